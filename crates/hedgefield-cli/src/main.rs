@@ -1,0 +1,3 @@
+//! The `hedgefield` command.
+
+fn main() {}

@@ -1,0 +1,57 @@
+//! What can go wrong. How a run ended is not an error: see `converged` on its result.
+
+/// A result with this crate's error.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why no answer could be given.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The model or an option is wrong, or asks for more than the machine has.
+    #[error("{key}: {problem}; {mend}")]
+    Invalid {
+        /// The dotted key at fault, as a model file spells it: `shock.law`, `transition.0.flow`.
+        key: String,
+        /// What is wrong, with the bad value.
+        problem: String,
+        /// What to do about it.
+        mend: String,
+    },
+    /// The caller asked the run to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// An [`Error::Invalid`].
+    pub fn invalid(key: impl Into<String>, problem: impl Into<String>, mend: impl Into<String>) -> Self {
+        Self::Invalid { key: key.into(), problem: problem.into(), mend: mend.into() }
+    }
+}
+
+/// Refuses a negative or non-finite number.
+pub(crate) fn check_non_negative(key: &str, value: f64) -> Result<()> {
+    if value.is_finite() && value >= 0.0 {
+        return Ok(());
+    }
+    Err(Error::invalid(key, format!("{value} is not allowed here"), "use a finite number, 0 or more"))
+}
+
+/// How far from 1 the sum of a law may be; within it, the law is rescaled.
+pub(crate) const LAW_SLACK: f64 = 1.000_001e-6;
+
+/// Checks that `weights` is a law over `expected` things, and returns it rescaled to sum to 1.
+pub fn checked_law(key: &str, weights: &[f64], expected: usize) -> Result<Vec<f64>> {
+    if weights.len() != expected {
+        let problem = format!("the law has {} weights for {expected} values", weights.len());
+        return Err(Error::invalid(key, problem, "give one weight for each value, in the same order"));
+    }
+    for (index, &weight) in weights.iter().enumerate() {
+        check_non_negative(&format!("{key}.{index}"), weight)?;
+    }
+    let sum: f64 = weights.iter().sum();
+    if (sum - 1.0).abs() > LAW_SLACK {
+        let problem = format!("the weights sum to {}, not 1", sum as f32);
+        return Err(Error::invalid(key, problem, "change them so that they sum to 1"));
+    }
+    Ok(weights.iter().map(|weight| weight / sum).collect())
+}

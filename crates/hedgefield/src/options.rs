@@ -1,0 +1,264 @@
+//! Every option, defined once: these types are also the sections of a model file.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::error::{Error, Result, check_non_negative, checked_law};
+
+/// The most runs that one call may learn for each radius.
+const MAX_SEEDS: u64 = 100_000;
+
+/// How to treat a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Options {
+    /// How wrong the shock's law may be.
+    pub ambiguity: AmbiguityOptions,
+    /// Which populations and policies are tabulated.
+    pub grid: GridOptions,
+    /// When the exact planner stops.
+    pub solve: SolveOptions,
+    /// How to learn. A study learns only if this is set.
+    pub learn: Option<LearnOptions>,
+    /// What a study compares.
+    pub study: StudyOptions,
+}
+
+/// The set of laws that the adversary picks from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AmbiguityOptions {
+    /// The ball's radius, in the units of the shock.
+    pub radius: f64,
+    /// The order q of the Wasserstein distance, 1 or more.
+    pub order: f64,
+    /// The distance between laws.
+    pub kind: AmbiguityKind,
+    /// Restricts the dual to these multipliers, applied to undiscounted next values. Only for
+    /// reproducing published figures: it makes the worst case too pessimistic.
+    pub multipliers: Option<Vec<f64>>,
+}
+
+impl Default for AmbiguityOptions {
+    fn default() -> Self {
+        Self { radius: 0.0, order: 1.0, kind: AmbiguityKind::Wasserstein, multipliers: None }
+    }
+}
+
+/// A distance between laws.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AmbiguityKind {
+    /// The cost of moving probability between shock values.
+    Wasserstein,
+}
+
+/// Which populations and policies are tabulated.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GridOptions {
+    /// Shares are multiples of 1 / resolution. Left out, the grid is chosen for you.
+    #[serde(deserialize_with = "optional_whole")]
+    pub resolution: Option<u64>,
+    /// Action shares are multiples of 1 / action_resolution. Left out, the finest up to 10 that
+    /// keeps the number of policies workable.
+    #[serde(deserialize_with = "optional_whole")]
+    pub action_resolution: Option<u64>,
+    /// How a population between grid points is placed on the grid.
+    pub projection: Projection,
+}
+
+/// How a population between grid points is placed on the grid.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Projection {
+    /// Spread over the corners of its cell, keeping its mean.
+    #[default]
+    Interpolate,
+    /// Moved to the nearest point in the 1-Wasserstein distance.
+    Nearest,
+}
+
+/// When the exact planner stops.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SolveOptions {
+    /// A bound on the error of the values. Left out: 1e-6, or less where rewards are small.
+    pub tolerance: Option<f64>,
+    /// The most sweeps over the table, after which the run ends unconverged.
+    #[serde(deserialize_with = "whole")]
+    pub max_sweeps: u64,
+}
+
+impl Default for SolveOptions {
+    fn default() -> Self {
+        Self { tolerance: None, max_sweeps: 100_000 }
+    }
+}
+
+/// How to run Q-learning.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LearnOptions {
+    /// Single-pair updates in each run.
+    #[serde(deserialize_with = "whole")]
+    pub updates: u64,
+    /// How many runs.
+    #[serde(deserialize_with = "whole")]
+    pub seeds: u64,
+    /// The first run's seed; the others count up from it.
+    #[serde(deserialize_with = "whole")]
+    pub seed: u64,
+    /// With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is
+    /// 1 / (1 + (1 - discount) n).
+    pub step_exponent: Option<f64>,
+    /// The order in which pairs are updated.
+    pub schedule: Schedule,
+    /// Every pair's Q before learning, in the model's own terms (reward or cost).
+    pub initial_q: f64,
+}
+
+impl Default for LearnOptions {
+    fn default() -> Self {
+        Self {
+            updates: 1_000_000,
+            seeds: 1,
+            seed: 0,
+            step_exponent: None,
+            schedule: Schedule::Shuffled,
+            initial_q: 0.0,
+        }
+    }
+}
+
+/// The order in which a learner updates pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Schedule {
+    /// One pair at a time, in a fresh random order on each pass.
+    Shuffled,
+    /// Every pair at once, from the previous pass's values.
+    Synchronous,
+}
+
+/// What a study compares.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StudyOptions {
+    /// The radii to plan for. Left out: 0 and `ambiguity.radius`.
+    pub radii: Option<Vec<f64>>,
+    /// The law that the true one drifts towards.
+    pub adverse_law: Option<Vec<f64>>,
+    /// Each policy is evaluated under (1 - drift) law + drift adverse_law. Left out: five even
+    /// steps from 0 to 1 if there is an adverse law, else 0 alone.
+    pub drifts: Option<Vec<f64>>,
+}
+
+impl Options {
+    /// Checks every option, for a shock that takes `shocks` values.
+    pub fn validate(&self, shocks: usize) -> Result<()> {
+        self.ambiguity.validate()?;
+        check_positive("grid.resolution", self.grid.resolution)?;
+        check_positive("grid.action_resolution", self.grid.action_resolution)?;
+        check_positive("solve.max_sweeps", Some(self.solve.max_sweeps))?;
+        if let Some(tolerance) = self.solve.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
+            let problem = format!("{tolerance} is not a tolerance");
+            return Err(Error::invalid("solve.tolerance", problem, "use a number above 0, such as 1e-6"));
+        }
+        self.learn.iter().try_for_each(LearnOptions::validate)?;
+        self.study.validate(shocks)
+    }
+}
+
+impl AmbiguityOptions {
+    pub(crate) fn validate(&self) -> Result<()> {
+        check_non_negative("ambiguity.radius", self.radius)?;
+        if !(self.order.is_finite() && self.order >= 1.0) {
+            let problem = format!("{} is not the order of a Wasserstein distance", self.order);
+            return Err(Error::invalid("ambiguity.order", problem, "use a finite number, 1 or more"));
+        }
+        check_list("ambiguity.multipliers", self.multipliers.as_deref())
+    }
+}
+
+impl LearnOptions {
+    fn validate(&self) -> Result<()> {
+        check_positive("learn.updates", Some(self.updates))?;
+        check_positive("learn.seeds", Some(self.seeds))?;
+        if self.seeds > MAX_SEEDS || self.seed.checked_add(self.seeds).is_none() {
+            let problem = format!("{} runs from seed {} are too many", self.seeds, self.seed);
+            return Err(Error::invalid("learn.seeds", problem, format!("use at most {MAX_SEEDS}")));
+        }
+        if let Some(exponent) = self.step_exponent.filter(|w| !(*w > 0.5 && *w <= 1.0)) {
+            let problem = format!("Q-learning need not converge with the step exponent {exponent}");
+            return Err(Error::invalid("learn.step_exponent", problem, "use a number above 0.5, up to 1"));
+        }
+        if !self.initial_q.is_finite() {
+            let problem = format!("{} is not allowed here", self.initial_q);
+            return Err(Error::invalid("learn.initial_q", problem, "use a finite number"));
+        }
+        Ok(())
+    }
+}
+
+impl StudyOptions {
+    fn validate(&self, shocks: usize) -> Result<()> {
+        check_list("study.radii", self.radii.as_deref())?;
+        check_list("study.drifts", self.drifts.as_deref())?;
+        if let Some(law) = &self.adverse_law {
+            checked_law("study.adverse_law", law, shocks)?;
+        }
+        for (index, &drift) in self.drifts.iter().flatten().enumerate() {
+            let key = format!("study.drifts.{index}");
+            if drift > 1.0 {
+                return Err(Error::invalid(key, format!("the drift {drift} is above 1"), "use 0 to 1"));
+            }
+            if drift > 0.0 && self.adverse_law.is_none() {
+                return Err(Error::invalid(key, "there is no law to drift towards", "add study.adverse_law"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_positive(key: &str, value: Option<u64>) -> Result<()> {
+    match value {
+        Some(0) => Err(Error::invalid(key, "0 is not allowed here", "use a whole number, 1 or more")),
+        _ => Ok(()),
+    }
+}
+
+/// A list that is given must hold something, and only non-negative numbers.
+fn check_list(key: &str, list: Option<&[f64]>) -> Result<()> {
+    if list.is_some_and(<[f64]>::is_empty) {
+        return Err(Error::invalid(key, "the list is empty", "give at least one number, or leave it out"));
+    }
+    let mut entries = list.into_iter().flatten().enumerate();
+    entries.try_for_each(|(index, &value)| check_non_negative(&format!("{key}.{index}"), value))
+}
+
+/// Reads a count, however it is written: `3000000`, `3e6` or `3000000.0`.
+pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    struct Whole;
+    impl de::Visitor<'_> for Whole {
+        type Value = u64;
+        fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+            formatter.write_str("a whole number, 0 or more")
+        }
+        fn visit_u64<E: de::Error>(self, value: u64) -> Result<u64, E> {
+            Ok(value)
+        }
+        fn visit_i64<E: de::Error>(self, value: i64) -> Result<u64, E> {
+            value.try_into().map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self))
+        }
+        fn visit_f64<E: de::Error>(self, value: f64) -> Result<u64, E> {
+            let fits = value.fract() == 0.0 && (0.0..u64::MAX as f64).contains(&value);
+            fits.then_some(value as u64).ok_or_else(|| E::invalid_value(de::Unexpected::Float(value), &self))
+        }
+    }
+    deserializer.deserialize_any(Whole)
+}
+
+/// [`whole`], for a count that may be left out.
+pub fn optional_whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    whole(deserializer).map(Some)
+}

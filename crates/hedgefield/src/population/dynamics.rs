@@ -1,0 +1,110 @@
+//! The trait that gives a model its behaviour.
+
+use crate::Result;
+
+/// One step of the whole population, for many cases at once.
+///
+/// It is called from several threads, and must give each case a result that depends on that case
+/// alone. Every population passed lies in the simplex.
+pub trait Dynamics: Send + Sync {
+    /// Writes the payoff and the next population of every case in `batch`, for every shock value.
+    fn step(&self, batch: &Batch, step: &mut Step) -> Result<()>;
+}
+
+/// Populations with a policy for each, stored by column: every slice has one entry per case.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    len: usize,
+    states: usize,
+    actions: usize,
+    shares: Vec<f64>,
+    policies: Vec<f64>,
+}
+
+impl Batch {
+    /// An empty batch for a model with so many states and actions.
+    pub fn new(states: usize, actions: usize) -> Self {
+        Self { len: 0, states, actions, shares: Vec::new(), policies: Vec::new() }
+    }
+
+    /// Sets the number of cases. Every entry must then be written.
+    pub fn resize(&mut self, len: usize) {
+        self.len = len;
+        self.shares.resize(len * self.states, 0.0);
+        self.policies.resize(len * self.states * self.actions, 0.0);
+    }
+
+    /// Sets one case. `policy[state * actions + action]` is the chance of that action in that state.
+    pub fn set(&mut self, case: usize, shares: &[f64], policy: &[f64]) {
+        for (column, &share) in shares.iter().enumerate() {
+            self.shares[column * self.len + case] = share;
+        }
+        for (column, &chance) in policy.iter().enumerate() {
+            self.policies[column * self.len + case] = chance;
+        }
+    }
+
+    /// The number of cases.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no cases.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The share of the population in `state`.
+    pub fn share(&self, state: usize) -> &[f64] {
+        &self.shares[state * self.len..][..self.len]
+    }
+
+    /// The chance that an agent in `state` takes `action`.
+    pub fn policy(&self, state: usize, action: usize) -> &[f64] {
+        &self.policies[(state * self.actions + action) * self.len..][..self.len]
+    }
+}
+
+/// What happens to each case of a [`Batch`], by shock value. Every slice has one entry per case.
+#[derive(Clone, Debug)]
+pub struct Step {
+    len: usize,
+    states: usize,
+    shocks: usize,
+    payoffs: Vec<f64>,
+    next: Vec<f64>,
+}
+
+impl Step {
+    /// An empty step for a model with so many states and shock values.
+    pub fn new(states: usize, shocks: usize) -> Self {
+        Self { len: 0, states, shocks, payoffs: Vec::new(), next: Vec::new() }
+    }
+
+    /// Sets the number of cases. Every entry must then be written.
+    pub fn resize(&mut self, len: usize) {
+        self.len = len;
+        self.payoffs.resize(len * self.shocks, 0.0);
+        self.next.resize(len * self.shocks * self.states, 0.0);
+    }
+
+    /// The population's mean reward, or cost, in the model's own terms.
+    pub fn payoff(&self, shock: usize) -> &[f64] {
+        &self.payoffs[shock * self.len..][..self.len]
+    }
+
+    /// Where to write [`Step::payoff`].
+    pub fn payoff_mut(&mut self, shock: usize) -> &mut [f64] {
+        &mut self.payoffs[shock * self.len..][..self.len]
+    }
+
+    /// The share of the population in `state` after the step.
+    pub fn next(&self, shock: usize, state: usize) -> &[f64] {
+        &self.next[(shock * self.states + state) * self.len..][..self.len]
+    }
+
+    /// Where to write [`Step::next`].
+    pub fn next_mut(&mut self, shock: usize, state: usize) -> &mut [f64] {
+        &mut self.next[(shock * self.states + state) * self.len..][..self.len]
+    }
+}

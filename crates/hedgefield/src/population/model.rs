@@ -1,0 +1,214 @@
+//! The description of a population model, and its checks.
+
+use std::sync::Arc;
+
+use super::space::{check_count, check_vectors};
+use super::{Batch, Dynamics, Space};
+use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
+
+/// A population to steer.
+#[derive(Clone)]
+pub struct Model {
+    /// For titles.
+    pub name: String,
+    /// The states of one agent.
+    pub states: Space,
+    /// The actions of one agent.
+    pub actions: Space,
+    /// For each state, the action laws that the planner may choose.
+    pub allowed: Vec<Allowed>,
+    /// The common shock.
+    pub shock: Shock,
+    /// How payoffs add up over time.
+    pub criterion: Criterion,
+    /// Whether the payoff is a reward or a cost.
+    pub sense: Sense,
+    /// Today's population, one share for each state.
+    pub start: Option<Vec<f64>>,
+    /// The payoff and the next population.
+    pub dynamics: Arc<dyn Dynamics>,
+}
+
+/// The action laws that the planner may choose in one state.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Allowed {
+    /// Any mix of all actions, in steps of the action resolution.
+    Any,
+    /// Any mix of these actions.
+    Actions(Vec<usize>),
+    /// For each of some actions, the shares it may take. The model's first action takes the rest,
+    /// and combinations above 1 are dropped.
+    Levels(Vec<(usize, Vec<f64>)>),
+}
+
+/// A random value with finitely many outcomes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shock {
+    /// The values, in any order: vectors of one length.
+    pub values: Vec<Vec<f64>>,
+    /// The reference probability of each.
+    pub law: Vec<f64>,
+}
+
+/// How payoffs add up over time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Criterion {
+    /// For ever, with this discount in [0, 1).
+    Discounted(f64),
+}
+
+/// Whether a model's payoff is sought or avoided. Results always come in the model's own terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sense {
+    /// More is better.
+    Reward,
+    /// Less is better.
+    Cost,
+}
+
+impl Sense {
+    /// Turns a payoff into a reward, or a reward back into a payoff.
+    pub fn apply(self, value: f64) -> f64 {
+        match self {
+            Self::Reward => value,
+            Self::Cost => 0.0 - value,
+        }
+    }
+
+    /// `reward` or `cost`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Reward => "reward",
+            Self::Cost => "cost",
+        }
+    }
+}
+
+impl Criterion {
+    /// The weight of the next step against this one.
+    pub fn discount(self) -> f64 {
+        match self {
+            Self::Discounted(discount) => discount,
+        }
+    }
+
+    pub(crate) fn validate(self) -> Result<()> {
+        match self {
+            Self::Discounted(discount) if !(0.0..1.0).contains(&discount) => Err(Error::invalid(
+                "discount",
+                format!("a discount of {discount} gives no finite value"),
+                "use a number from 0 up to, but not including, 1",
+            )),
+            Self::Discounted(_) => Ok(()),
+        }
+    }
+}
+
+impl Shock {
+    /// No shock: the single value 0.
+    pub fn none() -> Self {
+        Self::scalar(&[0.0], &[1.0])
+    }
+
+    /// A shock whose values are plain numbers.
+    pub fn scalar(values: &[f64], law: &[f64]) -> Self {
+        Self { values: values.iter().map(|&value| vec![value]).collect(), law: law.to_vec() }
+    }
+
+    /// The number of values.
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Checks the values and returns the law, rescaled to sum to exactly 1. `key` names the section.
+    pub fn checked_law(&self, key: &str) -> Result<Vec<f64>> {
+        check_count(&format!("{key}.values"), self.count())?;
+        check_vectors(&self.values, |index| format!("{key}.values.{index}"))?;
+        checked_law(&format!("{key}.law"), &self.law, self.count())
+    }
+}
+
+impl Model {
+    /// Checks everything but the dynamics, whose results are checked as they are computed.
+    pub fn validate(&self) -> Result<()> {
+        self.states.validate("states")?;
+        self.actions.validate("actions")?;
+        self.shock.checked_law("shock")?;
+        self.criterion.validate()?;
+        self.checked_start()?;
+        if self.allowed.len() != self.states.count() {
+            let problem =
+                format!("there are {} entries for {} states", self.allowed.len(), self.states.count());
+            return Err(Error::invalid("policy", problem, "give one for each state"));
+        }
+        let mut rules = self.allowed.iter().zip(&self.states.names);
+        rules.try_for_each(|(allowed, state)| allowed.validate(&format!("policy.{state}"), &self.actions))
+    }
+
+    /// Today's population, rescaled to sum to exactly 1.
+    pub(crate) fn checked_start(&self) -> Result<Option<Vec<f64>>> {
+        let Some(start) = &self.start else { return Ok(None) };
+        for (name, &share) in self.states.names.iter().zip(start) {
+            check_non_negative(&format!("start.{name}"), share)?;
+        }
+        checked_law("start", start, self.states.count()).map(Some)
+    }
+}
+
+impl Allowed {
+    fn validate(&self, key: &str, actions: &Space) -> Result<()> {
+        let listed = match self {
+            Self::Any => return Ok(()),
+            Self::Actions(listed) => listed.clone(),
+            Self::Levels(levels) => levels.iter().map(|(action, _)| *action).collect(),
+        };
+        let repeats = (0..listed.len()).any(|index| listed[..index].contains(&listed[index]));
+        if listed.is_empty() || repeats || listed.iter().any(|&action| action >= actions.count()) {
+            let mend = format!("name one or more of {}, each once", actions.names.join(", "));
+            return Err(Error::invalid(key, "this is not a list of distinct actions", mend));
+        }
+        let Self::Levels(levels) = self else { return Ok(()) };
+        let mut least = 0.0;
+        for (action, shares) in levels {
+            let key = format!("{key}.{}", actions.names[*action]);
+            if *action == 0 {
+                let problem = format!("`{}` is the first action, so it takes the rest", actions.names[0]);
+                return Err(Error::invalid(key, problem, "give levels for the other actions only"));
+            }
+            if shares.is_empty() || shares.iter().any(|share| !(0.0..=1.0).contains(share)) {
+                let problem = format!("{shares:?} is not a list of shares");
+                return Err(Error::invalid(key, problem, "give one or more numbers from 0 to 1"));
+            }
+            least += shares.iter().copied().fold(1.0, f64::min);
+        }
+        if least > 1.0 + LAW_SLACK {
+            return Err(Error::invalid(key, "every combination of levels is above 1", "add a lower level"));
+        }
+        Ok(())
+    }
+}
+
+impl Batch {
+    /// One case in words, for an error message: the population, the policy and the shock value.
+    pub fn describe(&self, case: usize, states: &Space, actions: &Space, shock: Option<&[f64]>) -> String {
+        let (mut shares, mut choices) = (Vec::new(), Vec::new());
+        for (state, name) in states.names.iter().enumerate() {
+            let share = self.share(state)[case];
+            if share > 0.0 || states.count() <= 8 {
+                shares.push(format!("{name} = {}", share as f32));
+            }
+            for (action, label) in actions.names.iter().enumerate() {
+                let chance = self.policy(state, action)[case];
+                if share > 0.0 && chance > 0.0 {
+                    choices.push(format!("{name}: {label} {}", chance as f32));
+                }
+            }
+        }
+        let shock = match shock {
+            Some([value]) => format!(" and shock {value}"),
+            Some(vector) => format!(" and shock {vector:?}"),
+            None => String::new(),
+        };
+        format!("at the population {}, with the policy ({}){shock}", shares.join(", "), choices.join(", "))
+    }
+}

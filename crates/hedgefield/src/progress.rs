@@ -1,0 +1,31 @@
+//! How a caller watches a long run, and stops it.
+
+use crate::error::{Error, Result};
+
+/// Watches a run. It is called from several threads, so every method must be quick.
+pub trait Observer: Sync {
+    /// A stage begins, with so many units of work if that is known.
+    fn begin(&self, _stage: &str, _work: Option<u64>) {}
+
+    /// So many more units of the current stage are done.
+    fn advance(&self, _work: u64) {}
+
+    /// Whether to stop. The run then ends with [`Error::Interrupted`].
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+/// An observer that shows nothing and never stops a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Silent;
+
+impl Observer for Silent {}
+
+impl dyn Observer + '_ {
+    /// Reports work, and fails if the caller has asked to stop.
+    pub(crate) fn tick(&self, work: u64) -> Result<()> {
+        self.advance(work);
+        if self.cancelled() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}
