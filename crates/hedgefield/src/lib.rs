@@ -1,5 +1,6 @@
 //! Robust planning and Q-learning for large populations under common shocks.
 
+pub mod ambiguity;
 mod error;
 pub mod options;
 pub mod population;
