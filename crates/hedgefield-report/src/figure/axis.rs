@@ -1,0 +1,107 @@
+//! An axis's range and labels. Places along it are counted in ticks, so that every scale of value, and a
+//! logarithmic axis, is drawn alike.
+
+/// Spans below this share of the values are rounding noise, and are drawn flat.
+const FLAT: f64 = 1e-9;
+
+#[derive(Clone)]
+pub(super) struct Axis {
+    pub label: String,
+    /// The two ends, as places.
+    pub ends: (f64, f64),
+    scale: Scale,
+}
+
+#[derive(Clone, Copy)]
+enum Scale {
+    /// A tick every `digit` × 10^`power`, counted from tick number `first`.
+    Linear { digit: f64, power: i32, first: f64 },
+    /// A tick every so many decades.
+    Log { decades: f64 },
+}
+
+impl Axis {
+    /// A linear axis that holds `values`.
+    pub fn linear(label: String, values: &[f64]) -> Self {
+        let (mut low, mut high) = range(values.iter().copied());
+        let size = low.abs().max(high.abs());
+        if high - low <= FLAT * size {
+            let margin = if size > 0.0 { 0.1 * size } else { 1.0 };
+            (low, high) = (if low == 0.0 { 0.0 } else { low - margin }, high + margin);
+        }
+        let rough = (high - low) / 7.0;
+        let power = rough.log10().floor() as i32;
+        let (digit, power) = [1.0, 2.0, 5.0]
+            .into_iter()
+            .find(|digit| digit * 10f64.powi(power) >= rough)
+            .map_or((1.0, power + 1), |digit| (digit, power));
+        let first = (low / (digit * 10f64.powi(power))).floor();
+        Self::spanning(label, Scale::Linear { digit, power, first }, low, high)
+    }
+
+    /// A logarithmic axis that holds `values`, which are above 0, and at least two ticks.
+    pub fn log(label: String, values: &[f64]) -> Self {
+        let (mut low, mut high) = range(values.iter().map(|value| value.log10()));
+        if high.floor() <= low.ceil() {
+            (low, high) = (low.floor(), high.ceil().max(low.floor() + 1.0));
+        }
+        let decades = ((high - low) / 9.0).ceil();
+        Self::spanning(label, Scale::Log { decades }, 10f64.powf(low), 10f64.powf(high))
+    }
+
+    fn spanning(label: String, scale: Scale, low: f64, high: f64) -> Self {
+        let mut axis = Self { label, ends: (0.0, 0.0), scale };
+        let (low, high) = (axis.place(low), axis.place(high));
+        let margin = 0.035 * (high - low);
+        axis.ends = (low - margin, high + margin);
+        axis
+    }
+
+    /// Where a value lies. Ticks are at the whole numbers.
+    pub fn place(&self, value: f64) -> f64 {
+        match self.scale {
+            Scale::Linear { digit, power, first } => value / (digit * 10f64.powi(power)) - first,
+            Scale::Log { decades } => value.log10() / decades,
+        }
+    }
+
+    /// The label of the tick at a place.
+    pub fn tick(&self, place: f64) -> String {
+        match self.scale {
+            Scale::Linear { digit, power, first } => {
+                let units = (place.round() + first) * digit + 0.0;
+                let text = if (-6..6).contains(&power) {
+                    format!("{:.*}", (-power).max(0) as usize, units * 10f64.powi(power))
+                } else if units == 0.0 {
+                    "0".into()
+                } else {
+                    format!("{units}×{}", power_of_ten(power))
+                };
+                text.replace('-', "−")
+            }
+            Scale::Log { decades } => power_of_ten((place.round() * decades) as i32),
+        }
+    }
+
+    /// The places of the unlabelled ticks: 2 to 9 times each power of ten, where there is room.
+    pub fn minor_ticks(&self) -> Vec<f64> {
+        let Scale::Log { decades: 1.0 } = self.scale else { return Vec::new() };
+        let (low, high) = self.ends;
+        (low.floor() as i32..=high as i32)
+            .flat_map(|decade| (2..10).map(move |digit| f64::from(decade) + f64::from(digit).log10()))
+            .filter(|place| (low..high).contains(place))
+            .collect()
+    }
+}
+
+/// The least and greatest finite values, or zeros.
+fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let pairs = values.filter(|value| value.is_finite()).map(|value| (value, value));
+    pairs.reduce(|(low, high), (value, _)| (low.min(value), high.max(value))).unwrap_or_default()
+}
+
+fn power_of_ten(power: i32) -> String {
+    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+    let raise = |sign: char| sign.to_digit(10).map_or('⁻', |digit| RAISED[digit as usize]);
+    format!("10{}", power.to_string().chars().map(raise).collect::<String>())
+}

@@ -1,0 +1,169 @@
+//! Turns a chart into SVG. This is the only file that knows the plotting library.
+
+use std::sync::Arc;
+
+use kuva::backend::svg::SvgBackend;
+use kuva::plot::{BandPlot, ColorMap, LinePlot, LineStyle, ScatterPlot};
+use kuva::render::layout::{ComputedLayout, Layout, TickFormat};
+use kuva::render::plots::Plot;
+use kuva::render::render::{Primitive, Scene, TextAnchor, render_multiple};
+use kuva::render::theme::Theme;
+
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke};
+
+const WIDTH: f64 = 800.0;
+const HEIGHT: f64 = 480.0;
+const LEGEND_WIDTH: f64 = 210.0;
+const LEGEND_ROW: f64 = 20.0;
+const TEXT_SIZE: u32 = 13;
+const LINE_WIDTH: f64 = 1.7;
+const DASHES: &str = "6 4";
+const BAND_OPACITY: f64 = 0.18;
+/// Longer titles wrap.
+const TITLE_CHARACTERS: usize = 56;
+
+pub(super) fn svg(chart: &Chart) -> String {
+    let layout = layout(chart);
+    let frame = ComputedLayout::from_layout(&layout);
+    // Bands go first, so that none tints a line.
+    let (bands, lines): (Vec<_>, Vec<_>) =
+        chart.curves.iter().partition(|curve| matches!(curve.shape, Shape::Band(_)));
+    let plots = bands.into_iter().chain(lines).filter_map(|curve| plot(chart, curve)).collect();
+    let mut scene = render_multiple(plots, layout);
+    add_minor_ticks(&mut scene, chart, &frame);
+    add_legend(&mut scene, chart, frame.margin_top);
+    // A view box lets a page scale the figure.
+    let root = format!(r#"<svg viewBox="0 0 {} {}" "#, scene.width, scene.height);
+    SvgBackend::new().with_pretty(true).render_scene(&scene).replacen("<svg ", &root, 1)
+}
+
+fn layout(chart: &Chart) -> Layout {
+    let labels = |axis: &Axis| {
+        let axis = axis.clone();
+        TickFormat::Custom(Arc::new(move |place| axis.tick(place)))
+    };
+    let mut layout = Layout::new(chart.x.ends, chart.y.ends)
+        .with_theme(Theme { grid_color: "#e8e8e8".into(), ..Theme::light() })
+        .with_font_family("Helvetica, Arial, DejaVu Sans, sans-serif")
+        .with_width(WIDTH)
+        .with_height(HEIGHT)
+        .with_title(plain(&chart.title))
+        .with_title_size(17)
+        .with_title_wrap(TITLE_CHARACTERS)
+        .with_label_size(15)
+        .with_tick_size(TEXT_SIZE)
+        .with_x_label(&chart.x.label)
+        .with_x_axis_min(chart.x.ends.0)
+        .with_x_axis_max(chart.x.ends.1)
+        .with_x_tick_step(1.0)
+        .with_x_tick_format(labels(&chart.x))
+        .with_y_label(&chart.y.label)
+        .with_y_axis_min(chart.y.ends.0)
+        .with_y_axis_max(chart.y.ends.1)
+        .with_y_tick_step(1.0)
+        .with_y_tick_format(labels(&chart.y));
+    layout.force_margin_right = Some(LEGEND_WIDTH);
+    layout
+}
+
+/// Keeps a user's words as they are: the library reads `$…$` as mathematics, and XML forbids most control
+/// characters. The library escapes markup itself.
+fn plain(text: &str) -> String {
+    text.replace(|sign: char| sign.is_control() || matches!(sign, '\u{fffe}' | '\u{ffff}'), " ")
+        .replace('$', r"\$")
+}
+
+fn colour(ink: Ink) -> String {
+    match ink {
+        Ink::Black => "#222222".into(),
+        // The ramp's yellow end is too faint on white.
+        Ink::Ramp(place) => ColorMap::Viridis.map(0.85 * place),
+    }
+}
+
+fn plot(chart: &Chart, curve: &Curve) -> Option<Plot> {
+    let colour = colour(curve.ink);
+    let place = |&(x, y): &(f64, f64)| (chart.x.place(x), chart.y.place(y));
+    let line = |width| LinePlot::new().with_color(&colour).with_stroke_width(width);
+    Some(match &curve.shape {
+        Shape::Line(_, points) if points.is_empty() => return None,
+        // A lone point has no line to show, so it is a dot: faint and wide in place of dashes.
+        Shape::Line(stroke, points) if points.len() == 1 => {
+            let (size, opacity) = if *stroke == Stroke::Solid { (4.0, 1.0) } else { (8.0, 0.35) };
+            let dot = ScatterPlot::new().with_data(points.iter().map(place)).with_color(&colour);
+            Plot::Scatter(dot.with_size(size).with_marker_opacity(opacity))
+        }
+        Shape::Line(stroke, points) => {
+            let style =
+                if *stroke == Stroke::Solid { LineStyle::Solid } else { LineStyle::Custom(DASHES.into()) };
+            Plot::Line(line(LINE_WIDTH).with_data(points.iter().map(place)).with_line_style(style))
+        }
+        Shape::Band(spans) => match spans[..] {
+            [] => return None,
+            [(x, low, high)] => Plot::Line(line(1.0).with_data([(x, low), (x, high)].iter().map(place))),
+            _ => {
+                let xs = spans.iter().map(|span| chart.x.place(span.0));
+                let lows = spans.iter().map(|span| chart.y.place(span.1));
+                let highs = spans.iter().map(|span| chart.y.place(span.2));
+                Plot::Band(BandPlot::new(xs, lows, highs).with_color(&colour).with_opacity(BAND_OPACITY))
+            }
+        },
+    })
+}
+
+fn add_minor_ticks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
+    let (left, bottom) = (frame.margin_left, frame.height - frame.margin_bottom);
+    for x in chart.x.minor_ticks().into_iter().map(|place| frame.map_x(place)) {
+        scene.add(segment((x, bottom), (x, bottom + 3.0), Ink::Black, 0.6, Stroke::Solid));
+    }
+    for y in chart.y.minor_ticks().into_iter().map(|place| frame.map_y(place)) {
+        scene.add(segment((left - 3.0, y), (left, y), Ink::Black, 0.6, Stroke::Solid));
+    }
+}
+
+/// The library's own legend is oversized, and has no dashed or shaded keys.
+fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
+    let (left, mut y) = (WIDTH - LEGEND_WIDTH + 18.0, top + 8.0);
+    for (heading, keys) in &chart.legend {
+        scene.add(text(left, y, heading, true));
+        for Key { ink, stroke, label } in keys {
+            y += LEGEND_ROW;
+            let (from, to) = ((left, y), (left + 26.0, y));
+            scene.add(match stroke {
+                Some(stroke) => segment(from, to, *ink, LINE_WIDTH + 0.3, *stroke),
+                None => Primitive::Rect {
+                    x: left,
+                    y: y - 6.0,
+                    width: 26.0,
+                    height: 12.0,
+                    fill: colour(*ink).into(),
+                    stroke: None,
+                    stroke_width: None,
+                    opacity: Some(BAND_OPACITY),
+                },
+            });
+            scene.add(text(left + 33.0, y, label, false));
+        }
+        y += 1.6 * LEGEND_ROW;
+    }
+}
+
+fn segment((x1, y1): (f64, f64), (x2, y2): (f64, f64), ink: Ink, width: f64, stroke: Stroke) -> Primitive {
+    let stroke_dasharray = (stroke == Stroke::Dashed).then(|| DASHES.into());
+    Primitive::Line { x1, y1, x2, y2, stroke: colour(ink).into(), stroke_width: width, stroke_dasharray }
+}
+
+/// Text that starts at `x`, centred on `y`.
+fn text(x: f64, y: f64, content: &str, bold: bool) -> Primitive {
+    let (y, content) = (y + 0.35 * f64::from(TEXT_SIZE), content.into());
+    Primitive::Text {
+        x,
+        y,
+        content,
+        size: TEXT_SIZE,
+        anchor: TextAnchor::Start,
+        rotate: None,
+        bold,
+        color: None,
+    }
+}
