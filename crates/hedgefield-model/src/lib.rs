@@ -1,1 +1,76 @@
-//! Text to model.
+//! Reads Hedgefield model files: TOML text in, a [`hedgefield::Model`] and its options out.
+//!
+//! ```
+//! use hedgefield_model::{Edit, Source, load};
+//!
+//! let text = r#"
+//!     states = ["S", "I"]
+//!     actions = ["free", "distance"]
+//!     discount = 0.9
+//!     cost = "I + 0.5 * distance"
+//!     transition = [{ from = "S", to = "I", probability = "is(free) * 0.8 * I" }]
+//! "#;
+//! let source = Source { name: "si.toml".into(), text: text.into() };
+//! let loaded = load(&source, &[Edit::Set("grid.resolution=20".into())])?;
+//! assert_eq!(loaded.options.grid.resolution, Some(20));
+//! # Ok::<(), hedgefield_model::Diagnostic>(())
+//! ```
+
+mod assemble;
+mod compile;
+mod diagnostic;
+mod document;
+mod edit;
+mod expression;
+mod rules;
+mod shapes;
+mod source;
+mod spec;
+
+use hedgefield::{Model, Options};
+
+pub use diagnostic::Diagnostic;
+use document::Document;
+pub use edit::Edit;
+pub use source::Source;
+
+/// A checked model, with the options that its file gives.
+#[derive(Clone)]
+pub struct Loaded {
+    /// The population to steer.
+    pub model: Model,
+    /// How to treat it.
+    pub options: Options,
+    document: Document,
+}
+
+/// Reads a model, after applying `edits` in order.
+pub fn load(source: &Source, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
+    let (document, spec) = Document::read(source, edits)?;
+    let (model, options) = assemble::assemble(spec).map_err(|problem| document.explain(problem))?;
+    Ok(Loaded { model, options, document })
+}
+
+impl Loaded {
+    /// Points an error at the line, or the edit, that gave its key.
+    pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
+        self.document.explain(error.into())
+    }
+
+    /// The model with its edits applied, as TOML that loads to the same thing.
+    pub fn text(&self) -> String {
+        self.document.edited.clone()
+    }
+}
+
+impl std::fmt::Debug for Loaded {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let mut fields = formatter.debug_struct("Loaded");
+        fields.field("name", &self.model.name).field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+/// The JSON Schema of a model file, for editors.
+pub fn schema() -> String {
+    format!("{:#}", serde_json::Value::from(schemars::schema_for!(spec::Spec)))
+}

@@ -1,0 +1,110 @@
+//! From the file as written to a checked model. What the core can check is left to the core.
+
+use std::sync::Arc;
+
+use hedgefield::population::{Allowed, Criterion, Shock, Space};
+use hedgefield::{Model, Options};
+
+use crate::compile::compile;
+use crate::diagnostic::{Problem, Result};
+use crate::rules::{Rules, Setting, position};
+use crate::shapes::{Names, Point};
+use crate::spec::{Random, Spec};
+
+pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options)> {
+    let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
+    let setting = Setting {
+        allowed: allowed(&spec, &states, &actions)?,
+        shock: spec.shock.as_ref().map(|shock| random("shock", shock)).transpose()?,
+        noise: spec.noise.as_ref().map(|noise| random("noise", noise)).transpose()?,
+        states,
+        actions,
+    };
+    let rules = Rules::read(&spec, &setting)?;
+    let model = Model {
+        criterion: criterion(&spec)?,
+        start: start(&spec, &setting.states)?,
+        dynamics: Arc::new(compile(&rules, &setting)?),
+        name: spec.name.unwrap_or_default(),
+        sense: rules.sense,
+        states: setting.states,
+        actions: setting.actions,
+        allowed: setting.allowed,
+        shock: setting.shock.unwrap_or_else(Shock::none),
+    };
+    model.validate()?;
+    let Spec { ambiguity, grid, solve, learn, study, .. } = spec;
+    let options = Options { ambiguity, grid, solve, learn, study };
+    options.validate(model.shock.count())?;
+    Ok((model, options))
+}
+
+fn space(key: &str, names: &Names<Point>) -> Result<Space> {
+    let space = match names {
+        Names::List(names) => Space { names: names.clone(), positions: None },
+        Names::Table(table) => {
+            let (names, positions) =
+                table.0.iter().map(|(name, at)| (name.clone(), at.coordinates())).unzip();
+            Space { names, positions: Some(positions) }
+        }
+    };
+    space.validate(key)?;
+    Ok(space)
+}
+
+/// The law stays as written: whoever uses it rescales it.
+fn random(key: &str, written: &Random) -> Result<Shock> {
+    let values = written.values.iter().map(Point::coordinates).collect();
+    let random = Shock { values, law: written.law.clone() };
+    random.checked_law(key)?;
+    Ok(random)
+}
+
+fn criterion(spec: &Spec) -> Result<Criterion> {
+    let unsupported = |key: &str, what: &str| {
+        let mend = format!("remove `{key}` and give a `discount`");
+        Err(Problem::new(key, format!("{what} is not supported"), mend).on_key())
+    };
+    match (spec.discount, spec.horizon, spec.average) {
+        (_, Some(_), _) => unsupported("horizon", "a finite horizon"),
+        (_, _, Some(true)) => unsupported("average", "the long-run average"),
+        (Some(discount), ..) => Ok(Criterion::Discounted(discount)),
+        (None, ..) => Err(Problem::new(
+            "",
+            "`discount` is missing",
+            "add `discount = 0.9`, say, above the first [section]",
+        )),
+    }
+}
+
+fn start(spec: &Spec, states: &Space) -> Result<Option<Vec<f64>>> {
+    let Some(start) = &spec.start else { return Ok(None) };
+    let mut shares = vec![0.0; states.count()];
+    for (name, share) in &start.0 {
+        shares[position(states, "a state", name, &format!("start.{name}")).map_err(Problem::on_key)?] =
+            *share;
+    }
+    Ok(Some(shares))
+}
+
+fn allowed(spec: &Spec, states: &Space, actions: &Space) -> Result<Vec<Allowed>> {
+    let mut allowed = vec![Allowed::Any; states.count()];
+    for (name, rule) in &spec.policy.0 {
+        let key = format!("policy.{name}");
+        let state = position(states, "a state", name, &key).map_err(Problem::on_key)?;
+        let action = |name: &str, entry: &str| {
+            position(actions, "an action", name, &format!("{key}.{entry}")).map_err(Problem::on_key)
+        };
+        allowed[state] = match rule {
+            Names::List(names) => {
+                let listed = names.iter().enumerate().map(|(index, name)| action(name, &index.to_string()));
+                Allowed::Actions(listed.collect::<Result<_>>()?)
+            }
+            Names::Table(table) => {
+                let listed = table.0.iter().map(|(name, levels)| Ok((action(name, name)?, levels.clone())));
+                Allowed::Levels(listed.collect::<Result<_>>()?)
+            }
+        };
+    }
+    Ok(allowed)
+}

@@ -1,0 +1,176 @@
+//! What must hold at every population, and the words for when it does not.
+
+use std::collections::HashSet;
+
+use hedgefield::Error;
+use hedgefield::population::Batch;
+
+use super::graph::{Id, Node, evaluate};
+use super::program::Effect;
+use crate::rules::Setting;
+
+/// How far rounding may take a share or a probability out of range.
+const ROUNDING: f64 = 1e-12;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Limit {
+    Payoff,
+    Probability,
+    /// The sum of the probabilities out of a state.
+    Probabilities,
+    /// The next share of this state.
+    Share(usize),
+    /// The number of states that an agent lands on.
+    Landing,
+}
+
+impl Limit {
+    fn range(self) -> (f64, f64) {
+        match self {
+            Self::Payoff => (f64::MIN, f64::MAX),
+            Self::Probability => (-ROUNDING, 1.0 + ROUNDING),
+            Self::Probabilities => (f64::MIN, 1.0 + ROUNDING),
+            Self::Share(_) => (-ROUNDING, f64::MAX),
+            Self::Landing => (1.0, 1.0),
+        }
+    }
+
+    pub fn holds(self, value: f64) -> bool {
+        let (low, high) = self.range();
+        (low..=high).contains(&value)
+    }
+}
+
+/// The indices that a check is about, where they matter.
+pub(super) struct Place {
+    pub state: Option<usize>,
+    pub action: Option<usize>,
+    pub noise: Option<usize>,
+    pub shock: Option<usize>,
+}
+
+pub(super) struct Check {
+    pub limit: Limit,
+    pub value: Id,
+    /// The check is waived where this is 0.
+    pub guard: Id,
+    pub place: Place,
+    /// The keys and values that make up `value`. The largest takes the blame.
+    pub parts: Vec<(String, Id)>,
+}
+
+#[derive(Default)]
+pub(super) struct Checks {
+    /// Causes come before their effects.
+    list: Vec<Check>,
+    seen: HashSet<(Limit, Id, Id)>,
+}
+
+impl Checks {
+    pub fn add(&mut self, check: Check) {
+        if self.seen.insert((check.limit, check.value, check.guard)) {
+            self.list.push(check);
+        }
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = (Id, Effect)> {
+        self.list.iter().map(|check| {
+            let (low, high) = check.limit.range();
+            (check.value, Effect::Check { guard: check.guard, low, high })
+        })
+    }
+
+    /// The first fault of one case, if it has any.
+    pub fn diagnose(
+        &self,
+        nodes: &[Node],
+        setting: &Setting,
+        batch: &Batch,
+        case: usize,
+    ) -> Result<(), Error> {
+        let values = evaluate(nodes, batch, case);
+        let value = |id: Id| values[id as usize];
+        let failed = self
+            .list
+            .iter()
+            .find(|check| value(check.guard) != 0.0 && !check.limit.holds(value(check.value)));
+        failed.map_or(Ok(()), |check| Err(check.error(setting, value, Some((batch, case)))))
+    }
+}
+
+impl Check {
+    /// The error for a failure in one case or, without one, at every population.
+    pub fn error(
+        &self,
+        setting: &Setting,
+        value: impl Fn(Id) -> f64,
+        case: Option<(&Batch, usize)>,
+    ) -> Error {
+        let size = |id: Id| if value(id).is_nan() { f64::INFINITY } else { value(id) };
+        let blamed = self.parts.iter().max_by(|a, b| size(a.1).total_cmp(&size(b.1)));
+        let key = blamed.map_or("", |(key, _)| key);
+        let number = show(value(self.value));
+        let guard = "guard divisions, `log` and `sqrt` with `if` or `max`";
+        let (problem, mend) = match self.limit {
+            Limit::Payoff => (format!("the {key} is not finite ({number})"), guard.to_owned()),
+            Limit::Probability if value(self.value).is_nan() => {
+                ("the probability is NaN".into(), guard.into())
+            }
+            Limit::Probability => (
+                format!("the probability is {number}"),
+                "keep it from 0 to 1, with `clamp(..., 0, 1)` if need be".into(),
+            ),
+            Limit::Probabilities => (
+                format!("the probabilities of moving sum to {number}"),
+                "lower them to sum to at most 1".into(),
+            ),
+            Limit::Share(_) if !value(self.value).is_finite() => {
+                ("the flow is not finite".into(), guard.into())
+            }
+            Limit::Share(state) => {
+                let name = &setting.states.names[state];
+                let mend =
+                    format!("move no more than is there, as in `min({name}, ...)`, or use `probability`");
+                (format!("the flow takes the share of `{name}` below 0, to {number},"), mend)
+            }
+            Limit::Landing => {
+                let point = show_all(self.parts.iter().map(|&(_, id)| value(id)));
+                let mend = "make it the position of a state, with `clamp` at the edges".into();
+                (format!("the position {point} lands on no state"), mend)
+            }
+        };
+        Error::invalid(key, problem + &self.place.describe(setting, case), mend)
+    }
+}
+
+impl Place {
+    fn describe(&self, setting: &Setting, case: Option<(&Batch, usize)>) -> String {
+        let Setting { states, actions, noise, shock, .. } = setting;
+        let shock = self.shock.zip(shock.as_ref()).map(|(index, shock)| &shock.values[index][..]);
+        let noise = self.noise.zip(noise.as_ref()).map(|(index, noise)| &noise.values[index]);
+        let phrases = [
+            self.state.map(|state| format!(" for an agent in `{}`", states.names[state])),
+            self.action.map(|action| format!(" that takes `{}`", actions.names[action])),
+            noise.map(|noise| format!(" with noise {}", show_all(noise.iter().copied()))),
+            match case {
+                Some((batch, case)) => Some(format!(" {}", batch.describe(case, states, actions, shock))),
+                None => shock.map(|shock| format!(" under shock {}", show_all(shock.iter().copied()))),
+            },
+        ];
+        phrases.into_iter().flatten().collect()
+    }
+}
+
+/// A number to 13 digits: enough to show what is out of range, and too few to show rounding.
+fn show(number: f64) -> String {
+    let rounded: f64 = format!("{number:.12e}").parse().unwrap_or(number);
+    let plain = rounded == 0.0 || (1e-5..1e13).contains(&rounded.abs());
+    if plain { format!("{rounded}") } else { format!("{rounded:e}") }
+}
+
+fn show_all(coordinates: impl Iterator<Item = f64>) -> String {
+    match &coordinates.map(show).collect::<Vec<_>>()[..] {
+        [number] => number.clone(),
+        vector => format!("[{}]", vector.join(", ")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Errors as people read them: what is wrong, where, and the mend.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+
+/// An error in a model. It displays as several lines, starting with `error: `.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Diagnostic {
+    rendered: String,
+}
+
+impl Diagnostic {
+    /// An error about a whole file.
+    pub(crate) fn in_file(name: &str, problem: &str, mend: &str) -> Self {
+        Self::render(Origin::path(name).into(), problem, mend)
+    }
+
+    /// An error at `span` of `text`, which is the file `name` or, without one, an argument.
+    pub(crate) fn at(name: Option<&str>, text: &str, span: Range<usize>, problem: &str, mend: &str) -> Self {
+        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
+        let snippet = Snippet::source(text).path(name).line_numbering(name.is_some());
+        Self::render(snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, mend)
+    }
+
+    fn render<'a>(place: Element<'a>, problem: &'a str, mend: &'a str) -> Self {
+        let help = (!mend.is_empty()).then(|| Level::HELP.message(mend));
+        let report = [Level::ERROR.primary_title(problem).element(place).elements(help)];
+        Self { rendered: Renderer::plain().render(&report) }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.rendered)
+    }
+}
+
+impl fmt::Debug for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// An error that knows its dotted key, but not yet its line.
+#[derive(Debug)]
+pub(crate) struct Problem {
+    pub key: String,
+    pub problem: String,
+    pub mend: String,
+    pub part: Part,
+}
+
+/// The part of an entry that a caret marks.
+#[derive(Debug)]
+pub(crate) enum Part {
+    Key,
+    Value,
+    /// This range of this expression.
+    Within(Box<str>, Range<usize>),
+}
+
+impl Problem {
+    pub fn new(key: impl Into<String>, problem: impl Into<String>, mend: impl Into<String>) -> Self {
+        Self { key: key.into(), problem: problem.into(), mend: mend.into(), part: Part::Value }
+    }
+
+    pub fn on_key(self) -> Self {
+        Self { part: Part::Key, ..self }
+    }
+}
+
+impl From<hedgefield::Error> for Problem {
+    fn from(error: hedgefield::Error) -> Self {
+        match error {
+            hedgefield::Error::Invalid { key, problem, mend } => Self::new(key, problem, mend),
+            other => Self::new("", other.to_string(), ""),
+        }
+    }
+}
+
+/// The mend for a `word` that is none of `known`: the near one, or else a list.
+pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
+    const MOST_LISTED: usize = 30;
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let word = word.to_lowercase();
+    let length = word.chars().count();
+    let near = known.iter().filter_map(|name| {
+        let lower = name.to_lowercase();
+        let gap = lower.chars().count().abs_diff(length);
+        let distance = (gap <= 16 && length <= 64).then(|| strsim::osa_distance(&word, &lower))?;
+        let shortened = length >= 3 && (lower.starts_with(&word) || lower.ends_with(&word));
+        (shortened || distance <= (length + 1) / 3).then_some((distance, name))
+    });
+    match near.min_by_key(|&(distance, _)| distance) {
+        Some((_, name)) => format!("did you mean `{name}`?"),
+        None if known.is_empty() => "remove it".into(),
+        None if known.len() > MOST_LISTED => format!("use one of {}, ...", known[..MOST_LISTED].join(", ")),
+        None => format!("use one of {}", known.join(", ")),
+    }
+}

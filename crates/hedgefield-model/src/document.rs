@@ -1,0 +1,171 @@
+//! A model file with its edits, and the place of each of its keys.
+//!
+//! Spans run through the file and then through each edit, as if they were one text.
+
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, ValueDeserializer};
+
+use crate::diagnostic::{Diagnostic, Part, Problem, suggest};
+use crate::source::check_size;
+use crate::spec::{MISPLACED, Spec, is_top_level_key};
+use crate::{Edit, Source};
+
+#[derive(Clone)]
+pub(crate) struct Document {
+    name: String,
+    /// The file, then each edit, with the offset at which its spans start.
+    texts: Vec<(usize, String)>,
+    /// Parents come before their entries.
+    places: Vec<Place>,
+    /// TOML for the file with its edits applied.
+    pub edited: String,
+}
+
+#[derive(Clone)]
+struct Place {
+    path: String,
+    key: Range<usize>,
+    value: Range<usize>,
+}
+
+impl Document {
+    pub fn read(source: &Source, edits: &[Edit]) -> Result<(Self, Spec), Diagnostic> {
+        check_size(&source.name, source.text.len())?;
+        let text = source.text.trim_start_matches('\u{feff}');
+        let mut document = Self {
+            name: source.name.clone(),
+            texts: vec![(0, text.to_owned())],
+            places: Vec::new(),
+            edited: text.to_owned(),
+        };
+        let table = DeTable::parse(text).map_err(|error| document.syntax_error(&error))?;
+        let mut root = DeValue::Table(table.into_inner());
+        let mut end = text.len();
+        for edit in edits {
+            let (start, argument) = (end + 1, edit.argument());
+            end = start + argument.len();
+            document.texts.push((start, argument));
+            let applied = edit.apply(&mut root, end);
+            applied.map_err(|(span, problem, mend)| document.point(Some(span), &problem, &mend))?;
+        }
+        document.record("", &root);
+
+        let tree = || ValueDeserializer::from(Spanned::new(0..0, root.clone()));
+        let mut spec = Spec::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
+        if !edits.is_empty() || spec.name.is_none() {
+            let mut table = toml::Table::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
+            let stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into();
+            table.insert("name".into(), spec.name.get_or_insert_with(stem).as_str().into());
+            document.edited = table.to_string();
+        }
+        Ok((document, spec))
+    }
+
+    fn record(&mut self, prefix: &str, parent: &DeValue) {
+        let mut add = |name: &str, key: Range<usize>, value: &Spanned<DeValue>| {
+            let path = format!("{prefix}{name}");
+            let prefix = format!("{path}.");
+            self.places.push(Place { path, key, value: value.span() });
+            self.record(&prefix, value.get_ref());
+        };
+        match parent {
+            DeValue::Table(table) => {
+                table.iter().for_each(|(key, item)| add(key.get_ref(), key.span(), item))
+            }
+            DeValue::Array(items) => {
+                items.iter().enumerate().for_each(|(index, item)| add(&index.to_string(), item.span(), item));
+            }
+            _ => {}
+        }
+    }
+
+    /// Points a problem at its key or, if that is not written, at the nearest parent that is.
+    pub fn explain(&self, Problem { key, problem, mend, part }: Problem) -> Diagnostic {
+        let mut paths = std::iter::successors(Some(key.as_str()), |path| Some(path.rsplit_once('.')?.0));
+        let place = paths.find_map(|path| self.places.iter().find(|place| place.path == path));
+        let span = place.map(|place| match &part {
+            Part::Key => place.key.clone(),
+            Part::Value => place.value.clone(),
+            Part::Within(text, range) => {
+                self.within(&place.value, text, range).unwrap_or(place.value.clone())
+            }
+        });
+        self.point(span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &mend)
+    }
+
+    /// Where `range` of the string `text` lies in `value`, which spells that string.
+    fn within(&self, value: &Range<usize>, text: &str, range: &Range<usize>) -> Option<Range<usize>> {
+        let (offset, whole) = &self.texts[self.text_at(value.start)];
+        let raw = whole.get(value.start - offset..value.end - offset)?;
+        let start = raw.find(text).map(|at| at + range.start).or_else(|| {
+            // Escapes have moved it, so count its repeats.
+            let token = text.get(range.clone()).filter(|token| !token.is_empty())?;
+            Some(raw.match_indices(token).nth(text[..range.start].matches(token).count())?.0)
+        })?;
+        Some(value.start + start..value.start + start + range.len())
+    }
+
+    fn text_at(&self, offset: usize) -> usize {
+        self.texts.partition_point(|(start, _)| *start <= offset) - 1
+    }
+
+    fn point(&self, span: Option<Range<usize>>, problem: &str, mend: &str) -> Diagnostic {
+        let Some(span) = span else { return Diagnostic::in_file(&self.name, problem, mend) };
+        let index = self.text_at(span.start);
+        let (start, text) = &self.texts[index];
+        let name = (index == 0).then_some(self.name.as_str());
+        Diagnostic::at(name, text, span.start - start..span.end - start, problem, mend)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> Diagnostic {
+        let mend = if error.message().contains("duplicate") {
+            "give each key once, and start each transition with [[transition]]"
+        } else {
+            "write `key = value`, with names and expressions in straight quotes and numbers like 0.5"
+        };
+        self.point(error.span(), &format!("this is not TOML: {}", error.message()), mend)
+    }
+
+    /// Rewords an error from serde, whose messages put the word at fault, then the choices, in backticks.
+    fn shape_error(&self, error: &toml::de::Error) -> Diagnostic {
+        let (message, span) = (error.message(), error.span().filter(|span| !span.is_empty()));
+        let place =
+            self.places.iter().rfind(|place| [&place.key, &place.value].map(Some).contains(&span.as_ref()));
+        let path = place.map_or("", |place| &place.path);
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let word = quoted.next().unwrap_or_default();
+        let (problem, mend) = if message.starts_with("unknown field") {
+            let misplaced = path.contains('.') && is_top_level_key(word);
+            (
+                format!("unknown key `{word}`"),
+                if misplaced { MISPLACED.into() } else { suggest(word, quoted) },
+            )
+        } else if message.starts_with("unknown variant") {
+            (format!("unknown choice `{word}`"), suggest(word, quoted))
+        } else if message.starts_with("missing field") {
+            (format!("`{word}` is missing"), format!("add `{word} = ...`"))
+        } else if let Some((found, expected)) = message.rsplit_once(", expected ") {
+            let found = found.split_once(": ").map_or(found, |(_, found)| found);
+            let found = match found {
+                "sequence" => "a list",
+                "map" => "a table",
+                other => other,
+            };
+            let expected = match expected {
+                "f64" => "a number",
+                "a sequence" if path == "transition" => "[[transition]], with double brackets",
+                "a sequence" => "a list in square brackets",
+                other if other.starts_with("struct ") => "a table of keys",
+                other => other,
+            };
+            (format!("{found} does not fit here"), format!("use {expected}"))
+        } else {
+            (message.to_owned(), "change this value".into())
+        };
+        self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &mend)
+    }
+}

@@ -1,0 +1,66 @@
+//! The arithmetic, written once for constants and for blocks of cases.
+//!
+//! An undefined operand gives an undefined result, unless [`Op::If`] or [`Op::Weigh`] passes it over.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Min,
+    Max,
+    Less,
+    LessEqual,
+    Equal,
+    NotEqual,
+    Neg,
+    Abs,
+    Sign,
+    Exp,
+    Log,
+    Sqrt,
+    If,
+    /// A product in which a first factor of 0 wins over anything.
+    Weigh,
+}
+
+impl Op {
+    /// How many of `a`, `b` and `c` it reads.
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Neg | Self::Abs | Self::Sign | Self::Exp | Self::Log | Self::Sqrt => 1,
+            Self::If => 3,
+            _ => 2,
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, a: f64, b: f64, c: f64) -> f64 {
+        let pick = |first: bool, this: f64, that: f64| if first { this } else { that };
+        let defined = |value: f64| pick(a.is_nan() | b.is_nan(), f64::NAN, value);
+        let truth = |holds: bool| defined(pick(holds, 1.0, 0.0));
+        match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => a / b,
+            Self::Pow => defined(a.powf(b)),
+            Self::Min => pick((a < b) | a.is_nan(), a, b),
+            Self::Max => pick((a > b) | a.is_nan(), a, b),
+            Self::Less => truth(a < b),
+            Self::LessEqual => truth(a <= b),
+            Self::Equal => truth(a == b),
+            Self::NotEqual => truth(a != b),
+            Self::Neg => -a,
+            Self::Abs => a.abs(),
+            Self::Sign => pick(a > 0.0, 1.0, pick(a < 0.0, -1.0, a)),
+            Self::Exp => a.exp(),
+            Self::Log => a.ln(),
+            Self::Sqrt => a.sqrt(),
+            Self::If => pick(a.is_nan(), a, pick(a == 0.0, c, b)),
+            Self::Weigh => pick(a == 0.0, 0.0, a * b),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The parsed expressions of one model, in one list. A term's operands are its indices.
+
+use std::ops::{BitOr, Index, Range};
+
+use super::Op;
+use crate::diagnostic::{Part, Problem, Result};
+
+/// The longest chain of terms, each an operand of the last, counted through definitions.
+const MAX_DEPTH: usize = 1500;
+
+pub(crate) type TermId = usize;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Number(f64),
+    /// The share of the population in a state.
+    StateShare(usize),
+    /// The share of the population that takes an action.
+    ActionShare(usize),
+    /// The share of the population in a state that takes an action.
+    JointShare(usize, usize),
+    IsState(usize),
+    IsAction(usize),
+    /// A variable, with its number of coordinates.
+    Variable(Variable, usize),
+    /// The definition with this index.
+    Definition(usize),
+    Mean(TermId),
+    /// Applied to each coordinate; a plain number serves for all of them.
+    Apply(Op, Vec<TermId>),
+    Vector(Vec<TermId>),
+    Coordinate(TermId, usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Variable {
+    State,
+    Action,
+    Noise,
+    Shock,
+}
+
+/// A set of the things that a term depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Uses(u8);
+
+impl Uses {
+    pub const STATE: Self = Self(1);
+    pub const ACTION: Self = Self(2);
+    pub const NOISE: Self = Self(4);
+    /// Whatever differs from one agent to the next.
+    pub const AGENT: Self = Self(7);
+    pub const SHOCK: Self = Self(8);
+    pub const ACTION_SHARE: Self = Self(16);
+
+    pub fn any(self, of: Self) -> bool {
+        self.0 & of.0 != 0
+    }
+}
+
+impl BitOr for Uses {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+pub(crate) struct Term {
+    pub kind: Kind,
+    pub uses: Uses,
+    /// The number of coordinates: 1 for a plain number.
+    pub width: usize,
+    depth: usize,
+    entry: usize,
+    span: Range<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Terms {
+    terms: Vec<Term>,
+    /// The key and the text of each expression.
+    entries: Vec<(String, String)>,
+    /// The term of each definition.
+    pub definitions: Vec<TermId>,
+}
+
+impl Index<TermId> for Terms {
+    type Output = Term;
+
+    fn index(&self, term: TermId) -> &Term {
+        &self.terms[term]
+    }
+}
+
+impl Terms {
+    pub(super) fn count(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Starts the expression that the next terms belong to.
+    pub(super) fn begin(&mut self, key: &str, text: &str) {
+        self.entries.push((key.into(), text.into()));
+    }
+
+    /// Adds a term, which is of no use until [`Terms::analyse`] has seen it.
+    pub(super) fn push(&mut self, kind: Kind, span: Range<usize>) -> TermId {
+        let entry = self.entries.len() - 1;
+        self.terms.push(Term { kind, uses: Uses::default(), width: 1, depth: 0, entry, span });
+        self.terms.len() - 1
+    }
+
+    fn operands(&self, term: TermId) -> &[TermId] {
+        match &self[term].kind {
+            Kind::Definition(index) => std::slice::from_ref(&self.definitions[*index]),
+            Kind::Mean(operand) | Kind::Coordinate(operand, _) => std::slice::from_ref(operand),
+            Kind::Apply(_, operands) | Kind::Vector(operands) => operands,
+            _ => &[],
+        }
+    }
+
+    /// Works out what a term uses and how wide it is, once that is known of its operands.
+    pub(super) fn analyse(&mut self, term: TermId) -> Result<()> {
+        let operands = self.operands(term);
+        let depth = 1 + operands.iter().map(|&operand| self[operand].depth).max().unwrap_or(0);
+        if depth > MAX_DEPTH {
+            let problem = format!("this is more than {MAX_DEPTH} operations deep");
+            return Err(self.problem(term, problem, "group long sums with brackets, or use `mean`"));
+        }
+        let uses = operands.iter().fold(Uses::default(), |uses, &operand| uses | self[operand].uses);
+        let width = operands.iter().map(|&operand| self[operand].width).max().unwrap_or(1);
+        let all = |operands: &[TermId], width: usize| {
+            let mut vectors = operands.iter().filter(|&&operand| self[operand].width > 1);
+            vectors.try_for_each(|&operand| self.check_width(operand, width))
+        };
+        let (uses, width) = match self[term].kind {
+            Kind::ActionShare(_) => (Uses::ACTION_SHARE, 1),
+            Kind::IsState(_) => (Uses::STATE, 1),
+            Kind::IsAction(_) => (Uses::ACTION, 1),
+            Kind::Variable(Variable::State, width) => (Uses::STATE, width),
+            Kind::Variable(Variable::Action, width) => (Uses::ACTION, width),
+            Kind::Variable(Variable::Noise, width) => (Uses::NOISE, width),
+            Kind::Variable(Variable::Shock, width) => (Uses::SHOCK, width),
+            Kind::Mean(_) => (Uses(uses.0 & !Uses::AGENT.0), width),
+            Kind::Vector(_) => all(operands, 1).map(|()| (uses, operands.len()))?,
+            Kind::Coordinate(_, index) if index >= width => {
+                let problem = format!("there is no coordinate {index}");
+                return Err(self.problem(term, problem, format!("count from 0 to {}", width - 1)));
+            }
+            Kind::Coordinate(..) => (uses, 1),
+            Kind::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual, _) => {
+                all(operands, 1).map(|()| (uses, 1))?
+            }
+            Kind::Apply(Op::If, _) => {
+                all(&operands[..1], 1).and(all(operands, width)).map(|()| (uses, width))?
+            }
+            _ => all(operands, width).map(|()| (uses, width))?,
+        };
+        let term = &mut self.terms[term];
+        (term.uses, term.width, term.depth) = (uses, width, depth);
+        Ok(())
+    }
+
+    pub(super) fn check_width(&self, term: TermId, wanted: usize) -> Result<()> {
+        if self[term].width == wanted {
+            return Ok(());
+        }
+        let describe = |width| if width == 1 { "a number".into() } else { format!("a vector of {width}") };
+        let problem = format!("this is {}, where {} is needed", describe(self[term].width), describe(wanted));
+        let mend =
+            if wanted == 1 { "pick a coordinate, as in `shock[0]`" } else { "write a vector as `[x, y]`" };
+        Err(self.problem(term, problem, mend))
+    }
+
+    /// The first name in `term`, or in its definitions, that brings in any of `uses`.
+    pub fn first_use(&self, term: TermId, uses: Uses) -> Option<TermId> {
+        let using = |term: &TermId| self[*term].uses.any(uses);
+        std::iter::successors(Some(term).filter(using), |&term| {
+            self.operands(term).iter().copied().find(using)
+        })
+        .last()
+    }
+
+    /// The key of the expression that holds `term`.
+    pub fn key(&self, term: TermId) -> &str {
+        &self.entries[self[term].entry].0
+    }
+
+    pub fn text(&self, term: TermId) -> &str {
+        &self.entries[self[term].entry].1[self[term].span.clone()]
+    }
+
+    pub fn problem(&self, term: TermId, problem: impl Into<String>, mend: impl Into<String>) -> Problem {
+        self.located(self[term].entry, self[term].span.clone(), problem.into(), mend.into())
+    }
+
+    /// A problem at `span` of the expression being read.
+    pub(super) fn problem_at(&self, span: Range<usize>, problem: String, mend: String) -> Problem {
+        self.located(self.entries.len() - 1, span, problem, mend)
+    }
+
+    fn located(&self, entry: usize, span: Range<usize>, problem: String, mend: String) -> Problem {
+        let (key, text) = &self.entries[entry];
+        let part = if text.is_empty() { Part::Value } else { Part::Within(text.as_str().into(), span) };
+        Problem { key: key.clone(), problem, mend, part }
+    }
+}

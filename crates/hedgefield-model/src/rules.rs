@@ -1,0 +1,131 @@
+//! The payoff and the motion of a model, as expressions that are each allowed where they stand.
+
+use hedgefield::population::{Allowed, Sense, Shock, Space};
+
+use crate::diagnostic::{Problem, Result, suggest};
+use crate::expression::{Scope, TermId, Terms, Uses};
+use crate::spec::{Spec, Transition};
+
+/// Everything about a model that its expressions can refer to.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub states: Space,
+    pub actions: Space,
+    pub allowed: Vec<Allowed>,
+    pub shock: Option<Shock>,
+    pub noise: Option<Shock>,
+}
+
+pub(crate) struct Rules {
+    pub terms: Terms,
+    pub sense: Sense,
+    pub payoff: TermId,
+    pub motion: Motion,
+}
+
+pub(crate) enum Motion {
+    Moves(Vec<Move>),
+    /// The position that an agent lands on.
+    Next(TermId),
+}
+
+pub(crate) struct Move {
+    pub from: usize,
+    pub to: usize,
+    /// Whether the amount is a share of the whole population, rather than one agent's chance.
+    pub is_flow: bool,
+    pub amount: TermId,
+}
+
+impl Setting {
+    /// The actions that an agent in `state` may take.
+    pub fn choices(&self, state: usize) -> Vec<usize> {
+        let open = |action: &usize| match &self.allowed[state] {
+            Allowed::Any => true,
+            Allowed::Actions(listed) => listed.contains(action),
+            Allowed::Levels(levels) => *action == 0 || levels.iter().any(|(listed, _)| listed == action),
+        };
+        (0..self.actions.count()).filter(open).collect()
+    }
+}
+
+/// The index of `name` in `space`, whose members are each `what`.
+pub(crate) fn position(space: &Space, what: &str, name: &str, key: &str) -> Result<usize> {
+    let found = space.names.iter().position(|known| known == name);
+    found.ok_or_else(|| Problem::new(key, format!("`{name}` is not {what}"), suggest(name, &space.names)))
+}
+
+impl Rules {
+    pub fn read(spec: &Spec, setting: &Setting) -> Result<Self> {
+        let mut scope = Scope::new(spec, setting)?;
+        let (sense, formula) = match (&spec.reward, &spec.cost) {
+            (Some(reward), None) => (Sense::Reward, reward),
+            (None, Some(cost)) => (Sense::Cost, cost),
+            (Some(_), Some(_)) => {
+                return Err(Problem::new("cost", "there is also a `reward`", "keep one of the two").on_key());
+            }
+            (None, None) => {
+                let mend = "add one, such as `cost = \"...\"`, above the first [section]";
+                return Err(Problem::new("", "there is no `reward` or `cost`", mend));
+            }
+        };
+        let payoff = scope.read(sense.word(), formula, 1)?;
+        let motion = match (&spec.next, &setting.states.positions) {
+            (None, _) => {
+                let moves = spec.transition.iter().enumerate();
+                let moves =
+                    moves.map(|(index, written)| read_move(&mut scope, &setting.states, index, written));
+                Motion::Moves(moves.collect::<Result<_>>()?)
+            }
+            (Some(_), _) if !spec.transition.is_empty() => {
+                return Err(
+                    Problem::new("next", "there are also transitions", "keep one of the two").on_key()
+                );
+            }
+            (Some(_), None) => {
+                let mend = "write the states as a table of name = position, or use [[transition]]";
+                return Err(Problem::new("next", "the states have no positions to land on", mend).on_key());
+            }
+            (Some(next), Some(positions)) => {
+                let next = scope.read("next", next, positions[0].len())?;
+                refuse_action_share(&scope.terms, next, "next")?;
+                Motion::Next(next)
+            }
+        };
+        Ok(Self { terms: scope.finish()?, sense, payoff, motion })
+    }
+}
+
+fn read_move(scope: &mut Scope, states: &Space, index: usize, written: &Transition) -> Result<Move> {
+    let key = format!("transition.{index}");
+    let from = position(states, "a state", &written.from, &format!("{key}.from"))?;
+    let to = position(states, "a state", &written.to, &format!("{key}.to"))?;
+    match (&written.probability, &written.flow) {
+        (Some(probability), None) => {
+            let amount = scope.read(&format!("{key}.probability"), probability, 1)?;
+            refuse_action_share(&scope.terms, amount, "probability")?;
+            Ok(Move { from, to, is_flow: false, amount })
+        }
+        (None, Some(flow)) => {
+            let amount = scope.read(&format!("{key}.flow"), flow, 1)?;
+            let Some(culprit) = scope.terms.first_use(amount, Uses::AGENT) else {
+                return Ok(Move { from, to, is_flow: true, amount });
+            };
+            let text = scope.terms.text(culprit);
+            let problem = format!("`{text}` is about one agent, but a `flow` is about the whole population");
+            let mend = "use `probability` instead, or a share such as `share(state, action)` or `mean(...)`";
+            Err(scope.terms.problem(culprit, problem, mend))
+        }
+        _ => Err(Problem::new(key, "a transition needs one of `probability` and `flow`", "give exactly one")),
+    }
+}
+
+fn refuse_action_share(terms: &Terms, term: TermId, place: &str) -> Result<()> {
+    let Some(culprit) = terms.first_use(term, Uses::ACTION_SHARE) else { return Ok(()) };
+    let name = terms.text(culprit);
+    Err(terms.problem(
+        culprit,
+        format!("the bare action name `{name}` is ambiguous in `{place}`"),
+        format!("write `is({name})` for this agent's action, or `mean(is({name}))` for the share taking it"),
+    ))
+}

@@ -1,0 +1,92 @@
+//! The model file as it is written. These types also give its JSON Schema.
+
+use hedgefield::options::{AmbiguityOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::shapes::{Entries, Formula, Names, Point};
+
+/// A population, what happens to it, and how to plan for it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Hedgefield model")]
+pub(crate) struct Spec {
+    /// For titles. Left out: the file's name.
+    pub name: Option<String>,
+    /// An agent's states: a list of names, or a table of name = position.
+    pub states: Names<Point>,
+    /// An agent's actions: a list of names, or a table of name = position.
+    pub actions: Names<Point>,
+    /// What an agent gains in a step. Give this or `cost`.
+    pub reward: Option<Formula>,
+    /// What an agent pays in a step. Give this or `reward`.
+    pub cost: Option<Formula>,
+    /// The weight of the next step against this one, from 0 up to but not including 1.
+    pub discount: Option<f64>,
+    #[schemars(skip)]
+    pub horizon: Option<IgnoredAny>,
+    #[schemars(skip)]
+    pub average: Option<bool>,
+    /// Today's population, as state = share. States left out are 0.
+    pub start: Option<Entries<f64>>,
+    /// Named numbers.
+    #[serde(default)]
+    pub parameters: Entries<f64>,
+    /// Named expressions, in any order.
+    #[serde(default)]
+    pub definitions: Entries<Formula>,
+    /// The shock that hits everybody.
+    pub shock: Option<Random>,
+    /// Each agent's own independent noise.
+    pub noise: Option<Random>,
+    /// Moves between states. Whoever doesn't move stays.
+    #[serde(default)]
+    pub transition: Vec<Transition>,
+    /// Instead of transitions: the position that an agent lands on.
+    pub next: Option<Formula>,
+    /// For each state, a list of the actions allowed, or a table of action = levels.
+    #[serde(default)]
+    pub policy: Entries<Names<Vec<f64>>>,
+    #[serde(default)]
+    pub ambiguity: AmbiguityOptions,
+    #[serde(default)]
+    pub grid: GridOptions,
+    #[serde(default)]
+    pub solve: SolveOptions,
+    pub learn: Option<LearnOptions>,
+    #[serde(default)]
+    pub study: StudyOptions,
+}
+
+/// A random value with finitely many outcomes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Random {
+    /// Numbers or vectors, in any order.
+    pub values: Vec<Point>,
+    /// The probability of each value.
+    pub law: Vec<f64>,
+}
+
+/// A move from one state to another.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Transition {
+    /// The state left.
+    pub from: String,
+    /// The state entered.
+    pub to: String,
+    /// The chance that an agent in `from` moves. Give this or `flow`.
+    pub probability: Option<Formula>,
+    /// The share of the whole population that moves. Give this or `probability`.
+    pub flow: Option<Formula>,
+}
+
+/// The mend for a top-level key that has slipped into a section.
+pub(crate) const MISPLACED: &str = "this is a top-level key: move it above the first [section]";
+
+pub(crate) fn is_top_level_key(word: &str) -> bool {
+    ["name", "states", "actions", "reward", "cost", "discount", "horizon", "average", "start", "next"]
+        .contains(&word)
+}
