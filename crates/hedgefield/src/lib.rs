@@ -2,6 +2,7 @@
 
 pub mod ambiguity;
 mod error;
+mod learn;
 pub mod options;
 pub mod population;
 mod progress;

@@ -15,7 +15,7 @@ pub(crate) mod tests;
 mod transport;
 
 pub use greedy::Scratch;
-pub(crate) use polygon::Polygon;
+pub(crate) use polygon::{Corner, Polygon};
 pub(crate) use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};
@@ -40,8 +40,24 @@ pub(crate) enum Shape {
     Polygon(Transport, Polygon),
     /// Any Wasserstein ball.
     Wasserstein(Transport),
-    /// A Wasserstein ball whose dual is restricted to these prices, in the transport's units.
+    /// A Wasserstein ball whose dual is restricted to these prices, which rise.
     Listed(Transport, Vec<f64>),
+}
+
+impl Shape {
+    pub fn transport(&self) -> Option<&Transport> {
+        match self {
+            Self::Point => None,
+            Self::Polygon(transport, _) | Self::Wasserstein(transport) | Self::Listed(transport, _) => {
+                Some(transport)
+            }
+        }
+    }
+
+    /// The corners, if they are listed.
+    pub fn corners(&self) -> &[Corner] {
+        if let Self::Polygon(_, polygon) = self { &polygon.corners } else { &[] }
+    }
 }
 
 /// The adversary's best reply.
@@ -64,8 +80,9 @@ impl Ball {
             AmbiguityKind::Wasserstein => Transport::new(values, options.radius, options.order),
         };
         let shape = if let Some(multipliers) = &options.multipliers {
-            let prices =
+            let mut prices: Vec<f64> =
                 multipliers.iter().map(|multiplier| transport.price(multiplier * discount)).collect();
+            prices.sort_by(f64::total_cmp);
             Shape::Listed(transport, prices)
         } else if transport.is_stuck(&law) {
             Shape::Point
@@ -85,6 +102,10 @@ impl Ball {
     /// The reference law.
     pub fn law(&self) -> &[f64] {
         &self.law
+    }
+
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.shape
     }
 
     /// Whether the worst law is always the reference law.

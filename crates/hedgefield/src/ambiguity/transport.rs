@@ -1,11 +1,15 @@
 //! What it costs to move probability between shock values.
 //!
-//! Costs are `(distance / radius)^order`, so the budget is 1 whatever the shock's units and however
-//! large the order. A *price* is a multiplier in these units.
+//! Costs are `(distance / scale)^order`, so the shock's units do not matter. The scale is the longest
+//! distance, which lets all radii share one table of costs. Where that would strain the range of a
+//! double, as at a large order, it is the radius. A *price* is a multiplier in these units.
 
-/// Moves cheaper than `1 / EXTREME` are free, and dearer ones than `EXTREME` cost that. Either changes
-/// a worst mean by under 1e-60 of the outcomes' spread, and no product overflows.
+/// Moves cheaper than `1 / EXTREME` budgets are free, and dearer ones than `EXTREME` cost that. Either
+/// changes a worst mean by under 1e-60 of the outcomes' spread, and no product overflows.
 const EXTREME: f64 = 1e60;
+
+/// Costs and budgets in this range are never that far apart.
+const MODERATE: std::ops::Range<f64> = 1e-29..1e29;
 
 /// The cost of every move, and the budget.
 #[derive(Clone, Debug)]
@@ -14,6 +18,7 @@ pub(crate) struct Transport {
     costs: Vec<f64>,
     /// For each source, every target with its cost, cheapest first.
     routes: Vec<(f64, usize)>,
+    chain: Option<Vec<(f64, usize)>>,
     budget: f64,
     /// The multiplier that a price of 1 stands for.
     unit: f64,
@@ -22,30 +27,62 @@ pub(crate) struct Transport {
 impl Transport {
     pub fn new(values: &[Vec<f64>], radius: f64, order: f64) -> Self {
         let size = values.len();
-        let (scale, budget) = if radius > 0.0 { (radius, 1.0) } else { (1.0, 0.0) };
-        let cost = |from: &[f64], to: &[f64]| {
-            let distance = from.iter().zip(to).fold(0.0, |sum: f64, (a, b)| sum.hypot(a - b));
-            match (distance / scale).powf(order) {
-                cost if distance == 0.0 || cost < budget / EXTREME => 0.0,
-                cost => cost.clamp(1.0 / EXTREME, EXTREME),
-            }
+        let distance =
+            |from: &[f64], to: &[f64]| from.iter().zip(to).fold(0.0, |sum: f64, (a, b)| sum.hypot(a - b));
+        let distances: Vec<f64> =
+            values.iter().flat_map(|from| values.iter().map(|to| distance(from, to))).collect();
+        let longest = distances.iter().copied().fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
+        let is_moderate = |length: &f64| *length == 0.0 || MODERATE.contains(&(length / longest).powf(order));
+        let moderate = is_moderate(&radius) && distances.iter().all(is_moderate);
+        let scale = if moderate || radius == 0.0 { longest } else { radius };
+        let budget = (radius / scale).powf(order);
+        let cost = |&distance: &f64| match (distance / scale).powf(order) {
+            cost if distance == 0.0 || cost < budget / EXTREME => 0.0,
+            cost => cost.clamp(1.0 / EXTREME, EXTREME),
         };
-        let costs: Vec<f64> = values.iter().flat_map(|from| values.iter().map(|to| cost(from, to))).collect();
+        let costs: Vec<f64> = distances.iter().map(cost).collect();
         let mut routes: Vec<_> = costs.iter().copied().zip((0..size).cycle()).collect();
         routes.chunks_mut(size).for_each(|row| row.sort_by(|a, b| a.0.total_cmp(&b.0)));
-        Self { size, costs, routes, budget, unit: scale.powf(-order).clamp(f64::MIN_POSITIVE, f64::MAX) }
+        let chain = (moderate && order == 1.0 && values[0].len() == 1).then(|| {
+            let mut sorted: Vec<usize> = (0..size).collect();
+            sorted.sort_by(|&a, &b| values[a][0].total_cmp(&values[b][0]));
+            (0..size)
+                .map(|at| (costs[sorted[at.saturating_sub(1)] * size + sorted[at]], sorted[at]))
+                .collect()
+        });
+        let unit = scale.powf(-order).clamp(f64::MIN_POSITIVE, f64::MAX);
+        Self { size, costs, routes, chain, budget, unit }
     }
 
+    /// Where costs add up along a line: the values in rising order, each with its cost from the one before.
+    #[inline]
+    pub fn chain(&self) -> Option<&[(f64, usize)]> {
+        self.chain.as_deref()
+    }
+
+    /// Whether the two differ in their budgets alone.
+    pub fn shares_costs(&self, other: &Self) -> bool {
+        self.costs == other.costs && self.chain == other.chain
+    }
+
+    /// Whether every move costs something.
+    pub fn charges_every_move(&self) -> bool {
+        self.costs.iter().filter(|cost| **cost == 0.0).count() == self.size
+    }
+
+    #[inline]
     pub fn budget(&self) -> f64 {
         self.budget
     }
 
     /// The cost of moving one unit of probability from `source` to each value.
+    #[inline]
     pub fn costs(&self, source: usize) -> &[f64] {
         &self.costs[source * self.size..][..self.size]
     }
 
     /// The same costs with their targets, cheapest first.
+    #[inline]
     pub fn routes(&self, source: usize) -> &[(f64, usize)] {
         &self.routes[source * self.size..][..self.size]
     }

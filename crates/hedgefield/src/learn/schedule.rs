@@ -1,0 +1,79 @@
+//! Which pair is updated next, with which shock and how large a step.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::Task;
+use crate::options::Schedule;
+
+/// A pair and its state.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Visit {
+    pub pair: u32,
+    pub state: u32,
+}
+
+/// One visit to every pair.
+pub(super) struct Pass {
+    pub visits: Vec<Visit>,
+    /// The shock drawn for each visit.
+    pub shocks: Vec<u16>,
+    pub step: f64,
+}
+
+/// The passes of one seed.
+pub(super) struct Passes<'a> {
+    task: &'a Task<'a>,
+    random: Xoshiro256PlusPlus,
+    /// The reference law's cumulative weights but the last, times 2^32.
+    thresholds: Vec<u64>,
+    made: u64,
+    pass: Pass,
+}
+
+impl<'a> Passes<'a> {
+    pub fn new(task: &'a Task, seed: u64) -> Self {
+        let rows = task.rows;
+        let visits_of =
+            |state| rows.pairs(state).map(move |pair| Visit { pair: pair as u32, state: state as u32 });
+        let visits: Vec<_> = (0..rows.states()).flat_map(visits_of).collect();
+        let thresholds = task.balls[0].law()[..rows.shocks() - 1].iter().scan(0.0, |sum, mass| {
+            *sum += mass;
+            Some((*sum * 2f64.powi(32)).round() as u64)
+        });
+        Self {
+            task,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+            thresholds: thresholds.collect(),
+            made: 0,
+            pass: Pass { shocks: vec![0; visits.len()], visits, step: 0.0 },
+        }
+    }
+
+    pub fn current(&self) -> &Pass {
+        &self.pass
+    }
+
+    /// Draws the next pass.
+    pub fn advance(&mut self) {
+        let before = self.made as f64;
+        self.made += 1;
+        self.pass.step = match self.task.options.step_exponent {
+            Some(exponent) => (before + 1.0).powf(-exponent),
+            None => 1.0 / (1.0 + (1.0 - self.task.discount) * before),
+        };
+        let shuffled = self.task.options.schedule == Schedule::Shuffled;
+        let (visits, thresholds) = (&mut self.pass.visits[..], &self.thresholds[..]);
+        // A local generator stays in registers.
+        let mut random = self.random.clone();
+        for (index, shock) in self.pass.shocks.iter_mut().enumerate() {
+            // Half the bits draw the shock, and half make a Fisher-Yates swap.
+            let bits = random.next_u64();
+            *shock = thresholds.partition_point(|threshold| *threshold <= bits >> 32) as u16;
+            if shuffled {
+                visits.swap(index, ((u64::from(bits as u32) * (index as u64 + 1)) >> 32) as usize);
+            }
+        }
+        self.random = random;
+    }
+}

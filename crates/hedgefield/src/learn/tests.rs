@@ -1,0 +1,256 @@
+//! The learner against the scalar worst case, a textbook loop and the exact Q.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fearless_simd::{SimdBase, dispatch, f64x8};
+use rand::{RngExt, SeedableRng};
+
+use super::target::{AnyTarget, Target};
+use super::*;
+use crate::Silent;
+use crate::ambiguity::Scratch;
+use crate::ambiguity::tests::{Case, Random, assert_close, number};
+use crate::options::Schedule;
+
+const DISCOUNT: f64 = 0.5;
+
+/// A table whose states have 1 to 5 pairs, each with up to `spread` successors for a shock value.
+fn random_rows(random: &mut Random, states: u32, shocks: usize, spread: u32) -> Rows {
+    let mut rows = Rows::new(shocks);
+    for _ in 0..states {
+        for choice in 0..random.random_range(1..=5) {
+            for _ in 0..shocks {
+                let count = random.random_range(1..=spread);
+                for entry in 1..=count {
+                    let weight = f64::from(2 * entry) / f64::from(count * (count + 1));
+                    rows.push_entry(random.random_range(0..states), weight);
+                }
+                rows.end_shock(number(random, false) - 1.0);
+            }
+            rows.end_pair(choice);
+        }
+        rows.end_state();
+    }
+    rows
+}
+
+fn with_radii(case: &Case, radii: &[f64]) -> Vec<Case> {
+    let mut cases = vec![case.clone(); radii.len()];
+    cases.iter_mut().zip(radii).for_each(|(case, radius)| case.options.radius = *radius);
+    cases
+}
+
+fn state_values(rows: &Rows, q: &[f64]) -> Vec<f64> {
+    (0..rows.states()).map(|state| q[rows.pairs(state)].iter().copied().fold(f64::MIN, f64::max)).collect()
+}
+
+fn outcomes_of(rows: &Rows, pair: usize, values: &[f64]) -> Vec<f64> {
+    (0..rows.shocks())
+        .map(|shock| rows.reward(pair, shock) + DISCOUNT * rows.onward(pair, shock, values))
+        .collect()
+}
+
+fn worst(ball: &Ball, outcomes: &[f64]) -> crate::ambiguity::Worst {
+    ball.worst(outcomes, &mut outcomes.to_vec(), &mut Scratch::default())
+}
+
+/// A table, some radii and their exact Q, by value iteration.
+struct Problem {
+    rows: Rows,
+    cases: Vec<Case>,
+    balls: Vec<Ball>,
+    exact_q: Vec<Vec<f64>>,
+}
+
+impl Problem {
+    fn new(rows: Rows, cases: Vec<Case>) -> Self {
+        let balls: Vec<Ball> = cases.iter().map(Case::ball).collect();
+        let sweep = |ball, q: Vec<f64>| {
+            let values = state_values(&rows, &q);
+            (0..q.len()).map(|pair| worst(ball, &outcomes_of(&rows, pair, &values)).mean).collect()
+        };
+        let solve = |ball| (0..40).fold(vec![0.0; rows.pair_count()], |q, _| sweep(ball, q));
+        Self { exact_q: balls.iter().map(solve).collect(), rows, cases, balls }
+    }
+
+    /// Problems that between them take every path: corners, chain, routes, a list, and two kinds of table.
+    fn each_kind() -> Vec<Self> {
+        let random = &mut Random::seed_from_u64(3);
+        let radii = [0.031, 0.0, 0.013, 0.072, 0.117, 0.171, 0.263, 0.419, 0.677, 3.1];
+        let kinds = [(1, 1.0, 2, false), (2, 1.0, 1, false), (3, 1.0, 1, false), (3, 2.0, 3, false)];
+        let more = [(3, 1.0, 1, true), (5, 1.0, 1, false), (11, 2.0, 3, false), (4, 30.0, 2, false)];
+        let problem = |(size, order, spread, listed)| {
+            let values: Vec<f64> = (0..size).map(|_| number(random, false)).collect();
+            let law: Vec<f64> = (1..=size).map(|k| (2 * k) as f64 / (size * (size + 1)) as f64).collect();
+            let mut case = Case::on_line(&values, &law, 0.0, order);
+            case.options.multipliers = bool::then(listed, || vec![4.0, 0.0, 1.0, 1000.0, 2.5]);
+            Self::new(random_rows(random, 7, size, spread), with_radii(&case, &radii))
+        };
+        kinds.into_iter().chain(more).map(problem).collect()
+    }
+
+    fn task<'a>(&'a self, options: &'a LearnOptions, checkpoints: &'a [u64]) -> Task<'a> {
+        let Self { rows, balls, exact_q, .. } = self;
+        Task { rows, discount: DISCOUNT, balls, exact_q, options, checkpoints }
+    }
+}
+
+/// Algorithm 1 as it is written, with the same visits and shocks.
+fn textbook(task: &Task, case: &Case, seed: u64) -> Vec<f64> {
+    let (rows, options, ball) = (task.rows, task.options, case.ball());
+    let mut passes = Passes::new(task, seed);
+    let mut q = vec![options.initial_q; rows.pair_count()];
+    let (mut values, mut visits) = (Vec::new(), vec![0.0_f64; q.len()]);
+    for index in (0..q.len()).cycle().take(options.updates as usize) {
+        if index == 0 {
+            passes.advance();
+        }
+        if index == 0 || options.schedule == Schedule::Shuffled {
+            values = state_values(rows, &q);
+        }
+        let (pair, shock) = (passes.current().visits[index].pair as usize, passes.current().shocks[index]);
+        let outcomes = outcomes_of(rows, pair, &values);
+        let target = case.target(shock.into(), worst(&ball, &outcomes).multiplier, &outcomes);
+        let default = 1.0 / (1.0 + (1.0 - DISCOUNT) * visits[pair]);
+        let step = options.step_exponent.map_or(default, |exponent| (visits[pair] + 1.0).powf(-exponent));
+        q[pair] += step * (target - q[pair]);
+        visits[pair] += 1.0;
+    }
+    q
+}
+
+/// Each lane's target, averaged over the reference law.
+fn mean_targets<S: Simd>(simd: S, team: &Team, law: &[f64], outcomes: &[f64]) -> [f64; 8] {
+    let mut rows = Rows::new(law.len());
+    for &outcome in outcomes {
+        rows.push_entry(0, 1.0);
+        rows.end_shock(outcome);
+    }
+    rows.end_pair(0);
+    rows.end_state();
+    let (table, onward) = (Outcomes::new(&rows), [f64x8::splat(simd, 0.0)]);
+    let mut target = team.target(simd);
+    let mut sample = |shock| match &mut target {
+        AnyTarget::Plain(target) => target.sample(simd, &table, 0, shock, &onward),
+        AnyTarget::Corners(target) => target.sample(simd, &table, 0, shock, &onward),
+        AnyTarget::General(target) => target.sample(simd, &table, 0, shock, &onward),
+    };
+    *(0..law.len()).fold(onward[0], |mean, shock| mean + sample(shock) * law[shock])
+}
+
+#[test]
+fn the_mean_target_is_the_worst_mean() {
+    let random = &mut Random::seed_from_u64(4);
+    for trial in 0..4000 {
+        let size = [2, 3, 3, 3, 4, 5, 11, 24][trial % 8];
+        let (mut case, round) = (Case::random(random, size), random.random());
+        case.options.order *= [1.0, 1.0, 1.0, 9.0, 200.0][trial % 5];
+        case.options.multipliers = (trial % 35 == 0).then(|| vec![3.0, 0.0, 0.5, 3.0, 40.0]);
+        case.values[0][0] *= [1.0, 1.0, 1e5, 1.0, 1.0, 1e9, 1.0][trial % 7];
+        let radii = [0.0, 1e-12, 0.01, 0.1, 0.25, 0.5, 1.0, case.options.radius, 5.0];
+        let balls: Vec<Ball> = with_radii(&case, &radii).iter().map(Case::ball).collect();
+        // Outcomes that tie but for rounding are the hard ones.
+        let scale = [1.0, 1e-9, 1e9][trial % 3];
+        let outcome = |_| scale * (number(random, round) + 2e-16 * number(random, false));
+        let outcomes: Vec<f64> = (0..size).map(outcome).collect();
+        for team in Team::split(&balls) {
+            let means = dispatch!(Level::new(), simd => mean_targets(simd, &team, balls[0].law(), &outcomes));
+            for (mean, (index, ball)) in means.iter().zip(&team.members) {
+                let expected = worst(ball, &outcomes).mean;
+                let tolerance = 1e-8 * (scale + expected.abs());
+                assert_close(*mean, expected, tolerance, &(&case, radii[*index], &outcomes));
+            }
+        }
+    }
+}
+
+#[test]
+fn runs_follow_the_textbook_loop() {
+    for problem in Problem::each_kind() {
+        for (schedule, step_exponent) in [(Schedule::Shuffled, Some(0.7)), (Schedule::Synchronous, None)] {
+            let options =
+                LearnOptions { updates: 503, seeds: 2, seed: 5, schedule, step_exponent, initial_q: 1.5 };
+            let task = problem.task(&options, &[0, 1, 40, 503]);
+            for (ball, runs) in q_learn(&task, &Silent, Ok).unwrap().iter().enumerate() {
+                assert_eq!(
+                    runs.iter().map(|run| (run.ball, run.seed)).collect::<Vec<_>>(),
+                    [(ball, 5), (ball, 6)]
+                );
+                let case = &problem.cases[ball];
+                let expected = textbook(&task, case, 6);
+                runs[1]
+                    .q
+                    .iter()
+                    .zip(&expected)
+                    .for_each(|(q, expected)| assert_close(*q, *expected, 1e-9, case));
+                let gaps = expected.iter().zip(&problem.exact_q[ball]).map(|(q, exact)| (q - exact).abs());
+                assert_close(runs[1].errors[3], gaps.fold(0.0, f64::max), 1e-9, case);
+            }
+        }
+    }
+}
+
+#[test]
+fn runs_converge_to_the_exact_q() {
+    for problem in Problem::each_kind() {
+        let options = LearnOptions { updates: 400_000, ..Default::default() };
+        for runs in q_learn(&problem.task(&options, &[10, 400_000]), &Silent, Ok).unwrap() {
+            assert!(runs[0].errors[0] > 0.2 && runs[0].errors[1] < 0.03, "{:?}", runs[0].errors);
+        }
+    }
+}
+
+#[test]
+fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(Level::new().as_avx2().map(Level::Avx2));
+    for problem in Problem::each_kind() {
+        let options = LearnOptions { updates: 2000, seeds: 2, ..Default::default() };
+        let task = problem.task(&options, &[77, 2000]);
+        let learn = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| q_learn(&task, &Silent, Ok).unwrap())
+        };
+        let together = learn(1);
+        assert_eq!(together, learn(3));
+        let table = Outcomes::new(&problem.rows);
+        for &level in &levels {
+            for run in learn_seed(level, &task, &table, &Team::split(task.balls), 1, &Silent).unwrap() {
+                assert_eq!(run, together[run.ball][1]);
+            }
+        }
+        for (ball, runs) in together.iter().enumerate() {
+            let options = LearnOptions { seed: 1, seeds: 1, ..options.clone() };
+            let (balls, exact_q) = (&task.balls[ball..=ball], &task.exact_q[ball..=ball]);
+            let alone = Task { balls, exact_q, options: &options, checkpoints: &[2000], ..task };
+            assert_eq!(q_learn(&alone, &Silent, Ok).unwrap()[0][0].q, runs[1].q);
+            assert!(task.rows.shocks() == 1 || runs[0].q != runs[1].q, "seeds differ");
+        }
+    }
+}
+
+#[test]
+fn progress_adds_up_and_a_run_can_be_stopped() {
+    struct Counter {
+        done: AtomicU64,
+        limit: u64,
+    }
+    impl Observer for Counter {
+        fn advance(&self, work: u64) {
+            self.done.fetch_add(work, Ordering::Relaxed);
+        }
+        fn cancelled(&self) -> bool {
+            self.done.load(Ordering::Relaxed) > self.limit
+        }
+    }
+    let problem = &Problem::each_kind()[2];
+    let learn = |updates, limit| {
+        let options = LearnOptions { updates, seeds: 3, ..Default::default() };
+        let counter = Counter { done: AtomicU64::new(0), limit };
+        let result = q_learn(&problem.task(&options, &[updates]), &counter, |_| Ok(()));
+        (result, counter.done.into_inner())
+    };
+    assert!(matches!(learn(300_001, u64::MAX), (Ok(_), 9_000_030)));
+    assert!(matches!(learn(u64::MAX, 1), (Err(Error::Interrupted), ..100_000_000)));
+}
