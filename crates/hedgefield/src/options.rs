@@ -201,6 +201,15 @@ impl LearnOptions {
 }
 
 impl StudyOptions {
+    pub(crate) fn radii(&self, radius: f64) -> Vec<f64> {
+        self.radii.clone().unwrap_or_else(|| if radius > 0.0 { vec![0.0, radius] } else { vec![0.0] })
+    }
+
+    pub(crate) fn drifts(&self) -> Vec<f64> {
+        let usual = if self.adverse_law.is_some() { &[0.0, 0.25, 0.5, 0.75, 1.0][..] } else { &[0.0] };
+        self.drifts.clone().unwrap_or_else(|| usual.to_vec())
+    }
+
     fn validate(&self, shocks: usize) -> Result<()> {
         check_list("study.radii", self.radii.as_deref())?;
         check_list("study.drifts", self.drifts.as_deref())?;

@@ -22,6 +22,15 @@ pub struct Silent;
 
 impl Observer for Silent {}
 
+/// Passes on a request to stop but no progress, for work inside a stage that counts other things.
+pub(crate) struct Quiet<'a>(pub &'a dyn Observer);
+
+impl Observer for Quiet<'_> {
+    fn cancelled(&self) -> bool {
+        self.0.cancelled()
+    }
+}
+
 impl dyn Observer + '_ {
     /// Reports work, and fails if the caller has asked to stop.
     pub(crate) fn tick(&self, work: u64) -> Result<()> {

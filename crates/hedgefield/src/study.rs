@@ -1,6 +1,20 @@
 //! The whole study: plan and learn for each radius, then evaluate under drifting laws.
 
-use crate::population::Sense;
+use rayon::prelude::*;
+
+use crate::ambiguity::Ball;
+use crate::error::{Result, checked_law};
+use crate::learn::Run;
+use crate::learning::Learner;
+use crate::options::{Options, SolveOptions};
+use crate::population::{Model, Sense};
+use crate::problem::Problem;
+use crate::progress::{Observer, Quiet};
+use crate::solve::{Game, Start, solve_discounted};
+use crate::table::Table;
+
+/// How many times in each tenfold growth of the updates a run's error is taken.
+const CHECKPOINTS_PER_DECADE: f64 = 8.0;
 
 /// A study's results. Every value is the grid's, in the model's own terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,4 +59,100 @@ pub struct StudyRun {
     pub profile: Vec<f64>,
     /// The sup-norm distance to the exact Q at each checkpoint.
     pub errors: Vec<f64>,
+}
+
+/// Plans for each radius, learns it if `options.learn` is set, and evaluates every policy under each drift.
+pub fn study(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Study> {
+    let problem = Problem::new(model, options)?;
+    let radii = options.study.radii(options.ambiguity.radius);
+    let balls = radii.iter().map(|&radius| problem.ball(radius)).collect::<Result<Vec<_>>>()?;
+    let learner =
+        options.learn.as_ref().map(|_| Learner::new(&problem, radii.len(), observer)).transpose()?;
+    let drifts = Drifts::new(&problem)?;
+
+    observer.begin("planning", Some(radii.len() as u64));
+    let (computed, stored) = (problem.table(), problem.stored(&Quiet(observer))?);
+    let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
+    let plan = |(&radius, ball): (&f64, &Ball)| {
+        let plan = problem.plan(stored.as_ref(), ball, &Quiet(observer))?;
+        let (profile, error) = drifts.profile(table, &plan.choices, &plan.values, observer)?;
+        let (value, error_bound) = (problem.headline(&plan.values), plan.error_bound.max(error));
+        let entry =
+            RadiusStudy { radius, value, error_bound, converged: plan.converged, profile, runs: vec![] };
+        // Only a learner needs the values again.
+        observer.tick(1).map(|()| (entry, if learner.is_some() { plan.values } else { Vec::new() }))
+    };
+    // A large solve fills the threads and the memory by itself.
+    let at_once = if stored.is_some() { 1 } else { radii.len() };
+    let planned: Vec<_> = radii.par_iter().zip(&balls).with_min_len(at_once).map(plan).collect();
+    let (mut entries, values): (Vec<_>, Vec<_>) = planned.into_iter().collect::<Result<_>>()?;
+
+    let mut checkpoints = Vec::new();
+    if let Some(learner) = &learner {
+        checkpoints = checkpoints_up_to(learner.options.updates);
+        let exact: Vec<&[f64]> = values.iter().map(Vec::as_slice).collect();
+        let finish = |run: Run| {
+            let (_, choices) = learner.greedy(&run.q);
+            let (profile, error) = drifts.profile(&learner.rows, &choices, exact[run.ball], observer)?;
+            Ok((StudyRun { seed: run.seed, profile, errors: run.errors }, error))
+        };
+        for (entry, runs) in
+            entries.iter_mut().zip(learner.run(&balls, &exact, &checkpoints, observer, finish)?)
+        {
+            entry.error_bound = runs.iter().fold(entry.error_bound, |bound, (_, error)| bound.max(*error));
+            entry.runs = runs.into_iter().map(|(run, _)| run).collect();
+        }
+    }
+    let rate_exponent = options.learn.as_ref().and_then(|learn| learn.step_exponent).unwrap_or(1.0);
+    let (name, sense) = (model.name.clone(), model.sense);
+    Ok(Study { name, sense, drifts: drifts.drifts, checkpoints, rate_exponent, radii: entries })
+}
+
+/// Evenly spaced on a log scale, over up to four decades.
+fn checkpoints_up_to(updates: u64) -> Vec<u64> {
+    let back =
+        |steps: u32| (updates as f64 / 10_f64.powf(f64::from(steps) / CHECKPOINTS_PER_DECADE)).ceil() as u64;
+    let mut checkpoints: Vec<u64> =
+        (1..=4 * CHECKPOINTS_PER_DECADE as u32).rev().map(back).chain([updates]).collect();
+    checkpoints.dedup();
+    checkpoints
+}
+
+/// The laws under which a study evaluates its policies.
+struct Drifts<'a> {
+    problem: &'a Problem,
+    drifts: Vec<f64>,
+    laws: Vec<Ball>,
+}
+
+impl<'a> Drifts<'a> {
+    fn new(problem: &'a Problem) -> Result<Self> {
+        let (law, options) = (&problem.model.shock.law, &problem.options.study);
+        let adverse =
+            checked_law("study.adverse_law", options.adverse_law.as_ref().unwrap_or(law), law.len())?;
+        let mix = |drift: &f64| -> Vec<f64> {
+            law.iter().zip(&adverse).map(|(p, q)| (1.0 - drift) * p + drift * q).collect()
+        };
+        let drifts = options.drifts();
+        Ok(Self { problem, laws: drifts.iter().map(|drift| Ball::fixed(&mix(drift))).collect(), drifts })
+    }
+
+    /// The value of some choices under each law, and a bound on the errors.
+    fn profile(
+        &self,
+        table: &dyn Table,
+        choices: &[u32],
+        guess: &[f64],
+        observer: &dyn Observer,
+    ) -> Result<(Vec<f64>, f64)> {
+        let (mut profile, mut error_bound) = (Vec::new(), 0.0_f64);
+        for ball in &self.laws {
+            let game = Game { table, ball, discount: self.problem.model.criterion.discount() };
+            let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
+            let plan = solve_discounted(game, start, &SolveOptions::default(), &Quiet(observer))?;
+            profile.push(self.problem.headline(&plan.values));
+            error_bound = error_bound.max(plan.error_bound);
+        }
+        Ok((profile, error_bound))
+    }
 }

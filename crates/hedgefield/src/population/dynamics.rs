@@ -63,6 +63,14 @@ impl Batch {
     pub fn policy(&self, state: usize, action: usize) -> &[f64] {
         &self.policies[(state * self.actions + action) * self.len..][..self.len]
     }
+
+    pub(crate) fn share_mut(&mut self, state: usize) -> &mut [f64] {
+        &mut self.shares[state * self.len..][..self.len]
+    }
+
+    pub(crate) fn policy_mut(&mut self, state: usize, action: usize) -> &mut [f64] {
+        &mut self.policies[(state * self.actions + action) * self.len..][..self.len]
+    }
 }
 
 /// What happens to each case of a [`Batch`], by shock value. Every slice has one entry per case.
@@ -106,5 +114,10 @@ impl Step {
     /// Where to write [`Step::next`].
     pub fn next_mut(&mut self, shock: usize, state: usize) -> &mut [f64] {
         &mut self.next[(shock * self.states + state) * self.len..][..self.len]
+    }
+
+    /// The next populations under one shock value: a column for each state, one after another.
+    pub(crate) fn next_columns(&self, shock: usize) -> &[f64] {
+        &self.next[shock * self.states * self.len..][..self.states * self.len]
     }
 }

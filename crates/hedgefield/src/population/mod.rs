@@ -2,8 +2,14 @@
 
 mod dynamics;
 mod model;
+mod policies;
 mod space;
+mod stepper;
+mod tabulate;
 
 pub use dynamics::{Batch, Dynamics, Step};
 pub use model::{Allowed, Criterion, Model, Sense, Shock};
+pub(crate) use policies::Policies;
 pub use space::Space;
+pub(crate) use stepper::Stepper;
+pub(crate) use tabulate::GridTable;

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use super::{Pairs, Scan, Shape, Source, Table};
+use crate::error::Result;
+
 /// For each state some pairs; for each pair and shock value, a reward and weighted successors.
 ///
 /// Rewards are always to be maximised: a cost is stored negated.
@@ -49,6 +52,17 @@ impl Rows {
         self.first_pair.push(self.choices.len());
     }
 
+    /// Adds the states of `other` after these.
+    pub fn append(&mut self, other: &Self) {
+        let (pairs, entries) = (self.choices.len(), self.successors.len());
+        self.first_pair.extend(other.first_pair[1..].iter().map(|first| first + pairs));
+        self.first_entry.extend(other.first_entry[1..].iter().map(|first| first + entries));
+        self.choices.extend_from_slice(&other.choices);
+        self.rewards.extend_from_slice(&other.rewards);
+        self.successors.extend_from_slice(&other.successors);
+        self.weights.extend_from_slice(&other.weights);
+    }
+
     pub fn states(&self) -> usize {
         self.first_pair.len() - 1
     }
@@ -86,5 +100,33 @@ impl Rows {
     pub fn onward(&self, pair: usize, shock: usize, values: &[f64]) -> f64 {
         let (successors, weights) = self.entries(pair, shock);
         successors.iter().zip(weights).map(|(&to, weight)| weight * values[to as usize]).sum()
+    }
+}
+
+impl Table for Rows {
+    fn shape(&self) -> Shape {
+        let width = self.successors.len() as f64 / self.rewards.len() as f64;
+        Shape { states: self.states(), pairs: self.pair_count() as f64, shocks: self.shocks, width }
+    }
+
+    fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
+        let mut outcomes = Vec::new();
+        for state in scan.states.clone() {
+            let mut pairs = self.pairs(state);
+            if let Some(choice) = scan.only(state) {
+                pairs.start += self.choices[pairs.clone()].partition_point(|&other| other < choice);
+                pairs.end = pairs.start + 1;
+            }
+            outcomes.clear();
+            for shock in 0..self.shocks {
+                outcomes.extend(pairs.clone().map(|pair| match scan.values {
+                    [] => self.reward(pair, shock),
+                    values => self.reward(pair, shock) + scan.discount * self.onward(pair, shock, values),
+                }));
+            }
+            let (count, source) = (pairs.len(), Source::Stored { rows: self, first_pair: pairs.start });
+            visit(state, &Pairs { count, shocks: self.shocks, outcomes: &outcomes, stride: count, source });
+        }
+        Ok(())
     }
 }

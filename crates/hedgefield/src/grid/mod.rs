@@ -1,0 +1,60 @@
+//! Finite sets of populations, and how any other population is placed on them.
+
+mod lattice;
+mod located;
+mod nearest;
+mod transport;
+
+use std::ops::Range;
+
+pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
+pub(crate) use located::Located;
+
+use crate::population::Policies;
+
+pub(crate) trait Grid: Send + Sync {
+    fn points(&self) -> usize;
+
+    /// The number of policies that differ, summed over the points.
+    fn pairs(&self, policies: &Policies) -> f64;
+
+    /// The most points over which one population is spread.
+    fn width(&self) -> usize;
+
+    /// The shares of some points, one population after another.
+    fn populations(&self, points: Range<usize>) -> Vec<f64>;
+
+    /// Places populations, given as one column for each state.
+    fn locate(&self, columns: &[f64], located: &mut Located);
+
+    /// The grid in words.
+    fn describe(&self) -> String;
+}
+
+impl dyn Grid + '_ {
+    /// What `values`, one for each point, give at one population.
+    pub fn value_at(&self, shares: &[f64], values: &[f64]) -> f64 {
+        let mut located = Located::default();
+        self.locate(shares, &mut located);
+        located.corners(0).map(|(point, weight)| weight * values[point as usize]).sum()
+    }
+
+    /// What `values` on this grid give at each point of another.
+    pub fn carry(&self, values: &[f64], other: &dyn Grid) -> Vec<f64> {
+        use rayon::prelude::*;
+        const BLOCK: usize = 1024;
+        let mut carried = vec![0.0; other.points()];
+        carried.par_chunks_mut(BLOCK).enumerate().for_each_init(Located::default, |located, (block, out)| {
+            let rows = other.populations(block * BLOCK..block * BLOCK + out.len());
+            let states = rows.len() / out.len();
+            let columns: Vec<f64> =
+                (0..states).flat_map(|s| rows[s..].iter().step_by(states).copied()).collect();
+            self.locate(&columns, located);
+            located.add_means(values, 1.0, out);
+        });
+        carried
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,64 @@
+//! Exact planning for a population model.
+
+use crate::error::Result;
+use crate::options::Options;
+use crate::policy::Policy;
+use crate::population::Model;
+use crate::problem::Problem;
+use crate::progress::Observer;
+use crate::size::Size;
+use crate::solve::Plan;
+use crate::table::{Scan, Table};
+
+/// The best policy on the grid, and its value.
+#[derive(Clone)]
+pub struct Solution {
+    /// The grid's robust value, in the model's own terms: at `start`, or else the mean over the grid.
+    pub value: f64,
+    /// No value is further than this from the grid's exact one.
+    pub error_bound: f64,
+    /// Whether the error bound reached the tolerance.
+    pub converged: bool,
+    /// The number of sweeps over the table.
+    pub sweeps: u64,
+    /// The number of populations on the grid.
+    pub grid_points: usize,
+    /// What to do.
+    pub policy: Policy,
+}
+
+impl Solution {
+    pub(crate) fn new(problem: &Problem, plan: Plan) -> Self {
+        let Plan { values, choices, error_bound, converged, sweeps } = plan;
+        let (value, grid_points) = (problem.headline(&values), values.len());
+        let policy = Policy::new(problem.clone(), values, choices);
+        Self { value, error_bound, converged, sweeps, grid_points, policy }
+    }
+}
+
+/// Checks a model and its options, trying the dynamics on up to a few thousand populations, and gives its sizes.
+pub fn check(model: &Model, options: &Options) -> Result<Size> {
+    const CASES: f64 = 2e6;
+    let problem = Problem::new(model, options)?;
+    problem.ball(options.ambiguity.radius)?;
+    let table = problem.table();
+    let shape = table.shape();
+    let stride =
+        (shape.pairs * shape.shocks as f64 / CASES).max(shape.states as f64 / 4096.0).ceil() as usize;
+    for point in (0..shape.states).step_by(stride).chain([shape.states - 1]) {
+        table.scan(
+            &Scan { states: point..point + 1, only: &[], values: &[], discount: 0.0 },
+            &mut |_, _| {},
+        )?;
+    }
+    Ok(problem.size())
+}
+
+/// Finds the policy that is best against the worst law in the ball.
+pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
+    let problem = Problem::new(model, options)?;
+    observer.begin("planning", None);
+    let ball = problem.ball(options.ambiguity.radius)?;
+    let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, observer)?;
+    Ok(Solution::new(&problem, plan))
+}

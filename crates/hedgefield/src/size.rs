@@ -1,0 +1,67 @@
+//! How large a problem is, and whether this machine can hold it.
+
+use crate::error::{Error, Result};
+use crate::table::Shape;
+
+/// The most (pair, shock value) cases in one sweep: about an hour's work for one core.
+const MAX_CASES: f64 = 2e11;
+
+/// The sizes of a model on its grid.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Size {
+    /// The grid in words.
+    pub grid: String,
+    /// The number of populations on the grid.
+    pub grid_points: usize,
+    /// The number of policies where no state is empty.
+    pub policies: f64,
+    /// The number of policies that differ, summed over the grid's points.
+    pub pairs: f64,
+    /// The number of shock values.
+    pub shocks: usize,
+    /// About how much memory an exact solve needs.
+    pub solve_bytes: f64,
+    /// About how much memory learning needs.
+    pub learn_bytes: f64,
+}
+
+/// The memory of a solve that keeps no table: for each point, its row of the chain and a dozen numbers.
+pub(crate) fn solve_bytes(points: f64, shocks: usize, width: f64) -> f64 {
+    points * (112.0 + 8.0 * width * (shocks as f64).min(3.0))
+}
+
+/// The memory for learning with so many radii: the table twice over, and Q for each lane of each thread.
+pub(crate) fn learn_bytes(shape: Shape, radii: usize) -> f64 {
+    let lanes = radii.next_power_of_two().min(16) * rayon::current_num_threads();
+    2.0 * shape.stored_bytes() + shape.pairs * 8.0 * (radii + 2 * lanes) as f64
+}
+
+/// Refuses a problem that this machine can't hold, or would never finish.
+pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, bytes: f64) -> Result<()> {
+    // Asking the system takes longer than solving a small model.
+    let available = if bytes > 2e8 { available_bytes() } else { f64::INFINITY };
+    let trouble = if bytes > available {
+        format!("needs about {:.1} GB of memory, and {:.1} GB are free", bytes / 1e9, available / 1e9)
+    } else if points >= f64::from(u32::MAX) || pairs * shocks as f64 > MAX_CASES {
+        format!("is beyond the limits of 4e9 points and {MAX_CASES:e} steps of the model in one sweep")
+    } else {
+        return Ok(());
+    };
+    let problem = format!("a grid of {} points with {} policies {trouble}", count(points), count(policies));
+    let mend = "lower grid.resolution or grid.action_resolution, or restrict the actions under [policy]";
+    Err(Error::invalid("grid.resolution", problem, mend))
+}
+
+fn available_bytes() -> f64 {
+    let Ok(mut system) = sysinfo::System::new() else { return f64::INFINITY };
+    system.refresh_memory();
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    match system.available_memory().min(limit) {
+        0 => f64::INFINITY,
+        bytes => bytes as f64,
+    }
+}
+
+fn count(number: f64) -> String {
+    if number < 1e15 { format!("{number:.0}") } else { format!("{number:.2e}") }
+}

@@ -1,0 +1,106 @@
+//! One application of the robust Bellman operator, on all threads.
+
+use rayon::prelude::*;
+
+use super::Game;
+use super::choose::Chooser;
+use super::linear::{Block, System};
+use crate::error::{Error, Result};
+use crate::progress::Observer;
+use crate::table::Scan;
+
+/// What the last sweep found in one state.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Decision {
+    pub value: f64,
+    /// How far the choice is known to be ahead of every other. While that is more than a tie, a sweep
+    /// reads no other.
+    pub lead: f64,
+    pub choice: u32,
+    /// The lowest choice that ties with `choice`.
+    pub first_tied: u32,
+}
+
+/// What a sweep does besides the values.
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    /// Values closer than this are tied.
+    pub tie: f64,
+    /// Keep every state's choice, so that only the adversary responds.
+    pub hold: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Summary {
+    /// The largest change in a value.
+    pub residual: f64,
+    /// The size of the largest number that went into a value.
+    pub magnitude: f64,
+}
+
+/// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `system`.
+pub(super) fn sweep(
+    game: Game,
+    task: Task,
+    values: &[f64],
+    decisions: &mut [Decision],
+    system: &mut System,
+    observer: &dyn Observer,
+) -> Result<Summary> {
+    let size = game.table.shape().block();
+    let blocks = decisions.par_chunks_mut(size).zip(system.blocks_mut(values.len().div_ceil(size)));
+    let parts: Vec<Result<Summary>> = blocks
+        .enumerate()
+        .map(|(index, (decisions, block))| {
+            observer.tick(0)?;
+            sweep_block(game, task, values, index * size, decisions, block)
+        })
+        .collect();
+    // In order, so that the fault reported doesn't depend on the threads.
+    let mut total = Summary::default();
+    for part in parts {
+        let Summary { residual, magnitude } = part?;
+        total = Summary { residual: total.residual.max(residual), magnitude: total.magnitude.max(magnitude) };
+    }
+    if total.magnitude > 1e300 {
+        let mend = "state the rewards or costs in larger units";
+        return Err(Error::invalid("reward", "the values grow beyond 1e300", mend));
+    }
+    Ok(total)
+}
+
+fn sweep_block(
+    game: Game,
+    task: Task,
+    values: &[f64],
+    first: usize,
+    decisions: &mut [Decision],
+    block: &mut Block,
+) -> Result<Summary> {
+    let settled = |decision: &Decision| (task.hold || decision.lead > task.tie).then_some(decision.choice);
+    let only: Vec<Option<u32>> = decisions.iter().map(settled).collect();
+    let scan = Scan { states: first..first + decisions.len(), only: &only, values, discount: game.discount };
+    let mut chooser = Chooser::new(game.ball);
+    let mut summary = Summary::default();
+    let mut rows = block.rewrite(first, game.discount);
+    game.table.scan(&scan, &mut |state, pairs| {
+        let best = chooser.choose(pairs, task.tie);
+        let decision = &mut decisions[state - first];
+        decision.value = best.value;
+        if only[state - first].is_none() {
+            decision.lead = best.lead;
+            decision.choice = pairs.choice(best.pair);
+            decision.first_tied = pairs.choice(best.first_tied);
+        } else if !task.hold {
+            decision.first_tied = decision.choice;
+        }
+        summary.residual = summary.residual.max((best.value - values[state]).abs());
+        summary.magnitude = summary.magnitude.max(values[state].abs());
+        for (shock, &chance) in chooser.law.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
+            summary.magnitude = summary.magnitude.max(chance * pairs.outcome(best.pair, shock).abs());
+            pairs.for_each_entry(best.pair, shock, |to, weight| rows.add(to, chance * weight));
+        }
+        rows.end_row();
+    })?;
+    Ok(summary)
+}
