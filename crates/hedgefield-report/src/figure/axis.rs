@@ -14,8 +14,8 @@ pub(super) struct Axis {
 
 #[derive(Clone, Copy)]
 enum Scale {
-    /// A tick every `digit` × 10^`power`, counted from tick number `first`.
-    Linear { digit: f64, power: i32, first: f64 },
+    /// A tick every `digit` × 10^`power`, counted from tick number `first`, of the value's `root`-th root.
+    Even { digit: f64, power: i32, first: f64, root: i32 },
     /// A tick every so many decades.
     Log { decades: f64 },
 }
@@ -23,7 +23,15 @@ enum Scale {
 impl Axis {
     /// A linear axis that holds `values`.
     pub fn linear(label: String, values: &[f64]) -> Self {
-        let (mut low, mut high) = range(values.iter().copied());
+        Self::even(label, range(values.iter().copied()), 1)
+    }
+
+    /// A square-root axis that holds `values`, which are not negative. It spreads out the small ones.
+    pub fn square_root(label: String, values: &[f64]) -> Self {
+        Self::even(label, range(values.iter().map(|value| value.sqrt())), 2)
+    }
+
+    fn even(label: String, (mut low, mut high): (f64, f64), root: i32) -> Self {
         let size = low.abs().max(high.abs());
         if high - low <= FLAT * size {
             let margin = if size > 0.0 { 0.1 * size } else { 1.0 };
@@ -36,15 +44,14 @@ impl Axis {
             .find(|digit| digit * 10f64.powi(power) >= rough)
             .map_or((1.0, power + 1), |digit| (digit, power));
         let first = (low / (digit * 10f64.powi(power))).floor();
-        Self::spanning(label, Scale::Linear { digit, power, first }, low, high)
+        Self::spanning(label, Scale::Even { digit, power, first, root }, low.powi(root), high.powi(root))
     }
 
-    /// A logarithmic axis that holds `values`, which are above 0, and at least two ticks.
+    /// A logarithmic axis that holds `values`, which are above 0, and at least a decade.
     pub fn log(label: String, values: &[f64]) -> Self {
         let (mut low, mut high) = range(values.iter().map(|value| value.log10()));
-        if high.floor() <= low.ceil() {
-            (low, high) = (low.floor(), high.ceil().max(low.floor() + 1.0));
-        }
+        let missing = (1.0 - (high - low)).max(0.0) / 2.0;
+        (low, high) = (low - missing, high + missing);
         let decades = ((high - low) / 9.0).ceil();
         Self::spanning(label, Scale::Log { decades }, 10f64.powf(low), 10f64.powf(high))
     }
@@ -60,7 +67,9 @@ impl Axis {
     /// Where a value lies. Ticks are at the whole numbers.
     pub fn place(&self, value: f64) -> f64 {
         match self.scale {
-            Scale::Linear { digit, power, first } => value / (digit * 10f64.powi(power)) - first,
+            Scale::Even { digit, power, first, root } => {
+                value.powf(1.0 / f64::from(root)) / (digit * 10f64.powi(power)) - first
+            }
             Scale::Log { decades } => value.log10() / decades,
         }
     }
@@ -68,30 +77,44 @@ impl Axis {
     /// The label of the tick at a place.
     pub fn tick(&self, place: f64) -> String {
         match self.scale {
-            Scale::Linear { digit, power, first } => {
-                let units = (place.round() + first) * digit + 0.0;
-                let text = if (-6..6).contains(&power) {
-                    format!("{:.*}", (-power).max(0) as usize, units * 10f64.powi(power))
-                } else if units == 0.0 {
-                    "0".into()
-                } else {
-                    format!("{units}×{}", power_of_ten(power))
-                };
-                text.replace('-', "−")
+            Scale::Even { digit, power, first, root } => {
+                decimal(((place.round() + first) * digit).powi(root), power * root)
             }
+            Scale::Log { .. } if self.is_short() => decimal(1.0, place.round() as i32),
             Scale::Log { decades } => power_of_ten((place.round() * decades) as i32),
         }
     }
 
-    /// The places of the unlabelled ticks: 2 to 9 times each power of ten, where there is room.
-    pub fn minor_ticks(&self) -> Vec<f64> {
+    /// Whether this is a logarithmic axis with too few powers of ten to be read by them alone.
+    fn is_short(&self) -> bool {
+        matches!(self.scale, Scale::Log { decades: 1.0 }) && self.ends.1 - self.ends.0 < 2.5
+    }
+
+    /// The small ticks, at 2 to 9 times each power of ten: each one's place, and on a short axis some labels.
+    pub fn minor_ticks(&self) -> Vec<(f64, Option<String>)> {
         let Scale::Log { decades: 1.0 } = self.scale else { return Vec::new() };
         let (low, high) = self.ends;
+        let tick = |power: i32, digit: i32| {
+            let label = (self.is_short() && matches!(digit, 2 | 5)).then(|| decimal(digit.into(), power));
+            (f64::from(power) + f64::from(digit).log10(), label)
+        };
         (low.floor() as i32..=high as i32)
-            .flat_map(|decade| (2..10).map(move |digit| f64::from(decade) + f64::from(digit).log10()))
-            .filter(|place| (low..high).contains(place))
+            .flat_map(|power| (2..10).map(move |digit| tick(power, digit)))
+            .filter(|(place, _)| (low..high).contains(place))
             .collect()
     }
+}
+
+/// The whole number `units` times 10^`power`, as a label.
+fn decimal(units: f64, power: i32) -> String {
+    let text = if units == 0.0 {
+        "0".into()
+    } else if (-6..5).contains(&power) {
+        format!("{:.*}", (-power).max(0) as usize, units * 10f64.powi(power))
+    } else {
+        format!("{units}×{}", power_of_ten(power))
+    };
+    text.replace('-', "−")
 }
 
 /// The least and greatest finite values, or zeros.

@@ -77,8 +77,13 @@ fn colour(ink: Ink) -> String {
     match ink {
         Ink::Black => "#222222".into(),
         // The ramp's yellow end is too faint on white.
-        Ink::Ramp(place) => ColorMap::Viridis.map(0.85 * place),
+        Ink::Ramp(place) => ColorMap::Viridis.map(0.8 * place),
     }
+}
+
+/// A lone point has no line to show, so it is a dot, of this size and opacity: wide and faint for dashes.
+fn dot(stroke: Stroke) -> (f64, f64) {
+    if stroke == Stroke::Solid { (4.0, 1.0) } else { (8.0, 0.35) }
 }
 
 fn plot(chart: &Chart, curve: &Curve) -> Option<Plot> {
@@ -87,9 +92,8 @@ fn plot(chart: &Chart, curve: &Curve) -> Option<Plot> {
     let line = |width| LinePlot::new().with_color(&colour).with_stroke_width(width);
     Some(match &curve.shape {
         Shape::Line(_, points) if points.is_empty() => return None,
-        // A lone point has no line to show, so it is a dot: faint and wide in place of dashes.
         Shape::Line(stroke, points) if points.len() == 1 => {
-            let (size, opacity) = if *stroke == Stroke::Solid { (4.0, 1.0) } else { (8.0, 0.35) };
+            let (size, opacity) = dot(*stroke);
             let dot = ScatterPlot::new().with_data(points.iter().map(place)).with_color(&colour);
             Plot::Scatter(dot.with_size(size).with_marker_opacity(opacity))
         }
@@ -113,23 +117,38 @@ fn plot(chart: &Chart, curve: &Curve) -> Option<Plot> {
 
 fn add_minor_ticks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
     let (left, bottom) = (frame.margin_left, frame.height - frame.margin_bottom);
-    for x in chart.x.minor_ticks().into_iter().map(|place| frame.map_x(place)) {
+    for (place, label) in chart.x.minor_ticks() {
+        let x = frame.map_x(place);
         scene.add(segment((x, bottom), (x, bottom + 3.0), Ink::Black, 0.6, Stroke::Solid));
+        scene.elements.extend(label.map(|label| text((x, bottom + 13.5), &label, TextAnchor::Middle, false)));
     }
-    for y in chart.y.minor_ticks().into_iter().map(|place| frame.map_y(place)) {
+    for (place, label) in chart.y.minor_ticks() {
+        let y = frame.map_y(place);
         scene.add(segment((left - 3.0, y), (left, y), Ink::Black, 0.6, Stroke::Solid));
+        scene.elements.extend(label.map(|label| text((left - 8.0, y), &label, TextAnchor::End, false)));
     }
 }
 
 /// The library's own legend is oversized, and has no dashed or shaded keys.
 fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
     let (left, mut y) = (WIDTH - LEGEND_WIDTH + 18.0, top + 8.0);
+    let dots =
+        !chart.curves.iter().any(|curve| matches!(&curve.shape, Shape::Line(_, line) if line.len() > 1));
     for (heading, keys) in &chart.legend {
-        scene.add(text(left, y, heading, true));
+        scene.add(text((left, y), heading, TextAnchor::Start, true));
         for Key { ink, stroke, label } in keys {
             y += LEGEND_ROW;
             let (from, to) = ((left, y), (left + 26.0, y));
             scene.add(match stroke {
+                Some(stroke) if dots => Primitive::Circle {
+                    cx: left + 13.0,
+                    cy: y,
+                    r: dot(*stroke).0,
+                    fill: colour(*ink).into(),
+                    fill_opacity: Some(dot(*stroke).1),
+                    stroke: None,
+                    stroke_width: None,
+                },
                 Some(stroke) => segment(from, to, *ink, LINE_WIDTH + 0.3, *stroke),
                 None => Primitive::Rect {
                     x: left,
@@ -142,7 +161,7 @@ fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
                     opacity: Some(BAND_OPACITY),
                 },
             });
-            scene.add(text(left + 33.0, y, label, false));
+            scene.add(text((left + 33.0, y), label, TextAnchor::Start, false));
         }
         y += 1.6 * LEGEND_ROW;
     }
@@ -153,17 +172,8 @@ fn segment((x1, y1): (f64, f64), (x2, y2): (f64, f64), ink: Ink, width: f64, str
     Primitive::Line { x1, y1, x2, y2, stroke: colour(ink).into(), stroke_width: width, stroke_dasharray }
 }
 
-/// Text that starts at `x`, centred on `y`.
-fn text(x: f64, y: f64, content: &str, bold: bool) -> Primitive {
+/// Text anchored at `x` and centred on `y`.
+fn text((x, y): (f64, f64), content: &str, anchor: TextAnchor, bold: bool) -> Primitive {
     let (y, content) = (y + 0.35 * f64::from(TEXT_SIZE), content.into());
-    Primitive::Text {
-        x,
-        y,
-        content,
-        size: TEXT_SIZE,
-        anchor: TextAnchor::Start,
-        rotate: None,
-        bold,
-        color: None,
-    }
+    Primitive::Text { x, y, content, size: TEXT_SIZE, anchor, rotate: None, bold, color: None }
 }

@@ -54,9 +54,16 @@ pub fn profile_svg(study: &Study) -> String {
         ]),
     }
     let (xs, ys) = coordinates(&curves);
+    // Radii that crowd near 0 would hide the very part where the policy changes.
+    let crowded = radii.len() > 4 && radii[radii.len() / 2].radius < radii[radii.len() - 1].radius / 8.0;
+    let x = if crowded {
+        Axis::square_root(format!("{x_label} (square-root scale)"), &xs)
+    } else {
+        Axis::linear(x_label.into(), &xs)
+    };
     draw::svg(&Chart {
         title: format!("{}: robustness profile", study.name),
-        x: Axis::linear(x_label.into(), &xs),
+        x,
         y: Axis::linear(format!("Expected {} on the grid", study.sense.word()), &ys),
         curves,
         legend: vec![(heading.into(), colours), ("Policy".into(), methods)],
