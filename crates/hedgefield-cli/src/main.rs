@@ -1,3 +1,5 @@
 //! The `hedgefield` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hedgefield_cli::main(std::env::args_os()).into()
+}

@@ -10,3 +10,4 @@ pub use figure::{convergence_svg, profile_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use summary::Summary;
+pub use tables::write_policy_table;

@@ -1,6 +1,11 @@
 //! Results as CSV. Every number is the shortest text that reads back as the same float.
 
+use std::path::Path;
+
 use hedgefield::study::Study;
+use hedgefield::{Model, Policy};
+
+use crate::{Draft, WriteError};
 
 /// A float as CSV text, with an exponent only where it would otherwise be very long.
 struct Number(f64);
@@ -41,4 +46,24 @@ pub(crate) fn convergence(study: &Study) -> Option<String> {
         }
     }
     (!rows.is_empty()).then(|| format!("radius,seed,updates,error\n{rows}"))
+}
+
+/// Writes one row for each grid point: its shares, its value and each state's action shares.
+pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
+    let (states, actions) = (&model.states.names, &model.actions.names);
+    // With the prefixes, no name can clash with `value` or be taken for a spreadsheet's formula.
+    let shares = states.iter().map(|state| format!("share.{state}"));
+    let choices =
+        states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")));
+    let draft = Draft::write(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(shares.chain(["value".into()]).chain(choices))?;
+        for point in 0..policy.points() {
+            let row =
+                policy.population(point).into_iter().chain([policy.value(point)]).chain(policy.choice(point));
+            table.write_record(row.map(|value| Number(value).to_string()))?;
+        }
+        table.flush()
+    });
+    draft?.replace()
 }

@@ -1,0 +1,40 @@
+//! The commands, one to a file.
+
+mod check;
+mod learn;
+mod new;
+mod run;
+mod solve;
+
+use crate::answer;
+use crate::failure::Failure;
+use crate::job::ModelArguments;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a commented example model, or list the examples
+    New(new::Arguments),
+    /// Validate a model, and print its sizes and the memory it needs
+    Check(ModelArguments),
+    /// Plan exactly against the worst law in the ball
+    Solve(solve::Arguments),
+    /// Run robust Q-learning, and measure each run against the exact answer
+    Learn(ModelArguments),
+    /// Run the whole study: plan and learn for each radius, evaluate, and draw
+    Run(run::Arguments),
+    /// Print the JSON Schema of model files, for editors
+    Schema,
+}
+
+impl Command {
+    pub fn run(&self) -> Result<(), Failure> {
+        match self {
+            Self::New(arguments) => new::run(arguments),
+            Self::Check(arguments) => check::run(arguments),
+            Self::Solve(arguments) => solve::run(arguments),
+            Self::Learn(arguments) => learn::run(arguments),
+            Self::Run(arguments) => run::run(arguments),
+            Self::Schema => answer::print(&hedgefield_model::schema()),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! `hedgefield new`: writes one of the shipped models.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use hedgefield_report::Draft;
+use serde_json::json;
+
+use crate::answer::Form;
+use crate::failure::Failure;
+use crate::text;
+
+struct Template {
+    name: &'static str,
+    about: &'static str,
+    text: &'static str,
+}
+
+macro_rules! template {
+    ($name:literal, $about:literal) => {
+        Template {
+            name: $name,
+            about: $about,
+            text: include_str!(concat!("../../../../models/", $name, ".toml")),
+        }
+    };
+}
+
+const TEMPLATES: [Template; 4] = [
+    template!("sis", "an infection that leaves no immunity: the smallest population model"),
+    template!("seir", "an infection with an incubation period: parameters, definitions and flows"),
+    template!("systemic-risk", "banks under a market shock: states and actions with positions"),
+    template!("coin-toss", "bets on ten coins: an ordinary robust MDP"),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The example's name. Left out, the examples are listed
+    template: Option<String>,
+    /// The file to write [default: TEMPLATE.toml]
+    #[arg(long, value_name = "FILE", requires = "template")]
+    out: Option<PathBuf>,
+    /// Replace the file if it exists
+    #[arg(long, requires = "template")]
+    force: bool,
+    #[command(flatten)]
+    form: Form,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let list = text::facts(TEMPLATES.map(|template| (template.name, template.about.into())));
+    let Some(name) = &arguments.template else {
+        let names = json!({ "templates": TEMPLATES.map(|template| template.name) });
+        return arguments.form.print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{list}"));
+    };
+    let template = TEMPLATES.iter().find(|template| template.name.eq_ignore_ascii_case(name));
+    let template = template
+        .ok_or_else(|| Failure::Usage(format!("there is no template `{name}`; choose one of\n{list}")))?;
+
+    let path = arguments.out.clone().unwrap_or_else(|| format!("{}.toml", template.name).into());
+    let draft = Draft::write(&path, |file| file.write_all(template.text.as_bytes()))?;
+    let path = path.to_string_lossy();
+    match if arguments.force { draft.replace() } else { draft.create() } {
+        Err(error) if error.source.kind() == ErrorKind::AlreadyExists => {
+            let mend = "name another file with --out, or replace it with --force";
+            return Err(Failure::Usage(format!("{path} already exists; {mend}")));
+        }
+        outcome => outcome?,
+    }
+    arguments
+        .form
+        .print([json!({ "files": [path] })], &format!("Wrote {path}. Next: hedgefield solve {path}"))
+}

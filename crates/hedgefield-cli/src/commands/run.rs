@@ -1,0 +1,95 @@
+//! `hedgefield run`: the whole study, as tables and figures in a folder.
+
+use std::path::PathBuf;
+
+use hedgefield::study::{RadiusStudy, Study};
+use hedgefield_report::{StudyFolder, Summary};
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::job::{Job, ModelArguments};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: ModelArguments,
+    /// The folder for the tables and figures. An earlier study in it is replaced
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let job = arguments.model.load()?;
+    let size = job.size()?;
+    let folder = StudyFolder::prepare(&arguments.out)?;
+    let study = job.compute(hedgefield::study)?;
+    let files = folder.write(&study)?;
+    let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+
+    let converged = study.radii.iter().all(|part| part.converged);
+    let error_bound = study.radii.iter().map(|part| part.error_bound).fold(0.0, f64::max);
+    let fields = json!({
+        "error_bound": error_bound,
+        "converged": converged,
+        "grid_points": size.grid_points,
+        "drifts": study.drifts,
+        "radii": study.radii.iter().map(radius_json).collect::<Vec<_>>(),
+        "files": files,
+    });
+    let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
+    arguments.model.form.print([job.subject(), fields], &text)?;
+    Failure::unless_converged(converged, error_bound)
+}
+
+/// The median over the runs of the last error.
+fn median_error(part: &RadiusStudy) -> Option<f64> {
+    Summary::of(part.runs.iter().filter_map(|run| run.errors.last().copied()))
+        .map(|errors| errors.quantile(0.5))
+}
+
+fn radius_json(part: &RadiusStudy) -> Value {
+    let learned: Vec<Summary> = (0..part.profile.len())
+        .filter_map(|drift| Summary::of(part.runs.iter().map(|run| run.profile[drift])))
+        .collect();
+    json!({
+        "radius": part.radius,
+        "value": part.value,
+        "error_bound": part.error_bound,
+        "converged": part.converged,
+        "profile": part.profile,
+        "learned_profile": learned.iter().map(Summary::mean).collect::<Vec<_>>(),
+        "standard_errors": learned.iter().map(Summary::standard_error).collect::<Vec<_>>(),
+        "median_error": median_error(part),
+    })
+}
+
+/// One row for each radius, with its first, middle and last drifts.
+fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
+    let last = study.drifts.len().saturating_sub(1);
+    let mut shown = vec![0, last / 2, last];
+    shown.dedup();
+    let runs = study.radii.first().map_or(0, |part| part.runs.len());
+
+    let mut header = vec!["Radius".to_owned(), "Worst case".to_owned()];
+    header.extend(shown.iter().map(|&drift| format!("Drift {}", study.drifts[drift])));
+    header.extend((runs > 0).then(|| "Learning error".into()));
+    let rows = study.radii.iter().map(|part| {
+        let mut row = vec![part.radius.to_string(), text::value(part.value)];
+        row.extend(shown.iter().map(|&drift| text::value(part.profile[drift])));
+        row.extend(median_error(part).map(|error| text::rounded(error, 3)));
+        row
+    });
+    let mut text = format!(
+        "{}\n\n{}\n\nValues are the exact policy's expected {}, to within {}.",
+        study.name,
+        text::table(header, 1, rows),
+        job.meaning(),
+        text::bound(error_bound)
+    );
+    if runs > 0 {
+        let over = if runs > 1 { format!(", as a median over {runs} runs") } else { String::new() };
+        text += &format!("\nThe learning error is the largest distance to the grid's exact Q{over}.");
+    }
+    text
+}

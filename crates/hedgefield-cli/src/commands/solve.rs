@@ -1,0 +1,121 @@
+//! `hedgefield solve`: plans exactly.
+
+use std::path::PathBuf;
+
+use hedgefield::{Model, Policy, Solution};
+use hedgefield_report::{Draft, write_policy_table};
+use serde_json::{Map, Value, json};
+
+use crate::failure::Failure;
+use crate::job::{Job, ModelArguments};
+use crate::text;
+
+/// On a grid of up to this many points, the answer shows the policy itself.
+const SMALL_GRID: usize = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: ModelArguments,
+    /// Write the policy as CSV: each grid point's shares, value and action shares
+    #[arg(long, value_name = "FILE.csv")]
+    table: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let job = arguments.model.load()?;
+    if let Some(path) = &arguments.table {
+        if arguments.model.is_model(path) {
+            return Err(Failure::Usage("--table names the model file itself; name another file".into()));
+        }
+        Draft::probe(path)?;
+    }
+    let solution = job.compute(hedgefield::solve)?;
+    let (model, policy) = (job.model(), &solution.policy);
+
+    let mut text = format!("{}\n{}", job.heading(), text::facts(facts(&job, &solution)));
+    let mut objects = vec![job.subject(), fields(&job, &solution)];
+    if policy.points() <= SMALL_GRID {
+        text += &format!("\n\n{}", policy_text(model, policy));
+        let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
+        objects.push(json!({ "points": points }));
+    }
+    if let Some(path) = &arguments.table {
+        write_policy_table(path, model, policy)?;
+        text += &format!("\n\nWrote {}", path.display());
+        objects.push(json!({ "files": [path.to_string_lossy()] }));
+    } else if policy.points() > SMALL_GRID {
+        text += "\n\nAdd --table FILE.csv to write the policy at every point.";
+    }
+    arguments.model.form.print(objects, &text)?;
+    Failure::unless_converged(solution.converged, solution.error_bound)
+}
+
+/// An exact solution for people.
+pub(super) fn facts(job: &Job, solution: &Solution) -> Vec<(&'static str, String)> {
+    let status = if solution.converged { "" } else { " (not converged)" };
+    vec![
+        ("Value", format!("{}, the worst-case expected {}", text::value(solution.value), job.meaning())),
+        ("Error bound", format!("{}{status}", text::bound(solution.error_bound))),
+        ("Grid points", text::count(solution.grid_points as f64)),
+    ]
+}
+
+/// An exact solution as JSON fields.
+pub(super) fn fields(job: &Job, solution: &Solution) -> Value {
+    json!({
+        "radius": job.options().ambiguity.radius,
+        "value": solution.value,
+        "error_bound": solution.error_bound,
+        "converged": solution.converged,
+        "grid_points": solution.grid_points,
+        "sweeps": solution.sweeps,
+    })
+}
+
+/// The states that hold someone at a point: each one's name, share and action shares.
+fn occupied<'a>(model: &'a Model, policy: &Policy, point: usize) -> Vec<(&'a String, f64, Vec<f64>)> {
+    let choice = policy.choice(point);
+    let states =
+        model.states.names.iter().zip(policy.population(point)).zip(choice.chunks(model.actions.count()));
+    states
+        .filter(|((_, share), _)| *share > 0.0)
+        .map(|((name, share), law)| (name, share, law.to_vec()))
+        .collect()
+}
+
+fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
+    let named = |names: &[String], shares: Vec<f64>| -> Value { names.iter().cloned().zip(shares).collect() };
+    let laws = occupied(model, policy, point).into_iter();
+    json!({
+        "population": named(&model.states.names, policy.population(point)),
+        "value": policy.value(point),
+        "policy": laws.map(|(state, _, law)| (state.clone(), named(&model.actions.names, law))).collect::<Map<_, _>>(),
+    })
+}
+
+fn policy_text(model: &Model, policy: &Policy) -> String {
+    let mut points: Vec<_> = (0..policy.points()).map(|point| (policy.population(point), point)).collect();
+    // Populations in the earlier states come first, as the states are listed.
+    points.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));
+    let rows = points.iter().map(|(population, point)| {
+        let states = occupied(model, policy, *point);
+        let laws = states.iter().map(|(state, _, law)| match states.len() {
+            1 => mixture(&model.actions.names, law),
+            _ => format!("{state}: {}", mixture(&model.actions.names, law)),
+        });
+        let laws = laws.collect::<Vec<_>>().join("; ");
+        vec![mixture(&model.states.names, population), laws, text::value(policy.value(*point))]
+    });
+    text::table(["Population", "Policy", "Value"].map(String::from).into(), 2, rows)
+}
+
+/// Shares in words: `free` or `70% free, 30% distance`.
+fn mixture(names: &[String], shares: &[f64]) -> String {
+    let parts: Vec<_> = names.iter().zip(shares).filter(|(_, share)| **share > 0.0).collect();
+    if let [(name, _)] = parts[..] {
+        return name.clone();
+    }
+    let percent = |(name, share): (&String, &f64)| format!("{}% {name}", (share * 1e3).round() / 10.0);
+    parts.into_iter().map(percent).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,53 @@
+//! The ways a command can end without an answer that holds, and their exit codes.
+
+use hedgefield_model::Diagnostic;
+use hedgefield_report::WriteError;
+
+pub const BAD_INPUT: u8 = 2;
+pub const INTERRUPTED: u8 = 130;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The model or an option is wrong. The text is complete.
+    #[error("{0}")]
+    Model(String),
+    #[error("error: {0}")]
+    Usage(String),
+    #[error("error: {0}")]
+    System(String),
+    #[error(
+        "error: the planner stopped short of its tolerance, with an error bound of {0:.1e}\n\
+         help: raise solve.max_sweeps, or loosen solve.tolerance"
+    )]
+    Unconverged(f64),
+    #[error("interrupted; no results were written")]
+    Interrupted,
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::System(_) => 1,
+            Self::Model(_) | Self::Usage(_) => BAD_INPUT,
+            Self::Unconverged(_) => 3,
+            Self::Interrupted => INTERRUPTED,
+        }
+    }
+
+    /// Fails unless the planner converged.
+    pub fn unless_converged(converged: bool, error_bound: f64) -> Result<(), Self> {
+        if converged { Ok(()) } else { Err(Self::Unconverged(error_bound)) }
+    }
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Model(diagnostic.to_string())
+    }
+}
+
+impl From<WriteError> for Failure {
+    fn from(error: WriteError) -> Self {
+        Self::System(error.to_string())
+    }
+}

@@ -1,0 +1,132 @@
+//! What every command on a model shares: its arguments, loading, threads, and the words for a value.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
+use hedgefield::{Error, Model, Observer, Options};
+use hedgefield_model::{Edit, Loaded, Source};
+use serde_json::{Value, json};
+
+use crate::answer::Form;
+use crate::failure::Failure;
+use crate::progress;
+
+const MAX_THREADS: i64 = 1024;
+
+#[derive(clap::Args)]
+pub struct ModelArguments {
+    /// The model file
+    model: PathBuf,
+    #[command(flatten)]
+    edits: Edits,
+    /// How many threads to use [default: one for each core]. Results do not depend on it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
+    threads: Option<u16>,
+    #[command(flatten)]
+    pub form: Form,
+}
+
+impl ModelArguments {
+    pub fn load(&self) -> Result<Job, Failure> {
+        let loaded = hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).build();
+        let pool = pool.map_err(|error| Failure::System(format!("{error}; lower --threads")))?;
+        progress::catch_ctrl_c();
+        Ok(Job { loaded, pool })
+    }
+
+    /// Whether `path` leads to the model file.
+    pub fn is_model(&self, path: &Path) -> bool {
+        matches!((path.canonicalize(), self.model.canonicalize()), (Ok(path), Ok(model)) if path == model)
+    }
+}
+
+/// A model and the threads to work on it.
+pub struct Job {
+    loaded: Loaded,
+    pool: rayon::ThreadPool,
+}
+
+impl Job {
+    pub fn model(&self) -> &Model {
+        &self.loaded.model
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.loaded.options
+    }
+
+    /// Runs one of the library's calls, and points any error at its place in the file.
+    pub fn compute<T: Send>(
+        &self,
+        call: impl FnOnce(&Model, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
+    ) -> Result<T, Failure> {
+        let (model, options) = (self.model(), self.options());
+        match progress::watch(|observer| self.pool.install(|| call(model, options, observer))) {
+            Ok(result) => Ok(result),
+            Err(Error::Interrupted) => Err(Failure::Interrupted),
+            Err(error) => Err(self.loaded.explain(error).into()),
+        }
+    }
+
+    /// The model's sizes. It is refused here if it is invalid or too large.
+    pub fn size(&self) -> Result<hedgefield::Size, Failure> {
+        self.compute(|model, options, _| hedgefield::check(model, options))
+    }
+
+    /// The model's name and the radius in use.
+    pub fn heading(&self) -> String {
+        format!("{}, radius {}", self.model().name, self.options().ambiguity.radius)
+    }
+
+    /// What a reported value is, to follow "the expected".
+    pub fn meaning(&self) -> String {
+        let place = if self.model().start.is_some() { "from the start" } else { "averaged over its points" };
+        format!("{} on the grid, {place}", self.model().sense.word())
+    }
+
+    /// The JSON fields that say what an answer is about.
+    pub fn subject(&self) -> Value {
+        let model = self.model();
+        json!({
+            "name": model.name,
+            "sense": model.sense.word(),
+            "value_at": if model.start.is_some() { "start" } else { "grid mean" },
+        })
+    }
+}
+
+/// Every `--set` and `--unset`, in the order given, which derived arguments would lose.
+struct Edits(Vec<Edit>);
+
+impl clap::Args for Edits {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let repeated = |name| Arg::new(name).long(name).action(ArgAction::Append);
+        command.args([
+            repeated("set")
+                .value_name("KEY=VALUE")
+                .help("Change a key of the model, as in ambiguity.radius=0.2"),
+            repeated("unset").value_name("KEY").help("Remove a key or a section of the model"),
+        ])
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Edits {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |name, edit: fn(String) -> Edit| {
+            let texts = matches.get_many::<String>(name).into_iter().flatten().cloned();
+            matches.indices_of(name).into_iter().flatten().zip(texts.map(edit))
+        };
+        let mut edits: Vec<_> = given("set", Edit::Set).chain(given("unset", Edit::Unset)).collect();
+        edits.sort_by_key(|(index, _)| *index);
+        Ok(Self(edits.into_iter().map(|(_, edit)| edit).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|edits| self.0.extend(edits.0))
+    }
+}

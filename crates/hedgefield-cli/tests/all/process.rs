@@ -1,0 +1,43 @@
+//! How a command ends when it cannot end well.
+
+use crate::Desk;
+
+#[test]
+fn an_unconverged_run_gives_its_bound_and_exits_with_three() {
+    let outcome = Desk::new().run("solve seir.toml --set solve.max_sweeps=1 --json");
+    let answer: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!((outcome.code, answer["converged"].as_bool()), (Some(3), Some(false)));
+    assert!(
+        (answer["value"].as_f64().unwrap() + 2.618914652).abs() <= answer["error_bound"].as_f64().unwrap()
+    );
+    assert!(outcome.stderr.contains("solve.max_sweeps"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let desk = Desk::new();
+    for line in ["solve sis.toml", "schema", "--help"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = desk.command(line).stdout(writer).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_stops_a_study_and_leaves_no_files() {
+    use std::process::{Command, Stdio};
+    let desk = Desk::new();
+    let endless = "run seir.toml --set learn.updates=1e12 --out study";
+    let mut child = desk.command(endless).stderr(Stdio::piped()).spawn().unwrap();
+    // The folder is made after the handler is in place.
+    while !desk.path("study").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130), "{output:?}");
+    assert!(output.stderr.starts_with(b"interrupted"));
+    assert_eq!(std::fs::read_dir(desk.path("study")).unwrap().count(), 0);
+}
