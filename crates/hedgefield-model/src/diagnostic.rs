@@ -84,23 +84,26 @@ impl From<hedgefield::Error> for Problem {
     }
 }
 
+/// Offers the one of `known` that `word` is nearest to, if any is near.
+pub(crate) fn did_you_mean(word: &str, known: &[impl AsRef<str>]) -> Option<String> {
+    let word = word.to_lowercase();
+    let length = word.chars().count();
+    let near = known.iter().map(AsRef::as_ref).filter_map(|name| {
+        let lower = name.to_lowercase();
+        let distance = (length <= 64).then(|| strsim::osa_distance(&word, &lower))?;
+        let shortened = length >= 3 && (lower.starts_with(&word) || lower.ends_with(&word));
+        (shortened || distance <= (length + 1) / 3).then_some((distance, name))
+    });
+    near.min_by_key(|&(distance, _)| distance).map(|(_, name)| format!("did you mean `{name}`?"))
+}
+
 /// The mend for a `word` that is none of `known`: the near one, or else a list.
 pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 30;
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    let word = word.to_lowercase();
-    let length = word.chars().count();
-    let near = known.iter().filter_map(|name| {
-        let lower = name.to_lowercase();
-        let gap = lower.chars().count().abs_diff(length);
-        let distance = (gap <= 16 && length <= 64).then(|| strsim::osa_distance(&word, &lower))?;
-        let shortened = length >= 3 && (lower.starts_with(&word) || lower.ends_with(&word));
-        (shortened || distance <= (length + 1) / 3).then_some((distance, name))
-    });
-    match near.min_by_key(|&(distance, _)| distance) {
-        Some((_, name)) => format!("did you mean `{name}`?"),
-        None if known.is_empty() => "remove it".into(),
-        None if known.len() > MOST_LISTED => format!("use one of {}, ...", known[..MOST_LISTED].join(", ")),
-        None => format!("use one of {}", known.join(", ")),
-    }
+    did_you_mean(word, &known).unwrap_or_else(|| match known.len() {
+        0 => "remove it".into(),
+        1..=MOST_LISTED => format!("use one of {}", known.join(", ")),
+        _ => format!("use one of {}, ...", known[..MOST_LISTED].join(", ")),
+    })
 }

@@ -56,6 +56,8 @@ impl Document {
 
         let tree = || ValueDeserializer::from(Spanned::new(0..0, root.clone()));
         let mut spec = Spec::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
+        let added = document.places.iter().filter(|place| place.key.start > text.len());
+        spec.added = added.map(|place| place.path.clone()).collect();
         if !edits.is_empty() || spec.name.is_none() {
             let mut table = toml::Table::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
             let stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into();
@@ -139,11 +141,7 @@ impl Document {
         let mut quoted = message.split('`').skip(1).step_by(2);
         let word = quoted.next().unwrap_or_default();
         let (problem, mend) = if message.starts_with("unknown field") {
-            let misplaced = path.contains('.') && is_top_level_key(word);
-            (
-                format!("unknown key `{word}`"),
-                if misplaced { MISPLACED.into() } else { suggest(word, quoted) },
-            )
+            (format!("unknown key `{word}`"), suggest(word, quoted))
         } else if message.starts_with("unknown variant") {
             (format!("unknown choice `{word}`"), suggest(word, quoted))
         } else if message.starts_with("missing field") {
@@ -163,9 +161,13 @@ impl Document {
                 other => other,
             };
             (format!("{found} does not fit here"), format!("use {expected}"))
+        } else if message.starts_with("wanted ") {
+            ("this is not one of the choices".into(), "write the choice as a word in quotes".into())
         } else {
             (message.to_owned(), "change this value".into())
         };
+        let misplaced = path.rsplit_once('.').is_some_and(|(_, last)| is_top_level_key(last));
+        let mend = if misplaced { MISPLACED.into() } else { mend };
         self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &mend)
     }
 }

@@ -57,6 +57,9 @@ pub(crate) struct Spec {
     pub learn: Option<LearnOptions>,
     #[serde(default)]
     pub study: StudyOptions,
+    /// The dotted keys that edits have added.
+    #[serde(skip)]
+    pub added: Vec<String>,
 }
 
 /// A random value with finitely many outcomes.

@@ -7,9 +7,9 @@ use hedgefield::population::{Shock, Space};
 
 use super::parser::parse;
 use super::{Kind, TermId, Terms, Variable, is_name};
-use crate::diagnostic::{Problem, Result, suggest};
+use crate::diagnostic::{Problem, Result, did_you_mean, suggest};
 use crate::rules::Setting;
-use crate::shapes::Formula;
+use crate::shapes::{Entries, Formula};
 use crate::spec::{MISPLACED, Spec, is_top_level_key};
 
 const RESERVED: [&str; 7] = ["state", "action", "noise", "shock", "and", "or", "not"];
@@ -166,23 +166,27 @@ impl<'a> Scope<'a> {
 
     /// The terms, once every expression is read.
     pub fn finish(self) -> Result<Terms> {
-        let unused = |name: &&String| !self.used.contains(name.as_str());
-        let parameters = || self.spec.parameters.0.iter().map(|(name, _)| name);
-        if let Some(name) = parameters().find(unused) {
-            let near = suggest(name, parameters().filter(|name| !unused(name)));
-            let mend = match near {
-                _ if is_top_level_key(name) => MISPLACED.into(),
-                near if near.ends_with('?') => near,
-                _ => "use it in an expression, or remove it".into(),
-            };
-            let problem = format!("nothing uses the parameter `{name}`");
-            return Err(Problem::new(format!("parameters.{name}"), problem, mend).on_key());
-        }
-        let mut spare = self.spec.definitions.0.iter().map(|(name, _)| name).filter(unused);
-        if let Some(name) = spare.find(|name| is_top_level_key(name)) {
-            let problem = format!("nothing uses the definition `{name}`");
-            return Err(Problem::new(format!("definitions.{name}"), problem, MISPLACED).on_key());
-        }
+        self.refuse_unused("parameter", &self.spec.parameters, |_, _| true)?;
+        // A file may keep a spare definition, unless it looks like a slip.
+        let is_slip = |name: &str, key: &String| is_top_level_key(name) || self.spec.added.contains(key);
+        self.refuse_unused("definition", &self.spec.definitions, is_slip)?;
         Ok(self.terms)
+    }
+
+    fn refuse_unused<T>(
+        &self,
+        what: &str,
+        section: &Entries<T>,
+        matters: impl Fn(&str, &String) -> bool,
+    ) -> Result<()> {
+        let names = section.0.iter().map(|(name, _)| name.as_str());
+        let (used, unused): (Vec<_>, Vec<_>) = names.partition(|name| self.used.contains(name));
+        let mut keyed = unused.into_iter().map(|name| (name, format!("{what}s.{name}")));
+        let Some((name, key)) = keyed.find(|(name, key)| matters(name, key)) else { return Ok(()) };
+        let mend = match is_top_level_key(name) {
+            true => MISPLACED.into(),
+            false => did_you_mean(name, &used).unwrap_or("use it in an expression, or remove it".into()),
+        };
+        Err(Problem::new(key, format!("nothing uses the {what} `{name}`"), mend).on_key())
     }
 }
