@@ -3,6 +3,9 @@
 use comfy_table::{CellAlignment, Table, presets};
 use hedgefield_report::Summary;
 
+/// Nothing larger is shown as 0, however loose its error bound.
+const NOISE: f64 = 1e-9;
+
 /// A number to so many significant digits.
 pub fn rounded(value: f64, digits: usize) -> String {
     let power = value.abs().log10().floor();
@@ -18,6 +21,11 @@ pub fn rounded(value: f64, digits: usize) -> String {
 /// A reward or a cost.
 pub fn value(value: f64) -> String {
     rounded(value, 7)
+}
+
+/// A value known to within `bound`, so that rounding noise around 0 reads as 0.
+pub fn value_within(known: f64, bound: f64) -> String {
+    value(if known.abs() <= bound.min(NOISE) { 0.0 } else { known })
 }
 
 /// The mean of some runs' values, with its standard error if there are several.

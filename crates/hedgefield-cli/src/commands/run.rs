@@ -75,8 +75,8 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
     header.extend(shown.iter().map(|&drift| format!("Drift {}", study.drifts[drift])));
     header.extend((runs > 0).then(|| "Learning error".into()));
     let rows = study.radii.iter().map(|part| {
-        let mut row = vec![part.radius.to_string(), text::value(part.value)];
-        row.extend(shown.iter().map(|&drift| text::value(part.profile[drift])));
+        let mut row = vec![part.radius.to_string(), text::value_within(part.value, error_bound)];
+        row.extend(shown.iter().map(|&drift| text::value_within(part.profile[drift], error_bound)));
         row.extend(median_error(part).map(|error| text::rounded(error, 3)));
         row
     });

@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut text = format!("{}\n{}", job.heading(), text::facts(facts(&job, &solution)));
     let mut objects = vec![job.subject(), fields(&job, &solution)];
     if policy.points() <= SMALL_GRID {
-        text += &format!("\n\n{}", policy_text(model, policy));
+        text += &format!("\n\n{}", policy_text(model, policy, solution.error_bound));
         let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
         objects.push(json!({ "points": points }));
     }
@@ -55,7 +55,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 pub(super) fn facts(job: &Job, solution: &Solution) -> Vec<(&'static str, String)> {
     let status = if solution.converged { "" } else { " (not converged)" };
     vec![
-        ("Value", format!("{}, the worst-case expected {}", text::value(solution.value), job.meaning())),
+        (
+            "Value",
+            format!(
+                "{}, the worst-case expected {}",
+                text::value_within(solution.value, solution.error_bound),
+                job.meaning()
+            ),
+        ),
         ("Error bound", format!("{}{status}", text::bound(solution.error_bound))),
         ("Grid points", text::count(solution.grid_points as f64)),
     ]
@@ -94,7 +101,7 @@ fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
     })
 }
 
-fn policy_text(model: &Model, policy: &Policy) -> String {
+fn policy_text(model: &Model, policy: &Policy, error_bound: f64) -> String {
     let mut points: Vec<_> = (0..policy.points()).map(|point| (policy.population(point), point)).collect();
     // Populations in the earlier states come first, as the states are listed.
     points.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));
@@ -105,7 +112,11 @@ fn policy_text(model: &Model, policy: &Policy) -> String {
             _ => format!("{state}: {}", mixture(&model.actions.names, law)),
         });
         let laws = laws.collect::<Vec<_>>().join("; ");
-        vec![mixture(&model.states.names, population), laws, text::value(policy.value(*point))]
+        vec![
+            mixture(&model.states.names, population),
+            laws,
+            text::value_within(policy.value(*point), error_bound),
+        ]
     });
     text::table(["Population", "Policy", "Value"].map(String::from).into(), 2, rows)
 }

@@ -44,6 +44,24 @@ fn exact_profiles_match() {
     }
 }
 
+/// Laurière, Neufeld and Park's list of multipliers gives their figures, to the three decimals they print.
+#[test]
+fn the_papers_multipliers_give_its_sis_figures() {
+    let powers = (0..20).map(|index| 10f64.powf(3.0 * f64::from(index) / 19.0));
+    let list: Vec<f64> = (0..=25).map(|index| f64::from(4 * index)).chain(powers).collect();
+    let model = format!("sis.toml --set ambiguity.multipliers={}", serde_json::json!(list));
+    let desk = Desk::new();
+    let study = desk.json(&format!("run {model} --unset learn --set study.radii=[0,0.03,0.3] --out study"));
+    for (radius, published) in [(0, -1.089), (1, -1.080)] {
+        assert!(
+            (study["radii"][radius]["profile"][4].as_f64().unwrap() - published).abs() <= 5e-4,
+            "{study}"
+        );
+    }
+    // With no multiplier between 0 and 1, radius 0.3 already gives the full worst case.
+    assert!((study["radii"][2]["value"].as_f64().unwrap() + 1.138172).abs() <= TOLERANCE);
+}
+
 /// The bets are those that Neufeld and Sester (2024) publish.
 #[test]
 fn coin_toss_values_and_bets_match() {
@@ -76,7 +94,7 @@ fn coin_toss_values_and_bets_match() {
         }
     }
     let text = desk.text("solve coin-toss.toml");
-    assert!(text.lines().any(|line| line.split_whitespace().take(2).eq(["h2", "more"])), "{text}");
+    assert!(text.lines().any(|line| line.split_whitespace().eq(["h3", "pass", "0"])), "{text}");
 }
 
 /// Solves a model whose `reward` line becomes `key = factor * (reward)`; returns the value and the policy.

@@ -19,6 +19,8 @@ const TEXT_SIZE: u32 = 13;
 const LINE_WIDTH: f64 = 1.7;
 const DASHES: &str = "6 4";
 const BAND_OPACITY: f64 = 0.18;
+/// A solid line through no more points than this marks them, since nothing was computed in between.
+const MAX_MARKED: usize = 20;
 /// Longer titles wrap.
 const TITLE_CHARACTERS: usize = 56;
 
@@ -28,7 +30,7 @@ pub(super) fn svg(chart: &Chart) -> String {
     // Bands go first, so that none tints a line.
     let (bands, lines): (Vec<_>, Vec<_>) =
         chart.curves.iter().partition(|curve| matches!(curve.shape, Shape::Band(_)));
-    let plots = bands.into_iter().chain(lines).filter_map(|curve| plot(chart, curve)).collect();
+    let plots = bands.into_iter().chain(lines).flat_map(|curve| plots(chart, curve)).collect();
     let mut scene = render_multiple(plots, layout);
     add_minor_ticks(&mut scene, chart, &frame);
     add_legend(&mut scene, chart, frame.margin_top);
@@ -86,33 +88,42 @@ fn dot(stroke: Stroke) -> (f64, f64) {
     if stroke == Stroke::Solid { (4.0, 1.0) } else { (8.0, 0.35) }
 }
 
-fn plot(chart: &Chart, curve: &Curve) -> Option<Plot> {
+fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
     let colour = colour(curve.ink);
-    let place = |&(x, y): &(f64, f64)| (chart.x.place(x), chart.y.place(y));
-    let line = |width| LinePlot::new().with_color(&colour).with_stroke_width(width);
-    Some(match &curve.shape {
-        Shape::Line(_, points) if points.is_empty() => return None,
-        Shape::Line(stroke, points) if points.len() == 1 => {
-            let (size, opacity) = dot(*stroke);
-            let dot = ScatterPlot::new().with_data(points.iter().map(place)).with_color(&colour);
-            Plot::Scatter(dot.with_size(size).with_marker_opacity(opacity))
-        }
-        Shape::Line(stroke, points) => {
-            let style =
-                if *stroke == Stroke::Solid { LineStyle::Solid } else { LineStyle::Custom(DASHES.into()) };
-            Plot::Line(line(LINE_WIDTH).with_data(points.iter().map(place)).with_line_style(style))
-        }
+    let places = |points: &[(f64, f64)]| -> Vec<_> {
+        points.iter().map(|&(x, y)| (chart.x.place(x), chart.y.place(y))).collect()
+    };
+    let line = |points: &[(f64, f64)], width, style| {
+        let line = LinePlot::new().with_data(places(points)).with_color(&colour);
+        Plot::Line(line.with_stroke_width(width).with_line_style(style))
+    };
+    let dots = |points: &[(f64, f64)], (size, opacity)| {
+        let dots = ScatterPlot::new().with_data(places(points)).with_color(&colour);
+        Plot::Scatter(dots.with_size(size).with_marker_opacity(opacity))
+    };
+    match &curve.shape {
+        Shape::Line(stroke, points) => match (stroke, points.len()) {
+            (_, 0) => Vec::new(),
+            (_, 1) => vec![dots(points, dot(*stroke))],
+            (Stroke::Dashed, _) => vec![line(points, LINE_WIDTH, LineStyle::Custom(DASHES.into()))],
+            (Stroke::Solid, ..=MAX_MARKED) => {
+                vec![line(points, LINE_WIDTH, LineStyle::Solid), dots(points, (2.2, 1.0))]
+            }
+            (Stroke::Solid, _) => vec![line(points, LINE_WIDTH, LineStyle::Solid)],
+        },
         Shape::Band(spans) => match spans[..] {
-            [] => return None,
-            [(x, low, high)] => Plot::Line(line(1.0).with_data([(x, low), (x, high)].iter().map(place))),
+            [] => Vec::new(),
+            [(x, low, high)] => vec![line(&[(x, low), (x, high)], 1.0, LineStyle::Solid)],
             _ => {
                 let xs = spans.iter().map(|span| chart.x.place(span.0));
                 let lows = spans.iter().map(|span| chart.y.place(span.1));
                 let highs = spans.iter().map(|span| chart.y.place(span.2));
-                Plot::Band(BandPlot::new(xs, lows, highs).with_color(&colour).with_opacity(BAND_OPACITY))
+                vec![Plot::Band(
+                    BandPlot::new(xs, lows, highs).with_color(&colour).with_opacity(BAND_OPACITY),
+                )]
             }
         },
-    })
+    }
 }
 
 fn add_minor_ticks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
