@@ -66,8 +66,10 @@ fn criterion(spec: &Spec) -> Result<Criterion> {
         Err(Problem::new(key, format!("{what} is not supported"), mend).on_key())
     };
     match (spec.discount, spec.horizon, spec.average) {
-        (_, Some(_), _) => unsupported("horizon", "a finite horizon"),
         (_, _, Some(true)) => unsupported("average", "the long-run average"),
+        (discount, Some(steps), _) => {
+            Ok(Criterion::Horizon { steps: steps as usize, discount: discount.unwrap_or(1.0) })
+        }
         (Some(discount), ..) => Ok(Criterion::Discounted(discount)),
         (None, ..) => Err(Problem::new(
             "",

@@ -3,7 +3,6 @@
 use hedgefield::options::{AmbiguityOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use crate::shapes::{Entries, Formula, Names, Point};
 
@@ -24,8 +23,9 @@ pub(crate) struct Spec {
     pub cost: Option<Formula>,
     /// The weight of the next step against this one, from 0 up to but not including 1.
     pub discount: Option<f64>,
-    #[schemars(skip)]
-    pub horizon: Option<IgnoredAny>,
+    /// The number of steps whose payoffs count. Left out, the population is steered for ever.
+    #[serde(default, deserialize_with = "hedgefield::options::optional_whole")]
+    pub horizon: Option<u64>,
     #[schemars(skip)]
     pub average: Option<bool>,
     /// Today's population, as state = share. States left out are 0.

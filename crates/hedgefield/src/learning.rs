@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::learn::{Run, Task, q_learn};
 use crate::options::{LearnOptions, Options};
 use crate::planning::Solution;
+use crate::policy::Policy;
 use crate::population::{GridTable, Model};
 use crate::problem::Problem;
 use crate::progress::Observer;
@@ -36,17 +37,19 @@ pub struct LearnedRun {
 /// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
     let problem = Problem::new(model, options)?;
-    let learner = Learner::new(&problem, 1, observer)?;
+    Learner::check_fits(&problem, 1)?;
     observer.begin("planning", None);
-    let ball = problem.ball(options.ambiguity.radius)?;
-    let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, observer)?;
+    let policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    let problem = &policy.problem;
+    let learner = Learner::new(problem, 1, observer)?;
     let updates = learner.options.updates;
     let finish = |run: Run| {
         let (values, _) = learner.greedy(&run.q);
         Ok(LearnedRun { seed: run.seed, error: run.errors[0], value: problem.headline(&values) })
     };
-    let runs = learner.run(&[ball], &[&plan.values], &[updates], observer, finish)?.swap_remove(0);
-    Ok(Learning { exact: Solution::new(&problem, plan), updates, runs })
+    let balls = std::slice::from_ref(&policy.ball);
+    let runs = learner.run(balls, &[&policy.plan.values], &[updates], observer, finish)?.swap_remove(0);
+    Ok(Learning { exact: Solution::new(policy), updates, runs })
 }
 
 /// A problem's table with every pair, redundant ones too, ready to learn on.
@@ -58,12 +61,23 @@ pub(crate) struct Learner {
 }
 
 impl Learner {
+    /// Refuses a table too large to learn on, before any time is spent.
+    pub fn check_fits(problem: &Problem, radii: usize) -> Result<()> {
+        let policies = problem.policies.with_redundant();
+        let shape = GridTable::new(&problem.model, &*problem.grid, &policies).shape();
+        size::check_fits(
+            shape.states as f64,
+            policies.total(),
+            shape.pairs,
+            shape.shocks,
+            size::learn_bytes(shape, radii),
+        )
+    }
+
     pub fn new(problem: &Problem, radii: usize, observer: &dyn Observer) -> Result<Self> {
+        Self::check_fits(problem, radii)?;
         let policies = problem.policies.with_redundant();
         let table = GridTable::new(&problem.model, &*problem.grid, &policies);
-        let shape = table.shape();
-        let bytes = size::learn_bytes(shape, radii);
-        size::check_fits(shape.states as f64, policies.total(), shape.pairs, shape.shocks, bytes)?;
         let mut options = problem.options.learn.clone().unwrap_or_default();
         options.initial_q = problem.model.sense.apply(options.initial_q);
         observer.begin("tabulating", None);

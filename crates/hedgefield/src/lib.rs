@@ -57,6 +57,8 @@
 
 pub mod ambiguity;
 mod error;
+mod evaluate;
+mod fit;
 mod grid;
 mod learn;
 mod learning;
@@ -72,6 +74,7 @@ pub mod study;
 mod table;
 
 pub use error::{Error, Result, checked_law};
+pub use grid::{Axis, Layout};
 pub use learning::{LearnedRun, Learning, learn};
 pub use options::Options;
 pub use planning::{Solution, check, solve};

@@ -65,6 +65,12 @@ pub struct GridOptions {
     pub action_resolution: Option<u64>,
     /// How a population between grid points is placed on the grid.
     pub projection: Projection,
+    /// A fitted grid is refined until its claim is within this share of the simulated value. Left out:
+    /// 0.02, or much less where that is cheap.
+    pub agreement: Option<f64>,
+    /// The most points of a fitted grid. Left out: as many as about a minute and 2 GB allow.
+    #[serde(deserialize_with = "optional_whole")]
+    pub max_points: Option<u64>,
 }
 
 /// How a population between grid points is placed on the grid.
@@ -159,6 +165,8 @@ impl Options {
         self.ambiguity.validate()?;
         check_positive("grid.resolution", self.grid.resolution)?;
         check_positive("grid.action_resolution", self.grid.action_resolution)?;
+        check_positive("grid.max_points", self.grid.max_points)?;
+        self.grid.agreement.map_or(Ok(()), |agreement| check_non_negative("grid.agreement", agreement))?;
         check_positive("solve.max_sweeps", Some(self.solve.max_sweeps))?;
         if let Some(tolerance) = self.solve.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
             let problem = format!("{tolerance} is not a tolerance");

@@ -28,10 +28,9 @@ pub struct Solution {
 }
 
 impl Solution {
-    pub(crate) fn new(problem: &Problem, plan: Plan) -> Self {
-        let Plan { values, choices, error_bound, converged, sweeps } = plan;
-        let (value, grid_points) = (problem.headline(&values), values.len());
-        let policy = Policy::new(problem.clone(), values, choices);
+    pub(crate) fn new(policy: Policy) -> Self {
+        let Plan { error_bound, converged, sweeps, .. } = policy.plan;
+        let (value, grid_points) = (policy.problem.headline(&policy.plan.values), policy.points());
         Self { value, error_bound, converged, sweeps, grid_points, policy }
     }
 }
@@ -40,7 +39,7 @@ impl Solution {
 pub fn check(model: &Model, options: &Options) -> Result<Size> {
     const CASES: f64 = 2e6;
     let problem = Problem::new(model, options)?;
-    problem.ball(options.ambiguity.radius)?;
+    problem.at_radius(options.ambiguity.radius)?;
     let table = problem.table();
     let shape = table.shape();
     let stride =
@@ -58,7 +57,5 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
 pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
-    let ball = problem.ball(options.ambiguity.radius)?;
-    let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, observer)?;
-    Ok(Solution::new(&problem, plan))
+    Policy::solve(&problem, options.ambiguity.radius, observer).map(Solution::new)
 }

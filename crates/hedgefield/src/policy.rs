@@ -1,24 +1,52 @@
 //! A solved policy.
 
+use crate::ambiguity::Ball;
+use crate::error::Result;
+use crate::fit;
+use crate::grid::Layout;
+use crate::options::Options;
+use crate::population::Model;
 use crate::problem::Problem;
+use crate::progress::Observer;
+use crate::solve::Plan;
 
-/// A value and a choice at each point of a grid.
+/// A value and a choice at each point of a grid: for ever, or for each step of a finite horizon.
 #[derive(Clone)]
 pub struct Policy {
-    problem: Problem,
-    /// As rewards.
-    values: Vec<f64>,
-    choices: Vec<u32>,
+    pub(crate) problem: Problem,
+    pub(crate) ball: Ball,
+    pub(crate) plan: Plan,
 }
 
 impl Policy {
-    pub(crate) fn new(problem: Problem, values: Vec<f64>, choices: Vec<u32>) -> Self {
-        Self { problem, values, choices }
+    /// Solves a problem for one radius, fitting its grid first if it is that kind.
+    pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
+        let (problem, ball) = problem.at_radius(radius)?;
+        if problem.is_fitted() {
+            return fit::solve(problem, ball, observer);
+        }
+        let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, None, observer)?;
+        Ok(Self { problem, ball, plan })
+    }
+
+    /// The model that was solved.
+    pub fn model(&self) -> &Model {
+        &self.problem.model
+    }
+
+    /// The options that it was solved with.
+    pub fn options(&self) -> &Options {
+        &self.problem.options
+    }
+
+    /// The grid that it was solved on.
+    pub fn layout(&self) -> Layout {
+        self.problem.grid.layout()
     }
 
     /// The number of grid points.
     pub fn points(&self) -> usize {
-        self.values.len()
+        self.problem.grid.points()
     }
 
     /// The share in each state at a grid point.
@@ -26,13 +54,22 @@ impl Policy {
         self.problem.grid.populations(point..point + 1)
     }
 
-    /// The value at a grid point, in the model's own terms.
+    /// The value at a grid point at the first step, in the model's own terms.
     pub fn value(&self, point: usize) -> f64 {
-        self.problem.model.sense.apply(self.values[point])
+        self.problem.model.sense.apply(self.plan.values[point])
     }
 
-    /// What to do at a grid point: entry `state * actions + action` is that action's share in that state.
+    /// What to do at a grid point at the first step: entry `state * actions + action` is that action's share in that state.
     pub fn choice(&self, point: usize) -> Vec<f64> {
-        self.problem.policies.policy(&self.population(point), self.choices[point])
+        self.problem.policies.policy(&self.population(point), self.plan.choices[point])
+    }
+
+    /// The values, as rewards, just before a step. Empty once the horizon is over.
+    pub(crate) fn values_at(&self, step: usize) -> &[f64] {
+        let stage = match self.problem.model.criterion {
+            crate::population::Criterion::Horizon { .. } => step,
+            _ => 0,
+        };
+        self.plan.values.chunks(self.points()).nth(stage).unwrap_or_default()
     }
 }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use crate::ambiguity::Ball;
-use crate::error::Result;
-use crate::grid::{Grid, Lattice, compositions, lattice_pairs};
-use crate::options::{AmbiguityOptions, Options, Projection, SolveOptions};
-use crate::population::{GridTable, Model, Policies};
+use crate::error::{Error, Result};
+use crate::fit;
+use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
+use crate::options::{Options, Projection, SolveOptions};
+use crate::population::{Criterion, GridTable, Model, Policies};
 use crate::progress::Observer;
 use crate::size::{self, Size};
-use crate::solve::{Game, Plan, Start, solve_discounted};
+use crate::solve::{Game, Plan, Start};
 use crate::table::{Rows, Table, store};
 
-/// With no resolution given, the most points, and the most (pair, shock value) cases in one sweep.
+/// For an even grid with no resolution given: the most points, and the most (pair, shock value) cases in one sweep.
 const BUDGET: (f64, f64) = (2e5, 2e7);
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate.
@@ -28,11 +29,16 @@ pub(crate) struct Problem {
     pub options: Options,
     pub policies: Policies,
     pub grid: Arc<dyn Grid>,
-    resolution: u64,
 }
 
 impl Problem {
+    /// Checks everything, and picks the grid. One that is to be fitted starts as a rough sketch.
     pub fn new(model: &Model, options: &Options) -> Result<Self> {
+        Self::on(model, options, None)
+    }
+
+    /// [`Self::new`], on a given grid if there is one.
+    pub fn on(model: &Model, options: &Options, layout: Option<Layout>) -> Result<Self> {
         model.validate()?;
         options.validate(model.shock.count())?;
         let mut model = model.clone();
@@ -40,18 +46,38 @@ impl Problem {
         model.start = model.checked_start()?;
         let policies = Policies::new(&model, &options.grid)?;
         let (states, shocks) = (model.states.count(), model.shock.count());
-        let affordable = |&resolution: &u64| {
-            compositions(resolution, states) <= BUDGET.0
-                && lattice_pairs(resolution, &policies) * shocks as f64 <= BUDGET.1
+        let layout = layout.or_else(|| fit::sketch(&model, options, &policies)).unwrap_or_else(|| {
+            let share = size::sweeps_share(model.criterion);
+            let affordable = |&resolution: &u64| {
+                compositions(resolution, states) * share <= BUDGET.0
+                    && lattice_pairs(resolution, &policies) * shocks as f64 * share <= BUDGET.1
+            };
+            let finest = || (2..=2000).take_while(affordable).last().unwrap_or(1);
+            Layout::Even {
+                resolution: options.grid.resolution.unwrap_or_else(finest),
+                projection: options.grid.projection,
+            }
+        });
+        let grid: Arc<dyn Grid> = match layout {
+            Layout::Fitted(axes) => Arc::new(Fitted::new(states, axes)?),
+            Layout::Even { resolution, projection } => {
+                let points = compositions(resolution, states);
+                let bytes = points * size::point_bytes(&model, projection);
+                size::check_fits(
+                    points,
+                    policies.total(),
+                    lattice_pairs(resolution, &policies),
+                    shocks,
+                    bytes,
+                )?;
+                Arc::new(Lattice::new(&model.states, resolution, projection))
+            }
         };
-        let resolution = options.grid.resolution;
-        let resolution = resolution.unwrap_or_else(|| (2..=2000).take_while(affordable).last().unwrap_or(1));
-        let points = compositions(resolution, states);
-        let width = if options.grid.projection == Projection::Nearest { 1 } else { states };
-        let bytes = size::solve_bytes(points, shocks, width as f64);
-        size::check_fits(points, policies.total(), lattice_pairs(resolution, &policies), shocks, bytes)?;
-        let grid = Arc::new(Lattice::new(&model.states, resolution, options.grid.projection));
-        Ok(Self { model, options: options.clone(), policies, grid, resolution })
+        Ok(Self { model, options: options.clone(), policies, grid })
+    }
+
+    pub fn is_fitted(&self) -> bool {
+        matches!(self.grid.layout(), Layout::Fitted(_))
     }
 
     pub fn table(&self) -> GridTable<'_> {
@@ -59,23 +85,34 @@ impl Problem {
     }
 
     pub fn size(&self) -> Size {
-        let shape = self.table().shape();
+        let mut shape = self.table().shape();
+        let mut grid = self.grid.layout().to_string();
+        if self.is_fitted() {
+            shape.states = fit::max_points(&self.model, &self.options, &self.policies) as usize;
+            shape.pairs = shape.states as f64 * self.policies.total();
+            grid = "fitted while solving; these sizes are its budget".into();
+        }
         let stored = if shape.stored_bytes() <= STORED_BYTES { shape.stored_bytes() } else { 0.0 };
-        let every_pair = GridTable::new(&self.model, &*self.grid, &self.policies.with_redundant()).shape();
+        let every_pair = shape.states as f64 * self.policies.total() * self.model.criterion.stages() as f64;
         Size {
-            grid: self.grid.describe(),
+            grid,
             grid_points: shape.states,
             policies: self.policies.total(),
             pairs: shape.pairs,
             shocks: shape.shocks,
-            solve_bytes: stored + size::solve_bytes(shape.states as f64, shape.shocks, shape.width),
-            learn_bytes: size::learn_bytes(every_pair, 1),
+            solve_bytes: stored
+                + shape.states as f64 * size::point_bytes(&self.model, self.options.grid.projection),
+            learn_bytes: size::learn_bytes(crate::table::Shape { pairs: every_pair, ..shape }, 1),
         }
     }
 
-    pub fn ball(&self, radius: f64) -> Result<Ball> {
-        let options = AmbiguityOptions { radius, ..self.options.ambiguity.clone() };
-        Ball::new(&self.model.shock.values, &self.model.shock.law, &options, self.model.criterion.discount())
+    /// This problem with another radius, and its ball.
+    pub fn at_radius(&self, radius: f64) -> Result<(Self, Ball)> {
+        let mut problem = self.clone();
+        problem.options.ambiguity.radius = radius;
+        let Model { shock, criterion, .. } = &self.model;
+        Ball::new(&shock.values, &shock.law, &problem.options.ambiguity, criterion.discount())
+            .map(|ball| (problem, ball))
     }
 
     /// The table in memory, if that is the quicker way to read it.
@@ -85,26 +122,36 @@ impl Problem {
         small.then(|| store(&table, self.grid.width() == 1, observer)).transpose()
     }
 
-    /// Solves against `ball`, reading `stored` if there is one.
-    pub fn plan(&self, stored: Option<&Rows>, ball: &Ball, observer: &dyn Observer) -> Result<Plan> {
+    /// Solves against `ball` on this grid, reading `stored` if there is one.
+    pub fn plan(
+        &self,
+        stored: Option<&Rows>,
+        ball: &Ball,
+        guess: Option<Vec<f64>>,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
         let computed = self.table();
         let table = stored.map_or(&computed as &dyn Table, |rows| rows);
-        let game = Game { table, ball, discount: self.model.criterion.discount() };
-        let start = Start { values: self.coarse_values(ball, observer)?, choices: None };
-        solve_discounted(game, start, &self.options.solve, observer)
+        let values = if guess.is_some() { guess } else { self.coarse_values(ball, observer)? };
+        Game { table, ball, criterion: self.model.criterion }.solve(
+            Start { values, choices: None },
+            &self.options.solve,
+            observer,
+        )
     }
 
     fn coarse_values(&self, ball: &Ball, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
-        if self.grid.points() <= COARSEST || self.resolution < 6 {
+        let (Layout::Even { resolution: resolution @ 6.., .. }, Criterion::Discounted(_), true) =
+            (self.grid.layout(), self.model.criterion, self.grid.points() > COARSEST)
+        else {
             return Ok(None);
-        }
-        let resolution = self.resolution / 3;
-        let grid = Arc::new(Lattice::new(&self.model.states, resolution, Projection::Interpolate));
-        let mut coarse = Self { grid, resolution, ..self.clone() };
+        };
+        let grid = Arc::new(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
+        let mut coarse = Self { grid, ..self.clone() };
         coarse.options.solve = SolveOptions { tolerance: None, max_sweeps: 6 };
-        match coarse.plan(None, ball, observer) {
+        match coarse.plan(None, ball, None, observer) {
             Ok(plan) => Ok(Some(coarse.grid.carry(&plan.values, &*self.grid))),
-            Err(crate::Error::Interrupted) => Err(crate::Error::Interrupted),
+            Err(Error::Interrupted) => Err(Error::Interrupted),
             // The model need only be sound on the grid that was asked for.
             Err(_) => Ok(None),
         }
@@ -112,6 +159,7 @@ impl Problem {
 
     /// The value to report, in the model's own terms: at the start, or else the mean over the grid.
     pub fn headline(&self, values: &[f64]) -> f64 {
+        let values = &values[..self.grid.points()];
         self.model.sense.apply(match &self.model.start {
             Some(start) => self.grid.value_at(start, values),
             None => values.iter().sum::<f64>() / values.len() as f64,

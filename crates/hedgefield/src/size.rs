@@ -1,6 +1,8 @@
 //! How large a problem is, and whether this machine can hold it.
 
 use crate::error::{Error, Result};
+use crate::options::Projection;
+use crate::population::{Criterion, Model};
 use crate::table::Shape;
 
 /// The most (pair, shock value) cases in one sweep: about an hour's work for one core.
@@ -25,9 +27,19 @@ pub struct Size {
     pub learn_bytes: f64,
 }
 
-/// The memory of a solve that keeps no table: for each point, its row of the chain and a dozen numbers.
-pub(crate) fn solve_bytes(points: f64, shocks: usize, width: f64) -> f64 {
-    points * (112.0 + 8.0 * width * (shocks as f64).min(3.0))
+/// The memory for each point in a solve that keeps no table: its row of the chain and a dozen
+/// numbers, or a value and a choice for each step of a horizon.
+pub(crate) fn point_bytes(model: &Model, projection: Projection) -> f64 {
+    let width = if projection == Projection::Nearest { 1 } else { model.states.count() };
+    match model.criterion {
+        Criterion::Discounted(_) => 112.0 + 8.0 * (width * model.shock.count().min(3)) as f64,
+        Criterion::Horizon { steps, .. } => 32.0 + 12.0 * steps as f64,
+    }
+}
+
+/// The work of a solve, as a multiple of a discounted one's.
+pub(crate) fn sweeps_share(criterion: Criterion) -> f64 {
+    (criterion.stages() as f64 / 10.0).max(1.0)
 }
 
 /// The memory for learning with so many radii: the table twice over, and Q for each lane of each thread.
@@ -41,7 +53,11 @@ pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, 
     // Asking the system takes longer than solving a small model.
     let available = if bytes > 2e8 { available_bytes() } else { f64::INFINITY };
     let trouble = if bytes > available {
-        format!("needs about {:.1} GB of memory, and {:.1} GB are free", bytes / 1e9, available / 1e9)
+        format!(
+            "needs about {} GB of memory, and {:.1} GB are free",
+            count((bytes / 1e9).ceil()),
+            available / 1e9
+        )
     } else if points >= f64::from(u32::MAX) || pairs * shocks as f64 > MAX_CASES {
         format!("is beyond the limits of 4e9 points and {MAX_CASES:e} steps of the model in one sweep")
     } else {
@@ -63,5 +79,10 @@ fn available_bytes() -> f64 {
 }
 
 fn count(number: f64) -> String {
-    if number < 1e15 { format!("{number:.0}") } else { format!("{number:.2e}") }
+    if number >= 1e18 {
+        return format!("{number:.2e}");
+    }
+    let digits = format!("{number:.0}");
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
 }

@@ -7,10 +7,11 @@ use crate::error::{Result, checked_law};
 use crate::learn::Run;
 use crate::learning::Learner;
 use crate::options::{Options, SolveOptions};
+use crate::policy::Policy;
 use crate::population::{Model, Sense};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
-use crate::solve::{Game, Start, solve_discounted};
+use crate::solve::{Game, Start};
 use crate::table::Table;
 
 /// How many times in each tenfold growth of the updates a run's error is taken.
@@ -65,47 +66,74 @@ pub struct StudyRun {
 pub fn study(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Study> {
     let problem = Problem::new(model, options)?;
     let radii = options.study.radii(options.ambiguity.radius);
-    let balls = radii.iter().map(|&radius| problem.ball(radius)).collect::<Result<Vec<_>>>()?;
-    let learner =
-        options.learn.as_ref().map(|_| Learner::new(&problem, radii.len(), observer)).transpose()?;
-    let drifts = Drifts::new(&problem)?;
-
-    observer.begin("planning", Some(radii.len() as u64));
-    let (computed, stored) = (problem.table(), problem.stored(&Quiet(observer))?);
-    let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
-    let plan = |(&radius, ball): (&f64, &Ball)| {
-        let plan = problem.plan(stored.as_ref(), ball, &Quiet(observer))?;
-        let (profile, error) = drifts.profile(table, &plan.choices, &plan.values, observer)?;
-        let (value, error_bound) = (problem.headline(&plan.values), plan.error_bound.max(error));
-        let entry =
-            RadiusStudy { radius, value, error_bound, converged: plan.converged, profile, runs: vec![] };
-        // Only a learner needs the values again.
-        observer.tick(1).map(|()| (entry, if learner.is_some() { plan.values } else { Vec::new() }))
-    };
-    // A large solve fills the threads and the memory by itself.
-    let at_once = if stored.is_some() { 1 } else { radii.len() };
-    let planned: Vec<_> = radii.par_iter().zip(&balls).with_min_len(at_once).map(plan).collect();
-    let (mut entries, values): (Vec<_>, Vec<_>) = planned.into_iter().collect::<Result<_>>()?;
-
-    let mut checkpoints = Vec::new();
-    if let Some(learner) = &learner {
-        checkpoints = checkpoints_up_to(learner.options.updates);
-        let exact: Vec<&[f64]> = values.iter().map(Vec::as_slice).collect();
-        let finish = |run: Run| {
-            let (_, choices) = learner.greedy(&run.q);
-            let (profile, error) = drifts.profile(&learner.rows, &choices, exact[run.ball], observer)?;
-            Ok((StudyRun { seed: run.seed, profile, errors: run.errors }, error))
-        };
-        for (entry, runs) in
-            entries.iter_mut().zip(learner.run(&balls, &exact, &checkpoints, observer, finish)?)
-        {
-            entry.error_bound = runs.iter().fold(entry.error_bound, |bound, (_, error)| bound.max(*error));
-            entry.runs = runs.into_iter().map(|(run, _)| run).collect();
+    let drifts = options.study.drifts();
+    let checkpoints = options.learn.as_ref().map_or_else(Vec::new, |learn| checkpoints_up_to(learn.updates));
+    let mut entries = Vec::new();
+    if problem.is_fitted() {
+        // Each radius has its own grid, so that its answer doesn't depend on the others.
+        for &radius in &radii {
+            observer.begin(&format!("planning for radius {radius}"), None);
+            let policy = Policy::solve(&problem, radius, observer)?;
+            let problem = policy.problem.clone();
+            let entry = Drifts::new(&problem)?.entry(&problem.table(), &policy, observer)?;
+            entries.extend(add_runs(&problem, vec![(entry, Some(policy))], &checkpoints, observer)?);
         }
+    } else {
+        entries = add_runs(&problem, plan_on_one_grid(&problem, &radii, observer)?, &checkpoints, observer)?;
     }
     let rate_exponent = options.learn.as_ref().and_then(|learn| learn.step_exponent).unwrap_or(1.0);
     let (name, sense) = (model.name.clone(), model.sense);
-    Ok(Study { name, sense, drifts: drifts.drifts, checkpoints, rate_exponent, radii: entries })
+    Ok(Study { name, sense, drifts, checkpoints, rate_exponent, radii: entries })
+}
+
+/// A radius's exact results, with its policy if a learner will need it.
+type Planned = (RadiusStudy, Option<Policy>);
+
+fn plan_on_one_grid(problem: &Problem, radii: &[f64], observer: &dyn Observer) -> Result<Vec<Planned>> {
+    let learns = problem.options.learn.is_some();
+    if learns {
+        Learner::check_fits(problem, radii.len())?;
+    }
+    observer.begin("planning", Some(radii.len() as u64));
+    let (computed, stored, drifts) =
+        (problem.table(), problem.stored(&Quiet(observer))?, Drifts::new(problem)?);
+    let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
+    let plan = |&radius: &f64| {
+        let (problem, ball) = problem.at_radius(radius)?;
+        let plan = problem.plan(stored.as_ref(), &ball, None, &Quiet(observer))?;
+        let policy = Policy { problem, ball, plan };
+        let entry = drifts.entry(table, &policy, observer)?;
+        observer.tick(1).map(|()| (entry, learns.then_some(policy)))
+    };
+    // A large solve fills the threads and the memory by itself.
+    let at_once = if stored.is_some() { 1 } else { radii.len() };
+    radii.par_iter().with_min_len(at_once).map(plan).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Learns radii that share a grid, if the study learns.
+fn add_runs(
+    problem: &Problem,
+    planned: Vec<Planned>,
+    checkpoints: &[u64],
+    observer: &dyn Observer,
+) -> Result<Vec<RadiusStudy>> {
+    let (mut entries, policies): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
+    if problem.options.learn.is_none() {
+        return Ok(entries);
+    }
+    let (learner, drifts) = (Learner::new(problem, entries.len(), observer)?, Drifts::new(problem)?);
+    let (balls, exact): (Vec<Ball>, Vec<&[f64]>) =
+        policies.iter().flatten().map(|policy| (policy.ball.clone(), &policy.plan.values[..])).unzip();
+    let finish = |run: Run| {
+        let (_, choices) = learner.greedy(&run.q);
+        let (profile, error) = drifts.profile(&learner.rows, &choices, exact[run.ball], observer)?;
+        Ok((StudyRun { seed: run.seed, profile, errors: run.errors }, error))
+    };
+    for (entry, runs) in entries.iter_mut().zip(learner.run(&balls, &exact, checkpoints, observer, finish)?) {
+        entry.error_bound = runs.iter().fold(entry.error_bound, |bound, (_, error)| bound.max(*error));
+        entry.runs = runs.into_iter().map(|(run, _)| run).collect();
+    }
+    Ok(entries)
 }
 
 /// Evenly spaced on a log scale, over up to four decades.
@@ -121,7 +149,6 @@ fn checkpoints_up_to(updates: u64) -> Vec<u64> {
 /// The laws under which a study evaluates its policies.
 struct Drifts<'a> {
     problem: &'a Problem,
-    drifts: Vec<f64>,
     laws: Vec<Ball>,
 }
 
@@ -133,8 +160,14 @@ impl<'a> Drifts<'a> {
         let mix = |drift: &f64| -> Vec<f64> {
             law.iter().zip(&adverse).map(|(p, q)| (1.0 - drift) * p + drift * q).collect()
         };
-        let drifts = options.drifts();
-        Ok(Self { problem, laws: drifts.iter().map(|drift| Ball::fixed(&mix(drift))).collect(), drifts })
+        Ok(Self { problem, laws: options.drifts().iter().map(|drift| Ball::fixed(&mix(drift))).collect() })
+    }
+
+    fn entry(&self, table: &dyn Table, policy: &Policy, observer: &dyn Observer) -> Result<RadiusStudy> {
+        let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
+        let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
+        let (value, error_bound) = (self.problem.headline(&plan.values), plan.error_bound.max(error));
+        Ok(RadiusStudy { radius, value, error_bound, converged: plan.converged, profile, runs: vec![] })
     }
 
     /// The value of some choices under each law, and a bound on the errors.
@@ -147,9 +180,9 @@ impl<'a> Drifts<'a> {
     ) -> Result<(Vec<f64>, f64)> {
         let (mut profile, mut error_bound) = (Vec::new(), 0.0_f64);
         for ball in &self.laws {
-            let game = Game { table, ball, discount: self.problem.model.criterion.discount() };
+            let game = Game { table, ball, criterion: self.problem.model.criterion };
             let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
-            let plan = solve_discounted(game, start, &SolveOptions::default(), &Quiet(observer))?;
+            let plan = game.solve(start, &SolveOptions::default(), &Quiet(observer))?;
             profile.push(self.problem.headline(&plan.values));
             error_bound = error_bound.max(plan.error_bound);
         }

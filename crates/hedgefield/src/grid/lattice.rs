@@ -9,7 +9,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::located::lesser;
 use super::nearest::Nearest;
-use super::{Grid, Located};
+use super::{Grid, Layout, Located};
 use crate::options::Projection;
 use crate::population::{Policies, Space};
 
@@ -140,9 +140,9 @@ impl Grid for Lattice {
         }
     }
 
-    fn describe(&self) -> String {
-        let projection = if self.nearest.is_some() { "nearest point" } else { "interpolated" };
-        format!("even, resolution {}, {projection}", self.resolution)
+    fn layout(&self) -> Layout {
+        let projection = if self.nearest.is_some() { Projection::Nearest } else { Projection::Interpolate };
+        Layout::Even { resolution: self.resolution, projection }
     }
 }
 

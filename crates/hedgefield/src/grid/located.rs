@@ -1,5 +1,7 @@
 //! Populations placed on a grid, and the Freudenthal (Kuhn) split of a cell into simplices.
 
+use super::fitted::Branch;
+
 /// For each of some cases, a few grid points with weights. All is stored by column.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Located {
@@ -10,6 +12,8 @@ pub(crate) struct Located {
     fractions: Vec<f64>,
     /// For each axis, what crossing the cell adds to a point's number.
     strides: Vec<u32>,
+    /// A fitted grid's scratch space.
+    pub(super) branches: Vec<Branch>,
 }
 
 impl Located {
@@ -90,4 +94,9 @@ impl Located {
 #[inline(always)]
 pub(super) fn lesser(a: f64, b: f64) -> f64 {
     if a < b { a } else { b }
+}
+
+#[inline(always)]
+pub(super) fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }

@@ -1,5 +1,6 @@
 //! Finite sets of populations, and how any other population is placed on them.
 
+mod fitted;
 mod lattice;
 mod located;
 mod nearest;
@@ -7,10 +8,42 @@ mod transport;
 
 use std::ops::Range;
 
+pub use fitted::Axis;
+pub(crate) use fitted::Fitted;
 pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
 pub(crate) use located::Located;
 
+use crate::options::Projection;
 use crate::population::Policies;
+
+/// What defines a grid. It displays in words.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layout {
+    /// Every population whose shares are multiples of 1 / resolution, numbered by its counts, lexicographically.
+    Even {
+        /// The number of steps from a share of 0 to a share of 1.
+        resolution: u64,
+        /// How other populations are placed.
+        projection: Projection,
+    },
+    /// Every combination of the knots of these axes, numbered with the last axis varying fastest.
+    Fitted(Vec<Axis>),
+}
+
+impl std::fmt::Display for Layout {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Even { resolution, projection: Projection::Nearest } => {
+                write!(out, "even, resolution {resolution}, nearest point")
+            }
+            Self::Even { resolution, .. } => write!(out, "even, resolution {resolution}, interpolated"),
+            Self::Fitted(axes) => {
+                let counts: Vec<String> = axes.iter().map(|axis| axis.knots.len().to_string()).collect();
+                write!(out, "fitted, {} knots", counts.join(" × "))
+            }
+        }
+    }
+}
 
 pub(crate) trait Grid: Send + Sync {
     fn points(&self) -> usize;
@@ -27,8 +60,7 @@ pub(crate) trait Grid: Send + Sync {
     /// Places populations, given as one column for each state.
     fn locate(&self, columns: &[f64], located: &mut Located);
 
-    /// The grid in words.
-    fn describe(&self) -> String;
+    fn layout(&self) -> Layout;
 }
 
 impl dyn Grid + '_ {

@@ -62,6 +62,31 @@ proptest! {
     }
 
     #[test]
+    fn a_fitted_grid_keeps_the_mean_and_stays_in_the_simplex(
+        weights in prop::collection::vec(0..40_u32, 2..7),
+        merges in prop::collection::vec((0..9_usize, 0..9_usize, prop::collection::btree_set(1..12_u32, 0..3)), 6),
+    ) {
+        let shares = population(&weights);
+        let mut groups: Vec<Vec<usize>> = (0..shares.len()).map(|state| vec![state]).collect();
+        let mut axes = Vec::new();
+        for (first, second, knots) in merges.into_iter().take(shares.len() - 1) {
+            let (part, rest) = (groups.remove(first % groups.len()), groups.remove(second % groups.len()));
+            groups.push([&part[..], &rest].concat());
+            groups.last_mut().unwrap().sort_unstable();
+            let knots = [0].into_iter().chain(knots).chain([12]).map(|knot| (f64::from(knot) / 12.0).powi(2));
+            axes.push(Axis { part, rest, knots: knots.collect() });
+        }
+        let grid = Fitted::new(shares.len(), axes).unwrap();
+        let all = grid.populations(0..grid.points());
+        prop_assert!(all.iter().all(|&share| share >= 0.0));
+        prop_assert!(all.chunks(shares.len()).all(|point| (point.iter().sum::<f64>() - 1.0).abs() < 1e-14));
+        for (state, share) in shares.iter().enumerate() {
+            let column: Vec<f64> = all[state..].iter().step_by(shares.len()).copied().collect();
+            prop_assert!(((&grid as &dyn Grid).value_at(&shares, &column) - share).abs() < 1e-11);
+        }
+    }
+
+    #[test]
     fn nearest_is_the_first_of_the_closest_points(
         weights in prop::collection::vec(0..4_u32, 2..6),
         spots in Just((0..9).collect::<Vec<u32>>()).prop_shuffle(),

@@ -1,6 +1,7 @@
 //! A population model: states, actions, a common shock, and the dynamics that join them.
 
 mod dynamics;
+mod expander;
 mod model;
 mod policies;
 mod space;
@@ -8,6 +9,7 @@ mod stepper;
 mod tabulate;
 
 pub use dynamics::{Batch, Dynamics, Step};
+pub(crate) use expander::{Expander, Moves};
 pub use model::{Allowed, Criterion, Model, Sense, Shock};
 pub(crate) use policies::Policies;
 pub use space::Space;

@@ -6,6 +6,9 @@ use super::space::{check_count, check_vectors};
 use super::{Batch, Dynamics, Space};
 use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
 
+/// The longest finite horizon.
+const MAX_HORIZON: usize = 1_000_000;
+
 /// A population to steer.
 #[derive(Clone)]
 pub struct Model {
@@ -55,6 +58,13 @@ pub struct Shock {
 pub enum Criterion {
     /// For ever, with this discount in [0, 1).
     Discounted(f64),
+    /// Over so many steps, with a policy for each.
+    Horizon {
+        /// The number of payoffs.
+        steps: usize,
+        /// From 0 to 1.
+        discount: f64,
+    },
 }
 
 /// Whether a model's payoff is sought or avoided. Results always come in the model's own terms.
@@ -88,7 +98,23 @@ impl Criterion {
     /// The weight of the next step against this one.
     pub fn discount(self) -> f64 {
         match self {
-            Self::Discounted(discount) => discount,
+            Self::Discounted(discount) | Self::Horizon { discount, .. } => discount,
+        }
+    }
+
+    /// The number of steps that have their own values and choices.
+    pub fn stages(self) -> usize {
+        match self {
+            Self::Discounted(_) => 1,
+            Self::Horizon { steps, .. } => steps,
+        }
+    }
+
+    /// The number of steps after which at most `tail` of the whole weight is left.
+    pub(crate) fn steps_until(self, tail: f64) -> usize {
+        match self {
+            Self::Discounted(discount) => (tail.ln() / discount.ln()).ceil().max(1.0) as usize,
+            Self::Horizon { steps, .. } => steps,
         }
     }
 
@@ -99,7 +125,17 @@ impl Criterion {
                 format!("a discount of {discount} gives no finite value"),
                 "use a number from 0 up to, but not including, 1",
             )),
-            Self::Discounted(_) => Ok(()),
+            Self::Horizon { steps, .. } if !(1..=MAX_HORIZON).contains(&steps) => Err(Error::invalid(
+                "horizon",
+                format!("a horizon of {steps} steps is not allowed"),
+                format!("use 1 to {MAX_HORIZON}, or a discount alone"),
+            )),
+            Self::Horizon { discount, .. } if !(0.0..=1.0).contains(&discount) => Err(Error::invalid(
+                "discount",
+                format!("{discount} is not a discount"),
+                "use a number from 0 to 1",
+            )),
+            _ => Ok(()),
         }
     }
 }

@@ -1,14 +1,9 @@
 //! The table of a model on a grid, computed as it is read.
 
-use std::ops::Range;
-
-use super::{Model, Policies, Sense, Stepper};
+use super::{Expander, Model, Policies};
 use crate::error::Result;
-use crate::grid::{Grid, Located};
-use crate::table::{Pairs, Scan, Shape, Source, Table};
-
-/// How many cases to step at once: enough to spread the overhead, few enough to stay in cache.
-const BATCH: usize = 256;
+use crate::grid::Grid;
+use crate::table::{Pairs, Scan, Shape, Table};
 
 /// One state for each grid point, and one pair for each policy there.
 pub(crate) struct GridTable<'a> {
@@ -36,47 +31,8 @@ impl Table for GridTable<'_> {
     }
 
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
-        let (states, shocks) = (self.model.states.count(), self.shape.shocks);
         let populations = self.grid.populations(scan.states.clone());
-        let mut stepper = Stepper::new(self.model);
-        let mut located = vec![Located::default(); shocks];
-        let (mut choices, mut outcomes) = (Vec::<Range<u32>>::new(), Vec::new());
-        let sign = if self.model.sense == Sense::Reward { 1.0 } else { -1.0 };
-        let mut first = scan.states.start;
-        while first < scan.states.end {
-            let populations = &populations[(first - scan.states.start) * states..];
-            let mut cases = 0;
-            choices.clear();
-            for (point, shares) in (first..).zip(populations.chunks_exact(states)) {
-                let wanted = match scan.only(point) {
-                    Some(choice) => choice..choice + 1,
-                    None => 0..self.policies.count_at(shares) as u32,
-                };
-                if cases > 0 && cases + wanted.len() > BATCH {
-                    break;
-                }
-                cases += wanted.len();
-                choices.push(wanted);
-            }
-            self.policies.fill(populations, &choices, &mut stepper.batch);
-            stepper.run()?;
-            outcomes.clear();
-            for (shock, located) in located.iter_mut().enumerate() {
-                self.grid.locate(stepper.step.next_columns(shock), located);
-                outcomes.extend(stepper.step.payoff(shock).iter().map(|payoff| sign * payoff));
-                if !scan.values.is_empty() {
-                    located.add_means(scan.values, scan.discount, &mut outcomes[shock * cases..]);
-                }
-            }
-            let mut first_case = 0;
-            for (point, wanted) in (first..).zip(&choices) {
-                let source = Source::Located { by_shock: &located, first_case, first_choice: wanted.start };
-                let outcomes = &outcomes[first_case..];
-                visit(point, &Pairs { count: wanted.len(), shocks, outcomes, stride: cases, source });
-                first_case += wanted.len();
-            }
-            first += choices.len();
-        }
-        Ok(())
+        let mut expander = Expander::new(self.model, self.grid, self.policies);
+        expander.expand(&populations, scan, |point, pairs, _| visit(point, pairs))
     }
 }

@@ -10,7 +10,7 @@ use crate::table::Pairs;
 const ROUNDS: usize = 4;
 
 /// The result for one state. Pairs are counted within the state.
-pub(super) struct Best {
+pub(crate) struct Best {
     pub pair: usize,
     pub value: f64,
     /// The value is at least this far above every other pair's.
@@ -19,7 +19,7 @@ pub(super) struct Best {
     pub first_tied: usize,
 }
 
-pub(super) struct Chooser<'a> {
+pub(crate) struct Chooser<'a> {
     ball: &'a Ball,
     /// The worst law of the last best pair.
     pub law: Vec<f64>,
@@ -55,6 +55,27 @@ impl<'a> Chooser<'a> {
         Best { pair, value, lead, first_tied: first_tied.unwrap_or(pair) }
     }
 
+    /// [`Self::choose`], with the first of the tied pairs as the best.
+    pub fn settle(&mut self, pairs: &Pairs, tie: f64) -> Best {
+        let best = self.choose(pairs, tie);
+        if best.first_tied == best.pair {
+            return best;
+        }
+        let value = self.worst(pairs, best.first_tied);
+        std::mem::swap(&mut self.law, &mut self.trial_law);
+        Best { pair: best.first_tied, value, ..best }
+    }
+
+    /// One pair's mean outcome under its worst law.
+    #[inline]
+    pub fn worst(&mut self, pairs: &Pairs, pair: usize) -> f64 {
+        self.outcomes
+            .iter_mut()
+            .enumerate()
+            .for_each(|(shock, outcome)| *outcome = pairs.outcome(pair, shock));
+        self.ball.worst(&self.outcomes, &mut self.trial_law, &mut self.scratch).mean
+    }
+
     fn search(&mut self, pairs: &Pairs) -> (usize, f64) {
         let mut best = (0, f64::NEG_INFINITY);
         for _ in 0..ROUNDS {
@@ -87,15 +108,6 @@ impl<'a> Chooser<'a> {
             *best = (pair, value);
             std::mem::swap(&mut self.law, &mut self.trial_law);
         }
-    }
-
-    #[inline]
-    fn worst(&mut self, pairs: &Pairs, pair: usize) -> f64 {
-        self.outcomes
-            .iter_mut()
-            .enumerate()
-            .for_each(|(shock, outcome)| *outcome = pairs.outcome(pair, shock));
-        self.ball.worst(&self.outcomes, &mut self.trial_law, &mut self.scratch).mean
     }
 }
 

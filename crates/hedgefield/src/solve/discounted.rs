@@ -6,56 +6,41 @@
 //! (Hoffman and Karp). Whatever the path, |T V - V*| <= β |T V - V| / (1 - β) bounds the error.
 
 use super::linear::System;
+use super::scale::{Scale, range, ulps};
 use super::sweep::{Decision, Task, sweep};
-use super::{Game, Plan};
+use super::{Game, Plan, Start};
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::progress::Observer;
 
-/// Policies are tied within this share of a typical reward.
-const TIE: f64 = 1e-9;
-
-/// The default tolerance, for rewards of order 1 or more.
-const TOLERANCE: f64 = 1e-6;
-
 /// How many rounds in a row may fail to lower the residual before the method changes, or gives up.
 const PATIENCE: u32 = 4;
 
-/// Where a solve begins.
-#[derive(Default)]
-pub(crate) struct Start<'a> {
-    /// A guess at the values.
-    pub values: Option<Vec<f64>>,
-    /// Choices to evaluate, in place of seeking the best.
-    pub choices: Option<&'a [u32]>,
-}
-
-pub(crate) fn solve_discounted(
+pub(super) fn solve_discounted(
     game: Game,
     start: Start,
     options: &SolveOptions,
     observer: &dyn Observer,
 ) -> Result<Plan> {
     let shape = game.table.shape();
-    let discount = game.discount;
+    let discount = game.criterion.discount();
     let mut values = start.values.unwrap_or_else(|| vec![0.0; shape.states]);
-    let given = |&choice| Decision { value: 0.0, lead: f64::INFINITY, choice, first_tied: choice };
     let mut decisions = match start.choices {
-        Some(choices) => choices.iter().map(given).collect(),
+        Some(choices) => choices.iter().map(|&choice| Decision::given(choice)).collect(),
         None => vec![Decision::default(); shape.states],
     };
     let mut system = System::default();
-    let ulps = f64::EPSILON * (4.0 + (shape.width * shape.shocks as f64).sqrt());
+    let ulps = ulps(shape);
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
     // While the adversary responds, the residual that it must reach.
     let (mut cautious, mut responding) = (false, None);
     let mut sweeps = 0;
     loop {
-        let scale = Scale::of(&values, discount);
-        let tie = (TIE * scale.typical.min(scale.spread)).max(4.0 * ulps * scale.largest);
+        let scale = Scale::of(&values, 1.0 - discount);
+        let tie = scale.tie(ulps);
         let last = sweeps + 1 >= options.max_sweeps;
         let hold = responding.is_some() && !last;
-        let summary = sweep(game, Task { tie, hold }, &values, &mut decisions, &mut system, observer)?;
+        let summary = sweep(game, Task { tie, hold }, &values, &mut decisions, Some(&mut system), observer)?;
         sweeps += 1;
         observer.tick(1)?;
         let residual = summary.residual;
@@ -73,10 +58,10 @@ pub(crate) fn solve_discounted(
             let stuck = setbacks >= PATIENCE && residual <= 64.0 * rounding;
             if residual <= goal || stuck || last {
                 let error_bound = (discount * residual + rounding) / (1.0 - discount);
-                let usual = (TOLERANCE * scale.typical.min(1.0)).max(66.0 * rounding / (1.0 - discount));
+                let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
                 let (values, choices) = decisions.iter().map(|d| (d.value, d.first_tied)).unzip();
-                return Ok(Plan { values, choices, error_bound, converged, sweeps });
+                return Ok(Plan { values, choices, error_bound, converged, sweeps, tie });
             }
             cautious |= setbacks >= PATIENCE && !game.ball.is_fixed() && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
@@ -95,33 +80,4 @@ pub(crate) fn solve_discounted(
             decision.lead -= discount * (most - least) + rounding;
         }
     }
-}
-
-/// How large the values are, so that no threshold depends on the units of the reward.
-struct Scale {
-    /// A typical reward. It is a median, since a few ruinous states must not blur the rest.
-    typical: f64,
-    spread: f64,
-    largest: f64,
-}
-
-impl Scale {
-    fn of(values: &[f64], discount: f64) -> Self {
-        let (least, most) = range(values);
-        let sample = values.iter().step_by((values.len() / 512) | 1);
-        let mut sizes: Vec<f64> = sample.map(|value| value.abs()).filter(|&size| size > 0.0).collect();
-        let largest = most.max(-least);
-        let median = match sizes.len() {
-            0 => largest,
-            count => *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1,
-        };
-        Self { typical: (1.0 - discount) * median, spread: most - least, largest }
-    }
-}
-
-fn range(values: &[f64]) -> (f64, f64) {
-    let widen = |(least, most): (f64, f64), &x: &f64| {
-        (if x < least { x } else { least }, if x > most { x } else { most })
-    };
-    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
 }

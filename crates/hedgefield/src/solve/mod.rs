@@ -2,23 +2,47 @@
 
 mod choose;
 mod discounted;
+mod horizon;
 mod linear;
+mod scale;
 mod sweep;
 
-pub(crate) use discounted::{Start, solve_discounted};
+pub(crate) use choose::{Best, Chooser};
 
 use crate::ambiguity::Ball;
+use crate::error::Result;
+use crate::options::SolveOptions;
+use crate::population::Criterion;
+use crate::progress::Observer;
 use crate::table::Table;
 
-/// A table, with the adversary's ball and the discount.
+/// A table, with the adversary's ball and the criterion.
 #[derive(Clone, Copy)]
 pub(crate) struct Game<'a> {
     pub table: &'a dyn Table,
     pub ball: &'a Ball,
-    pub discount: f64,
+    pub criterion: Criterion,
 }
 
-/// A solver's result, as rewards.
+/// Where a solve begins.
+#[derive(Default)]
+pub(crate) struct Start<'a> {
+    /// A guess at the values.
+    pub values: Option<Vec<f64>>,
+    /// Choices to evaluate, in place of seeking the best.
+    pub choices: Option<&'a [u32]>,
+}
+
+impl Game<'_> {
+    pub fn solve(self, start: Start, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
+        match self.criterion {
+            Criterion::Discounted(_) => discounted::solve_discounted(self, start, options, observer),
+            Criterion::Horizon { .. } => horizon::solve_horizon(self, start.choices, options, observer),
+        }
+    }
+}
+
+/// A solver's result, as rewards. Values and choices have one entry for each state, stage after stage.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub values: Vec<f64>,
@@ -27,6 +51,8 @@ pub(crate) struct Plan {
     pub error_bound: f64,
     pub converged: bool,
     pub sweeps: u64,
+    /// Values closer than this count as tied.
+    pub tie: f64,
 }
 
 #[cfg(test)]

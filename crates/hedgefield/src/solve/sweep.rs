@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Game;
 use super::choose::Chooser;
-use super::linear::{Block, System};
+use super::linear::{Block, RowWriter, System};
 use crate::error::{Error, Result};
 use crate::progress::Observer;
 use crate::table::Scan;
@@ -19,6 +19,13 @@ pub(super) struct Decision {
     pub choice: u32,
     /// The lowest choice that ties with `choice`.
     pub first_tied: u32,
+}
+
+impl Decision {
+    /// A choice that no sweep will change.
+    pub fn given(choice: u32) -> Self {
+        Self { value: 0.0, lead: f64::INFINITY, choice, first_tied: choice }
+    }
 }
 
 /// What a sweep does besides the values.
@@ -44,11 +51,16 @@ pub(super) fn sweep(
     task: Task,
     values: &[f64],
     decisions: &mut [Decision],
-    system: &mut System,
+    system: Option<&mut System>,
     observer: &dyn Observer,
 ) -> Result<Summary> {
     let size = game.table.shape().block();
-    let blocks = decisions.par_chunks_mut(size).zip(system.blocks_mut(values.len().div_ceil(size)));
+    let count = values.len().div_ceil(size);
+    let blocks: Vec<Option<&mut Block>> = match system {
+        Some(system) => system.blocks_mut(count).iter_mut().map(Some).collect(),
+        None => (0..count).map(|_| None).collect(),
+    };
+    let blocks = decisions.par_chunks_mut(size).zip(blocks);
     let parts: Vec<Result<Summary>> = blocks
         .enumerate()
         .map(|(index, (decisions, block))| {
@@ -75,14 +87,15 @@ fn sweep_block(
     values: &[f64],
     first: usize,
     decisions: &mut [Decision],
-    block: &mut Block,
+    block: Option<&mut Block>,
 ) -> Result<Summary> {
+    let discount = game.criterion.discount();
     let settled = |decision: &Decision| (task.hold || decision.lead > task.tie).then_some(decision.choice);
     let only: Vec<Option<u32>> = decisions.iter().map(settled).collect();
-    let scan = Scan { states: first..first + decisions.len(), only: &only, values, discount: game.discount };
+    let scan = Scan { states: first..first + decisions.len(), only: &only, values, discount };
     let mut chooser = Chooser::new(game.ball);
     let mut summary = Summary::default();
-    let mut rows = block.rewrite(first, game.discount);
+    let mut rows = block.map(|block| block.rewrite(first, discount));
     game.table.scan(&scan, &mut |state, pairs| {
         let best = chooser.choose(pairs, task.tie);
         let decision = &mut decisions[state - first];
@@ -98,9 +111,11 @@ fn sweep_block(
         summary.magnitude = summary.magnitude.max(values[state].abs());
         for (shock, &chance) in chooser.law.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
             summary.magnitude = summary.magnitude.max(chance * pairs.outcome(best.pair, shock).abs());
-            pairs.for_each_entry(best.pair, shock, |to, weight| rows.add(to, chance * weight));
+            if let Some(rows) = &mut rows {
+                pairs.for_each_entry(best.pair, shock, |to, weight| rows.add(to, chance * weight));
+            }
         }
-        rows.end_row();
+        rows.iter_mut().for_each(RowWriter::end_row);
     })?;
     Ok(summary)
 }

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::Silent;
 use crate::ambiguity::Scratch;
-use crate::options::{AmbiguityOptions, SolveOptions};
+use crate::options::AmbiguityOptions;
 use crate::table::Rows;
 
 /// A sparse table whose rewards are few whole numbers, so that ties and cycles are common.
@@ -36,7 +36,9 @@ fn ball(shocks: usize, radius: f64) -> Ball {
 }
 
 fn solve(rows: &Rows, ball: &Ball, discount: f64, options: &SolveOptions) -> Plan {
-    solve_discounted(Game { table: rows, ball, discount }, Start::default(), options, &Silent).unwrap()
+    Game { table: rows, ball, criterion: Criterion::Discounted(discount) }
+        .solve(Start::default(), options, &Silent)
+        .unwrap()
 }
 
 /// The Bellman operator as the textbook has it.
@@ -113,6 +115,24 @@ proptest! {
         let plan = solve(&rows, &ball, discount, &SolveOptions { max_sweeps, ..Default::default() });
         prop_assert!(distance(&plan.values, &exact) <= plan.error_bound + 1e-14);
         prop_assert!(!plan.converged || plan.error_bound <= 1e-6);
+    }
+
+    #[test]
+    fn a_horizon_is_so_many_plain_sweeps(
+        seed: u64, states in 1..12_usize, shocks in 1..5_usize, radius in 0..4_u32, steps in 1..30_usize, discount in 8..11_u32,
+    ) {
+        let (rows, ball) = (random_rows(seed, states, shocks, 1.0), ball(shocks, f64::from(radius) / 4.0));
+        let discount = f64::from(discount) / 10.0;
+        let game = Game { table: &rows, ball: &ball, criterion: Criterion::Horizon { steps, discount } };
+        let plan = game.solve(Start::default(), &SolveOptions::default(), &Silent).unwrap();
+        let mut exact = vec![0.0; states];
+        for stage in plan.values.chunks(states).rev() {
+            exact = plain_sweep(&rows, &ball, discount, &exact);
+            prop_assert!(plan.converged && distance(stage, &exact) <= plan.error_bound);
+        }
+        let start = Start { values: None, choices: Some(&plan.choices) };
+        let followed = game.solve(start, &SolveOptions::default(), &Silent).unwrap();
+        prop_assert!(distance(&followed.values, &plan.values) < 1e-7);
     }
 
     #[test]

@@ -1,0 +1,74 @@
+//! The decision at any population: try every policy on the real model for one step, and value where
+//! it leads by the grid.
+
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::population::{Expander, Moves};
+use crate::solve::{Best, Chooser};
+use crate::table::{Pairs, Scan};
+
+/// The decision at one population. Every number is a reward, and a pair's number is its choice.
+pub(crate) struct Turn<'a, 'b> {
+    pub step: usize,
+    pub shares: &'a [f64],
+    pub pairs: &'a Pairs<'a>,
+    pub moves: Moves<'a>,
+    pub best: Best,
+    /// Its `law` is the worst law for the best pair.
+    pub chooser: &'a mut Chooser<'b>,
+}
+
+impl Turn<'_, '_> {
+    /// What this step adds to a path's total, before discounting, when `shock` is drawn from `law`.
+    ///
+    /// It is the reward less the luck of the draw, as the grid's values measure it. The luck has mean 0
+    /// whatever the grid, so the total stays unbiased, and a good grid removes most of its variance.
+    /// At the `last` step the grid's value stands in for all that would follow.
+    pub fn score(&self, pair: usize, law: &[f64], shock: usize, last: bool) -> f64 {
+        let expected: f64 =
+            law.iter().enumerate().map(|(shock, chance)| chance * self.pairs.outcome(pair, shock)).sum();
+        if last {
+            expected
+        } else {
+            self.moves.reward(pair, shock) + (expected - self.pairs.outcome(pair, shock))
+        }
+    }
+}
+
+pub(crate) struct Lookahead<'a> {
+    policy: &'a Policy,
+    expander: Expander<'a>,
+    chooser: Chooser<'a>,
+}
+
+impl<'a> Lookahead<'a> {
+    pub fn new(policy: &'a Policy) -> Self {
+        let problem = &policy.problem;
+        let expander = Expander::new(&problem.model, &*problem.grid, &problem.policies);
+        Self { policy, expander, chooser: Chooser::new(&policy.ball) }
+    }
+
+    /// Decides at each of some populations, which lie end to end.
+    pub fn decide(
+        &mut self,
+        populations: &[f64],
+        step: usize,
+        mut visit: impl FnMut(usize, Turn),
+    ) -> Result<()> {
+        let Self { policy, expander, chooser } = self;
+        let (states, discount) = (policy.model().states.count(), policy.model().criterion.discount());
+        let scan = Scan {
+            states: 0..populations.len() / states,
+            only: &[],
+            values: policy.values_at(step + 1),
+            discount,
+        };
+        expander.expand(populations, &scan, |index, pairs, moves| {
+            let best = chooser.settle(pairs, policy.plan.tie);
+            visit(
+                index,
+                Turn { step, shares: &populations[index * states..][..states], pairs, moves, best, chooser },
+            );
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Many paths of the real population, a step at a time.
+
+use std::ops::Range;
+
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
+
+use super::{Lookahead, Turn};
+use crate::error::Result;
+use crate::policy::Policy;
+use crate::progress::Observer;
+
+/// How many paths a thread steps together.
+const GROUP: usize = 16;
+
+/// One path: it draws its own shocks and keeps its own records.
+pub(crate) trait Walker: Send {
+    /// Takes one step, and writes the next population.
+    fn turn(&mut self, turn: Turn, next: &mut [f64]);
+}
+
+/// Leads each walker from `start` through some steps.
+pub(crate) fn walk(
+    policy: &Policy,
+    start: &[f64],
+    steps: Range<usize>,
+    walkers: &mut [impl Walker],
+    observer: &dyn Observer,
+) -> Result<()> {
+    let lead = |group: &mut [_]| {
+        let mut lookahead = Lookahead::new(policy);
+        let (mut now, mut next) = (start.repeat(group.len()), start.repeat(group.len()));
+        for step in steps.clone() {
+            lookahead.decide(&now, step, |path, turn| {
+                Walker::turn(&mut group[path], turn, &mut next[path * start.len()..][..start.len()])
+            })?;
+            std::mem::swap(&mut now, &mut next);
+            observer.tick(group.len() as u64)?;
+        }
+        Ok(())
+    };
+    let size = GROUP.min(walkers.len().div_ceil(rayon::current_num_threads())).max(1);
+    walkers.par_chunks_mut(size).map(lead).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Draws an index with these chances.
+pub(crate) fn draw(chances: impl IntoIterator<Item = f64>, rng: &mut impl Rng) -> usize {
+    let (mut left, mut drawn) = (rng.random::<f64>(), 0);
+    for (index, chance) in chances.into_iter().enumerate().filter(|&(_, chance)| chance > 0.0) {
+        (left, drawn) = (left - chance, index);
+        if left < 0.0 {
+            break;
+        }
+    }
+    drawn
+}
+
+/// The mean of independent samples, and its standard error: 0 for a single one.
+pub(crate) fn mean_and_error(samples: &[f64]) -> (f64, f64) {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    let spread = samples.iter().fold(0.0_f64, |length, sample| length.hypot(sample - mean));
+    (mean, spread / (count * (count - 1.0).max(1.0)).sqrt())
+}

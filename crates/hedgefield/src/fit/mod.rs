@@ -1,0 +1,107 @@
+//! Fitting a grid to a problem: solve, follow the policy on the real model, move the knots, and
+//! repeat with more points until the grid's claim and the simulated value agree.
+//!
+//! Their difference is the sum, along real paths, of the error of interpolating the value. So knots
+//! belong where paths go and the value bends.
+
+mod axes;
+mod knots;
+mod survey;
+
+use std::sync::Arc;
+
+use crate::ambiguity::Ball;
+use crate::error::Result;
+use crate::grid::{Axis, Fitted, Layout};
+use crate::options::{Options, Projection, SolveOptions};
+use crate::policy::Policy;
+use crate::population::{Model, Policies};
+use crate::problem::Problem;
+use crate::progress::{Observer, Quiet};
+use crate::size;
+use survey::Survey;
+
+/// The default budget: (pair, shock value) cases in one sweep of the last grid, and its memory.
+const BUDGET: (f64, f64) = (1.5e8, 1.5e9);
+
+/// The default agreement, and the cases in a sweep from which it applies. Smaller grids must do better.
+const AGREEMENT: (f64, f64) = (0.02, 3.5e6);
+
+/// The first rounds are cheap, and have this many cases in a sweep: they only seek the axes and the region.
+const FIRST_CASES: f64 = 5e4;
+
+/// The rounds at the first size. All but the last may change the axes.
+const FIRST_ROUNDS: u64 = 4;
+
+/// Each later round has this many times the points.
+const GROWTH: f64 = 3.0;
+
+/// The cases that a solve works through for each point.
+fn cases_per_point(model: &Model, policies: &Policies) -> f64 {
+    policies.total() * model.shock.count() as f64 * size::sweeps_share(model.criterion)
+}
+
+pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) -> f64 {
+    let usual = (BUDGET.0 / cases_per_point(model, policies))
+        .min(BUDGET.1 / size::point_bytes(model, Projection::Interpolate));
+    options.grid.max_points.map_or(usual.floor(), |points| points as f64)
+}
+
+/// The grid to start from, if the model is to have a fitted one.
+pub(crate) fn sketch(model: &Model, options: &Options, policies: &Policies) -> Option<Layout> {
+    let start = model.start.as_ref().filter(|start| start.len() > 1)?;
+    let wanted = options.grid.resolution.is_none() && options.grid.projection == Projection::Interpolate;
+    // With too few knots on an axis, the even grid covers the simplex better.
+    let least = (knots::FEWEST as f64).powi(start.len() as i32 - 1);
+    (wanted && least <= max_points(model, options, policies)).then(|| Layout::Fitted(axes::around(start)))
+}
+
+pub(crate) fn solve(mut problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
+    let Problem { model, options, policies, .. } = problem.clone();
+    let (per_point, budget) = (cases_per_point(&model, &policies), max_points(&model, &options, &policies));
+    size::check_fits(
+        budget,
+        policies.total(),
+        budget * policies.total(),
+        model.shock.count(),
+        budget * size::point_bytes(&model, Projection::Interpolate),
+    )?;
+    let dimension = model.states.count() as i32 - 1;
+    let first = (FIRST_CASES / per_point).min(40_f64.powi(dimension)).max(5_f64.powi(dimension)).min(budget);
+    // Most grids are thrown away, so only the last is solved to the full tolerance.
+    problem.options.solve = SolveOptions { max_sweeps: 8, ..Default::default() };
+    let plan = problem.plan(None, &ball, None, observer)?;
+    let mut policy = Policy { problem, ball, plan };
+    let mut points = first;
+    for round in 0.. {
+        let survey = Survey::take(&policy, round, &Quiet(observer))?;
+        let cases = policy.points() as f64 * per_point;
+        let agreement =
+            options.grid.agreement.unwrap_or(AGREEMENT.0 * (cases / AGREEMENT.1).min(1.0).powf(1.5));
+        if round >= FIRST_ROUNDS && (survey.disagreement <= agreement.max(1e-5) || points >= budget) {
+            break;
+        }
+        if round >= FIRST_ROUNDS {
+            points = (points * GROWTH).min(budget);
+        }
+        let axes =
+            if round + 1 < FIRST_ROUNDS { axes::from_paths(&survey) } else { survey.grid.axes().to_vec() };
+        let axes = knots::place(&survey, axes, points);
+        policy = refit(policy, axes, observer)?;
+    }
+    let Policy { mut problem, ball, plan } = policy;
+    let finished = plan.converged && options.solve.tolerance.is_none();
+    problem.options.solve = options.solve;
+    let plan = if finished { plan } else { problem.plan(None, &ball, Some(plan.values), observer)? };
+    Ok(Policy { problem, ball, plan })
+}
+
+fn refit(old: Policy, axes: Vec<Axis>, observer: &dyn Observer) -> Result<Policy> {
+    let grid = Arc::new(Fitted::new(old.model().states.count(), axes)?);
+    let guess = old.problem.grid.carry(old.values_at(0), &*grid);
+    let Policy { problem, ball, plan } = old;
+    drop(plan);
+    let problem = Problem { grid, ..problem };
+    let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, Some(guess), observer)?;
+    Ok(Policy { problem, ball, plan })
+}

@@ -1,0 +1,187 @@
+//! Where a policy takes the population, and how far the grid's claim is from what really happens.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::error::Result;
+use crate::evaluate::{Turn, Walker, draw, mean_and_error, walk};
+use crate::grid::{Fitted, Layout};
+use crate::policy::Policy;
+use crate::progress::Observer;
+
+/// Paths end when this share of the whole weight is left.
+const TAIL: f64 = 2e-3;
+
+/// About how many (pair, shock value) cases one kind of path may take.
+const CASES: f64 = 4e5;
+
+/// The most populations that one path records.
+const RECORDS: usize = 400;
+
+/// How much a path that strays counts, against one that follows the policy.
+const STRAY_WEIGHT: f64 = 0.1;
+
+/// A population that a path reached, and how much its value matters.
+pub(super) struct Visit {
+    pub shares: Vec<f64>,
+    pub step: usize,
+    pub weight: f64,
+    /// What the path had given up by then, by not following the policy.
+    regret: f64,
+}
+
+pub(super) struct Survey<'a> {
+    pub policy: &'a Policy,
+    pub grid: Fitted,
+    pub visits: Vec<Visit>,
+    /// The gap between claim and simulation, with its sampling error, as a share of what is at stake.
+    pub disagreement: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Follows the policy on the real model, against the adversary.
+    Real,
+    /// Is moved to a corner of its cell at each step, as the grid's own chain is.
+    Rounded,
+    /// Tries other policies for spells, so that a better way is not missed for lack of points there.
+    Exploring,
+    /// Meets a law that leans towards one shock value, so that the policy holds when the law is wrong.
+    Leaning,
+}
+
+struct Scout<'a> {
+    policy: &'a Policy,
+    kind: Kind,
+    rng: Xoshiro256PlusPlus,
+    steps: usize,
+    /// The discount so far.
+    weight: f64,
+    total: f64,
+    /// The total of the rewards' sizes.
+    size: f64,
+    /// The total of the sizes of the interpolation errors.
+    errors: f64,
+    regret: f64,
+    /// The furthest that the value has been from the start's.
+    swing: f64,
+    start_value: f64,
+    /// The grid's value of the population that this step starts from.
+    claim: f64,
+    /// A number from 0 to 1 that picks the policy being tried, or the shock value leant towards.
+    whim: Option<f64>,
+    visits: Vec<Visit>,
+}
+
+impl Walker for Scout<'_> {
+    fn turn(&mut self, turn: Turn, next: &mut [f64]) {
+        let pick = |whim: f64, count: usize| (whim * count as f64) as usize;
+        let mut pair = turn.best.pair;
+        let mut shock = draw(turn.chooser.law.iter().copied(), &mut self.rng);
+        // A spell lasts about a tenth of the steps that count, and comes about once in them.
+        let spell = (40.0 / self.steps as f64).min(0.5);
+        if self.kind == Kind::Exploring
+            && self.rng.random_bool(if self.whim.is_some() { spell } else { spell / 3.0 })
+        {
+            self.whim = self.whim.xor(Some(self.rng.random()));
+        }
+        match (self.kind, self.whim) {
+            (Kind::Exploring, Some(whim)) => {
+                pair = pick(whim, turn.pairs.count);
+                self.regret += self.weight * (turn.best.value - turn.chooser.worst(turn.pairs, pair));
+            }
+            (Kind::Leaning, Some(whim)) if self.rng.random_bool(0.5) => shock = pick(whim, turn.pairs.shocks),
+            _ => {}
+        }
+        self.total += self.weight * turn.score(pair, &turn.chooser.law, shock, turn.step + 1 == self.steps);
+        self.size += self.weight * turn.moves.reward(pair, shock).abs();
+        self.errors += (self.weight * turn.best.value - self.claim).abs();
+        self.swing = self.swing.max((turn.best.value - self.start_value).abs());
+        self.claim = self.weight * (turn.pairs.outcome(pair, shock) - turn.moves.reward(pair, shock));
+        self.weight *= self.policy.model().criterion.discount();
+        turn.moves.next(pair, shock, next);
+        let every = self.steps.div_ceil(RECORDS);
+        if turn.step.is_multiple_of(every) || turn.step < RECORDS / 4 {
+            let weight = if turn.step < RECORDS / 4 { self.weight } else { self.weight * every as f64 };
+            self.visits.push(Visit {
+                shares: next.to_vec(),
+                step: turn.step + 1,
+                weight,
+                regret: self.regret,
+            });
+        }
+        if self.kind == Kind::Rounded {
+            let mut corners = Vec::new();
+            turn.pairs.for_each_entry(pair, shock, |point, weight| corners.push((point, weight)));
+            let (point, _) = corners[draw(corners.iter().map(|corner| corner.1), &mut self.rng)];
+            next.copy_from_slice(&self.policy.population(point as usize));
+        }
+    }
+}
+
+impl<'a> Survey<'a> {
+    pub fn take(policy: &'a Policy, round: u64, observer: &dyn Observer) -> Result<Self> {
+        let (model, problem) = (policy.model(), &policy.problem);
+        let (Some(start), Layout::Fitted(axes)) = (&model.start, policy.layout()) else {
+            unreachable!("only a model with a start has a fitted grid");
+        };
+        let steps = model.criterion.steps_until(TAIL);
+        let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64;
+        let paths = ((CASES / cases) as usize).clamp(8, 64);
+        let claim = model.sense.apply(problem.headline(&policy.plan.values));
+        let kinds = [
+            (Kind::Real, paths),
+            (Kind::Rounded, paths),
+            (Kind::Exploring, paths / 2),
+            (Kind::Leaning, paths / 4),
+        ];
+        let scout = |(kind, path): (Kind, u64)| {
+            let mut rng = Xoshiro256PlusPlus::seed_from_u64(round << 32 | path);
+            let whim = (kind == Kind::Leaning || path % 2 == 0).then(|| rng.random());
+            Scout {
+                policy,
+                kind,
+                rng,
+                steps,
+                weight: 1.0,
+                total: 0.0,
+                size: 0.0,
+                errors: 0.0,
+                regret: 0.0,
+                swing: 0.0,
+                start_value: claim,
+                claim,
+                whim,
+                visits: vec![],
+            }
+        };
+        let mut scouts: Vec<Scout> = kinds
+            .iter()
+            .flat_map(|&(kind, count)| std::iter::repeat_n(kind, count))
+            .zip(0..)
+            .map(scout)
+            .collect();
+        walk(policy, start, 0..steps, &mut scouts, observer)?;
+
+        let mean =
+            |of: fn(&Scout) -> f64| mean_and_error(&scouts[..paths].iter().map(of).collect::<Vec<_>>());
+        let (simulated, standard_error) = mean(|scout| scout.total);
+        // Errors of both signs may cancel by chance, so a part of their sizes always counts.
+        let gap = ((claim - simulated).abs() + standard_error).max(mean(|scout| scout.errors).0 / 4.0);
+        // A constant added to the reward must not hide the gap, so the stake is at most what can be won or lost.
+        let swing = scouts.iter().map(|scout| scout.regret.max(scout.swing)).fold(0.0, f64::max);
+        let stake = mean(|scout| scout.size).0.min(if swing > 0.0 { swing } else { f64::INFINITY });
+        let disagreement = if gap > 0.0 { gap / stake } else { 0.0 };
+        let mut visits = Vec::new();
+        for scout in scouts {
+            let share = if matches!(scout.kind, Kind::Real | Kind::Rounded) { 1.0 } else { STRAY_WEIGHT };
+            visits.extend(scout.visits.into_iter().map(|visit| {
+                // A path that has lost far more than the grid's error can't be the better way.
+                let doubt = if visit.regret > 0.0 { gap / (gap + visit.regret) } else { 1.0 };
+                Visit { weight: visit.weight * share * doubt.powi(3), ..visit }
+            }));
+        }
+        visits.retain(|visit| visit.weight > 1e-4 && !policy.values_at(visit.step).is_empty());
+        Ok(Self { policy, grid: Fitted::new(start.len(), axes)?, visits, disagreement })
+    }
+}

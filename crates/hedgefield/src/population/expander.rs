@@ -1,0 +1,113 @@
+//! Every policy's outcomes at some populations, whether on the grid or off it.
+
+use std::ops::Range;
+
+use super::{Model, Policies, Sense, Step, Stepper};
+use crate::error::Result;
+use crate::grid::{Grid, Located};
+use crate::table::{Pairs, Scan, Source};
+
+/// How many cases to step at once: enough to spread the overhead, few enough to stay in cache.
+const BATCH: usize = 256;
+
+/// Where the pairs of one population really lead, before they are placed on the grid.
+#[derive(Clone, Copy)]
+pub(crate) struct Moves<'a> {
+    step: &'a Step,
+    first_case: usize,
+    sense: Sense,
+}
+
+impl Moves<'_> {
+    pub fn reward(&self, pair: usize, shock: usize) -> f64 {
+        self.sense.apply(self.step.payoff(shock)[self.first_case + pair])
+    }
+
+    /// Writes the next population, put back into the simplex so that rounding never builds up.
+    pub fn next(&self, pair: usize, shock: usize, shares: &mut [f64]) {
+        for (state, share) in shares.iter_mut().enumerate() {
+            *share = self.step.next(shock, state)[self.first_case + pair].max(0.0);
+        }
+        let total: f64 = shares.iter().sum();
+        shares.iter_mut().for_each(|share| *share /= total);
+    }
+}
+
+pub(crate) struct Expander<'a> {
+    model: &'a Model,
+    grid: &'a dyn Grid,
+    policies: &'a Policies,
+    stepper: Stepper<'a>,
+    located: Vec<Located>,
+    choices: Vec<Range<u32>>,
+    outcomes: Vec<f64>,
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(model: &'a Model, grid: &'a dyn Grid, policies: &'a Policies) -> Self {
+        let located = vec![Located::default(); model.shock.count()];
+        Self {
+            model,
+            grid,
+            policies,
+            stepper: Stepper::new(model),
+            located,
+            choices: vec![],
+            outcomes: vec![],
+        }
+    }
+
+    /// Visits the populations, which lie end to end and take their numbers from the scan's states.
+    pub fn expand(
+        &mut self,
+        populations: &[f64],
+        scan: &Scan,
+        mut visit: impl FnMut(usize, &Pairs, Moves),
+    ) -> Result<()> {
+        let Self { model, grid, policies, stepper, located, choices, outcomes } = self;
+        let (states, shocks) = (model.states.count(), model.shock.count());
+        let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
+        let mut first = scan.states.start;
+        while first < scan.states.end {
+            let populations = &populations[(first - scan.states.start) * states..];
+            let mut cases = 0;
+            choices.clear();
+            for (number, shares) in (first..).zip(populations.chunks_exact(states)) {
+                let wanted = match scan.only(number) {
+                    Some(choice) => choice..choice + 1,
+                    None => 0..policies.count_at(shares) as u32,
+                };
+                if cases > 0 && cases + wanted.len() > BATCH {
+                    break;
+                }
+                cases += wanted.len();
+                choices.push(wanted);
+            }
+            policies.fill(populations, choices, &mut stepper.batch);
+            stepper.run()?;
+            outcomes.clear();
+            for (shock, located) in located.iter_mut().enumerate() {
+                grid.locate(stepper.step.next_columns(shock), located);
+                outcomes.extend(stepper.step.payoff(shock).iter().map(|payoff| sign * payoff));
+                if !scan.values.is_empty() {
+                    located.add_means(scan.values, scan.discount, &mut outcomes[shock * cases..]);
+                }
+            }
+            let mut first_case = 0;
+            for (number, wanted) in (first..).zip(&*choices) {
+                let source = Source::Located { by_shock: located, first_case, first_choice: wanted.start };
+                let pairs = Pairs {
+                    count: wanted.len(),
+                    shocks,
+                    outcomes: &outcomes[first_case..],
+                    stride: cases,
+                    source,
+                };
+                visit(number, &pairs, Moves { step: &stepper.step, first_case, sense: model.sense });
+                first_case += wanted.len();
+            }
+            first += choices.len();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! How large the values are, so that no threshold depends on the units of the reward.
+
+use crate::table::Shape;
+
+/// Policies are tied within this share of a typical reward.
+const TIE: f64 = 1e-9;
+
+/// The default tolerance, for rewards of order 1 or more.
+const TOLERANCE: f64 = 1e-6;
+
+pub(super) struct Scale {
+    /// A typical reward. It is a median, since a few ruinous states must not blur the rest.
+    typical: f64,
+    spread: f64,
+    largest: f64,
+}
+
+impl Scale {
+    /// `share` is the part of a value that one step's reward makes up.
+    pub fn of(values: &[f64], share: f64) -> Self {
+        let (least, most) = range(values);
+        let sample = values.iter().step_by((values.len() / 512) | 1);
+        let mut sizes: Vec<f64> = sample.map(|value| value.abs()).filter(|&size| size > 0.0).collect();
+        let largest = most.max(-least);
+        let median = match sizes.len() {
+            0 => largest,
+            count => *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1,
+        };
+        Self { typical: share * median, spread: most - least, largest }
+    }
+
+    pub fn tie(&self, ulps: f64) -> f64 {
+        (TIE * self.typical.min(self.spread)).max(4.0 * ulps * self.largest)
+    }
+
+    pub fn tolerance(&self) -> f64 {
+        TOLERANCE * self.typical.min(1.0)
+    }
+}
+
+/// The relative rounding error allowed for in one value of a sweep.
+pub(super) fn ulps(shape: Shape) -> f64 {
+    f64::EPSILON * (4.0 + (shape.width * shape.shocks as f64).sqrt())
+}
+
+/// The least and the greatest.
+pub(super) fn range(values: &[f64]) -> (f64, f64) {
+    let widen = |(least, most): (f64, f64), &x: &f64| {
+        (if x < least { x } else { least }, if x > most { x } else { most })
+    };
+    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+}
