@@ -26,7 +26,9 @@ macro_rules! template {
     };
 }
 
-const TEMPLATES: [Template; 4] = [
+const TEMPLATES: &[Template] = &[
+    template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
+    template!("eradication", "driving an infection out within a finite horizon"),
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
     template!("seir", "an infection with an incubation period: parameters, definitions and flows"),
     template!("systemic-risk", "banks under a market shock: states and actions with positions"),

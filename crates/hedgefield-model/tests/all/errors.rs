@@ -86,7 +86,7 @@ fn misplaced_and_clashing_names() {
             ("[shock]", "[definitions]\nrecovery = 1\n[shock]", 10, "already a parameter"),
             ("[shock]", "[definitions]\na = 'b'\nb = '1 + a'\n[shock]", 11, "a -> b -> a"),
             ("\"distance\"]", "\"I\"]", 2, "`I` is already a state"),
-            ("discount = 0.5", "horizon = 5", 3, "a finite horizon is not supported"),
+            ("discount = 0.5", "horizon = 0", 3, "a horizon of 0 steps"),
             ("discount = 0.5", "average = true", 3, "average is not supported"),
             ("[parameters]", "cost = 1\n[parameters]", 6, "also a `reward`"),
             ("[parameters]", "next = 1\n[parameters]", 6, "also transitions"),
