@@ -50,9 +50,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let list = text::facts(TEMPLATES.map(|template| (template.name, template.about.into())));
+    let list = text::facts(TEMPLATES.iter().map(|template| (template.name, template.about.into())));
     let Some(name) = &arguments.template else {
-        let names = json!({ "templates": TEMPLATES.map(|template| template.name) });
+        let names =
+            json!({ "templates": TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>() });
         return arguments.form.print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{list}"));
     };
     let template = TEMPLATES.iter().find(|template| template.name.eq_ignore_ascii_case(name));
