@@ -15,7 +15,7 @@ pub(crate) mod tests;
 mod transport;
 
 pub use greedy::Scratch;
-pub(crate) use polygon::{Corner, Polygon};
+pub(crate) use polygon::{Corner, Polygon, three_of};
 pub(crate) use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};

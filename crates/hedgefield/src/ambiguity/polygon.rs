@@ -20,6 +20,8 @@ const ROUNDING: f64 = 1e-13;
 #[derive(Clone, Debug)]
 pub(crate) struct Polygon {
     pub corners: Vec<Corner>,
+    /// The cost of moving from each value to the values [`three_of`].
+    pub costs: Vec<[f64; 3]>,
 }
 
 /// One corner. Its forms apply to the first and the last outcome, less the second.
@@ -30,6 +32,11 @@ pub(crate) struct Corner {
     /// The price that maximises the dual when this corner wins.
     pub price: [f64; 2],
     law: [f64; 3],
+}
+
+/// Three shock values that cover all of `count`, which is at most three.
+pub(crate) fn three_of(count: usize) -> [usize; 3] {
+    [0, count / 2, count - 1]
 }
 
 impl Polygon {
@@ -55,7 +62,8 @@ impl Polygon {
                 corners.push(Corner { score, price, law });
             }
         }
-        Some(Self { corners })
+        let costs = (0..size).map(|from| three_of(size).map(|to| transport.costs(from)[to])).collect();
+        Some(Self { corners, costs })
     }
 
     /// The worst mean and its price. The worst law is written to `law`.

@@ -42,7 +42,6 @@ pub(super) fn new<'a>(
 struct Runs<'a, S, V> {
     simd: S,
     task: &'a Task<'a>,
-    table: &'a Outcomes<'a>,
     team: &'a Team<'a>,
     target: AnyTarget<'a, V>,
     values: Values<V>,
@@ -76,13 +75,13 @@ impl<'a, S: Simd, V: Lanes<S>> Runs<'a, S, V> {
             updated: vec![initial; states],
             waiting: vec![initial; if at_once { pairs } else { 0 }],
         };
-        Box::new(Self { simd, task, table, team, target: team.target(simd), values, errors: Vec::new() })
+        Box::new(Self { simd, task, team, target: team.target(simd, table), values, errors: Vec::new() })
     }
 }
 
 impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
     fn update(&mut self, pass: &Pass, span: Range<usize>) {
-        let Self { simd, table, target, values, .. } = self;
+        let Self { simd, target, values, .. } = self;
         let simd = *simd;
         simd.vectorize(
             #[inline(always)]
@@ -90,10 +89,12 @@ impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
                 if span.start == 0 {
                     begin(simd, values, pass);
                 }
+                // The compiler keeps a local copy in registers.
                 match target {
-                    AnyTarget::Plain(target) => visit(simd, values, target, table, pass, span),
-                    AnyTarget::Corners(target) => visit(simd, values, target, table, pass, span),
-                    AnyTarget::General(target) => visit(simd, values, target, table, pass, span),
+                    AnyTarget::Plain(target) => visit(simd, values, &mut target.clone(), pass, span),
+                    AnyTarget::Single((corners, table)) => visit(simd, values, &mut (corners.clone(), *table), pass, span),
+                    AnyTarget::Spread((corners, table)) => visit(simd, values, &mut (corners.clone(), *table), pass, span),
+                    AnyTarget::Searched(target) => visit(simd, values, target, pass, span),
                 }
             },
         );
@@ -142,7 +143,6 @@ fn visit<S: Simd, V: Lanes<S>>(
     simd: S,
     values: &mut Values<V>,
     target: &mut impl Target<S, V>,
-    table: &Outcomes,
     pass: &Pass,
     span: Range<usize>,
 ) {
@@ -152,7 +152,7 @@ fn visit<S: Simd, V: Lanes<S>>(
     for ((index, visit), &shock) in span.clone().zip(&pass.visits[span.clone()]).zip(&pass.shocks[span]) {
         let (pair, state) = (visit.pair as usize, visit.state as usize);
         let old = q[pair];
-        let new = old + (target.sample(simd, table, pair, shock.into(), onward) - old) * step;
+        let new = old + (target.sample(simd, pair, shock.into(), onward) - old) * step;
         let largest = updated[state].max(new);
         (q[pair], updated[state]) = (new, largest);
         if at_once {

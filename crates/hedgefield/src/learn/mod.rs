@@ -75,7 +75,7 @@ pub(crate) fn q_learn<T: Send>(
         return Err(Error::invalid("grid.resolution", problem, "lower it"));
     }
     observer.begin("learning", Some(updates.saturating_mul(seeds).saturating_mul(task.balls.len() as u64)));
-    let outcomes = Outcomes::new(task.rows);
+    let outcomes = Outcomes::new(task.rows, task.balls.iter().any(|ball| !ball.shape().corners().is_empty()));
     let teams = Team::split(task.balls);
 
     // Teams in one job share the cost of shuffling, so they part only to fill idle threads.

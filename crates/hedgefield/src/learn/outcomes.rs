@@ -1,71 +1,102 @@
 //! A pair's outcome under each shock value: its reward plus the discounted value of where it leads.
+//!
+//! Every reader adds the same terms in the same order, so all give the same bits.
 
 use fearless_simd::Simd;
 
 use super::Lanes;
+use crate::ambiguity::three_of;
 use crate::table::Rows;
 
-/// The table, as the learner reads it.
-pub(super) struct Outcomes<'a> {
-    rows: &'a Rows,
-    /// A tighter copy, if there are at most three shock values and each has one successor.
-    triples: Option<Vec<Triple>>,
+/// The outcome under one shock value. `onward` holds each state's discounted value.
+#[inline(always)]
+pub(super) fn outcome<S: Simd, V: Lanes<S>>(simd: S, rows: &Rows, pair: usize, shock: usize, onward: &[V]) -> V {
+    let (successors, weights) = rows.entries(pair, shock);
+    let mut sum = V::splat(simd, rows.reward(pair, shock));
+    for (&successor, &weight) in successors.iter().zip(weights) {
+        sum += onward[successor as usize] * weight;
+    }
+    sum
 }
 
+/// The table, and a copy that can be read without a branch if it has at most three shock values.
+pub(super) struct Outcomes<'a> {
+    pub rows: &'a Rows,
+    /// For each pair, its rewards and first successors.
+    heads: Vec<Triple>,
+    /// For each pair, `depth` layers of weights and successors, padded with weight 0.
+    layers: Vec<Triple>,
+    /// 0 if every shock value has one successor.
+    depth: usize,
+}
+
+/// A number and a successor for each of the shock values [`three_of`].
 #[derive(Clone, Copy)]
 struct Triple {
-    rewards: [f64; 3],
+    numbers: [f64; 3],
     successors: [u32; 3],
 }
 
-/// Three shock values that cover all of `count`, which is at most three.
-#[inline(always)]
-pub(super) fn three_of(count: usize) -> [usize; 3] {
-    [0, count / 2, count - 1]
+impl<'a> Outcomes<'a> {
+    /// The copy is made only `for_corners`.
+    pub fn new(rows: &'a Rows, for_corners: bool) -> Self {
+        let (shocks, pairs) = (three_of(rows.shocks()), 0..if for_corners { rows.pair_count() } else { 0 });
+        let weights = pairs.clone().flat_map(|pair| shocks.map(|shock| rows.entries(pair, shock).1));
+        let depth = weights.filter(|weights| *weights != [1.0]).map(<[f64]>::len).max().unwrap_or(0);
+        let layer = |pair, at: usize| Triple {
+            numbers: shocks.map(|shock| rows.entries(pair, shock).1.get(at).copied().unwrap_or(0.0)),
+            successors: shocks.map(|shock| rows.entries(pair, shock).0.get(at).copied().unwrap_or(0)),
+        };
+        let head = |pair| Triple { numbers: shocks.map(|shock| rows.reward(pair, shock)), ..layer(pair, 0) };
+        let layers = (0..pairs.len() * depth).map(|at| layer(at / depth, at % depth)).collect();
+        Self { rows, heads: pairs.map(head).collect(), layers, depth }
+    }
+
+    /// The quicker reader, if the table allows it.
+    pub fn single(&self) -> Option<Single<'_>> {
+        (self.depth == 0).then_some(Single(&self.heads))
+    }
+
+    pub fn spread(&self) -> Spread<'_> {
+        Spread { heads: &self.heads, layers: &self.layers, depth: self.depth }
+    }
 }
 
-impl<'a> Outcomes<'a> {
-    pub fn new(rows: &'a Rows) -> Self {
-        let shocks = three_of(rows.shocks());
-        let triple = |pair| {
-            let entries = shocks.map(|shock| rows.entries(pair, shock));
-            entries.iter().all(|(_, weights)| *weights == [1.0]).then(|| Triple {
-                rewards: shocks.map(|shock| rows.reward(pair, shock)),
-                successors: entries.map(|(successors, _)| successors[0]),
-            })
-        };
-        let triples = if rows.shocks() <= 3 { (0..rows.pair_count()).map(triple).collect() } else { None };
-        Self { rows, triples }
-    }
+/// Reads the outcomes under the shock values [`three_of`].
+pub(super) trait Three: Copy {
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, onward: &[V]) -> [V; 3];
+}
 
-    /// The outcome under one shock value. `onward` holds each state's discounted value.
-    #[inline(always)]
-    pub fn one<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, shock: usize, onward: &[V]) -> V {
-        let (successors, weights) = self.rows.entries(pair, shock);
-        let mut sum = V::splat(simd, self.rows.reward(pair, shock));
-        for (&successor, &weight) in successors.iter().zip(weights) {
-            sum += onward[successor as usize] * weight;
-        }
-        sum
-    }
+/// One successor for each shock value.
+#[derive(Clone, Copy)]
+pub(super) struct Single<'a>(&'a [Triple]);
 
-    /// The outcomes under the shock values [`three_of`].
+impl Three for Single<'_> {
     #[inline(always)]
-    pub fn three<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, onward: &[V]) -> [V; 3] {
-        if let Some(triples) = &self.triples {
-            let Triple { rewards, successors: [a, b, c] } = triples[pair];
-            [
-                onward[a as usize] + rewards[0],
-                onward[b as usize] + rewards[1],
-                onward[c as usize] + rewards[2],
-            ]
-        } else {
-            let [a, b, c] = three_of(self.rows.shocks());
-            [
-                self.one(simd, pair, a, onward),
-                self.one(simd, pair, b, onward),
-                self.one(simd, pair, c, onward),
-            ]
+    fn three<S: Simd, V: Lanes<S>>(self, _: S, pair: usize, onward: &[V]) -> [V; 3] {
+        let Triple { numbers: rewards, successors: [a, b, c] } = self.0[pair];
+        [onward[a as usize] + rewards[0], onward[b as usize] + rewards[1], onward[c as usize] + rewards[2]]
+    }
+}
+
+/// Several weighted successors for each shock value.
+#[derive(Clone, Copy)]
+pub(super) struct Spread<'a> {
+    heads: &'a [Triple],
+    layers: &'a [Triple],
+    depth: usize,
+}
+
+impl Three for Spread<'_> {
+    #[inline(always)]
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, onward: &[V]) -> [V; 3] {
+        let [a, b, c] = self.heads[pair].numbers;
+        let mut sums = [V::splat(simd, a), V::splat(simd, b), V::splat(simd, c)];
+        for Triple { numbers: weights, successors } in &self.layers[pair * self.depth..][..self.depth] {
+            for shock in 0..3 {
+                sums[shock] += onward[successors[shock] as usize] * weights[shock];
+            }
         }
+        sums
     }
 }

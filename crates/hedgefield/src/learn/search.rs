@@ -13,6 +13,9 @@ use crate::ambiguity::Transport;
 /// Two plans whose costs differ by less than this part are the same plan.
 const ROUNDING: f64 = 1e-12;
 
+/// How far from the guess the first prices may lie, as parts of it. Two close planes beat two far ones.
+const REACHES: [f64; 3] = [0.0, 0.01, 0.1];
+
 /// A search for balls that differ in their budgets alone.
 pub(super) struct Search<'a, V> {
     transport: &'a Transport,
@@ -58,9 +61,9 @@ impl<'a, V: Copy> Search<'a, V> {
         }
     }
 
-    /// A price that maximises the dual.
+    /// A price that maximises the dual. The search is quicker if `guess` is near one; 0 is no guess.
     #[inline(always)]
-    pub fn best<S: Simd>(&mut self, simd: S, outcomes: &[V]) -> V
+    pub fn best<S: Simd>(&mut self, simd: S, outcomes: &[V], guess: V) -> V
     where
         V: Lanes<S>,
     {
@@ -69,13 +72,21 @@ impl<'a, V: Copy> Search<'a, V> {
         let mut within = Plan { mean: self.unmoved_mean(simd), cost: zero, price: prohibitive };
         let mut open = over.cost.simd_gt(self.budget) & self.floor.simd_eq(zero);
         let mut answer = self.floor;
+        let mut reaches = REACHES.iter();
         while open.any_true() {
-            // Rounding must not carry the crossing outside the bracket, where the dual may be very steep.
             let crossing = (within.mean - over.mean) / (over.cost - within.cost);
-            let price = open.select(crossing.max(over.price).min(within.price), prohibitive);
+            let near = match reaches.next() {
+                Some(reach) => crossing.max(guess * (1.0 - reach)).min(guess * (1.0 + reach)),
+                None => crossing,
+            };
+            let held = guess.simd_gt(zero) & near.simd_ne(crossing);
+            // Rounding must not carry the price outside the bracket, where the dual may be very steep.
+            let price = held.select(near, crossing).max(over.price).min(within.price);
+            let price = open.select(price, prohibitive);
             answer = open.select(price, answer);
             let Offer { charged, cost } = self.reply(simd, price);
-            open &= cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
+            let new = cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
+            open &= new | held;
             let plan = Plan { mean: charged - price * cost, cost, price };
             let dear = cost.simd_gt(self.budget);
             (over, within) = (choose(dear, plan, over), choose(dear, within, plan));

@@ -5,12 +5,16 @@
 use fearless_simd::{Select, Simd};
 
 use super::Lanes;
-use super::outcomes::{Outcomes, three_of};
+use super::outcomes::{Outcomes, Single, Spread, Three, outcome};
 use super::search::Search;
-use crate::ambiguity::{Ball, Shape, Transport};
+use crate::ambiguity::{Ball, Polygon, Shape, Transport};
+use crate::table::Rows;
 
 /// The most balls in a team.
-pub(super) const WIDTH: usize = 8;
+const WIDTH: usize = 8;
+
+/// So many corners are always tried, which keeps them in registers. Few polygons have more.
+const USUAL_CORNERS: usize = 6;
 
 /// Balls that can share a vector: they have the same costs, and find their prices the same way.
 pub(super) struct Team<'a> {
@@ -54,21 +58,21 @@ impl<'a> Team<'a> {
         })
     }
 
-    /// The team's way of sampling.
-    pub fn target<S: Simd, V: Lanes<S>>(&self, simd: S) -> AnyTarget<'a, V> {
+    /// The team's way of sampling from `table`.
+    pub fn target<S: Simd, V: Lanes<S>>(&self, simd: S, table: &'a Outcomes) -> AnyTarget<'a, V> {
         let budget = self.lanes(simd, &|shape| shape.transport().map_or(0.0, Transport::budget));
         let floor = self.lanes(simd, &|shape| if shape.transport().is_some() { 0.0 } else { f64::MAX });
-        let law = self.leader.law();
-        let general = |transport, prices| {
-            let (search, outcomes) = (Search::new(transport, law, budget, floor), vec![budget; law.len()]);
-            AnyTarget::General(General { transport, prices, budget, search, outcomes })
+        let (rows, law) = (table.rows, self.leader.law());
+        let searched = |transport, prices| {
+            let search = Search::new(transport, law, budget, floor);
+            let (outcomes, last) = (vec![floor; law.len()], vec![V::splat(simd, 0.0); rows.pair_count()]);
+            AnyTarget::Searched(Searched { rows, transport, prices, budget, search, outcomes, last })
         };
         match self.leader.shape() {
-            Shape::Point => AnyTarget::Plain(Plain),
-            Shape::Wasserstein(transport) => general(transport, None),
-            Shape::Listed(transport, prices) => general(transport, Some(&prices[..])),
-            Shape::Polygon(transport, _) => {
-                let most = self.members.iter().map(|(_, ball)| ball.shape().corners().len()).max();
+            Shape::Point => AnyTarget::Plain(Plain(rows)),
+            Shape::Wasserstein(transport) => searched(transport, None),
+            Shape::Listed(transport, prices) => searched(transport, Some(&prices[..])),
+            Shape::Polygon(_, Polygon { costs, .. }) => {
                 // A lane with fewer corners repeats its last, which never wins against itself.
                 let form = |index: usize, part: usize| {
                     self.lanes(simd, &|shape| {
@@ -76,10 +80,14 @@ impl<'a> Team<'a> {
                         corner.map_or(0.0, |corner| [corner.score, corner.price].as_flattened()[part])
                     })
                 };
-                let corners = (0..most.unwrap_or(0)).map(|index| [0, 1, 2, 3].map(|part| form(index, part)));
-                let shocks = three_of(law.len());
-                let costs = (0..law.len()).map(|from| shocks.map(|to| transport.costs(from)[to])).collect();
-                AnyTarget::Corners(Corners { corners: corners.collect(), costs, budget, floor })
+                let corner = |index| [0, 1, 2, 3].map(|part| form(index, part));
+                let most = self.members.iter().map(|(_, ball)| ball.shape().corners().len()).max();
+                let more = (USUAL_CORNERS..most.unwrap_or(0)).map(corner).collect();
+                let corners = Corners { usual: std::array::from_fn(corner), more, costs, budget, floor };
+                match table.single() {
+                    Some(single) => AnyTarget::Single((corners, single)),
+                    None => AnyTarget::Spread((corners, table.spread())),
+                }
             }
         }
     }
@@ -88,75 +96,97 @@ impl<'a> Team<'a> {
 /// Samples a pair's target in every lane.
 pub(super) trait Target<S: Simd, V: Lanes<S>> {
     /// The target of `pair` when `shock` is drawn. `onward` holds each state's discounted value.
-    fn sample(&mut self, simd: S, table: &Outcomes, pair: usize, shock: usize, onward: &[V]) -> V;
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, onward: &[V]) -> V;
 }
 
-/// One of the targets, to be matched outside the loop that uses it.
+/// One of the targets. Match it outside the loop that samples it.
 pub(super) enum AnyTarget<'a, V> {
-    Plain(Plain),
-    Corners(Corners<V>),
-    General(General<'a, V>),
+    Plain(Plain<'a>),
+    Single((Corners<'a, V>, Single<'a>)),
+    Spread((Corners<'a, V>, Spread<'a>)),
+    Searched(Searched<'a, V>),
 }
 
 /// No adversary: the target is the drawn outcome.
-pub(super) struct Plain;
+#[derive(Clone)]
+pub(super) struct Plain<'a>(&'a Rows);
 
-impl<S: Simd, V: Lanes<S>> Target<S, V> for Plain {
+impl<S: Simd, V: Lanes<S>> Target<S, V> for Plain<'_> {
     #[inline(always)]
-    fn sample(&mut self, simd: S, table: &Outcomes, pair: usize, shock: usize, onward: &[V]) -> V {
-        table.one(simd, pair, shock, onward)
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, onward: &[V]) -> V {
+        outcome(simd, self.0, pair, shock, onward)
     }
 }
 
 /// Polygons: the price is that of the winning corner.
-pub(super) struct Corners<V> {
+pub(super) struct Corners<'a, V> {
     /// Each corner's score, then its price.
-    corners: Vec<[V; 4]>,
-    costs: Vec<[f64; 3]>,
+    usual: [[V; 4]; USUAL_CORNERS],
+    more: Vec<[V; 4]>,
+    costs: &'a [[f64; 3]],
     budget: V,
     /// The lowest price: 0, or prohibitive for a fixed ball.
     floor: V,
 }
 
-impl<S: Simd, V: Lanes<S>> Target<S, V> for Corners<V> {
+impl<V: Copy> Clone for Corners<'_, V> {
     #[inline(always)]
-    fn sample(&mut self, simd: S, table: &Outcomes, pair: usize, shock: usize, onward: &[V]) -> V {
-        let [a, b, c] = table.three(simd, pair, onward);
-        let (first, last) = (a - b, c - b);
-        let [x, y, mut by_first, mut by_last] = self.corners[0];
-        let mut lowest = x * first + y * last;
-        for corner in &self.corners[1..] {
-            let score = corner[0] * first + corner[1] * last;
-            let wins = score.simd_lt(lowest);
-            by_first = wins.select(corner[2], by_first);
-            by_last = wins.select(corner[3], by_last);
-            lowest = lowest.min(score);
-        }
-        let price = (by_first * first + by_last * last).max(self.floor);
-        let costs = self.costs[shock];
-        (a + price * costs[0]).min(b + price * costs[1]).min(c + price * costs[2]) - price * self.budget
+    fn clone(&self) -> Self {
+        Self { more: self.more.clone(), ..*self }
     }
 }
 
+impl<S: Simd, V: Lanes<S>, T: Three> Target<S, V> for (Corners<'_, V>, T) {
+    #[inline(always)]
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, onward: &[V]) -> V {
+        let (Corners { usual, more, costs, budget, floor }, table) = self;
+        let [a, b, c] = table.three(simd, pair, onward);
+        let (first, last) = (a - b, c - b);
+        let [x, y, by_first, by_last] = usual[0];
+        let mut best = [x * first + y * last, by_first, by_last];
+        for corner in &usual[1..] {
+            best = challenge(best, corner, first, last);
+        }
+        for corner in more {
+            best = challenge(best, corner, first, last);
+        }
+        let price = (best[1] * first + best[2] * last).max(*floor);
+        let costs = costs[shock];
+        (a + price * costs[0]).min(b + price * costs[1]).min(c + price * costs[2]) - price * *budget
+    }
+}
+
+/// The lowest score and its price's form, once `corner` has been tried.
+#[inline(always)]
+fn challenge<S: Simd, V: Lanes<S>>(best: [V; 3], corner: &[V; 4], first: V, last: V) -> [V; 3] {
+    let score = corner[0] * first + corner[1] * last;
+    let wins = score.simd_lt(best[0]);
+    [best[0].min(score), wins.select(corner[2], best[1]), wins.select(corner[3], best[2])]
+}
+
 /// Any ball: the price comes from a search, among `prices` if they are listed.
-pub(super) struct General<'a, V> {
+pub(super) struct Searched<'a, V> {
+    rows: &'a Rows,
     transport: &'a Transport,
     prices: Option<&'a [f64]>,
     budget: V,
     search: Search<'a, V>,
     outcomes: Vec<V>,
+    /// Each pair's price at its last visit.
+    last: Vec<V>,
 }
 
-impl<S: Simd, V: Lanes<S>> Target<S, V> for General<'_, V> {
+impl<S: Simd, V: Lanes<S>> Target<S, V> for Searched<'_, V> {
     #[inline(always)]
-    fn sample(&mut self, simd: S, table: &Outcomes, pair: usize, shock: usize, onward: &[V]) -> V {
-        for (value, outcome) in self.outcomes.iter_mut().enumerate() {
-            *outcome = table.one(simd, pair, value, onward);
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, onward: &[V]) -> V {
+        for (value, slot) in self.outcomes.iter_mut().enumerate() {
+            *slot = outcome(simd, self.rows, pair, value, onward);
         }
         let price = match self.prices {
             Some(prices) => self.search.best_listed(simd, &self.outcomes, prices),
-            None => self.search.best(simd, &self.outcomes),
+            None => self.search.best(simd, &self.outcomes, self.last[pair]),
         };
+        self.last[pair] = price;
         let mut cheapest = self.outcomes[shock];
         for (&outcome, &cost) in self.outcomes.iter().zip(self.transport.costs(shock)) {
             cheapest = cheapest.min(outcome + price * cost);

@@ -128,12 +128,13 @@ fn mean_targets<S: Simd>(simd: S, team: &Team, law: &[f64], outcomes: &[f64]) ->
     }
     rows.end_pair(0);
     rows.end_state();
-    let (table, onward) = (Outcomes::new(&rows), [f64x8::splat(simd, 0.0)]);
-    let mut target = team.target(simd);
+    let (table, onward) = (Outcomes::new(&rows, true), [f64x8::splat(simd, 0.0)]);
+    let mut target = team.target(simd, &table);
     let mut sample = |shock| match &mut target {
-        AnyTarget::Plain(target) => target.sample(simd, &table, 0, shock, &onward),
-        AnyTarget::Corners(target) => target.sample(simd, &table, 0, shock, &onward),
-        AnyTarget::General(target) => target.sample(simd, &table, 0, shock, &onward),
+        AnyTarget::Plain(target) => target.sample(simd, 0, shock, &onward),
+        AnyTarget::Single(target) => target.sample(simd, 0, shock, &onward),
+AnyTarget::Spread(target) => target.sample(simd, 0, shock, &onward),
+        AnyTarget::Searched(target) => target.sample(simd, 0, shock, &onward),
     };
     *(0..law.len()).fold(onward[0], |mean, shock| mean + sample(shock) * law[shock])
 }
@@ -214,7 +215,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
         };
         let together = learn(1);
         assert_eq!(together, learn(3));
-        let table = Outcomes::new(&problem.rows);
+        let table = Outcomes::new(&problem.rows, true);
         for &level in &levels {
             for run in learn_seed(level, &task, &table, &Team::split(task.balls), 1, &Silent).unwrap() {
                 assert_eq!(run, together[run.ball][1]);
