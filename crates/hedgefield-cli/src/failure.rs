@@ -3,6 +3,8 @@
 use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
 
+use crate::OpenError;
+
 pub const BAD_INPUT: u8 = 2;
 pub const INTERRUPTED: u8 = 130;
 
@@ -43,6 +45,12 @@ impl Failure {
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Model(diagnostic.to_string())
+    }
+}
+
+impl From<OpenError> for Failure {
+    fn from(error: OpenError) -> Self {
+        Self::Model(error.to_string())
     }
 }
 

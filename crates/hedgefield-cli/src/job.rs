@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
-use hedgefield::{Error, Model, Observer, Options};
+use hedgefield::{Error, Model, Observer, Options, Policy};
 use hedgefield_model::{Edit, Loaded, Source};
+use hedgefield_report::{Draft, write_policy};
 use serde_json::{Value, json};
 
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::progress;
+use crate::{Saved, progress};
 
 const MAX_THREADS: i64 = 1024;
 
@@ -19,25 +20,60 @@ pub struct ModelArguments {
     model: PathBuf,
     #[command(flatten)]
     edits: Edits,
-    /// How many threads to use [default: one for each core]. Results do not depend on it
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
-    threads: Option<u16>,
+    #[command(flatten)]
+    threads: Threads,
     #[command(flatten)]
     pub form: Form,
 }
 
 impl ModelArguments {
     pub fn load(&self) -> Result<Job, Failure> {
-        let loaded = hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?;
+        self.threads.job(hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?)
+    }
+
+    /// Fails if the file that `option` names cannot be written, or is the model file.
+    pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
+        let Some(path) = path else { return Ok(()) };
+        if matches!((path.canonicalize(), self.model.canonicalize()), (Ok(path), Ok(model)) if path == model)
+        {
+            return Err(Failure::Usage(format!("{option} names the model file itself; name another file")));
+        }
+        Ok(Draft::probe(path)?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PolicyArguments {
+    /// The saved policy, from `solve --out` or `learn --out`
+    #[arg(value_name = "POLICY.npz")]
+    policy: PathBuf,
+    #[command(flatten)]
+    threads: Threads,
+    #[command(flatten)]
+    pub form: Form,
+}
+
+impl PolicyArguments {
+    /// The policy, and a job on the model that it holds.
+    pub fn load(&self) -> Result<(Job, Policy), Failure> {
+        let Saved { policy, loaded } = Saved::open(&self.policy)?;
+        Ok((self.threads.job(loaded)?, policy))
+    }
+}
+
+#[derive(clap::Args)]
+struct Threads {
+    /// How many threads to use [default: one for each core]. Results do not depend on it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    fn job(&self, loaded: Loaded) -> Result<Job, Failure> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).build();
         let pool = pool.map_err(|error| Failure::System(format!("{error}; lower --threads")))?;
         progress::catch_ctrl_c();
         Ok(Job { loaded, pool })
-    }
-
-    /// Whether `path` leads to the model file.
-    pub fn is_model(&self, path: &Path) -> bool {
-        matches!((path.canonicalize(), self.model.canonicalize()), (Ok(path), Ok(model)) if path == model)
     }
 }
 
@@ -72,6 +108,11 @@ impl Job {
     /// The model's sizes. It is refused here if it is invalid or too large.
     pub fn size(&self) -> Result<hedgefield::Size, Failure> {
         self.compute(|model, options, _| hedgefield::check(model, options))
+    }
+
+    /// Saves a policy for this model.
+    pub fn save(&self, policy: &Policy, path: &Path) -> Result<(), Failure> {
+        Ok(Draft::write(path, |out| write_policy(out, policy, Some(&self.loaded.text())))?.replace()?)
     }
 
     /// The model's name and the radius in use.

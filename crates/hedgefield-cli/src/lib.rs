@@ -5,6 +5,7 @@ mod commands;
 mod failure;
 mod job;
 mod progress;
+mod saved;
 mod text;
 
 use std::ffi::OsString;
@@ -14,6 +15,7 @@ use clap::Parser;
 
 use commands::Command;
 use failure::Failure;
+pub use saved::{OpenError, Saved};
 
 /// Robust planning and Q-learning for large populations under common shocks.
 #[derive(Parser)]

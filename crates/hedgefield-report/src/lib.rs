@@ -1,11 +1,13 @@
-//! Hedgefield's results as files: CSV tables and SVG figures, each written whole or not at all.
+//! Hedgefield's results as files: saved policies, CSV tables and SVG figures, each written whole or not at all.
 
+mod archive;
 mod figure;
 mod files;
 mod folder;
 mod summary;
 mod tables;
 
+pub use archive::{Archive, Fault, write_policy};
 pub use figure::{convergence_svg, profile_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;

@@ -9,7 +9,8 @@ use crate::error::{Error, Result, check_non_negative, checked_law};
 const MAX_SEEDS: u64 = 100_000;
 
 /// How to treat a model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// How wrong the shock's law may be.
     pub ambiguity: AmbiguityOptions,

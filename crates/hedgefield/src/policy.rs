@@ -18,6 +18,28 @@ pub struct Policy {
     pub(crate) plan: Plan,
 }
 
+/// How a policy's values were found.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Status {
+    /// No value is further than this from the grid's exact one.
+    pub error_bound: f64,
+    /// Whether the exact planner reached its tolerance.
+    pub converged: bool,
+    /// The exact planner's sweeps over the table.
+    pub sweeps: u64,
+    /// The run that the values come from, if they were learned.
+    pub learned: Option<Learned>,
+}
+
+/// A run of Q-learning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Learned {
+    /// Its seed.
+    pub seed: u64,
+    /// Its single-pair updates.
+    pub updates: u64,
+}
+
 impl Policy {
     /// Solves a problem for one radius, fitting its grid first if it is that kind.
     pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
@@ -37,6 +59,12 @@ impl Policy {
     /// The options that it was solved with.
     pub fn options(&self) -> &Options {
         &self.problem.options
+    }
+
+    /// How its values were found.
+    pub fn status(&self) -> Status {
+        let Plan { error_bound, converged, sweeps, learned, .. } = self.plan;
+        Status { error_bound, converged, sweeps, learned }
     }
 
     /// The grid that it was solved on.

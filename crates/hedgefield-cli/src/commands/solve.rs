@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hedgefield::{Model, Policy, Solution};
-use hedgefield_report::{Draft, write_policy_table};
+use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
 use crate::failure::Failure;
@@ -17,6 +17,9 @@ const SMALL_GRID: usize = 30;
 pub struct Arguments {
     #[command(flatten)]
     model: ModelArguments,
+    /// Save the policy with its model, for `act`, `simulate` and NumPy
+    #[arg(long, value_name = "POLICY.npz")]
+    out: Option<PathBuf>,
     /// Write the policy as CSV: each grid point's shares, value and action shares
     #[arg(long, value_name = "FILE.csv")]
     table: Option<PathBuf>,
@@ -24,11 +27,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = arguments.model.load()?;
-    if let Some(path) = &arguments.table {
-        if arguments.model.is_model(path) {
-            return Err(Failure::Usage("--table names the model file itself; name another file".into()));
-        }
-        Draft::probe(path)?;
+    arguments.model.probe("--out", arguments.out.as_deref())?;
+    arguments.model.probe("--table", arguments.table.as_deref())?;
+    if arguments.out.is_some() && arguments.out == arguments.table {
+        return Err(Failure::Usage("--out and --table name the same file; give each its own".into()));
     }
     let solution = job.compute(hedgefield::solve)?;
     let (model, policy) = (job.model(), &solution.policy);
@@ -40,12 +42,15 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
         objects.push(json!({ "points": points }));
     }
-    if let Some(path) = &arguments.table {
-        write_policy_table(path, model, policy)?;
-        text += &format!("\n\nWrote {}", path.display());
-        objects.push(json!({ "files": [path.to_string_lossy()] }));
+    arguments.out.iter().try_for_each(|path| job.save(policy, path))?;
+    arguments.table.iter().try_for_each(|path| write_policy_table(path, model, policy))?;
+    let files: Vec<_> =
+        arguments.out.iter().chain(&arguments.table).map(|path| path.to_string_lossy()).collect();
+    if !files.is_empty() {
+        text += &format!("\n\nWrote {}", files.join(" and "));
+        objects.push(json!({ "files": files }));
     } else if policy.points() > SMALL_GRID {
-        text += "\n\nAdd --table FILE.csv to write the policy at every point.";
+        text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it at every point.";
     }
     arguments.model.form.print(objects, &text)?;
     Failure::unless_converged(solution.converged, solution.error_bound)

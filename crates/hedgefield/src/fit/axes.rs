@@ -14,8 +14,7 @@ pub(super) fn around(start: &[f64]) -> Vec<Axis> {
     let mut order: Vec<usize> = (0..start.len()).collect();
     order.sort_by(|&a, &b| start[a].total_cmp(&start[b]));
     let axis = |first: usize| {
-        let mut axis =
-            Axis { part: vec![order[first]], rest: order[first + 1..].to_vec(), knots: Vec::new() };
+        let mut axis = Axis::between(vec![order[first]], order[first + 1..].to_vec());
         axis.rest.sort_unstable();
         let middle = axis.fraction(start).filter(|&fraction| fraction > 0.0 && fraction < 1.0);
         Axis { knots: vec![0.0, middle.unwrap_or(0.5), 1.0], ..axis }
@@ -43,8 +42,7 @@ pub(super) fn from_paths(survey: &Survey) -> Vec<Axis> {
     let mut axes = Vec::new();
     while groups.len() > 1 {
         let joins = (0..groups.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
-        let joins =
-            joins.map(|(a, b)| Axis { part: groups[a].clone(), rest: groups[b].clone(), knots: Vec::new() });
+        let joins = joins.map(|(a, b)| Axis::between(groups[a].clone(), groups[b].clone()));
         let steadiest = joins.map(|axis| (moments(&axis), axis)).min_by(|a, b| a.0.1.total_cmp(&b.0.1));
         let Some(((mean, _), mut axis)) = steadiest else { break };
         // Fractions near 0 are more precise than fractions near 1.

@@ -68,7 +68,11 @@ pub(super) fn place(survey: &Survey, mut axes: Vec<Axis>, points: f64) -> Vec<Ax
             (cells[axis], counts[axis]) = (more, count);
         }
     }
-    axes.iter_mut().enumerate().for_each(|(index, axis)| axis.knots = knots(index, cells[index]));
+    for (index, axis) in axes.iter_mut().enumerate() {
+        let seen = demands[index].edges.iter().chain(&starts[index]).map(|&edge| [edge, edge]);
+        axis.visited = seen.reduce(|[least, most], [edge, _]| [least.min(edge), most.max(edge)]);
+        axis.knots = knots(index, cells[index]);
+    }
     axes
 }
 
@@ -122,7 +126,8 @@ impl Demand {
             (least, most) = (least.min(fraction), most.max(fraction));
         }
         if most - least <= 1e-9 * most {
-            return Self { edges: Vec::new(), amounts: Vec::new(), old_cells: 1.0 };
+            let edges = if least <= most { vec![least, most] } else { Vec::new() };
+            return Self { edges, amounts: Vec::new(), old_cells: 1.0 };
         }
         let edges: Vec<f64> = axis.knots.iter().map(|knot| knot.clamp(least, most)).collect();
         let mut amounts: Vec<f64> = bends

@@ -29,9 +29,17 @@ pub struct Axis {
     pub rest: Vec<usize>,
     /// The fractions at which there are points, rising from 0 to 1.
     pub knots: Vec<f64>,
+    /// The least and the greatest fraction on the paths that the knots were fitted to: they are dense
+    /// only between these. `None` if the whole group was always empty.
+    pub visited: Option<[f64; 2]>,
 }
 
 impl Axis {
+    /// An axis with no knots yet.
+    pub(crate) fn between(part: Vec<usize>, rest: Vec<usize>) -> Self {
+        Self { part, rest, knots: Vec::new(), visited: None }
+    }
+
     /// The shares of the part and of the rest.
     pub(crate) fn sides(&self, shares: &[f64]) -> [f64; 2] {
         [&self.part, &self.rest].map(|states| states.iter().map(|&state| shares[state]).sum())

@@ -74,7 +74,7 @@ proptest! {
             groups.push([&part[..], &rest].concat());
             groups.last_mut().unwrap().sort_unstable();
             let knots = [0].into_iter().chain(knots).chain([12]).map(|knot| (f64::from(knot) / 12.0).powi(2));
-            axes.push(Axis { part, rest, knots: knots.collect() });
+            axes.push(Axis { part, rest, knots: knots.collect(), visited: None });
         }
         let grid = Fitted::new(shares.len(), axes).unwrap();
         let all = grid.populations(0..grid.points());

@@ -92,8 +92,12 @@ impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
                 // The compiler keeps a local copy in registers.
                 match target {
                     AnyTarget::Plain(target) => visit(simd, values, &mut target.clone(), pass, span),
-                    AnyTarget::Single((corners, table)) => visit(simd, values, &mut (corners.clone(), *table), pass, span),
-                    AnyTarget::Spread((corners, table)) => visit(simd, values, &mut (corners.clone(), *table), pass, span),
+                    AnyTarget::Single((corners, table)) => {
+                        visit(simd, values, &mut (corners.clone(), *table), pass, span)
+                    }
+                    AnyTarget::Spread((corners, table)) => {
+                        visit(simd, values, &mut (corners.clone(), *table), pass, span)
+                    }
                     AnyTarget::Searched(target) => visit(simd, values, target, pass, span),
                 }
             },

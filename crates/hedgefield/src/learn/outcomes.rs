@@ -10,7 +10,13 @@ use crate::table::Rows;
 
 /// The outcome under one shock value. `onward` holds each state's discounted value.
 #[inline(always)]
-pub(super) fn outcome<S: Simd, V: Lanes<S>>(simd: S, rows: &Rows, pair: usize, shock: usize, onward: &[V]) -> V {
+pub(super) fn outcome<S: Simd, V: Lanes<S>>(
+    simd: S,
+    rows: &Rows,
+    pair: usize,
+    shock: usize,
+    onward: &[V],
+) -> V {
     let (successors, weights) = rows.entries(pair, shock);
     let mut sum = V::splat(simd, rows.reward(pair, shock));
     for (&successor, &weight) in successors.iter().zip(weights) {

@@ -85,7 +85,8 @@ impl<'a, V: Copy> Search<'a, V> {
             let price = open.select(price, prohibitive);
             answer = open.select(price, answer);
             let Offer { charged, cost } = self.reply(simd, price);
-            let new = cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
+            let new =
+                cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
             open &= new | held;
             let plan = Plan { mean: charged - price * cost, cost, price };
             let dear = cost.simd_gt(self.budget);

@@ -133,7 +133,7 @@ fn mean_targets<S: Simd>(simd: S, team: &Team, law: &[f64], outcomes: &[f64]) ->
     let mut sample = |shock| match &mut target {
         AnyTarget::Plain(target) => target.sample(simd, 0, shock, &onward),
         AnyTarget::Single(target) => target.sample(simd, 0, shock, &onward),
-AnyTarget::Spread(target) => target.sample(simd, 0, shock, &onward),
+        AnyTarget::Spread(target) => target.sample(simd, 0, shock, &onward),
         AnyTarget::Searched(target) => target.sample(simd, 0, shock, &onward),
     };
     *(0..law.len()).fold(onward[0], |mean, shock| mean + sample(shock) * law[shock])

@@ -19,6 +19,7 @@ const WORKABLE: [f64; 2] = [1400.0, 256.0];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Policies {
+    pub action_resolution: u64,
     actions: usize,
     /// For each state its laws, end to end.
     laws: Vec<Vec<f64>>,
@@ -50,12 +51,16 @@ impl Policies {
             return Err(Error::invalid("grid.action_resolution", problem, mend));
         }
         let laws = model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
-        Ok(Self { actions, laws, redundant: false })
+        Ok(Self { action_resolution, actions, laws, redundant: false })
     }
 
     /// The same policies, with those that differ only in empty states counted apart, as Algorithm 1 does.
     pub fn with_redundant(&self) -> Self {
         Self { redundant: true, ..self.clone() }
+    }
+
+    pub fn laws(&self) -> &[Vec<f64>] {
+        &self.laws
     }
 
     /// The number of laws in each state.

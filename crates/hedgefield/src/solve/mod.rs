@@ -12,6 +12,7 @@ pub(crate) use choose::{Best, Chooser};
 use crate::ambiguity::Ball;
 use crate::error::Result;
 use crate::options::SolveOptions;
+use crate::policy::Learned;
 use crate::population::Criterion;
 use crate::progress::Observer;
 use crate::table::Table;
@@ -53,6 +54,7 @@ pub(crate) struct Plan {
     pub sweeps: u64,
     /// Values closer than this count as tied.
     pub tie: f64,
+    pub learned: Option<Learned>,
 }
 
 #[cfg(test)]

@@ -1,0 +1,57 @@
+//! Opening a saved policy: the archive, joined to the model that its text gives.
+
+use std::fs::File;
+use std::io::{BufReader, Read, Seek};
+use std::path::Path;
+
+use hedgefield::Policy;
+use hedgefield_model::{Diagnostic, Loaded, Source};
+use hedgefield_report::{Archive, Fault};
+
+/// A saved policy, with the model that it holds.
+pub struct Saved {
+    /// What to do.
+    pub policy: Policy,
+    /// Its model, with the options that the policy was made with.
+    pub loaded: Loaded,
+}
+
+/// Why a saved policy could not be opened. Each case starts with the file's name.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// The file is at fault.
+    #[error("error: cannot open {0}: {1}")]
+    Archive(String, Fault),
+    /// The model in it is at fault.
+    #[error("error: cannot open {0}: the model in it is invalid\n{1}")]
+    Model(String, Diagnostic),
+    /// Its dynamics were code. [`Archive::into_policy`] opens it, given the model.
+    #[error(
+        "error: cannot open {0}: its model was written as code, so the file does not hold it\n\
+         help: open it from the program that defines the model"
+    )]
+    NoModel(String),
+}
+
+impl Saved {
+    /// Opens a file.
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let name = path.display().to_string();
+        match File::open(path) {
+            Ok(file) => Self::read(&name, BufReader::new(file)),
+            Err(error) => Err(OpenError::Archive(name, Fault::Unreadable(error))),
+        }
+    }
+
+    /// Reads the bytes of a file. `name` is for messages.
+    pub fn read(name: &str, input: impl Read + Seek) -> Result<Self, OpenError> {
+        let fault = |fault| OpenError::Archive(name.into(), fault);
+        let mut archive = Archive::read(input).map_err(fault)?;
+        let text = archive.model_text.take().ok_or_else(|| OpenError::NoModel(name.into()))?;
+        let loaded = hedgefield_model::load(&Source { name: format!("{name} (its model)"), text }, &[]);
+        let mut loaded = loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))?;
+        let policy = archive.into_policy(&loaded.model).map_err(fault)?;
+        loaded.options = policy.options().clone();
+        Ok(Self { policy, loaded })
+    }
+}

@@ -1,0 +1,100 @@
+//! The saved policy: an .npz file that NumPy opens unaided, and that every later release must open.
+//!
+//! `docs/policies.md` defines the format. The same policy always gives the same bytes.
+
+mod header;
+mod npz;
+
+use std::io::{self, Read, Seek, Write};
+
+use hedgefield::{Model, Policy, Record};
+use serde_json::Value;
+
+use header::{Header, VERSION};
+
+/// The most bytes in the header, and in the model's text.
+const MAX_TEXT: u64 = 8 << 20;
+
+/// Why some bytes give no policy. It reads as a sentence about a file, with its mend.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    /// The system refused.
+    #[error("it cannot be read: {0}\nhelp: give the path of a saved policy")]
+    Unreadable(io::Error),
+    /// They are something else.
+    #[error("it is not a saved policy\nhelp: make one with `hedgefield solve MODEL --out policy.npz`")]
+    Foreign,
+    /// They are cut short, or contradict themselves.
+    #[error("it is truncated or damaged: {0}\nhelp: copy the file again, or solve the model again")]
+    Damaged(String),
+    /// They are in this version of the format.
+    #[error("it is in format version {0}, and this release reads up to {VERSION}\nhelp: upgrade Hedgefield")]
+    Newer(u64),
+    /// They hold this kind of policy.
+    #[error("it holds a policy of the unknown kind {0:?}\nhelp: upgrade Hedgefield")]
+    Kind(String),
+    /// The policy is not one for the model.
+    #[error("the policy does not fit its model: {0}")]
+    Mismatch(String),
+}
+
+/// Saves a policy. `model_text` is its model file with any edits applied, if it has one.
+pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&str>) -> io::Result<()> {
+    let (model, record) = (policy.model(), policy.record());
+    let header = serde_json::to_vec(&Header::new(model, &record))?;
+    let (laws, actions) = (record.laws.concat(), model.actions.count());
+    let shape = [model.criterion.stages(), policy.points()];
+    let mut npz = npz::Writer::new(out);
+    npz.array("header", &[header.len()], &header)?;
+    if let Some(text) = model_text {
+        npz.array("model", &[text.len()], text.as_bytes())?;
+    }
+    npz.array("laws", &[laws.len() / actions, actions], &laws)?;
+    npz.array("values", &shape, &record.values)?;
+    npz.array("choices", &shape, &record.choices)?;
+    npz.finish()
+}
+
+/// A saved policy that has been read, but not yet joined to its model.
+#[derive(Debug)]
+pub struct Archive {
+    /// The text of its model. Without one, the dynamics were code, which the caller must supply.
+    pub model_text: Option<String>,
+    outline: Value,
+    record: Record,
+}
+
+impl Archive {
+    /// Reads what [`write_policy`] wrote, in this release or an earlier one.
+    pub fn read(input: impl Read + Seek) -> Result<Self, Fault> {
+        let mut npz = npz::Reader::new(input)?;
+        if !npz.has("header") {
+            return Err(Fault::Foreign);
+        }
+        let mut header = Header::parse(&npz.array::<u8, 1>("header", MAX_TEXT)?.1)?;
+        let text = npz.has("model").then(|| npz.array::<u8, 1>("model", MAX_TEXT)).transpose()?;
+        let model_text = text.map(|(_, bytes)| String::from_utf8(bytes)).transpose();
+        let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
+        let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
+        let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
+        let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
+        let counted = header.law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
+        if counted != Some(rows) || shape != choices_shape {
+            return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
+        }
+        let mut rest = laws.into_iter();
+        let laws = header.law_counts.iter().map(|count| rest.by_ref().take(count * actions).collect());
+        let (laws, outline) = (laws.collect(), header.outline.take());
+        Ok(Self { model_text, outline, record: header.record(laws, values, choices)? })
+    }
+
+    /// The policy, given the model that it was made for. Different dynamics cannot be detected.
+    pub fn into_policy(self, model: &Model) -> Result<Policy, Fault> {
+        let policy =
+            Policy::restore(model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;
+        match header::difference(&self.outline, policy.model()) {
+            Some(key) => Err(Fault::Mismatch(format!("they differ in `{key}`; solve the model again"))),
+            None => Ok(policy),
+        }
+    }
+}
