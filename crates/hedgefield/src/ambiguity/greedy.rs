@@ -3,7 +3,7 @@
 //! From one source, only targets on the lower convex hull of (cost, outcome) are worth reaching, and
 //! each step along the hull gains less per unit of cost than the last. So the adversary takes the
 //! steepest step of any source until the budget is spent. The slope of the step at which it runs out
-//! maximises the dual.
+//! maximises the dual. A source's hull is built only when its first step is the steepest.
 
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -13,11 +13,11 @@ use super::Transport;
 /// Working space for [`Ball::worst`](super::Ball::worst). One serves any number of balls.
 #[derive(Clone, Debug, Default)]
 pub struct Scratch {
-    /// Every source's hull, one after another.
+    /// The hulls built so far, one after another.
     stops: Vec<Stop>,
-    /// For each source with mass, the stop it has reached.
-    movers: Vec<Mover>,
-    /// The movers that can go on, by the bits of their next slope, which order as positive numbers do.
+    /// For each source whose hull is built, the stop it has reached.
+    movers: Vec<Option<Mover>>,
+    /// The sources that can go on, by the bits of their next slope, which order as positive numbers do.
     steepest: BinaryHeap<(u64, usize)>,
 }
 
@@ -30,7 +30,6 @@ struct Stop {
 
 #[derive(Clone, Copy, Debug)]
 struct Mover {
-    mass: f64,
     at: usize,
     last: usize,
 }
@@ -60,71 +59,84 @@ impl Scratch {
         outcomes: &[f64],
         law: &mut [f64],
     ) -> Margin {
-        self.stops.clear();
-        self.movers.clear();
-        self.steepest.clear();
+        let Self { stops, movers, steepest } = self;
+        stops.clear();
+        movers.clear();
+        movers.resize(reference.len(), None);
+        steepest.clear();
+        let sources = (0..reference.len()).filter(|&source| reference[source] > 0.0);
+        let slopes = sources.map(|source| (transport.steepest(source, outcomes).to_bits(), source));
+        steepest.extend(slopes.filter(|(slope, _)| *slope > 0));
         let lowest = outcomes.iter().copied().fold(f64::INFINITY, f64::min);
-        for (source, &mass) in reference.iter().enumerate().filter(|(_, mass)| **mass > 0.0) {
-            let at = self.stops.len();
-            self.push_hull(source, transport.routes(source), outcomes, lowest);
-            let mover = Mover { mass, at, last: self.stops.len() - 1 };
-            if let Some(slope) = mover.slope(&self.stops) {
-                self.steepest.push((slope, self.movers.len()));
-            }
-            self.movers.push(mover);
-        }
 
-        law.fill(0.0);
         let mut margin = Margin { from: 0, to: 0, cost: 1.0 };
-        while let Some(mut top) = self.steepest.peek_mut() {
-            let mover = &mut self.movers[top.1];
-            let (from, to) = (self.stops[mover.at], self.stops[mover.at + 1]);
-            let cost = to.cost - from.cost;
-            if mover.mass * cost > budget {
-                let moved = (budget / cost).min(mover.mass);
-                law[to.target] = moved;
-                mover.mass -= moved;
-                margin = Margin { from: from.target, to: to.target, cost };
-                break;
-            }
-            budget -= mover.mass * cost;
-            mover.at += 1;
-            match mover.slope(&self.stops) {
+        let (mut split, mut moved) = (0, 0.0);
+        while let Some(mut top) = steepest.peek_mut() {
+            let source = top.1;
+            let mover = match &mut movers[source] {
+                Some(mover) => {
+                    let (from, to) = (stops[mover.at], stops[mover.at + 1]);
+                    let cost = to.cost - from.cost;
+                    if reference[source] * cost > budget {
+                        (split, moved) = (source, (budget / cost).min(reference[source]));
+                        margin = Margin { from: from.target, to: to.target, cost };
+                        break;
+                    }
+                    budget -= reference[source] * cost;
+                    mover.at += 1;
+                    mover
+                }
+                unbuilt => {
+                    unbuilt.insert(push_hull(stops, source, transport.routes(source), outcomes, lowest))
+                }
+            };
+            match mover.slope(stops) {
                 Some(slope) => top.0 = slope,
                 None => drop(PeekMut::pop(top)),
             }
         }
-        for mover in &self.movers {
-            law[self.stops[mover.at].target] += mover.mass;
+
+        law.fill(0.0);
+        law[margin.to] = moved;
+        for (source, (mover, mass)) in movers.iter().zip(reference).enumerate() {
+            let target = mover.map_or(source, |mover| stops[mover.at].target);
+            law[target] += if source == split { mass - moved } else { *mass };
         }
         margin
     }
+}
 
-    /// Appends the falling part of one source's lower hull. Its first stop is free.
-    fn push_hull(&mut self, source: usize, routes: &[(f64, usize)], outcomes: &[f64], lowest: f64) {
-        let first = self.stops.len();
-        let mut best = outcomes[source];
-        self.stops.push(Stop { target: source, cost: 0.0, outcome: best });
-        for &(cost, target) in routes {
-            let outcome = outcomes[target];
-            if outcome < best {
-                best = outcome;
-                while match self.stops[first..] {
-                    [.., a, b] => {
-                        (a.outcome - b.outcome) * (cost - b.cost) <= (b.outcome - outcome) * (b.cost - a.cost)
-                    }
-                    [only] => only.cost == cost,
-                    [] => false,
-                } {
-                    self.stops.pop();
+/// Appends the falling part of one source's lower hull, whose first stop is free.
+fn push_hull(
+    stops: &mut Vec<Stop>,
+    source: usize,
+    routes: &[(f64, usize)],
+    outcomes: &[f64],
+    lowest: f64,
+) -> Mover {
+    let at = stops.len();
+    let mut best = outcomes[source];
+    stops.push(Stop { target: source, cost: 0.0, outcome: best });
+    for &(cost, target) in routes {
+        let outcome = outcomes[target];
+        if outcome < best {
+            best = outcome;
+            while match stops[at..] {
+                [.., a, b] => {
+                    (a.outcome - b.outcome) * (cost - b.cost) <= (b.outcome - outcome) * (b.cost - a.cost)
                 }
-                self.stops.push(Stop { target, cost, outcome });
+                [only] => only.cost == cost,
+                [] => false,
+            } {
+                stops.pop();
             }
-            if best == lowest {
-                break;
-            }
+            stops.push(Stop { target, cost, outcome });
+        }
+        if best == lowest {
+            break;
         }
     }
+    Mover { at, last: stops.len() - 1 }
 }
 
 impl Mover {

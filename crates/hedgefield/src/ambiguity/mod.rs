@@ -15,7 +15,8 @@ pub(crate) mod tests;
 mod transport;
 
 pub use greedy::Scratch;
-pub(crate) use polygon::{Corner, Polygon, three_of};
+pub(crate) use polygon::Corner;
+use polygon::Polygon;
 pub(crate) use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};
@@ -52,11 +53,6 @@ impl Shape {
                 Some(transport)
             }
         }
-    }
-
-    /// The corners, if they are listed.
-    pub fn corners(&self) -> &[Corner] {
-        if let Self::Polygon(_, polygon) = self { &polygon.corners } else { &[] }
     }
 }
 
@@ -106,6 +102,15 @@ impl Ball {
 
     pub(crate) fn shape(&self) -> &Shape {
         &self.shape
+    }
+
+    /// The corners, if they are listed.
+    pub(crate) fn corners(&self) -> Option<&[Corner]> {
+        match &self.shape {
+            Shape::Polygon(_, polygon) => Some(&polygon.corners),
+            Shape::Point if matches!(self.law.len(), 2 | 3) => Some(&[Corner::FIXED]),
+            _ => None,
+        }
     }
 
     /// Whether the worst law is always the reference law.

@@ -2,8 +2,8 @@
 //!
 //! A *plan* sends each source wholly to one target. Between the costs of two neighbouring plans, the
 //! worst mean is linear in the budget whatever the outcomes. So the same corner wins throughout that
-//! gap, and its price is one linear form in the outcomes. At a gap's ends corners merge, so they are
-//! told apart by where they lie in its middle.
+//! gap, and its price and dual terms are linear forms in the outcomes. At a gap's ends corners merge, so
+//! they are told apart by where they lie in its middle.
 
 use std::f64::consts::{PI, TAU};
 
@@ -16,12 +16,13 @@ const CONDITION: f64 = 1e-6;
 /// Budgets, angles and laws this close differ by rounding alone.
 const ROUNDING: f64 = 1e-13;
 
+/// Each outcome less the second, as a form.
+const OUTCOMES: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0]];
+
 /// The corners of a ball.
 #[derive(Clone, Debug)]
 pub(crate) struct Polygon {
     pub corners: Vec<Corner>,
-    /// The cost of moving from each value to the values [`three_of`].
-    pub costs: Vec<[f64; 3]>,
 }
 
 /// One corner. Its forms apply to the first and the last outcome, less the second.
@@ -30,13 +31,15 @@ pub(crate) struct Corner {
     /// The corner with the lowest score is the worst law.
     pub score: [f64; 2],
     /// The price that maximises the dual when this corner wins.
-    pub price: [f64; 2],
+    price: [f64; 2],
+    /// For each value with mass, `min_j (o_j + price c(value, j)) - price budget` less the second outcome.
+    pub targets: [[f64; 2]; 3],
     law: [f64; 3],
 }
 
-/// Three shock values that cover all of `count`, which is at most three.
-pub(crate) fn three_of(count: usize) -> [usize; 3] {
-    [0, count / 2, count - 1]
+impl Corner {
+    /// The one corner of a ball that cannot move, for sampling targets.
+    pub const FIXED: Self = Self { score: [0.0; 2], targets: OUTCOMES, price: [0.0; 2], law: [0.0; 3] };
 }
 
 impl Polygon {
@@ -59,11 +62,19 @@ impl Polygon {
                 |other: &Corner| (other.score[0] - score[0]).hypot(other.score[1] - score[1]) < ROUNDING;
             if !corners.iter().any(same) {
                 let price = [margin.price(&[1.0, 0.0, 0.0]), margin.price(&[0.0, 0.0, 1.0])];
-                corners.push(Corner { score, price, law });
+                let mut targets = OUTCOMES;
+                for (source, target) in targets[..size].iter_mut().enumerate() {
+                    let costs = transport.costs(source);
+                    let offer = |to: usize| outcomes[to] + margin.price(outcomes) * costs[to];
+                    let to =
+                        (0..size).fold(source, |best, to| if offer(to) < offer(best) { to } else { best });
+                    *target = [0, 1]
+                        .map(|axis| OUTCOMES[to][axis] + price[axis] * (costs[to] - transport.budget()));
+                }
+                corners.push(Corner { score, price, targets, law });
             }
         }
-        let costs = (0..size).map(|from| three_of(size).map(|to| transport.costs(from)[to])).collect();
-        Some(Self { corners, costs })
+        Some(Self { corners })
     }
 
     /// The worst mean and its price. The worst law is written to `law`.
@@ -107,14 +118,14 @@ fn middle_of_gap(transport: &Transport, reference: &[f64]) -> Option<f64> {
 /// One pair of outcomes (first, last) inside each sector in which the greedy method acts alike. Its
 /// choices change only where a step's slope is 0 or equals another's.
 fn directions(transport: &Transport, size: usize) -> Vec<[f64; 2]> {
-    const OUTCOME: [[f64; 2]; 3] = [[1.0, 0.0], [0.0, 0.0], [0.0, 1.0]];
     let mut slopes = Vec::new();
     let mut borders = vec![0.0, PI / 4.0, PI / 2.0, PI];
     for costs in (0..size).map(|source| transport.costs(source)) {
         for (from, to) in (0..size * size).map(|step| (step / size, step % size)) {
             if costs[to] > costs[from] {
                 slopes.push(
-                    [0, 1].map(|axis| (OUTCOME[from][axis] - OUTCOME[to][axis]) / (costs[to] - costs[from])),
+                    [0, 1]
+                        .map(|axis| (OUTCOMES[from][axis] - OUTCOMES[to][axis]) / (costs[to] - costs[from])),
                 );
             }
         }
@@ -123,7 +134,10 @@ fn directions(transport: &Transport, size: usize) -> Vec<[f64; 2]> {
         borders.extend(slopes[..index].iter().map(|b| (a[0] - b[0]).atan2(b[1] - a[1]).rem_euclid(PI)));
     }
     borders.sort_by(f64::total_cmp);
-    let sectors = borders.windows(2).filter(|sector| sector[1] - sector[0] > ROUNDING * TAU);
-    let angles = sectors.map(|sector| (sector[0] + sector[1]) / 2.0);
+    let mut sectors: Vec<_> =
+        borders.windows(2).filter(|sector| sector[1] - sector[0] > ROUNDING * TAU).collect();
+    // The widest come first, so that each corner is worked out far from any tie.
+    sectors.sort_by(|a, b| (b[1] - b[0]).total_cmp(&(a[1] - a[0])));
+    let angles = sectors.into_iter().map(|sector| (sector[0] + sector[1]) / 2.0);
     angles.flat_map(|angle| [1.0, -1.0].map(|sign| [sign * angle.cos(), sign * angle.sin()])).collect()
 }

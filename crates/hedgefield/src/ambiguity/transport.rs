@@ -16,6 +16,8 @@ const MODERATE: std::ops::Range<f64> = 1e-29..1e29;
 pub(crate) struct Transport {
     size: usize,
     costs: Vec<f64>,
+    /// 1 / cost, and the largest double for a free move.
+    reciprocals: Vec<f64>,
     /// For each source, every target with its cost, cheapest first.
     routes: Vec<(f64, usize)>,
     chain: Option<Vec<(f64, usize)>>,
@@ -51,7 +53,8 @@ impl Transport {
                 .collect()
         });
         let unit = scale.powf(-order).clamp(f64::MIN_POSITIVE, f64::MAX);
-        Self { size, costs, routes, chain, budget, unit }
+        let reciprocals = costs.iter().map(|cost| cost.recip().min(f64::MAX)).collect();
+        Self { size, costs, reciprocals, routes, chain, budget, unit }
     }
 
     /// Where costs add up along a line: the values in rising order, each with its cost from the one before.
@@ -85,6 +88,21 @@ impl Transport {
     #[inline]
     pub fn routes(&self, source: usize) -> &[(f64, usize)] {
         &self.routes[source * self.size..][..self.size]
+    }
+
+    /// The most that a move from `source` gains per unit of cost; immense if a free move gains.
+    #[inline]
+    pub fn steepest(&self, source: usize, outcomes: &[f64]) -> f64 {
+        let (reciprocals, here) = (&self.reciprocals[source * self.size..][..self.size], outcomes[source]);
+        let larger = |a: f64, b: f64| if a > b { a } else { b };
+        let ((fours, rest), (outcome_fours, outcome_rest)) =
+            (reciprocals.as_chunks::<4>(), outcomes.as_chunks::<4>());
+        let mut best = [0.0; 4];
+        for (reciprocals, outcomes) in fours.iter().zip(outcome_fours) {
+            best = [0, 1, 2, 3].map(|at| larger((here - outcomes[at]) * reciprocals[at], best[at]));
+        }
+        let rest = rest.iter().zip(outcome_rest).map(|(reciprocal, outcome)| (here - outcome) * reciprocal);
+        rest.chain(best).fold(0.0, |best, slope| larger(slope, best))
     }
 
     pub fn price(&self, multiplier: f64) -> f64 {

@@ -10,7 +10,8 @@ use fearless_simd::{Level, Simd, dispatch, f64x2, f64x8};
 
 use super::outcomes::Outcomes;
 use super::schedule::Pass;
-use super::target::{AnyTarget, Target, Team};
+use super::target::{Method, Sampling, Target};
+use super::team::Team;
 use super::{Lanes, Run, Task};
 use crate::options::Schedule;
 
@@ -43,18 +44,17 @@ struct Runs<'a, S, V> {
     simd: S,
     task: &'a Task<'a>,
     team: &'a Team<'a>,
-    target: AnyTarget<'a, V>,
+    method: Method<'a, V>,
     values: Values<V>,
     errors: Vec<V>,
 }
 
 struct Values<V> {
-    discount: f64,
     /// Whether an update is seen at once, or only by the next pass.
     at_once: bool,
     q: Vec<V>,
-    /// Each state's discounted V.
-    onward: Vec<V>,
+    /// Each state's V.
+    v: Vec<V>,
     /// Each state's largest Q among the pairs updated in this pass.
     updated: Vec<V>,
     /// For each visit, the largest Q among its state's pairs that come later in this pass.
@@ -68,20 +68,26 @@ impl<'a, S: Simd, V: Lanes<S>> Runs<'a, S, V> {
         let (states, pairs) = (task.rows.states(), task.rows.pair_count());
         let at_once = task.options.schedule != Schedule::Synchronous;
         let values = Values {
-            discount: task.discount,
             at_once,
             q: vec![initial; pairs],
-            onward: vec![initial; states],
+            v: vec![initial; states],
             updated: vec![initial; states],
             waiting: vec![initial; if at_once { pairs } else { 0 }],
         };
-        Box::new(Self { simd, task, team, target: team.target(simd, table), values, errors: Vec::new() })
+        Box::new(Self {
+            simd,
+            task,
+            team,
+            method: Method::new(simd, team, table),
+            values,
+            errors: Vec::new(),
+        })
     }
 }
 
 impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
     fn update(&mut self, pass: &Pass, span: Range<usize>) {
-        let Self { simd, target, values, .. } = self;
+        let Self { simd, method, values, .. } = self;
         let simd = *simd;
         simd.vectorize(
             #[inline(always)]
@@ -89,17 +95,7 @@ impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
                 if span.start == 0 {
                     begin(simd, values, pass);
                 }
-                // The compiler keeps a local copy in registers.
-                match target {
-                    AnyTarget::Plain(target) => visit(simd, values, &mut target.clone(), pass, span),
-                    AnyTarget::Single((corners, table)) => {
-                        visit(simd, values, &mut (corners.clone(), *table), pass, span)
-                    }
-                    AnyTarget::Spread((corners, table)) => {
-                        visit(simd, values, &mut (corners.clone(), *table), pass, span)
-                    }
-                    AnyTarget::Searched(target) => visit(simd, values, target, pass, span),
-                }
+                method.serve(simd, Visits { values, pass, span });
             },
         );
     }
@@ -132,8 +128,8 @@ impl<S: Simd, V: Lanes<S>> Batch for Runs<'_, S, V> {
 fn begin<S: Simd, V: Lanes<S>>(simd: S, values: &mut Values<V>, pass: &Pass) {
     let none = V::splat(simd, f64::NEG_INFINITY);
     let (q, largest) = (&values.q[..], &mut values.updated[..]);
-    for (onward, largest) in values.onward.iter_mut().zip(largest.iter_mut()) {
-        (*onward, *largest) = (*largest * values.discount, none);
+    for (v, largest) in values.v.iter_mut().zip(largest.iter_mut()) {
+        (*v, *largest) = (*largest, none);
     }
     for (waiting, visit) in values.waiting.iter_mut().zip(&pass.visits).rev() {
         let largest = &mut largest[visit.state as usize];
@@ -142,25 +138,29 @@ fn begin<S: Simd, V: Lanes<S>>(simd: S, values: &mut Values<V>, pass: &Pass) {
     largest.fill(none);
 }
 
-#[inline(always)]
-fn visit<S: Simd, V: Lanes<S>>(
-    simd: S,
-    values: &mut Values<V>,
-    target: &mut impl Target<S, V>,
-    pass: &Pass,
+/// The updates of part of a pass.
+struct Visits<'a, V> {
+    values: &'a mut Values<V>,
+    pass: &'a Pass,
     span: Range<usize>,
-) {
-    let (step, discount, at_once) = (pass.step, values.discount, values.at_once);
-    let (q, onward, waiting) = (&mut values.q[..], &mut values.onward[..], &values.waiting[..]);
-    let updated = &mut values.updated[..onward.len()];
-    for ((index, visit), &shock) in span.clone().zip(&pass.visits[span.clone()]).zip(&pass.shocks[span]) {
-        let (pair, state) = (visit.pair as usize, visit.state as usize);
-        let old = q[pair];
-        let new = old + (target.sample(simd, pair, shock.into(), onward) - old) * step;
-        let largest = updated[state].max(new);
-        (q[pair], updated[state]) = (new, largest);
-        if at_once {
-            onward[state] = largest.max(waiting[index]) * discount;
+}
+
+impl<S: Simd, V: Lanes<S>> Sampling<S, V> for Visits<'_, V> {
+    #[inline(always)]
+    fn run(self, simd: S, target: &mut impl Target<S, V>) {
+        let Self { values, pass, span } = self;
+        let (step, at_once) = (pass.step, values.at_once);
+        let (q, v, waiting) = (&mut values.q[..], &mut values.v[..], &values.waiting[..]);
+        let updated = &mut values.updated[..v.len()];
+        for ((index, visit), &shock) in span.clone().zip(&pass.visits[span.clone()]).zip(&pass.shocks[span]) {
+            let (pair, state) = (visit.pair as usize, visit.state as usize);
+            // The target arrives last, so as little as possible waits for it.
+            let (kept, others) = (q[pair].mul_add_precise(-step, q[pair]), updated[state]);
+            let new = target.sample(simd, pair, shock.into(), v).mul_add_precise(step, kept);
+            (q[pair], updated[state]) = (new, others.max(new));
+            if at_once {
+                v[state] = others.max(waiting[index]).max(new);
+            }
         }
     }
 }

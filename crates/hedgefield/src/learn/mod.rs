@@ -8,14 +8,16 @@
 //! ```
 //!
 //! The seed alone fixes the visits and the shocks, so the radii of one seed learn side by side in
-//! vector lanes. No lane's arithmetic depends on its neighbours, and no operation is fused, so a run
+//! vector lanes. No lane's arithmetic depends on its neighbours, and each operation rounds one way, so a run
 //! gives the same bits in any batch, on any thread and with any instruction set.
 
 mod batch;
+mod corners;
 mod outcomes;
 mod schedule;
 mod search;
 mod target;
+mod team;
 #[cfg(test)]
 mod tests;
 
@@ -29,7 +31,7 @@ use crate::progress::Observer;
 use crate::table::Rows;
 use outcomes::Outcomes;
 use schedule::Passes;
-use target::Team;
+use team::Team;
 
 /// Updates between two reports to the observer, times the square of the number of shock values.
 const WORK_PER_TICK: usize = 1 << 20;
@@ -75,7 +77,8 @@ pub(crate) fn q_learn<T: Send>(
         return Err(Error::invalid("grid.resolution", problem, "lower it"));
     }
     observer.begin("learning", Some(updates.saturating_mul(seeds).saturating_mul(task.balls.len() as u64)));
-    let outcomes = Outcomes::new(task.rows, task.balls.iter().any(|ball| !ball.shape().corners().is_empty()));
+    let outcomes =
+        Outcomes::new(task.rows, task.discount, task.balls.iter().any(|ball| ball.corners().is_some()));
     let teams = Team::split(task.balls);
 
     // Teams in one job share the cost of shuffling, so they part only to fill idle threads.

@@ -1,36 +1,22 @@
 //! A pair's outcome under each shock value: its reward plus the discounted value of where it leads.
-//!
-//! Every reader adds the same terms in the same order, so all give the same bits.
 
 use fearless_simd::Simd;
 
 use super::Lanes;
-use crate::ambiguity::three_of;
 use crate::table::Rows;
 
-/// The outcome under one shock value. `onward` holds each state's discounted value.
-#[inline(always)]
-pub(super) fn outcome<S: Simd, V: Lanes<S>>(
-    simd: S,
-    rows: &Rows,
-    pair: usize,
-    shock: usize,
-    onward: &[V],
-) -> V {
-    let (successors, weights) = rows.entries(pair, shock);
-    let mut sum = V::splat(simd, rows.reward(pair, shock));
-    for (&successor, &weight) in successors.iter().zip(weights) {
-        sum += onward[successor as usize] * weight;
-    }
-    sum
+/// Three shock values that cover all of `count`, which is at most three.
+fn three_of(count: usize) -> [usize; 3] {
+    [0, count / 2, count - 1]
 }
 
 /// The table, and a copy that can be read without a branch if it has at most three shock values.
 pub(super) struct Outcomes<'a> {
     pub rows: &'a Rows,
+    discount: f64,
     /// For each pair, its rewards and first successors.
     heads: Vec<Triple>,
-    /// For each pair, `depth` layers of weights and successors, padded with weight 0.
+    /// For each pair, `depth` layers of discounted weights and successors, padded with weight 0.
     layers: Vec<Triple>,
     /// 0 if every shock value has one successor.
     depth: usize,
@@ -45,22 +31,33 @@ struct Triple {
 
 impl<'a> Outcomes<'a> {
     /// The copy is made only `for_corners`.
-    pub fn new(rows: &'a Rows, for_corners: bool) -> Self {
+    pub fn new(rows: &'a Rows, discount: f64, for_corners: bool) -> Self {
         let (shocks, pairs) = (three_of(rows.shocks()), 0..if for_corners { rows.pair_count() } else { 0 });
         let weights = pairs.clone().flat_map(|pair| shocks.map(|shock| rows.entries(pair, shock).1));
         let depth = weights.filter(|weights| *weights != [1.0]).map(<[f64]>::len).max().unwrap_or(0);
         let layer = |pair, at: usize| Triple {
-            numbers: shocks.map(|shock| rows.entries(pair, shock).1.get(at).copied().unwrap_or(0.0)),
+            numbers: shocks.map(|shock| rows.entries(pair, shock).1.get(at).map_or(0.0, |w| discount * w)),
             successors: shocks.map(|shock| rows.entries(pair, shock).0.get(at).copied().unwrap_or(0)),
         };
         let head = |pair| Triple { numbers: shocks.map(|shock| rows.reward(pair, shock)), ..layer(pair, 0) };
         let layers = (0..pairs.len() * depth).map(|at| layer(at / depth, at % depth)).collect();
-        Self { rows, heads: pairs.map(head).collect(), layers, depth }
+        Self { rows, discount, heads: pairs.map(head).collect(), layers, depth }
+    }
+
+    /// The outcome under one shock value.
+    #[inline(always)]
+    pub fn one<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
+        let (successors, weights) = self.rows.entries(pair, shock);
+        let mut sum = V::splat(simd, self.rows.reward(pair, shock));
+        for (&successor, &weight) in successors.iter().zip(weights) {
+            sum += values[successor as usize] * (self.discount * weight);
+        }
+        sum
     }
 
     /// The quicker reader, if the table allows it.
     pub fn single(&self) -> Option<Single<'_>> {
-        (self.depth == 0).then_some(Single(&self.heads))
+        (self.depth == 0).then_some(Single { heads: &self.heads, discount: self.discount })
     }
 
     pub fn spread(&self) -> Spread<'_> {
@@ -70,18 +67,25 @@ impl<'a> Outcomes<'a> {
 
 /// Reads the outcomes under the shock values [`three_of`].
 pub(super) trait Three: Copy {
-    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, onward: &[V]) -> [V; 3];
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[V]) -> [V; 3];
 }
 
 /// One successor for each shock value.
 #[derive(Clone, Copy)]
-pub(super) struct Single<'a>(&'a [Triple]);
+pub(super) struct Single<'a> {
+    heads: &'a [Triple],
+    discount: f64,
+}
 
 impl Three for Single<'_> {
     #[inline(always)]
-    fn three<S: Simd, V: Lanes<S>>(self, _: S, pair: usize, onward: &[V]) -> [V; 3] {
-        let Triple { numbers: rewards, successors: [a, b, c] } = self.0[pair];
-        [onward[a as usize] + rewards[0], onward[b as usize] + rewards[1], onward[c as usize] + rewards[2]]
+    fn three<S: Simd, V: Lanes<S>>(self, _: S, pair: usize, values: &[V]) -> [V; 3] {
+        let Triple { numbers: rewards, successors: [a, b, c] } = self.heads[pair];
+        [
+            values[a as usize].mul_add_precise(self.discount, rewards[0]),
+            values[b as usize].mul_add_precise(self.discount, rewards[1]),
+            values[c as usize].mul_add_precise(self.discount, rewards[2]),
+        ]
     }
 }
 
@@ -95,12 +99,12 @@ pub(super) struct Spread<'a> {
 
 impl Three for Spread<'_> {
     #[inline(always)]
-    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, onward: &[V]) -> [V; 3] {
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[V]) -> [V; 3] {
         let [a, b, c] = self.heads[pair].numbers;
         let mut sums = [V::splat(simd, a), V::splat(simd, b), V::splat(simd, c)];
         for Triple { numbers: weights, successors } in &self.layers[pair * self.depth..][..self.depth] {
             for shock in 0..3 {
-                sums[shock] += onward[successors[shock] as usize] * weights[shock];
+                sums[shock] = values[successors[shock] as usize].mul_add_precise(weights[shock], sums[shock]);
             }
         }
         sums

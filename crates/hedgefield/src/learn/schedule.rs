@@ -6,6 +6,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::Task;
 use crate::options::Schedule;
 
+/// So many bits of a draw nearly always settle the shock.
+const TOP_BITS: u32 = 10;
+
 /// A pair and its state.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Visit {
@@ -27,6 +30,8 @@ pub(super) struct Passes<'a> {
     random: Xoshiro256PlusPlus,
     /// The reference law's cumulative weights but the last, times 2^32.
     thresholds: Vec<u64>,
+    /// For each value of a draw's top bits, its shock if they settle it.
+    settled: Box<[Option<u16>; 1 << TOP_BITS]>,
     made: u64,
     pass: Pass,
 }
@@ -41,10 +46,16 @@ impl<'a> Passes<'a> {
             *sum += mass;
             Some((*sum * 2f64.powi(32)).round() as u64)
         });
+        let thresholds: Vec<u64> = thresholds.collect();
+        let settle = |top: usize| {
+            let [low, high] = [top as u64, top as u64 + 1].map(|top| top << (32 - TOP_BITS));
+            Some(shock_of(&thresholds, low)).filter(|shock| *shock == shock_of(&thresholds, high - 1))
+        };
         Self {
+            settled: Box::new(std::array::from_fn(settle)),
             task,
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
-            thresholds: thresholds.collect(),
+            thresholds,
             made: 0,
             pass: Pass { shocks: vec![0; visits.len()], visits, step: 0.0 },
         }
@@ -63,17 +74,23 @@ impl<'a> Passes<'a> {
             None => 1.0 / (1.0 + (1.0 - self.task.discount) * before),
         };
         let shuffled = self.task.options.schedule == Schedule::Shuffled;
-        let (visits, thresholds) = (&mut self.pass.visits[..], &self.thresholds[..]);
+        let (visits, settled) = (&mut self.pass.visits[..self.pass.shocks.len()], &*self.settled);
         // A local generator stays in registers.
         let mut random = self.random.clone();
         for (index, shock) in self.pass.shocks.iter_mut().enumerate() {
             // Half the bits draw the shock, and half make a Fisher-Yates swap.
             let bits = random.next_u64();
-            *shock = thresholds.partition_point(|threshold| *threshold <= bits >> 32) as u16;
+            *shock = settled[(bits >> (64 - TOP_BITS)) as usize]
+                .unwrap_or_else(|| shock_of(&self.thresholds, bits >> 32));
             if shuffled {
                 visits.swap(index, ((u64::from(bits as u32) * (index as u64 + 1)) >> 32) as usize);
             }
         }
         self.random = random;
     }
+}
+
+#[cold]
+fn shock_of(thresholds: &[u64], draw: u64) -> u16 {
+    thresholds.partition_point(|threshold| *threshold <= draw) as u16
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fearless_simd::{SimdBase, dispatch, f64x8};
 use rand::{RngExt, SeedableRng};
 
-use super::target::{AnyTarget, Target};
+use super::target::{Method, Sampling, Target};
 use super::*;
 use crate::Silent;
 use crate::ambiguity::Scratch;
@@ -128,15 +128,19 @@ fn mean_targets<S: Simd>(simd: S, team: &Team, law: &[f64], outcomes: &[f64]) ->
     }
     rows.end_pair(0);
     rows.end_state();
-    let (table, onward) = (Outcomes::new(&rows, true), [f64x8::splat(simd, 0.0)]);
-    let mut target = team.target(simd, &table);
-    let mut sample = |shock| match &mut target {
-        AnyTarget::Plain(target) => target.sample(simd, 0, shock, &onward),
-        AnyTarget::Single(target) => target.sample(simd, 0, shock, &onward),
-        AnyTarget::Spread(target) => target.sample(simd, 0, shock, &onward),
-        AnyTarget::Searched(target) => target.sample(simd, 0, shock, &onward),
-    };
-    *(0..law.len()).fold(onward[0], |mean, shock| mean + sample(shock) * law[shock])
+    let mut mean = [0.0; 8];
+    Method::new(simd, team, &Outcomes::new(&rows, DISCOUNT, true)).serve(simd, Mean(law, &mut mean));
+    mean
+}
+
+struct Mean<'a>(&'a [f64], &'a mut [f64; 8]);
+
+impl<S: Simd> Sampling<S, f64x8<S>> for Mean<'_> {
+    fn run(self, simd: S, target: &mut impl Target<S, f64x8<S>>) {
+        let (Self(law, mean), zero) = (self, f64x8::splat(simd, 0.0));
+        *mean = *(0..law.len())
+            .fold(zero, |sum, shock| sum + target.sample(simd, 0, shock, &[zero]) * law[shock]);
+    }
 }
 
 #[test]
@@ -215,7 +219,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
         };
         let together = learn(1);
         assert_eq!(together, learn(3));
-        let table = Outcomes::new(&problem.rows, true);
+        let table = Outcomes::new(&problem.rows, DISCOUNT, true);
         for &level in &levels {
             for run in learn_seed(level, &task, &table, &Team::split(task.balls), 1, &Silent).unwrap() {
                 assert_eq!(run, together[run.ball][1]);
