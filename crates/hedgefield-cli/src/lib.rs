@@ -4,6 +4,7 @@ mod answer;
 mod commands;
 mod failure;
 mod job;
+mod population;
 mod progress;
 mod saved;
 mod text;

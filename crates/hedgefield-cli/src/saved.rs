@@ -4,9 +4,12 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
-use hedgefield::Policy;
+use hedgefield::{Learned, Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source};
 use hedgefield_report::{Archive, Fault};
+use serde_json::{Value, json};
+
+use crate::text;
 
 /// A saved policy, with the model that it holds.
 pub struct Saved {
@@ -54,4 +57,25 @@ impl Saved {
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })
     }
+}
+
+/// Where a policy's values come from, for people.
+pub(crate) fn origin(status: Status) -> String {
+    let how = match status.learned {
+        Some(Learned { seed, updates }) => {
+            format!("learned (seed {seed}, {} updates)", text::count(updates as f64))
+        }
+        None if status.converged => "planned".into(),
+        None => "planned but not converged".into(),
+    };
+    format!("{how}, within {} of the grid's exact ones", text::bound(status.error_bound))
+}
+
+/// [`origin`] as JSON fields.
+pub(crate) fn origin_fields(status: Status) -> Value {
+    json!({
+        "method": if status.learned.is_some() { "learned" } else { "exact" },
+        "error_bound": status.error_bound,
+        "converged": status.converged,
+    })
 }

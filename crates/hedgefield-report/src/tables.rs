@@ -40,7 +40,7 @@ pub(crate) fn convergence(study: &Study) -> Option<String> {
     let mut rows = String::new();
     for part in &study.radii {
         for run in &part.runs {
-            for (updates, &error) in study.checkpoints.iter().zip(&run.errors) {
+            for (updates, &error) in part.checkpoints.iter().zip(&run.errors) {
                 rows += &format!("{},{},{updates},{}\n", Number(part.radius), run.seed, Number(error));
             }
         }

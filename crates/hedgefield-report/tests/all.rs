@@ -16,17 +16,19 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
             StudyRun { seed, profile: profile(seed as f64), errors }
         };
         let runs = (0..seeds).map(run).collect();
-        RadiusStudy { radius, value: 0.0, error_bound: 0.0, converged: true, profile: profile(0.0), runs }
+        RadiusStudy {
+            radius,
+            value: 0.0,
+            error_bound: 0.0,
+            converged: true,
+            profile: profile(0.0),
+            effort: None,
+            checkpoints: checkpoints.clone(),
+            runs,
+        }
     };
     let radii = radii.iter().map(part).collect();
-    Study {
-        name: "Test".into(),
-        sense: Sense::Cost,
-        drifts: drifts.into(),
-        checkpoints,
-        rate_exponent: 0.7,
-        radii,
-    }
+    Study { name: "Test".into(), sense: Sense::Cost, drifts: drifts.into(), rate_exponent: 0.7, radii }
 }
 
 fn names(folder: &std::path::Path) -> Vec<String> {

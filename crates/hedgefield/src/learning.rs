@@ -1,26 +1,61 @@
 //! Q-learning on a population model, measured against the exact answer.
 
 use crate::ambiguity::{Ball, Scratch};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::learn::{Run, Task, q_learn};
 use crate::options::{LearnOptions, Options};
 use crate::planning::Solution;
-use crate::policy::Policy;
-use crate::population::{GridTable, Model};
+use crate::policy::{Learned, Policy};
+use crate::population::{Criterion, GridTable, Model};
 use crate::problem::Problem;
 use crate::progress::Observer;
 use crate::size;
+use crate::solve::Plan;
 use crate::table::{Rows, Table, store};
+
+/// A round visits each pair once for each step that a value looks ahead. After r rounds the default
+/// step leaves about 1 / r of the first error. These are the fewest useful rounds, and ample ones.
+const ROUNDS: [f64; 2] = [10.0, 100.0];
+
+/// The default is ample rounds, within these updates if that leaves it the fewest useful.
+const DEFAULT_UPDATES: [u64; 2] = [1_000_000, 1_000_000_000];
 
 /// What Q-learning found. Every value is the grid's, in the model's own terms.
 #[derive(Clone)]
 pub struct Learning {
     /// The exact answer, which the errors are measured from.
     pub exact: Solution,
-    /// The single-pair updates in each run.
-    pub updates: u64,
+    /// How long each run was.
+    pub effort: Effort,
     /// The runs, by seed.
     pub runs: Vec<LearnedRun>,
+    /// The first run's policy: its values are the learned ones.
+    pub policy: Policy,
+}
+
+/// The length of a run, against the size of its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effort {
+    /// The single-pair updates.
+    pub updates: u64,
+    /// The pairs of a point and a policy, over all stages.
+    pub pairs: u64,
+    /// With fewer updates than this, Q still owes much to its initial value.
+    pub fewest_useful: u64,
+}
+
+impl Effort {
+    fn new(pairs: usize, criterion: Criterion, given: Option<u64>) -> Self {
+        let round = pairs as f64 / step_decay(criterion);
+        let [fewest, ample] = ROUNDS.map(|rounds| (rounds * round).round() as u64);
+        let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
+        Self { updates: given.unwrap_or(usual), pairs: pairs as u64, fewest_useful: fewest }
+    }
+
+    /// Whether each pair is visited often enough for the result to mean something.
+    pub fn is_enough(self) -> bool {
+        self.updates >= self.fewest_useful
+    }
 }
 
 /// One run of Q-learning.
@@ -42,50 +77,91 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
     let problem = &policy.problem;
     let learner = Learner::new(problem, 1, observer)?;
-    let updates = learner.options.updates;
+    let (effort, first_seed) = (learner.effort, learner.options.seed);
     let finish = |run: Run| {
-        let (values, _) = learner.greedy(&run.q);
-        Ok(LearnedRun { seed: run.seed, error: run.errors[0], value: problem.headline(&values) })
+        let greedy = learner.greedy(&run.q);
+        let summary = LearnedRun { seed: run.seed, error: run.errors[0], value: problem.headline(&greedy.0) };
+        Ok((summary, (run.seed == first_seed).then_some(greedy)))
     };
     let balls = std::slice::from_ref(&policy.ball);
-    let runs = learner.run(balls, &[&policy.plan.values], &[updates], observer, finish)?.swap_remove(0);
-    Ok(Learning { exact: Solution::new(policy), updates, runs })
+    let runs = learner.run(balls, &[&policy.plan.values], &[effort.updates], observer, finish)?;
+    let (runs, mut greedy): (Vec<_>, Vec<_>) = runs.into_iter().flatten().unzip();
+    let (values, choices) = greedy.swap_remove(0).expect("the first run keeps its policy");
+    let plan = Plan {
+        values,
+        choices: plain_choices(problem, choices),
+        error_bound: runs[0].error + policy.plan.error_bound,
+        learned: Some(Learned { seed: first_seed, updates: effort.updates }),
+        ..policy.plan
+    };
+    let learned = Policy { problem: problem.clone(), ball: policy.ball.clone(), plan };
+    Ok(Learning { exact: Solution::new(policy), effort, runs, policy: learned })
+}
+
+/// A learner's choices as a policy numbers them, without those of empty states.
+fn plain_choices(problem: &Problem, mut choices: Vec<u32>) -> Vec<u32> {
+    let populations = problem.grid.populations(0..problem.grid.points());
+    for (choice, shares) in choices.iter_mut().zip(populations.chunks(problem.model.states.count()).cycle()) {
+        *choice = problem.policies.plain_choice(shares, *choice);
+    }
+    choices
 }
 
 /// A problem's table with every pair, redundant ones too, ready to learn on.
 pub(crate) struct Learner {
+    /// The table of one step.
     pub rows: Rows,
+    /// Under a finite horizon, the table of all its steps, on which learning takes place.
+    unrolled: Option<Rows>,
     /// With the initial Q as a reward.
     pub options: LearnOptions,
-    discount: f64,
+    pub effort: Effort,
+    criterion: Criterion,
+}
+
+/// One over the span: the number of steps that a value looks ahead.
+fn step_decay(criterion: Criterion) -> f64 {
+    match criterion {
+        Criterion::Horizon { steps, discount } => (1.0 - discount).max(1.0 / steps as f64),
+        _ => 1.0 - criterion.discount(),
+    }
 }
 
 impl Learner {
     /// Refuses a table too large to learn on, before any time is spent.
     pub fn check_fits(problem: &Problem, radii: usize) -> Result<()> {
-        let policies = problem.policies.with_redundant();
+        let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
         let shape = GridTable::new(&problem.model, &*problem.grid, &policies).shape();
-        size::check_fits(
-            shape.states as f64,
-            policies.total(),
-            shape.pairs,
-            shape.shocks,
-            size::learn_bytes(shape, radii),
-        )
+        let (points, stages) = (shape.states as f64, criterion.stages() as f64);
+        let bytes = size::learn_bytes(shape, criterion, radii);
+        let fits = size::check_fits(points, policies.total(), shape.pairs * stages, shape.shocks, bytes);
+        fits.map_err(|error| {
+            let Error::Invalid { key, problem: trouble, mend } = error else { return error };
+            let over = if stages > 1.0 { format!(" over {stages} steps") } else { String::new() };
+            let (key, mend) = match problem.is_fitted() {
+                true => ("grid.max_points".into(), "lower grid.max_points, or use `solve`".into()),
+                false => (key, mend),
+            };
+            Error::Invalid { key, problem: format!("learning{over} on {trouble}"), mend }
+        })
     }
 
     pub fn new(problem: &Problem, radii: usize, observer: &dyn Observer) -> Result<Self> {
         Self::check_fits(problem, radii)?;
-        let policies = problem.policies.with_redundant();
-        let table = GridTable::new(&problem.model, &*problem.grid, &policies);
+        let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
         let mut options = problem.options.learn.clone().unwrap_or_default();
         options.initial_q = problem.model.sense.apply(options.initial_q);
         observer.begin("tabulating", None);
-        Ok(Self {
-            rows: store(&table, false, observer)?,
-            options,
-            discount: problem.model.criterion.discount(),
-        })
+        let rows = store(&GridTable::new(&problem.model, &*problem.grid, &policies), false, observer)?;
+        let unrolled =
+            matches!(criterion, Criterion::Horizon { .. }).then(|| rows.unrolled(criterion.stages()));
+        let effort = Effort::new(rows.pair_count() * criterion.stages(), criterion, options.updates);
+        Ok(Self { rows, unrolled, options, effort, criterion })
+    }
+
+    /// The table that Q has an entry for each pair of.
+    fn table(&self) -> &Rows {
+        self.unrolled.as_ref().unwrap_or(&self.rows)
     }
 
     /// Learns against each ball, whose exact values are given. The results are by ball, then by seed.
@@ -99,9 +175,10 @@ impl Learner {
     ) -> Result<Vec<Vec<T>>> {
         let exact_q: Vec<_> =
             balls.iter().zip(exact).map(|(ball, values)| self.q_from(ball, values)).collect();
-        let Self { rows, options, discount } = self;
+        let (rows, options) = (self.table(), &self.options);
+        let (discount, step_decay) = (self.criterion.discount(), step_decay(self.criterion));
         q_learn(
-            &Task { rows, discount: *discount, balls, exact_q: &exact_q, options, checkpoints },
+            &Task { rows, discount, step_decay, balls, exact_q: &exact_q, options, checkpoints },
             observer,
             finish,
         )
@@ -110,24 +187,25 @@ impl Learner {
     fn q_from(&self, ball: &Ball, values: &[f64]) -> Vec<f64> {
         let (mut outcomes, mut law, mut scratch) =
             (ball.law().to_vec(), ball.law().to_vec(), Scratch::default());
+        let (rows, discount) = (self.table(), self.criterion.discount());
         let q = |pair| {
             for (shock, outcome) in outcomes.iter_mut().enumerate() {
-                *outcome =
-                    self.rows.reward(pair, shock) + self.discount * self.rows.onward(pair, shock, values);
+                *outcome = rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
             }
             ball.worst(&outcomes, &mut law, &mut scratch).mean
         };
-        (0..self.rows.pair_count()).map(q).collect()
+        (0..rows.pair_count()).map(q).collect()
     }
 
-    /// The highest Q of each state, and the first choice that has it.
+    /// The highest Q of each state, stage after stage, and the first choice that has it.
     pub fn greedy(&self, q: &[f64]) -> (Vec<f64>, Vec<u32>) {
+        let rows = self.table();
         let best = |state| {
-            let pairs = self.rows.pairs(state);
+            let pairs = rows.pairs(state);
             let pair =
                 pairs.clone().fold(pairs.start, |best, pair| if q[pair] > q[best] { pair } else { best });
-            (q[pair], self.rows.choice(pair))
+            (q[pair], rows.choice(pair))
         };
-        (0..self.rows.states()).map(best).unzip()
+        (0..rows.states()).map(best).unzip()
     }
 }

@@ -75,8 +75,9 @@ pub mod study;
 mod table;
 
 pub use error::{Error, Result, checked_law};
+pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
-pub use learning::{LearnedRun, Learning, learn};
+pub use learning::{Effort, LearnedRun, Learning, learn};
 pub use options::Options;
 pub use planning::{Solution, check, solve};
 pub use policy::{Learned, Policy, Status};

@@ -106,9 +106,9 @@ impl Default for SolveOptions {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LearnOptions {
-    /// Single-pair updates in each run.
-    #[serde(deserialize_with = "whole")]
-    pub updates: u64,
+    /// Single-pair updates in each run. Left out: a million, or more where there are many pairs.
+    #[serde(deserialize_with = "optional_whole")]
+    pub updates: Option<u64>,
     /// How many runs.
     #[serde(deserialize_with = "whole")]
     pub seeds: u64,
@@ -116,7 +116,7 @@ pub struct LearnOptions {
     #[serde(deserialize_with = "whole")]
     pub seed: u64,
     /// With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is
-    /// 1 / (1 + (1 - discount) n).
+    /// 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less.
     pub step_exponent: Option<f64>,
     /// The order in which pairs are updated.
     pub schedule: Schedule,
@@ -127,7 +127,7 @@ pub struct LearnOptions {
 impl Default for LearnOptions {
     fn default() -> Self {
         Self {
-            updates: 1_000_000,
+            updates: None,
             seeds: 1,
             seed: 0,
             step_exponent: None,
@@ -191,7 +191,7 @@ impl AmbiguityOptions {
 
 impl LearnOptions {
     fn validate(&self) -> Result<()> {
-        check_positive("learn.updates", Some(self.updates))?;
+        check_positive("learn.updates", self.updates)?;
         check_positive("learn.seeds", Some(self.seeds))?;
         if self.seeds > MAX_SEEDS || self.seed.checked_add(self.seeds).is_none() {
             let problem = format!("{} runs from seed {} are too many", self.seeds, self.seed);

@@ -93,7 +93,7 @@ impl Problem {
             grid = "fitted while solving; these sizes are its budget".into();
         }
         let stored = if shape.stored_bytes() <= STORED_BYTES { shape.stored_bytes() } else { 0.0 };
-        let every_pair = shape.states as f64 * self.policies.total() * self.model.criterion.stages() as f64;
+        let every_pair = shape.states as f64 * self.policies.total();
         Size {
             grid,
             grid_points: shape.states,
@@ -102,7 +102,11 @@ impl Problem {
             shocks: shape.shocks,
             solve_bytes: stored
                 + shape.states as f64 * size::point_bytes(&self.model, self.options.grid.projection),
-            learn_bytes: size::learn_bytes(crate::table::Shape { pairs: every_pair, ..shape }, 1),
+            learn_bytes: size::learn_bytes(
+                crate::table::Shape { pairs: every_pair, ..shape },
+                self.model.criterion,
+                1,
+            ),
         }
     }
 

@@ -42,10 +42,13 @@ pub(crate) fn sweeps_share(criterion: Criterion) -> f64 {
     (criterion.stages() as f64 / 10.0).max(1.0)
 }
 
-/// The memory for learning with so many radii: the table twice over, and Q for each lane of each thread.
-pub(crate) fn learn_bytes(shape: Shape, radii: usize) -> f64 {
+/// The memory for learning with so many radii: at each stage, the table twice over and Q for each lane
+/// of each thread. `shape` has every pair of one stage.
+pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, radii: usize) -> f64 {
     let lanes = radii.next_power_of_two().min(16) * rayon::current_num_threads();
-    2.0 * shape.stored_bytes() + shape.pairs * 8.0 * (radii + 2 * lanes) as f64
+    let stage = 2.0 * shape.stored_bytes() + shape.pairs * 8.0 * (radii + 2 * lanes) as f64;
+    let spare = if matches!(criterion, Criterion::Horizon { .. }) { shape.stored_bytes() } else { 0.0 };
+    stage * criterion.stages() as f64 + spare
 }
 
 /// Refuses a problem that this machine can't hold, or would never finish.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::ambiguity::Ball;
 use crate::error::{Result, checked_law};
 use crate::learn::Run;
-use crate::learning::Learner;
+use crate::learning::{Effort, Learner};
 use crate::options::{Options, SolveOptions};
 use crate::policy::Policy;
 use crate::population::{Model, Sense};
@@ -26,8 +26,6 @@ pub struct Study {
     pub sense: Sense,
     /// The drifts under which each policy was evaluated.
     pub drifts: Vec<f64>,
-    /// The numbers of updates, rising, at which each run's error was taken. Empty without learning.
-    pub checkpoints: Vec<u64>,
     /// The w in the theorem's rate, sqrt(log T / T^w): the step exponent, or 1 for the default step.
     pub rate_exponent: f64,
     /// One entry for each radius, in the order asked for.
@@ -47,6 +45,10 @@ pub struct RadiusStudy {
     pub converged: bool,
     /// The exact policy's value under each drift.
     pub profile: Vec<f64>,
+    /// How long each learning run was. A fitted grid, and so the default, differs between radii.
+    pub effort: Option<Effort>,
+    /// The numbers of updates, rising, at which each run's error was taken. Empty without learning.
+    pub checkpoints: Vec<u64>,
     /// The learning runs.
     pub runs: Vec<StudyRun>,
 }
@@ -67,7 +69,6 @@ pub fn study(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let problem = Problem::new(model, options)?;
     let radii = options.study.radii(options.ambiguity.radius);
     let drifts = options.study.drifts();
-    let checkpoints = options.learn.as_ref().map_or_else(Vec::new, |learn| checkpoints_up_to(learn.updates));
     let mut entries = Vec::new();
     if problem.is_fitted() {
         // Each radius has its own grid, so that its answer doesn't depend on the others.
@@ -76,14 +77,14 @@ pub fn study(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
             let policy = Policy::solve(&problem, radius, observer)?;
             let problem = policy.problem.clone();
             let entry = Drifts::new(&problem)?.entry(&problem.table(), &policy, observer)?;
-            entries.extend(add_runs(&problem, vec![(entry, Some(policy))], &checkpoints, observer)?);
+            entries.extend(add_runs(&problem, vec![(entry, Some(policy))], observer)?);
         }
     } else {
-        entries = add_runs(&problem, plan_on_one_grid(&problem, &radii, observer)?, &checkpoints, observer)?;
+        entries = add_runs(&problem, plan_on_one_grid(&problem, &radii, observer)?, observer)?;
     }
     let rate_exponent = options.learn.as_ref().and_then(|learn| learn.step_exponent).unwrap_or(1.0);
     let (name, sense) = (model.name.clone(), model.sense);
-    Ok(Study { name, sense, drifts, checkpoints, rate_exponent, radii: entries })
+    Ok(Study { name, sense, drifts, rate_exponent, radii: entries })
 }
 
 /// A radius's exact results, with its policy if a learner will need it.
@@ -111,12 +112,7 @@ fn plan_on_one_grid(problem: &Problem, radii: &[f64], observer: &dyn Observer) -
 }
 
 /// Learns radii that share a grid, if the study learns.
-fn add_runs(
-    problem: &Problem,
-    planned: Vec<Planned>,
-    checkpoints: &[u64],
-    observer: &dyn Observer,
-) -> Result<Vec<RadiusStudy>> {
+fn add_runs(problem: &Problem, planned: Vec<Planned>, observer: &dyn Observer) -> Result<Vec<RadiusStudy>> {
     let (mut entries, policies): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
     if problem.options.learn.is_none() {
         return Ok(entries);
@@ -129,7 +125,11 @@ fn add_runs(
         let (profile, error) = drifts.profile(&learner.rows, &choices, exact[run.ball], observer)?;
         Ok((StudyRun { seed: run.seed, profile, errors: run.errors }, error))
     };
-    for (entry, runs) in entries.iter_mut().zip(learner.run(&balls, &exact, checkpoints, observer, finish)?) {
+    let checkpoints = checkpoints_up_to(learner.effort.updates);
+    for (entry, runs) in
+        entries.iter_mut().zip(learner.run(&balls, &exact, &checkpoints, observer, finish)?)
+    {
+        (entry.effort, entry.checkpoints) = (Some(learner.effort), checkpoints.clone());
         entry.error_bound = runs.iter().fold(entry.error_bound, |bound, (_, error)| bound.max(*error));
         entry.runs = runs.into_iter().map(|(run, _)| run).collect();
     }
@@ -167,7 +167,16 @@ impl<'a> Drifts<'a> {
         let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
         let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
         let (value, error_bound) = (self.problem.headline(&plan.values), plan.error_bound.max(error));
-        Ok(RadiusStudy { radius, value, error_bound, converged: plan.converged, profile, runs: vec![] })
+        Ok(RadiusStudy {
+            radius,
+            value,
+            error_bound,
+            converged: plan.converged,
+            profile,
+            effort: None,
+            checkpoints: vec![],
+            runs: vec![],
+        })
     }
 
     /// The value of some choices under each law, and a bound on the errors.

@@ -1,7 +1,10 @@
 //! `hedgefield learn`: robust Q-learning, measured against the exact answer.
 
+use std::path::PathBuf;
+
+use hedgefield::Effort;
 use hedgefield_report::Summary;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::solve;
 use crate::failure::Failure;
@@ -11,8 +14,18 @@ use crate::text;
 /// With more runs than this, the text gives only their summary.
 const MAX_ROWS: usize = 40;
 
-pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: ModelArguments,
+    /// Save the first run's learned policy with its model, for `act`, `simulate` and NumPy
+    #[arg(long, value_name = "POLICY.npz")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failure> {
     let job = arguments.load()?;
+    arguments.probe("--out", out.as_deref())?;
     let learning = job.compute(hedgefield::learn)?;
     let (exact, runs) = (&learning.exact, &learning.runs);
     let errors: Vec<f64> = runs.iter().map(|run| run.error).collect();
@@ -21,7 +34,8 @@ pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
 
     let mut facts = vec![
         ("Runs", text::count(runs.len() as f64)),
-        ("Updates in each", text::count(learning.updates as f64)),
+        ("Updates in each", text::count(learning.effort.updates as f64)),
+        ("Pairs", text::count(learning.effort.pairs as f64)),
     ];
     facts.extend(spread.iter().map(|spread| {
         let [low, median, high] = [0.1, 0.5, 0.9].map(|level| text::rounded(spread.quantile(level), 3));
@@ -41,14 +55,41 @@ pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
             .map(|run| vec![run.seed.to_string(), text::rounded(run.error, 3), text::value(run.value)]);
         text += &format!("\n\n{}", text::table(["Seed", "Error", "Value"].map(String::from).into(), 0, rows));
     }
+    text.extend(shortfall(learning.effort));
+    if let Some(path) = out {
+        job.save(&learning.policy, path)?;
+        text += &format!("\n\nWrote {}, the policy learned with seed {}", path.display(), runs[0].seed);
+    }
 
     let fields = json!({
-        "updates": learning.updates,
         "seeds": runs.iter().map(|run| run.seed).collect::<Vec<_>>(),
         "errors": errors,
         "median_error": spread.map(|spread| spread.quantile(0.5)),
         "learned_values": values,
+        "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    arguments.form.print([job.subject(), solve::fields(&job, exact), fields], &text)?;
+    arguments
+        .form
+        .print([job.subject(), solve::fields(&job, exact), effort_fields(learning.effort), fields], &text)?;
     Failure::unless_converged(exact.converged, exact.error_bound)
+}
+
+/// A paragraph that says so, if a run was too short to mean much.
+pub(super) fn shortfall(effort: Effort) -> Option<String> {
+    let [updates, pairs, fewest] =
+        [effort.updates, effort.pairs, effort.fewest_useful].map(|count| count as f64);
+    (!effort.is_enough()).then(|| {
+        format!(
+            "\n\nToo few updates to learn: {} visit each of the {} pairs {} times, so Q still owes much to its\n\
+             initial value. Raise learn.updates to {} or more, or leave it out.",
+            text::count(updates),
+            text::count(pairs),
+            text::rounded(updates / pairs, 2),
+            text::count(fewest)
+        )
+    })
+}
+
+pub(super) fn effort_fields(effort: Effort) -> Value {
+    json!({ "updates": effort.updates, "pairs": effort.pairs, "enough_updates": effort.is_enough() })
 }

@@ -1,5 +1,6 @@
 //! The commands, one to a file.
 
+mod act;
 mod check;
 mod learn;
 mod new;
@@ -19,9 +20,11 @@ pub enum Command {
     /// Plan exactly against the worst law in the ball
     Solve(solve::Arguments),
     /// Run robust Q-learning, and measure each run against the exact answer
-    Learn(ModelArguments),
+    Learn(learn::Arguments),
     /// Run the whole study: plan and learn for each radius, evaluate, and draw
     Run(run::Arguments),
+    /// Give today's decision from a saved policy, at any population
+    Act(act::Arguments),
     /// Print the JSON Schema of model files, for editors
     Schema,
 }
@@ -34,6 +37,7 @@ impl Command {
             Self::Solve(arguments) => solve::run(arguments),
             Self::Learn(arguments) => learn::run(arguments),
             Self::Run(arguments) => run::run(arguments),
+            Self::Act(arguments) => act::run(arguments),
             Self::Schema => answer::print(&hedgefield_model::schema()),
         }
     }

@@ -6,6 +6,7 @@ use hedgefield::study::{RadiusStudy, Study};
 use hedgefield_report::{StudyFolder, Summary};
 use serde_json::{Value, json};
 
+use super::learn;
 use crate::failure::Failure;
 use crate::job::{Job, ModelArguments};
 use crate::text;
@@ -61,6 +62,7 @@ fn radius_json(part: &RadiusStudy) -> Value {
         "learned_profile": learned.iter().map(Summary::mean).collect::<Vec<_>>(),
         "standard_errors": learned.iter().map(Summary::standard_error).collect::<Vec<_>>(),
         "median_error": median_error(part),
+        "effort": part.effort.map(learn::effort_fields),
     })
 }
 
@@ -90,6 +92,8 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
     if runs > 0 {
         let over = if runs > 1 { format!(", as a median over {runs} runs") } else { String::new() };
         text += &format!("\nThe learning error is the largest distance to the grid's exact Q{over}.");
+        let largest = study.radii.iter().filter_map(|part| part.effort).max_by_key(|effort| effort.pairs);
+        text.extend(largest.and_then(learn::shortfall));
     }
     text
 }

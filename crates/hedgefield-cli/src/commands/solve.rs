@@ -96,13 +96,17 @@ fn occupied<'a>(model: &'a Model, policy: &Policy, point: usize) -> Vec<(&'a Str
         .collect()
 }
 
+/// Shares by name, as a JSON object.
+pub(super) fn named(names: &[String], shares: &[f64]) -> Value {
+    names.iter().cloned().zip(shares.iter().copied()).collect()
+}
+
 fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
-    let named = |names: &[String], shares: Vec<f64>| -> Value { names.iter().cloned().zip(shares).collect() };
     let laws = occupied(model, policy, point).into_iter();
     json!({
-        "population": named(&model.states.names, policy.population(point)),
+        "population": named(&model.states.names, &policy.population(point)),
         "value": policy.value(point),
-        "policy": laws.map(|(state, _, law)| (state.clone(), named(&model.actions.names, law))).collect::<Map<_, _>>(),
+        "policy": laws.map(|(state, _, law)| (state.clone(), named(&model.actions.names, &law))).collect::<Map<_, _>>(),
     })
 }
 
@@ -127,7 +131,7 @@ fn policy_text(model: &Model, policy: &Policy, error_bound: f64) -> String {
 }
 
 /// Shares in words: `free` or `70% free, 30% distance`.
-fn mixture(names: &[String], shares: &[f64]) -> String {
+pub(super) fn mixture(names: &[String], shares: &[f64]) -> String {
     let parts: Vec<_> = names.iter().zip(shares).filter(|(_, share)| **share > 0.0).collect();
     if let [(name, _)] = parts[..] {
         return name.clone();

@@ -3,6 +3,8 @@
 mod answers;
 mod errors;
 mod files;
+mod learning;
+mod policies;
 mod process;
 
 use std::fs;

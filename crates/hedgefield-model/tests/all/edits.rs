@@ -17,7 +17,7 @@ fn edits_apply_in_order() {
     let options = load(SIS, &edits).unwrap().options;
     assert_eq!(options.grid.projection, Projection::Nearest);
     assert_eq!(options.ambiguity.radius, 0.0);
-    assert_eq!(options.learn.unwrap().updates, 3_000_000);
+    assert_eq!(options.learn.unwrap().updates, Some(3_000_000));
     assert_eq!(options.study.radii, Some(vec![0.0, 1.0]));
 }
 

@@ -110,7 +110,6 @@ impl<R: Read + Seek> Reader<R> {
         let broken = |error: io::Error| fault(&format!("cannot be read ({error})"));
         let mut entry = self.zip.by_name(&format!("{name}.npy")).map_err(|error| match error {
             ZipError::FileNotFound => fault("is missing"),
-            ZipError::CompressionMethodNotSupported(_) => fault("has been compressed"),
             error => broken(error.into()),
         })?;
         let limit = limit.min(self.bytes);

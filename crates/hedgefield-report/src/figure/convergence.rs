@@ -17,13 +17,13 @@ pub fn convergence_svg(study: &Study) -> Option<String> {
     let (mut curves, mut colours, mut ends) = (Vec::new(), Vec::new(), Vec::new());
     for (rank, part) in shown.iter().enumerate() {
         let (mut band, mut medians) = (Vec::new(), Vec::new());
-        for (index, &updates) in study.checkpoints.iter().enumerate().filter(|(_, updates)| **updates > 0) {
+        for (index, &updates) in part.checkpoints.iter().enumerate().filter(|(_, updates)| **updates > 0) {
             let errors = Summary::of(part.runs.iter().map(|run| run.errors[index]))?;
             let [low, median, high] = [0.1, 0.5, 0.9].map(|level| errors.quantile(level).max(floor));
             band.extend((runs > 1).then_some((updates as f64, low, high)));
             medians.push((updates as f64, median));
         }
-        ends.extend(medians.last().copied());
+        ends.extend(medians.last().map(|&end| (end, &part.checkpoints)));
         let ink = Ink::ranked(rank, shown.len());
         curves.extend(
             [Shape::Band(band), Shape::Line(Stroke::Solid, medians)].map(|shape| Curve { ink, shape }),
@@ -39,8 +39,8 @@ pub fn convergence_svg(study: &Study) -> Option<String> {
     };
     let (xs, ys) = coordinates(&curves);
     let top = ys.iter().copied().fold(0.0, f64::max);
-    let end = ends.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let guide = guide(study, end, top);
+    let (end, checkpoints) = ends.into_iter().max_by(|(a, _), (b, _)| a.1.total_cmp(&b.1))?;
+    let guide = guide(study, checkpoints, end, top);
     if guide.len() > 1 {
         let power = if study.rate_exponent == 1.0 { "T" } else { "Tʷ" };
         marks.push(Key::line(Ink::Black, Stroke::Dashed, format!("∝ √(log T / {power})")));
@@ -73,9 +73,9 @@ fn shown_radii(study: &Study) -> Vec<&RadiusStudy> {
 }
 
 /// The theorem's rate, scaled to pass through `end`, and kept below `top`.
-fn guide(study: &Study, end: (f64, f64), top: f64) -> Vec<(f64, f64)> {
+fn guide(study: &Study, checkpoints: &[u64], end: (f64, f64), top: f64) -> Vec<(f64, f64)> {
     let rate = |updates: f64| (updates.ln() / updates.powf(study.rate_exponent)).sqrt();
     // Below 8 updates the rate may still rise.
-    let updates = study.checkpoints.iter().filter(|&&updates| updates >= 8).map(|&updates| updates as f64);
+    let updates = checkpoints.iter().filter(|&&updates| updates >= 8).map(|&updates| updates as f64);
     updates.map(|at| (at, end.1 * (rate(at) / rate(end.0)))).filter(|&(_, error)| error <= top).collect()
 }

@@ -45,13 +45,15 @@ pub(crate) struct Task<'a> {
     /// A table that holds every pair.
     pub rows: &'a Rows,
     pub discount: f64,
+    /// After n visits the default step is 1 / (1 + step_decay n).
+    pub step_decay: f64,
     /// Balls around one reference law.
     pub balls: &'a [Ball],
     /// For each ball, the exact Q of each pair.
     pub exact_q: &'a [Vec<f64>],
     /// `initial_q` is in terms of reward.
     pub options: &'a LearnOptions,
-    /// Rising counts of updates; the last is `options.updates`.
+    /// Rising counts of updates; a run ends at the last.
     pub checkpoints: &'a [u64],
 }
 
@@ -71,7 +73,8 @@ pub(crate) fn q_learn<T: Send>(
     observer: &dyn Observer,
     finish: impl Fn(Run) -> Result<T> + Sync,
 ) -> Result<Vec<Vec<T>>> {
-    let &LearnOptions { updates, seeds, seed: first_seed, .. } = task.options;
+    let &LearnOptions { seeds, seed: first_seed, .. } = task.options;
+    let updates = task.checkpoints.last().copied().unwrap_or(0);
     if u32::try_from(task.rows.pair_count()).is_err() {
         let problem = format!("{} pairs are too many to learn", task.rows.pair_count());
         return Err(Error::invalid("grid.resolution", problem, "lower it"));

@@ -71,7 +71,7 @@ impl<'a> Passes<'a> {
         self.made += 1;
         self.pass.step = match self.task.options.step_exponent {
             Some(exponent) => (before + 1.0).powf(-exponent),
-            None => 1.0 / (1.0 + (1.0 - self.task.discount) * before),
+            None => 1.0 / (1.0 + self.task.step_decay * before),
         };
         let shuffled = self.task.options.schedule == Schedule::Shuffled;
         let (visits, settled) = (&mut self.pass.visits[..self.pass.shocks.len()], &*self.settled);

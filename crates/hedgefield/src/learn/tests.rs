@@ -91,7 +91,7 @@ impl Problem {
 
     fn task<'a>(&'a self, options: &'a LearnOptions, checkpoints: &'a [u64]) -> Task<'a> {
         let Self { rows, balls, exact_q, .. } = self;
-        Task { rows, discount: DISCOUNT, balls, exact_q, options, checkpoints }
+        Task { rows, discount: DISCOUNT, step_decay: 1.0 - DISCOUNT, balls, exact_q, options, checkpoints }
     }
 }
 
@@ -101,7 +101,7 @@ fn textbook(task: &Task, case: &Case, seed: u64) -> Vec<f64> {
     let mut passes = Passes::new(task, seed);
     let mut q = vec![options.initial_q; rows.pair_count()];
     let (mut values, mut visits) = (Vec::new(), vec![0.0_f64; q.len()]);
-    for index in (0..q.len()).cycle().take(options.updates as usize) {
+    for index in (0..q.len()).cycle().take(options.updates.unwrap() as usize) {
         if index == 0 {
             passes.advance();
         }
@@ -173,8 +173,14 @@ fn the_mean_target_is_the_worst_mean() {
 fn runs_follow_the_textbook_loop() {
     for problem in Problem::each_kind() {
         for (schedule, step_exponent) in [(Schedule::Shuffled, Some(0.7)), (Schedule::Synchronous, None)] {
-            let options =
-                LearnOptions { updates: 503, seeds: 2, seed: 5, schedule, step_exponent, initial_q: 1.5 };
+            let options = LearnOptions {
+                updates: Some(503),
+                seeds: 2,
+                seed: 5,
+                schedule,
+                step_exponent,
+                initial_q: 1.5,
+            };
             let task = problem.task(&options, &[0, 1, 40, 503]);
             for (ball, runs) in q_learn(&task, &Silent, Ok).unwrap().iter().enumerate() {
                 assert_eq!(
@@ -198,7 +204,7 @@ fn runs_follow_the_textbook_loop() {
 #[test]
 fn runs_converge_to_the_exact_q() {
     for problem in Problem::each_kind() {
-        let options = LearnOptions { updates: 400_000, ..Default::default() };
+        let options = LearnOptions::default();
         for runs in q_learn(&problem.task(&options, &[10, 400_000]), &Silent, Ok).unwrap() {
             assert!(runs[0].errors[0] > 0.2 && runs[0].errors[1] < 0.03, "{:?}", runs[0].errors);
         }
@@ -211,7 +217,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
     #[cfg(target_arch = "x86_64")]
     levels.extend(Level::new().as_avx2().map(Level::Avx2));
     for problem in Problem::each_kind() {
-        let options = LearnOptions { updates: 2000, seeds: 2, ..Default::default() };
+        let options = LearnOptions { seeds: 2, ..Default::default() };
         let task = problem.task(&options, &[77, 2000]);
         let learn = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -251,7 +257,7 @@ fn progress_adds_up_and_a_run_can_be_stopped() {
     }
     let problem = &Problem::each_kind()[2];
     let learn = |updates, limit| {
-        let options = LearnOptions { updates, seeds: 3, ..Default::default() };
+        let options = LearnOptions { seeds: 3, ..Default::default() };
         let counter = Counter { done: AtomicU64::new(0), limit };
         let result = q_learn(&problem.task(&options, &[updates]), &counter, |_| Ok(()));
         (result, counter.done.into_inner())

@@ -101,6 +101,17 @@ impl Policies {
         policy
     }
 
+    /// The choice at a population that agrees with a choice among [`Self::with_redundant`].
+    pub fn plain_choice(&self, shares: &[f64], redundant: u32) -> u32 {
+        let (mut rest, mut choice, mut period) = (redundant as usize, 0, 1);
+        for (state, &share) in shares.iter().enumerate().rev() {
+            let (count, radix) = (self.laws[state].len() / self.actions, self.radix(state, share));
+            choice += rest % count % radix * period;
+            (rest, period) = (rest / count, period * radix);
+        }
+        choice as u32
+    }
+
     /// Fills a batch with some choices at each of some populations, which lie end to end.
     pub fn fill(&self, populations: &[f64], choices: &[Range<u32>], batch: &mut Batch) {
         let states = self.laws.len();

@@ -63,6 +63,28 @@ impl Rows {
         self.weights.extend_from_slice(&other.weights);
     }
 
+    /// One copy of the states for each of so many steps, each leading to the next. The last leads
+    /// to state 0 with weight 0, so nothing is earned after it.
+    pub fn unrolled(&self, steps: usize) -> Self {
+        let mut all = Self::new(self.shocks);
+        for step in 1..steps {
+            let first = all.successors.len();
+            all.append(self);
+            all.successors[first..].iter_mut().for_each(|to| *to += (step * self.states()) as u32);
+        }
+        for state in 0..self.states() {
+            for pair in self.pairs(state) {
+                for shock in 0..self.shocks {
+                    all.push_entry(0, 0.0);
+                    all.end_shock(self.reward(pair, shock));
+                }
+                all.end_pair(self.choice(pair));
+            }
+            all.end_state();
+        }
+        all
+    }
+
     pub fn states(&self) -> usize {
         self.first_pair.len() - 1
     }
@@ -87,7 +109,7 @@ impl Rows {
         self.rewards[pair * self.shocks + shock]
     }
 
-    /// The successors of a pair under one shock value, and their weights, which sum to 1.
+    /// The successors of a pair under one shock value, and their weights, which sum to 1, or to 0 at an end.
     #[inline]
     pub fn entries(&self, pair: usize, shock: usize) -> (&[u32], &[f64]) {
         let row = pair * self.shocks + shock;

@@ -1,0 +1,148 @@
+//! `hedgefield act`: today's decision, from a saved policy.
+
+use hedgefield::population::Criterion;
+use hedgefield::{Decision, Model, Outside};
+use serde_json::{Value, json};
+
+use super::solve::{mixture, named};
+use crate::failure::Failure;
+use crate::job::PolicyArguments;
+use crate::{population, saved, text};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    policy: PolicyArguments,
+    /// The population, in shares (S=0.9,I=0.1) or head counts (S=900,I=100). States left out are 0
+    /// [default: the model's start]
+    #[arg(long, value_name = "STATE=NUMBER,...")]
+    at: Vec<String>,
+    /// Under a finite horizon, how many steps have already been taken
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    step: usize,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (job, policy) = arguments.policy.load()?;
+    let (model, status, step) = (policy.model(), policy.status(), arguments.step);
+    let shares = population(&arguments.at, model)?;
+    policy.check_step(step).map_err(|error| Failure::Usage(format!("--{error}")))?;
+    let decision = job.compute(|_, _, _| policy.act(&shares, step))?;
+
+    let (heading, horizon) = match model.criterion {
+        Criterion::Horizon { steps, .. } => {
+            (format!("{}, step {step} (0 to {})", job.heading(), steps - 1), Some(steps))
+        }
+        _ => (job.heading(), None),
+    };
+    let mut facts = facts(model, &decision, status.error_bound);
+    facts.push(("Grid values", saved::origin(status)));
+    let text = format!("{heading}\n\n{}\n\n{}", table(model, &shares, &decision), text::facts(facts));
+    let runner_up = decision.runner_up.as_ref().map(
+        |second| json!({ "policy": laws(model, &second.policy), "value": second.value, "margin": second.margin }),
+    );
+    let fields = json!({
+        "value_at": "population",
+        "radius": policy.options().ambiguity.radius,
+        "population": named(&model.states.names, &shares),
+        "step": horizon.map(|_| step),
+        "policy": laws(model, &decision.policy),
+        "value": decision.value,
+        "worst_law": decision.worst_law,
+        "shock_values": shock_values(model),
+        "runner_up": runner_up,
+        "outside_region": !decision.outside.is_empty(),
+        "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
+    });
+    arguments.policy.form.print([job.subject(), fields, saved::origin_fields(status)], &text)?;
+    Failure::unless_converged(status.converged, status.error_bound)
+}
+
+fn population(at: &[String], model: &Model) -> Result<Vec<f64>, Failure> {
+    let states = &model.states.names;
+    let shares = match (at, &model.start) {
+        ([], Some(start)) => Ok(start.clone()),
+        ([], None) => Err(format!(
+            "the model has no `start`, so a population is needed\nhelp: give shares or head counts of {}",
+            states.join(", ")
+        )),
+        _ => population::parse(&at.join(","), states),
+    };
+    shares.map_err(|complaint| Failure::Usage(format!("--at: {complaint}")))
+}
+
+/// One row for each state that holds someone.
+fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
+    let law = |policy: &[f64], state: usize| {
+        let actions = &model.actions.names;
+        mixture(actions, &policy[state * actions.len()..][..actions.len()])
+    };
+    let mut header = ["State", "Share", "Policy"].map(String::from).to_vec();
+    header.extend(decision.runner_up.iter().map(|_| "Runner-up".into()));
+    let rows = (0..shares.len()).filter(|&state| shares[state] > 0.0).map(|state| {
+        let name = model.states.names[state].clone();
+        let mut row = vec![name, text::rounded(shares[state], 4), law(&decision.policy, state)];
+        row.extend(decision.runner_up.iter().map(|second| law(&second.policy, state)));
+        row
+    });
+    text::table(header, 4, rows)
+}
+
+fn facts(model: &Model, decision: &Decision, error_bound: f64) -> Vec<(&'static str, String)> {
+    let value = format!(
+        "{}, the worst-case expected {}: one real step, then the grid's values",
+        text::value_within(decision.value, error_bound),
+        model.sense.word()
+    );
+    let second = match &decision.runner_up {
+        Some(second) => {
+            format!("{}, worse by {}", text::value(second.value), text::rounded(second.margin, 3))
+        }
+        None => "none: every policy does the same here".into(),
+    };
+    let mut facts = vec![("Value", value), ("Runner-up", second)];
+    if model.shock.count() > 1 {
+        let chances =
+            shock_values(model).into_iter().zip(&decision.worst_law).filter(|(_, chance)| **chance > 0.0);
+        let chances =
+            chances.map(|(shock, &chance)| format!("{}% on {shock}", text::rounded(100.0 * chance, 3)));
+        facts.push(("Worst law", chances.collect::<Vec<_>>().join(", ")));
+    }
+    let mut region = match decision.outside[..] {
+        [] => "inside the region solved".to_owned(),
+        _ => "OUTSIDE the region solved, where the grid is coarse: solve again with this `start`".to_owned(),
+    };
+    for Outside { axis, fraction } in &decision.outside {
+        let [part, rest] = [&axis.part, &axis.rest].map(|states| names(model, states).join(" + "));
+        let visited = axis.visited.map_or("left these states empty".into(), |ends| {
+            format!("ran from {}", ends.map(|end| text::rounded(end, 3)).join(" to "))
+        });
+        region += &format!("\n{part} is {} of {part} + {rest}; paths {visited}", text::rounded(*fraction, 3));
+    }
+    facts.push(("Population", region));
+    facts
+}
+
+fn names<'a>(model: &'a Model, states: &[usize]) -> Vec<&'a str> {
+    states.iter().map(|&state| model.states.names[state].as_str()).collect()
+}
+
+fn laws(model: &Model, policy: &[f64]) -> Value {
+    let laws = policy.chunks(model.actions.count()).map(|law| named(&model.actions.names, law));
+    model.states.names.iter().cloned().zip(laws).collect()
+}
+
+/// As a model file writes them: numbers, or vectors.
+fn shock_values(model: &Model) -> Vec<Value> {
+    model
+        .shock
+        .values
+        .iter()
+        .map(|value| if value.len() == 1 { json!(value[0]) } else { json!(value) })
+        .collect()
+}
+
+fn outside_json(model: &Model, Outside { axis, fraction }: &Outside) -> Value {
+    let [part, rest] = [&axis.part, &axis.rest].map(|states| names(model, states));
+    json!({ "part": part, "rest": rest, "fraction": fraction, "visited": axis.visited })
+}

@@ -1,0 +1,50 @@
+//! A population as people type it: `S=0.9,I=0.1` in shares, or `S=900,I=100` in heads.
+
+use hedgefield::checked_law;
+
+/// The share in each state, or what is wrong and its mend. States left out are 0.
+pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
+    let (mut numbers, mut written) = (vec![0.0; states.len()], vec![""; states.len()]);
+    for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        let Some((name, number)) = entry.split_once('=').map(|(name, rest)| (name.trim(), rest.trim()))
+        else {
+            return Err(format!(
+                "`{entry}` is not STATE=NUMBER\nhelp: write {}=0.9, say, with no comma inside a number",
+                states[0]
+            ));
+        };
+        let Some(state) = states.iter().position(|state| state == name) else {
+            return Err(format!("`{name}` is not a state\nhelp: the states are {}", states.join(", ")));
+        };
+        if !written[state].is_empty() {
+            return Err(format!("`{name}` is given twice\nhelp: give each state once"));
+        }
+        let mend = "help: give a share from 0 to 1, or a head count";
+        numbers[state] = match number.parse::<f64>() {
+            Ok(value) if value < 0.0 => return Err(format!("`{entry}` is negative\n{mend}")),
+            Ok(value) if value.is_finite() => value + 0.0,
+            _ => return Err(format!("`{entry}` does not give a finite number\n{mend}")),
+        };
+        written[state] = number;
+    }
+    let sum: f64 = numbers.iter().sum();
+    if sum > 1.0 && sum.is_finite() && numbers.iter().all(|number| number.fract() == 0.0) {
+        // 1.0 beside 1.0 is more likely a slip in shares, and 2.000 is two thousand in much of the world.
+        let like_shares = numbers.iter().all(|&number| number <= 1.0);
+        let doubtful = |text: &str| text.ends_with(".000") || like_shares && text.contains('.');
+        return match written.iter().zip(&numbers).find(|&(text, &number)| number > 0.0 && doubtful(text)) {
+            Some((text, _)) => Err(format!(
+                "the numbers sum to {sum}, not 1, and `{text}` is not clearly a head count\n\
+                 help: give shares that sum to 1, or head counts with no point"
+            )),
+            None => Ok(numbers.iter().map(|heads| heads / sum).collect()),
+        };
+    }
+    checked_law("", &numbers, states.len()).map_err(|_| {
+        format!(
+            "the shares sum to {}, not 1\n\
+             help: give shares that sum to 1, or whole head counts; states left out are 0",
+            sum as f32
+        )
+    })
+}
