@@ -62,6 +62,7 @@ mod fit;
 mod grid;
 mod learn;
 mod learning;
+pub mod mdp;
 pub mod options;
 mod planning;
 mod policy;

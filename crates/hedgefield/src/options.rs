@@ -94,11 +94,26 @@ pub struct SolveOptions {
     /// The most sweeps over the table, after which the run ends unconverged.
     #[serde(deserialize_with = "whole")]
     pub max_sweeps: u64,
+    /// The exact method under the average criterion.
+    pub method: SolveMethod,
+}
+
+/// An exact method for the average criterion.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum SolveMethod {
+    /// Multichain policy iteration, which picks its own linear solver. Right on every problem.
+    #[default]
+    PolicyIteration,
+    /// Damped relative value iteration. It converges only if every state has the same gain.
+    Rvi,
+    /// Bertsekas's value iteration on a shortest-path problem. It needs a state that every policy returns to.
+    Ssp,
 }
 
 impl Default for SolveOptions {
     fn default() -> Self {
-        Self { tolerance: None, max_sweeps: 100_000 }
+        Self { tolerance: None, max_sweeps: 100_000, method: SolveMethod::default() }
     }
 }
 
@@ -168,13 +183,20 @@ impl Options {
         check_positive("grid.action_resolution", self.grid.action_resolution)?;
         check_positive("grid.max_points", self.grid.max_points)?;
         self.grid.agreement.map_or(Ok(()), |agreement| check_non_negative("grid.agreement", agreement))?;
+        self.solve.validate()?;
+        self.learn.iter().try_for_each(LearnOptions::validate)?;
+        self.study.validate(shocks)
+    }
+}
+
+impl SolveOptions {
+    pub(crate) fn validate(&self) -> Result<()> {
         check_positive("solve.max_sweeps", Some(self.solve.max_sweeps))?;
         if let Some(tolerance) = self.solve.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
             let problem = format!("{tolerance} is not a tolerance");
             return Err(Error::invalid("solve.tolerance", problem, "use a number above 0, such as 1e-6"));
         }
-        self.learn.iter().try_for_each(LearnOptions::validate)?;
-        self.study.validate(shocks)
+        Ok(())
     }
 }
 

@@ -152,7 +152,7 @@ impl Problem {
         };
         let grid = Arc::new(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
         let mut coarse = Self { grid, ..self.clone() };
-        coarse.options.solve = SolveOptions { tolerance: None, max_sweeps: 6 };
+        coarse.options.solve = SolveOptions { max_sweeps: 6, ..Default::default() };
         match coarse.plan(None, ball, None, observer) {
             Ok(plan) => Ok(Some(coarse.grid.carry(&plan.values, &*self.grid))),
             Err(Error::Interrupted) => Err(Error::Interrupted),

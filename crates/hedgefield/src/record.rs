@@ -68,7 +68,7 @@ impl Policy {
         require(same, "laws", "they are not those that the model allows")?;
         require(choices_exist(&problem, &choices), "choices", "some name no policy")?;
         values.iter_mut().for_each(|value| *value = model.sense.apply(*value));
-        let plan = Plan { values, choices, error_bound, converged, sweeps, tie, learned };
+        let plan = Plan { values, gains: Vec::new(), choices, error_bound, converged, sweeps, tie, learned };
         Ok(Self { problem, ball, plan })
     }
 }

@@ -33,6 +33,9 @@ pub(crate) fn point_bytes(model: &Model, projection: Projection) -> f64 {
     let width = if projection == Projection::Nearest { 1 } else { model.states.count() };
     match model.criterion {
         Criterion::Discounted(_) => 112.0 + 8.0 * (width * model.shock.count().min(3)) as f64,
+        Criterion::Average => {
+            240.0 + 8.0 * (2 * width * model.shock.count().min(3) + model.shock.count()) as f64
+        }
         Criterion::Horizon { steps, .. } => 32.0 + 12.0 * steps as f64,
     }
 }

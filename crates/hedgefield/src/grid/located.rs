@@ -2,6 +2,9 @@
 
 use super::fitted::Branch;
 
+/// A smaller weight comes from rounding in two equal fractions. It would open a way that the model lacks.
+const SPECK: f64 = 5e-14;
+
 /// For each of some cases, a few grid points with weights. All is stored by column.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Located {
@@ -67,6 +70,7 @@ impl Located {
                     weight[case] = lesser(weight[case], if crossed { 1.0 } else { gap });
                 }
             }
+            weight.iter_mut().for_each(|weight| *weight = if *weight < SPECK { 0.0 } else { *weight });
         }
     }
 

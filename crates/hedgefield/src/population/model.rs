@@ -65,6 +65,8 @@ pub enum Criterion {
         /// From 0 to 1.
         discount: f64,
     },
+    /// For ever, by the long-run mean per step.
+    Average,
 }
 
 /// Whether a model's payoff is sought or avoided. Results always come in the model's own terms.
@@ -99,13 +101,14 @@ impl Criterion {
     pub fn discount(self) -> f64 {
         match self {
             Self::Discounted(discount) | Self::Horizon { discount, .. } => discount,
+            Self::Average => 1.0,
         }
     }
 
     /// The number of steps that have their own values and choices.
     pub fn stages(self) -> usize {
         match self {
-            Self::Discounted(_) => 1,
+            Self::Discounted(_) | Self::Average => 1,
             Self::Horizon { steps, .. } => steps,
         }
     }
@@ -114,6 +117,7 @@ impl Criterion {
     pub(crate) fn steps_until(self, tail: f64) -> usize {
         match self {
             Self::Discounted(discount) => (tail.ln() / discount.ln()).ceil().max(1.0) as usize,
+            Self::Average => tail.recip().min(1e4) as usize,
             Self::Horizon { steps, .. } => steps,
         }
     }

@@ -25,10 +25,7 @@ pub(super) fn solve_discounted(
     let shape = game.table.shape();
     let discount = game.criterion.discount();
     let mut values = start.values.unwrap_or_else(|| vec![0.0; shape.states]);
-    let mut decisions = match start.choices {
-        Some(choices) => choices.iter().map(|&choice| Decision::given(choice)).collect(),
-        None => vec![Decision::default(); shape.states],
-    };
+    let mut decisions = Decision::all(shape.states, start.choices);
     let mut system = System::default();
     let ulps = ulps(shape);
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
@@ -40,7 +37,8 @@ pub(super) fn solve_discounted(
         let tie = scale.tie(ulps);
         let last = sweeps + 1 >= options.max_sweeps;
         let hold = responding.is_some() && !last;
-        let summary = sweep(game, Task { tie, hold }, &values, &mut decisions, Some(&mut system), observer)?;
+        let summary =
+            sweep(game, Task { tie, hold }, &values, &mut decisions, Some(&mut system.matrix), observer)?;
         sweeps += 1;
         observer.tick(1)?;
         let residual = summary.residual;
@@ -61,7 +59,16 @@ pub(super) fn solve_discounted(
                 let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
                 let (values, choices) = decisions.iter().map(|d| (d.value, d.first_tied)).unzip();
-                return Ok(Plan { values, choices, error_bound, converged, sweeps, tie, learned: None });
+                return Ok(Plan {
+                    values,
+                    gains: Vec::new(),
+                    choices,
+                    error_bound,
+                    converged,
+                    sweeps,
+                    tie,
+                    learned: None,
+                });
             }
             cautious |= setbacks >= PATIENCE && !game.ball.is_fixed() && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
@@ -72,7 +79,7 @@ pub(super) fn solve_discounted(
         if game.ball.is_exact() {
             // Newton's error is about the square of the last one; solving further is wasted.
             let share = (residual / summary.magnitude).clamp(1e-7, 1e-3);
-            system.solve(&mut change, (share * residual).max(0.1 * goal), observer)?;
+            system.solve(None, &mut change, (share * residual).max(0.1 * goal), observer)?;
         }
         let (least, most) = range(&change);
         for ((value, change), decision) in values.iter_mut().zip(&change).zip(&mut decisions) {

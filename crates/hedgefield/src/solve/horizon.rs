@@ -51,5 +51,14 @@ pub(super) fn solve_horizon(
         values[stage].copy_from_slice(&later);
     }
     let converged = options.tolerance.is_none_or(|tolerance| error_bound <= tolerance);
-    Ok(Plan { values, choices, error_bound, converged, sweeps: steps as u64 + 1, tie, learned: None })
+    Ok(Plan {
+        values,
+        gains: Vec::new(),
+        choices,
+        error_bound,
+        converged,
+        sweeps: steps as u64 + 1,
+        tie,
+        learned: None,
+    })
 }

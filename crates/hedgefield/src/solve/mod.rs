@@ -1,5 +1,6 @@
 //! Exact solvers for a table.
 
+mod average;
 mod choose;
 mod discounted;
 mod horizon;
@@ -38,6 +39,7 @@ impl Game<'_> {
     pub fn solve(self, start: Start, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
         match self.criterion {
             Criterion::Discounted(_) => discounted::solve_discounted(self, start, options, observer),
+            Criterion::Average => average::solve_average(self, start, options, observer),
             Criterion::Horizon { .. } => horizon::solve_horizon(self, start.choices, options, observer),
         }
     }
@@ -46,15 +48,25 @@ impl Game<'_> {
 /// A solver's result, as rewards. Values and choices have one entry for each state, stage after stage.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
+    /// Under the average criterion these are relative values, whose differences alone have meaning.
     pub values: Vec<f64>,
+    /// Under the average criterion, each state's long-run reward per step. Otherwise empty.
+    pub gains: Vec<f64>,
     pub choices: Vec<u32>,
-    /// No value is further than this from the table's exact one.
+    /// No value, or no gain, is further than this from the table's exact one.
     pub error_bound: f64,
     pub converged: bool,
     pub sweeps: u64,
     /// Values closer than this count as tied.
     pub tie: f64,
     pub learned: Option<Learned>,
+}
+
+impl Plan {
+    /// What to report for each state: its gain, or else its value at the first step.
+    pub fn worth(&self, states: usize) -> &[f64] {
+        if self.gains.is_empty() { &self.values[..states] } else { &self.gains }
+    }
 }
 
 #[cfg(test)]

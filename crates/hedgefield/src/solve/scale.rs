@@ -3,16 +3,16 @@
 use crate::table::Shape;
 
 /// Policies are tied within this share of a typical reward.
-const TIE: f64 = 1e-9;
+pub(super) const TIE: f64 = 1e-9;
 
 /// The default tolerance, for rewards of order 1 or more.
-const TOLERANCE: f64 = 1e-6;
+pub(super) const TOLERANCE: f64 = 1e-6;
 
 pub(super) struct Scale {
     /// A typical reward. It is a median, since a few ruinous states must not blur the rest.
-    typical: f64,
+    pub typical: f64,
     spread: f64,
-    largest: f64,
+    pub largest: f64,
 }
 
 impl Scale {
@@ -44,7 +44,7 @@ pub(super) fn ulps(shape: Shape) -> f64 {
 }
 
 /// The least and the greatest.
-pub(super) fn range(values: &[f64]) -> (f64, f64) {
+pub(crate) fn range(values: &[f64]) -> (f64, f64) {
     let widen = |(least, most): (f64, f64), &x: &f64| {
         (if x < least { x } else { least }, if x > most { x } else { most })
     };

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Game;
 use super::choose::Chooser;
-use super::linear::{Block, RowWriter, System};
+use super::linear::{Block, Matrix, RowWriter};
 use crate::error::{Error, Result};
 use crate::progress::Observer;
 use crate::table::Scan;
@@ -22,6 +22,14 @@ pub(super) struct Decision {
 }
 
 impl Decision {
+    /// Each state's decision before the first sweep.
+    pub fn all(states: usize, given: Option<&[u32]>) -> Vec<Self> {
+        given.map_or_else(
+            || vec![Self::default(); states],
+            |choices| choices.iter().map(|&choice| Self::given(choice)).collect(),
+        )
+    }
+
     /// A choice that no sweep will change.
     pub fn given(choice: u32) -> Self {
         Self { value: 0.0, lead: f64::INFINITY, choice, first_tied: choice }
@@ -45,19 +53,21 @@ pub(super) struct Summary {
     pub magnitude: f64,
 }
 
-/// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `system`.
+/// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `chain`.
 pub(super) fn sweep(
     game: Game,
     task: Task,
     values: &[f64],
     decisions: &mut [Decision],
-    system: Option<&mut System>,
+    chain: Option<&mut Matrix>,
     observer: &dyn Observer,
 ) -> Result<Summary> {
     let size = game.table.shape().block();
     let count = values.len().div_ceil(size);
-    let blocks: Vec<Option<&mut Block>> = match system {
-        Some(system) => system.blocks_mut(count).iter_mut().map(Some).collect(),
+    let blocks: Vec<Option<&mut Block>> = match chain {
+        Some(chain) => {
+            chain.blocks_mut(values.len(), size, game.criterion.discount()).iter_mut().map(Some).collect()
+        }
         None => (0..count).map(|_| None).collect(),
     };
     let blocks = decisions.par_chunks_mut(size).zip(blocks);

@@ -10,7 +10,7 @@ use crate::options::AmbiguityOptions;
 use crate::table::Rows;
 
 /// A sparse table whose rewards are few whole numbers, so that ties and cycles are common.
-fn random_rows(seed: u64, states: usize, shocks: usize, scale: f64) -> Rows {
+pub(super) fn random_rows(seed: u64, states: usize, shocks: usize, scale: f64) -> Rows {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut rows = Rows::new(shocks);
     for _ in 0..states {
@@ -29,7 +29,7 @@ fn random_rows(seed: u64, states: usize, shocks: usize, scale: f64) -> Rows {
     rows
 }
 
-fn ball(shocks: usize, radius: f64) -> Ball {
+pub(super) fn ball(shocks: usize, radius: f64) -> Ball {
     let values: Vec<Vec<f64>> = (0..shocks).map(|shock| vec![shock as f64]).collect();
     let options = AmbiguityOptions { radius, ..Default::default() };
     Ball::new(&values, &vec![1.0 / shocks as f64; shocks], &options, 1.0).unwrap()
@@ -42,7 +42,7 @@ fn solve(rows: &Rows, ball: &Ball, discount: f64, options: &SolveOptions) -> Pla
 }
 
 /// The Bellman operator as the textbook has it.
-fn plain_sweep(rows: &Rows, ball: &Ball, discount: f64, values: &[f64]) -> Vec<f64> {
+pub(super) fn plain_sweep(rows: &Rows, ball: &Ball, discount: f64, values: &[f64]) -> Vec<f64> {
     let q = |pair| {
         let outcome = |shock| rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
         let outcomes: Vec<f64> = (0..rows.shocks()).map(outcome).collect();
@@ -51,11 +51,11 @@ fn plain_sweep(rows: &Rows, ball: &Ball, discount: f64, values: &[f64]) -> Vec<f
     (0..rows.states()).map(|state| rows.pairs(state).map(q).fold(f64::NEG_INFINITY, f64::max)).collect()
 }
 
-fn distance(a: &[f64], b: &[f64]) -> f64 {
+pub(super) fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
 }
 
-fn deterministic(states: &[&[(u32, f64)]]) -> Rows {
+pub(super) fn deterministic(states: &[&[(u32, f64)]]) -> Rows {
     let mut rows = Rows::new(1);
     for pairs in states {
         for (choice, &(to, reward)) in (0..).zip(*pairs) {

@@ -1,0 +1,193 @@
+//! The matrix I - β P of a Markov chain, in blocks that threads write side by side.
+//!
+//! It only corrects values whose residual is then computed afresh, so P is kept in single precision.
+//! Each diagonal entry is derived from its rounded row, which keeps the matrix that of a true chain
+//! however close β is to 1.
+
+use rayon::prelude::*;
+
+use crate::solve::scale::range;
+
+/// What a chain that never ends loses in each step, so that its matrix can be factored.
+pub(super) const TRICKLE: f64 = 1e-18;
+
+/// Below this many entries, threads cost more than they save.
+const PARALLEL: usize = 40_000;
+
+#[derive(Default)]
+pub(in crate::solve) struct Matrix {
+    blocks: Vec<Block>,
+    block_size: usize,
+    /// What every row loses in a step.
+    pub(super) leak: f64,
+    /// What each row loses besides, to states left out of a part. Empty if that is nothing.
+    pub(super) exits: Vec<f64>,
+}
+
+/// Consecutive rows. Each says: x = (b + the weighted sum of x over its entries) / diagonal.
+#[derive(Default)]
+pub(in crate::solve) struct Block {
+    first: usize,
+    ends: Vec<u32>,
+    /// Column and β P, off the diagonal.
+    entries: Vec<(u32, f32)>,
+    inverse_diagonal: Vec<f64>,
+    /// The weight left of the diagonal, and right of it.
+    sides: [f64; 2],
+}
+
+/// Writes a [`Block`], row by row.
+pub(in crate::solve) struct RowWriter<'a> {
+    block: &'a mut Block,
+    discount: f64,
+    row: u32,
+    row_start: usize,
+    /// Where a column was last written. Shock values share most successors, and this merges them.
+    seen: [u32; 256],
+}
+
+impl Block {
+    pub fn rewrite(&mut self, first: usize, discount: f64) -> RowWriter<'_> {
+        self.first = first;
+        self.ends.clear();
+        self.entries.clear();
+        self.inverse_diagonal.clear();
+        self.sides = [0.0; 2];
+        RowWriter { block: self, discount, row: first as u32, row_start: 0, seen: [0; 256] }
+    }
+
+    #[inline]
+    fn row(&self, index: usize) -> &[(u32, f32)] {
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.entries[start as usize..self.ends[index] as usize]
+    }
+}
+
+impl RowWriter<'_> {
+    #[inline]
+    pub fn add(&mut self, to: u32, chance: f64) {
+        if to == self.row {
+            return;
+        }
+        let weight = ((self.discount * chance) as f32).max(f32::MIN_POSITIVE);
+        let seen = &mut self.seen[(to.wrapping_mul(0x9E37_79B1) >> 24) as usize];
+        let entries = &mut self.block.entries;
+        match entries.get_mut(*seen as usize) {
+            Some(entry) if entry.0 == to && *seen as usize >= self.row_start => entry.1 += weight,
+            _ => {
+                *seen = entries.len() as u32;
+                entries.push((to, weight));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.end_leaking(1.0 - self.discount);
+    }
+
+    #[inline]
+    fn end_leaking(&mut self, leak: f64) {
+        let block = &mut *self.block;
+        let (mut left, mut right) = (0.0, 0.0);
+        for &(to, weight) in &block.entries[self.row_start..] {
+            right += if to > self.row { f64::from(weight) } else { 0.0 };
+            left += if to < self.row { f64::from(weight) } else { 0.0 };
+        }
+        block.sides = [block.sides[0] + left, block.sides[1] + right];
+        block.inverse_diagonal.push(1.0 / (leak + left + right));
+        self.row_start = block.entries.len();
+        block.ends.push(self.row_start as u32);
+        self.row += 1;
+    }
+}
+
+impl Matrix {
+    /// The blocks of a whole chain, to be rewritten with this discount.
+    pub fn blocks_mut(&mut self, states: usize, block_size: usize, discount: f64) -> &mut [Block] {
+        (self.block_size, self.leak) = (block_size, 1.0 - discount);
+        self.blocks.resize_with(states.div_ceil(block_size), Block::default);
+        &mut self.blocks
+    }
+
+    /// Becomes the part of an undiscounted chain on some states, numbered as listed.
+    pub fn restrict(&mut self, whole: &Self, states: &[u32]) {
+        let mut places = vec![None; whole.size()];
+        (0..).zip(states).for_each(|(place, &state)| places[state as usize] = Some(place));
+        let mut exits = vec![0.0; states.len()];
+        let size = whole.block_size;
+        let blocks = self.blocks_mut(states.len(), size, 1.0).par_iter_mut();
+        blocks.zip(exits.par_chunks_mut(size)).enumerate().for_each(|(index, (block, exits))| {
+            let mut rows = block.rewrite(index * size, 1.0);
+            for (exit, &state) in exits.iter_mut().zip(&states[index * size..]) {
+                for &(to, weight) in whole.row(state as usize) {
+                    match places[to as usize] {
+                        Some(place) => rows.block.entries.push((place, weight)),
+                        None => *exit += f64::from(weight),
+                    }
+                }
+                rows.end_leaking(TRICKLE + *exit);
+            }
+        });
+        if exits.iter().all(|&exit| exit == 0.0) {
+            exits.clear();
+        }
+        (self.leak, self.exits) = (TRICKLE, exits);
+    }
+
+    pub fn size(&self) -> usize {
+        self.blocks.last().map_or(0, |block| block.first + block.ends.len())
+    }
+
+    pub fn entries(&self) -> usize {
+        self.blocks.iter().map(|block| block.entries.len()).sum()
+    }
+
+    /// A row's columns and weights, off the diagonal. A column may come twice.
+    #[inline]
+    pub fn row(&self, row: usize) -> &[(u32, f32)] {
+        let block = &self.blocks[row / self.block_size];
+        block.row(row - block.first)
+    }
+
+    /// If the chain only moves one way through the states: whether that is upwards.
+    pub fn one_way(&self) -> Option<bool> {
+        let [left, right] = [0, 1].map(|side| self.blocks.iter().any(|block| block.sides[side] > 0.0));
+        (!left || !right).then_some(right)
+    }
+
+    /// Writes β P (x - shift), and returns its least and greatest entry.
+    pub fn step(&self, x: &[f64], shift: f64, image: &mut [f64]) -> (f64, f64) {
+        let each = |(block, image): (&Block, &mut [f64])| {
+            for (index, image) in image.iter_mut().enumerate() {
+                let own = x[block.first + index];
+                let moves =
+                    block.row(index).iter().map(|&(to, weight)| f64::from(weight) * (x[to as usize] - own));
+                *image = (1.0 - self.leak) * (own - shift) + moves.sum::<f64>();
+            }
+            range(image)
+        };
+        let together = if self.entries() < PARALLEL { usize::MAX } else { 1 };
+        let blocks = self.blocks.par_iter().zip(image.par_chunks_mut(self.block_size)).with_min_len(together);
+        blocks.map(each).reduce(|| range(&[]), |a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// One Gauss-Seidel pass over x. `source` gives a row's b from its number and its old x.
+    #[inline]
+    pub fn pass(&self, backward: bool, x: &mut [f64], source: impl Fn(usize, f64) -> f64) {
+        let mut update = |block: &Block, index: usize| {
+            let row = block.first + index;
+            let sum: f64 =
+                block.row(index).iter().map(|&(to, weight)| f64::from(weight) * x[to as usize]).sum();
+            x[row] = (source(row, x[row]) + sum) * block.inverse_diagonal[index];
+        };
+        if backward {
+            self.blocks
+                .iter()
+                .rev()
+                .for_each(|block| (0..block.ends.len()).rev().for_each(|i| update(block, i)));
+        } else {
+            self.blocks.iter().for_each(|block| (0..block.ends.len()).for_each(|i| update(block, i)));
+        }
+    }
+}
