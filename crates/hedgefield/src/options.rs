@@ -191,8 +191,8 @@ impl Options {
 
 impl SolveOptions {
     pub(crate) fn validate(&self) -> Result<()> {
-        check_positive("solve.max_sweeps", Some(self.solve.max_sweeps))?;
-        if let Some(tolerance) = self.solve.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
+        check_positive("solve.max_sweeps", Some(self.max_sweeps))?;
+        if let Some(tolerance) = self.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
             let problem = format!("{tolerance} is not a tolerance");
             return Err(Error::invalid("solve.tolerance", problem, "use a number above 0, such as 1e-6"));
         }
