@@ -1,5 +1,6 @@
 //! What every command on a model shares: its arguments, loading, threads, and the words for a value.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
@@ -28,7 +29,12 @@ pub struct ModelArguments {
 
 impl ModelArguments {
     pub fn load(&self) -> Result<Job, Failure> {
-        self.threads.job(hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?)
+        let loaded = hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?;
+        for warning in &loaded.warnings {
+            // A warning that cannot be shown must not cost the answer.
+            let _ = writeln!(std::io::stderr(), "{warning}\n");
+        }
+        self.threads.job(loaded)
     }
 
     /// Fails if the file that `option` names cannot be written, or is the model file.

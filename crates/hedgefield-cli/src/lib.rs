@@ -12,7 +12,8 @@ mod text;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser};
 
 use commands::Command;
 use failure::Failure;
@@ -38,9 +39,11 @@ Exit codes: 0 an answer that holds, 1 a file could not be written, 2 bad input, 
 ///
 /// A command that computes takes over the process's Ctrl-C.
 pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let outcome = match Arguments::try_parse_from(arguments) {
+    let words: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let outcome = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments.command.run(),
-        Err(usage) => {
+        Err(mut usage) => {
+            point_to_set(&mut usage, &words);
             // If help cannot be printed, nor can a complaint about it.
             let _ = usage.print();
             return if usage.use_stderr() { failure::BAD_INPUT } else { 0 };
@@ -50,4 +53,25 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) ->
         let _ = writeln!(std::io::stderr(), "{}", failure.to_string().trim_end());
         failure.exit_code()
     })
+}
+
+/// Where a command takes `--set`, an unknown option is usually one of the model's keys.
+fn point_to_set(usage: &mut clap::Error, words: &[OsString]) {
+    let program = Arguments::command();
+    let command = words.get(1).and_then(|name| program.find_subcommand(name));
+    let sets = command.is_some_and(|command| command.get_arguments().any(|option| option.get_id() == "set"));
+    let option = usage.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let (Some(name), ErrorKind::UnknownArgument, true) = (option.strip_prefix("--"), usage.kind(), sets)
+    else {
+        return;
+    };
+    let keys = hedgefield_model::dotted_keys(&name.rsplit('.').next().unwrap_or(name).replace('-', "_"));
+    if !keys.is_empty() {
+        usage.remove(ContextKind::SuggestedArg);
+    }
+    let tip = format!(
+        "to change a key of the model, use '--set {}=VALUE'",
+        keys.first().map_or("KEY", String::as_str)
+    );
+    usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
 }

@@ -10,8 +10,10 @@ use crate::diagnostic::{Problem, Result};
 use crate::rules::{Rules, Setting, position};
 use crate::shapes::{Names, Point};
 use crate::spec::{Random, Spec};
+use crate::warnings;
 
-pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options)> {
+/// The model, its options and its likely slips.
+pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
     let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
     let setting = Setting {
         allowed: allowed(&spec, &states, &actions)?,
@@ -21,6 +23,7 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options)> {
         actions,
     };
     let rules = Rules::read(&spec, &setting)?;
+    let mut slips = warnings::in_rules(&rules, &setting);
     let model = Model {
         criterion: criterion(&spec)?,
         start: start(&spec, &setting.states)?,
@@ -36,7 +39,8 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options)> {
     let Spec { ambiguity, grid, solve, learn, study, .. } = spec;
     let options = Options { ambiguity, grid, solve, learn, study };
     options.validate(model.shock.count())?;
-    Ok((model, options))
+    slips.extend(warnings::in_options(&model, &options));
+    Ok((model, options, slips))
 }
 
 fn space(key: &str, names: &Names<Point>) -> Result<Space> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
-/// An error in a model. It displays as several lines, starting with `error: `.
+/// An error in a model, or a warning. It displays as several lines, starting with `error: ` or `warning: `.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Diagnostic {
     rendered: String,
@@ -14,19 +14,31 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// An error about a whole file.
     pub(crate) fn in_file(name: &str, problem: &str, mend: &str) -> Self {
-        Self::render(Origin::path(name).into(), problem, mend)
+        Self::about(Level::ERROR, name, problem, mend)
     }
 
-    /// An error at `span` of `text`, which is the file `name` or, without one, an argument.
-    pub(crate) fn at(name: Option<&str>, text: &str, span: Range<usize>, problem: &str, mend: &str) -> Self {
+    /// A remark about a whole file.
+    pub(crate) fn about(level: Level, name: &str, problem: &str, mend: &str) -> Self {
+        Self::render(level, Origin::path(name).into(), problem, mend)
+    }
+
+    /// A remark at `span` of `text`, which is the file `name` or, without one, an argument.
+    pub(crate) fn at(
+        level: Level,
+        name: Option<&str>,
+        text: &str,
+        span: Range<usize>,
+        problem: &str,
+        mend: &str,
+    ) -> Self {
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         let snippet = Snippet::source(text).path(name).line_numbering(name.is_some());
-        Self::render(snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, mend)
+        Self::render(level, snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, mend)
     }
 
-    fn render<'a>(place: Element<'a>, problem: &'a str, mend: &'a str) -> Self {
+    fn render<'a>(level: Level<'a>, place: Element<'a>, problem: &'a str, mend: &'a str) -> Self {
         let help = (!mend.is_empty()).then(|| Level::HELP.message(mend));
-        let report = [Level::ERROR.primary_title(problem).element(place).elements(help)];
+        let report = [level.primary_title(problem).element(place).elements(help)];
         Self { rendered: Renderer::plain().render(&report) }
     }
 }

@@ -5,13 +5,14 @@
 use std::ops::Range;
 use std::path::Path;
 
+use annotate_snippets::Level;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use crate::diagnostic::{Diagnostic, Part, Problem, suggest};
 use crate::source::check_size;
-use crate::spec::{MISPLACED, Spec, is_top_level_key};
+use crate::spec::{Spec, dotted_keys, is_top_level_key, misplaced};
 use crate::{Edit, Source};
 
 #[derive(Clone)]
@@ -85,8 +86,16 @@ impl Document {
         }
     }
 
+    pub fn explain(&self, problem: Problem) -> Diagnostic {
+        self.locate(Level::ERROR, problem)
+    }
+
+    pub fn warn(&self, problem: Problem) -> Diagnostic {
+        self.locate(Level::WARNING, problem)
+    }
+
     /// Points a problem at its key or, if that is not written, at the nearest parent that is.
-    pub fn explain(&self, Problem { key, problem, mend, part }: Problem) -> Diagnostic {
+    fn locate(&self, level: Level, Problem { key, problem, mend, part }: Problem) -> Diagnostic {
         let mut paths = std::iter::successors(Some(key.as_str()), |path| Some(path.rsplit_once('.')?.0));
         let place = paths.find_map(|path| self.places.iter().find(|place| place.path == path));
         let span = place.map(|place| match &part {
@@ -96,7 +105,7 @@ impl Document {
                 self.within(&place.value, text, range).unwrap_or(place.value.clone())
             }
         });
-        self.point(span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &mend)
+        self.remark(level, span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &mend)
     }
 
     /// Where `range` of the string `text` lies in `value`, which spells that string.
@@ -116,14 +125,41 @@ impl Document {
     }
 
     fn point(&self, span: Option<Range<usize>>, problem: &str, mend: &str) -> Diagnostic {
-        let Some(span) = span else { return Diagnostic::in_file(&self.name, problem, mend) };
+        self.remark(Level::ERROR, span, problem, mend)
+    }
+
+    fn remark(&self, level: Level, span: Option<Range<usize>>, problem: &str, mend: &str) -> Diagnostic {
+        let Some(span) = span else { return Diagnostic::about(level, &self.name, problem, mend) };
         let index = self.text_at(span.start);
         let (start, text) = &self.texts[index];
         let name = (index == 0).then_some(self.name.as_str());
-        Diagnostic::at(name, text, span.start - start..span.end - start, problem, mend)
+        Diagnostic::at(level, name, text, span.start - start..span.end - start, problem, mend)
+    }
+
+    /// The error for a value at `span` that failed to read as a number, if a fraction is the cause.
+    fn fraction_error(&self, span: Option<Range<usize>>) -> Option<Diagnostic> {
+        let span = span?;
+        let (start, text) = &self.texts[self.text_at(span.start)];
+        let belongs = |letter: char| letter.is_ascii_digit() || " ./".contains(letter);
+        let from = text.get(..span.start - start)?.trim_end_matches(belongs).len();
+        let to = text.len() - text.get(span.end - start..)?.trim_start_matches(belongs).len();
+        let fraction = text[from..to].split(|letter| !belongs(letter)).map(str::trim).find(|piece| {
+            piece
+                .split_once('/')
+                .is_some_and(|(a, b)| [a, b].iter().all(|part| part.trim().parse::<f64>().is_ok()))
+        })?;
+        let problem = format!("fractions such as {fraction} are not allowed here");
+        Some(self.point(
+            Some(span),
+            &problem,
+            "write decimals, as in 0.5; only an expression, in quotes, may divide",
+        ))
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> Diagnostic {
+        if let Some(fraction) = self.fraction_error(error.span()) {
+            return fraction;
+        }
         let mend = if error.message().contains("duplicate") {
             "give each key once, and start each transition with [[transition]]"
         } else {
@@ -135,13 +171,21 @@ impl Document {
     /// Rewords an error from serde, whose messages put the word at fault, then the choices, in backticks.
     fn shape_error(&self, error: &toml::de::Error) -> Diagnostic {
         let (message, span) = (error.message(), error.span().filter(|span| !span.is_empty()));
+        if message.starts_with("invalid type: string")
+            && let Some(fraction) = self.fraction_error(span.clone())
+        {
+            return fraction;
+        }
         let place =
             self.places.iter().rfind(|place| [&place.key, &place.value].map(Some).contains(&span.as_ref()));
         let path = place.map_or("", |place| &place.path);
         let mut quoted = message.split('`').skip(1).step_by(2);
         let word = quoted.next().unwrap_or_default();
         let (problem, mend) = if message.starts_with("unknown field") {
-            (format!("unknown key `{word}`"), suggest(word, quoted))
+            let mut homes = dotted_keys(word);
+            let named = ["parameters", "definitions"].map(|section| format!("{section}.{word}"));
+            homes.extend(named.into_iter().filter(|key| self.places.iter().any(|place| place.path == *key)));
+            (format!("unknown key `{word}`"), misplaced(&homes).unwrap_or_else(|| suggest(word, quoted)))
         } else if message.starts_with("unknown variant") {
             (format!("unknown choice `{word}`"), suggest(word, quoted))
         } else if message.starts_with("missing field") {
@@ -166,8 +210,8 @@ impl Document {
         } else {
             (message.to_owned(), "change this value".into())
         };
-        let misplaced = path.rsplit_once('.').is_some_and(|(_, last)| is_top_level_key(last));
-        let mend = if misplaced { MISPLACED.into() } else { mend };
+        let slipped = path.rsplit_once('.').map(|(_, last)| last).filter(|last| is_top_level_key(last));
+        let mend = slipped.and_then(|key| misplaced(&[key.into()])).unwrap_or(mend);
         self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &mend)
     }
 }

@@ -8,6 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::diagnostic::suggest;
+use crate::spec::{dotted_keys, misplaced};
 
 /// A change to a model file. Keys are dotted, and count list entries from 0: `transition.0.flow`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -131,7 +132,12 @@ fn change<'a>(
     let entry = match parent {
         DeValue::Table(table) => {
             if value.is_none() && !table.contains_key(name) {
-                let mend = suggest(name, table.keys().map(Spanned::get_ref));
+                let mut homes = dotted_keys(name);
+                homes.retain(|home| {
+                    home.split_once('.').is_some_and(|(section, _)| table.contains_key(section))
+                });
+                let mend =
+                    misplaced(&homes).unwrap_or_else(|| suggest(name, table.keys().map(Spanned::get_ref)));
                 return part.refuse(format!("there is no `{name}` to unset"), mend);
             }
             if value.is_none() && rest.is_empty() {

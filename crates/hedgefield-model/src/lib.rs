@@ -26,6 +26,7 @@ mod rules;
 mod shapes;
 mod source;
 mod spec;
+mod warnings;
 
 use hedgefield::{Model, Options};
 
@@ -33,6 +34,10 @@ pub use diagnostic::Diagnostic;
 use document::Document;
 pub use edit::Edit;
 pub use source::Source;
+pub use spec::dotted_keys;
+
+/// Further warnings would bury the answer.
+const MAX_WARNINGS: usize = 20;
 
 /// A checked model, with the options that its file gives.
 #[derive(Clone)]
@@ -41,14 +46,17 @@ pub struct Loaded {
     pub model: Model,
     /// How to treat it.
     pub options: Options,
+    /// What the file may say, but probably does not mean. Show these to its author.
+    pub warnings: Vec<Diagnostic>,
     document: Document,
 }
 
 /// Reads a model, after applying `edits` in order.
 pub fn load(source: &Source, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
     let (document, spec) = Document::read(source, edits)?;
-    let (model, options) = assemble::assemble(spec).map_err(|problem| document.explain(problem))?;
-    Ok(Loaded { model, options, document })
+    let (model, options, slips) = assemble::assemble(spec).map_err(|problem| document.explain(problem))?;
+    let warnings = slips.into_iter().take(MAX_WARNINGS).map(|slip| document.warn(slip)).collect();
+    Ok(Loaded { model, options, warnings, document })
 }
 
 impl Loaded {

@@ -3,6 +3,7 @@
 use hedgefield::options::{AmbiguityOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::shapes::{Entries, Formula, Names, Point};
 
@@ -86,8 +87,35 @@ pub(crate) struct Transition {
     pub flow: Option<Formula>,
 }
 
-/// The mend for a top-level key that has slipped into a section.
-pub(crate) const MISPLACED: &str = "this is a top-level key: move it above the first [section]";
+/// The keys of a model file whose last part is `word`: `ambiguity.radius` for `radius`.
+pub fn dotted_keys(word: &str) -> Vec<String> {
+    let schema = Value::from(schemars::schema_for!(Spec));
+    let mut keys = Vec::from_iter(is_top_level_key(word).then(|| word.to_owned()));
+    for (section, entry) in schema["properties"].as_object().into_iter().flatten() {
+        // A section is a reference, alone, as one alternative or for each item.
+        for (form, index) in [(entry, ""), (&entry["anyOf"][0], ""), (&entry["items"], ".0")] {
+            let table = form["$ref"].as_str().and_then(|path| schema.pointer(path.strip_prefix('#')?));
+            if table.is_some_and(|table| table["properties"].get(word).is_some()) {
+                keys.push(format!("{section}{index}.{word}"));
+            }
+        }
+    }
+    keys
+}
+
+/// The mend for a key at the wrong level, if it has any `homes`: the dotted keys that it could mean.
+pub(crate) fn misplaced(homes: &[String]) -> Option<String> {
+    let first = homes.first()?;
+    Some(match first.split_once('.') {
+        None => format!(
+            "`{first}` is a top-level key: move it above the first [section], or set it with no prefix"
+        ),
+        Some(_) => format!(
+            "did you mean `{}`? In a file, it goes under that section's heading",
+            homes.join("` or `")
+        ),
+    })
+}
 
 pub(crate) fn is_top_level_key(word: &str) -> bool {
     ["name", "states", "actions", "reward", "cost", "discount", "horizon", "average", "start", "next"]

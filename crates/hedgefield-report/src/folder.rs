@@ -23,6 +23,11 @@ pub struct StudyFolder(PathBuf);
 impl StudyFolder {
     /// Makes the folder if need be, and checks that a study could be written to it.
     pub fn prepare(path: &Path) -> Result<Self, WriteError> {
+        if path.exists() && !path.is_dir() {
+            return Err(WriteError::at(path)(io::Error::other(
+                "it is a file, but a study's place must be a folder",
+            )));
+        }
         fs::create_dir_all(path).map_err(WriteError::at(path))?;
         FILES.iter().try_for_each(|(name, _)| Draft::probe(&path.join(name)))?;
         Ok(Self(path.to_owned()))

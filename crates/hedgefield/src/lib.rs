@@ -80,7 +80,7 @@ pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
 pub use learning::{Effort, LearnedRun, Learning, learn};
 pub use options::Options;
-pub use planning::{Solution, check, solve};
+pub use planning::{Solution, check, fits_grid, solve};
 pub use policy::{Learned, Policy, Status};
 pub use population::Model;
 pub use progress::{Observer, Silent};

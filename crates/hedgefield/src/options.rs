@@ -58,11 +58,11 @@ pub enum AmbiguityKind {
 #[serde(default, deny_unknown_fields)]
 pub struct GridOptions {
     /// Shares are multiples of 1 / resolution. Left out, the grid is chosen for you.
-    #[serde(deserialize_with = "optional_whole")]
+    #[serde(deserialize_with = "resolution")]
     pub resolution: Option<u64>,
     /// Action shares are multiples of 1 / action_resolution. Left out, the finest up to 10 that
     /// keeps the number of policies workable.
-    #[serde(deserialize_with = "optional_whole")]
+    #[serde(deserialize_with = "resolution")]
     pub action_resolution: Option<u64>,
     /// How a population between grid points is placed on the grid.
     pub projection: Projection,
@@ -128,7 +128,7 @@ pub struct LearnOptions {
     #[serde(deserialize_with = "whole")]
     pub seeds: u64,
     /// The first run's seed; the others count up from it.
-    #[serde(deserialize_with = "whole")]
+    #[serde(deserialize_with = "seed")]
     pub seed: u64,
     /// With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is
     /// 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less.
@@ -278,11 +278,24 @@ fn check_list(key: &str, list: Option<&[f64]>) -> Result<()> {
 
 /// Reads a count, however it is written: `3000000`, `3e6` or `3000000.0`.
 pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    struct Whole;
+    whole_as(deserializer, "a whole number, 1 or more")
+}
+
+fn seed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    whole_as(deserializer, "a whole number, 0 or more")
+}
+
+fn resolution<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    whole_as(deserializer, "a whole number, 1 or more: 10 for steps of 0.1").map(Some)
+}
+
+/// `expected` is for messages. Whoever validates the number refuses a 0.
+fn whole_as<'de, D: Deserializer<'de>>(deserializer: D, expected: &'static str) -> Result<u64, D::Error> {
+    struct Whole(&'static str);
     impl de::Visitor<'_> for Whole {
         type Value = u64;
         fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-            formatter.write_str("a whole number, 0 or more")
+            formatter.write_str(self.0)
         }
         fn visit_u64<E: de::Error>(self, value: u64) -> Result<u64, E> {
             Ok(value)
@@ -295,7 +308,7 @@ pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error
             fits.then_some(value as u64).ok_or_else(|| E::invalid_value(de::Unexpected::Float(value), &self))
         }
     }
-    deserializer.deserialize_any(Whole)
+    deserializer.deserialize_any(Whole(expected))
 }
 
 /// [`whole`], for a count that may be left out.

@@ -53,6 +53,11 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
     Ok(problem.size())
 }
 
+/// Whether the model gets a fitted grid, rather than an even one.
+pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
+    Problem::new(model, options).map(|problem| problem.is_fitted())
+}
+
 /// Finds the policy that is best against the worst law in the ball.
 pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
     let problem = Problem::new(model, options)?;

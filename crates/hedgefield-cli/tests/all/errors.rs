@@ -78,6 +78,29 @@ fn a_bad_command_line_is_refused() {
 }
 
 #[test]
+fn a_key_given_as_an_option_points_to_set() {
+    let desk = Desk::new();
+    for (option, key) in [
+        ("--radius 0.2", "ambiguity.radius"),
+        ("--max-sweeps=2", "solve.max_sweeps"),
+        ("--recovery 1", "KEY"),
+    ] {
+        let message = desk.refusal(&format!("solve sis.toml {option}"), 2);
+        assert!(message.contains(&format!("--set {key}=VALUE")), "{message}");
+    }
+    assert!(!desk.refusal("new sis --radius 0.2", 2).contains("--set"));
+    assert!(desk.refusal("run sis.toml --out seir.toml", 1).contains("must be a folder"));
+}
+
+#[test]
+fn a_warning_leaves_the_answer_and_the_exit_code_alone() {
+    let desk = Desk::new();
+    let outcome = desk.run("solve sis.toml --set grid.max_points=5 --json");
+    assert_eq!((outcome.code, outcome.stdout), (Some(0), desk.text("solve sis.toml --json")));
+    assert!(outcome.stderr.starts_with("warning: grid.max_points"), "{}", outcome.stderr);
+}
+
+#[test]
 fn edits_apply_in_the_order_given() {
     let desk = Desk::new();
     let radius = |edits| desk.json(&format!("solve sis.toml {edits}"))["radius"].as_f64().unwrap();

@@ -6,7 +6,7 @@ use hedgefield::population::Space;
 
 use super::tokens::{is_name, next_token, starts_number};
 use super::{Kind, Op, Scope, TermId};
-use crate::diagnostic::{Result, suggest};
+use crate::diagnostic::{Result, did_you_mean, suggest};
 
 /// The deepest nesting of brackets, signs and powers.
 const MAX_NESTING: usize = 200;
@@ -249,7 +249,10 @@ impl<'p> Parser<'p, '_> {
                 _ if self.scope.resolve(name).is_ok() => format!("write `{name} * (...)` for a product"),
                 "ln" => "did you mean `log`?".into(),
                 "pow" => "write a power as `a ^ b`".into(),
-                _ => suggest(name, FUNCTIONS),
+                _ => {
+                    let near = did_you_mean(name, &FUNCTIONS).map_or(String::new(), |near| near + "\n");
+                    format!("{near}the functions are {}", FUNCTIONS.join(", "))
+                }
             };
             return self.refuse(span, format!("unknown function `{name}`"), mend);
         }

@@ -10,7 +10,7 @@ use super::{Kind, TermId, Terms, Variable, is_name};
 use crate::diagnostic::{Problem, Result, did_you_mean, suggest};
 use crate::rules::Setting;
 use crate::shapes::{Entries, Formula};
-use crate::spec::{MISPLACED, Spec, is_top_level_key};
+use crate::spec::{Spec, dotted_keys, is_top_level_key, misplaced};
 
 const RESERVED: [&str; 7] = ["state", "action", "noise", "shock", "and", "or", "not"];
 
@@ -183,10 +183,9 @@ impl<'a> Scope<'a> {
         let (used, unused): (Vec<_>, Vec<_>) = names.partition(|name| self.used.contains(name));
         let mut keyed = unused.into_iter().map(|name| (name, format!("{what}s.{name}")));
         let Some((name, key)) = keyed.find(|(name, key)| matters(name, key)) else { return Ok(()) };
-        let mend = match is_top_level_key(name) {
-            true => MISPLACED.into(),
-            false => did_you_mean(name, &used).unwrap_or("use it in an expression, or remove it".into()),
-        };
+        let mend = misplaced(&dotted_keys(name))
+            .or_else(|| did_you_mean(name, &used))
+            .unwrap_or("use it in an expression, or remove it".into());
         Err(Problem::new(key, format!("nothing uses the {what} `{name}`"), mend).on_key())
     }
 }

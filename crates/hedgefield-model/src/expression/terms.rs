@@ -2,7 +2,7 @@
 
 use std::ops::{BitOr, Index, Range};
 
-use super::Op;
+use super::{Op, is_name};
 use crate::diagnostic::{Part, Problem, Result};
 
 /// The longest chain of terms, each an operand of the last, counted through definitions.
@@ -32,7 +32,7 @@ pub(crate) enum Kind {
     Coordinate(TermId, usize),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Variable {
     State,
     Action,
@@ -149,7 +149,8 @@ impl Terms {
             }
             Kind::Coordinate(..) => (uses, 1),
             Kind::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual, _) => {
-                all(operands, 1).map(|()| (uses, 1))?
+                all(operands, 1).map_err(|problem| self.share_as_position(term).unwrap_or(problem))?;
+                (uses, 1)
             }
             Kind::Apply(Op::If, _) => {
                 all(&operands[..1], 1).and(all(operands, width)).map(|()| (uses, width))?
@@ -167,9 +168,50 @@ impl Terms {
         }
         let describe = |width| if width == 1 { "a number".into() } else { format!("a vector of {width}") };
         let problem = format!("this is {}, where {} is needed", describe(self[term].width), describe(wanted));
-        let mend =
-            if wanted == 1 { "pick a coordinate, as in `shock[0]`" } else { "write a vector as `[x, y]`" };
-        Err(self.problem(term, problem, mend))
+        if wanted > 1 {
+            return Err(self.problem(term, problem, "write a vector as `[x, y]`"));
+        }
+        // Blame the vector itself, not the arithmetic around it.
+        let inner = |&term: &TermId| match self[term].kind {
+            Kind::Apply(..) | Kind::Mean(_) => {
+                self.operands(term).iter().copied().find(|&operand| self[operand].width > 1)
+            }
+            _ => None,
+        };
+        let vector = std::iter::successors(Some(term), inner).last().unwrap_or(term);
+        let name = Some(self.text(vector)).filter(|text| is_name(text)).unwrap_or("shock");
+        Err(self.problem(vector, problem, format!("pick a coordinate, as in `{name}[0]`")))
+    }
+
+    /// The slip in `state == S`, if `term` is such a comparison.
+    pub fn share_as_position(&self, term: TermId) -> Option<Problem> {
+        let Kind::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual, sides) = &self[term].kind else {
+            return None;
+        };
+        let inner = |&term: &TermId| {
+            matches!(self[term].kind, Kind::Definition(_) | Kind::Coordinate(..))
+                .then(|| self.operands(term)[0])
+        };
+        let mut sides = sides.iter().filter_map(|&side| std::iter::successors(Some(side), inner).last());
+        let share = sides
+            .clone()
+            .find(|&side| matches!(self[side].kind, Kind::StateShare(_) | Kind::ActionShare(_)))?;
+        let position = sides
+            .find(|&side| matches!(self[side].kind, Kind::Variable(Variable::State | Variable::Action, _)))?;
+        let (name, position) = (self.text(share), self.text(position));
+        let problem = format!("`{position}` is a position, but `{name}` is a share of the population");
+        Some(self.problem(term, problem, format!("write `is({name})` to pick out those agents")))
+    }
+
+    /// Every term that `roots` need, in the order read.
+    pub fn reached(&self, mut roots: Vec<TermId>) -> Vec<TermId> {
+        let mut seen = vec![false; self.count()];
+        while let Some(term) = roots.pop() {
+            if !std::mem::replace(&mut seen[term], true) {
+                roots.extend(self.operands(term));
+            }
+        }
+        (0..self.count()).filter(|&term| seen[term]).collect()
     }
 
     /// The first name in `term`, or in its definitions, that brings in any of `uses`.

@@ -123,6 +123,41 @@ fn names_out_of_place() {
 }
 
 #[test]
+fn a_key_at_the_wrong_level_is_shown_its_place() {
+    for (edit, words) in [
+        ("radius=0.2", "`ambiguity.radius`"),
+        ("grid.seeds=2", "`learn.seeds`"),
+        ("parameters.resolution=2", "`grid.resolution`"),
+        ("law=[1]", "`shock.law` or `noise.law`"),
+        ("flow=0", "`transition.0.flow`"),
+        ("recovery=0.2", "`parameters.recovery`"),
+        ("solve.discount=0.2", "`discount` is a top-level key"),
+        ("law", "`shock.law`"),
+    ] {
+        assert_says(load(SIS, &[edit]), &[words]);
+    }
+}
+
+#[test]
+fn a_natural_mistake_gets_its_own_mend() {
+    check(SIS, &[("[0.75, 0.25]", "[3/4, 1/4]", 11, "fractions"), ("= 0.3", "= 0.9 / 3", 7, "fractions")]);
+    for (edit, words) in [
+        ("shock.law=[1/2,1/2]", "fractions such as 1/2 are not allowed"),
+        ("grid.resolution=0.1", "1 or more: 10 for steps of 0.1"),
+        ("learn.seeds=-1", "1 or more"),
+        ("learn.seed=-1", "0 or more"),
+        ("discount=1", "`horizon`, or `average = true`"),
+        ("reward=sin(I)", "the functions are if, min, max"),
+    ] {
+        assert_says(load(SIS, &[edit]), &[words]);
+    }
+    let vectors = SIS.replace("[0.5, 2]", "[[0, 1], [1, 1]]");
+    assert_says(load(&vectors, &[]), &["model.toml:16:16", " ^^^^^\n", "`shock[0]`"]);
+    let plane = "states={ sw = [0, 0], ne = [1, 1] }";
+    assert_says(load(WALK, &[plane, "cost=state==sw"]), &["`is(sw)`"]);
+}
+
+#[test]
 fn bad_syntax() {
     for (expression, words) in [
         ("2 I", "`*` for a product"),

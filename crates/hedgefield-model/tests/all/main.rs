@@ -6,6 +6,7 @@ mod examples;
 mod expressions;
 mod interpreter;
 mod motion;
+mod warnings;
 
 use hedgefield::population::{Batch, Step};
 use hedgefield_model::{Diagnostic, Edit, Loaded, Source};

@@ -127,7 +127,7 @@ impl Criterion {
             Self::Discounted(discount) if !(0.0..1.0).contains(&discount) => Err(Error::invalid(
                 "discount",
                 format!("a discount of {discount} gives no finite value"),
-                "use a number from 0 up to, but not including, 1",
+                "use a number from 0 to below 1; for no discounting, give a `horizon`, or `average = true` in its place",
             )),
             Self::Horizon { steps, .. } if !(1..=MAX_HORIZON).contains(&steps) => Err(Error::invalid(
                 "horizon",

@@ -1,0 +1,69 @@
+//! What a model may say, but seldom means to.
+
+use hedgefield::{Model, Options};
+
+use crate::diagnostic::Problem;
+use crate::expression::{Kind, Variable};
+use crate::rules::{Motion, Rules, Setting};
+
+/// Likely slips in the payoff and the motion.
+pub(crate) fn in_rules(rules: &Rules, setting: &Setting) -> Vec<Problem> {
+    let (mut found, mut roots) = (Vec::new(), vec![rules.payoff]);
+    match &rules.motion {
+        Motion::Next(next) => roots.push(*next),
+        Motion::Moves(moves) => {
+            roots.extend(moves.iter().map(|step| step.amount));
+            for (index, step) in moves.iter().enumerate().filter(|(_, step)| step.from == step.to) {
+                let problem =
+                    format!("a transition from `{}` to itself moves nobody", setting.states.names[step.to]);
+                let mend = "name another state, or remove it: whoever doesn't move stays";
+                found.push(Problem::new(format!("transition.{index}.to"), problem, mend));
+            }
+        }
+    }
+    let (terms, used) = (&rules.terms, rules.terms.reached(roots));
+    found.extend(used.iter().filter_map(|&term| terms.share_as_position(term)));
+    for (name, variable, given) in [
+        ("shock", Variable::Shock, setting.shock.is_some()),
+        ("noise", Variable::Noise, setting.noise.is_some()),
+    ] {
+        if given
+            && !used
+                .iter()
+                .any(|&term| matches!(terms[term].kind, Kind::Variable(read, _) if read == variable))
+        {
+            let mend = format!("use `{name}` in an expression, or remove [{name}]");
+            found.push(Problem::new(name, format!("nothing uses the {name}"), mend).on_key());
+        }
+    }
+    found
+}
+
+/// Options that this model gives nothing to act on.
+pub(crate) fn in_options(model: &Model, options: &Options) -> Vec<Problem> {
+    let mut found = Vec::new();
+    if model.shock.values.iter().all(|value| *value == model.shock.values[0]) {
+        let studied = options.study.radii.iter().flatten().any(|&radius| radius > 0.0);
+        let radii = [("ambiguity.radius", options.ambiguity.radius > 0.0), ("study.radii", studied)];
+        found.extend(radii.iter().find(|(_, positive)| *positive).map(|(key, _)| {
+            let problem = "a radius changes nothing without two or more different shock values";
+            Problem::new(
+                *key,
+                problem,
+                "list under [shock] every value that could occur, even with probability 0",
+            )
+        }));
+    }
+    let grid = &options.grid;
+    for (key, given) in
+        [("grid.max_points", grid.max_points.is_some()), ("grid.agreement", grid.agreement.is_some())]
+    {
+        if given && hedgefield::fits_grid(model, options).is_ok_and(|fitted| !fitted) {
+            let mend = "a fitted grid needs a `start`, no `grid.resolution`, the `interpolate` projection and enough points";
+            found.push(
+                Problem::new(key, "this shapes only a fitted grid, and this model's is even", mend).on_key(),
+            );
+        }
+    }
+    found
+}
