@@ -3,7 +3,7 @@
 use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
 
-use crate::OpenError;
+use crate::{OpenError, text};
 
 pub const BAD_INPUT: u8 = 2;
 pub const INTERRUPTED: u8 = 130;
@@ -18,10 +18,9 @@ pub enum Failure {
     #[error("error: {0}")]
     System(String),
     #[error(
-        "error: the planner stopped short of its tolerance, with an error bound of {0:.1e}\n\
-         help: raise solve.max_sweeps, or loosen solve.tolerance"
+        "error: the planner stopped short of its tolerance, with an error bound of {}\nhelp: {help}", text::bound(*error_bound)
     )]
-    Unconverged(f64),
+    Unconverged { error_bound: f64, help: &'static str },
     #[error("interrupted; no results were written")]
     Interrupted,
 }
@@ -31,14 +30,20 @@ impl Failure {
         match self {
             Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
-            Self::Unconverged(_) => 3,
+            Self::Unconverged { .. } => 3,
             Self::Interrupted => INTERRUPTED,
         }
     }
 
     /// Fails unless the planner converged.
-    pub fn unless_converged(converged: bool, error_bound: f64) -> Result<(), Self> {
-        if converged { Ok(()) } else { Err(Self::Unconverged(error_bound)) }
+    pub fn unless_converged(converged: bool, error_bound: f64, ran_out_of_sweeps: bool) -> Result<(), Self> {
+        let help = match ran_out_of_sweeps {
+            true => "raise solve.max_sweeps, or loosen solve.tolerance",
+            false => {
+                "that is as close as double precision allows for this model; loosen solve.tolerance, or leave it out"
+            }
+        };
+        if converged { Ok(()) } else { Err(Self::Unconverged { error_bound, help }) }
     }
 }
 

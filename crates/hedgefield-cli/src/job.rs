@@ -121,9 +121,11 @@ impl Job {
         Ok(Draft::write(path, |out| write_policy(out, policy, Some(&self.loaded.text())))?.replace()?)
     }
 
-    /// The model's name and the radius in use.
+    /// The model's name, the radius in use and any horizon.
     pub fn heading(&self) -> String {
-        format!("{}, radius {}", self.model().name, self.options().ambiguity.radius)
+        let horizon =
+            self.model().criterion.horizon().map_or(String::new(), |steps| format!(", horizon {steps}"));
+        format!("{}, radius {}{horizon}", self.model().name, self.options().ambiguity.radius)
     }
 
     /// What a reported value is, to follow "the expected".

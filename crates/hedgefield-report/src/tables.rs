@@ -49,6 +49,7 @@ pub(crate) fn convergence(study: &Study) -> Option<String> {
 }
 
 /// Writes one row for each grid point: its shares, its value and each state's action shares.
+/// Under a horizon there is one for each step too, which a first column counts from 0.
 pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
     let (states, actions) = (&model.states.names, &model.actions.names);
     // With the prefixes, no name can clash with `value` or be taken for a spreadsheet's formula.
@@ -57,11 +58,17 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
         states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")));
     let draft = Draft::write(path, |file| {
         let mut table = csv::Writer::from_writer(file);
-        table.write_record(shares.chain(["value".into()]).chain(choices))?;
-        for point in 0..policy.points() {
-            let row =
-                policy.population(point).into_iter().chain([policy.value(point)]).chain(policy.choice(point));
-            table.write_record(row.map(|value| Number(value).to_string()))?;
+        let horizon = model.criterion.horizon();
+        table.write_record(
+            horizon.map(|_| "step".into()).into_iter().chain(shares).chain(["value".into()]).chain(choices),
+        )?;
+        for step in 0..horizon.unwrap_or(1) {
+            for point in 0..policy.points() {
+                let (value, choice) = policy.at_step(step, point);
+                let row = horizon.map(|_| step as f64).into_iter().chain(policy.population(point));
+                table
+                    .write_record(row.chain([value]).chain(choice).map(|value| Number(value).to_string()))?;
+            }
         }
         table.flush()
     });

@@ -21,6 +21,7 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
             value: 0.0,
             error_bound: 0.0,
             converged: true,
+            ran_out_of_sweeps: false,
             profile: profile(0.0),
             effort: None,
             checkpoints: checkpoints.clone(),

@@ -133,7 +133,7 @@ impl Learner {
         let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
         let shape = GridTable::new(&problem.model, &*problem.grid, &policies).shape();
         let (points, stages) = (shape.states as f64, criterion.stages() as f64);
-        let bytes = size::learn_bytes(shape, criterion, radii);
+        let bytes = size::learn_bytes(shape, criterion, &problem.options, radii);
         let fits = size::check_fits(points, policies.total(), shape.pairs * stages, shape.shocks, bytes);
         fits.map_err(|error| {
             let Error::Invalid { key, problem: trouble, mend } = error else { return error };

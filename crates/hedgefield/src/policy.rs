@@ -67,6 +67,12 @@ impl Policy {
         Status { error_bound, converged, sweeps, learned }
     }
 
+    /// Whether `solve.max_sweeps` cut the planner short. Otherwise only rounding keeps it from its tolerance.
+    pub fn ran_out_of_sweeps(&self) -> bool {
+        let limited = self.problem.model.criterion.horizon().is_none();
+        limited && !self.plan.converged && self.plan.sweeps >= self.options().solve.max_sweeps
+    }
+
     /// The grid that it was solved on.
     pub fn layout(&self) -> Layout {
         self.problem.grid.layout()
@@ -89,7 +95,14 @@ impl Policy {
 
     /// What to do at a grid point at the first step: entry `state * actions + action` is that action's share in that state.
     pub fn choice(&self, point: usize) -> Vec<f64> {
-        self.problem.policies.policy(&self.population(point), self.plan.choices[point])
+        self.at_step(0, point).1
+    }
+
+    /// [`Self::value`] and [`Self::choice`] at a step from 0 to before the horizon; without one, at step 0.
+    pub fn at_step(&self, step: usize, point: usize) -> (f64, Vec<f64>) {
+        let entry = step * self.points() + point;
+        let choice = self.problem.policies.policy(&self.population(point), self.plan.choices[entry]);
+        (self.problem.model.sense.apply(self.plan.values[entry]), choice)
     }
 
     /// The values, as rewards, just before a step. Empty once the horizon is over.

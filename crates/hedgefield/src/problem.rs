@@ -105,6 +105,7 @@ impl Problem {
             learn_bytes: size::learn_bytes(
                 crate::table::Shape { pairs: every_pair, ..shape },
                 self.model.criterion,
+                &self.options,
                 1,
             ),
         }

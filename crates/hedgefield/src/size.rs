@@ -1,7 +1,7 @@
 //! How large a problem is, and whether this machine can hold it.
 
 use crate::error::{Error, Result};
-use crate::options::Projection;
+use crate::options::{Options, Projection};
 use crate::population::{Criterion, Model};
 use crate::table::Shape;
 
@@ -45,13 +45,22 @@ pub(crate) fn sweeps_share(criterion: Criterion) -> f64 {
     (criterion.stages() as f64 / 10.0).max(1.0)
 }
 
-/// The memory for learning with so many radii: at each stage, the table twice over and Q for each lane
-/// of each thread. `shape` has every pair of one stage.
-pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, radii: usize) -> f64 {
-    let lanes = radii.next_power_of_two().min(16) * rayon::current_num_threads();
-    let stage = 2.0 * shape.stored_bytes() + shape.pairs * 8.0 * (radii + 2 * lanes) as f64;
-    let spare = if matches!(criterion, Criterion::Horizon { .. }) { shape.stored_bytes() } else { 0.0 };
-    stage * criterion.stages() as f64 + spare
+/// The memory for learning with so many radii. `shape` has every pair of one stage.
+pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, options: &Options, radii: usize) -> f64 {
+    let staged = criterion.horizon().is_some();
+    let seeds =
+        options.learn.as_ref().map_or(1, |learn| learn.seeds).min(rayon::current_num_threads() as u64);
+    // Radii learn in teams of 8 lanes, and the last one or two in a team of 2.
+    let lanes = (radii / 8 * 8 + [0, 2, 2, 8][(radii % 8).min(3)]) as f64;
+    // Few shock values get a second copy of the table; many get a multiplier beside each lane's Q and maximum.
+    let layers = if shape.width > 1.0 || staged { 1.0 + shape.width } else { 1.0 };
+    let (copy, per_lane) = if shape.shocks <= 3 { (40.0 * layers, 16.0) } else { (0.0, 24.0) };
+    // A running seed also has its order of visits, and at its end a team's Q a second time.
+    let per_seed = lanes * per_lane + 10.0 + 8.0 * radii.min(8) as f64;
+    let per_pair = copy + 8.0 * radii as f64 + seeds as f64 * per_seed;
+    let per_point = 8.0 + 12.0 * radii as f64 + seeds as f64 * (16.0 * lanes + 24.0);
+    let stage = shape.stored_bytes() + shape.pairs * per_pair + shape.states as f64 * per_point;
+    stage * criterion.stages() as f64 + if staged { shape.stored_bytes() } else { 0.0 }
 }
 
 /// Refuses a problem that this machine can't hold, or would never finish.
@@ -91,4 +100,22 @@ fn count(number: f64) -> String {
     let digits = format!("{number:.0}");
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn learning_counts_whole_teams_and_the_second_table() {
+        let per_pair = |shocks, radii| {
+            let shape = Shape { states: 0, pairs: 1.0, shocks, width: 4.0 };
+            learn_bytes(shape, Criterion::Discounted(0.5), &Options::default(), radii) - shape.stored_bytes()
+        };
+        assert!(per_pair(3, 3) > 200.0 + 128.0 + 24.0 && per_pair(5, 3) > 192.0 + 24.0);
+        assert_eq!(
+            [3, 5].map(|shocks| per_pair(shocks, 24) - per_pair(shocks, 16)),
+            [128.0 + 64.0, 192.0 + 64.0]
+        );
+    }
 }

@@ -43,6 +43,8 @@ pub struct RadiusStudy {
     pub error_bound: f64,
     /// Whether the planner reached its tolerance.
     pub converged: bool,
+    /// Whether `solve.max_sweeps` is what stopped it short.
+    pub ran_out_of_sweeps: bool,
     /// The exact policy's value under each drift.
     pub profile: Vec<f64>,
     /// How long each learning run was. A fitted grid, and so the default, differs between radii.
@@ -172,6 +174,7 @@ impl<'a> Drifts<'a> {
             value,
             error_bound,
             converged: plan.converged,
+            ran_out_of_sweeps: policy.ran_out_of_sweeps(),
             profile,
             effort: None,
             checkpoints: vec![],

@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
     });
     arguments.policy.form.print([job.subject(), fields, saved::origin_fields(status)], &text)?;
-    Failure::unless_converged(status.converged, status.error_bound)
+    Failure::unless_converged(status.converged, status.error_bound, policy.ran_out_of_sweeps())
 }
 
 fn population(at: &[String], model: &Model) -> Result<Vec<f64>, Failure> {

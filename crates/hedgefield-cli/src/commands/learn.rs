@@ -71,7 +71,7 @@ pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failur
     arguments
         .form
         .print([job.subject(), solve::fields(&job, exact), effort_fields(learning.effort), fields], &text)?;
-    Failure::unless_converged(exact.converged, exact.error_bound)
+    Failure::unless_converged(exact.converged, exact.error_bound, exact.policy.ran_out_of_sweeps())
 }
 
 /// A paragraph that says so, if a run was too short to mean much.

@@ -40,7 +40,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     });
     let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
     arguments.model.form.print([job.subject(), fields], &text)?;
-    Failure::unless_converged(converged, error_bound)
+    Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
 }
 
 /// The median over the runs of the last error.
@@ -89,6 +89,13 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
         job.meaning(),
         text::bound(error_bound)
     );
+    if shown.len() < study.drifts.len() {
+        text += &format!(
+            "\nThis shows {} of {} drifts; profile.csv has them all.",
+            shown.len(),
+            study.drifts.len()
+        );
+    }
     if runs > 0 {
         let over = if runs > 1 { format!(", as a median over {runs} runs") } else { String::new() };
         text += &format!("\nThe learning error is the largest distance to the grid's exact Q{over}.");

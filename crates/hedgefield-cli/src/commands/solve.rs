@@ -38,6 +38,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut text = format!("{}\n{}", job.heading(), text::facts(facts(&job, &solution)));
     let mut objects = vec![job.subject(), fields(&job, &solution)];
     if policy.points() <= SMALL_GRID {
+        if let Some(steps) = model.criterion.horizon() {
+            text += &format!(
+                "\n\nThe policy at step 0, the first of {steps}; --table FILE.csv lists every step."
+            );
+            objects.push(json!({ "step": 0 }));
+        }
         text += &format!("\n\n{}", policy_text(model, policy, solution.error_bound));
         let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
         objects.push(json!({ "points": points }));
@@ -53,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it at every point.";
     }
     arguments.model.form.print(objects, &text)?;
-    Failure::unless_converged(solution.converged, solution.error_bound)
+    Failure::unless_converged(solution.converged, solution.error_bound, policy.ran_out_of_sweeps())
 }
 
 /// An exact solution for people.
@@ -82,6 +88,7 @@ pub(super) fn fields(job: &Job, solution: &Solution) -> Value {
         "converged": solution.converged,
         "grid_points": solution.grid_points,
         "sweeps": solution.sweeps,
+        "horizon": job.model().criterion.horizon(),
     })
 }
 

@@ -68,3 +68,27 @@ fn an_unwritable_place_exits_with_one() {
     assert!(desk.refusal("run sis.toml --out seir.toml/study", 1).contains("seir.toml/study"));
     assert!(desk.refusal("solve sis.toml --table missing/p.csv", 1).contains("missing/p.csv"));
 }
+
+#[test]
+fn a_horizon_is_named_and_its_table_has_every_step() {
+    let desk = Desk::new();
+    let text = desk.text("solve sis.toml --set horizon=3 --table three.csv");
+    assert!(text.contains("horizon 3") && text.contains("step 0"), "{text}");
+    let answer = desk.json("solve sis.toml --set horizon=2 --table two.csv");
+    assert_eq!((&answer["horizon"], &answer["step"]), (&2.into(), &0.into()));
+    let (three, two) = (desk.read("three.csv"), desk.read("two.csv"));
+    assert!(three.starts_with("step,share.S,") && rows(&three).len() == 39 && rows(&two).len() == 26);
+    // One step into three, two are left.
+    for (later, shorter) in rows(&three)[13..].iter().zip(rows(&two)) {
+        assert_eq!((number(later[0]) - 1.0, &later[1..]), (number(shorter[0]), &shorter[1..]));
+    }
+}
+
+#[test]
+fn a_shortened_table_says_where_the_rest_is() {
+    let desk = Desk::new();
+    let run =
+        |drifts| desk.text(&format!("run sis.toml --out study --unset learn --set study.drifts={drifts}"));
+    assert!(run("[0,0.1,0.2,1]").contains("3 of 4 drifts; profile.csv has them all"));
+    assert!(!run("[0,0.1,1]").contains("has them all"));
+}

@@ -41,3 +41,21 @@ fn ctrl_c_stops_a_study_and_leaves_no_files() {
     assert!(output.stderr.starts_with(b"interrupted"));
     assert_eq!(std::fs::read_dir(desk.path("study")).unwrap().count(), 0);
 }
+
+#[test]
+fn an_unconverged_run_gives_one_bound_and_the_true_cause() {
+    let desk = Desk::new();
+    for (edits, cause) in [
+        ("solve.max_sweeps=1", "max_sweeps"),
+        ("solve.max_sweeps=2", "max_sweeps"),
+        ("solve.tolerance=1e-30", "double precision"),
+        ("solve.tolerance=1e-30 --set horizon=5 --set solve.max_sweeps=2", "double precision"),
+    ] {
+        for command in ["solve", "run --out study --unset learn"] {
+            let outcome = desk.run(&format!("{command} seir.toml --set {edits}"));
+            let bound = outcome.stderr.lines().next().and_then(|line| line.rsplit(' ').next()).unwrap();
+            assert!(outcome.code == Some(3) && outcome.stderr.contains(cause), "{edits}: {}", outcome.stderr);
+            assert!(outcome.stdout.contains(&format!(" {bound}")), "{bound} in {}", outcome.stdout);
+        }
+    }
+}

@@ -122,6 +122,11 @@ impl Criterion {
         }
     }
 
+    /// The number of steps, if it is finite.
+    pub fn horizon(self) -> Option<usize> {
+        if let Self::Horizon { steps, .. } = self { Some(steps) } else { None }
+    }
+
     pub(crate) fn validate(self) -> Result<()> {
         match self {
             Self::Discounted(discount) if !(0.0..1.0).contains(&discount) => Err(Error::invalid(
