@@ -92,7 +92,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
         choices: plain_choices(problem, choices),
         error_bound: runs[0].error + policy.plan.error_bound,
         learned: Some(Learned { seed: first_seed, updates: effort.updates }),
-        ..policy.plan
+        ..policy.plan.clone()
     };
     let learned = Policy { problem: problem.clone(), ball: policy.ball.clone(), plan };
     Ok(Learning { exact: Solution::new(policy), effort, runs, policy: learned })
