@@ -20,14 +20,19 @@ impl Form {
         if !self.json {
             return print(text);
         }
-        let mut fields = serde_json::Map::new();
-        for object in objects {
-            if let Value::Object(more) = object {
-                fields.extend(more);
-            }
-        }
-        print(&format!("{:#}", Value::Object(fields)))
+        print(&format!("{:#}", joined(objects)))
     }
+}
+
+/// One object with the fields of them all. A later field replaces an earlier one.
+pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
+    let mut fields = serde_json::Map::new();
+    for object in objects {
+        if let Value::Object(more) = object {
+            fields.extend(more);
+        }
+    }
+    Value::Object(fields)
 }
 
 /// Prints lines. A reader that stops early, as `head` does, is no failure.

@@ -39,13 +39,17 @@ impl ModelArguments {
 
     /// Fails if the file that `option` names cannot be written, or is the model file.
     pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
-        let Some(path) = path else { return Ok(()) };
-        if matches!((path.canonicalize(), self.model.canonicalize()), (Ok(path), Ok(model)) if path == model)
-        {
-            return Err(Failure::Usage(format!("{option} names the model file itself; name another file")));
-        }
-        Ok(Draft::probe(path)?)
+        probe(option, path, (&self.model, "model"))
     }
+}
+
+/// Fails if the file that `option` names cannot be written, or is the command's input.
+fn probe(option: &str, path: Option<&Path>, (input, kind): (&Path, &str)) -> Result<(), Failure> {
+    let Some(path) = path else { return Ok(()) };
+    if matches!((path.canonicalize(), input.canonicalize()), (Ok(path), Ok(input)) if path == input) {
+        return Err(Failure::Usage(format!("{option} names the {kind} file itself; name another file")));
+    }
+    Ok(Draft::probe(path)?)
 }
 
 #[derive(clap::Args)]
@@ -64,6 +68,11 @@ impl PolicyArguments {
     pub fn load(&self) -> Result<(Job, Policy), Failure> {
         let Saved { policy, loaded } = Saved::open(&self.policy)?;
         Ok((self.threads.job(loaded)?, policy))
+    }
+
+    /// Fails if the file that `option` names cannot be written, or is the policy file.
+    pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
+        probe(option, path, (&self.policy, "policy"))
     }
 }
 

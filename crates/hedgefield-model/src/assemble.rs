@@ -27,9 +27,9 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
     let model = Model {
         criterion: criterion(&spec)?,
         start: start(&spec, &setting.states)?,
-        dynamics: Arc::new(compile(&rules, &setting)?),
-        name: spec.name.unwrap_or_default(),
         sense: rules.sense,
+        dynamics: Arc::new(compile(rules, &setting)?),
+        name: spec.name.unwrap_or_default(),
         states: setting.states,
         actions: setting.actions,
         allowed: setting.allowed,

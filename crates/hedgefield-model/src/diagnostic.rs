@@ -96,6 +96,12 @@ impl From<hedgefield::Error> for Problem {
     }
 }
 
+impl From<Problem> for hedgefield::Error {
+    fn from(Problem { key, problem, mend, .. }: Problem) -> Self {
+        Self::invalid(key, problem, mend)
+    }
+}
+
 /// Offers the one of `known` that `word` is nearest to, if any is near.
 pub(crate) fn did_you_mean(word: &str, known: &[impl AsRef<str>]) -> Option<String> {
     let word = word.to_lowercase();

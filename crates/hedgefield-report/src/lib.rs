@@ -12,4 +12,4 @@ pub use figure::{convergence_svg, profile_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use summary::Summary;
-pub use tables::write_policy_table;
+pub use tables::{write_paths_table, write_policy_table};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hedgefield::study::Study;
-use hedgefield::{Model, Policy};
+use hedgefield::{Band, Model, Policy, Simulation};
 
 use crate::{Draft, WriteError};
 
@@ -68,6 +68,25 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
                 let row = horizon.map(|_| step as f64).into_iter().chain(policy.population(point));
                 table
                     .write_record(row.chain([value]).chain(choice).map(|value| Number(value).to_string()))?;
+            }
+        }
+        table.flush()
+    });
+    draft?.replace()
+}
+
+/// Writes one row for each step and each state or action: the mean and the quantiles of its share.
+pub fn write_paths_table(path: &Path, model: &Model, simulation: &Simulation) -> Result<(), WriteError> {
+    let states = model.states.names.iter().map(|name| format!("share.{name}")).zip(&simulation.states);
+    let actions = model.actions.names.iter().map(|name| format!("action.{name}")).zip(&simulation.actions);
+    let draft = Draft::write(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(["series", "step", "mean"].iter().chain(&Band::NAMES))?;
+        for (series, bands) in states.chain(actions) {
+            for (step, band) in bands.iter().enumerate() {
+                let shares =
+                    [band.mean].into_iter().chain(band.quantiles).map(|share| Number(share).to_string());
+                table.write_record([series.clone(), step.to_string()].into_iter().chain(shares))?;
             }
         }
         table.flush()

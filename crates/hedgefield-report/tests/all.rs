@@ -25,6 +25,7 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
             profile: profile(0.0),
             effort: None,
             checkpoints: checkpoints.clone(),
+            audit: hedgefield::Audit::None,
             runs,
         }
     };

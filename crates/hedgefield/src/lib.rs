@@ -76,6 +76,7 @@ pub mod study;
 mod table;
 
 pub use error::{Error, Result, checked_law};
+pub use evaluate::{Audit, Band, SimulateOptions, Simulation, Yardstick, simulate};
 pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
 pub use learning::{Effort, LearnedRun, Learning, learn};

@@ -1,6 +1,7 @@
 //! Exact planning for a population model.
 
 use crate::error::Result;
+use crate::evaluate::Audit;
 use crate::options::Options;
 use crate::policy::Policy;
 use crate::population::Model;
@@ -23,6 +24,8 @@ pub struct Solution {
     pub sweeps: u64,
     /// The number of populations on the grid.
     pub grid_points: usize,
+    /// How the policy does on the real population, if the model has a start.
+    pub audit: Audit,
     /// What to do.
     pub policy: Policy,
 }
@@ -31,7 +34,7 @@ impl Solution {
     pub(crate) fn new(policy: Policy) -> Self {
         let Plan { error_bound, converged, sweeps, .. } = policy.plan;
         let (value, grid_points) = (policy.problem.headline(&policy.plan.values), policy.points());
-        Self { value, error_bound, converged, sweeps, grid_points, policy }
+        Self { value, error_bound, converged, sweeps, grid_points, audit: Audit::None, policy }
     }
 }
 
@@ -62,5 +65,6 @@ pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
 pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
-    Policy::solve(&problem, options.ambiguity.radius, observer).map(Solution::new)
+    let policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    Ok(Solution { audit: Audit::of(&policy, observer)?, ..Solution::new(policy) })
 }

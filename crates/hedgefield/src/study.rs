@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::ambiguity::Ball;
 use crate::error::{Result, checked_law};
+use crate::evaluate::Audit;
 use crate::learn::Run;
 use crate::learning::{Effort, Learner};
 use crate::options::{Options, SolveOptions};
@@ -45,6 +46,8 @@ pub struct RadiusStudy {
     pub converged: bool,
     /// Whether `solve.max_sweeps` is what stopped it short.
     pub ran_out_of_sweeps: bool,
+    /// How the exact policy does on the real population, if the model has a start.
+    pub audit: Audit,
     /// The exact policy's value under each drift.
     pub profile: Vec<f64>,
     /// How long each learning run was. A fitted grid, and so the default, differs between radii.
@@ -169,6 +172,7 @@ impl<'a> Drifts<'a> {
         let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
         let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
         let (value, error_bound) = (self.problem.headline(&plan.values), plan.error_bound.max(error));
+        let audit = Audit::of(policy, observer)?;
         Ok(RadiusStudy {
             radius,
             value,
@@ -178,6 +182,7 @@ impl<'a> Drifts<'a> {
             profile,
             effort: None,
             checkpoints: vec![],
+            audit,
             runs: vec![],
         })
     }

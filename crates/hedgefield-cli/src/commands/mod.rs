@@ -1,10 +1,12 @@
 //! The commands, one to a file.
 
 mod act;
+mod audit;
 mod check;
 mod learn;
 mod new;
 mod run;
+mod simulate;
 mod solve;
 
 use crate::answer;
@@ -25,6 +27,8 @@ pub enum Command {
     Run(run::Arguments),
     /// Give today's decision from a saved policy, at any population
     Act(act::Arguments),
+    /// Follow a saved policy on the unrounded model
+    Simulate(simulate::Arguments),
     /// Print the JSON Schema of model files, for editors
     Schema,
 }
@@ -38,6 +42,7 @@ impl Command {
             Self::Learn(arguments) => learn::run(arguments),
             Self::Run(arguments) => run::run(arguments),
             Self::Act(arguments) => act::run(arguments),
+            Self::Simulate(arguments) => simulate::run(arguments),
             Self::Schema => answer::print(&hedgefield_model::schema()),
         }
     }

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
 use hedgefield_report::{StudyFolder, Summary};
 use serde_json::{Value, json};
 
+use super::audit;
 use super::learn;
 use crate::failure::Failure;
 use crate::job::{Job, ModelArguments};
-use crate::text;
+use crate::{answer, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "converged": converged,
         "grid_points": size.grid_points,
         "drifts": study.drifts,
-        "radii": study.radii.iter().map(radius_json).collect::<Vec<_>>(),
+        "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
         "files": files,
     });
     let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
@@ -74,10 +76,13 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
     let runs = study.radii.first().map_or(0, |part| part.runs.len());
 
     let mut header = vec!["Radius".to_owned(), "Worst case".to_owned()];
+    let simulated = study.radii.iter().any(|part| part.audit != Audit::None);
+    header.extend(["Simulated", "Best constant"].into_iter().filter(|_| simulated).map(String::from));
     header.extend(shown.iter().map(|&drift| format!("Drift {}", study.drifts[drift])));
     header.extend((runs > 0).then(|| "Learning error".into()));
     let rows = study.radii.iter().map(|part| {
         let mut row = vec![part.radius.to_string(), text::value_within(part.value, error_bound)];
+        row.extend(audit::cells(&part.audit));
         row.extend(shown.iter().map(|&drift| text::value_within(part.profile[drift], error_bound)));
         row.extend(median_error(part).map(|error| text::rounded(error, 3)));
         row
@@ -101,6 +106,14 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
         text += &format!("\nThe learning error is the largest distance to the grid's exact Q{over}.");
         let largest = study.radii.iter().filter_map(|part| part.effort).max_by_key(|effort| effort.pairs);
         text.extend(largest.and_then(learn::shortfall));
+    }
+    if simulated {
+        text += "\nSimulated values are the real population's against the adversary, ± one standard error.";
+    }
+    for part in &study.radii {
+        if let Some(warning) = audit::warning(job.options(), part.value, &part.audit) {
+            text += &format!("\n\nRadius {}. {warning}", part.radius);
+        }
     }
     text
 }

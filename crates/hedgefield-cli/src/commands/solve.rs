@@ -6,6 +6,7 @@ use hedgefield::{Model, Policy, Solution};
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
+use super::audit;
 use crate::failure::Failure;
 use crate::job::{Job, ModelArguments};
 use crate::text;
@@ -35,8 +36,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let solution = job.compute(hedgefield::solve)?;
     let (model, policy) = (job.model(), &solution.policy);
 
-    let mut text = format!("{}\n{}", job.heading(), text::facts(facts(&job, &solution)));
-    let mut objects = vec![job.subject(), fields(&job, &solution)];
+    let facts = [facts(&job, &solution), audit::facts(model, &solution.audit)].concat();
+    let mut text = format!("{}\n{}", job.heading(), text::facts(facts));
+    if let Some(warning) = audit::warning(job.options(), solution.value, &solution.audit) {
+        text += &format!("\n\n{warning}");
+    }
+    let mut objects = vec![job.subject(), fields(&job, &solution), audit::fields(model, &solution.audit)];
     if policy.points() <= SMALL_GRID {
         if let Some(steps) = model.criterion.horizon() {
             text += &format!(

@@ -6,6 +6,7 @@ mod files;
 mod learning;
 mod policies;
 mod process;
+mod simulation;
 
 use std::fs;
 use std::path::PathBuf;

@@ -22,6 +22,8 @@ pub(super) enum Limit {
     Share(usize),
     /// The number of states that an agent lands on.
     Landing,
+    /// One agent's chance of leaving this state, with flows as probabilities.
+    Leaving(usize),
 }
 
 impl Limit {
@@ -31,6 +33,7 @@ impl Limit {
             Self::Probability => (-ROUNDING, 1.0 + ROUNDING),
             Self::Probabilities => (f64::MIN, 1.0 + ROUNDING),
             Self::Share(_) => (-ROUNDING, f64::MAX),
+            Self::Leaving(_) => (f64::MIN, 1.0 + 1e-9),
             Self::Landing => (1.0, 1.0),
         }
     }
@@ -133,6 +136,13 @@ impl Check {
                     format!("move no more than is there, as in `min({name}, ...)`, or use `probability`");
                 (format!("the flow takes the share of `{name}` below 0, to {number},"), mend)
             }
+            Limit::Leaving(state) => (
+                format!(
+                    "the model has no N-agent form: with each net flow as flow / share, the chance of leaving `{}` is {number}",
+                    setting.states.names[state]
+                ),
+                "move no more out of a state than is in it, or simulate the infinite population".into(),
+            ),
             Limit::Landing => {
                 let point = show_all(self.parts.iter().map(|&(_, id)| value(id)));
                 let mend = "make it the position of a state, with `clamp` at the edges".into();

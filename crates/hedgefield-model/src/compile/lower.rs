@@ -96,6 +96,10 @@ impl<'a> Lowering<'a> {
         self.graph.apply(Op::Mul, &[share, chance])
     }
 
+    pub fn noise_chance(&mut self, noise: Option<usize>) -> Id {
+        self.graph.constant(noise.map_or(1.0, |noise| self.noise_law[noise]))
+    }
+
     /// Splits the agents in `state` by what they get for each (term, coordinate) of `wanted`.
     pub fn groups(&mut self, state: usize, shock: usize, wanted: &[(TermId, usize)]) -> Result<Vec<Group>> {
         let uses = wanted.iter().fold(Uses::default(), |uses, &(term, _)| uses | self.terms[term].uses);
@@ -123,7 +127,7 @@ impl<'a> Lowering<'a> {
                     Some(action) => self.joint_share(state, action),
                     None => self.share(state),
                 };
-                let chance = self.graph.constant(noise.map_or(1.0, |noise| self.noise_law[noise]));
+                let chance = self.noise_chance(noise);
                 let weight = self.graph.apply(Op::Mul, &[share, chance]);
                 groups.push(Group { weight, state, action, noise, values });
             }

@@ -3,8 +3,9 @@
 //! Every expression is specialised for each state, action, noise value and shock value (`lower`)
 //! into one graph that holds each distinct operation once (`graph`), along with the payoff, the next
 //! shares and the checks on them (`motion`, `checks`). The graph becomes a register program
-//! (`program`) that runs on blocks of cases (`machine`).
+//! (`program`) that runs on blocks of cases (`machine`). One agent's chances (`agents`) go the same way.
 
+mod agents;
 mod checks;
 mod graph;
 mod lower;
@@ -12,46 +13,86 @@ mod machine;
 mod motion;
 mod program;
 
+use std::sync::OnceLock;
+
 use hedgefield::population::{Batch, Dynamics, Step};
 
 use crate::diagnostic::Result;
 use crate::rules::{Rules, Setting};
 use checks::Checks;
-use graph::{Graph, Node};
+use graph::{Graph, Id, Node};
 use lower::Lowering;
 use program::{Effect, Program};
 
 struct Compiled {
+    population: Routine,
+    /// For each shock value, one agent's chances. Few runs need them, so they are compiled when asked for.
+    agents: Vec<OnceLock<Routine>>,
+    rules: Rules,
+    setting: Setting,
+}
+
+struct Routine {
     program: Program,
     /// What follows is read only to explain a fault.
     nodes: Vec<Node>,
     checks: Checks,
-    setting: Setting,
 }
 
-pub(crate) fn compile(rules: &Rules, setting: &Setting) -> Result<impl Dynamics + use<>> {
+impl Routine {
+    fn new(lowering: Lowering, mut effects: Vec<(Id, Effect)>) -> Self {
+        let Lowering { graph: Graph { nodes, .. }, checks, .. } = lowering;
+        effects.extend(checks.effects());
+        Self { program: Program::new(&nodes, effects), nodes, checks }
+    }
+
+    fn run(&self, setting: &Setting, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
+        step.resize(batch.len());
+        machine::run(&self.program, batch, step).or_else(|mut block| {
+            block.try_for_each(|case| self.checks.diagnose(&self.nodes, setting, batch, case))
+        })
+    }
+}
+
+pub(crate) fn compile(rules: Rules, setting: &Setting) -> Result<impl Dynamics + use<>> {
     let mut lowering = Lowering::new(&rules.terms, setting)?;
-    let mut effects = Vec::new();
+    let (mut effects, mut agents) = (Vec::new(), Vec::new());
     for shock in 0..setting.shock.as_ref().map_or(1, |shock| shock.count()) {
         effects.push((lowering.payoff(rules.payoff, shock)?, Effect::Payoff { shock }));
         let shares = lowering.next_shares(&rules.motion, shock)?;
         effects.extend(
             shares.into_iter().enumerate().map(|(state, share)| (share, Effect::Share { shock, state })),
         );
+        agents.push(OnceLock::new());
     }
-    let Lowering { graph: Graph { nodes, .. }, checks, .. } = lowering;
-    effects.extend(checks.effects());
-    Ok(Compiled { program: Program::new(&nodes, effects), nodes, checks, setting: setting.clone() })
+    Ok(Compiled { population: Routine::new(lowering, effects), agents, rules, setting: setting.clone() })
+}
+
+impl Compiled {
+    /// Its results come as the shares of a step with one state for each chance.
+    fn agent_routine(&self, shock: usize) -> Result<&Routine> {
+        if let Some(routine) = self.agents[shock].get() {
+            return Ok(routine);
+        }
+        let (states, actions) = (self.setting.states.count(), self.setting.actions.count());
+        let mut lowering = Lowering::new(&self.rules.terms, &self.setting)?;
+        let effect = |([from, action, to], chance): ([usize; 3], Id)| {
+            (chance, Effect::Share { shock: 0, state: (from * actions + action) * states + to })
+        };
+        let effects = lowering.agent_chances(&self.rules.motion, shock)?.into_iter().map(effect).collect();
+        Ok(self.agents[shock].get_or_init(|| Routine::new(lowering, effects)))
+    }
 }
 
 impl Dynamics for Compiled {
     fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
-        step.resize(batch.len());
-        match machine::run(&self.program, batch, step) {
-            Ok(()) => Ok(()),
-            Err(mut block) => {
-                block.try_for_each(|case| self.checks.diagnose(&self.nodes, &self.setting, batch, case))
-            }
-        }
+        self.population.run(&self.setting, batch, step)
+    }
+
+    fn landings(&self, batch: &Batch, shock: usize, chances: &mut [f64]) -> hedgefield::Result<()> {
+        let mut step = Step::new(chances.len(), 1);
+        self.agent_routine(shock)?.run(&self.setting, batch, &mut step)?;
+        chances.iter_mut().enumerate().for_each(|(entry, chance)| *chance = step.next(0, entry)[0]);
+        Ok(())
     }
 }

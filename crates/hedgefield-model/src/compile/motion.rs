@@ -27,7 +27,7 @@ impl Lowering<'_> {
     }
 
     /// Keeps `value` within `limit`, wherever the agents of `group` exist. `parts` are to blame.
-    fn require(
+    pub fn require(
         &mut self,
         limit: Limit,
         value: Id,
@@ -66,7 +66,7 @@ impl Lowering<'_> {
     }
 
     /// The agents in `state`, grouped by their checked chances of each of `moves`.
-    fn move_chances(&mut self, state: usize, moves: &[&Move], shock: usize) -> Result<Vec<Group>> {
+    pub fn move_chances(&mut self, state: usize, moves: &[&Move], shock: usize) -> Result<Vec<Group>> {
         let wanted: Vec<_> = moves.iter().map(|each| (each.amount, 0)).collect();
         let groups = self.groups(state, shock, &wanted)?;
         for group in &groups {
@@ -137,7 +137,7 @@ impl Lowering<'_> {
     }
 
     /// Each state that `point` can land on, with a node that is 1 if it does and 0 if not.
-    fn landings(&mut self, point: &[Id], slack: f64) -> Vec<(usize, Id)> {
+    pub fn landings(&mut self, point: &[Id], slack: f64) -> Vec<(usize, Id)> {
         let graph = &mut self.graph;
         let mut near: Vec<_> = self.setting.states.positions.iter().flatten().enumerate().collect();
         for (axis, &id) in point.iter().enumerate() {
@@ -163,7 +163,7 @@ impl Lowering<'_> {
 }
 
 /// [`LANDING_SLACK`], widened to the rounding of huge positions, but never enough to reach two states.
-fn landing_slack(states: &Space) -> f64 {
+pub(super) fn landing_slack(states: &Space) -> f64 {
     let positions = states.positions.as_deref().unwrap_or_default();
     let largest = positions.iter().flatten().fold(0.0, |largest, x| x.abs().max(largest));
     let gap = |a: &[f64], b: &[f64]| a.iter().zip(b).fold(0.0, |gap, (a, b)| (a - b).abs().max(gap));

@@ -19,14 +19,18 @@ pub(crate) struct Turn<'a, 'b> {
 }
 
 impl Turn<'_, '_> {
+    /// A pair's reward plus the grid's value of where it leads, on average under `law`.
+    pub fn expected(&self, pair: usize, law: &[f64]) -> f64 {
+        law.iter().enumerate().map(|(shock, chance)| chance * self.pairs.outcome(pair, shock)).sum()
+    }
+
     /// What this step adds to a path's total, before discounting, when `shock` is drawn from `law`.
     ///
     /// It is the reward less the luck of the draw, as the grid's values measure it. The luck has mean 0
     /// whatever the grid, so the total stays unbiased, and a good grid removes most of its variance.
     /// At the `last` step the grid's value stands in for all that would follow.
     pub fn score(&self, pair: usize, law: &[f64], shock: usize, last: bool) -> f64 {
-        let expected: f64 =
-            law.iter().enumerate().map(|(shock, chance)| chance * self.pairs.outcome(pair, shock)).sum();
+        let expected = self.expected(pair, law);
         if last {
             expected
         } else {
@@ -49,17 +53,24 @@ impl<'a> Lookahead<'a> {
     }
 
     /// Decides at each of some populations, which lie end to end.
-    pub fn decide(
+    pub fn decide(&mut self, populations: &[f64], step: usize, visit: impl FnMut(usize, Turn)) -> Result<()> {
+        self.decide_among(populations, &[], step, visit)
+    }
+
+    /// [`Self::decide`], where a population with a choice in `only` has that as its single pair.
+    pub fn decide_among(
         &mut self,
         populations: &[f64],
+        only: &[Option<u32>],
         step: usize,
         mut visit: impl FnMut(usize, Turn),
     ) -> Result<()> {
         let Self { policy, expander, chooser } = self;
         let (states, discount) = (policy.model().states.count(), policy.model().criterion.discount());
+        policy.problem.policies.check_counts(populations)?;
         let scan = Scan {
             states: 0..populations.len() / states,
-            only: &[],
+            only,
             values: policy.values_at(step + 1),
             discount,
         };

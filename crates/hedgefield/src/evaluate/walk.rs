@@ -11,10 +11,18 @@ use crate::policy::Policy;
 use crate::progress::Observer;
 
 /// How many paths a thread steps together.
-const GROUP: usize = 16;
+const GROUP: usize = 32;
 
 /// One path: it draws its own shocks and keeps its own records.
 pub(crate) trait Walker: Send {
+    /// Changes the common start to this path's own.
+    fn begin(&self, _shares: &mut [f64]) {}
+
+    /// The choice that it makes at a population in place of the best.
+    fn insists_on(&self, _shares: &[f64]) -> Option<u32> {
+        None
+    }
+
     /// Takes one step, and writes the next population.
     fn turn(&mut self, turn: Turn, next: &mut [f64]);
 }
@@ -30,8 +38,16 @@ pub(crate) fn walk(
     let lead = |group: &mut [_]| {
         let mut lookahead = Lookahead::new(policy);
         let (mut now, mut next) = (start.repeat(group.len()), start.repeat(group.len()));
+        group
+            .iter()
+            .zip(now.chunks_mut(start.len()))
+            .for_each(|(walker, shares)| Walker::begin(walker, shares));
+        let mut only = Vec::new();
         for step in steps.clone() {
-            lookahead.decide(&now, step, |path, turn| {
+            only.clear();
+            let places = group.iter().zip(now.chunks(start.len()));
+            only.extend(places.map(|(walker, shares)| Walker::insists_on(walker, shares)));
+            lookahead.decide_among(&now, &only, step, |path, turn| {
                 Walker::turn(&mut group[path], turn, &mut next[path * start.len()..][..start.len()])
             })?;
             std::mem::swap(&mut now, &mut next);

@@ -1,6 +1,6 @@
 //! The trait that gives a model its behaviour.
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// One step of the whole population, for many cases at once.
 ///
@@ -9,6 +9,17 @@ use crate::Result;
 pub trait Dynamics: Send + Sync {
     /// Writes the payoff and the next population of every case in `batch`, for every shock value.
     fn step(&self, batch: &Batch, step: &mut Step) -> Result<()>;
+
+    /// Where one agent lands under one shock value. Only a simulation of N agents needs it.
+    ///
+    /// `batch` holds one case, which [`Self::step`] has accepted. Entry
+    /// `(state * actions + action) * states + to` of `chances`, which starts at 0, takes the chance that
+    /// an agent in `state` that takes `action` moves to `to`. Whoever doesn't move stays, so the entry
+    /// for `state` itself is ignored, as are those of agents that don't exist.
+    fn landings(&self, _batch: &Batch, _shock: usize, _chances: &mut [f64]) -> Result<()> {
+        let mend = "implement `Dynamics::landings`, or simulate the infinite population";
+        Err(Error::invalid("agents", "the model has no N-agent form", mend))
+    }
 }
 
 /// Populations with a policy for each, stored by column: every slice has one entry per case.

@@ -45,10 +45,7 @@ impl Policies {
             let points = grid.resolution.map_or(String::new(), |resolution| {
                 format!(", on a grid of {:.0} points", compositions(resolution, model.states.count()))
             });
-            let problem =
-                format!("{most:.3e} policies differ at one population{points}; the limit is a million");
-            let mend = "lower grid.action_resolution, or restrict the actions under [policy]";
-            return Err(Error::invalid("grid.action_resolution", problem, mend));
+            return Err(too_many(most, &points));
         }
         let laws = model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
         Ok(Self { action_resolution, actions, laws, redundant: false })
@@ -112,6 +109,39 @@ impl Policies {
         choice as u32
     }
 
+    /// The choice at a population that gives each state the law with its number in `laws`.
+    pub fn choice_of(&self, shares: &[f64], laws: &[usize]) -> u32 {
+        let digits = shares.iter().zip(laws).enumerate();
+        digits.fold(0, |choice, (state, (&share, law))| {
+            let radix = self.radix(state, share);
+            if radix > 1 { choice * radix + law } else { choice }
+        }) as u32
+    }
+
+    /// The policy that gives each state the law with its number in `laws`.
+    pub fn constant(&self, laws: &[usize]) -> Vec<f64> {
+        self.laws
+            .iter()
+            .zip(laws)
+            .flat_map(|(all, law)| &all[law * self.actions..][..self.actions])
+            .copied()
+            .collect()
+    }
+
+    /// Refuses populations with too many choices. Off a coarse grid, more states can be occupied than on it.
+    pub fn check_counts(&self, populations: &[f64]) -> Result<()> {
+        if self.total() <= MAX_POLICIES {
+            return Ok(());
+        }
+        let count = |shares: &[f64]| -> f64 {
+            shares.iter().enumerate().map(|(state, &share)| self.radix(state, share) as f64).product()
+        };
+        match populations.chunks(self.laws.len()).map(count).fold(0.0, f64::max) {
+            most if most > MAX_POLICIES => Err(too_many(most, ", off the grid")),
+            _ => Ok(()),
+        }
+    }
+
     /// Fills a batch with some choices at each of some populations, which lie end to end.
     pub fn fill(&self, populations: &[f64], choices: &[Range<u32>], batch: &mut Batch) {
         let states = self.laws.len();
@@ -152,6 +182,12 @@ impl Policies {
             first_case += choices.len();
         }
     }
+}
+
+fn too_many(count: f64, place: &str) -> Error {
+    let problem = format!("{count:.3e} policies differ at one population{place}; the limit is a million");
+    let mend = "lower grid.action_resolution, or restrict the actions under [policy]";
+    Error::invalid("grid.action_resolution", problem, mend)
 }
 
 /// The number of laws that [`laws`] would list, without listing many more than the limit.

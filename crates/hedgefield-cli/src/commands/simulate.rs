@@ -1,0 +1,163 @@
+//! `hedgefield simulate`: follows a saved policy on the unrounded model.
+
+use std::path::PathBuf;
+
+use hedgefield::{Band, Error, Model, SimulateOptions, Simulation};
+use hedgefield_report::write_paths_table;
+use serde_json::{Value, json};
+
+use super::audit;
+use crate::failure::Failure;
+use crate::job::PolicyArguments;
+use crate::{population, text};
+
+/// The library's keys that are options here, and not places in the model.
+const OPTIONS: [&str; 4] = ["paths", "steps", "agents", "law"];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    policy: PolicyArguments,
+    /// How many paths to follow [default: 1000, or fewer where they are slow]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    paths: Option<u64>,
+    /// Follow so many individual agents, in place of the infinite population
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    agents: Option<u64>,
+    /// The chance of each shock value, as in 0.2,0.3,0.5 [default: the reference law]
+    #[arg(long, value_name = "CHANCE,...", value_delimiter = ',', value_parser = chance)]
+    law: Option<Vec<f64>>,
+    /// Draw each shock from the worst law in the ball that the policy was planned for
+    #[arg(long, conflicts_with = "law")]
+    adversary: bool,
+    /// The first population, in shares (S=0.9,I=0.1) or head counts [default: the model's start, or
+    /// else a random grid point for each path]
+    #[arg(long, alias = "start", value_name = "STATE=NUMBER,...")]
+    at: Vec<String>,
+    /// The seed of the random draws
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    seed: u64,
+    /// How many steps the quantile paths cover. The value always covers the whole run
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    steps: Option<u64>,
+    /// Write the quantile paths of each state's and each action's share as CSV
+    #[arg(long, value_name = "FILE.csv")]
+    out: Option<PathBuf>,
+}
+
+/// One entry of a list, which may keep the brackets that it has in a model file.
+fn chance(text: &str) -> Result<f64, std::num::ParseFloatError> {
+    text.trim_matches([' ', '[', ']']).parse()
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (job, policy) = arguments.policy.load()?;
+    let model = policy.model();
+    arguments.policy.probe("--out", arguments.out.as_deref())?;
+    let start =
+        (!arguments.at.is_empty()).then(|| population::parse(&arguments.at.join(","), &model.states.names));
+    let start = start.transpose().map_err(|complaint| Failure::Usage(format!("--at: {complaint}")))?;
+    let &Arguments { paths, seed, steps, agents, adversary, .. } = arguments;
+    let options =
+        SimulateOptions { paths, seed, steps, agents, law: arguments.law.clone(), adversary, start };
+    let simulation =
+        job.compute(|_, _, observer| match hedgefield::simulate(&policy, &options, observer) {
+            Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
+                Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {mend}", section(&key)))))
+            }
+            other => other.map(Ok),
+        })??;
+
+    let mut text = format!(
+        "{}\n{}\n\n{}",
+        job.heading(),
+        text::facts(facts(model, &options, &simulation)),
+        table(model, &simulation)
+    );
+    let by_name = |names: &[String], bands: &[Vec<Band>]| -> Value {
+        names.iter().cloned().zip(bands.iter().map(|bands| path_json(bands))).collect()
+    };
+    let mut fields = json!({
+        "value": simulation.value,
+        "standard_error": simulation.standard_error,
+        "radius": policy.options().ambiguity.radius,
+        "law": (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law)),
+        "adversary": adversary,
+        "agents": agents,
+        "paths": simulation.paths,
+        "steps": simulation.steps,
+        "seed": seed,
+        "best_constant": audit::constant_json(model, &simulation.constant),
+        "states": by_name(&model.states.names, &simulation.states),
+        "actions": by_name(&model.actions.names, &simulation.actions),
+    });
+    if options.start.is_some() {
+        fields["value_at"] = json!("population");
+    }
+    if let Some(path) = &arguments.out {
+        write_paths_table(path, model, &simulation)?;
+        text += &format!("\n\nWrote {}", path.display());
+        fields["files"] = json!([path.to_string_lossy()]);
+    }
+    arguments.policy.form.print([job.subject(), fields], &text)
+}
+
+fn section(key: &str) -> &str {
+    key.split('.').next().unwrap_or(key)
+}
+
+fn is_option(key: &str) -> bool {
+    OPTIONS.contains(&section(key))
+}
+
+fn facts(model: &Model, options: &SimulateOptions, simulation: &Simulation) -> Vec<(&'static str, String)> {
+    let who = options.agents.map_or("the real, infinite population".into(), |agents| {
+        format!("{} agents", text::count(agents as f64))
+    });
+    let from = match (&options.start, &model.start) {
+        (Some(_), _) => "the population given",
+        (None, Some(_)) => "the start",
+        (None, None) => "random grid points, as the model has no `start`; give --at for one population",
+    };
+    let law = match (&options.law, options.adversary) {
+        _ if model.shock.count() == 1 => "none",
+        (_, true) => "the adversary's worst law at each step",
+        (Some(_), _) => "the law given",
+        (None, _) => "the reference law",
+    };
+    let value = audit::estimate(simulation.value, simulation.standard_error);
+    let [paths, steps] = [simulation.paths, simulation.steps].map(|count| text::count(count as f64));
+    vec![
+        ("Value", format!("{value}, the expected {} for {who}", model.sense.word())),
+        ("From", from.into()),
+        ("Shocks", law.into()),
+        ("Paths", format!("{paths}, of {steps} steps")),
+        audit::constant_fact(model, &simulation.constant),
+    ]
+}
+
+/// Each share's median and outer quantiles at a few steps.
+fn table(model: &Model, simulation: &Simulation) -> String {
+    let last = simulation.states[0].len() - 1;
+    let mut steps = vec![0, last / 16, last / 4, last];
+    steps.dedup();
+    let varies = simulation.paths > 1;
+    let title = if varies { "Median share (5% to 95%)" } else { "Share" };
+    let header = [title.into()].into_iter().chain(steps.iter().map(|step| format!("Step {step}"))).collect();
+    let cell = |band: Band| match band.quantiles.map(|share| text::rounded(share, 3)) {
+        [low, _, median, _, high] if low != high => format!("{median} ({low} to {high})"),
+        [_, _, median, ..] => median,
+    };
+    let names = model.states.names.iter().chain(&model.actions.names);
+    let rows = names.zip(simulation.states.iter().chain(&simulation.actions)).map(|(name, bands)| {
+        [name.clone()].into_iter().chain(steps.iter().map(|&step| cell(bands[step]))).collect()
+    });
+    text::table(header, 1 + steps.len(), rows)
+}
+
+fn path_json(bands: &[Band]) -> Value {
+    let column = |of: &dyn Fn(&Band) -> f64| bands.iter().map(of).collect::<Value>();
+    let quantiles = Band::NAMES.iter().enumerate();
+    let quantiles = quantiles.map(|(index, &name)| (name, column(&|band| band.quantiles[index])));
+    [("mean", column(&|band| band.mean))].into_iter().chain(quantiles).collect()
+}

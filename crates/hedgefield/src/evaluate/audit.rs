@@ -1,0 +1,49 @@
+//! Whether the grid's claim holds on the real population.
+
+use super::simulate::{Effort, SimulateOptions, Simulation, measure};
+use crate::error::{Error, Result};
+use crate::policy::Policy;
+use crate::population::Criterion;
+use crate::progress::{Observer, Quiet};
+
+/// A gap counts once it passes this share of the payoffs' expected size, plus so many standard errors.
+const TOLERANCE: (f64, f64) = (0.03, 3.0);
+
+/// A quick simulation against the adversary, set beside the grid's claim.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Audit {
+    /// The model has no start, or its criterion is the long-run average.
+    None,
+    /// The policy could not be followed off the grid, for this reason.
+    Failed(String),
+    /// The policy was followed.
+    Done {
+        /// What happened. It has no quantile paths.
+        simulation: Box<Simulation>,
+        /// Whether the claim is within 3% of the simulated value, beyond three standard errors.
+        agrees: bool,
+        /// Whether a constant policy does better, by the same measure.
+        beaten: bool,
+    },
+}
+
+impl Audit {
+    pub(crate) fn of(policy: &Policy, observer: &dyn Observer) -> Result<Self> {
+        if policy.model().start.is_none() || policy.model().criterion == Criterion::Average {
+            return Ok(Self::None);
+        }
+        let options = SimulateOptions { adversary: true, ..Default::default() };
+        let effort = Effort { paths: 256, tail: 1e-3, cases: (1e6, 2e8), keeps_notes: false };
+        let (simulation, size) = match measure(policy, &options, &effort, &Quiet(observer)) {
+            Ok(measured) => measured,
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            // The grid's answer still stands.
+            Err(error) => return Ok(Self::Failed(error.to_string())),
+        };
+        let allowed = |error: f64| TOLERANCE.0 * size + TOLERANCE.1 * error + policy.plan.error_bound;
+        let gap = policy.problem.headline(&policy.plan.values) - simulation.value;
+        let agrees = gap.abs() <= allowed(simulation.standard_error);
+        let beaten = -simulation.constant.advantage > allowed(simulation.constant.advantage_error);
+        Ok(Self::Done { simulation: Box::new(simulation), agrees, beaten })
+    }
+}

@@ -1,0 +1,216 @@
+//! A policy's value on the unrounded model: the mean of independent paths, each less the luck of its
+//! shocks as the grid's values measure it. The luck has mean 0, so a poor grid adds noise but no bias.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::record::{Band, bands};
+use super::total::{Estimate, FEWEST_STEPS};
+use super::trial::{Notes, Trial};
+use super::yardstick::best_constant;
+use crate::error::{Error, Result, checked_law};
+use crate::policy::Policy;
+use crate::population::Criterion;
+use crate::progress::{Observer, Quiet};
+
+const MAX_PATHS: u64 = 10_000_000;
+const MAX_STEPS: u64 = 1_000_000;
+const MAX_AGENTS: u64 = 100_000_000_000;
+
+/// The most shares that all paths together note. Past it, only the first paths keep notes.
+const MAX_NOTES: usize = 40_000_000;
+
+/// The fewest paths by default, and the steps that they always may take whatever the work.
+const FEWEST_PATHS: usize = 8;
+const ALWAYS_STEPS: usize = 200;
+
+/// How to simulate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SimulateOptions {
+    /// The number of paths: 1,000 by default, or fewer where they are slow.
+    pub paths: Option<u64>,
+    /// The seed of the random draws.
+    pub seed: u64,
+    /// How many steps the quantile paths cover. The value always covers the whole run.
+    pub steps: Option<u64>,
+    /// The number of individual agents. Left out, the population is infinite.
+    pub agents: Option<u64>,
+    /// The shock's law, in place of the reference law.
+    pub law: Option<Vec<f64>>,
+    /// Whether each shock comes from the worst law in the ball that the policy was planned for.
+    pub adversary: bool,
+    /// The share in each state at the first step, in place of the model's start. With neither, each
+    /// path starts from a random grid point.
+    pub start: Option<Vec<f64>>,
+}
+
+/// What happens to the real population. Values are in the model's own terms.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Simulation {
+    /// The policy's expected total.
+    pub value: f64,
+    /// Its standard error, which includes the estimated error of ending an endless run.
+    pub standard_error: f64,
+    /// The number of paths: one if nothing is random.
+    pub paths: usize,
+    /// The number of steps that each took.
+    pub steps: usize,
+    /// For each state, its share at each of the first steps.
+    pub states: Vec<Vec<Band>>,
+    /// For each action, the share that takes it at each of the first steps.
+    pub actions: Vec<Vec<Band>>,
+    /// The best policy that never changes.
+    pub constant: Yardstick,
+}
+
+/// The best constant policy, under the same conditions as the simulated one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Yardstick {
+    /// Entry `state * actions + action` is that action's share in that state.
+    pub policy: Vec<f64>,
+    /// Its expected total.
+    pub value: f64,
+    /// The standard error of `value`.
+    pub standard_error: f64,
+    /// How much better the solved policy does on the same shocks. Below 0, it does worse.
+    pub advantage: f64,
+    /// The standard error of `advantage`.
+    pub advantage_error: f64,
+    /// Whether every constant policy was tried. If not, it was improved one state at a time.
+    pub exhaustive: bool,
+}
+
+/// How hard a simulation works by default.
+pub(super) struct Effort {
+    pub paths: usize,
+    /// An endless run ends when this share of its weight is left.
+    pub tail: f64,
+    /// The (policy, shock value) cases to aim for, and the most to accept.
+    pub cases: (f64, f64),
+    pub keeps_notes: bool,
+}
+
+/// Follows a policy on the unrounded model, deciding at each step by looking one step ahead.
+pub fn simulate(policy: &Policy, options: &SimulateOptions, observer: &dyn Observer) -> Result<Simulation> {
+    let effort = Effort { paths: 1000, tail: 1e-6, cases: (4e7, f64::INFINITY), keeps_notes: true };
+    measure(policy, options, &effort, observer).map(|(simulation, _)| simulation)
+}
+
+/// The simulation, and the expected total of the payoffs' sizes.
+pub(super) fn measure(
+    policy: &Policy,
+    options: &SimulateOptions,
+    effort: &Effort,
+    observer: &dyn Observer,
+) -> Result<(Simulation, f64)> {
+    let model = policy.model();
+    let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
+    options.validate()?;
+    if model.criterion == Criterion::Average {
+        let mend = "solve the model with a `discount` or a `horizon`";
+        return Err(Error::invalid("average", "the long-run average cannot be simulated", mend));
+    }
+    let checked = |key, given: &Option<Vec<f64>>, count| {
+        given.as_ref().map(|weights| checked_law(key, weights, count)).transpose()
+    };
+    let (law, start) =
+        (checked("law", &options.law, model.shock.count())?, checked("start", &options.start, states)?);
+    let mut trial = Trial {
+        policy,
+        start: start.as_deref().or(model.start.as_deref()),
+        law: (!options.adversary).then(|| law.as_deref().unwrap_or(&model.shock.law)),
+        agents: options.agents,
+        seed: options.seed,
+        steps: 0,
+    };
+    let shown = if effort.keeps_notes { options.shown_steps(model.criterion) } else { 0 };
+    let paths = set_length(&mut trial, options, effort, shown, observer)?;
+
+    observer.begin("simulating", Some((paths * trial.steps) as u64));
+    let notes = Notes { paths: (MAX_NOTES / (shown * columns).max(1)).max(1), steps: shown };
+    let own = trial.run(&[None], 0..paths, notes, observer)?;
+    observer.begin("seeking the best constant policy", None);
+    let (laws, exhaustive) = best_constant(trial, paths, effort.cases.0 / 2.0, observer)?;
+    let rival = trial.run(&[Some(&laws)], 0..paths, Notes::default(), observer)?.totals;
+
+    let leads: Vec<_> = own.totals.iter().zip(&rival).map(|(own, rival)| own.less(rival)).collect();
+    let [estimate, rival, lead] = [&own.totals, &rival, &leads].map(|totals| Estimate::of(totals));
+    let constant = Yardstick {
+        policy: policy.problem.policies.constant(&laws),
+        value: model.sense.apply(rival.value),
+        standard_error: rival.error,
+        advantage: lead.value,
+        advantage_error: lead.error,
+        exhaustive,
+    };
+    let mut bands = bands(&own.recorders, columns);
+    let (value, actions) = (model.sense.apply(estimate.value), bands.split_off(states));
+    let (standard_error, steps) = (estimate.error, trial.steps);
+    Ok((Simulation { value, standard_error, paths, steps, states: bands, actions, constant }, estimate.size))
+}
+
+/// Sets the trial's steps, and returns its number of paths.
+fn set_length(
+    trial: &mut Trial,
+    options: &SimulateOptions,
+    effort: &Effort,
+    shown: usize,
+    observer: &dyn Observer,
+) -> Result<usize> {
+    let (criterion, certain) = (trial.policy.model().criterion, trial.is_certain());
+    if options.paths == Some(1) && !certain {
+        return Err(Error::invalid("paths", "one random path has no standard error", "use 2 or more"));
+    }
+    // What a decision costs depends on which states are occupied, so a short path finds out.
+    let needed = criterion.steps_until(if certain { 1e-12 } else { effort.tail });
+    trial.steps = needed.min(FEWEST_STEPS);
+    let cost = trial.step_cost(trial.run(&[None], 0..1, Notes::default(), &Quiet(observer))?.widest);
+    let fewest = if certain { 1 } else { FEWEST_PATHS };
+    trial.steps = match criterion {
+        Criterion::Horizon { steps, .. } => steps,
+        _ => {
+            let affordable = (effort.cases.0 / cost) as usize / fewest;
+            let affordable = affordable.clamp(ALWAYS_STEPS, MAX_STEPS as usize / 8);
+            needed.min(affordable).max(FEWEST_STEPS).max(shown)
+        }
+    };
+    let cost = cost * trial.steps as f64;
+    if cost * fewest as f64 > effort.cases.1 {
+        let problem = "the paths are too slow for a quick check";
+        return Err(Error::invalid("paths", problem, "save the policy and simulate it"));
+    }
+    let usual = ((effort.cases.0 / cost) as usize).clamp(fewest, effort.paths);
+    Ok(if certain { 1 } else { options.paths.map_or(usual, |paths| paths as usize) })
+}
+
+impl SimulateOptions {
+    fn validate(&self) -> Result<()> {
+        let counts = [
+            ("paths", self.paths, MAX_PATHS),
+            ("steps", self.steps, MAX_STEPS),
+            ("agents", self.agents, MAX_AGENTS),
+        ];
+        for (key, count, most) in counts {
+            if let Some(count) = count.filter(|count| !(1..=most).contains(count)) {
+                return Err(Error::invalid(
+                    key,
+                    format!("{count} is out of range"),
+                    format!("use 1 to {most}"),
+                ));
+            }
+        }
+        if self.adversary && self.law.is_some() {
+            return Err(Error::invalid("law", "the adversary picks its own law", "give one or the other"));
+        }
+        Ok(())
+    }
+
+    fn shown_steps(&self, criterion: Criterion) -> usize {
+        let asked = self.steps.map(|steps| steps as usize);
+        match criterion {
+            Criterion::Horizon { steps, .. } => asked.unwrap_or(1000).min(steps),
+            _ => asked.unwrap_or(criterion.steps_until(0.01).clamp(20, ALWAYS_STEPS)),
+        }
+    }
+}

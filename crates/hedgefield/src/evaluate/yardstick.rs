@@ -1,0 +1,77 @@
+//! The best constant policy, by successive elimination: all candidates meet the same shocks, the best
+//! quarter go on, and each round spends the same work on fewer candidates.
+
+use super::total::Estimate;
+use super::trial::{Constant, Notes, Trial};
+use crate::error::Result;
+use crate::population::Criterion;
+use crate::progress::Observer;
+
+/// Each round keeps one candidate in so many.
+const CULL: usize = 4;
+
+/// Paths for choosing are numbered from here, so that the winner is then measured on fresh ones.
+const FIRST_PATH: usize = 1 << 30;
+
+/// The most steps that a path of an endless run takes for choosing.
+const MAX_STEPS: usize = 2000;
+
+/// So many candidates are always affordable.
+const ALWAYS: f64 = 64.0;
+
+/// The best constant policy found within about `budget` cases, and whether all were tried.
+pub(super) fn best_constant(
+    mut trial: Trial,
+    paths: usize,
+    budget: f64,
+    observer: &dyn Observer,
+) -> Result<(Constant, bool)> {
+    let policies = &trial.policy.problem.policies;
+    if matches!(trial.policy.model().criterion, Criterion::Discounted(_)) {
+        trial.steps = trial.steps.min(MAX_STEPS);
+    }
+    let runs = budget / (trial.steps as f64 * trial.step_cost(1));
+    let counts: Vec<usize> = policies.counts().collect();
+    let mut best = vec![0; counts.len()];
+    let with =
+        |laws: &Constant, state: usize, law: usize| [&laws[..state], &[law], &laws[state + 1..]].concat();
+    if policies.total() <= (runs / 2.0).max(ALWAYS) {
+        let all = counts.iter().enumerate().fold(vec![best], |all, (state, &count)| {
+            all.iter().flat_map(|laws| (0..count).map(move |law| with(laws, state, law))).collect()
+        });
+        return Ok((race(&trial, all, paths, runs, observer)?, true));
+    }
+    // Too many to try: improve one state's law at a time, going round twice.
+    let open: Vec<usize> = (0..counts.len()).filter(|&state| counts[state] > 1).collect();
+    let runs = runs / (2 * open.len()) as f64;
+    for &state in open.iter().chain(&open) {
+        let tried = counts[state].min(runs.max(ALWAYS) as usize);
+        let laws = (0..tried).map(|index| index * (counts[state] - 1) / (tried - 1));
+        let others = laws.filter(|&law| law != best[state]).map(|law| with(&best, state, law));
+        best = race(&trial, [best.clone()].into_iter().chain(others).collect(), paths, runs, observer)?;
+    }
+    Ok((best, false))
+}
+
+/// The winner after about `runs` paths in all. Ties go to the earlier candidate.
+fn race(
+    trial: &Trial,
+    mut field: Vec<Constant>,
+    max_paths: usize,
+    runs: f64,
+    observer: &dyn Observer,
+) -> Result<Constant> {
+    let rounds = (field.len() as f64).log(CULL as f64).ceil();
+    let mut first = FIRST_PATH;
+    while field.len() > 1 {
+        let paths = ((runs / rounds) as usize / field.len()).max(2).min(max_paths);
+        let rules: Vec<_> = field.iter().map(Some).collect();
+        let totals = trial.run(&rules, first..first + paths, Notes::default(), observer)?.totals;
+        let mut ranked: Vec<_> = totals.chunks(paths).map(|own| Estimate::of(own).value).zip(field).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.truncate(if trial.is_certain() { 1 } else { ranked.len().div_ceil(CULL) });
+        field = ranked.into_iter().map(|(_, laws)| laws).collect();
+        first += paths;
+    }
+    Ok(field.swap_remove(0))
+}
