@@ -36,8 +36,8 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
         shock: setting.shock.unwrap_or_else(Shock::none),
     };
     model.validate()?;
-    let Spec { ambiguity, grid, solve, learn, study, .. } = spec;
-    let options = Options { ambiguity, grid, solve, learn, study };
+    let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;
+    let options = Options { ambiguity, grid, solve, learn, study, bound };
     options.validate(model.shock.count())?;
     slips.extend(warnings::in_options(&model, &options));
     Ok((model, options, slips))

@@ -1,6 +1,8 @@
 //! The model file as it is written. These types also give its JSON Schema.
 
-use hedgefield::options::{AmbiguityOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions};
+use hedgefield::options::{
+    AmbiguityOptions, BoundOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -58,6 +60,8 @@ pub(crate) struct Spec {
     pub learn: Option<LearnOptions>,
     #[serde(default)]
     pub study: StudyOptions,
+    #[serde(default)]
+    pub bound: BoundOptions,
     /// The dotted keys that edits have added.
     #[serde(skip)]
     pub added: Vec<String>,

@@ -56,6 +56,7 @@
 //! ```
 
 pub mod ambiguity;
+pub mod bound;
 mod error;
 mod evaluate;
 mod fit;
@@ -75,6 +76,7 @@ mod solve;
 pub mod study;
 mod table;
 
+pub use bound::bound;
 pub use error::{Error, Result, checked_law};
 pub use evaluate::{Audit, Band, SimulateOptions, Simulation, Yardstick, simulate};
 pub use evaluate::{Decision, Outside, RunnerUp};

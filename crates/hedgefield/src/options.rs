@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+pub use crate::bound::options::BoundOptions;
 use crate::error::{Error, Result, check_non_negative, checked_law};
 
 /// The most runs that one call may learn for each radius.
@@ -22,6 +23,8 @@ pub struct Options {
     pub learn: Option<LearnOptions>,
     /// What a study compares.
     pub study: StudyOptions,
+    /// What the guarantees take as given.
+    pub bound: BoundOptions,
 }
 
 /// The set of laws that the adversary picks from.
@@ -185,6 +188,7 @@ impl Options {
         self.grid.agreement.map_or(Ok(()), |agreement| check_non_negative("grid.agreement", agreement))?;
         self.solve.validate()?;
         self.learn.iter().try_for_each(LearnOptions::validate)?;
+        self.bound.validate()?;
         self.study.validate(shocks)
     }
 }

@@ -2,6 +2,7 @@
 
 mod act;
 mod audit;
+mod bound;
 mod check;
 mod learn;
 mod new;
@@ -29,6 +30,8 @@ pub enum Command {
     Act(act::Arguments),
     /// Follow a saved policy on the unrounded model
     Simulate(simulate::Arguments),
+    /// Check the assumptions of the theorems, and print what they guarantee
+    Bound(ModelArguments),
     /// Print the JSON Schema of model files, for editors
     Schema,
 }
@@ -43,6 +46,7 @@ impl Command {
             Self::Run(arguments) => run::run(arguments),
             Self::Act(arguments) => act::run(arguments),
             Self::Simulate(arguments) => simulate::run(arguments),
+            Self::Bound(arguments) => bound::run(arguments),
             Self::Schema => answer::print(&hedgefield_model::schema()),
         }
     }

@@ -32,6 +32,10 @@ const TEMPLATES: &[Template] = &[
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
     template!("seir", "an infection with an incubation period: parameters, definitions and flows"),
     template!("systemic-risk", "banks under a market shock: states and actions with positions"),
+    template!("cyber", "defending a network against a botnet under a common attack"),
+    template!("beach-bar", "a crowd between a bar and the waves: positions, and each agent's own noise"),
+    template!("fleet", "servicing buses in a small workshop: six states"),
+    template!("flood", "flood defences: meets the assumptions of the theorems, for `bound`"),
     template!("coin-toss", "bets on ten coins: an ordinary robust MDP"),
 ];
 

@@ -1,9 +1,11 @@
 //! The command, run as a user runs it.
 
 mod answers;
+mod bound;
 mod errors;
 mod files;
 mod learning;
+mod models;
 mod policies;
 mod process;
 mod simulation;

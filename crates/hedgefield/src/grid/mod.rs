@@ -12,6 +12,7 @@ pub use fitted::Axis;
 pub(crate) use fitted::Fitted;
 pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
 pub(crate) use located::Located;
+pub(crate) use transport::transport_cost;
 
 use crate::options::Projection;
 use crate::population::Policies;

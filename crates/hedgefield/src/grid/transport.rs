@@ -60,11 +60,13 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The cost of the cheapest transport from `exact` to `counts`, by successive shortest paths.
 fn distance(distances: &[Vec<f64>], exact: &[f64], counts: &[u64]) -> f64 {
-    let states = exact.len();
-    let mut surplus: Vec<f64> =
-        exact.iter().zip(counts).map(|(exact, &count)| exact - count as f64).collect();
+    transport_cost(distances, exact.iter().zip(counts).map(|(exact, &count)| exact - count as f64).collect())
+}
+
+/// The least cost of levelling a surplus, by successive shortest paths. Both arguments should be of order 1.
+pub(crate) fn transport_cost(distances: &[Vec<f64>], mut surplus: Vec<f64>) -> f64 {
+    let states = surplus.len();
     let mut flows = vec![0.0; states * states];
     let mut total = 0.0;
     loop {

@@ -1,0 +1,83 @@
+//! `hedgefield bound`: the paper's guarantees for a model.
+
+use hedgefield::bound::{Claim, Discounted, Discretisation, Iterations};
+use serde_json::json;
+
+use super::solve;
+use crate::failure::Failure;
+use crate::job::ModelArguments;
+use crate::text::{self, rounded};
+
+pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
+    let job = arguments.load()?;
+    let guarantees = job.compute(hedgefield::bound)?;
+    let solution = &guarantees.solution;
+    let text = format!(
+        "{}\n\n{}\n\nThe Bellman residual: the plan against the grid's exact one, with no assumptions\n{}",
+        job.heading(),
+        discounted(&guarantees.discounted),
+        text::facts(solve::facts(&job, solution)),
+    );
+    arguments
+        .form
+        .print([job.subject(), solve::fields(&job, solution), json!(guarantees.discounted)], &text)?;
+    Failure::unless_converged(solution.converged, solution.error_bound)
+}
+
+fn discounted(theorems: &Discounted) -> String {
+    let rows = theorems.assumptions.iter().map(|each| {
+        vec![each.statement.into(), if each.holds { "yes" } else { "NO" }.into(), each.finding.clone()]
+    });
+    let section = |claim, facts: Option<Vec<(&str, String)>>| {
+        let failed =
+            theorems.assumptions.iter().filter(|each| !each.holds && each.needed_by.contains(&claim));
+        let needs: String = failed.map(|each| format!("\n    {}", each.statement)).collect();
+        facts.map_or(format!("  It does not apply. It needs that{needs}"), text::facts)
+    };
+    format!(
+        "{}\n\nTheorem 2.15: the grid against the real population\n{}\n\nTheorem 2.17: learning against the grid\n{}",
+        text::table(["Assumption", "Holds", "Found"].map(String::from).into(), 3, rows),
+        section(Claim::Discretisation, theorems.discretisation.as_ref().map(discretisation)),
+        section(Claim::Iterations, theorems.iterations.as_ref().map(iterations)),
+    )
+}
+
+fn discretisation(found: &Discretisation) -> Vec<(&'static str, String)> {
+    let [c1, states, c2, actions, range] =
+        [found.state_factor, found.state_radius, found.action_factor, found.action_radius, found.value_range]
+            .map(|number| rounded(number, 4));
+    let verdict = if found.vacuous { ", so the bound on Q is vacuous; refine the grid" } else { "" };
+    vec![
+        ("Error of Q", format!("at most {}", text::bound(found.bound))),
+        ("C1 ε_S + C2 ε_A", format!("{c1} × {states} + {c2} × {actions}")),
+        ("Error of the value", format!("at most {}", text::bound(found.value_bound))),
+        ("Range of values", format!("{range}{verdict}")),
+        standing(found.estimated),
+    ]
+}
+
+fn iterations(found: &Iterations) -> Vec<(&'static str, String)> {
+    let verdict = if found.vacuous { "; vacuous, as the values span less than that" } else { "" };
+    let updates = match found.updates {
+        ..1e15 => format!("{} are enough", text::bound(found.updates)),
+        ..f64::INFINITY => format!("{} are enough, which is beyond any computer", text::bound(found.updates)),
+        _ => "more than 1e308, so the count is vacuous".into(),
+    };
+    vec![
+        (
+            "Error of Q",
+            format!("at most {}, with confidence {}{verdict}", rounded(found.error, 3), found.confidence),
+        ),
+        ("Updates", updates),
+        ("In practice", "`hedgefield learn` measures the error of real runs".into()),
+        standing(found.estimated),
+    ]
+}
+
+fn standing(estimated: bool) -> (&'static str, String) {
+    let words = match estimated {
+        true => "an estimate that may be too small; give the constants under [bound] for a guarantee",
+        false => "guaranteed, if the given constants are right",
+    };
+    ("Standing", words.into())
+}

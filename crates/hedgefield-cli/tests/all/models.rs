@@ -1,0 +1,130 @@
+//! The larger shipped models, against their equations written out plainly.
+
+use crate::Desk;
+
+/// A model in which a policy is one number for each state.
+struct Plain {
+    start: &'static [f64],
+    discount: f64,
+    shocks: [(f64, f64); 3],
+    levels: &'static [&'static [f64]],
+    /// From shares, a policy and a shock: the cost and the next shares.
+    step: fn(&[f64], &[f64], f64) -> (f64, Vec<f64>),
+}
+
+impl Plain {
+    fn policies(&self) -> Vec<Vec<f64>> {
+        self.levels.iter().fold(vec![vec![]], |policies, levels| {
+            policies
+                .iter()
+                .flat_map(|head| levels.iter().map(|&level| [&head[..], &[level]].concat()))
+                .collect()
+        })
+    }
+
+    /// The least expected cost, by trying every policy after every history of shocks.
+    fn least_cost(&self, policies: &[Vec<f64>], shares: &[f64], steps: u32) -> f64 {
+        if steps == 0 {
+            return 0.0;
+        }
+        let cost = |policy: &Vec<f64>| {
+            let each = self.shocks.iter().map(|&(shock, chance)| {
+                let (cost, next) = (self.step)(shares, policy, shock);
+                chance * (cost + self.discount * self.least_cost(policies, &next, steps - 1))
+            });
+            each.sum()
+        };
+        policies.iter().map(cost).fold(f64::INFINITY, f64::min)
+    }
+
+    /// Checks the planner's value over a few steps against the search.
+    fn assert_matches(&self, model: &str, steps: u32) {
+        let line = format!("solve {model} --set horizon={steps} --set ambiguity.radius=0");
+        let value = Desk::new().json(&line)["value"].as_f64().unwrap();
+        let searched = self.least_cost(&self.policies(), self.start, steps);
+        assert!((value - searched).abs() < 0.01 * searched, "{model}: {value} against {searched}");
+    }
+}
+
+#[test]
+fn cyber_matches_a_search() {
+    let step = |shares: &[f64], switch: &[f64], attack: f64| {
+        let [di, ds, ui, us] = [0, 1, 2, 3].map(|state| shares[state] * (1.0 - 0.5 * switch[state]));
+        let moved = |state: usize| 0.5 * switch[state] * shares[state];
+        let threat = 1.0 - (-attack - 0.35 * shares[2] - 0.1 * shares[0]).exp();
+        let (defended, open) = (0.2 * threat * ds - 0.5 * di, threat * us - 0.3 * ui);
+        let next = vec![
+            di + defended + moved(2),
+            ds - defended + moved(3),
+            ui + open + moved(0),
+            us - open + moved(1),
+        ];
+        (0.15 * (shares[0] + shares[1]) + shares[0] + shares[2], next)
+    };
+    let shocks = [(0.0, 0.8), (0.05, 0.18), (0.6, 0.02)];
+    let levels: &[&[f64]] = &[&[0.0, 1.0], &[0.0, 1.0], &[0.0, 1.0], &[0.0, 1.0]];
+    Plain { start: &[0.0, 0.2, 0.02, 0.78], discount: 0.9, shocks, levels, step }
+        .assert_matches("cyber.toml --set grid.max_points=2000", 3);
+}
+
+#[test]
+fn beach_bar_matches_a_search() {
+    let step = |shares: &[f64], walks: &[f64], wave: f64| {
+        let (mut cost, mut next) = (0.0, vec![0.0; 4]);
+        for (spot, (&share, walk)) in shares.iter().zip(walks).enumerate() {
+            let spot = spot as f64;
+            cost += share * (0.3 * spot + share + 0.1 * walk.abs() + if spot < wave { 3.0 } else { 0.0 });
+            for (jostle, chance) in [(-1.0, 0.05), (0.0, 0.9), (1.0, 0.05)] {
+                next[(spot + walk + jostle).clamp(wave, 3.0) as usize] += chance * share;
+            }
+        }
+        (cost, next)
+    };
+    let levels: &[&[f64]] = &[&[0.0, 1.0], &[-1.0, 0.0, 1.0], &[-1.0, 0.0, 1.0], &[-1.0, 0.0]];
+    let shocks = [(0.0, 0.94), (1.0, 0.05), (2.0, 0.01)];
+    Plain { start: &[0.1, 0.2, 0.3, 0.4], discount: 0.9, shocks, levels, step }
+        .assert_matches("beach-bar.toml --set grid.action_resolution=1 --set grid.max_points=2000", 3);
+}
+
+const FLEET: Plain = Plain {
+    start: &[0.1, 0.6, 0.2, 0.05, 0.0, 0.05],
+    discount: 0.95,
+    shocks: [(0.7, 0.35), (1.0, 0.6), (2.5, 0.05)],
+    levels: &[&[0.0, 0.15, 0.3], &[0.0, 0.5, 1.0]],
+    step: |shares, service, month| {
+        let [fresh, good, worn, poor, broken, workshop] = shares.try_into().unwrap();
+        let serviced = [worn * service[0], poor * service[1]];
+        let (worn, poor, finished) = (worn - serviced[0], poor - serviced[1], workshop.min(0.1));
+        let aged = [0.25 * fresh, 0.12 * good, 0.2 * worn, 0.12 * month * poor].map(|rate| rate * month);
+        let next = vec![
+            fresh + finished - aged[0],
+            good + aged[0] - aged[1],
+            worn + aged[1] - aged[2],
+            poor + aged[2] - aged[3],
+            0.5 * broken + aged[3],
+            workshop + serviced[0] + serviced[1] + 0.5 * broken - finished,
+        ];
+        (serviced[0] + serviced[1] + 1.5 * broken + 10.0 * (broken + workshop - 0.15).max(0.0), next)
+    },
+};
+
+#[test]
+fn fleet_matches_a_search() {
+    FLEET.assert_matches("fleet.toml", 4);
+}
+
+#[test]
+fn robustness_costs_under_the_reference_law_and_pays_under_the_adverse_one() {
+    let desk = Desk::new();
+    for (model, points, radius) in [
+        ("flood.toml --unset learn", 100, 0.1),
+        ("cyber.toml", 500, 0.05),
+        ("beach-bar.toml", 200, 0.1),
+        ("fleet.toml", 20_000, 0.3),
+    ] {
+        let study = format!("--set study.radii=[0,{radius}] --set study.drifts=[0,1]");
+        let json = desk.json(&format!("run {model} --set grid.max_points={points} {study} --out study"));
+        let cost = |radius: usize, drift: usize| json["radii"][radius]["profile"][drift].as_f64().unwrap();
+        assert!(cost(0, 0) < cost(1, 0) && cost(1, 1) < 0.98 * cost(0, 1), "{model}: {:#}", json["radii"]);
+    }
+}
