@@ -2,14 +2,16 @@
 
 use crate::Desk;
 
+/// From shares, a policy and a shock: the cost and the next shares.
+type Step = fn(&[f64], &[f64], f64) -> (f64, Vec<f64>);
+
 /// A model in which a policy is one number for each state.
 struct Plain {
     start: &'static [f64],
     discount: f64,
     shocks: [(f64, f64); 3],
     levels: &'static [&'static [f64]],
-    /// From shares, a policy and a shock: the cost and the next shares.
-    step: fn(&[f64], &[f64], f64) -> (f64, Vec<f64>),
+    step: Step,
 }
 
 impl Plain {
@@ -35,6 +37,30 @@ impl Plain {
             each.sum()
         };
         policies.iter().map(cost).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The mean cost of keeping to one policy, over 500 paths that are the same for every policy.
+    fn constant_cost(&self, policy: &[f64]) -> f64 {
+        let (mut random, mut total) = (1_u64, 0.0);
+        for _ in 0..500 {
+            let mut shares = self.start.to_vec();
+            for step in 0..150 {
+                random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let draw = random as f64 / u64::MAX as f64;
+                let [(low, first), (middle, second), (high, _)] = self.shocks;
+                let shock = if draw < first {
+                    low
+                } else if draw < first + second {
+                    middle
+                } else {
+                    high
+                };
+                let cost;
+                (cost, shares) = (self.step)(&shares, policy, shock);
+                total += self.discount.powi(step) * cost;
+            }
+        }
+        total / 500.0
     }
 
     /// Checks the planner's value over a few steps against the search.
@@ -111,6 +137,14 @@ const FLEET: Plain = Plain {
 #[test]
 fn fleet_matches_a_search() {
     FLEET.assert_matches("fleet.toml", 4);
+}
+
+#[test]
+fn fleet_beats_its_best_constant_policy() {
+    let json = Desk::new().json("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
+    let best =
+        FLEET.policies().iter().map(|policy| FLEET.constant_cost(policy)).fold(f64::INFINITY, f64::min);
+    assert!(json["value"].as_f64().unwrap() < 0.95 * best, "{} against {best}", json["value"]);
 }
 
 #[test]
