@@ -75,16 +75,15 @@ impl Plain {
 #[test]
 fn cyber_matches_a_search() {
     let step = |shares: &[f64], switch: &[f64], attack: f64| {
-        let [di, ds, ui, us] = [0, 1, 2, 3].map(|state| shares[state] * (1.0 - 0.5 * switch[state]));
-        let moved = |state: usize| 0.5 * switch[state] * shares[state];
         let threat = 1.0 - (-attack - 0.35 * shares[2] - 0.1 * shares[0]).exp();
-        let (defended, open) = (0.2 * threat * ds - 0.5 * di, threat * us - 0.3 * ui);
-        let next = vec![
-            di + defended + moved(2),
-            ds - defended + moved(3),
-            ui + open + moved(0),
-            us - open + moved(1),
-        ];
+        let mut next = vec![0.0; 4];
+        // The first bit of a state is its health, and the second its defence.
+        for (state, change) in [0.5, 0.2 * threat, 0.3, threat].into_iter().enumerate() {
+            let switched = (1.0 - change) * 0.5 * switch[state];
+            next[state ^ 1] += shares[state] * change;
+            next[state ^ 2] += shares[state] * switched;
+            next[state] += shares[state] * (1.0 - change - switched);
+        }
         (0.15 * (shares[0] + shares[1]) + shares[0] + shares[2], next)
     };
     let shocks = [(0.0, 0.8), (0.05, 0.18), (0.6, 0.02)];
@@ -130,7 +129,7 @@ const FLEET: Plain = Plain {
             0.5 * broken + aged[3],
             workshop + serviced[0] + serviced[1] + 0.5 * broken - finished,
         ];
-        (serviced[0] + serviced[1] + 1.5 * broken + 10.0 * (broken + workshop - 0.15).max(0.0), next)
+        (serviced[0] + serviced[1] + 1.5 * broken + 10.0 * (broken + workshop - 0.08).max(0.0), next)
     },
 };
 
@@ -144,7 +143,7 @@ fn fleet_beats_its_best_constant_policy() {
     let json = Desk::new().json("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
     let best =
         FLEET.policies().iter().map(|policy| FLEET.constant_cost(policy)).fold(f64::INFINITY, f64::min);
-    assert!(json["value"].as_f64().unwrap() < 0.95 * best, "{} against {best}", json["value"]);
+    assert!(json["value"].as_f64().unwrap() < 0.9 * best, "{} against {best}", json["value"]);
 }
 
 #[test]
