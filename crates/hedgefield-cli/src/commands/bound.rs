@@ -21,7 +21,7 @@ pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
     arguments
         .form
         .print([job.subject(), solve::fields(&job, solution), json!(guarantees.discounted)], &text)?;
-    Failure::unless_converged(solution.converged, solution.error_bound)
+    Failure::unless_converged(solution.converged, solution.error_bound, solution.policy.ran_out_of_sweeps())
 }
 
 fn discounted(theorems: &Discounted) -> String {
