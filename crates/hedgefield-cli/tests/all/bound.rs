@@ -188,7 +188,11 @@ fn contradicted_constants_and_bad_targets_are_refused() {
 fn every_shipped_model_gets_an_answer() {
     let desk = Desk::new();
     for name in desk.json("new")["templates"].as_array().unwrap() {
-        let json = desk.json(&format!("bound {}.toml --set grid.max_points=300", name.as_str().unwrap()));
+        // A model with an even grid warns that it has no use for this budget.
+        let outcome =
+            desk.run(&format!("bound {}.toml --set grid.max_points=300 --json", name.as_str().unwrap()));
+        assert_eq!(outcome.code, Some(0), "{name}: {}", outcome.stderr);
+        let json: Value = serde_json::from_str(&outcome.stdout).unwrap();
         assert_eq!(failed(&json).is_empty(), name == "flood", "{name}");
         assert!(json["constants"].is_object() && json["converged"] == true, "{name}");
     }

@@ -149,14 +149,14 @@ fn fleet_beats_its_best_constant_policy() {
 #[test]
 fn robustness_costs_under_the_reference_law_and_pays_under_the_adverse_one() {
     let desk = Desk::new();
-    for (model, points, radius) in [
-        ("flood.toml --unset learn", 100, 0.1),
-        ("cyber.toml", 500, 0.05),
-        ("beach-bar.toml", 200, 0.1),
-        ("fleet.toml", 20_000, 0.3),
+    for (model, radius) in [
+        ("flood.toml --unset learn", 0.1),
+        ("cyber.toml --set grid.max_points=500", 0.05),
+        ("beach-bar.toml --set grid.max_points=200", 0.1),
+        ("fleet.toml --set grid.max_points=20000", 0.3),
     ] {
         let study = format!("--set study.radii=[0,{radius}] --set study.drifts=[0,1]");
-        let json = desk.json(&format!("run {model} --set grid.max_points={points} {study} --out study"));
+        let json = desk.json(&format!("run {model} {study} --out study"));
         let cost = |radius: usize, drift: usize| json["radii"][radius]["profile"][drift].as_f64().unwrap();
         assert!(cost(0, 0) < cost(1, 0) && cost(1, 1) < 0.98 * cost(0, 1), "{model}: {:#}", json["radii"]);
     }
