@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 use hedgefield::{Error, Model, Observer, Options, Policy};
-use hedgefield_model::{Edit, Loaded, Source};
+use hedgefield_model::{Diagnostic, Edit, Loaded, Source};
 use hedgefield_report::{Draft, write_policy};
 use serde_json::{Value, json};
 
 use crate::answer::Form;
 use crate::failure::Failure;
+use crate::mdp::MdpJob;
 use crate::{Saved, progress};
 
 const MAX_THREADS: i64 = 1024;
 
 #[derive(clap::Args)]
 pub struct ModelArguments {
-    /// The model file
+    /// The model file: TOML, or an ordinary MDP as CSV
     model: PathBuf,
     #[command(flatten)]
     edits: Edits,
@@ -27,8 +28,32 @@ pub struct ModelArguments {
     pub form: Form,
 }
 
+/// A job on either kind of model.
+pub enum AnyJob {
+    Population(Box<Job>),
+    Mdp(Box<MdpJob>),
+}
+
 impl ModelArguments {
+    /// Reads either kind of model.
+    pub fn open(&self) -> Result<AnyJob, Failure> {
+        if !hedgefield_model::is_mdp_file(&self.model) {
+            return Ok(AnyJob::Population(self.load()?.into()));
+        }
+        let pool = self.threads.pool()?;
+        let loaded = pool.install(|| hedgefield_model::load_mdp(&self.model, &self.edits.0))?;
+        progress::catch_ctrl_c();
+        Ok(AnyJob::Mdp(MdpJob { loaded, pool }.into()))
+    }
+
+    /// Reads a population model.
     pub fn load(&self) -> Result<Job, Failure> {
+        if hedgefield_model::is_mdp_file(&self.model) {
+            let name = self.model.display();
+            return Err(Failure::Usage(format!(
+                "{name} is an ordinary MDP; this command takes a population model"
+            )));
+        }
         let loaded = hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?;
         for warning in &loaded.warnings {
             // A warning that cannot be shown must not cost the answer.
@@ -84,12 +109,28 @@ struct Threads {
 }
 
 impl Threads {
-    fn job(&self, loaded: Loaded) -> Result<Job, Failure> {
+    fn pool(&self) -> Result<rayon::ThreadPool, Failure> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0).into()).build();
-        let pool = pool.map_err(|error| Failure::System(format!("{error}; lower --threads")))?;
+        pool.map_err(|error| Failure::System(format!("{error}; lower --threads")))
+    }
+
+    fn job(&self, loaded: Loaded) -> Result<Job, Failure> {
+        let pool = self.pool()?;
         progress::catch_ctrl_c();
         Ok(Job { loaded, pool })
     }
+}
+
+/// Runs a call on a pool, with a progress bar.
+pub fn compute<T: Send>(
+    pool: &rayon::ThreadPool,
+    call: impl FnOnce(&dyn Observer) -> hedgefield::Result<T> + Send,
+    explain: impl FnOnce(Error) -> Diagnostic,
+) -> Result<T, Failure> {
+    progress::watch(|observer| pool.install(|| call(observer))).map_err(|error| match error {
+        Error::Interrupted => Failure::Interrupted,
+        error => explain(error).into(),
+    })
 }
 
 /// A model and the threads to work on it.
@@ -113,11 +154,7 @@ impl Job {
         call: impl FnOnce(&Model, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
     ) -> Result<T, Failure> {
         let (model, options) = (self.model(), self.options());
-        match progress::watch(|observer| self.pool.install(|| call(model, options, observer))) {
-            Ok(result) => Ok(result),
-            Err(Error::Interrupted) => Err(Failure::Interrupted),
-            Err(error) => Err(self.loaded.explain(error).into()),
-        }
+        compute(&self.pool, |observer| call(model, options, observer), |error| self.loaded.explain(error))
     }
 
     /// The model's sizes. It is refused here if it is invalid or too large.

@@ -4,6 +4,7 @@ mod answer;
 mod commands;
 mod failure;
 mod job;
+mod mdp;
 mod population;
 mod progress;
 mod saved;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use annotate_snippets::Level;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
@@ -35,6 +36,26 @@ struct Place {
 
 impl Document {
     pub fn read(source: &Source, edits: &[Edit]) -> Result<(Self, Spec), Diagnostic> {
+        let (mut document, mut spec, mut table) = Self::read_as::<Spec>(source, edits)?;
+        let added = document.places.iter().filter(|place| place.key.start > document.texts[0].1.len());
+        spec.added = added.map(|place| place.path.clone()).collect();
+        if !edits.is_empty() || spec.name.is_none() {
+            table.insert("name".into(), spec.name.get_or_insert_with(|| document.stem()).as_str().into());
+            document.edited = table.to_string();
+        }
+        Ok((document, spec))
+    }
+
+    /// The file's name, without its folder and extension.
+    pub fn stem(&self) -> String {
+        Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// The edited file, as a `T` and as a plain table.
+    pub fn read_as<T: DeserializeOwned>(
+        source: &Source,
+        edits: &[Edit],
+    ) -> Result<(Self, T, toml::Table), Diagnostic> {
         check_size(&source.name, source.text.len())?;
         let text = source.text.trim_start_matches('\u{feff}');
         let mut document = Self {
@@ -56,16 +77,9 @@ impl Document {
         document.record("", &root);
 
         let tree = || ValueDeserializer::from(Spanned::new(0..0, root.clone()));
-        let mut spec = Spec::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
-        let added = document.places.iter().filter(|place| place.key.start > text.len());
-        spec.added = added.map(|place| place.path.clone()).collect();
-        if !edits.is_empty() || spec.name.is_none() {
-            let mut table = toml::Table::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
-            let stem = || Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy().into();
-            table.insert("name".into(), spec.name.get_or_insert_with(stem).as_str().into());
-            document.edited = table.to_string();
-        }
-        Ok((document, spec))
+        let spec = T::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
+        let table = toml::Table::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
+        Ok((document, spec, table))
     }
 
     fn record(&mut self, prefix: &str, parent: &DeValue) {

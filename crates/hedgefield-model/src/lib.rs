@@ -22,8 +22,10 @@ mod diagnostic;
 mod document;
 mod edit;
 mod expression;
+mod mdp;
 mod rules;
 mod shapes;
+mod sheet;
 mod source;
 mod spec;
 mod warnings;
@@ -33,6 +35,7 @@ use hedgefield::{Model, Options};
 pub use diagnostic::Diagnostic;
 use document::Document;
 pub use edit::Edit;
+pub use mdp::{LoadedMdp, is_mdp_file, load_mdp};
 pub use source::Source;
 pub use spec::dotted_keys;
 

@@ -24,19 +24,21 @@ impl Source {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-        if let Err(error) = read {
-            let mend = match error.kind() {
-                ErrorKind::NotFound => "check the path",
-                _ => "give the path of a model file that you may read",
-            };
-            return Err(Diagnostic::in_file(&name, &format!("cannot read the file: {error}"), mend));
-        }
+        read.map_err(|error| unreadable(&name, &error))?;
         check_size(&name, bytes.len())?;
         match String::from_utf8(bytes) {
             Ok(text) => Ok(Self { name, text }),
             Err(_) => Err(Diagnostic::in_file(&name, "the file is not UTF-8 text", "save it as UTF-8")),
         }
     }
+}
+
+pub(crate) fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
+    let mend = match error.kind() {
+        ErrorKind::NotFound => "check the path",
+        _ => "give the path of a file that you may read",
+    };
+    Diagnostic::in_file(name, &format!("cannot read the file: {error}"), mend)
 }
 
 pub(crate) fn check_size(name: &str, bytes: usize) -> Result<(), Diagnostic> {

@@ -4,6 +4,7 @@ mod archive;
 mod figure;
 mod files;
 mod folder;
+mod mdp_tables;
 mod summary;
 mod tables;
 
@@ -11,5 +12,6 @@ pub use archive::{Archive, Fault, write_policy};
 pub use figure::{convergence_svg, profile_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
+pub use mdp_tables::{write_mdp, write_mdp_policy_table};
 pub use summary::Summary;
 pub use tables::{write_paths_table, write_policy_table};

@@ -8,7 +8,7 @@ use hedgefield::{Band, Model, Policy, Simulation};
 use crate::{Draft, WriteError};
 
 /// A float as CSV text, with an exponent only where it would otherwise be very long.
-struct Number(f64);
+pub(crate) struct Number(pub f64);
 
 impl std::fmt::Display for Number {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -83,6 +83,16 @@ pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, 
     Err(Error::invalid("grid.resolution", problem, mend))
 }
 
+/// Refuses work that needs more memory than is free.
+pub(crate) fn check_memory(key: &str, bytes: f64, mend: &str) -> Result<()> {
+    if bytes > 2e8 && bytes > available_bytes() {
+        let problem =
+            format!("this needs about {} GB of memory, more than is free", count((bytes / 1e9).ceil()));
+        return Err(Error::invalid(key, problem, mend));
+    }
+    Ok(())
+}
+
 fn available_bytes() -> f64 {
     let Ok(mut system) = sysinfo::System::new() else { return f64::INFINITY };
     system.refresh_memory();

@@ -4,11 +4,14 @@ use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
-use crate::job::ModelArguments;
-use crate::text;
+use crate::job::{AnyJob, ModelArguments};
+use crate::{mdp, text};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    let job = arguments.load()?;
+    let job = match arguments.open()? {
+        AnyJob::Population(job) => job,
+        AnyJob::Mdp(job) => return mdp::check::run(&job, &arguments.form),
+    };
     let (model, size) = (job.model(), job.size()?);
     let memory = |bytes: f64| format!("about {}", DecimalBytes(bytes as u64));
     let facts = text::facts([

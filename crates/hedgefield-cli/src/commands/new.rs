@@ -1,13 +1,14 @@
 //! `hedgefield new`: writes one of the shipped models.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
 
-use hedgefield_report::Draft;
+use hedgefield_report::{Draft, write_mdp};
 use serde_json::json;
 
 use crate::answer::Form;
 use crate::failure::Failure;
+use crate::mdp::templates::{self, Sizes};
 use crate::text;
 
 struct Template {
@@ -43,7 +44,7 @@ const TEMPLATES: &[Template] = &[
 pub struct Arguments {
     /// The example's name. Left out, the examples are listed
     template: Option<String>,
-    /// The file to write [default: TEMPLATE.toml]
+    /// The file to write [default: TEMPLATE.toml, or TEMPLATE.csv for an MDP]
     #[arg(long, value_name = "FILE", requires = "template")]
     out: Option<PathBuf>,
     /// Replace the file if it exists
@@ -51,21 +52,44 @@ pub struct Arguments {
     force: bool,
     #[command(flatten)]
     form: Form,
+    #[command(flatten)]
+    sizes: Sizes,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let list = text::facts(TEMPLATES.iter().map(|template| (template.name, template.about.into())));
+    let written = TEMPLATES.iter().map(|template| (template.name, template.about));
+    let all = written.chain(templates::TEMPLATES.iter().map(|template| (template.name, template.about)));
+    let list = text::facts(all.map(|(name, about)| (name, about.into())));
     let Some(name) = &arguments.template else {
-        let names =
-            json!({ "templates": TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>() });
+        let names = json!({
+            "templates": TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
+            "mdp_templates": templates::TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
+        });
         return arguments.form.print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{list}"));
     };
-    let template = TEMPLATES.iter().find(|template| template.name.eq_ignore_ascii_case(name));
-    let template = template
-        .ok_or_else(|| Failure::Usage(format!("there is no template `{name}`; choose one of\n{list}")))?;
+    let name = name.to_ascii_lowercase();
+    let path = |extension| arguments.out.clone().unwrap_or_else(|| format!("{name}.{extension}").into());
+    if let Some(template) = TEMPLATES.iter().find(|template| template.name == name) {
+        arguments.sizes.of(&name, &[])?;
+        write(arguments, &path("toml"), "", |file| file.write_all(template.text.as_bytes()))
+    } else if let Some(template) = templates::TEMPLATES.iter().find(|template| template.name == name) {
+        let mdp = template.make(&arguments.sizes)?;
+        write(arguments, &path("csv"), &format!(" --set {}", template.criterion), |file| {
+            write_mdp(file, &mdp)
+        })
+    } else {
+        Err(Failure::Usage(format!("there is no template `{name}`; choose one of\n{list}")))
+    }
+}
 
-    let path = arguments.out.clone().unwrap_or_else(|| format!("{}.toml", template.name).into());
-    let draft = Draft::write(&path, |file| file.write_all(template.text.as_bytes()))?;
+/// `settings` are what `solve` needs beside the file.
+fn write(
+    arguments: &Arguments,
+    path: &Path,
+    settings: &str,
+    fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<(), Failure> {
+    let draft = Draft::write(path, fill)?;
     let path = path.to_string_lossy();
     match if arguments.force { draft.replace() } else { draft.create() } {
         Err(error) if error.source.kind() == ErrorKind::AlreadyExists => {
@@ -74,7 +98,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         }
         outcome => outcome?,
     }
-    arguments
-        .form
-        .print([json!({ "files": [path] })], &format!("Wrote {path}. Next: hedgefield solve {path}"))
+    arguments.form.print(
+        [json!({ "files": [path] })],
+        &format!("Wrote {path}. Next: hedgefield solve {path}{settings}"),
+    )
 }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::audit;
 use crate::failure::Failure;
-use crate::job::{Job, ModelArguments};
-use crate::text;
+use crate::job::{AnyJob, Job, ModelArguments};
+use crate::{mdp, text};
 
 /// On a grid of up to this many points, the answer shows the policy itself.
 const SMALL_GRID: usize = 30;
@@ -27,12 +27,19 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let job = arguments.model.load()?;
+    let job = arguments.model.open()?;
     arguments.model.probe("--out", arguments.out.as_deref())?;
     arguments.model.probe("--table", arguments.table.as_deref())?;
     if arguments.out.is_some() && arguments.out == arguments.table {
         return Err(Failure::Usage("--out and --table name the same file; give each its own".into()));
     }
+    let job = match job {
+        AnyJob::Population(job) => job,
+        AnyJob::Mdp(job) => {
+            let Arguments { model, out, table, .. } = arguments;
+            return mdp::solve::run(&job, &model.form, out.as_deref(), table.as_deref());
+        }
+    };
     let solution = job.compute(hedgefield::solve)?;
     let (model, policy) = (job.model(), &solution.policy);
 

@@ -1,16 +1,20 @@
 //! Ordinary finite Markov decision processes: the same table and solvers, with one shock value.
 
 mod builder;
+pub mod examples;
+mod model;
 
 pub use builder::{MdpBuilder, Transition};
+pub use model::{Labels, MdpModel};
 
 use crate::ambiguity::Ball;
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::population::{Criterion, Sense};
 use crate::progress::Observer;
+use crate::size::check_memory;
 use crate::solve::{Game, Plan, Start};
-use crate::table::Rows;
+use crate::table::{Rows, Table};
 
 /// States and actions by number, with each pair's successors and payoffs. Make one with [`MdpBuilder`].
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +31,8 @@ pub struct Mdp {
 pub struct MdpSolution {
     /// Each state's value at the first step, or its gain under the average criterion.
     pub values: Vec<f64>,
+    /// Over a finite horizon, each state's value at the later steps, step after step. Otherwise empty.
+    pub later_values: Vec<f64>,
     /// Under the average criterion, each state's relative value. Otherwise empty.
     pub relative_values: Vec<f64>,
     /// Each state's action; over a finite horizon, step after step.
@@ -50,6 +56,41 @@ impl Mdp {
         self.rows.pair_count()
     }
 
+    /// The number of transitions.
+    pub fn transition_count(&self) -> usize {
+        self.rows.entry_count()
+    }
+
+    /// The actions allowed in a state, rising, each with its transitions.
+    pub fn actions(&self, state: usize) -> impl Iterator<Item = (u32, impl Iterator<Item = Transition>)> {
+        self.rows.pairs(state).map(|pair| (self.rows.choice(pair), self.transitions(pair)))
+    }
+
+    /// Pairs are counted state after state.
+    pub(crate) fn transitions(&self, pair: usize) -> impl Iterator<Item = Transition> {
+        let (successors, weights) = self.rows.entries(pair, 0);
+        let entries = (self.rows.entry_range(pair, 0)).zip(successors.iter().zip(weights));
+        entries.map(move |(entry, (&to, &probability))| {
+            let reward = self.own_rewards.get(entry).copied().unwrap_or(self.rows.reward(pair, 0));
+            Transition { to, probability, payoff: self.sense.apply(reward) }
+        })
+    }
+
+    /// About how much memory an exact solve needs, with the MDP itself. Elimination may add to it.
+    pub fn solve_bytes(&self, criterion: Criterion) -> f64 {
+        self.rows.shape().stored_bytes() + 8.0 * self.own_rewards.len() as f64 + self.work_bytes(criterion)
+    }
+
+    fn work_bytes(&self, criterion: Criterion) -> f64 {
+        let chain = 12.0 * self.rows.shape().width;
+        let each = match criterion {
+            Criterion::Discounted(_) => 128.0 + chain,
+            Criterion::Average => 256.0 + 2.0 * chain,
+            Criterion::Horizon { steps, .. } => 32.0 + 20.0 * steps as f64,
+        };
+        each * self.states() as f64
+    }
+
     /// Whether the payoffs are rewards or costs.
     pub fn sense(&self) -> Sense {
         self.sense
@@ -62,12 +103,16 @@ impl Mdp {
         options: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<MdpSolution> {
-        let plan = self.plan(criterion, options, observer)?;
+        self.plan(criterion, options, observer).map(|plan| self.solution(plan))
+    }
+
+    pub(crate) fn solution(&self, plan: Plan) -> MdpSolution {
         let own_terms = |values: &[f64]| values.iter().map(|&value| self.sense.apply(value)).collect();
         let values = own_terms(plan.worth(self.states()));
+        let later_values = own_terms(&plan.values[self.states()..]);
         let relative_values = own_terms(if plan.gains.is_empty() { &[] } else { &plan.values });
         let Plan { choices: actions, error_bound, converged, sweeps, .. } = plan;
-        Ok(MdpSolution { values, relative_values, actions, error_bound, converged, sweeps })
+        MdpSolution { values, later_values, relative_values, actions, error_bound, converged, sweeps }
     }
 
     pub(crate) fn plan(
@@ -78,6 +123,7 @@ impl Mdp {
     ) -> Result<Plan> {
         criterion.validate()?;
         options.validate()?;
+        check_memory("horizon", self.work_bytes(criterion), "shorten the horizon, or use fewer states")?;
         observer.begin("planning", None);
         Game { table: &self.rows, ball: &Ball::fixed(&[1.0]), criterion }.solve(
             Start::default(),

@@ -127,7 +127,8 @@ impl Criterion {
         if let Self::Horizon { steps, .. } = self { Some(steps) } else { None }
     }
 
-    pub(crate) fn validate(self) -> Result<()> {
+    /// Refuses a discount or a horizon out of range.
+    pub fn validate(self) -> Result<()> {
         match self {
             Self::Discounted(discount) if !(0.0..1.0).contains(&discount) => Err(Error::invalid(
                 "discount",

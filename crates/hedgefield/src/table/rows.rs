@@ -109,11 +109,21 @@ impl Rows {
         self.rewards[pair * self.shocks + shock]
     }
 
+    pub fn entry_count(&self) -> usize {
+        self.successors.len()
+    }
+
+    /// Where the entries of a pair under one shock value lie among all entries.
+    #[inline]
+    pub fn entry_range(&self, pair: usize, shock: usize) -> Range<usize> {
+        let row = pair * self.shocks + shock;
+        self.first_entry[row]..self.first_entry[row + 1]
+    }
+
     /// The successors of a pair under one shock value, and their weights, which sum to 1, or to 0 at an end.
     #[inline]
     pub fn entries(&self, pair: usize, shock: usize) -> (&[u32], &[f64]) {
-        let row = pair * self.shocks + shock;
-        let range = self.first_entry[row]..self.first_entry[row + 1];
+        let range = self.entry_range(pair, shock);
         (&self.successors[range.clone()], &self.weights[range])
     }
 

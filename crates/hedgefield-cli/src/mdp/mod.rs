@@ -1,0 +1,94 @@
+//! The commands' arms for an ordinary MDP, and what they share.
+
+pub mod check;
+pub mod solve;
+pub mod templates;
+
+use hedgefield::mdp::{Labels, MdpModel};
+use hedgefield::population::Criterion;
+use hedgefield::{Observer, Options};
+use hedgefield_model::LoadedMdp;
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::job::compute;
+
+/// An MDP and the threads to work on it.
+pub struct MdpJob {
+    pub loaded: LoadedMdp,
+    pub pool: rayon::ThreadPool,
+}
+
+impl MdpJob {
+    pub fn model(&self) -> &MdpModel {
+        &self.loaded.model
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.loaded.options
+    }
+
+    /// Runs one of the library's calls, and points any error at the `--set` that caused it.
+    pub fn compute<T: Send>(
+        &self,
+        call: impl FnOnce(&MdpModel, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
+    ) -> Result<T, Failure> {
+        let (model, options) = (self.model(), self.options());
+        compute(&self.pool, |observer| call(model, options, observer), |error| self.loaded.explain(error))
+    }
+
+    /// The MDP's name and criterion.
+    pub fn heading(&self) -> String {
+        let criterion = match self.model().criterion {
+            Criterion::Discounted(discount) => format!("discount {discount}"),
+            Criterion::Horizon { steps, discount: 1.0 } => format!("horizon {steps}"),
+            Criterion::Horizon { steps, discount } => format!("horizon {steps}, discount {discount}"),
+            Criterion::Average => "long-run average".into(),
+        };
+        format!("{}, {criterion}", self.model().name)
+    }
+
+    /// What a state's value is, to follow "the".
+    pub fn worth(&self) -> String {
+        let word = self.model().mdp.sense().word();
+        match self.model().criterion {
+            Criterion::Average => format!("long-run {word} per step"),
+            _ => format!("expected total {word}"),
+        }
+    }
+
+    /// What the one reported value is, to follow "the".
+    pub fn meaning(&self) -> String {
+        match self.model().start {
+            Some(start) => format!("{} from state {}", self.worth(), self.model().states.text(start)),
+            None => format!("{}, averaged over the states", self.worth()),
+        }
+    }
+
+    /// The JSON fields that say what an answer is about.
+    pub fn subject(&self) -> Value {
+        let model = self.model();
+        let average = model.criterion == Criterion::Average;
+        json!({
+            "name": model.name,
+            "sense": model.mdp.sense().word(),
+            "value_at": if model.start.is_some() { "start" } else { "state mean" },
+            "discount": (!average).then(|| model.criterion.discount()),
+            "horizon": model.criterion.horizon(),
+            "average": average,
+        })
+    }
+}
+
+/// A label as JSON: a number or a string.
+pub fn label(labels: &Labels, index: usize) -> Value {
+    match labels {
+        Labels::Numbers(numbers) => numbers[index].into(),
+        Labels::Names(names) => names[index].as_str().into(),
+    }
+}
+
+/// All the labels, as a JSON list.
+pub fn labels(labels: &Labels) -> Value {
+    (0..labels.count()).map(|index| label(labels, index)).collect()
+}

@@ -1,0 +1,78 @@
+//! Which column of a table is which.
+
+use hedgefield::population::Sense;
+
+use crate::sheet::{Fault, Sheet};
+
+/// Each column's names, in lower case and without punctuation. The usual one is first.
+const NAMES: [&[&str]; 5] = [
+    &["idstatefrom", "statefrom", "fromstate", "from", "state", "currentstate", "source", "s"],
+    &["idaction", "action", "actionid", "a"],
+    &[
+        "idstateto",
+        "stateto",
+        "tostate",
+        "to",
+        "nextstate",
+        "next",
+        "successor",
+        "target",
+        "snext",
+        "sprime",
+        "s'",
+    ],
+    &["probability", "probabilities", "transitionprobability", "prob", "chance", "p"],
+    &["reward", "cost", "rewards", "costs", "r"],
+];
+
+const MEND: &str = "name the columns idstatefrom, idaction, idstateto, probability, and reward or cost";
+
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    pub from: usize,
+    pub action: usize,
+    pub to: usize,
+    pub probability: usize,
+    pub payoff: usize,
+    pub sense: Sense,
+}
+
+/// A heading without its case, its punctuation and any unit in brackets.
+fn plain(heading: &str) -> String {
+    let name = heading.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+    name.chars().filter(|&letter| letter.is_alphanumeric() || letter == '\'').collect()
+}
+
+/// How many of the five columns a line names.
+pub(super) fn score(cells: &[String]) -> usize {
+    let cells: Vec<String> = cells.iter().map(|cell| plain(cell)).collect();
+    NAMES.iter().filter(|names| cells.iter().any(|cell| names.contains(&cell.as_str()))).count()
+}
+
+pub(super) fn find(sheet: &Sheet) -> Result<Columns, Fault> {
+    if score(&sheet.header) < 2 {
+        return Err(Fault::new(1, "there is no header that names an MDP's columns", MEND));
+    }
+    let header: Vec<String> = sheet.header.iter().map(|cell| plain(cell)).collect();
+    let place = |role: usize| {
+        let among = |names: &[&str]| -> Vec<usize> {
+            (0..header.len()).filter(|&column| names.contains(&header[column].as_str())).collect()
+        };
+        // Beside the usual name, a synonym is some other column. A reward beside a cost is in doubt.
+        let usual = among(&NAMES[role][..if role == 4 { 4 } else { 1 }]);
+        match if usual.is_empty() { among(NAMES[role]) } else { usual }[..] {
+            [column] => Ok(column),
+            [] => {
+                Err(Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), MEND))
+            }
+            [first, second, ..] => {
+                let problem =
+                    format!("`{}` and `{}` name the same thing", sheet.header[first], sheet.header[second]);
+                Err(Fault::new(sheet.header_line, problem, "remove or rename one of these columns"))
+            }
+        }
+    };
+    let (from, action, to, probability, payoff) = (place(0)?, place(1)?, place(2)?, place(3)?, place(4)?);
+    let sense = if header[payoff].starts_with("cost") { Sense::Cost } else { Sense::Reward };
+    Ok(Columns { from, action, to, probability, payoff, sense })
+}

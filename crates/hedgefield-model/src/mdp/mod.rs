@@ -1,0 +1,65 @@
+//! An ordinary MDP: a table with one row for each transition, and settings given as edits.
+
+mod columns;
+mod labels;
+mod settings;
+mod transitions;
+
+use std::path::Path;
+
+use hedgefield::Options;
+use hedgefield::mdp::MdpModel;
+
+use crate::document::Document;
+use crate::sheet::Sheet;
+use crate::{Diagnostic, Edit};
+use settings::Settings;
+
+/// A checked MDP, with its options.
+#[derive(Clone)]
+pub struct LoadedMdp {
+    /// The MDP, with its labels and criterion.
+    pub model: MdpModel,
+    /// How to treat it. Only `solve` and `learn` can be set.
+    pub options: Options,
+    document: Document,
+}
+
+/// Whether a file is meant as an MDP's table: by its extension or, where that says nothing, by its header.
+pub fn is_mdp_file(path: &Path) -> bool {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("csv" | "tsv") => true,
+        Some("toml") => false,
+        // A pipe can be read only once.
+        _ => {
+            path.is_file()
+                && Sheet::open(path, columns::score).is_ok_and(|sheet| columns::score(&sheet.header) >= 4)
+        }
+    }
+}
+
+/// Reads an MDP, on the threads of the current pool. `edits` give its criterion and options.
+pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
+    let sheet = Sheet::open(path, columns::score)?;
+    let columns = columns::find(&sheet).map_err(|fault| fault.in_file(&sheet.name))?;
+    let (document, settings) = Settings::read(&sheet.name, edits)?;
+    let explain = |problem| document.explain(problem);
+    let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
+    let (mdp, states, actions) = transitions::read(sheet, columns)?;
+    let start = settings.start(&states).map_err(explain)?;
+    let name = settings.name.unwrap_or_else(|| document.stem());
+    Ok(LoadedMdp { model: MdpModel { name, mdp, states, actions, criterion, start }, options, document })
+}
+
+impl LoadedMdp {
+    /// Points an error at the edit that gave its key, or else at the file.
+    pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
+        self.document.explain(error.into())
+    }
+}
+
+impl std::fmt::Debug for LoadedMdp {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.debug_struct("LoadedMdp").field("name", &self.model.name).finish_non_exhaustive()
+    }
+}
