@@ -56,6 +56,7 @@
 //! ```
 
 pub mod ambiguity;
+pub mod average;
 pub mod bound;
 mod error;
 mod evaluate;

@@ -41,6 +41,7 @@ impl Problem {
     pub fn on(model: &Model, options: &Options, layout: Option<Layout>) -> Result<Self> {
         model.validate()?;
         options.validate(model.shock.count())?;
+        options.learn.iter().try_for_each(|learn| learn.check_for(model.criterion))?;
         let mut model = model.clone();
         model.shock.law = model.shock.checked_law("shock")?;
         model.start = model.checked_start()?;

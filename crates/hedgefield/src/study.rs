@@ -142,7 +142,7 @@ fn add_runs(problem: &Problem, planned: Vec<Planned>, observer: &dyn Observer) -
 }
 
 /// Evenly spaced on a log scale, over up to four decades.
-fn checkpoints_up_to(updates: u64) -> Vec<u64> {
+pub(crate) fn checkpoints_up_to(updates: u64) -> Vec<u64> {
     let back =
         |steps: u32| (updates as f64 / 10_f64.powf(f64::from(steps) / CHECKPOINTS_PER_DECADE)).ceil() as u64;
     let mut checkpoints: Vec<u64> =

@@ -1,0 +1,31 @@
+//! Q-learning for the long-run average (Abounadi, Bertsekas and Borkar 2001; Haque and Borkar, arXiv 2206.03328).
+//!
+//! With a sampled reward `r` and next state `j`, `V = max Q`, and a reference state `i0`:
+//!
+//! ```text
+//! SSP:  Q += a (r + [j != i0] V(j) - gain - Q),    gain += b V(i0),  b / a -> 0
+//! RVI:  Q += a (r + V(j) - gain - Q),              gain = first gain + the mean change in Q
+//! ```
+//!
+//! [`Mdp::learn_average`](crate::mdp::Mdp::learn_average) and [`learn`] run them on a model, and give each
+//! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere.
+
+mod interval;
+mod learner;
+mod models;
+mod runs;
+mod sampler;
+mod schedule;
+mod steps;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use interval::{Certificate, sampled_certificate};
+pub use learner::GainLearner;
+pub use models::{PopulationLearning, learn};
+pub use runs::{Estimate, GainLearning, GainRun};
+pub(crate) use runs::{Task, one_gain};
+pub(crate) use sampler::Source;
+pub use sampler::{Sample, Sampler};
+pub use steps::{Scales, Steps};

@@ -1,0 +1,299 @@
+//! Many seeded runs on one table, each measured against the exact gain and certified without it.
+
+use rand::Rng;
+use rayon::prelude::*;
+
+use super::interval::{exact_certificate, greedy};
+use super::sampler::{Aliases, Shocks, extremes};
+use super::schedule::{Run, TOGETHER, Tour};
+use super::survey::{Survey, survey};
+use super::{GainLearner, Sampler, Source, Steps, sampled_certificate};
+use crate::error::{Error, Result};
+use crate::learning::Effort;
+use crate::options::{LearnMethod, LearnOptions, Schedule};
+use crate::population::Sense;
+use crate::progress::{Observer, Quiet};
+use crate::solve::Plan;
+use crate::study::checkpoints_up_to;
+
+/// The fewest useful visits to each pair, and ample ones.
+const VISITS: [u64; 2] = [100, 10_000];
+
+/// The default is ample visits, within these updates if that leaves it the fewest useful.
+const DEFAULT_UPDATES: [u64; 2] = [10_000_000, 300_000_000];
+
+/// The interval from samples draws one for so many updates.
+const UPDATES_PER_SAMPLE: u64 = 8;
+
+/// Q is averaged over up to so many moments between two checkpoints, which narrows the intervals.
+const SNAPSHOTS: u64 = 16;
+
+const UPDATES_PER_TICK: u64 = 1 << 18;
+
+/// What one method learned. Every gain is in the model's own terms (reward or cost), and is the table's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GainLearning {
+    /// The method, its reference state and its steps.
+    pub steps: Steps,
+    /// The order of the updates.
+    pub schedule: Schedule,
+    /// Along a trajectory, the chance of a random action.
+    pub exploration: f64,
+    /// Along a trajectory, the chance at each step of a jump to a random state.
+    pub restart: f64,
+    /// How long each run was.
+    pub effort: Effort,
+    /// The exact gain, which the errors are measured from.
+    pub exact_gain: f64,
+    /// A bound on the error of `exact_gain`.
+    pub error_bound: f64,
+    /// Whether the exact planner reached its tolerance.
+    pub converged: bool,
+    /// The chance with which each `sampled_interval` holds.
+    pub confidence: f64,
+    /// The numbers of updates, rising, at which each run's `history` was taken.
+    pub checkpoints: Vec<u64>,
+    /// The runs, by seed.
+    pub runs: Vec<GainRun>,
+}
+
+/// One run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct GainRun {
+    /// Its seed.
+    pub seed: u64,
+    /// Its estimate at each checkpoint.
+    pub history: Vec<Estimate>,
+    /// An interval from fresh samples alone, which holds the learned gain and, by chance, the exact one.
+    pub sampled_interval: [f64; 2],
+    /// The learned policy earns at least this in the long run, or costs at most this, from every state.
+    pub policy_gain: f64,
+    /// The learned policy.
+    pub actions: Vec<u32>,
+    /// The learned relative values. Only the first run keeps them.
+    pub relative_values: Vec<f64>,
+}
+
+/// A learned gain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// The gain.
+    pub gain: f64,
+    /// Its distance from the exact gain.
+    pub error: f64,
+    /// An interval that is certain to hold both, from the model and the learned Q.
+    pub interval: [f64; 2],
+}
+
+impl Estimate {
+    /// The most that the interval allows the error to be.
+    pub fn bound(&self) -> f64 {
+        (self.gain - self.interval[0]).max(self.interval[1] - self.gain)
+    }
+}
+
+impl GainRun {
+    /// Its final estimate.
+    pub fn last(&self) -> Estimate {
+        *self.history.last().expect("a run has a checkpoint")
+    }
+}
+
+/// The one gain of an exact plan, as a reward, and a bound on its error.
+pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
+    let [least, most] = extremes(plan.gains.iter().copied());
+    if most - least <= 2.0 * plan.error_bound + plan.tie {
+        return Ok((least.midpoint(most), plan.error_bound + (most - least) / 2.0));
+    }
+    let [low, high] = extremes([least, most].map(|gain| sense.apply(gain))).map(|gain| gain as f32);
+    let problem = format!(
+        "no single gain can be learned: the best long-run {} depends on where one starts, from {low} to {high} \
+         (the problem is multichain)",
+        sense.word()
+    );
+    Err(Error::invalid(
+        "average",
+        problem,
+        "use `solve`, which gives each state's gain, or learn with a discount",
+    ))
+}
+
+/// A table, and how to learn on it.
+pub(crate) struct Task<'a> {
+    pub(super) source: Source<'a>,
+    sense: Sense,
+    pub(super) options: LearnOptions,
+    pub(super) effort: Effort,
+    /// Each state's number of pairs.
+    pub(super) actions: Vec<usize>,
+    /// Each pair's state.
+    pub(super) owners: Vec<u32>,
+    aliases: Option<Aliases>,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(source: Source<'a>, sense: Sense, options: LearnOptions) -> Result<Self> {
+        options.validate()?;
+        options.check_for(crate::population::Criterion::Average)?;
+        let (rows, pairs) = (source.rows, source.rows.pair_count() as u64);
+        let [fewest, ample] = VISITS.map(|visits| visits * pairs);
+        let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
+        Ok(Self {
+            effort: Effort { updates: options.updates.unwrap_or(usual), pairs, fewest_useful: fewest },
+            actions: (0..rows.states()).map(|state| rows.pairs(state).len()).collect(),
+            owners: (0..rows.states())
+                .flat_map(|state| rows.pairs(state).map(move |_| state as u32))
+                .collect(),
+            aliases: source.own_rewards.map(|own_rewards| Aliases::new(rows, own_rewards)),
+            source,
+            sense,
+            options,
+        })
+    }
+
+    /// Runs the pilot, which settles the reference state and the scales of the steps.
+    pub fn survey(&self, observer: &dyn Observer) -> Result<Survey> {
+        match &self.aliases {
+            Some(aliases) => survey(self, aliases, &Quiet(observer)),
+            None => survey(self, Shocks::new(&self.source), &Quiet(observer)),
+        }
+    }
+
+    /// Learns with each method, once for each seed. `exact` serves only to measure the errors.
+    pub fn learn(
+        &self,
+        methods: &[LearnMethod],
+        exact: &Plan,
+        observer: &dyn Observer,
+    ) -> Result<Vec<GainLearning>> {
+        let (gain, error_bound) = one_gain(exact, self.sense)?;
+        methods.iter().try_for_each(|&method| Steps::exponents(method, &self.options).map(drop))?;
+        let &LearnOptions { seed, seeds, schedule, confidence, .. } = &self.options;
+        let work = self.effort.updates.saturating_mul(seeds * methods.len() as u64);
+        observer.begin("learning", Some(work));
+        let Survey { scales, restart } = self.survey(observer)?;
+        let seeds: Vec<u64> = (seed..seed + seeds).collect();
+        let together = (seeds.len() / rayon::current_num_threads()).clamp(1, TOGETHER);
+        let learn = |&method: &LearnMethod| {
+            let mut learning = GainLearning {
+                steps: Steps::new(method, scales.clone(), &self.options)?,
+                schedule,
+                exploration: self.tour(restart).exploration,
+                restart,
+                effort: self.effort,
+                exact_gain: self.sense.apply(gain),
+                error_bound,
+                converged: exact.converged,
+                confidence: confidence.unwrap_or(0.95),
+                checkpoints: checkpoints_up_to(self.effort.updates),
+                runs: Vec::new(),
+            };
+            let batches = seeds.par_chunks(together).with_max_len(1).map(|seeds| match &self.aliases {
+                Some(aliases) => self.batch(&learning, || aliases, seeds, observer),
+                None => self.batch(&learning, || Shocks::new(&self.source), seeds, observer),
+            });
+            learning.runs = batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+            Ok(learning)
+        };
+        methods.iter().map(learn).collect()
+    }
+
+    pub(super) fn tour(&self, restart: f64) -> Tour<'_> {
+        let &LearnOptions { schedule, exploration, .. } = &self.options;
+        Tour { schedule, exploration: exploration.unwrap_or(1.0), restart, owners: &self.owners }
+    }
+
+    pub(super) fn advance<S: Sampler>(
+        &self,
+        runs: &mut [Run<S>],
+        tour: &Tour,
+        mut updates: u64,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let stride = UPDATES_PER_TICK / self.source.rows.shocks() as u64;
+        while updates > 0 {
+            let count = updates.min(stride);
+            Run::advance(runs, tour, count);
+            updates -= count;
+            observer.tick(count * runs.len() as u64)?;
+        }
+        Ok(())
+    }
+
+    /// Runs some seeds side by side.
+    fn batch<S: Sampler>(
+        &self,
+        learning: &GainLearning,
+        sampler: impl Fn() -> S,
+        seeds: &[u64],
+        observer: &dyn Observer,
+    ) -> Result<Vec<GainRun>> {
+        let (tour, initial_q) = (self.tour(learning.restart), self.sense.apply(self.options.initial_q));
+        let learner = GainLearner::new(&self.actions, learning.steps.clone(), initial_q)?;
+        let mut runs: Vec<_> =
+            seeds.iter().map(|&seed| Run::new(learner.clone(), sampler(), &tour, seed)).collect();
+        // For each run, its mean Q since the last checkpoint, and its history.
+        let mut records = vec![(vec![0.0; self.owners.len()], Vec::new()); seeds.len()];
+        let mut done = 0;
+        for &checkpoint in &learning.checkpoints {
+            let snapshots = ((checkpoint - done) / (4 * self.effort.pairs)).clamp(1, SNAPSHOTS);
+            for taken in 0..snapshots {
+                let updates = (checkpoint - done) / (snapshots - taken);
+                self.advance(&mut runs, &tour, updates, observer)?;
+                done += updates;
+                let weight = (taken as f64 + 1.0).recip();
+                for (run, (means, _)) in runs.iter().zip(&mut records) {
+                    means.iter_mut().zip(run.learner.q()).for_each(|(mean, q)| *mean += weight * (q - *mean));
+                }
+            }
+            for (run, (q, history)) in runs.iter().zip(&mut records) {
+                let gain = self.sense.apply(run.learner.gain());
+                let interval = exact_certificate(&self.source, &self.actions, q).interval;
+                let interval = self.around(gain, interval, learning);
+                history.push(Estimate { gain, error: (gain - learning.exact_gain).abs(), interval });
+            }
+        }
+        let finish = |((run, (q, history)), &seed): ((Run<S>, (Vec<f64>, _)), &u64)| {
+            observer.tick(0)?;
+            self.finish(learning, run, &q, history, seed)
+        };
+        runs.into_iter().zip(records).zip(seeds).map(finish).collect()
+    }
+
+    fn finish<S: Sampler>(
+        &self,
+        learning: &GainLearning,
+        Run { learner, mut sampler, mut random, .. }: Run<S>,
+        q: &[f64],
+        history: Vec<Estimate>,
+        seed: u64,
+    ) -> Result<GainRun> {
+        if !(learner.gain().is_finite() && q.iter().all(|q| q.is_finite())) {
+            return Err(Error::invalid("learn", "Q overflowed", "use smaller rewards or smaller steps"));
+        }
+        let Self { source, sense, actions, effort, .. } = self;
+        let samples = (effort.updates / UPDATES_PER_SAMPLE / effort.pairs).max(2);
+        let (spread, fresh) = (source.reward_spread(), random.next_u64());
+        let sampled =
+            sampled_certificate(&mut sampler, actions, q, spread, samples, learning.confidence, fresh)?;
+        let (mut values, policy) = greedy(actions, q);
+        values.truncate(if seed == self.options.seed { values.len() } else { 0 });
+        let choice =
+            |(state, action): (usize, &usize)| source.rows.choice(source.rows.pairs(state).start + action);
+        let policy_gain = exact_certificate(source, actions, q).policy_gain;
+        Ok(GainRun {
+            seed,
+            history,
+            sampled_interval: self.around(sense.apply(learner.gain()), sampled.interval, learning),
+            policy_gain: sense.apply(policy_gain.max(learning.steps.scales.rewards[0])),
+            actions: policy.iter().enumerate().map(choice).collect(),
+            relative_values: values.iter().map(|&value| sense.apply(value)).collect(),
+        })
+    }
+
+    /// An interval of rewards in the model's own terms: cut to the rewards' range, then stretched to hold `gain`.
+    fn around(&self, gain: f64, [low, high]: [f64; 2], learning: &GainLearning) -> [f64; 2] {
+        let [least, most] = learning.steps.scales.rewards;
+        extremes([self.sense.apply(low.max(least)), self.sense.apply(high.min(most)), gain])
+    }
+}

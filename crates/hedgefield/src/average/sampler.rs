@@ -1,0 +1,205 @@
+//! Where transitions come from: all that a learner sees of a model.
+
+use std::hint::select_unpredictable;
+
+use crate::ambiguity::{Ball, Scratch};
+use crate::table::Rows;
+
+/// One sampled transition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    /// Its reward plus the value of where it leads, or anything else with the same mean.
+    pub target: f64,
+    /// Where it leads.
+    pub next: usize,
+}
+
+/// A simulator that can be asked about any state-action pair.
+pub trait Sampler {
+    /// Samples `pair` when the states are worth `values`. `bits` are random, the high ones most of all.
+    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample;
+
+    /// A next state under the law that the gain is about, which an adversary may pick.
+    fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {
+        self.sample(pair, values, bits).next
+    }
+}
+
+/// One of `count` things, and the random bits left over.
+#[inline(always)]
+pub(super) fn pick(bits: u64, count: usize) -> (usize, u64) {
+    let product = u128::from(bits) * count as u128;
+    ((product >> 64) as usize, product as u64)
+}
+
+/// A table to learn on.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub rows: &'a Rows,
+    pub ball: &'a Ball,
+    /// For an ordinary MDP, whose successors are sampled, their own rewards: empty if each is its pair's.
+    /// For a population `None`: its shock is sampled, and its successors interpolate one population.
+    pub own_rewards: Option<&'a [f64]>,
+}
+
+impl Source<'_> {
+    /// The least and greatest reward that a sample can have.
+    pub fn rewards(&self) -> [f64; 2] {
+        let own = self.own_rewards.unwrap_or_default().iter().copied();
+        extremes((0..self.rows.pair_count()).flat_map(|pair| self.pair_rewards(pair)).chain(own))
+    }
+
+    /// The most by which two samples of one pair can differ in reward.
+    pub fn reward_spread(&self) -> f64 {
+        let mut own = self.own_rewards.unwrap_or_default().iter().copied();
+        let spread = |pair| {
+            let own = own.by_ref().take(self.rows.entries(pair, 0).0.len());
+            let [least, most] = extremes(self.pair_rewards(pair).chain(own));
+            most - least
+        };
+        (0..self.rows.pair_count()).map(spread).fold(0.0, f64::max)
+    }
+
+    fn pair_rewards(&self, pair: usize) -> impl Iterator<Item = f64> {
+        (0..self.rows.shocks()).map(move |shock| self.rows.reward(pair, shock))
+    }
+}
+
+pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+    let widen = |[least, most]: [f64; 2], value: f64| [least.min(value), most.max(value)];
+    values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
+}
+
+/// Walker's alias tables for every pair of an ordinary MDP: any draw takes one look-up.
+pub(super) struct Aliases {
+    rows: Vec<Row>,
+    columns: Vec<Column>,
+    /// Beside each column, its two successors' own rewards, if there are such.
+    rewards: Vec<[f64; 2]>,
+}
+
+struct Row {
+    first: usize,
+    width: usize,
+    reward: f64,
+}
+
+/// An even share of a law, split between two successors.
+struct Column {
+    threshold: u64,
+    successors: [u32; 2],
+}
+
+impl Aliases {
+    pub fn new(rows: &Rows, own_rewards: &[f64]) -> Self {
+        let mut all = Self { rows: Vec::new(), columns: Vec::new(), rewards: Vec::new() };
+        for pair in 0..rows.pair_count() {
+            let (first, (successors, weights)) = (all.columns.len(), rows.entries(pair, 0));
+            all.rows.push(Row { first, width: weights.len(), reward: rows.reward(pair, 0) });
+            for (entry, (kept, alias)) in split(weights).into_iter().enumerate() {
+                let threshold = (kept * 2f64.powi(64)) as u64;
+                all.columns.push(Column { threshold, successors: [successors[entry], successors[alias]] });
+                if !own_rewards.is_empty() {
+                    all.rewards.push([own_rewards[first + entry], own_rewards[first + alias]]);
+                }
+            }
+        }
+        all
+    }
+}
+
+/// For each entry of a law, the share of its column that it keeps, and the entry that takes the rest.
+fn split(weights: &[f64]) -> Vec<(f64, usize)> {
+    let mut columns: Vec<_> = weights.iter().map(|weight| weight * weights.len() as f64).zip(0..).collect();
+    let (mut short, mut tall): (Vec<_>, Vec<_>) = (0..weights.len()).partition(|&at| columns[at].0 < 1.0);
+    while let (Some(taker), Some(&giver)) = (short.pop(), tall.last()) {
+        columns[taker].1 = giver;
+        columns[giver].0 -= 1.0 - columns[taker].0;
+        if columns[giver].0 < 1.0 {
+            short.extend(tall.pop());
+        }
+    }
+    columns
+}
+
+impl Sampler for &Aliases {
+    #[inline(always)]
+    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample {
+        let row = &self.rows[pair];
+        let (offset, bits) = pick(bits, row.width);
+        let Column { threshold, successors: [own, alias] } = self.columns[row.first + offset];
+        let passed = bits >= threshold;
+        let next = select_unpredictable(passed, alias, own) as usize;
+        let reward =
+            self.rewards.get(row.first + offset).map_or(row.reward, |both| both[usize::from(passed)]);
+        Sample { target: reward + values[next], next }
+    }
+}
+
+/// Samples the shock `e` from the reference law. With `o` the outcome under each shock value and `λ` the
+/// dual's maximiser, the target `min_j (o_j + λ c(e, j)) - λ budget` has the worst case as its mean.
+#[derive(Clone)]
+pub(super) struct Shocks<'a> {
+    rows: &'a Rows,
+    ball: &'a Ball,
+    outcomes: Vec<f64>,
+    law: Vec<f64>,
+    scratch: Scratch,
+}
+
+impl<'a> Shocks<'a> {
+    pub fn new(&Source { rows, ball, .. }: &Source<'a>) -> Self {
+        Self { rows, ball, outcomes: ball.law().into(), law: ball.law().into(), scratch: Scratch::default() }
+    }
+
+    /// The exact worst case of a pair.
+    #[inline]
+    pub fn worst(&mut self, pair: usize, values: &[f64]) -> crate::ambiguity::Worst {
+        for (shock, outcome) in self.outcomes.iter_mut().enumerate() {
+            *outcome = self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values);
+        }
+        self.ball.worst(&self.outcomes, &mut self.law, &mut self.scratch)
+    }
+
+    /// A shock from `law`, and one corner of the cell that it leads to.
+    #[inline]
+    fn draw(&self, law: &[f64], pair: usize, bits: u64) -> (usize, usize) {
+        let (shock, rest) = invert(law, (bits >> 11) as f64 / 2f64.powi(53));
+        let (successors, weights) = self.rows.entries(pair, shock);
+        (shock, successors[invert(weights, rest / law[shock]).0] as usize)
+    }
+}
+
+/// The entry of a law at which its sum passes `level`, and how far into that entry the level lies.
+#[inline]
+fn invert(law: &[f64], level: f64) -> (usize, f64) {
+    let (mut below, mut found) = (0.0, (0, level));
+    for (index, &mass) in law.iter().enumerate() {
+        found = select_unpredictable((below <= level) & (mass > 0.0), (index, level - below), found);
+        below += mass;
+    }
+    found
+}
+
+impl Sampler for Shocks<'_> {
+    #[inline]
+    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample {
+        let (shock, next) = self.draw(self.ball.law(), pair, bits);
+        let Some(transport) = self.ball.shape().transport() else {
+            return Sample {
+                target: self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values),
+                next,
+            };
+        };
+        let price = transport.price(self.worst(pair, values).multiplier);
+        Sample {
+            target: transport.transform(shock, price, &self.outcomes) - price * transport.budget(),
+            next,
+        }
+    }
+
+    fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {
+        self.worst(pair, values);
+        self.draw(&self.law, pair, bits).1
+    }
+}

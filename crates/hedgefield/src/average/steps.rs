@@ -1,0 +1,127 @@
+//! The steps and the reference state, with every default settled.
+//!
+//! ```text
+//! a(n) = (1 + n / delay)^-exponent                     for a pair updated n times before
+//! b(m) = gain_step (1 + m / delay)^-gain_exponent      for the gain, after m sweeps
+//! ```
+
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::options::{LearnMethod, LearnOptions};
+
+/// The table of a(n) has 2^7 entries for each doubling of n + 1, and so is exact below 256.
+const FINE_BITS: u32 = 7;
+const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - FINE_BITS;
+const TABLE: usize = 64 << FINE_BITS;
+
+/// What the default steps are scaled by. Rewards are to be maximised: a cost is negated.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scales {
+    /// A state that a good policy keeps visiting.
+    pub reference: usize,
+    /// The mean number of steps between its visits.
+    pub return_time: f64,
+    /// For about how many steps the state that one starts from matters.
+    pub memory: f64,
+    /// A typical reward: the first guess at the gain.
+    pub first_gain: f64,
+    /// The least and the greatest reward, between which SSP keeps its gain.
+    pub rewards: [f64; 2],
+}
+
+/// A learner's settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Steps {
+    /// The update rule.
+    pub method: LearnMethod,
+    /// The reference state and the rest of what the defaults came from.
+    pub scales: Scales,
+    delay: f64,
+    exponent: f64,
+    gain_step: f64,
+    gain_exponent: f64,
+    table: Arc<[f64; TABLE]>,
+}
+
+impl Steps {
+    /// The steps that `options` ask for, and otherwise those that suit `scales`.
+    ///
+    /// They are refused unless a tends to 0, its sum and that of b are infinite, and b / a tends to 0.
+    pub fn new(method: LearnMethod, scales: Scales, options: &LearnOptions) -> Result<Self> {
+        options.validate()?;
+        let Scales { return_time, memory, first_gain, rewards: [least, most], .. } = scales;
+        if !(return_time >= 1.0 && (return_time + memory + first_gain).is_finite() && least <= most) {
+            let mend = "use finite numbers, a return time of 1 or more, and the least reward first";
+            return Err(Error::invalid("scales", format!("{scales:?} cannot scale the steps"), mend));
+        }
+        let (exponent, gain_exponent) = Self::exponents(method, options)?;
+        let delay = options.step_delay.unwrap_or(match method {
+            LearnMethod::Ssp => 2.0 * return_time.max(memory).max(10.0),
+            LearnMethod::Rvi => memory.max(3.0),
+        });
+        // V(i0) is about the return time times the gain's error, so the first error fades as m^-3.
+        let gain_step = options.gain_step.unwrap_or(3.0 / (return_time * delay.max(3.0)));
+        let mut table = [0.0; TABLE];
+        for bits in (1f64.to_bits() >> DROPPED_BITS..).take(TABLE) {
+            let visit = f64::from_bits(bits << DROPPED_BITS);
+            table[slot(visit)] = (1.0 + (visit - 1.0) / delay).powf(-exponent);
+        }
+        Ok(Self { method, scales, delay, exponent, gain_step, gain_exponent, table: Arc::new(table) })
+    }
+
+    /// The exponents of a and b, checked.
+    pub(crate) fn exponents(method: LearnMethod, options: &LearnOptions) -> Result<(f64, f64)> {
+        let gain_exponent = options.gain_exponent.unwrap_or(1.0);
+        let exponent = options.step_exponent.unwrap_or(if method == LearnMethod::Ssp { 0.8 } else { 0.85 });
+        match method {
+            LearnMethod::Ssp if exponent >= gain_exponent => Err(Error::invalid(
+                if options.gain_exponent.is_some() { "learn.gain_exponent" } else { "learn.step_exponent" },
+                format!(
+                    "SSP's gain must move more slowly than Q, but its exponent is {gain_exponent} and Q's is {exponent}"
+                ),
+                "keep learn.step_exponent below learn.gain_exponent, which is at most 1",
+            )),
+            LearnMethod::Ssp => Ok((exponent, gain_exponent)),
+            LearnMethod::Rvi => options.check_square_summable().map(|()| (exponent, gain_exponent)),
+        }
+    }
+
+    /// The state at which SSP's paths end.
+    pub fn reference(&self) -> usize {
+        self.scales.reference
+    }
+
+    /// a(n): the step of a pair that was updated n times before. n + 1 is cut to its 8 leading bits.
+    pub fn q_step(&self, visits: u64) -> f64 {
+        self.step_of_visit(visits as f64 + 1.0)
+    }
+
+    /// The step on a pair's first, second, ... visit.
+    #[inline(always)]
+    pub(super) fn step_of_visit(&self, visit: f64) -> f64 {
+        self.table[slot(visit)]
+    }
+
+    /// b(m): the step of SSP's gain after m sweeps.
+    #[inline]
+    pub fn gain_step(&self, sweeps: f64) -> f64 {
+        let shrink = self.delay / (self.delay + sweeps);
+        self.gain_step * if self.gain_exponent == 1.0 { shrink } else { shrink.powf(self.gain_exponent) }
+    }
+
+    /// The number of visits over which the steps stay near their first size.
+    pub fn delay(&self) -> f64 {
+        self.delay
+    }
+
+    /// The powers at which a and b fall.
+    pub fn powers(&self) -> [f64; 2] {
+        [self.exponent, self.gain_exponent]
+    }
+}
+
+#[inline(always)]
+fn slot(visit: f64) -> usize {
+    (visit.to_bits() >> DROPPED_BITS) as usize % TABLE
+}
