@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
+use hedgefield::population::Criterion;
 use hedgefield::{Error, Model, Observer, Options, Policy};
 use hedgefield_model::{Diagnostic, Edit, Loaded, Source};
 use hedgefield_report::{Draft, write_policy};
@@ -177,7 +178,9 @@ impl Job {
     /// What a reported value is, to follow "the expected".
     pub fn meaning(&self) -> String {
         let place = if self.model().start.is_some() { "from the start" } else { "averaged over its points" };
-        format!("{} on the grid, {place}", self.model().sense.word())
+        let rate =
+            if self.model().criterion == Criterion::Average { " per step in the long run" } else { "" };
+        format!("{}{rate} on the grid, {place}", self.model().sense.word())
     }
 
     /// The JSON fields that say what an answer is about.

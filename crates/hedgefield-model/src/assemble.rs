@@ -65,12 +65,14 @@ fn random(key: &str, written: &Random) -> Result<Shock> {
 }
 
 fn criterion(spec: &Spec) -> Result<Criterion> {
-    let unsupported = |key: &str, what: &str| {
-        let mend = format!("remove `{key}` and give a `discount`");
-        Err(Problem::new(key, format!("{what} is not supported"), mend).on_key())
+    let clash = |key: &str| {
+        let mend = format!("remove one of them; on the command line, add `--unset {key}`");
+        Err(Problem::new(key, format!("the long-run average has no `{key}`"), mend).on_key())
     };
     match (spec.discount, spec.horizon, spec.average) {
-        (_, _, Some(true)) => unsupported("average", "the long-run average"),
+        (Some(_), _, Some(true)) => clash("discount"),
+        (_, Some(_), Some(true)) => clash("horizon"),
+        (.., Some(true)) => Ok(Criterion::Average),
         (discount, Some(steps), _) => {
             Ok(Criterion::Horizon { steps: steps as usize, discount: discount.unwrap_or(1.0) })
         }
@@ -78,7 +80,7 @@ fn criterion(spec: &Spec) -> Result<Criterion> {
         (None, ..) => Err(Problem::new(
             "",
             "`discount` is missing",
-            "add `discount = 0.9`, say, above the first [section]",
+            "add `discount = 0.9`, say, or a `horizon` or `average = true`, above the first [section]",
         )),
     }
 }

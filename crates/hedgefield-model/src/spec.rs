@@ -29,7 +29,7 @@ pub(crate) struct Spec {
     /// The number of steps whose payoffs count. Left out, the population is steered for ever.
     #[serde(default, deserialize_with = "hedgefield::options::optional_whole")]
     pub horizon: Option<u64>,
-    #[schemars(skip)]
+    /// Judge by the long-run mean payoff per step, in place of a discount.
     pub average: Option<bool>,
     /// Today's population, as state = share. States left out are 0.
     pub start: Option<Entries<f64>>,

@@ -18,7 +18,7 @@ use crate::table::{Rows, Table, store};
 const ROUNDS: [f64; 2] = [10.0, 100.0];
 
 /// The default is ample rounds, within these updates if that leaves it the fewest useful.
-const DEFAULT_UPDATES: [u64; 2] = [1_000_000, 1_000_000_000];
+const DEFAULT_UPDATES: [u64; 2] = [1_000_000, 200_000_000];
 
 /// What Q-learning found. Every value is the grid's, in the model's own terms.
 #[derive(Clone)]

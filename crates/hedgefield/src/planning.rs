@@ -14,7 +14,7 @@ use crate::table::{Scan, Table};
 /// The best policy on the grid, and its value.
 #[derive(Clone)]
 pub struct Solution {
-    /// The grid's robust value, in the model's own terms: at `start`, or else the mean over the grid.
+    /// The grid's robust value, or its gain under the average criterion, in the model's own terms: at `start`, or else the mean over the grid.
     pub value: f64,
     /// No value is further than this from the grid's exact one.
     pub error_bound: f64,
@@ -33,7 +33,7 @@ pub struct Solution {
 impl Solution {
     pub(crate) fn new(policy: Policy) -> Self {
         let Plan { error_bound, converged, sweeps, .. } = policy.plan;
-        let (value, grid_points) = (policy.problem.headline(&policy.plan.values), policy.points());
+        let (value, grid_points) = (policy.problem.worth(&policy.plan), policy.points());
         Self { value, error_bound, converged, sweeps, grid_points, audit: Audit::None, policy }
     }
 }

@@ -88,9 +88,9 @@ impl Policy {
         self.problem.grid.populations(point..point + 1)
     }
 
-    /// The value at a grid point at the first step, in the model's own terms.
+    /// The value at a grid point at the first step, or its gain, in the model's own terms.
     pub fn value(&self, point: usize) -> f64 {
-        self.problem.model.sense.apply(self.plan.values[point])
+        self.problem.model.sense.apply(self.plan.worth(self.points())[point])
     }
 
     /// What to do at a grid point at the first step: entry `state * actions + action` is that action's share in that state.
@@ -103,6 +103,11 @@ impl Policy {
         let entry = step * self.points() + point;
         let choice = self.problem.policies.policy(&self.population(point), self.plan.choices[entry]);
         (self.problem.model.sense.apply(self.plan.values[entry]), choice)
+    }
+
+    /// Under the average criterion, the grid's gain at a population, as a reward.
+    pub(crate) fn gain_at(&self, shares: &[f64]) -> Option<f64> {
+        (!self.plan.gains.is_empty()).then(|| self.problem.grid.value_at(shares, &self.plan.gains))
     }
 
     /// The values, as rewards, just before a step. Empty once the horizon is over.

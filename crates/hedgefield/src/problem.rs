@@ -163,6 +163,11 @@ impl Problem {
         }
     }
 
+    /// A plan's value or gain, as [`Self::headline`] reports it.
+    pub fn worth(&self, plan: &Plan) -> f64 {
+        self.headline(plan.worth(self.grid.points()))
+    }
+
     /// The value to report, in the model's own terms: at the start, or else the mean over the grid.
     pub fn headline(&self, values: &[f64]) -> f64 {
         let values = &values[..self.grid.points()];

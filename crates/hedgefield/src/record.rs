@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
 use crate::options::Options;
 use crate::policy::{Policy, Status};
-use crate::population::Model;
+use crate::population::{Criterion, Model};
 use crate::problem::Problem;
 use crate::solve::Plan;
 
@@ -19,7 +19,9 @@ pub struct Record {
     pub laws: Vec<Vec<f64>>,
     /// The value at each point in the model's own terms, stage after stage.
     pub values: Vec<f64>,
-    /// Likewise the choice: one digit for each occupied state, the number of its law, the last state's lowest.
+    /// Under the average criterion, each point's gain in the model's own terms; `values` are then relative.
+    pub gains: Vec<f64>,
+    /// The choice at each point, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
     pub choices: Vec<u32>,
     /// Values closer than this count as tied.
     pub tie: f64,
@@ -38,6 +40,7 @@ impl Policy {
             layout: self.layout(),
             laws: problem.policies.laws().to_vec(),
             values: plan.values.iter().map(|&value| problem.model.sense.apply(value)).collect(),
+            gains: plan.gains.iter().map(|&gain| problem.model.sense.apply(gain)).collect(),
             choices: plan.choices.clone(),
             tie: plan.tie,
             status: self.status(),
@@ -46,7 +49,7 @@ impl Policy {
 
     /// The policy that gave `record`, which is refused unless it fits `model`.
     pub fn restore(model: &Model, record: Record) -> Result<Self> {
-        let Record { options, layout, laws, mut values, choices, tie, status } = record;
+        let Record { options, layout, laws, mut values, mut gains, choices, tie, status } = record;
         let Status { error_bound, converged, sweeps, learned } = status;
         // First, so that a wrong layout never builds a grid larger than the record.
         let points = match &layout {
@@ -57,7 +60,9 @@ impl Policy {
         require(!matches!(layout, Layout::Even { resolution: 0, .. }), "grid", "its resolution is 0")?;
         require(values.len() as f64 == entries, "values", "there is not one for each point and step")?;
         require(choices.len() == values.len(), "choices", "there is not one for each value")?;
-        require(values.iter().all(|value| value.is_finite()), "values", "some are not finite")?;
+        let wanted = if model.criterion == Criterion::Average { values.len() } else { 0 };
+        require(gains.len() == wanted, "gains", "they don't fit the model's criterion")?;
+        require(values.iter().chain(&gains).all(|value| value.is_finite()), "values", "some are not finite")?;
         require(tie >= 0.0 && error_bound >= 0.0, "status", "the tie or the error bound is negative")?;
 
         let problem = Problem::on(model, &options, Some(layout))?;
@@ -67,8 +72,8 @@ impl Policy {
             && saved.iter().zip(known).all(|(saved, known)| (saved - known).abs() <= 1e-12);
         require(same, "laws", "they are not those that the model allows")?;
         require(choices_exist(&problem, &choices), "choices", "some name no policy")?;
-        values.iter_mut().for_each(|value| *value = model.sense.apply(*value));
-        let plan = Plan { values, gains: Vec::new(), choices, error_bound, converged, sweeps, tie, learned };
+        values.iter_mut().chain(&mut gains).for_each(|value| *value = model.sense.apply(*value));
+        let plan = Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned };
         Ok(Self { problem, ball, plan })
     }
 }

@@ -171,7 +171,7 @@ impl<'a> Drifts<'a> {
     fn entry(&self, table: &dyn Table, policy: &Policy, observer: &dyn Observer) -> Result<RadiusStudy> {
         let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
         let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
-        let (value, error_bound) = (self.problem.headline(&plan.values), plan.error_bound.max(error));
+        let (value, error_bound) = (self.problem.worth(plan), plan.error_bound.max(error));
         let audit = Audit::of(policy, observer)?;
         Ok(RadiusStudy {
             radius,
@@ -200,7 +200,7 @@ impl<'a> Drifts<'a> {
             let game = Game { table, ball, criterion: self.problem.model.criterion };
             let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
             let plan = game.solve(start, &SolveOptions::default(), &Quiet(observer))?;
-            profile.push(self.problem.headline(&plan.values));
+            profile.push(self.problem.worth(&plan));
             error_bound = error_bound.max(plan.error_bound);
         }
         Ok((profile, error_bound))

@@ -169,3 +169,34 @@ fn learning_reaches_the_exact_answer_and_agrees_with_the_study() {
         assert_eq!((last[2], number(last[3])), ("1000000", error));
     }
 }
+
+#[test]
+fn robust_gains_of_systemic_risk_by_every_method() {
+    let desk = Desk::new();
+    for (radius, gain) in [(0.0, -0.58656), (0.1, -0.852494382), (0.3, -1.2), (0.6, -1.552)] {
+        for method in ["policy-iteration", "rvi", "ssp"] {
+            let edits = format!("--unset discount --set average=true --set ambiguity.radius={radius}");
+            let answer = desk.json(&format!("solve systemic-risk.toml {edits} --set solve.method={method}"));
+            let error = (answer["value"].as_f64().unwrap() - gain).abs();
+            assert!(
+                error <= 1e-6 && error <= answer["error_bound"].as_f64().unwrap() + 1e-9,
+                "{method}: {answer}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_gain_is_claimed_saved_and_simulated() {
+    // The share in B follows x' = 0.5 x + shock (1 - x), whose first two moments have closed forms.
+    let model = "states = ['A', 'B']\nactions = ['stay']\naverage = true\ncost = 'B^2'\nstart = { A = 1 }
+        shock = { values = [0.1, 0.3], law = [0.5, 0.5] }
+        transition = [{ from = 'A', to = 'B', probability = 'shock' }, { from = 'B', to = 'A', probability = 0.5 }]";
+    let exact = (0.05 + 2.0 * (0.1 - 0.05) * 0.2 / 0.7) / (1.0 - 0.1);
+    let desk = Desk::new();
+    desk.write("drift.toml", model);
+    for line in ["solve drift.toml --out p.npz", "act p.npz --at B=1", "simulate p.npz"] {
+        let answer = desk.json(line);
+        assert!((answer["value"].as_f64().unwrap() - exact).abs() < 1e-5, "{line}: {answer}");
+    }
+}

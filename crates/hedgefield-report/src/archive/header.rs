@@ -91,7 +91,13 @@ impl Header {
         }
     }
 
-    pub fn record(self, laws: Vec<Vec<f64>>, values: Vec<f64>, choices: Vec<u32>) -> Result<Record, Fault> {
+    pub fn record(
+        self,
+        laws: Vec<Vec<f64>>,
+        values: Vec<f64>,
+        gains: Vec<f64>,
+        choices: Vec<u32>,
+    ) -> Result<Record, Fault> {
         let Self { tie, converged, sweeps, .. } = self;
         let axis = |GridAxis { part, rest, knots, visited }| Axis { part, rest, knots, visited };
         let layout = match self.grid {
@@ -102,7 +108,7 @@ impl Header {
         let error_bound = self.error_bound.unwrap_or(f64::INFINITY);
         let options = serde_json::from_value(self.options).map_err(damaged)?;
         let status = Status { error_bound, converged, sweeps, learned };
-        Ok(Record { options, layout, laws, values, choices, tie, status })
+        Ok(Record { options, layout, laws, values, gains, choices, tie, status })
     }
 }
 
@@ -119,6 +125,7 @@ fn outline(model: &Model) -> Value {
         "sense": model.sense.word(),
         "discount": model.criterion.discount(),
         "horizon": matches!(model.criterion, Criterion::Horizon { .. }).then(|| model.criterion.stages()),
+        "average": model.criterion == Criterion::Average,
         "shock_values": model.shock.values,
         "shock_law": model.shock.law,
         "start": model.start,

@@ -52,6 +52,9 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     npz.array("laws", &[laws.len() / actions, actions], &laws)?;
     npz.array("values", &shape, &record.values)?;
     npz.array("choices", &shape, &record.choices)?;
+    if !record.gains.is_empty() {
+        npz.array("gains", &[policy.points()], &record.gains)?;
+    }
     npz.finish()
 }
 
@@ -78,6 +81,7 @@ impl Archive {
         let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
         let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
         let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
+        let gains = if npz.has("gains") { npz.array::<f64, 1>("gains", u64::MAX)?.1 } else { Vec::new() };
         let counted = header.law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
         if counted != Some(rows) || shape != choices_shape {
             return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
@@ -85,7 +89,7 @@ impl Archive {
         let mut rest = laws.into_iter();
         let laws = header.law_counts.iter().map(|count| rest.by_ref().take(count * actions).collect());
         let (laws, outline) = (laws.collect(), header.outline.take());
-        Ok(Self { model_text, outline, record: header.record(laws, values, choices)? })
+        Ok(Self { model_text, outline, record: header.record(laws, values, gains, choices)? })
     }
 
     /// The policy, given the model that it was made for. Different dynamics cannot be detected.

@@ -20,7 +20,7 @@ const ROUNDING: f64 = 1e-12;
 pub struct Decision {
     /// Entry `state * actions + action` is that action's share in that state.
     pub policy: Vec<f64>,
-    /// Its worst-case value.
+    /// Its worst-case value, or the grid's gain under the average criterion.
     pub value: f64,
     /// The law of this step's shock that gives that value.
     pub worst_law: Vec<f64>,
@@ -37,7 +37,7 @@ pub struct RunnerUp {
     pub policy: Vec<f64>,
     /// Its worst-case value, if the best policy is followed from the next step on.
     pub value: f64,
-    /// How much worse than the best that is: 0 or more.
+    /// How much worse than the best that is: 0 or more. Under the average criterion, a loss in the total.
     pub margin: f64,
 }
 
@@ -56,16 +56,17 @@ impl Policy {
         self.check_step(step)?;
         let shares = checked_law("population", shares, self.model().states.count())?;
         let (sense, mut decision) = (self.model().sense, None);
+        let worth = |value| sense.apply(self.gain_at(&shares).unwrap_or(value));
         let policy = |pair: usize| self.problem.policies.policy(&shares, pair as u32);
         Lookahead::new(self).decide(&shares, step, |_, mut turn| {
             let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
             let runner_up = runner_up(&mut turn, self.plan.tie).map(|(pair, value)| RunnerUp {
                 policy: policy(pair),
-                value: sense.apply(value),
+                value: worth(value),
                 margin: (best - value).max(0.0),
             });
             let (policy, outside) = (policy(turn.best.pair), self.outside(&shares));
-            decision = Some(Decision { policy, value: sense.apply(best), worst_law, runner_up, outside });
+            decision = Some(Decision { policy, value: worth(best), worst_law, runner_up, outside });
         })?;
         Ok(decision.expect("one population was visited"))
     }

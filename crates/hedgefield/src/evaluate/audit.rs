@@ -3,7 +3,6 @@
 use super::simulate::{Effort, SimulateOptions, Simulation, measure};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
-use crate::population::Criterion;
 use crate::progress::{Observer, Quiet};
 
 /// A gap counts once it passes this share of the payoffs' expected size, plus so many standard errors.
@@ -12,7 +11,7 @@ const TOLERANCE: (f64, f64) = (0.03, 3.0);
 /// A quick simulation against the adversary, set beside the grid's claim.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Audit {
-    /// The model has no start, or its criterion is the long-run average.
+    /// The model has no start.
     None,
     /// The policy could not be followed off the grid, for this reason.
     Failed(String),
@@ -29,7 +28,7 @@ pub enum Audit {
 
 impl Audit {
     pub(crate) fn of(policy: &Policy, observer: &dyn Observer) -> Result<Self> {
-        if policy.model().start.is_none() || policy.model().criterion == Criterion::Average {
+        if policy.model().start.is_none() {
             return Ok(Self::None);
         }
         let options = SimulateOptions { adversary: true, ..Default::default() };
@@ -41,7 +40,7 @@ impl Audit {
             Err(error) => return Ok(Self::Failed(error.to_string())),
         };
         let allowed = |error: f64| TOLERANCE.0 * size + TOLERANCE.1 * error + policy.plan.error_bound;
-        let gap = policy.problem.headline(&policy.plan.values) - simulation.value;
+        let gap = policy.problem.worth(&policy.plan) - simulation.value;
         let agrees = gap.abs() <= allowed(simulation.standard_error);
         let beaten = -simulation.constant.advantage > allowed(simulation.constant.advantage_error);
         Ok(Self::Done { simulation: Box::new(simulation), agrees, beaten })

@@ -48,7 +48,7 @@ pub struct SimulateOptions {
 /// What happens to the real population. Values are in the model's own terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Simulation {
-    /// The policy's expected total.
+    /// The policy's expected total, or its mean per step under the average criterion.
     pub value: f64,
     /// Its standard error, which includes the estimated error of ending an endless run.
     pub standard_error: f64,
@@ -107,10 +107,6 @@ pub(super) fn measure(
     let model = policy.model();
     let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
     options.validate()?;
-    if model.criterion == Criterion::Average {
-        let mend = "solve the model with a `discount` or a `horizon`";
-        return Err(Error::invalid("average", "the long-run average cannot be simulated", mend));
-    }
     let checked = |key, given: &Option<Vec<f64>>, count| {
         given.as_ref().map(|weights| checked_law(key, weights, count)).transpose()
     };

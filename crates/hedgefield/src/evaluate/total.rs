@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The grid supplies U. The bracket is taken to keep the mean that it had over the path's second half,
-//! and its change between the last two quarters measures how far that can be trusted.
+//! and its change between the last two quarters measures how far that can be trusted. That mean is
+//! itself the long-run average.
 
 use super::mean_and_error;
 use crate::population::Criterion;
@@ -43,7 +44,11 @@ impl Total {
             self.quarters[usize::from(left < quarter)] += bracket / quarter as f64;
         }
         self.pending = reward - luck - estimate;
-        if left == 0 && matches!(self.criterion, Criterion::Discounted(_)) {
+        if left == 0 && self.criterion == Criterion::Average {
+            let [third, fourth] = self.quarters;
+            (self.value, self.drift) = (third.midpoint(fourth), fourth - third);
+            self.size /= step as f64;
+        } else if left == 0 && matches!(self.criterion, Criterion::Discounted(_)) {
             let ([third, fourth], rest) = (self.quarters, self.weight / (1.0 - discount));
             self.value += self.weight * estimate + rest * (third + fourth) / 2.0;
             self.drift = rest * (fourth - third);

@@ -4,7 +4,6 @@
 use super::total::Estimate;
 use super::trial::{Constant, Notes, Trial};
 use crate::error::Result;
-use crate::population::Criterion;
 use crate::progress::Observer;
 
 /// Each round keeps one candidate in so many.
@@ -27,7 +26,7 @@ pub(super) fn best_constant(
     observer: &dyn Observer,
 ) -> Result<(Constant, bool)> {
     let policies = &trial.policy.problem.policies;
-    if matches!(trial.policy.model().criterion, Criterion::Discounted(_)) {
+    if trial.policy.model().criterion.horizon().is_none() {
         trial.steps = trial.steps.min(MAX_STEPS);
     }
     let runs = budget / (trial.steps as f64 * trial.step_cost(1));

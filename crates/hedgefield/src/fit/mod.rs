@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::grid::{Axis, Fitted, Layout};
 use crate::options::{Options, Projection, SolveOptions};
 use crate::policy::Policy;
-use crate::population::{Model, Policies};
+use crate::population::{Criterion, Model, Policies};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
 use crate::size;
@@ -69,7 +69,8 @@ pub(crate) fn solve(mut problem: Problem, ball: Ball, observer: &dyn Observer) -
     let dimension = model.states.count() as i32 - 1;
     let first = (FIRST_CASES / per_point).min(40_f64.powi(dimension)).max(5_f64.powi(dimension)).min(budget);
     // Most grids are thrown away, so only the last is solved to the full tolerance.
-    problem.options.solve = SolveOptions { max_sweeps: 8, ..Default::default() };
+    let max_sweeps = if model.criterion == Criterion::Average { 60 } else { 8 };
+    problem.options.solve = SolveOptions { max_sweeps, ..Default::default() };
     let plan = problem.plan(None, &ball, None, observer)?;
     let mut policy = Policy { problem, ball, plan };
     let mut points = first;

@@ -66,6 +66,8 @@ struct Scout<'a> {
     /// The furthest that the value has been from the start's.
     swing: f64,
     start_value: f64,
+    /// What the grid claims for each step, under the average criterion.
+    gain: f64,
     /// The grid's value of the population that this step starts from.
     claim: f64,
     /// A number from 0 to 1 that picks the policy being tried, or the shock value leant towards.
@@ -95,7 +97,7 @@ impl Walker for Scout<'_> {
         }
         self.total += self.weight * turn.score(pair, &turn.chooser.law, shock, turn.step + 1 == self.steps);
         self.size += self.weight * turn.moves.reward(pair, shock).abs();
-        self.errors += (self.weight * turn.best.value - self.claim).abs();
+        self.errors += (self.weight * turn.best.value - self.gain - self.claim).abs();
         self.swing = self.swing.max((turn.best.value - self.start_value).abs());
         self.claim = self.weight * (turn.pairs.outcome(pair, shock) - turn.moves.reward(pair, shock));
         self.weight *= self.policy.model().criterion.discount();
@@ -128,7 +130,8 @@ impl<'a> Survey<'a> {
         let steps = model.criterion.steps_until(TAIL);
         let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64;
         let paths = ((CASES / cases) as usize).clamp(8, 64);
-        let claim = model.sense.apply(problem.headline(&policy.plan.values));
+        let (claim, gain) =
+            (problem.grid.value_at(start, policy.values_at(0)), policy.gain_at(start).unwrap_or(0.0));
         let kinds = [
             (Kind::Real, paths),
             (Kind::Rounded, paths),
@@ -150,6 +153,7 @@ impl<'a> Survey<'a> {
                 regret: 0.0,
                 swing: 0.0,
                 start_value: claim,
+                gain,
                 claim,
                 whim,
                 visits: vec![],
@@ -167,7 +171,8 @@ impl<'a> Survey<'a> {
             |of: fn(&Scout) -> f64| mean_and_error(&scouts[..paths].iter().map(of).collect::<Vec<_>>());
         let (simulated, standard_error) = mean(|scout| scout.total);
         // Errors of both signs may cancel by chance, so a part of their sizes always counts.
-        let gap = ((claim - simulated).abs() + standard_error).max(mean(|scout| scout.errors).0 / 4.0);
+        let gap = ((claim + gain * steps as f64 - simulated).abs() + standard_error)
+            .max(mean(|scout| scout.errors).0 / 4.0);
         // A constant added to the reward must not hide the gap, so the stake is at most what can be won or lost.
         let swing = scouts.iter().map(|scout| scout.regret.max(scout.swing)).fold(0.0, f64::max);
         let stake = mean(|scout| scout.size).0.min(if swing > 0.0 { swing } else { f64::INFINITY });

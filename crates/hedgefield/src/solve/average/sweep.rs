@@ -106,7 +106,7 @@ pub(super) fn sweep(
 ) -> Result<Summary> {
     let shape = game.table.shape();
     let (size, shocks) = (shape.block(), shape.shocks);
-    let each = |(index, ((entries, laws), block)): (usize, ((&mut [Entry], &mut [f64]), &mut Block))| {
+    let each = |index: usize, entries: &mut [Entry], laws: &mut [f64], block: &mut Block| {
         observer.tick(0)?;
         let first = index * size;
         let only: Vec<_> =
@@ -126,8 +126,11 @@ pub(super) fn sweep(
         Ok(summary)
     };
     let blocks = entries.par_chunks_mut(size).zip(laws.par_chunks_mut(size * shocks));
-    let parts: Vec<Result<Summary>> =
-        blocks.zip(chain.blocks_mut(shape.states, size, 1.0)).enumerate().map(each).collect();
+    let parts: Vec<Result<Summary>> = blocks
+        .zip(chain.blocks_mut(shape.states, size, 1.0))
+        .enumerate()
+        .map(|(index, ((entries, laws), block))| each(index, entries, laws, block))
+        .collect();
     parts.into_iter().try_fold(Summary::NONE, |total, part| Ok(total.join(part?)))
 }
 
