@@ -45,7 +45,10 @@ pub(super) fn solve_discounted(
         largest = largest.max(summary.magnitude);
         let rounding = ulps * summary.magnitude.max(f64::EPSILON * largest);
         // By default, go on until ties show: with Newton steps that costs little.
-        let goal = options.tolerance.map_or(0.01 * tie, |tolerance| 0.5 * tolerance) * (1.0 - discount);
+        let goal = options
+            .tolerance
+            .map_or(f64::min(0.01 * tie, 0.5 * scale.tolerance()), |tolerance| 0.5 * tolerance)
+            * (1.0 - discount);
         let goal = goal.max(rounding);
         if hold {
             let enough = responding.is_some_and(|enough| residual <= f64::max(enough, 16.0 * rounding));

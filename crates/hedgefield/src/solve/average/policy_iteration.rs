@@ -49,9 +49,8 @@ pub(super) fn solve(
         let size = rewards.typical;
         largest = largest.max(rewards.largest);
         let rounding = ulps(shape) * summary.magnitude.max(f64::EPSILON * largest);
-        let goal = (0.01 * TIE * size)
-            .min(options.tolerance.map_or(f64::INFINITY, |tolerance| 0.05 * tolerance))
-            .max(4.0 * rounding);
+        let tolerance = options.tolerance.unwrap_or(usual_tolerance(size, largest, rounding));
+        let goal = (0.01 * TIE * size).min(0.05 * tolerance).max(4.0 * rounding);
         (position.noise, position.tie) = (4.0 * goal, (TIE * size.min(summary.spread)).max(8.0 * rounding));
         // With one gain the residual says all. With several, they must have stopped moving too.
         let unsettled = if position.level {
@@ -74,8 +73,7 @@ pub(super) fn solve(
                 let (least, most) = range(&position.gains);
                 let error_bound =
                     by_levels.min((summary.highest - least).max(most - summary.lowest)) + rounding;
-                let converged =
-                    error_bound <= options.tolerance.unwrap_or(usual_tolerance(size, largest, rounding));
+                let converged = error_bound <= tolerance;
                 // Adding enough of the gains makes the values alone point to the best choices.
                 let Position { mut values, gains, tie, .. } = position;
                 values
