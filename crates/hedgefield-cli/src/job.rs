@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::answer::Form;
 use crate::failure::Failure;
 use crate::mdp::MdpJob;
-use crate::{Saved, progress};
+use crate::mdp::follow::MdpPolicy;
+use crate::{Saved, progress, saved};
 
 const MAX_THREADS: i64 = 1024;
 
@@ -90,6 +91,13 @@ pub struct PolicyArguments {
 }
 
 impl PolicyArguments {
+    /// The policy, if it is an ordinary MDP's.
+    pub fn load_mdp(&self) -> Result<Option<MdpPolicy>, Failure> {
+        let Some((model, solution)) = saved::open_mdp(&self.policy)? else { return Ok(None) };
+        progress::catch_ctrl_c();
+        Ok(Some(MdpPolicy { model, solution, pool: self.threads.pool()? }))
+    }
+
     /// The policy, and a job on the model that it holds.
     pub fn load(&self) -> Result<(Job, Policy), Failure> {
         let Saved { policy, loaded } = Saved::open(&self.policy)?;

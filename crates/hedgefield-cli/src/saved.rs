@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
+use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::{Learned, Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source};
-use hedgefield_report::{Archive, Fault};
+use hedgefield_report::{Archive, Fault, read_mdp_policy};
 use serde_json::{Value, json};
 
 use crate::text;
@@ -56,6 +57,14 @@ impl Saved {
         let policy = archive.into_policy(&loaded.model).map_err(fault)?;
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })
+    }
+}
+
+/// Opens an MDP's policy, or gives nothing if the file holds a population's.
+pub(crate) fn open_mdp(path: &Path) -> Result<Option<(MdpModel, MdpSolution)>, OpenError> {
+    match File::open(path).map_err(Fault::Unreadable).and_then(|file| read_mdp_policy(BufReader::new(file))) {
+        Err(Fault::OtherKind(_)) => Ok(None),
+        other => other.map(Some).map_err(|fault| OpenError::Archive(path.display().to_string(), fault)),
     }
 }
 

@@ -8,7 +8,7 @@ mod mdp_tables;
 mod summary;
 mod tables;
 
-pub use archive::{Archive, Fault, write_policy};
+pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_policy};
 pub use figure::{convergence_svg, profile_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;

@@ -45,7 +45,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    fn new(pairs: usize, criterion: Criterion, given: Option<u64>) -> Self {
+    pub(crate) fn new(pairs: usize, criterion: Criterion, given: Option<u64>) -> Self {
         let round = pairs as f64 / step_decay(criterion);
         let [fewest, ample] = ROUNDS.map(|rounds| (rounds * round).round() as u64);
         let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
@@ -120,7 +120,7 @@ pub(crate) struct Learner {
 }
 
 /// One over the span: the number of steps that a value looks ahead.
-fn step_decay(criterion: Criterion) -> f64 {
+pub(crate) fn step_decay(criterion: Criterion) -> f64 {
     match criterion {
         Criterion::Horizon { steps, discount } => (1.0 - discount).max(1.0 / steps as f64),
         _ => 1.0 - criterion.discount(),

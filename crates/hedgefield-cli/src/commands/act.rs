@@ -13,9 +13,9 @@ use crate::{population, saved, text};
 pub struct Arguments {
     #[command(flatten)]
     policy: PolicyArguments,
-    /// The population, in shares (S=0.9,I=0.1) or head counts (S=900,I=100). States left out are 0
-    /// [default: the model's start]
-    #[arg(long, value_name = "STATE=NUMBER,...")]
+    /// The population, in shares (S=0.9,I=0.1) or head counts (S=900,I=100). States left out are 0.
+    /// For an MDP, one state [default: the model's start]
+    #[arg(long, allow_negative_numbers = true, value_name = "STATE=NUMBER,...")]
     at: Vec<String>,
     /// Under a finite horizon, how many steps have already been taken
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
@@ -23,6 +23,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    if let Some(policy) = arguments.policy.load_mdp()? {
+        return policy.act(&arguments.policy.form, &arguments.at, arguments.step);
+    }
     let (job, policy) = arguments.policy.load()?;
     let (model, status, step) = (policy.model(), policy.status(), arguments.step);
     let shares = population(&arguments.at, model)?;

@@ -1,15 +1,15 @@
 //! `hedgefield learn`: robust Q-learning, measured against the exact answer.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use hedgefield::Effort;
+use hedgefield::{Effort, LearnedRun};
 use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
 use super::solve;
 use crate::failure::Failure;
-use crate::job::ModelArguments;
-use crate::text;
+use crate::job::{AnyJob, ModelArguments};
+use crate::{answer, mdp, text};
 
 /// With more runs than this, the text gives only their summary.
 const MAX_ROWS: usize = 40;
@@ -24,40 +24,51 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failure> {
-    let job = arguments.load()?;
+    let job = arguments.open()?;
     arguments.probe("--out", out.as_deref())?;
+    let job = match job {
+        AnyJob::Population(job) => job,
+        AnyJob::Mdp(job) => return mdp::learn::learn(&job, &arguments.form, out.as_deref()),
+    };
     let learning = job.compute(hedgefield::learn)?;
-    let (exact, runs) = (&learning.exact, &learning.runs);
+    out.iter().try_for_each(|path| job.save(&learning.policy, path))?;
+    let (learned, fields) = report(&learning.runs, learning.effort, "the grid's exact Q", out.as_deref());
+    let exact = &learning.exact;
+    let text = format!(
+        "{}\n\nExact\n{}\n\nLearned\n{learned}",
+        job.heading(),
+        text::facts(solve::facts(&job, exact))
+    );
+    arguments.form.print([job.subject(), solve::fields(&job, exact), fields], &text)?;
+    Failure::unless_converged(exact.converged, exact.error_bound, exact.policy.ran_out_of_sweeps())
+}
+
+/// The runs for people, and as JSON fields. Errors are distances to `target`, and `out` has been written.
+pub fn report(runs: &[LearnedRun], effort: Effort, target: &str, out: Option<&Path>) -> (String, Value) {
     let errors: Vec<f64> = runs.iter().map(|run| run.error).collect();
     let values: Vec<f64> = runs.iter().map(|run| run.value).collect();
     let (spread, learned) = (Summary::of(errors.clone()), Summary::of(values.clone()));
 
     let mut facts = vec![
         ("Runs", text::count(runs.len() as f64)),
-        ("Updates in each", text::count(learning.effort.updates as f64)),
-        ("Pairs", text::count(learning.effort.pairs as f64)),
+        ("Updates in each", text::count(effort.updates as f64)),
+        ("Pairs", text::count(effort.pairs as f64)),
     ];
     facts.extend(spread.iter().map(|spread| {
         let [low, median, high] = [0.1, 0.5, 0.9].map(|level| text::rounded(spread.quantile(level), 3));
         let band = if runs.len() > 1 { format!(" (median; 10-90%: {low} to {high})") } else { String::new() };
-        ("Error", format!("{median}{band}, the largest distance to the grid's exact Q"))
+        ("Error", format!("{median}{band}, the largest distance to {target}"))
     }));
     facts.extend(learned.iter().map(|learned| ("Learned value", text::mean(learned))));
-    let mut text = format!(
-        "{}\n\nExact\n{}\n\nLearned\n{}",
-        job.heading(),
-        text::facts(solve::facts(&job, exact)),
-        text::facts(facts)
-    );
+    let mut text = text::facts(facts);
     if (2..=MAX_ROWS).contains(&runs.len()) {
         let rows = runs
             .iter()
             .map(|run| vec![run.seed.to_string(), text::rounded(run.error, 3), text::value(run.value)]);
         text += &format!("\n\n{}", text::table(["Seed", "Error", "Value"].map(String::from).into(), 0, rows));
     }
-    text.extend(shortfall(learning.effort));
+    text.extend(shortfall(effort));
     if let Some(path) = out {
-        job.save(&learning.policy, path)?;
         text += &format!("\n\nWrote {}, the policy learned with seed {}", path.display(), runs[0].seed);
     }
 
@@ -68,14 +79,11 @@ pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failur
         "learned_values": values,
         "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    arguments
-        .form
-        .print([job.subject(), solve::fields(&job, exact), effort_fields(learning.effort), fields], &text)?;
-    Failure::unless_converged(exact.converged, exact.error_bound, exact.policy.ran_out_of_sweeps())
+    (text, answer::joined([effort_fields(effort), fields]))
 }
 
 /// A paragraph that says so, if a run was too short to mean much.
-pub(super) fn shortfall(effort: Effort) -> Option<String> {
+pub fn shortfall(effort: Effort) -> Option<String> {
     let [updates, pairs, fewest] =
         [effort.updates, effort.pairs, effort.fewest_useful].map(|count| count as f64);
     (!effort.is_enough()).then(|| {

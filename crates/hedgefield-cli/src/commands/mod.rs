@@ -1,12 +1,12 @@
 //! The commands, one to a file.
 
 mod act;
-mod audit;
+pub mod audit;
 mod bound;
 mod check;
-mod learn;
+pub mod learn;
 mod new;
-mod run;
+pub mod run;
 mod simulate;
 mod solve;
 

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::audit;
 use super::learn;
 use crate::failure::Failure;
-use crate::job::{Job, ModelArguments};
-use crate::{answer, text};
+use crate::job::{AnyJob, Job, ModelArguments};
+use crate::{answer, mdp, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,7 +23,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let job = arguments.model.load()?;
+    let job = match arguments.model.open()? {
+        AnyJob::Population(job) => job,
+        AnyJob::Mdp(job) => return mdp::learn::study(&job, &arguments.model.form, &arguments.out),
+    };
     let size = job.size()?;
     let folder = StudyFolder::prepare(&arguments.out)?;
     let study = job.compute(hedgefield::study)?;
@@ -46,12 +49,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// The median over the runs of the last error.
-fn median_error(part: &RadiusStudy) -> Option<f64> {
+pub fn median_error(part: &RadiusStudy) -> Option<f64> {
     Summary::of(part.runs.iter().filter_map(|run| run.errors.last().copied()))
         .map(|errors| errors.quantile(0.5))
 }
 
-fn radius_json(part: &RadiusStudy) -> Value {
+pub fn radius_json(part: &RadiusStudy) -> Value {
     let learned: Vec<Summary> = (0..part.profile.len())
         .filter_map(|drift| Summary::of(part.runs.iter().map(|run| run.profile[drift])))
         .collect();

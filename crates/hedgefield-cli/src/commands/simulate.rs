@@ -51,6 +51,15 @@ fn chance(text: &str) -> Result<f64, std::num::ParseFloatError> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    if let Some(policy) = arguments.policy.load_mdp()? {
+        let Arguments { agents: None, law: None, adversary: false, steps: None, out: None, .. } = arguments
+        else {
+            return Err(Failure::Usage(
+                "an MDP's policy takes only --paths, --at and --seed; leave out the rest".into(),
+            ));
+        };
+        return policy.simulate(&arguments.policy.form, &arguments.at, arguments.paths, arguments.seed);
+    }
     let (job, policy) = arguments.policy.load()?;
     let model = policy.model();
     arguments.policy.probe("--out", arguments.out.as_deref())?;

@@ -1,13 +1,18 @@
 //! The commands' arms for an ordinary MDP, and what they share.
 
 pub mod check;
+pub mod follow;
+pub mod learn;
 pub mod solve;
 pub mod templates;
 
-use hedgefield::mdp::{Labels, MdpModel};
+use std::path::Path;
+
+use hedgefield::mdp::{Labels, MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield::{Observer, Options};
 use hedgefield_model::LoadedMdp;
+use hedgefield_report::{Draft, write_mdp_policy};
 use serde_json::{Value, json};
 
 use crate::failure::Failure;
@@ -37,47 +42,60 @@ impl MdpJob {
         compute(&self.pool, |observer| call(model, options, observer), |error| self.loaded.explain(error))
     }
 
-    /// The MDP's name and criterion.
-    pub fn heading(&self) -> String {
-        let criterion = match self.model().criterion {
-            Criterion::Discounted(discount) => format!("discount {discount}"),
-            Criterion::Horizon { steps, discount: 1.0 } => format!("horizon {steps}"),
-            Criterion::Horizon { steps, discount } => format!("horizon {steps}, discount {discount}"),
-            Criterion::Average => "long-run average".into(),
-        };
-        format!("{}, {criterion}", self.model().name)
+    /// Saves a policy for this MDP.
+    pub fn save(&self, solution: &MdpSolution, path: &Path) -> Result<(), Failure> {
+        Ok(Draft::write(path, |out| write_mdp_policy(out, self.model(), solution))?.replace()?)
     }
 
-    /// What a state's value is, to follow "the".
-    pub fn worth(&self) -> String {
-        let word = self.model().mdp.sense().word();
-        match self.model().criterion {
-            Criterion::Average => format!("long-run {word} per step"),
-            _ => format!("expected total {word}"),
-        }
+    pub fn heading(&self) -> String {
+        heading(self.model())
     }
 
     /// What the one reported value is, to follow "the".
     pub fn meaning(&self) -> String {
-        match self.model().start {
-            Some(start) => format!("{} from state {}", self.worth(), self.model().states.text(start)),
-            None => format!("{}, averaged over the states", self.worth()),
+        let model = self.model();
+        match model.start {
+            Some(start) => format!("{} from state {}", worth(model), model.states.text(start)),
+            None => format!("{}, averaged over the states", worth(model)),
         }
     }
 
-    /// The JSON fields that say what an answer is about.
     pub fn subject(&self) -> Value {
-        let model = self.model();
-        let average = model.criterion == Criterion::Average;
-        json!({
-            "name": model.name,
-            "sense": model.mdp.sense().word(),
-            "value_at": if model.start.is_some() { "start" } else { "state mean" },
-            "discount": (!average).then(|| model.criterion.discount()),
-            "horizon": model.criterion.horizon(),
-            "average": average,
-        })
+        subject(self.model())
     }
+}
+
+/// The MDP's name and criterion.
+fn heading(model: &MdpModel) -> String {
+    let criterion = match model.criterion {
+        Criterion::Discounted(discount) => format!("discount {discount}"),
+        Criterion::Horizon { steps, discount: 1.0 } => format!("horizon {steps}"),
+        Criterion::Horizon { steps, discount } => format!("horizon {steps}, discount {discount}"),
+        Criterion::Average => "long-run average".into(),
+    };
+    format!("{}, {criterion}", model.name)
+}
+
+/// What a state's value is, to follow "the".
+fn worth(model: &MdpModel) -> String {
+    let word = model.mdp.sense().word();
+    match model.criterion {
+        Criterion::Average => format!("long-run {word} per step"),
+        _ => format!("expected total {word}"),
+    }
+}
+
+/// The JSON fields that say what an answer is about.
+fn subject(model: &MdpModel) -> Value {
+    let average = model.criterion == Criterion::Average;
+    json!({
+        "name": model.name,
+        "sense": model.mdp.sense().word(),
+        "value_at": if model.start.is_some() { "start" } else { "state mean" },
+        "discount": (!average).then(|| model.criterion.discount()),
+        "horizon": model.criterion.horizon(),
+        "average": average,
+    })
 }
 
 /// A label as JSON: a number or a string.

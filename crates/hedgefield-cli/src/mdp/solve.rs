@@ -25,6 +25,7 @@ pub fn run(job: &MdpJob, form: &Form, out: Option<&Path>, table: Option<&Path>) 
         }
         text += &format!("\n\n{}", policy_text(model, &solution));
     }
+    out.iter().try_for_each(|path| job.save(&solution, path))?;
     table.iter().try_for_each(|path| write_mdp_policy_table(path, model, &solution))?;
     let files: Vec<_> = out.iter().chain(&table).map(|path| path.to_string_lossy()).collect();
     if !files.is_empty() {

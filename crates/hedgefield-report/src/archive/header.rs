@@ -3,18 +3,22 @@
 use hedgefield::options::Projection;
 use hedgefield::population::Criterion;
 use hedgefield::{Axis, Layout, Learned, Model, Record, Status};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Fault;
 
-const FORMAT: &str = "hedgefield-policy";
+pub(super) const FORMAT: &str = "hedgefield-policy";
 
 /// The newest version that can be read.
 pub(super) const VERSION: u64 = 1;
 
 /// The kind of a population model's policy.
 const POPULATION: &str = "population";
+
+/// The kind of an ordinary MDP's policy.
+pub(super) const MDP: &str = "mdp";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Header {
@@ -49,9 +53,9 @@ struct GridAxis {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Run {
-    seed: u64,
-    updates: u64,
+pub(super) struct Run {
+    pub seed: u64,
+    pub updates: u64,
 }
 
 impl Header {
@@ -77,18 +81,8 @@ impl Header {
         }
     }
 
-    /// Looks at the format, version and kind first, since they decide what the rest means.
     pub fn parse(bytes: &[u8]) -> Result<Self, Fault> {
-        let header: Value = serde_json::from_slice(bytes).map_err(|_| Fault::Foreign)?;
-        if header["format"] != FORMAT {
-            return Err(Fault::Foreign);
-        }
-        match (header["version"].as_u64(), header["kind"].as_str()) {
-            (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
-            (Some(1..), Some(POPULATION)) => serde_json::from_value(header).map_err(damaged),
-            (Some(1..), Some(kind)) => Err(Fault::Kind(kind.into())),
-            _ => Err(Fault::Damaged("its header has no version or no kind".into())),
-        }
+        parse_as(bytes, POPULATION)
     }
 
     pub fn record(
@@ -109,6 +103,21 @@ impl Header {
         let options = serde_json::from_value(self.options).map_err(damaged)?;
         let status = Status { error_bound, converged, sweeps, learned };
         Ok(Record { options, layout, laws, values, gains, choices, tie, status })
+    }
+}
+
+/// Looks at the format, version and kind first, since they decide what the rest means.
+pub(super) fn parse_as<T: DeserializeOwned>(bytes: &[u8], wanted: &str) -> Result<T, Fault> {
+    let header: Value = serde_json::from_slice(bytes).map_err(|_| Fault::Foreign)?;
+    if header["format"] != FORMAT {
+        return Err(Fault::Foreign);
+    }
+    match (header["version"].as_u64(), header["kind"].as_str()) {
+        (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
+        (Some(1..), Some(kind)) if kind == wanted => serde_json::from_value(header).map_err(damaged),
+        (Some(1..), Some(kind @ (POPULATION | MDP))) => Err(Fault::OtherKind(kind.into())),
+        (Some(1..), Some(kind)) => Err(Fault::Kind(kind.into())),
+        _ => Err(Fault::Damaged("its header has no version or no kind".into())),
     }
 }
 

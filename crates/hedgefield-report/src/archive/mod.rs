@@ -3,6 +3,7 @@
 //! `docs/policies.md` defines the format. The same policy always gives the same bytes.
 
 mod header;
+mod mdp;
 mod npz;
 
 use std::io::{self, Read, Seek, Write};
@@ -11,6 +12,7 @@ use hedgefield::{Model, Policy, Record};
 use serde_json::Value;
 
 use header::{Header, VERSION};
+pub use mdp::{read_mdp_policy, write_mdp_policy};
 
 /// The most bytes in the header, and in the model's text.
 const MAX_TEXT: u64 = 8 << 20;
@@ -33,6 +35,9 @@ pub enum Fault {
     /// They hold this kind of policy.
     #[error("it holds a policy of the unknown kind {0:?}\nhelp: upgrade Hedgefield")]
     Kind(String),
+    /// They hold an MDP's policy where a population's was asked for, or the reverse.
+    #[error("it holds a policy for another kind of model, {0:?}\nhelp: open it as one")]
+    OtherKind(String),
     /// The policy is not one for the model.
     #[error("the policy does not fit its model: {0}")]
     Mismatch(String),

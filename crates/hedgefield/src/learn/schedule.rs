@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Task;
-use crate::options::Schedule;
+use crate::options::{LearnOptions, Schedule};
 
 /// So many bits of a draw nearly always settle the shock.
 const TOP_BITS: u32 = 10;
@@ -67,12 +67,8 @@ impl<'a> Passes<'a> {
 
     /// Draws the next pass.
     pub fn advance(&mut self) {
-        let before = self.made as f64;
+        self.pass.step = self.task.options.step(self.task.step_decay, self.made);
         self.made += 1;
-        self.pass.step = match self.task.options.step_exponent {
-            Some(exponent) => (before + 1.0).powf(-exponent),
-            None => 1.0 / (1.0 + self.task.step_decay * before),
-        };
         let shuffled = self.task.options.schedule == Schedule::Shuffled;
         let (visits, settled) = (&mut self.pass.visits[..self.pass.shocks.len()], &*self.settled);
         // A local generator stays in registers.
@@ -87,6 +83,16 @@ impl<'a> Passes<'a> {
             }
         }
         self.random = random;
+    }
+}
+
+impl LearnOptions {
+    /// The step of a pair that has been visited so many times before.
+    pub(crate) fn step(&self, decay: f64, before: u64) -> f64 {
+        match self.step_exponent {
+            Some(exponent) => (before as f64 + 1.0).powf(-exponent),
+            None => 1.0 / (1.0 + decay * before as f64),
+        }
     }
 }
 

@@ -1,15 +1,21 @@
 //! Ordinary finite Markov decision processes: the same table and solvers, with one shock value.
 
 mod builder;
+mod draws;
 pub mod examples;
+mod follow;
+mod learning;
 mod model;
 
 pub use builder::{MdpBuilder, Transition};
+pub use follow::MdpSimulation;
+pub use learning::MdpLearning;
 pub use model::{Labels, MdpModel};
 
 use crate::ambiguity::Ball;
 use crate::error::Result;
 use crate::options::SolveOptions;
+use crate::policy::Learned;
 use crate::population::{Criterion, Sense};
 use crate::progress::Observer;
 use crate::size::check_memory;
@@ -43,6 +49,8 @@ pub struct MdpSolution {
     pub converged: bool,
     /// The number of sweeps over the table.
     pub sweeps: u64,
+    /// The run that the values come from, if they were learned.
+    pub learned: Option<Learned>,
 }
 
 impl Mdp {
@@ -71,9 +79,15 @@ impl Mdp {
         let (successors, weights) = self.rows.entries(pair, 0);
         let entries = (self.rows.entry_range(pair, 0)).zip(successors.iter().zip(weights));
         entries.map(move |(entry, (&to, &probability))| {
-            let reward = self.own_rewards.get(entry).copied().unwrap_or(self.rows.reward(pair, 0));
+            let reward = self.reward(pair, entry);
             Transition { to, probability, payoff: self.sense.apply(reward) }
         })
+    }
+
+    /// The reward that comes with one entry of a pair.
+    #[inline]
+    fn reward(&self, pair: usize, entry: usize) -> f64 {
+        self.own_rewards.get(entry).copied().unwrap_or_else(|| self.rows.reward(pair, 0))
     }
 
     /// About how much memory an exact solve needs, with the MDP itself. Elimination may add to it.
@@ -111,8 +125,17 @@ impl Mdp {
         let values = own_terms(plan.worth(self.states()));
         let later_values = own_terms(&plan.values[self.states()..]);
         let relative_values = own_terms(if plan.gains.is_empty() { &[] } else { &plan.values });
-        let Plan { choices: actions, error_bound, converged, sweeps, .. } = plan;
-        MdpSolution { values, later_values, relative_values, actions, error_bound, converged, sweeps }
+        let Plan { choices: actions, error_bound, converged, sweeps, learned, .. } = plan;
+        MdpSolution {
+            values,
+            later_values,
+            relative_values,
+            actions,
+            error_bound,
+            converged,
+            sweeps,
+            learned,
+        }
     }
 
     pub(crate) fn plan(
