@@ -1,9 +1,11 @@
-//! Standard output: text for people, or one JSON object.
+//! Where an answer goes: to standard output, as text for people or one JSON object, or back to a caller.
 
+use std::cell::RefCell;
 use std::io::{self, Write};
 
 use serde_json::Value;
 
+use crate::embed::{Answer, AnyPolicy};
 use crate::failure::Failure;
 
 /// The choice between the two forms of an answer.
@@ -12,11 +14,42 @@ pub struct Form {
     /// Print one JSON object in place of text
     #[arg(long)]
     json: bool,
+    /// With this, nothing is printed.
+    #[arg(skip)]
+    kept: Option<RefCell<Answer>>,
 }
 
 impl Form {
+    /// Runs a command, and returns what it would have printed.
+    pub fn capture(command: impl FnOnce(&Self) -> Result<(), Failure>) -> Result<Answer, Failure> {
+        let form = Self { json: true, kept: Some(RefCell::default()) };
+        let unconverged = match command(&form) {
+            Ok(()) => None,
+            Err(failure @ Failure::Unconverged { .. }) => Some(failure.to_string()),
+            Err(failure) => return Err(failure),
+        };
+        Ok(Answer { unconverged, ..form.kept.unwrap_or_default().take() })
+    }
+
+    /// Whether the answer goes back to a caller, who can read long lists from its policy.
+    pub fn is_captured(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    /// Hands a caller the policy that the command found.
+    pub fn offer(&self, policy: impl FnOnce() -> AnyPolicy) {
+        if let Some(kept) = &self.kept {
+            kept.borrow_mut().policy = Some(policy());
+        }
+    }
+
     /// Prints the form asked for. The fields of the JSON objects are joined into one.
     pub fn print(&self, objects: impl IntoIterator<Item = Value>, text: &str) -> Result<(), Failure> {
+        if let Some(kept) = &self.kept {
+            let kept = &mut *kept.borrow_mut();
+            (kept.fields, kept.text) = (joined(objects), text.trim_end().into());
+            return Ok(());
+        }
         if !self.json {
             return print(text);
         }

@@ -8,25 +8,35 @@ use crate::{OpenError, text};
 pub const BAD_INPUT: u8 = 2;
 pub const INTERRUPTED: u8 = 130;
 
+/// Why a command gave no answer that holds.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The model or an option is wrong. The text is complete.
     #[error("{0}")]
     Model(String),
+    /// An argument is wrong.
     #[error("error: {0}")]
     Usage(String),
+    /// A file could not be written, or a thread started.
     #[error("error: {0}")]
     System(String),
+    /// The planner stopped short.
     #[error(
         "error: the planner stopped short of its tolerance, with an error bound of {}\nhelp: {help}", text::bound(*error_bound)
     )]
-    Unconverged { error_bound: f64, help: &'static str },
+    Unconverged {
+        /// The bound that it reached.
+        error_bound: f64,
+        /// What to change.
+        help: &'static str,
+    },
+    /// The user asked it to stop.
     #[error("interrupted; no results were written")]
     Interrupted,
 }
 
 impl Failure {
-    pub fn exit_code(&self) -> u8 {
+    pub(crate) fn exit_code(&self) -> u8 {
         match self {
             Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
@@ -36,7 +46,11 @@ impl Failure {
     }
 
     /// Fails unless the planner converged.
-    pub fn unless_converged(converged: bool, error_bound: f64, ran_out_of_sweeps: bool) -> Result<(), Self> {
+    pub(crate) fn unless_converged(
+        converged: bool,
+        error_bound: f64,
+        ran_out_of_sweeps: bool,
+    ) -> Result<(), Self> {
         let help = match ran_out_of_sweeps {
             true => "raise solve.max_sweeps, or loosen solve.tolerance",
             false => {

@@ -2,15 +2,17 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 use hedgefield::population::Criterion;
 use hedgefield::{Error, Model, Observer, Options, Policy};
 use hedgefield_model::{Diagnostic, Edit, Loaded, Source};
-use hedgefield_report::{Draft, write_policy};
+use hedgefield_report::Draft;
 use serde_json::{Value, json};
 
 use crate::answer::Form;
+use crate::embed::AnyPolicy;
 use crate::failure::Failure;
 use crate::mdp::MdpJob;
 use crate::mdp::follow::MdpPolicy;
@@ -42,10 +44,10 @@ impl ModelArguments {
         if !hedgefield_model::is_mdp_file(&self.model) {
             return Ok(AnyJob::Population(self.load()?.into()));
         }
-        let pool = self.threads.pool()?;
-        let loaded = pool.install(|| hedgefield_model::load_mdp(&self.model, &self.edits.0))?;
+        let (pool, Self { model, edits, .. }) = (self.threads.pool()?, self);
+        let loaded = pool.install(|| hedgefield_model::load_mdp(model, &edits.0))?;
         progress::catch_ctrl_c();
-        Ok(AnyJob::Mdp(MdpJob { loaded, pool }.into()))
+        Ok(AnyJob::Mdp(MdpJob { loaded, workers: Workers::Own(pool) }.into()))
     }
 
     /// Reads a population model.
@@ -95,7 +97,7 @@ impl PolicyArguments {
     pub fn load_mdp(&self) -> Result<Option<MdpPolicy>, Failure> {
         let Some((model, solution)) = saved::open_mdp(&self.policy)? else { return Ok(None) };
         progress::catch_ctrl_c();
-        Ok(Some(MdpPolicy { model, solution, pool: self.threads.pool()? }))
+        Ok(Some(MdpPolicy { model, solution, workers: Workers::Own(self.threads.pool()?) }))
     }
 
     /// The policy, and a job on the model that it holds.
@@ -126,17 +128,34 @@ impl Threads {
     fn job(&self, loaded: Loaded) -> Result<Job, Failure> {
         let pool = self.pool()?;
         progress::catch_ctrl_c();
-        Ok(Job { loaded, pool })
+        Ok(Job { loaded, workers: Workers::Own(pool) })
     }
 }
 
-/// Runs a call on a pool, with a progress bar.
+/// The threads that do a job, and who watches them.
+pub enum Workers {
+    /// The command's own, with a progress bar and its Ctrl-C.
+    Own(rayon::ThreadPool),
+    /// The current pool, under a caller's observer.
+    Lent(Arc<dyn Observer + Send>),
+}
+
+impl Workers {
+    pub fn run<T: Send>(&self, call: impl FnOnce(&dyn Observer) -> T + Send) -> T {
+        match self {
+            Self::Own(pool) => progress::watch(|observer| pool.install(|| call(observer))),
+            Self::Lent(observer) => call(&**observer),
+        }
+    }
+}
+
+/// Runs one of the library's calls, and explains its error.
 pub fn compute<T: Send>(
-    pool: &rayon::ThreadPool,
+    workers: &Workers,
     call: impl FnOnce(&dyn Observer) -> hedgefield::Result<T> + Send,
     explain: impl FnOnce(Error) -> Diagnostic,
 ) -> Result<T, Failure> {
-    progress::watch(|observer| pool.install(|| call(observer))).map_err(|error| match error {
+    workers.run(call).map_err(|error| match error {
         Error::Interrupted => Failure::Interrupted,
         error => explain(error).into(),
     })
@@ -144,8 +163,8 @@ pub fn compute<T: Send>(
 
 /// A model and the threads to work on it.
 pub struct Job {
-    loaded: Loaded,
-    pool: rayon::ThreadPool,
+    pub loaded: Loaded,
+    pub workers: Workers,
 }
 
 impl Job {
@@ -163,7 +182,7 @@ impl Job {
         call: impl FnOnce(&Model, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
     ) -> Result<T, Failure> {
         let (model, options) = (self.model(), self.options());
-        compute(&self.pool, |observer| call(model, options, observer), |error| self.loaded.explain(error))
+        compute(&self.workers, |observer| call(model, options, observer), |error| self.loaded.explain(error))
     }
 
     /// The model's sizes. It is refused here if it is invalid or too large.
@@ -171,9 +190,14 @@ impl Job {
         self.compute(|model, options, _| hedgefield::check(model, options))
     }
 
+    /// A policy for this model, joined to it.
+    pub fn policy(&self, policy: &Policy) -> AnyPolicy {
+        AnyPolicy::Population(Saved { policy: policy.clone(), loaded: self.loaded.clone() }.into())
+    }
+
     /// Saves a policy for this model.
     pub fn save(&self, policy: &Policy, path: &Path) -> Result<(), Failure> {
-        Ok(Draft::write(path, |out| write_policy(out, policy, Some(&self.loaded.text())))?.replace()?)
+        self.policy(policy).save(path)
     }
 
     /// The model's name, the radius in use and any horizon.

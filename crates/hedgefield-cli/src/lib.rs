@@ -2,6 +2,7 @@
 
 mod answer;
 mod commands;
+pub mod embed;
 mod failure;
 mod job;
 mod mdp;

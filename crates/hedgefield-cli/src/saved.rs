@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::text;
 
 /// A saved policy, with the model that it holds.
+#[derive(Clone)]
 pub struct Saved {
     /// What to do.
     pub policy: Policy,
@@ -49,11 +50,19 @@ impl Saved {
 
     /// Reads the bytes of a file. `name` is for messages.
     pub fn read(name: &str, input: impl Read + Seek) -> Result<Self, OpenError> {
+        Self::read_for(name, input, None)
+    }
+
+    /// [`Self::read`], for `model` if one is given, in place of the file's own.
+    pub fn read_for(name: &str, input: impl Read + Seek, model: Option<Loaded>) -> Result<Self, OpenError> {
         let fault = |fault| OpenError::Archive(name.into(), fault);
         let mut archive = Archive::read(input).map_err(fault)?;
-        let text = archive.model_text.take().ok_or_else(|| OpenError::NoModel(name.into()))?;
-        let loaded = hedgefield_model::load(&Source { name: format!("{name} (its model)"), text }, &[]);
-        let mut loaded = loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))?;
+        let own = || {
+            let text = archive.model_text.take().ok_or_else(|| OpenError::NoModel(name.into()))?;
+            let loaded = hedgefield_model::load(&Source { name: format!("{name} (its model)"), text }, &[]);
+            loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))
+        };
+        let mut loaded = model.map_or_else(own, Ok)?;
         let policy = archive.into_policy(&loaded.model).map_err(fault)?;
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hedgefield::population::{Allowed, Criterion, Shock, Space};
+use hedgefield::population::{Allowed, Criterion, Dynamics, Sense, Shock, Space};
 use hedgefield::{Model, Options};
 
 use crate::compile::compile;
@@ -12,8 +12,17 @@ use crate::shapes::{Names, Point};
 use crate::spec::{Random, Spec};
 use crate::warnings;
 
+/// A payoff and a motion written as code, in place of expressions.
+pub trait Code {
+    /// Whether the payoff is a reward or a cost.
+    fn sense(&self) -> Sense;
+
+    /// The dynamics, for a model's sizes, shock and named parameters.
+    fn dynamics(&self, sizes: [usize; 2], shock: &Shock, parameters: &[(String, f64)]) -> Arc<dyn Dynamics>;
+}
+
 /// The model, its options and its likely slips.
-pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
+pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Options, Vec<Problem>)> {
     let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
     let setting = Setting {
         allowed: allowed(&spec, &states, &actions)?,
@@ -22,18 +31,26 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
         states,
         actions,
     };
-    let rules = Rules::read(&spec, &setting)?;
-    let mut slips = warnings::in_rules(&rules, &setting);
+    let shock = setting.shock.clone().unwrap_or_else(Shock::none);
+    let (sense, dynamics, mut slips): (_, Arc<dyn Dynamics>, _) = if let Some(code) = code {
+        refuse_expressions(&spec)?;
+        let sizes = [setting.states.count(), setting.actions.count()];
+        (code.sense(), code.dynamics(sizes, &shock, &spec.parameters.0), Vec::new())
+    } else {
+        let rules = Rules::read(&spec, &setting)?;
+        let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &setting));
+        (sense, Arc::new(compile(rules, &setting)?), slips)
+    };
     let model = Model {
         criterion: criterion(&spec)?,
         start: start(&spec, &setting.states)?,
-        sense: rules.sense,
-        dynamics: Arc::new(compile(rules, &setting)?),
+        sense,
+        dynamics,
         name: spec.name.unwrap_or_default(),
         states: setting.states,
         actions: setting.actions,
         allowed: setting.allowed,
-        shock: setting.shock.unwrap_or_else(Shock::none),
+        shock,
     };
     model.validate()?;
     let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;
@@ -41,6 +58,21 @@ pub(crate) fn assemble(spec: Spec) -> Result<(Model, Options, Vec<Problem>)> {
     options.validate(model.shock.count())?;
     slips.extend(warnings::in_options(&model, &options));
     Ok((model, options, slips))
+}
+
+fn refuse_expressions(spec: &Spec) -> Result<()> {
+    let written = [
+        ("reward", spec.reward.is_some()),
+        ("cost", spec.cost.is_some()),
+        ("next", spec.next.is_some()),
+        ("noise", spec.noise.is_some()),
+        ("transition", !spec.transition.is_empty()),
+        ("definitions", !spec.definitions.0.is_empty()),
+    ];
+    written.into_iter().find(|&(_, given)| given).map_or(Ok(()), |(key, _)| {
+        let mend = "remove it, and put what it says into the functions";
+        Err(Problem::new(key, "this model's payoff and motion are functions", mend).on_key())
+    })
 }
 
 fn space(key: &str, names: &Names<Point>) -> Result<Space> {

@@ -32,10 +32,11 @@ mod warnings;
 
 use hedgefield::{Model, Options};
 
+pub use assemble::Code;
 pub use diagnostic::Diagnostic;
 use document::Document;
 pub use edit::Edit;
-pub use mdp::{LoadedMdp, is_mdp_file, load_mdp};
+pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp};
 pub use source::Source;
 pub use spec::dotted_keys;
 
@@ -52,20 +53,32 @@ pub struct Loaded {
     /// What the file may say, but probably does not mean. Show these to its author.
     pub warnings: Vec<Diagnostic>,
     document: Document,
+    coded: bool,
 }
 
 /// Reads a model, after applying `edits` in order.
 pub fn load(source: &Source, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
+    load_with(source, edits, None)
+}
+
+/// [`load`], where `code`, if given, takes the place of the file's payoff and motion.
+pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Result<Loaded, Diagnostic> {
     let (document, spec) = Document::read(source, edits)?;
-    let (model, options, slips) = assemble::assemble(spec).map_err(|problem| document.explain(problem))?;
+    let (model, options, slips) =
+        assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
     let warnings = slips.into_iter().take(MAX_WARNINGS).map(|slip| document.warn(slip)).collect();
-    Ok(Loaded { model, options, warnings, document })
+    Ok(Loaded { model, options, warnings, document, coded: code.is_some() })
 }
 
 impl Loaded {
     /// Points an error at the line, or the edit, that gave its key.
     pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
         self.document.explain(error.into())
+    }
+
+    /// Whether its payoff and motion are [`Code`], which its text then lacks.
+    pub fn is_coded(&self) -> bool {
+        self.coded
     }
 
     /// The model with its edits applied, as TOML that loads to the same thing.

@@ -1,12 +1,13 @@
 //! `hedgefield act`: today's decision, from a saved policy.
 
 use hedgefield::population::Criterion;
-use hedgefield::{Decision, Model, Outside};
+use hedgefield::{Decision, Model, Outside, Policy};
 use serde_json::{Value, json};
 
 use super::solve::{mixture, named};
+use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::PolicyArguments;
+use crate::job::{Job, PolicyArguments};
 use crate::{population, saved, text};
 
 #[derive(clap::Args)]
@@ -27,10 +28,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return policy.act(&arguments.policy.form, &arguments.at, arguments.step);
     }
     let (job, policy) = arguments.policy.load()?;
-    let (model, status, step) = (policy.model(), policy.status(), arguments.step);
-    let shares = population(&arguments.at, model)?;
+    let shares = population(&arguments.at, policy.model())?;
+    answer(&job, &policy, &arguments.policy.form, &shares, arguments.step)
+}
+
+pub fn answer(job: &Job, policy: &Policy, form: &Form, shares: &[f64], step: usize) -> Result<(), Failure> {
+    let (model, status) = (policy.model(), policy.status());
     policy.check_step(step).map_err(|error| Failure::Usage(format!("--{error}")))?;
-    let decision = job.compute(|_, _, _| policy.act(&shares, step))?;
+    let decision = job.compute(|_, _, _| policy.act(shares, step))?;
 
     let (heading, horizon) = match model.criterion {
         Criterion::Horizon { steps, .. } => {
@@ -40,14 +45,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     let mut facts = facts(model, &decision, status.error_bound);
     facts.push(("Grid values", saved::origin(status)));
-    let text = format!("{heading}\n\n{}\n\n{}", table(model, &shares, &decision), text::facts(facts));
+    let text = format!("{heading}\n\n{}\n\n{}", table(model, shares, &decision), text::facts(facts));
     let runner_up = decision.runner_up.as_ref().map(
         |second| json!({ "policy": laws(model, &second.policy), "value": second.value, "margin": second.margin }),
     );
     let fields = json!({
         "value_at": "population",
         "radius": policy.options().ambiguity.radius,
-        "population": named(&model.states.names, &shares),
+        "population": named(&model.states.names, shares),
         "step": horizon.map(|_| step),
         "policy": laws(model, &decision.policy),
         "value": decision.value,
@@ -57,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "outside_region": !decision.outside.is_empty(),
         "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
     });
-    arguments.policy.form.print([job.subject(), fields, saved::origin_fields(status)], &text)?;
+    form.print([job.subject(), fields, saved::origin_fields(status)], &text)?;
     Failure::unless_converged(status.converged, status.error_bound, policy.ran_out_of_sweeps())
 }
 

@@ -4,12 +4,16 @@ use hedgefield::bound::{Claim, Discounted, Discretisation, Iterations};
 use serde_json::json;
 
 use super::solve;
+use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::ModelArguments;
+use crate::job::{Job, ModelArguments};
 use crate::text::{self, rounded};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    let job = arguments.load()?;
+    answer(arguments.load()?, &arguments.form)
+}
+
+pub fn answer(job: Job, form: &Form) -> Result<(), Failure> {
     let guarantees = job.compute(hedgefield::bound)?;
     let solution = &guarantees.solution;
     let text = format!(
@@ -18,9 +22,7 @@ pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
         discounted(&guarantees.discounted),
         text::facts(solve::facts(&job, solution)),
     );
-    arguments
-        .form
-        .print([job.subject(), solve::fields(&job, solution), json!(guarantees.discounted)], &text)?;
+    form.print([job.subject(), solve::fields(&job, solution), json!(guarantees.discounted)], &text)?;
     Failure::unless_converged(solution.converged, solution.error_bound, solution.policy.ran_out_of_sweeps())
 }
 

@@ -3,14 +3,19 @@
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
+use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{AnyJob, ModelArguments};
 use crate::{mdp, text};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    let job = match arguments.open()? {
+    answer(arguments.open()?, &arguments.form)
+}
+
+pub fn answer(job: AnyJob, form: &Form) -> Result<(), Failure> {
+    let job = match job {
         AnyJob::Population(job) => job,
-        AnyJob::Mdp(job) => return mdp::check::run(&job, &arguments.form),
+        AnyJob::Mdp(job) => return mdp::check::run(&job, form),
     };
     let (model, size) = (job.model(), job.size()?);
     let memory = |bytes: f64| format!("about {}", DecimalBytes(bytes as u64));
@@ -37,7 +42,7 @@ pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
         "learn_bytes": whole(size.learn_bytes),
         "options": job.options(),
     });
-    arguments.form.print([job.subject(), fields], &format!("{}: the model is valid\n{facts}", model.name))
+    form.print([job.subject(), fields], &format!("{}: the model is valid\n{facts}", model.name))
 }
 
 /// A count as a JSON integer, where it fits one.

@@ -7,6 +7,7 @@ use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
 use super::solve;
+use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{AnyJob, ModelArguments};
 use crate::{answer, mdp, text};
@@ -26,20 +27,25 @@ pub struct Arguments {
 pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failure> {
     let job = arguments.open()?;
     arguments.probe("--out", out.as_deref())?;
+    answer(job, &arguments.form, out.as_deref())
+}
+
+pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
     let job = match job {
         AnyJob::Population(job) => job,
-        AnyJob::Mdp(job) => return mdp::learn::learn(&job, &arguments.form, out.as_deref()),
+        AnyJob::Mdp(job) => return mdp::learn::learn(&job, form, out),
     };
     let learning = job.compute(hedgefield::learn)?;
     out.iter().try_for_each(|path| job.save(&learning.policy, path))?;
-    let (learned, fields) = report(&learning.runs, learning.effort, "the grid's exact Q", out.as_deref());
+    let (learned, fields) = report(&learning.runs, learning.effort, "the grid's exact Q", out);
+    form.offer(|| job.policy(&learning.policy));
     let exact = &learning.exact;
     let text = format!(
         "{}\n\nExact\n{}\n\nLearned\n{learned}",
         job.heading(),
         text::facts(solve::facts(&job, exact))
     );
-    arguments.form.print([job.subject(), solve::fields(&job, exact), fields], &text)?;
+    form.print([job.subject(), solve::fields(&job, exact), fields], &text)?;
     Failure::unless_converged(exact.converged, exact.error_bound, exact.policy.ran_out_of_sweeps())
 }
 

@@ -1,14 +1,14 @@
 //! The commands, one to a file.
 
-mod act;
+pub mod act;
 pub mod audit;
-mod bound;
-mod check;
+pub mod bound;
+pub mod check;
 pub mod learn;
-mod new;
+pub mod new;
 pub mod run;
-mod simulate;
-mod solve;
+pub mod simulate;
+pub mod solve;
 
 use crate::answer;
 use crate::failure::Failure;

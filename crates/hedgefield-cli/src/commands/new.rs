@@ -7,14 +7,15 @@ use hedgefield_report::{Draft, write_mdp};
 use serde_json::json;
 
 use crate::answer::Form;
+use crate::embed::{Example, examples};
 use crate::failure::Failure;
 use crate::mdp::templates::{self, Sizes};
 use crate::text;
 
-struct Template {
-    name: &'static str,
-    about: &'static str,
-    text: &'static str,
+pub struct Template {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub text: &'static str,
 }
 
 macro_rules! template {
@@ -27,7 +28,7 @@ macro_rules! template {
     };
 }
 
-const TEMPLATES: &[Template] = &[
+pub const TEMPLATES: &[Template] = &[
     template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
     template!("eradication", "driving an infection out within a finite horizon"),
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
@@ -57,28 +58,36 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let written = TEMPLATES.iter().map(|template| (template.name, template.about));
-    let all = written.chain(templates::TEMPLATES.iter().map(|template| (template.name, template.about)));
-    let list = text::facts(all.map(|(name, about)| (name, about.into())));
     let Some(name) = &arguments.template else {
         let names = json!({
             "templates": TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
             "mdp_templates": templates::TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
         });
-        return arguments.form.print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{list}"));
+        return arguments
+            .form
+            .print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{}", list()));
     };
     let name = name.to_ascii_lowercase();
     let path = |extension| arguments.out.clone().unwrap_or_else(|| format!("{name}.{extension}").into());
+    match example(&name, &arguments.sizes)? {
+        Example::Text(text) => write(arguments, &path("toml"), "", |file| file.write_all(text.as_bytes())),
+        Example::Mdp(mdp, criterion) => {
+            write(arguments, &path("csv"), &format!(" --set {criterion}"), |file| write_mdp(file, &mdp))
+        }
+    }
+}
+
+fn list() -> String {
+    text::facts(examples().map(|(name, about)| (name, about.into())))
+}
+
+pub fn example(name: &str, sizes: &Sizes) -> Result<Example, Failure> {
     if let Some(template) = TEMPLATES.iter().find(|template| template.name == name) {
-        arguments.sizes.of(&name, &[])?;
-        write(arguments, &path("toml"), "", |file| file.write_all(template.text.as_bytes()))
+        sizes.of(name, &[]).map(|_| Example::Text(template.text))
     } else if let Some(template) = templates::TEMPLATES.iter().find(|template| template.name == name) {
-        let mdp = template.make(&arguments.sizes)?;
-        write(arguments, &path("csv"), &format!(" --set {}", template.criterion), |file| {
-            write_mdp(file, &mdp)
-        })
+        Ok(Example::Mdp(template.make(sizes)?.into(), template.criterion))
     } else {
-        Err(Failure::Usage(format!("there is no template `{name}`; choose one of\n{list}")))
+        Err(Failure::Usage(format!("there is no template `{name}`; choose one of\n{}", list())))
     }
 }
 

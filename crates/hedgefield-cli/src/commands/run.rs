@@ -1,6 +1,6 @@
 //! `hedgefield run`: the whole study, as tables and figures in a folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::audit;
 use super::learn;
+use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job, ModelArguments};
 use crate::{answer, mdp, text};
@@ -23,12 +24,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let job = match arguments.model.open()? {
+    answer(arguments.model.open()?, &arguments.model.form, &arguments.out)
+}
+
+pub fn answer(job: AnyJob, form: &Form, out: &Path) -> Result<(), Failure> {
+    let job = match job {
         AnyJob::Population(job) => job,
-        AnyJob::Mdp(job) => return mdp::learn::study(&job, &arguments.model.form, &arguments.out),
+        AnyJob::Mdp(job) => return mdp::learn::study(&job, form, out),
     };
     let size = job.size()?;
-    let folder = StudyFolder::prepare(&arguments.out)?;
+    let folder = StudyFolder::prepare(out)?;
     let study = job.compute(hedgefield::study)?;
     let files = folder.write(&study)?;
     let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
@@ -44,7 +49,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         "files": files,
     });
     let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
-    arguments.model.form.print([job.subject(), fields], &text)?;
+    form.print([job.subject(), fields], &text)?;
     Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
 }
 

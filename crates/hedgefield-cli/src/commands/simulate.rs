@@ -1,14 +1,15 @@
 //! `hedgefield simulate`: follows a saved policy on the unrounded model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use hedgefield::{Band, Error, Model, SimulateOptions, Simulation};
+use hedgefield::{Band, Error, Model, Policy, SimulateOptions, Simulation};
 use hedgefield_report::write_paths_table;
 use serde_json::{Value, json};
 
 use super::audit;
+use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::PolicyArguments;
+use crate::job::{Job, PolicyArguments};
 use crate::{population, text};
 
 /// The library's keys that are options here, and not places in the model.
@@ -69,8 +70,19 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let &Arguments { paths, seed, steps, agents, adversary, .. } = arguments;
     let options =
         SimulateOptions { paths, seed, steps, agents, law: arguments.law.clone(), adversary, start };
+    answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref())
+}
+
+pub fn answer(
+    job: &Job,
+    policy: &Policy,
+    form: &Form,
+    options: &SimulateOptions,
+    out: Option<&Path>,
+) -> Result<(), Failure> {
+    let (model, &SimulateOptions { seed, agents, adversary, .. }) = (policy.model(), options);
     let simulation =
-        job.compute(|_, _, observer| match hedgefield::simulate(&policy, &options, observer) {
+        job.compute(|_, _, observer| match hedgefield::simulate(policy, options, observer) {
             Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
                 Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {mend}", section(&key)))))
             }
@@ -80,7 +92,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut text = format!(
         "{}\n{}\n\n{}",
         job.heading(),
-        text::facts(facts(model, &options, &simulation)),
+        text::facts(facts(model, options, &simulation)),
         table(model, &simulation)
     );
     let by_name = |names: &[String], bands: &[Vec<Band>]| -> Value {
@@ -103,12 +115,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if options.start.is_some() {
         fields["value_at"] = json!("population");
     }
-    if let Some(path) = &arguments.out {
+    if let Some(path) = out {
         write_paths_table(path, model, &simulation)?;
         text += &format!("\n\nWrote {}", path.display());
         fields["files"] = json!([path.to_string_lossy()]);
     }
-    arguments.policy.form.print([job.subject(), fields], &text)
+    form.print([job.subject(), fields], &text)
 }
 
 fn section(key: &str) -> &str {

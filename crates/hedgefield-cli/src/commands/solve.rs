@@ -1,12 +1,13 @@
 //! `hedgefield solve`: plans exactly.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hedgefield::{Model, Policy, Solution};
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
 use super::audit;
+use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job, ModelArguments};
 use crate::{mdp, text};
@@ -33,12 +34,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if arguments.out.is_some() && arguments.out == arguments.table {
         return Err(Failure::Usage("--out and --table name the same file; give each its own".into()));
     }
+    answer(job, &arguments.model.form, arguments.out.as_deref(), arguments.table.as_deref())
+}
+
+pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>) -> Result<(), Failure> {
     let job = match job {
         AnyJob::Population(job) => job,
-        AnyJob::Mdp(job) => {
-            let Arguments { model, out, table, .. } = arguments;
-            return mdp::solve::run(&job, &model.form, out.as_deref(), table.as_deref());
-        }
+        AnyJob::Mdp(job) => return mdp::solve::run(&job, form, out, table),
     };
     let solution = job.compute(hedgefield::solve)?;
     let (model, policy) = (job.model(), &solution.policy);
@@ -60,17 +62,17 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
         objects.push(json!({ "points": points }));
     }
-    arguments.out.iter().try_for_each(|path| job.save(policy, path))?;
-    arguments.table.iter().try_for_each(|path| write_policy_table(path, model, policy))?;
-    let files: Vec<_> =
-        arguments.out.iter().chain(&arguments.table).map(|path| path.to_string_lossy()).collect();
+    form.offer(|| job.policy(policy));
+    out.iter().try_for_each(|path| job.save(policy, path))?;
+    table.iter().try_for_each(|path| write_policy_table(path, model, policy))?;
+    let files: Vec<_> = out.iter().chain(&table).map(|path| path.to_string_lossy()).collect();
     if !files.is_empty() {
         text += &format!("\n\nWrote {}", files.join(" and "));
         objects.push(json!({ "files": files }));
-    } else if policy.points() > SMALL_GRID {
+    } else if policy.points() > SMALL_GRID && !form.is_captured() {
         text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it at every point.";
     }
-    arguments.model.form.print(objects, &text)?;
+    form.print(objects, &text)?;
     Failure::unless_converged(solution.converged, solution.error_bound, policy.ran_out_of_sweeps())
 }
 

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 use super::{heading, label, subject, worth};
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::{progress, saved, text};
+use crate::job::Workers;
+use crate::{saved, text};
 
 /// An MDP's saved policy, and the threads to follow it.
 pub struct MdpPolicy {
     pub model: MdpModel,
     pub solution: MdpSolution,
-    pub pool: rayon::ThreadPool,
+    pub workers: Workers,
 }
 
 impl MdpPolicy {
@@ -84,9 +85,7 @@ impl MdpPolicy {
     pub fn simulate(&self, form: &Form, at: &[String], paths: Option<u64>, seed: u64) -> Result<(), Failure> {
         let (model, solution) = (&self.model, &self.solution);
         let (start, paths) = (self.state(at)?, paths.unwrap_or(1000));
-        let simulation = progress::watch(|observer| {
-            self.pool.install(|| model.simulate(solution, start, paths, seed, observer))
-        });
+        let simulation = self.workers.run(|observer| model.simulate(solution, start, paths, seed, observer));
         let simulation = simulation.map_err(|error| match error {
             Error::Interrupted => Failure::Interrupted,
             error => Failure::Usage(format!("--{error}")),

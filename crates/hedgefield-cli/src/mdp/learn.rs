@@ -15,6 +15,7 @@ use crate::text;
 pub fn learn(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
     let learning = job.compute(MdpModel::learn)?;
     out.iter().try_for_each(|path| job.save(&learning.policy, path))?;
+    form.offer(|| job.policy(&learning.policy));
     let (learned, fields) = learn::report(&learning.runs, learning.effort, "the exact Q", out);
     let exact = text::facts(solve::facts(job, &learning.exact));
     let text = format!("{}\n\nExact\n{exact}\n\nLearned from sampled transitions\n{learned}", job.heading());

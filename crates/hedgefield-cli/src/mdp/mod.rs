@@ -12,16 +12,16 @@ use hedgefield::mdp::{Labels, MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield::{Observer, Options};
 use hedgefield_model::LoadedMdp;
-use hedgefield_report::{Draft, write_mdp_policy};
 use serde_json::{Value, json};
 
+use crate::embed::AnyPolicy;
 use crate::failure::Failure;
-use crate::job::compute;
+use crate::job::{Workers, compute};
 
 /// An MDP and the threads to work on it.
 pub struct MdpJob {
     pub loaded: LoadedMdp,
-    pub pool: rayon::ThreadPool,
+    pub workers: Workers,
 }
 
 impl MdpJob {
@@ -39,12 +39,17 @@ impl MdpJob {
         call: impl FnOnce(&MdpModel, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
     ) -> Result<T, Failure> {
         let (model, options) = (self.model(), self.options());
-        compute(&self.pool, |observer| call(model, options, observer), |error| self.loaded.explain(error))
+        compute(&self.workers, |observer| call(model, options, observer), |error| self.loaded.explain(error))
+    }
+
+    /// A policy for this MDP, joined to it.
+    pub fn policy(&self, solution: &MdpSolution) -> AnyPolicy {
+        AnyPolicy::Mdp((self.model().clone(), solution.clone()).into())
     }
 
     /// Saves a policy for this MDP.
     pub fn save(&self, solution: &MdpSolution, path: &Path) -> Result<(), Failure> {
-        Ok(Draft::write(path, |out| write_mdp_policy(out, self.model(), solution))?.replace()?)
+        self.policy(solution).save(path)
     }
 
     pub fn heading(&self) -> String {

@@ -30,11 +30,12 @@ pub fn run(job: &MdpJob, form: &Form, out: Option<&Path>, table: Option<&Path>) 
     let files: Vec<_> = out.iter().chain(&table).map(|path| path.to_string_lossy()).collect();
     if !files.is_empty() {
         text += &format!("\n\nWrote {}", files.join(" and "));
-    } else if model.mdp.states() > FEW_STATES {
+    } else if model.mdp.states() > FEW_STATES && !form.is_captured() {
         text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it in every state.";
     }
     // The lists are long, so they are made only if they will be printed.
-    let lists = std::iter::once_with(|| lists(model, &solution));
+    let lists = std::iter::once_with(|| lists(model, &solution)).take(usize::from(!form.is_captured()));
+    form.offer(|| job.policy(&solution));
     let objects = [job.subject(), fields(job, &solution), json!({ "files": files })];
     form.print(objects.into_iter().chain(lists), &text)?;
     unless_converged(job, &solution)

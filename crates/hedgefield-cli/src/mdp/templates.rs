@@ -53,7 +53,8 @@ pub const TEMPLATES: &[Template] = &[
 ];
 
 /// The options of the generated templates.
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
 #[command(next_help_heading = "Options of the MDP templates")]
 pub struct Sizes {
     /// How many states (forest, queue, random-dense, random-sparse)

@@ -134,12 +134,21 @@ fn a_batch_decides_as_act_does_and_names_its_first_bad_row() {
     let mut rows: Vec<f64> = (0..=1500).map(|at| f64::from(at) / 1500.0).flat_map(|s| [s, 1.0 - s]).collect();
     let singly: Vec<f64> = rows.chunks(2).flat_map(|row| policy.act(row, 0).unwrap().policy).collect();
     assert!(singly.chunks(4).any(|law| law != &singly[..4]));
-    assert_eq!(policy.act_many(&rows, 0).unwrap(), singly);
-    assert!(policy.act_many(&[], 0).unwrap().is_empty() && policy.act_many(&rows[1..], 0).is_err());
+    assert_eq!(policy.act_many(&rows, 0, &hedgefield::Silent).unwrap(), singly);
+    assert!(
+        policy.act_many(&[], 0, &hedgefield::Silent).unwrap().is_empty()
+            && policy.act_many(&rows[1..], 0, &hedgefield::Silent).is_err()
+    );
     rows[2900] = 7.0;
     for bad in [[0.5, 0.6], [1.5, -0.5], [f64::NAN, 1.0]] {
         rows[1400..1402].copy_from_slice(&bad);
-        assert!(policy.act_many(&rows, 0).unwrap_err().to_string().starts_with("populations.700"));
+        assert!(
+            policy
+                .act_many(&rows, 0, &hedgefield::Silent)
+                .unwrap_err()
+                .to_string()
+                .starts_with("populations.700")
+        );
         assert!(policy.act(&bad, 0).is_err());
     }
 }

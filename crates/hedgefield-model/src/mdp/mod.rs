@@ -6,9 +6,10 @@ mod settings;
 mod transitions;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use hedgefield::Options;
-use hedgefield::mdp::MdpModel;
+use hedgefield::mdp::{Labels, Mdp, MdpModel};
 
 use crate::document::Document;
 use crate::sheet::Sheet;
@@ -42,16 +43,34 @@ pub fn is_mdp_file(path: &Path) -> bool {
 pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
     let sheet = Sheet::open(path, columns::score)?;
     let columns = columns::find(&sheet).map_err(|fault| fault.in_file(&sheet.name))?;
-    let (document, settings) = Settings::read(&sheet.name, edits)?;
+    let name = sheet.name.clone();
+    let table =
+        || transitions::read(sheet, columns).map(|(mdp, states, actions)| (mdp.into(), states, actions));
+    configure_mdp(&name, edits, table)
+}
+
+/// Gives an MDP the criterion and options in `edits`. `table` makes it, with the labels of its states and
+/// actions, once the edits are known to be sound.
+pub fn configure_mdp<E: From<Diagnostic>>(
+    name: &str,
+    edits: &[Edit],
+    table: impl FnOnce() -> Result<(Arc<Mdp>, Labels, Labels), E>,
+) -> Result<LoadedMdp, E> {
+    let (document, settings) = Settings::read(name, edits)?;
     let explain = |problem| document.explain(problem);
     let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
-    let (mdp, states, actions) = transitions::read(sheet, columns)?;
+    let (mdp, states, actions) = table()?;
     let start = settings.start(&states).map_err(explain)?;
     let name = settings.name.unwrap_or_else(|| document.stem());
     Ok(LoadedMdp { model: MdpModel { name, mdp, states, actions, criterion, start }, options, document })
 }
 
 impl LoadedMdp {
+    /// The keys that its edits give, as TOML.
+    pub fn text(&self) -> String {
+        self.document.edited.clone()
+    }
+
     /// Points an error at the edit that gave its key, or else at the file.
     pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
         self.document.explain(error.into())

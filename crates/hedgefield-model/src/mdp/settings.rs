@@ -49,14 +49,15 @@ impl Settings {
     /// Applies edits to an empty model file.
     pub fn read(name: &str, edits: &[Edit]) -> Result<(Document, Self), Diagnostic> {
         let source = Source { name: name.into(), text: String::new() };
-        let (document, _, table) = Document::read_as::<IgnoredAny>(&source, edits)?;
+        let (mut document, _, table) = Document::read_as::<IgnoredAny>(&source, edits)?;
         if let Some(key) = FOREIGN.into_iter().find(|key| table.contains_key(*key)) {
             let mend = "remove it; an MDP takes discount, horizon, average, start, name, solve.* and learn.*";
             return Err(
                 document.explain(Problem::new(key, "this means nothing for an ordinary MDP", mend).on_key())
             );
         }
-        Document::read_as(&source, edits).map(|(document, settings, _)| (document, settings))
+        document.edited = table.to_string();
+        Document::read_as(&source, edits).map(|(_, settings, _)| (document, settings))
     }
 
     pub fn criterion(&self) -> Result<Criterion> {

@@ -110,7 +110,8 @@ pub fn read_mdp_policy(input: impl Read + Seek) -> Result<(MdpModel, MdpSolution
         sweeps: header.sweeps,
         learned: header.learned.map(|Run { seed, updates }| Learned { seed, updates }),
     };
-    let model = MdpModel { name: header.name, mdp, states, actions, criterion, start: header.start };
+    let model =
+        MdpModel { name: header.name, mdp: mdp.into(), states, actions, criterion, start: header.start };
     model.check_solution(&solution).map_err(damaged)?;
     Ok((model, solution))
 }

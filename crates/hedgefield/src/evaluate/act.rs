@@ -8,6 +8,7 @@ use crate::error::{Error, LAW_SLACK, Result, checked_law};
 use crate::grid::{Axis, Layout};
 use crate::policy::Policy;
 use crate::population::Criterion;
+use crate::progress::Observer;
 
 /// How many populations a thread takes at a time.
 const BLOCK: usize = 512;
@@ -72,7 +73,7 @@ impl Policy {
     }
 
     /// The policies that [`Self::act`] gives at many populations, on all threads. Both lie end to end.
-    pub fn act_many(&self, populations: &[f64], step: usize) -> Result<Vec<f64>> {
+    pub fn act_many(&self, populations: &[f64], step: usize, observer: &dyn Observer) -> Result<Vec<f64>> {
         self.check_step(step)?;
         let (states, actions) = (self.model().states.count(), self.model().actions.count());
         if !populations.len().is_multiple_of(states) {
@@ -80,11 +81,13 @@ impl Policy {
             return Err(Error::invalid("populations", problem, "give one share for each state in each row"));
         }
         let mut policies = vec![0.0; populations.len() * actions];
+        observer.begin("deciding", Some((populations.len() / states) as u64));
         let blocks =
             populations.par_chunks(BLOCK * states).zip(policies.par_chunks_mut(BLOCK * states * actions));
         let outcomes = blocks.enumerate().map_init(
             || Lookahead::new(self),
             |lookahead, (block, (rows, policies))| {
+                observer.tick((rows.len() / states) as u64)?;
                 lookahead.decide(&self.checked_rows(rows, block * BLOCK)?, step, |row, turn| {
                     let policy = self.problem.policies.policy(turn.shares, turn.best.pair as u32);
                     policies[row * policy.len()..][..policy.len()].copy_from_slice(&policy);

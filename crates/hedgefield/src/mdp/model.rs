@@ -1,5 +1,7 @@
 //! An MDP as its author sees it: with a name, labels and a criterion.
 
+use std::sync::Arc;
+
 use super::{Mdp, MdpSolution};
 use crate::error::Result;
 use crate::options::Options;
@@ -52,7 +54,7 @@ pub struct MdpModel {
     /// For titles.
     pub name: String,
     /// The transitions and payoffs.
-    pub mdp: Mdp,
+    pub mdp: Arc<Mdp>,
     /// One label for each state.
     pub states: Labels,
     /// One label for each action number.

@@ -10,6 +10,11 @@ pub trait Dynamics: Send + Sync {
     /// Writes the payoff and the next population of every case in `batch`, for every shock value.
     fn step(&self, batch: &Batch, step: &mut Step) -> Result<()>;
 
+    /// Whether each call has a large fixed cost, as one into an interpreter has. It then gets larger batches.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
     /// Where one agent lands under one shock value. Only a simulation of N agents needs it.
     ///
     /// `batch` holds one case, which [`Self::step`] has accepted. Entry

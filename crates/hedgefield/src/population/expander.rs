@@ -10,6 +10,9 @@ use crate::table::{Pairs, Scan, Source};
 /// How many cases to step at once: enough to spread the overhead, few enough to stay in cache.
 const BATCH: usize = 256;
 
+/// Likewise, for dynamics whose calls are costly.
+const COSTLY_BATCH: usize = 16_384;
+
 /// Where the pairs of one population really lead, before they are placed on the grid.
 #[derive(Clone, Copy)]
 pub(crate) struct Moves<'a> {
@@ -67,6 +70,7 @@ impl<'a> Expander<'a> {
         let Self { model, grid, policies, stepper, located, choices, outcomes } = self;
         let (states, shocks) = (model.states.count(), model.shock.count());
         let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
+        let batch = if model.dynamics.is_costly() { COSTLY_BATCH } else { BATCH };
         let mut first = scan.states.start;
         while first < scan.states.end {
             let populations = &populations[(first - scan.states.start) * states..];
@@ -77,7 +81,7 @@ impl<'a> Expander<'a> {
                     Some(choice) => choice..choice + 1,
                     None => 0..policies.count_at(shares) as u32,
                 };
-                if cases > 0 && cases + wanted.len() > BATCH {
+                if cases > 0 && cases + wanted.len() > batch {
                     break;
                 }
                 cases += wanted.len();

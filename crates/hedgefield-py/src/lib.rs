@@ -1,0 +1,65 @@
+//! `hedgefield._core`, the private extension behind the Python package.
+//!
+//! It converts, and decides nothing: the commands are the command line's own, from `hedgefield_cli::embed`.
+#![cfg(feature = "extension")]
+
+mod functions;
+mod mdp;
+mod model;
+mod policy;
+mod running;
+mod worst;
+
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    hedgefield,
+    ModelError,
+    pyo3::exceptions::PyValueError,
+    "A model or an option is wrong."
+);
+
+#[pymodule]
+mod _core {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::ModelError;
+    #[pymodule_export]
+    use crate::mdp::Table;
+    #[pymodule_export]
+    use crate::model::{Model, example};
+    #[pymodule_export]
+    use crate::policy::Policy;
+    #[pymodule_export]
+    use crate::worst::worst_case;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs a command line, and returns its exit code.
+    #[pyfunction]
+    fn main(py: Python, words: Vec<OsString>) -> u8 {
+        py.detach(|| hedgefield_cli::main(words))
+    }
+
+    /// The keys of a model file whose last part is `word`.
+    #[pyfunction]
+    fn dotted_keys(word: &str) -> Vec<String> {
+        hedgefield_model::dotted_keys(word)
+    }
+
+    /// Whether a file is meant as an MDP's table.
+    #[pyfunction]
+    fn is_mdp_file(path: std::path::PathBuf) -> bool {
+        hedgefield_model::is_mdp_file(&path)
+    }
+
+    /// Each example's name, and what it is about.
+    #[pyfunction]
+    fn examples() -> Vec<(&'static str, &'static str)> {
+        hedgefield_cli::embed::examples().collect()
+    }
+}

@@ -1,0 +1,128 @@
+//! Models of either kind, and the commands on them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hedgefield::mdp::Labels;
+use hedgefield_cli::embed::{self, Answer, AnyModel, Example, Failure};
+use hedgefield_model::{Code, Edit, Source};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::functions::Functions;
+use crate::mdp::Table;
+use crate::policy::Policy;
+use crate::running::{Conditions, exception, plain};
+
+/// A dotted key with its TOML value, or with none to remove it.
+type Change = (String, Option<String>);
+
+/// An answer's JSON, its text, its policy, and the complaint if it is unconverged.
+pub type Reply = (String, String, Option<Policy>, Option<String>);
+
+pub fn reply(Answer { fields, text, policy, unconverged }: Answer) -> Reply {
+    (fields.to_string(), text, policy.map(Policy), unconverged.as_deref().map(plain))
+}
+
+fn edits(changes: Vec<Change>) -> Vec<Edit> {
+    let edit = |(key, value): Change| match value {
+        Some(value) => Edit::Set(format!("{key}={value}")),
+        None => Edit::Unset(key),
+    };
+    changes.into_iter().map(edit).collect()
+}
+
+#[pyclass(frozen, module = "hedgefield._core")]
+pub struct Model(pub AnyModel);
+
+#[pymethods]
+impl Model {
+    /// A model file's text.
+    #[staticmethod]
+    fn read_text(path: PathBuf) -> PyResult<String> {
+        Ok(Source::read(&path).map_err(exception)?.text)
+    }
+
+    /// A population model.
+    #[staticmethod]
+    fn parse(
+        name: String,
+        text: String,
+        changes: Vec<Change>,
+        functions: Option<Functions>,
+    ) -> PyResult<Self> {
+        let code = functions.as_ref().map(|functions| functions as &dyn Code);
+        let loaded = hedgefield_model::load_with(&Source { name, text }, &edits(changes), code);
+        Ok(Self(AnyModel::Population(loaded.map_err(exception)?.into())))
+    }
+
+    /// An MDP from a CSV file.
+    #[staticmethod]
+    fn read_mdp(py: Python, path: PathBuf, changes: Vec<Change>) -> PyResult<Self> {
+        let loaded =
+            Conditions::default().run(py, |_| Ok(hedgefield_model::load_mdp(&path, &edits(changes))?))?;
+        Ok(Self(AnyModel::Mdp(loaded.into())))
+    }
+
+    /// An MDP from a table, which it shares.
+    #[staticmethod]
+    fn of_table(name: &str, table: &Table, changes: Vec<Change>) -> PyResult<Self> {
+        let parts = || Ok::<_, Failure>((table.mdp.clone(), table.states.clone(), table.actions.clone()));
+        let loaded = hedgefield_model::configure_mdp(name, &edits(changes), parts).map_err(exception)?;
+        Ok(Self(AnyModel::Mdp(loaded.into())))
+    }
+
+    /// Its keys as TOML, with its changes made.
+    fn text(&self) -> String {
+        match &self.0 {
+            AnyModel::Population(loaded) => loaded.text(),
+            AnyModel::Mdp(loaded) => loaded.text(),
+        }
+    }
+
+    /// An MDP's table.
+    fn table(&self) -> Option<Table> {
+        let AnyModel::Mdp(loaded) = &self.0 else { return None };
+        Some(Table::of(&loaded.model))
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let AnyModel::Population(loaded) = &self.0 else { return Vec::new() };
+        loaded.warnings.iter().map(|warning| plain(&warning.to_string())).collect()
+    }
+
+    fn check(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+        conditions.run(py, |watcher| self.0.check(watcher).map(reply))
+    }
+
+    fn solve(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+        conditions.run(py, |watcher| self.0.solve(watcher).map(reply))
+    }
+
+    fn learn(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+        conditions.run(py, |watcher| self.0.learn(watcher).map(reply))
+    }
+
+    fn bound(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+        conditions.run(py, |watcher| self.0.bound(watcher).map(reply))
+    }
+
+    fn run(&self, py: Python, out: PathBuf, conditions: Conditions) -> PyResult<Reply> {
+        conditions.run(py, |watcher| self.0.run(&out, watcher).map(reply))
+    }
+}
+
+/// An example: a model's text, or an MDP's table with the edit that gives its usual criterion.
+#[pyfunction]
+pub fn example(py: Python, name: &str, sizes: &str) -> PyResult<Py<PyAny>> {
+    match Conditions::default().run(py, |_| embed::example(name, sizes))? {
+        Example::Text(text) => text.into_py_any(py),
+        Example::Mdp(mdp, criterion) => {
+            let highest =
+                (0..mdp.states()).filter_map(|state| mdp.actions(state).last()).map(|(action, _)| action);
+            let [states, actions] =
+                [mdp.states(), highest.max().unwrap_or(0) as usize + 1].map(Labels::counting);
+            (Table { mdp: Arc::from(mdp), states, actions }, criterion).into_py_any(py)
+        }
+    }
+}

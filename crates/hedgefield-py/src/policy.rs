@@ -1,0 +1,159 @@
+//! Policies of either kind. Arrays cross flat, and the Python side gives them their shapes.
+
+use std::path::PathBuf;
+
+use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::population::Criterion;
+use hedgefield_cli::Saved;
+use hedgefield_cli::embed::{self, AnyModel, AnyPolicy, Failure};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::mdp::Table;
+use crate::model::{Model, Reply, reply};
+use crate::running::{Conditions, exception, failure};
+
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
+#[pyclass(frozen, module = "hedgefield._core")]
+pub struct Policy(pub AnyPolicy);
+
+impl Policy {
+    fn population(&self) -> PyResult<&Saved> {
+        match &self.0 {
+            AnyPolicy::Population(saved) => Ok(saved),
+            AnyPolicy::Mdp(_) => Err(PyTypeError::new_err("this is an MDP's policy")),
+        }
+    }
+
+    fn mdp(&self) -> PyResult<&(MdpModel, MdpSolution)> {
+        match &self.0 {
+            AnyPolicy::Mdp(policy) => Ok(policy),
+            AnyPolicy::Population(_) => Err(PyTypeError::new_err("this is a population's policy")),
+        }
+    }
+}
+
+#[pymethods]
+impl Policy {
+    #[staticmethod]
+    fn read(py: Python, name: &str, bytes: &[u8], model: Option<&Model>) -> PyResult<Self> {
+        let loaded = model.and_then(|model| match &model.0 {
+            AnyModel::Population(loaded) => Some((**loaded).clone()),
+            AnyModel::Mdp(_) => None,
+        });
+        Conditions::default().run(py, |_| Ok(Self(AnyPolicy::read(name, bytes, loaded)?)))
+    }
+
+    fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
+        let mut bytes = Vec::new();
+        py.detach(|| self.0.write(&mut bytes))?;
+        Ok(bytes)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(&path)).map_err(exception)
+    }
+
+    /// What there is to know without the arrays, as JSON.
+    fn outline(&self) -> String {
+        let outline = |name: &str, criterion: Criterion, error_bound: f64, converged: bool| {
+            let horizon = criterion.horizon();
+            json!({ "name": name, "horizon": horizon, "error_bound": error_bound, "converged": converged })
+        };
+        match &self.0 {
+            AnyPolicy::Population(saved) => {
+                let (model, status) = (saved.policy.model(), saved.policy.status());
+                let mut fields = outline(&model.name, model.criterion, status.error_bound, status.converged);
+                fields["states"] = json!(model.states.names);
+                fields["actions"] = json!(model.actions.names);
+                fields["start"] = json!(model.start);
+                fields["sense"] = json!(model.sense.word());
+                fields
+            }
+            AnyPolicy::Mdp(policy) => {
+                let (model, solution) = &**policy;
+                let mut fields =
+                    outline(&model.name, model.criterion, solution.error_bound, solution.converged);
+                fields["sense"] = json!(model.mdp.sense().word());
+                fields
+            }
+        }
+        .to_string()
+    }
+
+    /// An MDP's table.
+    fn table(&self) -> Option<Table> {
+        self.mdp().ok().map(|(model, _)| Table::of(model))
+    }
+
+    /// The grid's populations, values and choices at one step.
+    fn grid<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Floats<'py>; 3]> {
+        let policy = &self.population()?.policy;
+        policy.check_step(step).map_err(|error| exception(failure(error)))?;
+        let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
+        let lists = py.detach(|| {
+            let (mut populations, mut values, mut choices) = (vec![], vec![], vec![]);
+            for point in 0..policy.points() {
+                let (value, choice) = policy.at_step(stage, point);
+                populations.extend(policy.population(point));
+                values.push(if stage == 0 { policy.value(point) } else { value });
+                choices.extend(choice);
+            }
+            [populations, values, choices]
+        });
+        Ok(lists.map(|list| list.into_pyarray(py)))
+    }
+
+    fn act<'py>(
+        &self,
+        py: Python<'py>,
+        populations: PyReadonlyArray1<f64>,
+        step: usize,
+        conditions: Conditions,
+    ) -> PyResult<Floats<'py>> {
+        let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
+        let policies =
+            conditions.run(py, |watcher| policy.act_many(populations, step, &*watcher).map_err(failure))?;
+        Ok(policies.into_pyarray(py))
+    }
+
+    fn decide(&self, py: Python, shares: Vec<f64>, step: usize, conditions: Conditions) -> PyResult<Reply> {
+        let saved = self.population()?;
+        conditions.run(py, |watcher| saved.act(&shares, step, watcher).map(reply))
+    }
+
+    /// `options` is a JSON object of `SimulateOptions`.
+    fn simulate(&self, py: Python, options: &str, conditions: Conditions) -> PyResult<Reply> {
+        let saved = self.population()?;
+        let options =
+            serde_json::from_str(options).map_err(|error| exception(Failure::Usage(error.to_string())))?;
+        conditions.run(py, |watcher| saved.simulate(&options, watcher).map(reply))
+    }
+
+    /// An MDP's values and actions, step after step, and its relative values.
+    fn lists<'py>(&self, py: Python<'py>) -> PyResult<(Floats<'py>, Bound<'py, PyArray1<u32>>, Floats<'py>)> {
+        let MdpSolution { values, later_values, actions, relative_values, .. } = &self.mdp()?.1;
+        let values = [&values[..], later_values].concat();
+        Ok((values.into_pyarray(py), actions.to_pyarray(py), relative_values.to_pyarray(py)))
+    }
+
+    fn decide_in_mdp(&self, py: Python, state: Option<String>, step: usize) -> PyResult<Reply> {
+        let policy = self.mdp()?;
+        Conditions::default().run(py, |watcher| embed::act_in_mdp(policy, state, step, watcher).map(reply))
+    }
+
+    fn simulate_mdp(
+        &self,
+        py: Python,
+        start: Option<String>,
+        paths: Option<u64>,
+        seed: u64,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
+        let policy = self.mdp()?;
+        conditions.run(py, |watcher| embed::simulate_mdp(policy, start, paths, seed, watcher).map(reply))
+    }
+}

@@ -1,0 +1,176 @@
+//! Long calls. A pool does the work while the calling thread, without the interpreter, waits; now and
+//! then it looks for Ctrl-C and shows progress.
+
+use std::cell::OnceCell;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hedgefield::Observer;
+use hedgefield_cli::embed::{Failure, Watcher};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::ModelError;
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// How a call runs.
+#[derive(Default, FromPyObject)]
+pub struct Conditions {
+    /// Left out, one for each core.
+    threads: Option<NonZero<usize>>,
+    /// Called with the stage, the work done and the work in all.
+    progress: Option<Py<PyAny>>,
+}
+
+impl Conditions {
+    /// Does `work` on a pool of its own. An exception from a callback or a signal handler wins over its result.
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(Watcher) -> Result<T, Failure> + Send,
+    ) -> PyResult<T> {
+        let crew = Crew::hire(self.threads)?;
+        let (sender, receiver) = channel();
+        let (pool, watch) = (&crew.pool, &crew.watch);
+        let outcome = py.detach(move || {
+            pool.in_place_scope(|scope| {
+                scope.spawn(move |_| _ = sender.send(work(watch.clone())));
+                loop {
+                    match receiver.recv_timeout(POLL) {
+                        Err(RecvTimeoutError::Timeout) => Python::attach(|py| self.look(py, watch)),
+                        ended => return ended.ok(),
+                    }
+                }
+            })
+        });
+        let raised = lock(&watch.raised).take();
+        crew.dismiss();
+        raised.map_or(Ok(()), Err)?;
+        outcome.expect("a panic has left the scope by now").map_err(exception)
+    }
+
+    fn look(&self, py: Python, watch: &Watch) {
+        let (stage, work) = lock(&watch.stage).clone();
+        let show = |show: &Py<PyAny>| show.call1(py, (stage, watch.done.load(Relaxed), work)).map(drop);
+        if let Err(error) = py.check_signals().and_then(|()| self.progress.as_ref().map_or(Ok(()), show)) {
+            watch.raise(error);
+        }
+    }
+}
+
+/// Ends the call that this worker thread serves, with an exception from the user's code.
+pub fn abort(error: PyErr) -> hedgefield::Error {
+    SERVED.with(|watch| watch.get().expect("dynamics are stepped on a crew's threads").raise(error));
+    hedgefield::Error::Interrupted
+}
+
+/// A failure as Python raises it.
+pub fn exception(failure: impl Into<Failure>) -> PyErr {
+    let failure = failure.into();
+    let text = plain(&failure.to_string());
+    match failure {
+        Failure::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Failure::System(_) => PyOSError::new_err(text),
+        _ => ModelError::new_err(text),
+    }
+}
+
+/// One of the library's errors, where there is no file to point at.
+pub fn failure(error: hedgefield::Error) -> Failure {
+    match error {
+        hedgefield::Error::Interrupted => Failure::Interrupted,
+        error => Failure::Usage(error.to_string()),
+    }
+}
+
+/// A message without the command line's prefixes, since an exception or a warning has its own.
+pub fn plain(text: &str) -> String {
+    let text = ["error: ", "warning: ", "--"].iter().fold(text, |text, word| text.trim_start_matches(word));
+    // Other lines may be quoted, above carets that must stay in place.
+    let mend = |line: &str| if line.contains("help:") { line.replace("--set ", "") } else { line.into() };
+    text.lines().map(mend).collect::<Vec<_>>().join("\n")
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+struct Watch {
+    stage: Mutex<(String, Option<u64>)>,
+    done: AtomicU64,
+    stopped: AtomicBool,
+    /// The first exception.
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Watch {
+    fn raise(&self, error: PyErr) {
+        if !self.stopped.swap(true, Relaxed) {
+            *lock(&self.raised) = Some(error);
+        }
+    }
+}
+
+impl Observer for Watch {
+    fn begin(&self, stage: &str, work: Option<u64>) {
+        self.done.store(0, Relaxed);
+        *lock(&self.stage) = (stage.into(), work);
+    }
+
+    fn advance(&self, work: u64) {
+        self.done.fetch_add(work, Relaxed);
+    }
+
+    fn cancelled(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+}
+
+thread_local! {
+    /// On a crew's threads, its watch.
+    static SERVED: OnceCell<Arc<Watch>> = const { OnceCell::new() };
+}
+
+/// The last call's crew, so that short calls start no threads. It is locked only with the interpreter held,
+/// and so never across a fork.
+static IDLE: Mutex<Option<Crew>> = Mutex::new(None);
+
+/// Threads that serve one call at a time, so that a callback can make calls of its own.
+struct Crew {
+    pool: ThreadPool,
+    watch: Arc<Watch>,
+    threads: Option<NonZero<usize>>,
+    process: u32,
+}
+
+impl Crew {
+    fn hire(threads: Option<NonZero<usize>>) -> PyResult<Self> {
+        let process = std::process::id();
+        match lock(&IDLE).take() {
+            // After a fork its threads are gone, and their locks may be held.
+            Some(crew) if crew.process != process => std::mem::forget(crew),
+            Some(crew) if crew.threads == threads => return Ok(crew),
+            _ => {}
+        }
+        let watch = Arc::<Watch>::default();
+        let served = watch.clone();
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads.map_or(0, NonZero::get))
+            .start_handler(move |_| SERVED.with(|watch| _ = watch.set(served.clone())))
+            .build()
+            .map_err(|error| PyOSError::new_err(format!("{error}; lower `threads`")))?;
+        Ok(Self { pool, watch, threads, process })
+    }
+
+    fn dismiss(self) {
+        self.watch.begin("", None);
+        self.watch.stopped.store(false, Relaxed);
+        *lock(&IDLE) = Some(self);
+    }
+}

@@ -1,0 +1,39 @@
+"""Robust planning and Q-learning for large populations under common shocks.
+
+`load`, `template`, `Model` and `Mdp` give a model. Its methods are the command line's commands, and
+each returns a `Result`.
+"""
+
+from ._core import VERSION as __version__
+from ._core import ModelError
+from ._loading import load, load_policy, template, templates
+from ._mdp import Mdp
+from ._model import Model
+from ._policy import MdpPolicy, Policy
+from ._results import Decision, Learning, MdpSolution, Result, Simulation, Solution, Study
+from ._running import ConvergenceWarning, ModelWarning
+from ._worst import WorstCase, worst_case
+
+__all__ = [
+    "ConvergenceWarning",
+    "Decision",
+    "Learning",
+    "Mdp",
+    "MdpPolicy",
+    "MdpSolution",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Policy",
+    "Result",
+    "Simulation",
+    "Solution",
+    "Study",
+    "WorstCase",
+    "__version__",
+    "load",
+    "load_policy",
+    "template",
+    "templates",
+    "worst_case",
+]

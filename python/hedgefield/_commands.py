@@ -1,0 +1,84 @@
+"""The commands that population models and MDPs share."""
+
+from __future__ import annotations
+
+import tomllib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, Self, TypeVar
+
+from . import _core
+from ._arrays import FilePath
+from ._keys import Change, to_changes
+from ._policy import AnyPolicy
+from ._results import Learning, Result, ResultT, Study
+from ._running import Conditions, Progress, conditions
+
+PolicyT = TypeVar("PolicyT", bound=AnyPolicy)
+
+
+class Commands(ABC, Generic[PolicyT]):
+    """Each command takes `threads`, `progress`, and changes to the model's keys, which hold for that call."""
+
+    _native: _core.Model
+    _changes: list[Change]
+
+    @abstractmethod
+    def _changed(self, changes: list[Change]) -> Self:
+        """A copy with these further changes."""
+
+    @abstractmethod
+    def _policy(self, native: _core.Policy) -> PolicyT:
+        """Wraps a policy for this model."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The model's keys, with every change made."""
+        return tomllib.loads(self._native.text())
+
+    def replace(self, /, **changes: Any) -> Self:
+        """A copy with some keys changed.
+
+        A keyword is a dotted key, its last part (`radius`), or a parameter's name. None removes the key.
+        """
+        return self._for("", changes)
+
+    def check(self, /, *, threads: int | None = None, **changes: Any) -> Result:
+        """Validates the model, and gives its sizes and the memory that it needs."""
+        return self._for("", changes)._ask(Result, _core.Model.check, threads, False)
+
+    def learn(
+        self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any
+    ) -> Learning[PolicyT]:
+        """Runs Q-learning once for each of `seeds`, and measures each run against the exact answer."""
+        return self._for("learn", changes)._ask(Learning, _core.Model.learn, threads, progress)
+
+    def run(
+        self,
+        out: FilePath | None = None,
+        *,
+        threads: int | None = None,
+        progress: Progress = None,
+        **changes: Any,
+    ) -> Study:
+        """The whole study: plans, learns and evaluates for each radius. With `out`, its folder is kept."""
+        if out is None:
+            import tempfile
+
+            with tempfile.TemporaryDirectory() as folder:
+                return self.run(folder, threads=threads, progress=progress, **changes)._without_folder()
+        model = self._for("learn", changes)
+        return model._ask(Study, lambda native, how: native.run(out, how), threads, progress)._with_files()
+
+    def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
+        return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self
+
+    def _ask(
+        self,
+        kind: type[ResultT],
+        command: Callable[[_core.Model, Conditions], _core.Reply],
+        threads: int | None,
+        progress: Progress,
+    ) -> ResultT:
+        with conditions(threads, progress) as how:
+            reply = command(self._native, how)
+        return kind._of(reply, None if reply[2] is None else self._policy(reply[2]))

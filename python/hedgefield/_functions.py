@@ -1,0 +1,90 @@
+"""The user's own NumPy functions as a model's dynamics."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Floats, floats
+from ._core import ModelError
+
+
+class Functions:
+    """Calls `step` and the payoff on a batch, and checks their shapes. The library checks their values."""
+
+    def __init__(self, step: Callable[..., Any], payoff: Callable[..., Any], costs: bool) -> None:
+        self.step, self.payoff, self.costs = step, payoff, costs
+        self.word = "cost" if costs else "reward"
+        self.takes = [_arguments(step), _arguments(payoff)]
+
+    def check(self, parameters: Collection[str]) -> None:
+        """Refuses a parameter that neither function takes, as a model file does."""
+        for name in parameters:
+            if not any(name in named or takes_any for named, takes_any in self.takes):
+                raise ModelError(
+                    f"parameters.{name}: neither function takes it; add an argument, or remove it"
+                )
+
+    def outcomes(
+        self,
+        columns: Floats,
+        sizes: list[int],
+        shocks: list[list[float]],
+        parameters: list[tuple[str, float]],
+    ) -> Iterator[Floats]:
+        """For each shock value, the column of payoffs and then that of each state's next share."""
+        states, actions = sizes
+        columns.flags.writeable = False
+        columns = columns.reshape(states * (1 + actions), -1)
+        cases = columns.shape[1]
+        shares, policy = (
+            columns[:states].T,
+            columns[states:].reshape(states, actions, cases).transpose(2, 0, 1),
+        )
+        for_step, for_payoff = (
+            {name: value for name, value in parameters if takes_any or name in named}
+            for named, takes_any in self.takes
+        )
+        step_shocked, payoff_shocked = ("shock" in named for named, _ in self.takes)
+        payoffs = None
+        for value in shocks:
+            shock = {"shock": value[0] if len(value) == 1 else np.array(value)}
+            if payoff_shocked or payoffs is None:
+                found = self.payoff(shares, policy, **(shock if payoff_shocked else {}), **for_payoff)
+                payoffs = _column(self.word, found, cases).copy()
+            yield payoffs
+            yield from _next(self.step(shares, policy, **(shock if step_shocked else {}), **for_step), shares)
+
+
+def _arguments(function: Callable[..., Any]) -> tuple[frozenset[str], bool]:
+    """The names that a function takes after its first two, and whether it takes any keyword at all."""
+    later = list(inspect.signature(function).parameters.values())[2:]
+    takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in later)
+    return frozenset([*(argument.name for argument in later), *["shock"] * takes_any]), takes_any
+
+
+def _column(name: str, found: Any, cases: int) -> Floats:
+    column = floats(name, found)
+    if column.ndim == 0:
+        return np.full(cases, column)
+    if column.shape != (cases,):
+        raise ModelError(
+            f"{name}: it returned shape {column.shape}; return one number for each of {cases} cases"
+        )
+    return np.ascontiguousarray(column)
+
+
+def _next(found: Any, shares: Floats) -> Iterator[Floats]:
+    cases, states = shares.shape
+    if isinstance(found, tuple | list):
+        problem = f"{len(found)} columns" if len(found) != states else None
+    else:
+        found = floats("step", found).T
+        problem = f"shape {found.T.shape}" if found.shape != (states, cases) else None
+    if problem:
+        mend = f"return shape {shares.shape}, like `shares`, or a tuple of {states} columns"
+        raise ModelError(f"step: it returned {problem}; {mend}")
+    return (_column("step", column, cases) for column in found)

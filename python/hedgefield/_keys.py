@@ -1,0 +1,83 @@
+"""Keywords and dicts as the TOML and the `--set` edits that the model reader takes."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from . import _core
+from ._core import ModelError
+
+# A dotted key with its TOML value, or with None to remove it.
+Change: TypeAlias = tuple[str, str | None]
+
+_dotted_keys = functools.cache(_core.dotted_keys)
+
+
+def to_toml(value: Any, key: str) -> str:
+    """One value, on one line. `key` is for messages."""
+    if hasattr(value, "items"):
+        return "{ " + ", ".join(_entries(value, f"{key}.")) + " }"
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, int | float):
+        return repr(value)
+    if isinstance(value, list | tuple | range):
+        return "[" + ", ".join(to_toml(item, f"{key}.{index}") for index, item in enumerate(value)) + "]"
+    raise ModelError(
+        f"{key}: a {type(value).__name__} does not fit here; use a number, text, a list or a dict"
+    )
+
+
+def _entries(table: Any, prefix: str) -> list[str]:
+    def spelt(key: str) -> str:
+        return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key, ensure_ascii=False)
+
+    given = ((str(key), value) for key, value in table.items() if value is not None)
+    return [f"{spelt(key)} = {to_toml(value, prefix + key)}" for key, value in given]
+
+
+def to_document(keys: Mapping[str, Any]) -> str:
+    """A model file with these keys."""
+    return "".join(f"{entry}\n" for entry in _entries(keys, ""))
+
+
+def full_key(word: str, keys: Mapping[str, Any], section: str = "") -> str:
+    """The dotted key that a keyword stands for, in a model with these `keys`. `section` settles a tie."""
+    if "." in word:
+        return word
+    homes = [home for home in _dotted_keys(word) if not home.startswith("transition.")]
+    if "noise" not in keys:
+        homes = [home for home in homes if not home.startswith("noise.")]
+    homes = [home for home in homes if home in (word, f"{section}.{word}")] or homes
+    homes += [f"{table}.{word}" for table in ("parameters", "definitions") if word in (keys.get(table) or ())]
+    if len(homes) > 1:
+        raise ModelError(f"`{word}` could be {' or '.join(homes)}; write **{{{homes[-1]!r}: ...}}")
+    return homes[0] if homes else word
+
+
+def to_changes(given: Mapping[str, Any], keys: Mapping[str, Any], section: str = "") -> list[Change]:
+    """Keywords as edits, in order. None removes a key, if the model has it."""
+    changes: list[Change] = []
+    for word, value in given.items():
+        key = full_key(word, keys, section)
+        if value is not None:
+            changes.append((key, to_toml(value, key)))
+        elif _may_remove(key, keys):
+            changes.append((key, None))
+    return changes
+
+
+def _may_remove(key: str, keys: Mapping[str, Any]) -> bool:
+    """False only for a known key that is already absent. The reader explains any other slip."""
+    section, _, last = key.rpartition(".")
+    table = keys.get(section, {}) if section else keys
+    return key not in _dotted_keys(last) or last in table

@@ -1,0 +1,58 @@
+"""Models and policies from files, and the shipped examples."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from . import _core
+from ._arrays import FilePath, to_json, whole
+from ._keys import to_changes
+from ._mdp import Mdp
+from ._model import Model
+from ._policy import MdpPolicy, Policy
+from ._running import ConvergenceWarning, warn
+
+# The file decides which kind is returned. `| Any` spares callers from narrowing the union.
+
+
+def load(source: FilePath | Mapping[str, Any], /, **changes: Any) -> Model | Any:
+    """A `Model` from a model file or a dict of its keys, or an `Mdp` from a CSV file.
+
+    The keywords change its keys, as in `Model.replace`. An MDP needs its criterion: `discount=0.95`.
+    """
+    if isinstance(source, Mapping):
+        return Model(source, **changes)
+    if _core.is_mdp_file(source):
+        return Mdp._read(source, changes)
+    return Model._parse(os.fspath(source), _core.Model.read_text(source), changes)
+
+
+def load_policy(path: FilePath, model: Model | None = None) -> Policy | Any:
+    """A saved `Policy` or `MdpPolicy`. A file cannot hold functions, so their `model` must be given."""
+    with open(path, "rb") as file:
+        native = _core.Policy.read(os.fspath(path), file.read(), model._native if model else None)
+    policy = Policy(native, model) if native.table() is None else MdpPolicy(native)
+    if not policy.converged:
+        warn(
+            f"the planner had not converged; its error bound is {policy.error_bound:.2g}", ConvergenceWarning
+        )
+    return policy
+
+
+def templates() -> dict[str, str]:
+    """The name of each shipped example, and what it is about."""
+    return dict(_core.examples())
+
+
+def template(name: str, /, *, sizes: Mapping[str, int] | None = None, **changes: Any) -> Model | Any:
+    """A shipped `Model` or `Mdp`. `sizes` are the options of a generated MDP, such as `{"states": 100}`."""
+    made = _core.example(
+        name.lower(), to_json({key: whole(key, size) for key, size in (sizes or {}).items()})
+    )
+    if isinstance(made, str):
+        return Model._parse(f"{name}.toml", made, changes)
+    key, _, value = made[1].partition("=")
+    usual = [] if changes.keys() & {"discount", "horizon", "average"} else [(key, value)]
+    return Mdp._of(name, made[0], [*usual, *to_changes(changes, {})])

@@ -1,0 +1,128 @@
+"""Population models."""
+
+from __future__ import annotations
+
+import html
+import tomllib
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from . import _core
+from ._commands import Commands
+from ._core import ModelError
+from ._functions import Functions
+from ._keys import Change, full_key, to_changes, to_document
+from ._policy import Policy
+from ._results import Result, Solution
+from ._running import ModelWarning, Progress, warn
+
+
+class Model(Commands[Policy]):
+    """A population to steer, from a model file's keys: as a dict, as keywords, or both.
+
+    In place of expressions and transitions, `step` and `reward` (or `cost`) may be NumPy functions of
+    `(shares, policy, shock)`, with shapes (n, states), (n, states, actions), and one shock value. `step`
+    returns the next shares and `reward` the population's mean. A function may leave out `shock`, and may
+    name any of the model's `parameters`.
+    """
+
+    def __init__(self, keys: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        if not isinstance(keys, Mapping | None):
+            raise TypeError("Model takes a dict of a model file's keys; `hedgefield.load` reads a file")
+        keys = {**(keys or {}), **more}
+        functions = _take_functions(keys)
+        edits = {word: keys.pop(word) for word in list(keys) if "." in full_key(word, keys)}
+        self._open("model", to_document(keys), to_changes(edits, keys), functions)
+
+    @classmethod
+    def _parse(cls, name: str, text: str, changes: Mapping[str, Any]) -> Self:
+        model = cls.__new__(cls)
+        model._open(name, text, to_changes(changes, _lenient_keys(text)) if changes else [], None)
+        return model
+
+    def _open(
+        self,
+        name: str,
+        text: str,
+        changes: list[Change],
+        functions: Functions | None,
+        known: Collection[str] | None = (),
+    ) -> None:
+        """Reads the model, and gives the warnings that are not `known`; with None, it gives none."""
+        self._source, self._changes, self._functions = (name, text), changes, functions
+        self._native = _core.Model.parse(name, text, changes, functions)
+        if functions:
+            functions.check(self.to_dict().get("parameters", ()))
+        for warning in self._native.warnings():
+            if known is not None and warning not in known:
+                warn(warning, ModelWarning)
+
+    def _changed(self, changes: list[Change]) -> Self:
+        model = type(self).__new__(type(self))
+        model._open(*self._source, self._changes + changes, self._functions, self._native.warnings())
+        return model
+
+    def _policy(self, native: _core.Policy) -> Policy:
+        return Policy(native, self if self._functions else None)
+
+    def __getstate__(self) -> tuple[str, str, list[Change], Functions | None]:
+        return (*self._source, self._changes, self._functions)
+
+    def __setstate__(self, state: tuple[str, str, list[Change], Functions | None]) -> None:
+        self._open(*state, known=None)
+
+    @property
+    def name(self) -> str:
+        """For titles."""
+        return str(self.to_dict()["name"])
+
+    @property
+    def states(self) -> list[str]:
+        """The states' names, in the order of every array."""
+        return list(self.to_dict()["states"])
+
+    @property
+    def actions(self) -> list[str]:
+        """The actions' names, in the order of every array."""
+        return list(self.to_dict()["actions"])
+
+    def to_toml(self) -> str:
+        """A model file that gives this model."""
+        if self._functions:
+            raise ModelError("a model file cannot hold functions; pickle the model instead")
+        return self._native.text()
+
+    def solve(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Solution:
+        """Plans exactly against the worst law in the ball. With a `start`, a simulation checks the value."""
+        return self._for("solve", changes)._ask(Solution, _core.Model.solve, threads, progress)
+
+    def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Result:
+        """Checks the assumptions of the theorems, and gives what they guarantee."""
+        return self._for("bound", changes)._ask(Result, _core.Model.bound, threads, progress)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: states {', '.join(self.states)}; actions {', '.join(self.actions)}>"
+
+    def _repr_html_(self) -> str:
+        summary, text = html.escape(repr(self)[1:-1]), html.escape(self._native.text())
+        return f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
+
+
+def _take_functions(keys: dict[str, Any]) -> Functions | None:
+    """Removes the functions from the keys."""
+    words = [word for word in ("step", "reward", "cost") if callable(keys.get(word))]
+    if not words:
+        return None
+    if len(words) != 2 or words[0] != "step":
+        raise ModelError(
+            "a model of functions needs `step`, and one of `reward` and `cost`, both as functions"
+        )
+    return Functions(keys.pop("step"), keys.pop(words[1]), costs=words[1] == "cost")
+
+
+def _lenient_keys(text: str) -> dict[str, Any]:
+    """A file's keys, or none if it is malformed, which the reader then explains."""
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError:
+        return {}

@@ -1,0 +1,53 @@
+"""Drawing with Matplotlib. Names are shown as they are, never as mathematics."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays import Floats, optional
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def axes(ax: Axes | None, title: str, x: str, y: str) -> Axes:
+    if ax is None:
+        ax = optional("matplotlib.pyplot").subplots(layout="constrained")[1]
+    ax.set_title(title, parse_math=False)
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    return ax
+
+
+def lines(
+    ax: Axes, series: Mapping[str, tuple[Any, Any]], style: str = "-", *, ordered: bool = False
+) -> Axes:
+    """Series that are `ordered` take their colours from a scale."""
+    scale = optional("matplotlib").colormaps["viridis"](np.linspace(0, 0.9, len(series)))
+    drawn = [
+        ax.plot(x, y, style, color=colour if ordered else None)[0]
+        for (x, y), colour in zip(series.values(), scale, strict=True)
+    ]
+    return _with_legend(ax, drawn, list(series))
+
+
+def fans(ax: Axes, series: Mapping[str, Sequence[Floats]]) -> Axes:
+    """Each series is five quantile paths, rising."""
+    drawn = []
+    for lowest, low, median, high, highest in series.values():
+        drawn += ax.plot(median)
+        for below, above in [(lowest, highest), (low, high)]:
+            ax.fill_between(
+                range(len(median)), below, above, color=drawn[-1].get_color(), alpha=0.2, linewidth=0
+            )
+    return _with_legend(ax, drawn, list(series))
+
+
+def _with_legend(ax: Axes, drawn: list[Any], names: list[str]) -> Axes:
+    legend = ax.legend(drawn, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return ax

@@ -1,0 +1,275 @@
+"""Policies: what to do, for a population or in an MDP."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _core, _plots
+from ._arrays import FilePath, Floats, floats, frame, to_json, whole
+from ._core import ModelError
+from ._results import Decision, Result, Simulation
+from ._running import Progress, conditions
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from ._model import Model
+
+
+class Grid(NamedTuple):
+    """A policy at the points of its grid."""
+
+    shares: Floats  # (points, states)
+    values: Floats  # (points,)
+    choices: Floats  # (points, states, actions)
+
+
+class AnyPolicy:
+    """What both kinds of policy have. No value is further than `error_bound` from the exact one."""
+
+    def __init__(self, native: _core.Policy, model: Model | None = None) -> None:
+        self._native, self._model = native, model
+        self._outline = json.loads(native.outline())
+        self.name: str = self._outline["name"]
+        self.sense: str = self._outline["sense"]
+        self.horizon: int | None = self._outline["horizon"]
+        self.converged: bool = self._outline["converged"]
+        bound = self._outline["error_bound"]
+        self.error_bound: float = math.inf if bound is None else bound
+
+    def save(self, path: FilePath) -> None:
+        """Writes the .npz file that `load_policy`, the command line and NumPy open."""
+        self._native.save(path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (type(self), self._native.to_bytes(), self._model)
+
+    def __repr__(self) -> str:
+        status = "" if self.converged else ", not converged"
+        return f"<{type(self).__name__} for {self.name!r}: error bound {self.error_bound:.2g}{status}>"
+
+
+def _unpickle(kind: type[AnyPolicy], saved: bytes, model: Model | None) -> AnyPolicy:
+    return kind(_core.Policy.read("the pickle", saved, model._native if model else None), model)
+
+
+class Policy(AnyPolicy):
+    """A population's policy. It decides at any population, by one real step and then the grid's values."""
+
+    @property
+    def states(self) -> list[str]:
+        """The states' names, in the order of every array."""
+        return list(self._outline["states"])
+
+    @property
+    def actions(self) -> list[str]:
+        """The actions' names, in the order of every array."""
+        return list(self._outline["actions"])
+
+    def act(
+        self, shares: Any, step: int = 0, *, threads: int | None = None, progress: Progress = None
+    ) -> Floats:
+        """The share of each state that takes each action: (n, states) gives (n, states, actions).
+
+        A dict or a data frame is read by the states' names. `step` counts from 0 under a horizon.
+        """
+        rows = self._shares("shares", shares)
+        with conditions(threads, progress) as how:
+            choices = self._native.act(rows.ravel(), whole("step", step), how)
+        return choices.reshape(*rows.shape, len(self.actions))
+
+    def decide(self, shares: Any = None, step: int = 0) -> Decision:
+        """The decision at one population (by default the start), with its value, worst law and runner-up."""
+        if shares is None and self._outline["start"] is None:
+            raise ModelError("shares: the model has no `start`, so a population is needed")
+        one = self._one("shares", self._outline["start"] if shares is None else shares)
+        with conditions(None, False) as how:
+            return Decision._of(self._native.decide(one, whole("step", step), how))
+
+    def simulate(
+        self,
+        paths: int | None = None,
+        *,
+        start: Any = None,
+        law: ArrayLike | None = None,
+        adversary: bool = False,
+        agents: int | None = None,
+        steps: int | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Simulation:
+        """Follows the policy on the unrounded model: under the reference law, `law`, or the `adversary`."""
+        counts = {"paths": paths, "agents": agents, "steps": steps, "seed": seed}
+        options: dict[str, Any] = {
+            key: whole(key, count) for key, count in counts.items() if count is not None
+        }
+        options["adversary"] = bool(adversary)
+        options["law"] = None if law is None else floats("law", law)
+        options["start"] = None if start is None else self._one("start", start)
+        with conditions(threads, progress) as how:
+            return Simulation._of(self._native.simulate(to_json(options), how))
+
+    def grid(self, step: int = 0) -> Grid:
+        """Each grid point's shares, value and choice."""
+        shares, values, choices = self._native.grid(whole("step", step))
+        shape = len(values), len(self.states)
+        return Grid(shares.reshape(shape), values, choices.reshape(*shape, -1))
+
+    def to_frame(self, step: int = 0) -> pd.DataFrame:
+        """One row for each grid point, with the columns of `solve --table`."""
+        shares, values, choices = self.grid(step)
+        names = [f"share.{state}" for state in self.states]
+        names += ["value", *(f"policy.{state}.{action}" for state in self.states for action in self.actions)]
+        return frame(dict(zip(names, [*shares.T, values, *choices.reshape(len(values), -1).T], strict=True)))
+
+    def plot(
+        self, state: str, at: Any = None, *, most: float = 1.0, step: int = 0, ax: Axes | None = None
+    ) -> Axes:
+        """Draws the share taking each action, as the share in `state` runs from 0 to `most`.
+
+        The other states keep their proportions in `at`, which by default is the start, or else even.
+        """
+        place = self._place("state", state)
+        at = self._outline["start"] if at is None else at
+        others = np.ones(len(self.states)) if at is None else np.array(self._one("at", at))
+        others[place] = 0
+        if not others.sum() > 0:
+            raise ModelError(f"at: nobody is outside `{state}`; give a population with somebody there")
+        along = np.linspace(0, most, 201)
+        shares = np.outer(1 - along, others / others.sum())
+        shares[:, place] = along
+        taking = np.einsum("ns,nsa->an", shares, self.act(shares, step))
+        ax = _plots.axes(ax, self.name, f"share in {state}", "share taking the action")
+        return _plots.lines(
+            ax, {name: (along, line) for name, line in zip(self.actions, taking, strict=True)}
+        )
+
+    def _place(self, name: str, state: Any) -> int:
+        if state not in self.states:
+            raise ModelError(f"{name}: {state!r} is not a state; the states are {', '.join(self.states)}")
+        return self.states.index(state)
+
+    def _shares(self, name: str, shares: Any) -> Floats:
+        states = self.states
+        if isinstance(shares, Mapping) or (hasattr(shares, "keys") and set(shares.keys()) & set(states)):
+            named = {self._place(name, state): floats(name, share) for state, share in shares.items()}
+            shares = np.stack(
+                np.broadcast_arrays(*(named.get(at, 0.0) for at in range(len(states)))), axis=-1
+            )
+        rows = floats(name, shares)
+        if rows.shape[-1:] != (len(states),):
+            mend = f"give (n, {len(states)}), with a column for each of {', '.join(states)}"
+            raise ModelError(f"{name}: shape {rows.shape} does not fit; {mend}")
+        return rows
+
+    def _one(self, name: str, shares: Any) -> list[float]:
+        rows = self._shares(name, shares)
+        if rows.size != len(self.states):
+            raise ModelError(f"{name}: shape {rows.shape} is not one population")
+        return list(rows.ravel())
+
+
+def labels(table: _core.Table) -> list[NDArray[Any]]:
+    """The labels of an MDP's states, and of its actions."""
+    return [
+        np.array(names) if isinstance(names, list) else names.astype(np.int64) for names in table.labels()
+    ]
+
+
+class MdpPolicy(AnyPolicy):
+    """An MDP's policy. As an array, it is each state's action at the first step."""
+
+    @cached_property
+    def _labels(self) -> list[NDArray[Any]]:
+        table = self._native.table()
+        assert table is not None
+        return labels(table)
+
+    @cached_property
+    def _lists(self) -> tuple[Floats, NDArray[Any], Floats]:
+        values, actions, relative = self._native.lists()
+        stages = self.horizon or 1
+        return values.reshape(stages, -1), actions.reshape(stages, -1), relative
+
+    @property
+    def states(self) -> NDArray[Any]:
+        """The states' labels, in the order of every array."""
+        return self._labels[0].copy()
+
+    @property
+    def relative_values(self) -> Floats | None:
+        """Under the average criterion, what it is worth to start in each state."""
+        return self._lists[2].copy() if self._lists[2].size else None
+
+    def values(self, step: int = 0) -> Floats:
+        """Each state's value, or its gain under the average criterion."""
+        return np.array(self._lists[0][self._stage(step)])
+
+    def act(self, states: Any = None, step: int = 0) -> Any:
+        """The action in a state, in each of an array of states, or by default in all. Both are labels."""
+        choices = self._lists[1][self._stage(step)]
+        return self._labels[1][choices if states is None else choices[self._places(states)]]
+
+    def decide(self, state: Any = None, step: int = 0) -> Result:
+        """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
+        return Result._of(
+            self._native.decide_in_mdp(None if state is None else str(state), self._stage(step))
+        )
+
+    def simulate(
+        self,
+        paths: int | None = None,
+        *,
+        start: Any = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> Result:
+        """Follows the policy, and gives its `value` with a `standard_error`."""
+        state, count = None if start is None else str(start), None if paths is None else whole("paths", paths)
+        with conditions(threads, progress) as how:
+            return Result._of(self._native.simulate_mdp(state, count, whole("seed", seed), how))
+
+    def to_frame(self, step: int = 0) -> pd.DataFrame:
+        """One row for each state, with its action and value."""
+        relative = {} if self.relative_values is None else {"relative_value": self.relative_values}
+        return frame(
+            {"state": self.states, "action": self.act(step=step), "value": self.values(step), **relative}
+        )
+
+    def plot(self, *, step: int = 0, ax: Axes | None = None) -> Axes:
+        """Draws each state's value, or its relative value, coloured by its action."""
+        relative, actions = self.relative_values, self.act(step=step)
+        values = self.values(step) if relative is None else relative
+        ax = _plots.axes(ax, self.name, "state", self.sense if relative is None else f"relative {self.sense}")
+        places = {f"action {action}": np.flatnonzero(actions == action) for action in np.unique(actions)}
+        return _plots.lines(ax, {name: (at, values[at]) for name, at in places.items()}, ".")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.act(), dtype)
+
+    def _stage(self, step: int) -> int:
+        if self.horizon is not None and whole("step", step) >= self.horizon:
+            raise ModelError(f"step: the policy has no step {step}; use 0 to {self.horizon - 1}")
+        return whole("step", step) if self.horizon else 0
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        return np.argsort(self._labels[0], kind="stable")
+
+    def _places(self, states: Any) -> Any:
+        known, wanted = self._labels[0], np.asarray(states)
+        places = self._order[np.searchsorted(known, wanted, sorter=self._order).clip(max=len(known) - 1)]
+        unknown = wanted[known[places] != wanted]
+        if unknown.size:
+            raise ModelError(f"states: there is no state {unknown.tolist()[0]!r}")
+        return places
