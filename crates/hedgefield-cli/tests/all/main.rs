@@ -5,6 +5,7 @@ mod bound;
 mod errors;
 mod files;
 mod learning;
+mod mdp;
 mod models;
 mod policies;
 mod process;

@@ -180,6 +180,7 @@ fn runs_follow_the_textbook_loop() {
                 schedule,
                 step_exponent,
                 initial_q: 1.5,
+                ..LearnOptions::default()
             };
             let task = problem.task(&options, &[0, 1, 40, 503]);
             for (ball, runs) in q_learn(&task, &Silent, Ok).unwrap().iter().enumerate() {

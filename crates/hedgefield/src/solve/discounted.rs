@@ -7,6 +7,7 @@
 
 use super::linear::System;
 use super::scale::{Scale, range, ulps};
+use super::spread::Predecessors;
 use super::sweep::{Decision, Task, sweep};
 use super::{Game, Plan, Start};
 use crate::error::Result;
@@ -15,6 +16,18 @@ use crate::progress::Observer;
 
 /// How many rounds in a row may fail to lower the residual before the method changes, or gives up.
 const PATIENCE: u32 = 4;
+
+/// With more transitions than this, needless accuracy takes time that shows.
+const LARGE: usize = 100_000;
+
+/// The share of its residual that a rough linear solve leaves.
+const ROUGH: f64 = 0.03;
+
+/// After a round with only so many changes, the next one seldom has any.
+const FEW: usize = 16;
+
+/// From this round on, policy iteration gets help unless each round halves the number of changes.
+const CRAWL: u64 = 4;
 
 pub(super) fn solve_discounted(
     game: Game,
@@ -26,19 +39,28 @@ pub(super) fn solve_discounted(
     let discount = game.criterion.discount();
     let mut values = start.values.unwrap_or_else(|| vec![0.0; shape.states]);
     let mut decisions = Decision::all(shape.states, start.choices);
-    let mut system = System::default();
+    let (mut system, mut held) = (System::default(), Vec::new());
     let ulps = ulps(shape);
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
     // While the adversary responds, the residual that it must reach.
     let (mut cautious, mut responding) = (false, None);
     let mut sweeps = 0;
+    let (plain, mut predecessors, mut last_changed) = (game.plain_rows(), None, usize::MAX);
+    let large = plain.is_some_and(|rows| rows.entry_count() > LARGE);
     loop {
         let scale = Scale::of(&values, 1.0 - discount);
         let tie = scale.tie(ulps);
         let last = sweeps + 1 >= options.max_sweeps;
         let hold = responding.is_some() && !last;
-        let summary =
-            sweep(game, Task { tie, hold }, &values, &mut decisions, Some(&mut system.matrix), observer)?;
+        let summary = sweep(
+            game,
+            Task { tie, hold },
+            &values,
+            &mut decisions,
+            &mut held,
+            Some(&mut system.matrix),
+            observer,
+        )?;
         sweeps += 1;
         observer.tick(1)?;
         let residual = summary.residual;
@@ -50,6 +72,11 @@ pub(super) fn solve_discounted(
             .map_or(f64::min(0.01 * tie, 0.5 * scale.tolerance()), |tolerance| 0.5 * tolerance)
             * (1.0 - discount);
         let goal = goal.max(rounding);
+        // A large ordinary MDP may stop at its tolerance, once the error left can change no choice.
+        let enough = 0.5 * scale.tolerance() * (1.0 - discount);
+        let early = large && options.tolerance.is_none() && residual <= enough;
+        let doubt = tie + 2.0 * (residual + rounding) / (1.0 - discount);
+        let certain = early && decisions.iter().all(|decision| decision.lead > doubt);
         if hold {
             let enough = responding.is_some_and(|enough| residual <= f64::max(enough, 16.0 * rounding));
             responding = responding.filter(|_| !enough);
@@ -57,7 +84,7 @@ pub(super) fn solve_discounted(
             setbacks = if residual < 0.9 * lowest { 0 } else { setbacks + 1 };
             lowest = lowest.min(residual);
             let stuck = setbacks >= PATIENCE && residual <= 64.0 * rounding;
-            if residual <= goal || stuck || last {
+            if residual <= goal || certain || stuck || last {
                 let error_bound = (discount * residual + rounding) / (1.0 - discount);
                 let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
@@ -82,7 +109,23 @@ pub(super) fn solve_discounted(
         if game.ball.is_exact() {
             // Newton's error is about the square of the last one; solving further is wasted.
             let share = (residual / summary.magnitude).clamp(1e-7, 1e-3);
+            if large {
+                // While many choices change, the next policy needs only rough values.
+                let aim =
+                    if early { 1e-3 * residual } else { options.tolerance.map_or(0.03 * enough, |_| 0.0) };
+                system.rough = if summary.changed > FEW { ROUGH * residual } else { aim };
+            }
             system.solve(None, &mut change, (share * residual).max(0.1 * goal), observer)?;
+        }
+        let crawling = sweeps >= CRAWL && summary.changed > last_changed / 2;
+        last_changed = summary.changed;
+        if let Some(rows) = plain.filter(|_| crawling) {
+            let reached: Vec<f64> =
+                values.iter().zip(&change).map(|(value, change)| value + change).collect();
+            let rises = predecessors
+                .get_or_insert_with(|| Predecessors::of(rows))
+                .rises(rows, &reached, discount, tie);
+            change.iter_mut().zip(rises).for_each(|(change, rise)| *change += rise);
         }
         let (least, most) = range(&change);
         for ((value, change), decision) in values.iter_mut().zip(&change).zip(&mut decisions) {

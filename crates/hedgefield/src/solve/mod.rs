@@ -5,7 +5,9 @@ mod choose;
 mod discounted;
 mod horizon;
 mod linear;
+mod plain;
 mod scale;
+mod spread;
 mod sweep;
 
 pub(crate) use choose::{Best, Chooser};
@@ -16,7 +18,7 @@ use crate::options::SolveOptions;
 use crate::policy::Learned;
 use crate::population::Criterion;
 use crate::progress::Observer;
-use crate::table::Table;
+use crate::table::{Rows, Table};
 
 /// A table, with the adversary's ball and the criterion.
 #[derive(Clone, Copy)]
@@ -35,7 +37,12 @@ pub(crate) struct Start<'a> {
     pub choices: Option<&'a [u32]>,
 }
 
-impl Game<'_> {
+impl<'a> Game<'a> {
+    /// The table's rows, if they are stored and are an ordinary MDP's.
+    fn plain_rows(self) -> Option<&'a Rows> {
+        self.table.rows().filter(|rows| rows.shocks() == 1 && self.ball.is_fixed())
+    }
+
     pub fn solve(self, start: Start, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
         match self.criterion {
             Criterion::Discounted(_) => discounted::solve_discounted(self, start, options, observer),

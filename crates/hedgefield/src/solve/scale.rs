@@ -48,5 +48,16 @@ pub(crate) fn range(values: &[f64]) -> (f64, f64) {
     let widen = |(least, most): (f64, f64), &x: &f64| {
         (if x < least { x } else { least }, if x > most { x } else { most })
     };
-    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
+    // In lanes, so that it takes vector instructions.
+    let (chunks, rest) = values.as_chunks::<8>();
+    let (mut least, mut most) = ([f64::INFINITY; 8], [f64::NEG_INFINITY; 8]);
+    for chunk in chunks {
+        (0..8).for_each(|lane| (least[lane], most[lane]) = widen((least[lane], most[lane]), &chunk[lane]));
+    }
+    let ends = rest.iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen);
+    if chunks.is_empty() {
+        ends
+    } else {
+        (least.into_iter().fold(ends.0, f64::min), most.into_iter().fold(ends.1, f64::max))
+    }
 }

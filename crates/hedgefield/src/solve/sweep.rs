@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::Game;
 use super::choose::Chooser;
 use super::linear::{Block, Matrix, RowWriter};
+use super::plain::{Held, Plain};
 use crate::error::{Error, Result};
 use crate::progress::Observer;
 use crate::table::Scan;
@@ -51,14 +52,19 @@ pub(super) struct Summary {
     pub residual: f64,
     /// The size of the largest number that went into a value.
     pub magnitude: f64,
+    /// For an ordinary MDP, the number of states that found a clearly better choice.
+    pub changed: usize,
 }
 
 /// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `chain`.
+///
+/// `held` starts empty, and goes with the same chain in every sweep of a solve.
 pub(super) fn sweep(
     game: Game,
     task: Task,
     values: &[f64],
     decisions: &mut [Decision],
+    held: &mut Vec<Held>,
     chain: Option<&mut Matrix>,
     observer: &dyn Observer,
 ) -> Result<Summary> {
@@ -70,19 +76,28 @@ pub(super) fn sweep(
         }
         None => (0..count).map(|_| None).collect(),
     };
-    let blocks = decisions.par_chunks_mut(size).zip(blocks);
+    let plain = game.plain_rows().map(|rows| Plain::new(rows, values, game.criterion.discount(), task));
+    held.resize_with(count, Held::default);
+    let blocks = decisions.par_chunks_mut(size).zip(blocks).zip(held);
     let parts: Vec<Result<Summary>> = blocks
         .enumerate()
-        .map(|(index, (decisions, block))| {
+        .map(|(index, ((decisions, block), held))| {
             observer.tick(0)?;
-            sweep_block(game, task, values, index * size, decisions, block)
+            match &plain {
+                Some(plain) => Ok(plain.sweep_block(index * size, decisions, held, block)),
+                None => sweep_block(game, task, values, index * size, decisions, block),
+            }
         })
         .collect();
     // In order, so that the fault reported doesn't depend on the threads.
     let mut total = Summary::default();
     for part in parts {
-        let Summary { residual, magnitude } = part?;
-        total = Summary { residual: total.residual.max(residual), magnitude: total.magnitude.max(magnitude) };
+        let Summary { residual, magnitude, changed } = part?;
+        total = Summary {
+            residual: total.residual.max(residual),
+            magnitude: total.magnitude.max(magnitude),
+            changed: total.changed + changed,
+        };
     }
     if total.magnitude > 1e300 {
         let mend = "state the rewards or costs in larger units";

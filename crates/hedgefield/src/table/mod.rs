@@ -11,7 +11,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 pub(crate) use pairs::{Pairs, Source};
-pub(crate) use rows::Rows;
+pub(crate) use rows::{Rows, mean_over};
 
 use crate::error::Result;
 use crate::progress::Observer;
@@ -59,6 +59,11 @@ impl Shape {
 
 pub(crate) trait Table: Sync {
     fn shape(&self) -> Shape;
+
+    /// The table itself, if it is stored.
+    fn rows(&self) -> Option<&Rows> {
+        None
+    }
 
     /// Calls `visit` with each state of the scan, in order, and its pairs.
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()>;

@@ -97,14 +97,27 @@ impl Rows {
         self.choices.len()
     }
 
+    #[inline]
     pub fn pairs(&self, state: usize) -> Range<usize> {
         self.first_pair[state]..self.first_pair[state + 1]
     }
 
+    /// A state's first pair whose choice is not below this one.
+    #[inline]
+    pub fn pair_of(&self, state: usize, choice: u32) -> usize {
+        let pairs = self.pairs(state);
+        let choices = &self.choices[pairs.clone()];
+        let in_place = choices.get(choice as usize) == Some(&choice);
+        pairs.start
+            + if in_place { choice as usize } else { choices.partition_point(|&other| other < choice) }
+    }
+
+    #[inline]
     pub fn choice(&self, pair: usize) -> u32 {
         self.choices[pair]
     }
 
+    #[inline]
     pub fn reward(&self, pair: usize, shock: usize) -> f64 {
         self.rewards[pair * self.shocks + shock]
     }
@@ -128,11 +141,16 @@ impl Rows {
     }
 
     /// The mean of `values` over the successors of a pair under one shock value.
-    #[inline]
+    #[inline(always)]
     pub fn onward(&self, pair: usize, shock: usize, values: &[f64]) -> f64 {
-        let (successors, weights) = self.entries(pair, shock);
-        successors.iter().zip(weights).map(|(&to, weight)| weight * values[to as usize]).sum()
+        mean_over(self.entries(pair, shock), values)
     }
+}
+
+/// The mean of `values` over some weighted successors.
+#[inline(always)]
+pub(crate) fn mean_over((successors, weights): (&[u32], &[f64]), values: &[f64]) -> f64 {
+    successors.iter().zip(weights).map(|(&to, weight)| weight * values[to as usize]).sum()
 }
 
 impl Table for Rows {
@@ -141,12 +159,16 @@ impl Table for Rows {
         Shape { states: self.states(), pairs: self.pair_count() as f64, shocks: self.shocks, width }
     }
 
+    fn rows(&self) -> Option<&Rows> {
+        Some(self)
+    }
+
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
         let mut outcomes = Vec::new();
         for state in scan.states.clone() {
             let mut pairs = self.pairs(state);
             if let Some(choice) = scan.only(state) {
-                pairs.start += self.choices[pairs.clone()].partition_point(|&other| other < choice);
+                pairs.start = self.pair_of(state, choice);
                 pairs.end = pairs.start + 1;
             }
             outcomes.clear();

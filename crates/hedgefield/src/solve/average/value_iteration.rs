@@ -28,9 +28,11 @@ pub(super) fn solve(
     let mut values = vec![0.0; shape.states];
     let mut decisions = Decision::all(shape.states, start.choices);
     let (mut size, mut gain, mut pace, mut last_excess) = (0.0, 0.0, 1.0, 0.0);
+    let mut held = Vec::new();
     for sweeps in 1.. {
         let tie = TIE * size;
-        let summary = sweep(game, Task { tie, hold: false }, &values, &mut decisions, None, observer)?;
+        let summary =
+            sweep(game, Task { tie, hold: false }, &values, &mut decisions, &mut held, None, observer)?;
         observer.tick(1)?;
         if sweeps == 1 {
             size = summary.magnitude;

@@ -130,6 +130,10 @@ impl Factors {
         Some(factors)
     }
 
+    pub fn entries(&self) -> usize {
+        self.lower.entries.len() + self.upper.entries.len()
+    }
+
     pub fn solve(&self, b: &[f64]) -> Vec<f64> {
         let mut x: Vec<f64> = self.order.iter().map(|&state| b[state]).collect();
         for row in 0..x.len() {

@@ -32,8 +32,8 @@ pub(in crate::solve) struct Block {
     /// Column and β P, off the diagonal.
     entries: Vec<(u32, f32)>,
     inverse_diagonal: Vec<f64>,
-    /// The weight left of the diagonal, and right of it.
-    sides: [f64; 2],
+    /// Whether there are entries left of the diagonal, and right of it.
+    sides: [bool; 2],
 }
 
 /// Writes a [`Block`], row by row.
@@ -47,12 +47,18 @@ pub(in crate::solve) struct RowWriter<'a> {
 }
 
 impl Block {
+    /// Makes room for so many entries.
+    pub fn reserved(&mut self, entries: usize) -> &mut Self {
+        self.entries.reserve(entries.saturating_sub(self.entries.len()));
+        self
+    }
+
     pub fn rewrite(&mut self, first: usize, discount: f64) -> RowWriter<'_> {
         self.first = first;
         self.ends.clear();
         self.entries.clear();
         self.inverse_diagonal.clear();
-        self.sides = [0.0; 2];
+        self.sides = [false; 2];
         RowWriter { block: self, discount, row: first as u32, row_start: 0, seen: [0; 256] }
     }
 
@@ -81,6 +87,20 @@ impl RowWriter<'_> {
         }
     }
 
+    /// A whole row, whose columns seldom repeat.
+    #[inline]
+    pub fn add_row(&mut self, (columns, chances): (&[u32], &[f64])) {
+        let (row, discount, entries) = (self.row, self.discount, &mut self.block.entries);
+        let entry = |(&to, &chance): (&u32, &f64)| (to, ((discount * chance) as f32).max(f32::MIN_POSITIVE));
+        let all = columns.iter().zip(chances).map(entry);
+        if columns.iter().fold(false, |stays, &to| stays | (to == row)) {
+            entries.extend(all.filter(|entry| entry.0 != row));
+        } else {
+            entries.extend(all);
+        }
+        self.end_row();
+    }
+
     #[inline]
     pub fn end_row(&mut self) {
         self.end_leaking(1.0 - self.discount);
@@ -89,13 +109,13 @@ impl RowWriter<'_> {
     #[inline]
     fn end_leaking(&mut self, leak: f64) {
         let block = &mut *self.block;
-        let (mut left, mut right) = (0.0, 0.0);
+        let (mut sum, mut sides) = (0.0, block.sides);
         for &(to, weight) in &block.entries[self.row_start..] {
-            right += if to > self.row { f64::from(weight) } else { 0.0 };
-            left += if to < self.row { f64::from(weight) } else { 0.0 };
+            sum += f64::from(weight);
+            sides = [sides[0] | (to < self.row), sides[1] | (to > self.row)];
         }
-        block.sides = [block.sides[0] + left, block.sides[1] + right];
-        block.inverse_diagonal.push(1.0 / (leak + left + right));
+        block.sides = sides;
+        block.inverse_diagonal.push(1.0 / (leak + sum));
         self.row_start = block.entries.len();
         block.ends.push(self.row_start as u32);
         self.row += 1;
@@ -152,18 +172,19 @@ impl Matrix {
 
     /// If the chain only moves one way through the states: whether that is upwards.
     pub fn one_way(&self) -> Option<bool> {
-        let [left, right] = [0, 1].map(|side| self.blocks.iter().any(|block| block.sides[side] > 0.0));
+        let [left, right] = [0, 1].map(|side| self.blocks.iter().any(|block| block.sides[side]));
         (!left || !right).then_some(right)
     }
 
     /// Writes β P (x - shift), and returns its least and greatest entry.
     pub fn step(&self, x: &[f64], shift: f64, image: &mut [f64]) -> (f64, f64) {
         let each = |(block, image): (&Block, &mut [f64])| {
-            for (index, image) in image.iter_mut().enumerate() {
-                let own = x[block.first + index];
-                let moves =
-                    block.row(index).iter().map(|&(to, weight)| f64::from(weight) * (x[to as usize] - own));
-                *image = (1.0 - self.leak) * (own - shift) + moves.sum::<f64>();
+            let (mut rest, mut start, kept) = (&block.entries[..], 0, 1.0 - self.leak);
+            for ((image, &own), &end) in image.iter_mut().zip(&x[block.first..]).zip(&block.ends) {
+                let row;
+                (row, rest) = rest.split_at((end - std::mem::replace(&mut start, end)) as usize);
+                let moves = row.iter().map(|&(to, weight)| f64::from(weight) * (x[to as usize] - own));
+                *image = kept * (own - shift) + moves.sum::<f64>();
             }
             range(image)
         };

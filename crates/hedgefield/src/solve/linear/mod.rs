@@ -10,14 +10,22 @@ pub(super) use matrix::{Block, Matrix, RowWriter};
 use crate::error::Result;
 use crate::progress::Observer;
 
-/// The methods in the order tried. The chains of one problem are much alike, so one that fails is not tried again.
+/// With up to this many entries, elimination is tried first.
+const SMALL: usize = 50_000;
+
+/// Krylov steps get another try after an elimination with this many factors for each entry of the matrix.
+const HEAVY_FILL: usize = 8;
+
+/// The methods in the order tried. The chains of one problem are much alike, so one that fails is seldom tried again.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Method {
-    /// Elimination in the states' own order: for small chains, and those that move to neighbours.
+    /// Elimination in the states' own order, for small chains.
     #[default]
-    Narrow,
+    Small,
     /// Plain steps: for chains that soon forget where they began.
     Mixing,
+    /// Elimination in the states' own order, for chains that move to neighbours.
+    Narrow,
     /// For most others.
     Krylov,
     /// Elimination in an order that limits the fill.
@@ -29,6 +37,8 @@ enum Method {
 #[derive(Default)]
 pub(super) struct System {
     pub matrix: Matrix,
+    /// A residual that will do for a chain that mixes quickly, where the error is no larger than it.
+    pub rough: f64,
     method: Method,
 }
 
@@ -49,21 +59,28 @@ impl System {
             matrix.pass(upwards, b, |_, old| old);
             return Ok(());
         }
+        let narrow = || Factors::narrow(matrix).map(|factors| direct(matrix, &factors, anchors, b));
         loop {
             let (solution, fallback) = match self.method {
-                Method::Narrow => (
-                    Factors::narrow(matrix).map(|factors| direct(matrix, &factors, anchors, b)),
-                    Method::Mixing,
-                ),
-                Method::Mixing => (mixing(matrix, anchors, b, tolerance), Method::Krylov),
+                Method::Small if matrix.entries() > SMALL => (None, Method::Mixing),
+                Method::Small => (narrow(), Method::Mixing),
+                Method::Mixing => (mixing(matrix, anchors, b, tolerance.max(self.rough)), Method::Narrow),
+                Method::Narrow => (narrow(), Method::Krylov),
                 Method::Krylov | Method::Last => {
                     let (x, reached) = iterate::by_krylov(matrix, anchors, b, tolerance, observer)?;
                     ((reached || self.method == Method::Last).then_some(x), Method::Reordered)
                 }
-                Method::Reordered => (
-                    Factors::reordered(matrix, observer)?.map(|factors| direct(matrix, &factors, anchors, b)),
-                    Method::Last,
-                ),
+                Method::Reordered => {
+                    let factors = Factors::reordered(matrix, observer)?;
+                    // The first policies wander, but good ones often have a direction, which suits Krylov steps.
+                    if factors
+                        .as_ref()
+                        .is_some_and(|factors| factors.entries() > HEAVY_FILL * matrix.entries())
+                    {
+                        self.method = Method::Krylov;
+                    }
+                    (factors.map(|factors| direct(matrix, &factors, anchors, b)), Method::Last)
+                }
             };
             if let Some(x) = solution {
                 *b = x;
