@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::evaluate::Audit;
+use crate::grid::{Layout, compositions};
 use crate::options::Options;
 use crate::policy::Policy;
 use crate::population::Model;
@@ -43,7 +44,13 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
     const CASES: f64 = 2e6;
     let problem = Problem::new(model, options)?;
     problem.at_radius(options.ambiguity.radius)?;
-    let table = problem.table();
+    // A fitted grid is only a sketch until it is solved, so an even one stands in for it.
+    let resolutions =
+        (1..=100).take_while(|&resolution| compositions(resolution, model.states.count()) <= 4096.0);
+    let even =
+        Layout::Even { resolution: resolutions.last().unwrap_or(1), projection: options.grid.projection };
+    let sampled = if problem.is_fitted() { &Problem::on(model, options, Some(even))? } else { &problem };
+    let table = sampled.table();
     let shape = table.shape();
     let stride =
         (shape.pairs * shape.shocks as f64 / CASES).max(shape.states as f64 / 4096.0).ceil() as usize;

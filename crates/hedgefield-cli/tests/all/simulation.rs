@@ -222,3 +222,20 @@ fn a_seed_gives_one_answer_whatever_the_threads() {
         assert!(message.contains(phrase), "{message}");
     }
 }
+
+#[test]
+fn an_infection_that_returns_is_not_rounded_to_extinction() {
+    // Immunity wanes, so the best policy is tempted by any cell that leaks to no infection at all.
+    let desk = Desk::new();
+    let waning = "[[transition]]\nfrom = 'R'\nto = 'S'\nprobability = 0.02\n\n[policy]";
+    desk.write("waning.toml", &desk.read("hospital.toml").replace("\n[policy]", &format!("\n{waning}")));
+    let answer = desk.json("solve waning.toml --set discount=0.99 --set start={S=0.99998,E=1e-5,I=1e-5} --set grid.max_points=200000");
+    let [claimed, simulated] = ["value", "simulated_value"].map(|field| answer[field].as_f64().unwrap());
+    assert!((claimed / simulated - 1.0).abs() < 0.03, "{answer}");
+}
+
+#[test]
+fn check_tries_a_fitted_model_inside_the_simplex() {
+    let message = Desk::new().refusal("check hospital.toml --set transition.2.probability=9*E*I", 2);
+    assert!(message.contains("at the population"), "{message}");
+}

@@ -6,9 +6,6 @@
 use super::survey::Survey;
 use crate::grid::Axis;
 
-/// Shares below this are alike when ratios are compared.
-const SMALL: f64 = 1e-7;
-
 /// A first sketch: the states split off one by one, smallest first, with a knot at the start.
 pub(super) fn around(start: &[f64]) -> Vec<Axis> {
     let mut order: Vec<usize> = (0..start.len()).collect();
@@ -25,17 +22,21 @@ pub(super) fn around(start: &[f64]) -> Vec<Axis> {
 /// Axes, without knots, that suit the surveyed paths.
 pub(super) fn from_paths(survey: &Survey) -> Vec<Axis> {
     let visits = || survey.visits.iter().step_by(survey.visits.len() / 4000 + 1);
-    let total: f64 = visits().map(|visit| visit.weight).sum();
-    // The mean and the variance of the log of a ratio.
+    // The mean and the variance of the log of a ratio, where it has one.
     let moments = |axis: &Axis| {
-        let (mut mean, mut square) = (0.0, 0.0);
+        let (mut total, mut sum, mut squares) = (f64::MIN_POSITIVE, 0.0, 0.0);
         for visit in visits() {
             let [part, rest] = axis.sides(&visit.shares);
-            let ratio = ((part + SMALL) / (rest + SMALL)).ln();
-            (mean, square) =
-                (mean + visit.weight / total * ratio, square + visit.weight / total * ratio * ratio);
+            let ratio = (part / rest).ln();
+            if ratio.is_finite() {
+                (total, sum, squares) = (
+                    total + visit.weight,
+                    sum + visit.weight * ratio,
+                    squares + visit.weight * ratio * ratio,
+                );
+            }
         }
-        (mean, square - mean * mean)
+        (sum / total, squares / total - (sum / total).powi(2))
     };
     let mut groups: Vec<Vec<usize>> =
         (0..survey.policy.model().states.count()).map(|state| vec![state]).collect();
@@ -57,7 +58,7 @@ pub(super) fn from_paths(survey: &Survey) -> Vec<Axis> {
     }
     // An axis that paths travel one way goes first, so that the linear solver's passes run along it.
     let directness = |axis: &Axis| {
-        let pairs = survey.visits.windows(2).filter(|pair| pair[1].step > pair[0].step);
+        let pairs = survey.visits.windows(2).filter(|pair| pair[1].step == pair[0].step + 1);
         let moves = pairs.filter_map(|pair| {
             Some(pair[0].weight * (axis.fraction(&pair[1].shares)? - axis.fraction(&pair[0].shares)?))
         });

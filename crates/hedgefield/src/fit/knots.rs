@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::survey::Survey;
 use crate::grid::{Axis, Grid, Located};
+use crate::solve::range;
 
 /// The fewest knots on an axis: the two ends, and one more to show a bend.
 pub(super) const FEWEST: usize = 3;
@@ -76,6 +77,11 @@ pub(super) fn place(survey: &Survey, mut axes: Vec<Axis>, points: f64) -> Vec<Ax
     axes
 }
 
+/// The log of the odds, kept finite at the ends. Doubles are far denser near 0 than near 1.
+fn log_odds(fraction: f64) -> f64 {
+    ((fraction + 1e-18) / (1.0 - fraction + 1e-12)).ln()
+}
+
 /// The corners of each visit on the old grid.
 fn corners(survey: &Survey) -> Vec<Vec<(u32, f64)>> {
     let place = |visits: &[super::survey::Visit]| {
@@ -96,7 +102,6 @@ impl Demand {
             survey.visits.iter().filter_map(|visit| Some((axis.fraction(&visit.shares)?, visit.weight)));
         let mut seen: Vec<(f64, f64)> = seen.collect();
         seen.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let odds = |fraction: f64| ((fraction + 1e-4) / (1.0 + 1e-4 - fraction)).ln();
         let mut demand = Self {
             edges: seen.iter().take(1).map(|first| first.0).collect(),
             amounts: Vec::new(),
@@ -105,7 +110,7 @@ impl Demand {
         for part in seen.chunks(seen.len() / 64 + 1) {
             let (from, to) = (demand.edges[demand.edges.len() - 1], part[part.len() - 1].0);
             let weight: f64 = part.iter().map(|(_, weight)| weight).sum();
-            demand.amounts.push((weight * (odds(to) - odds(from)).powi(2)).cbrt());
+            demand.amounts.push((weight * (log_odds(to) - log_odds(from)).powi(2)).cbrt());
             demand.edges.push(to);
         }
         // With no bends to compare, each axis that paths move along gets the same.
@@ -116,29 +121,43 @@ impl Demand {
 
     fn of_bends(survey: &Survey, index: usize, corners: &[Vec<(u32, f64)>]) -> Self {
         let axis = &survey.grid.axes()[index];
-        let mut bends = vec![0.0; axis.knots.len() - 1];
-        let (mut least, mut most) = (1.0_f64, 0.0_f64);
-        for (visit, corners) in survey.visits.iter().zip(corners) {
-            let Some(fraction) = axis.fraction(&visit.shares) else { continue };
-            let cell = axis.cell(fraction);
-            bends[cell] +=
-                visit.weight * survey.grid.bend(index, cell, corners, survey.policy.values_at(visit.step));
-            (least, most) = (least.min(fraction), most.max(fraction));
-        }
+        let fractions: Vec<Option<f64>> =
+            survey.visits.iter().map(|visit| axis.fraction(&visit.shares)).collect();
+        let (least, most) = range(&fractions.iter().flatten().copied().collect::<Vec<_>>());
         if most - least <= 1e-9 * most {
-            let edges = if least <= most { vec![least, most] } else { Vec::new() };
-            return Self { edges, amounts: Vec::new(), old_cells: 1.0 };
+            return Self {
+                edges: if least <= most { vec![least, most] } else { Vec::new() },
+                amounts: Vec::new(),
+                old_cells: 1.0,
+            };
         }
-        let edges: Vec<f64> = axis.knots.iter().map(|knot| knot.clamp(least, most)).collect();
-        let mut amounts: Vec<f64> = bends
-            .iter()
-            .zip(edges.windows(2))
-            .map(|(bend, ends)| (bend * (ends[1] - ends[0]).powi(2)).cbrt())
-            .collect();
-        let visited = axis.cell(least)..axis.cell(most) + 1;
-        let (old_cells, total) = (visited.len() as f64, amounts.iter().sum::<f64>());
-        amounts[visited].iter_mut().for_each(|amount| *amount += MEMORY * (total / old_cells - *amount));
-        Self { edges, amounts, old_cells }
+        // A cell that spans orders of magnitude may hide the same bend in each, as a logarithm does.
+        let (mut edges, mut widths, mut shares) = (vec![least], Vec::new(), Vec::new());
+        let cells = axis.cell(least)..axis.cell(most) + 1;
+        for cell in cells.clone() {
+            let [low, high] = [cell, cell + 1].map(|knot| axis.knots[knot].clamp(least, most));
+            let parts = (log_odds(high) - log_odds(low)).ceil().max(1.0);
+            let inner = (1..parts as u32)
+                .map(|part| log_odds(low) + (log_odds(high) - log_odds(low)) * f64::from(part) / parts);
+            edges.extend(inner.map(|odds| (1.0 + (-odds).exp()).recip().clamp(low, high)).chain([high]));
+            widths.resize(edges.len() - 1, high - low);
+            shares.resize(edges.len() - 1, (parts * cells.len() as f64).recip());
+        }
+        let mut bends = vec![0.0; widths.len()];
+        for ((visit, corners), fraction) in survey.visits.iter().zip(corners).zip(fractions) {
+            let Some(fraction) = fraction else { continue };
+            let bend =
+                survey.grid.bend(index, axis.cell(fraction), corners, survey.policy.values_at(visit.step));
+            bends[edges[1..widths.len()].partition_point(|&edge| edge <= fraction)] += visit.weight * bend;
+        }
+        let mut amounts: Vec<f64> =
+            bends.iter().zip(widths).map(|(bend, width)| (bend * width * width).cbrt()).collect();
+        let total: f64 = amounts.iter().sum();
+        amounts
+            .iter_mut()
+            .zip(shares)
+            .for_each(|(amount, share)| *amount += MEMORY * (total * share - *amount));
+        Self { edges, amounts, old_cells: cells.len() as f64 }
     }
 
     /// Knots that cut the visited range into so many cells of equal demand, with 0, 1 and the start.

@@ -11,7 +11,7 @@ mod survey;
 use std::sync::Arc;
 
 use crate::ambiguity::Ball;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::{Axis, Fitted, Layout};
 use crate::options::{Options, Projection, SolveOptions};
 use crate::policy::Policy;
@@ -22,7 +22,7 @@ use crate::size;
 use survey::Survey;
 
 /// The default budget: (pair, shock value) cases in one sweep of the last grid, and its memory.
-const BUDGET: (f64, f64) = (1.5e8, 1.5e9);
+const BUDGET: (f64, f64) = (1e8, 1.5e9);
 
 /// The default agreement, and the cases in a sweep from which it applies. Smaller grids must do better.
 const AGREEMENT: (f64, f64) = (0.02, 3.5e6);
@@ -32,6 +32,14 @@ const FIRST_CASES: f64 = 5e4;
 
 /// The rounds at the first size. All but the last may change the axes.
 const FIRST_ROUNDS: u64 = 4;
+
+/// A grid can agree with its own paths and still miss a better way, so the fit never stops short of so
+/// many cases in a sweep, or so many knots for each axis.
+const AMPLE: (f64, f64) = (1e6, 60.0);
+
+/// Past this disagreement, a size of up to so many cases gets more rounds, and so many.
+const LOST: (f64, f64) = (0.15, 1.5e6);
+const REPEATS: u32 = 3;
 
 /// Each later round has this many times the points.
 const GROWTH: f64 = 3.0;
@@ -56,7 +64,17 @@ pub(crate) fn sketch(model: &Model, options: &Options, policies: &Policies) -> O
     (wanted && least <= max_points(model, options, policies)).then(|| Layout::Fitted(axes::around(start)))
 }
 
-pub(crate) fn solve(mut problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
+pub(crate) fn solve(problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
+    refine(problem, ball, observer).map_err(|error| match error {
+        Error::Invalid { key, problem, mend } if problem.contains("at the population") => {
+            let mend = format!("{mend}; the grid holds populations that the start may never reach, and the model must hold there too");
+            Error::Invalid { key, problem, mend }
+        }
+        other => other,
+    })
+}
+
+fn refine(mut problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
     let Problem { model, options, policies, .. } = problem.clone();
     let (per_point, budget) = (cases_per_point(&model, &policies), max_points(&model, &options, &policies));
     size::check_fits(
@@ -73,20 +91,29 @@ pub(crate) fn solve(mut problem: Problem, ball: Ball, observer: &dyn Observer) -
     problem.options.solve = SolveOptions { max_sweeps, ..Default::default() };
     let plan = problem.plan(None, &ball, None, observer)?;
     let mut policy = Policy { problem, ball, plan };
-    let mut points = first;
+    let (mut points, mut repeats, mut earlier) = (first, 0, Vec::new());
     for round in 0.. {
-        let survey = Survey::take(&policy, round, &Quiet(observer))?;
+        let mut survey = Survey::take(&policy, round, &Quiet(observer))?;
         let cases = policy.points() as f64 * per_point;
         let agreement =
             options.grid.agreement.unwrap_or(AGREEMENT.0 * (cases / AGREEMENT.1).min(1.0).powf(1.5));
-        if round >= FIRST_ROUNDS && (survey.disagreement <= agreement.max(1e-5) || points >= budget) {
+        let ample = points * per_point >= AMPLE.0 || points >= AMPLE.1.powi(dimension);
+        if round >= FIRST_ROUNDS && (ample && survey.disagreement <= agreement.max(1e-5) || points >= budget)
+        {
             break;
         }
-        if round >= FIRST_ROUNDS {
+        // Far from agreement, the paths are often still finding their region, and more points won't help yet.
+        let lost = round >= FIRST_ROUNDS && survey.disagreement > LOST.0 && cases <= LOST.1;
+        let again = lost && repeats < REPEATS;
+        repeats = if again { repeats + 1 } else { 0 };
+        if round >= FIRST_ROUNDS && !again {
             points = (points * GROWTH).min(budget);
         }
-        let axes =
-            if round + 1 < FIRST_ROUNDS { axes::from_paths(&survey) } else { survey.grid.axes().to_vec() };
+        let fresh = round + 1 < FIRST_ROUNDS || repeats == 1;
+        let axes = if fresh { axes::from_paths(&survey) } else { survey.grid.axes().to_vec() };
+        if round >= FIRST_ROUNDS {
+            survey.recall(&mut earlier);
+        }
         let axes = knots::place(&survey, axes, points);
         policy = refit(policy, axes, observer)?;
     }

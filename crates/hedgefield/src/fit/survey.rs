@@ -18,10 +18,20 @@ const CASES: f64 = 4e5;
 /// The most populations that one path records.
 const RECORDS: usize = 400;
 
+/// A visit of less weight is dropped.
+const LIGHTEST: f64 = 1e-4;
+
 /// How much a path that strays counts, against one that follows the policy.
 const STRAY_WEIGHT: f64 = 0.1;
 
+/// A path that strays counts in full while it has lost less than this share of the stake, or the grid's error.
+const NEAR_MISS: f64 = 0.02;
+
+/// One visit in so many is remembered in later rounds, its weight falling by this factor in each.
+const REMEMBERED: (usize, f64) = (7, 0.6);
+
 /// A population that a path reached, and how much its value matters.
+#[derive(Clone)]
 pub(super) struct Visit {
     pub shares: Vec<f64>,
     pub step: usize,
@@ -122,6 +132,16 @@ impl Walker for Scout<'_> {
 }
 
 impl<'a> Survey<'a> {
+    /// Adds the visits of earlier rounds, and leaves some of this round's with them. A region that once
+    /// lured the policy would lure it again as soon as it lost its knots.
+    pub fn recall(&mut self, earlier: &mut Vec<Visit>) {
+        let fresh: Vec<Visit> = self.visits.iter().step_by(REMEMBERED.0).cloned().collect();
+        self.visits.extend_from_slice(earlier);
+        earlier.iter_mut().for_each(|visit| visit.weight *= REMEMBERED.1);
+        earlier.retain(|visit| visit.weight > LIGHTEST);
+        earlier.extend(fresh);
+    }
+
     pub fn take(policy: &'a Policy, round: u64, observer: &dyn Observer) -> Result<Self> {
         let (model, problem) = (policy.model(), &policy.problem);
         let (Some(start), Layout::Fitted(axes)) = (&model.start, policy.layout()) else {
@@ -177,16 +197,16 @@ impl<'a> Survey<'a> {
         let swing = scouts.iter().map(|scout| scout.regret.max(scout.swing)).fold(0.0, f64::max);
         let stake = mean(|scout| scout.size).0.min(if swing > 0.0 { swing } else { f64::INFINITY });
         let disagreement = if gap > 0.0 { gap / stake } else { 0.0 };
-        let mut visits = Vec::new();
+        let (mut visits, slack) = (Vec::new(), gap.max(NEAR_MISS * stake));
         for scout in scouts {
             let share = if matches!(scout.kind, Kind::Real | Kind::Rounded) { 1.0 } else { STRAY_WEIGHT };
             visits.extend(scout.visits.into_iter().map(|visit| {
                 // A path that has lost far more than the grid's error can't be the better way.
-                let doubt = if visit.regret > 0.0 { gap / (gap + visit.regret) } else { 1.0 };
+                let doubt = if visit.regret > 0.0 { slack / (slack + visit.regret) } else { 1.0 };
                 Visit { weight: visit.weight * share * doubt.powi(3), ..visit }
             }));
         }
-        visits.retain(|visit| visit.weight > 1e-4 && !policy.values_at(visit.step).is_empty());
+        visits.retain(|visit| visit.weight > LIGHTEST && !policy.values_at(visit.step).is_empty());
         Ok(Self { policy, grid: Fitted::new(start.len(), axes)?, visits, disagreement })
     }
 }

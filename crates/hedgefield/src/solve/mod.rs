@@ -11,6 +11,7 @@ mod spread;
 mod sweep;
 
 pub(crate) use choose::{Best, Chooser};
+pub(crate) use scale::range;
 
 use crate::ambiguity::Ball;
 use crate::error::Result;
