@@ -38,6 +38,16 @@ pub enum AnyJob {
     Mdp(Box<MdpJob>),
 }
 
+impl AnyJob {
+    pub fn is_average(&self) -> bool {
+        let criterion = match self {
+            Self::Population(job) => job.model().criterion,
+            Self::Mdp(job) => job.model().criterion,
+        };
+        criterion == Criterion::Average
+    }
+}
+
 impl ModelArguments {
     /// Reads either kind of model.
     pub fn open(&self) -> Result<AnyJob, Failure> {

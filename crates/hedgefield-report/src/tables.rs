@@ -37,6 +37,30 @@ pub(crate) fn profile(study: &Study) -> String {
 
 /// Each run's error at each checkpoint, if the study learned.
 pub(crate) fn convergence(study: &Study) -> Option<String> {
+    gains(study).or_else(|| q_errors(study))
+}
+
+fn gains(study: &Study) -> Option<String> {
+    let mut rows = String::new();
+    for (part, learning) in
+        study.radii.iter().flat_map(|part| part.comparison.iter().map(move |one| (part, one)))
+    {
+        let (radius, method) = (Number(part.radius), learning.steps.method.word());
+        for run in &learning.runs {
+            for (updates, at) in learning.checkpoints.iter().zip(&run.history) {
+                let [error, gain, low, high, bound] =
+                    [at.error, at.gain, at.interval[0], at.interval[1], at.bound()].map(Number);
+                rows += &format!(
+                    "{radius},{},{updates},{error},{method},{gain},{low},{high},{bound}\n",
+                    run.seed
+                );
+            }
+        }
+    }
+    (!rows.is_empty()).then(|| format!("radius,seed,updates,error,method,gain,low,high,bound\n{rows}"))
+}
+
+fn q_errors(study: &Study) -> Option<String> {
     let mut rows = String::new();
     for part in &study.radii {
         for run in &part.runs {

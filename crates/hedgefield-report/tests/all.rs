@@ -27,6 +27,7 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
             checkpoints: checkpoints.clone(),
             audit: hedgefield::Audit::None,
             runs,
+            comparison: Vec::new(),
         }
     };
     let radii = radii.iter().map(part).collect();

@@ -71,6 +71,10 @@ pub struct LearnedRun {
 
 /// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
+    if model.criterion == Criterion::Average {
+        let mend = "call `average::learn`";
+        return Err(Error::invalid("average", "this learner needs a discount or a horizon", mend));
+    }
     let problem = Problem::new(model, options)?;
     Learner::check_fits(&problem, 1)?;
     observer.begin("planning", None);

@@ -3,13 +3,14 @@
 use rayon::prelude::*;
 
 use crate::ambiguity::Ball;
+use crate::average::{self, GainLearning};
 use crate::error::{Result, checked_law};
 use crate::evaluate::Audit;
 use crate::learn::Run;
 use crate::learning::{Effort, Learner};
 use crate::options::{Options, SolveOptions};
 use crate::policy::Policy;
-use crate::population::{Model, Sense};
+use crate::population::{Criterion, Model, Sense};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
 use crate::solve::{Game, Start};
@@ -56,6 +57,8 @@ pub struct RadiusStudy {
     pub checkpoints: Vec<u64>,
     /// The learning runs.
     pub runs: Vec<StudyRun>,
+    /// Under the average criterion, what SSP and RVI learned. `runs` then repeats those of `learn.method`.
+    pub comparison: Vec<GainLearning>,
 }
 
 /// One learning run in a [`Study`].
@@ -65,7 +68,7 @@ pub struct StudyRun {
     pub seed: u64,
     /// The learned policy's value under each drift.
     pub profile: Vec<f64>,
-    /// The sup-norm distance to the exact Q at each checkpoint.
+    /// The sup-norm distance to the exact Q at each checkpoint; under the average criterion, the gain's error.
     pub errors: Vec<f64>,
 }
 
@@ -120,6 +123,15 @@ fn plan_on_one_grid(problem: &Problem, radii: &[f64], observer: &dyn Observer) -
 fn add_runs(problem: &Problem, planned: Vec<Planned>, observer: &dyn Observer) -> Result<Vec<RadiusStudy>> {
     let (mut entries, policies): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
     if problem.options.learn.is_none() {
+        return Ok(entries);
+    }
+    if problem.model.criterion == Criterion::Average {
+        let drifts = Drifts::new(problem)?;
+        for (entry, exact) in entries.iter_mut().zip(policies.iter().flatten()) {
+            average::compare(entry, exact, observer, |rows, choices| {
+                drifts.profile(rows, choices, &exact.plan.values, observer)
+            })?;
+        }
         return Ok(entries);
     }
     let (learner, drifts) = (Learner::new(problem, entries.len(), observer)?, Drifts::new(problem)?);
@@ -184,6 +196,7 @@ impl<'a> Drifts<'a> {
             checkpoints: vec![],
             audit,
             runs: vec![],
+            comparison: vec![],
         })
     }
 

@@ -13,7 +13,7 @@ use crate::job::{AnyJob, ModelArguments};
 use crate::{answer, mdp, text};
 
 /// With more runs than this, the text gives only their summary.
-const MAX_ROWS: usize = 40;
+pub(super) const MAX_ROWS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,6 +31,9 @@ pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failur
 }
 
 pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
+    if job.is_average() {
+        return super::average::learn(&job, form, out);
+    }
     let job = match job {
         AnyJob::Population(job) => job,
         AnyJob::Mdp(job) => return mdp::learn::learn(&job, form, out),

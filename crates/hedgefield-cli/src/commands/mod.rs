@@ -2,6 +2,7 @@
 
 pub mod act;
 pub mod audit;
+mod average;
 pub mod bound;
 pub mod check;
 pub mod learn;

@@ -28,8 +28,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 pub fn answer(job: AnyJob, form: &Form, out: &Path) -> Result<(), Failure> {
+    let average = job.is_average();
     let job = match job {
         AnyJob::Population(job) => job,
+        AnyJob::Mdp(job) if average => return super::average::run_mdp(&job, form, out),
         AnyJob::Mdp(job) => return mdp::learn::study(&job, form, out),
     };
     let size = job.size()?;
@@ -45,7 +47,7 @@ pub fn answer(job: AnyJob, form: &Form, out: &Path) -> Result<(), Failure> {
         "converged": converged,
         "grid_points": size.grid_points,
         "drifts": study.drifts,
-        "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
+        "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
         "files": files,
     });
     let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
@@ -111,7 +113,11 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
     }
     if runs > 0 {
         let over = if runs > 1 { format!(", as a median over {runs} runs") } else { String::new() };
-        text += &format!("\nThe learning error is the largest distance to the grid's exact Q{over}.");
+        let error = match study.radii[0].comparison.is_empty() {
+            true => "the largest distance to the grid's exact Q",
+            false => "the distance of learn.method's gain from the grid's exact one",
+        };
+        text += &format!("\nThe learning error is {error}{over}.");
         let largest = study.radii.iter().filter_map(|part| part.effort).max_by_key(|effort| effort.pairs);
         text.extend(largest.and_then(learn::shortfall));
     }
@@ -123,5 +129,5 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
             text += &format!("\n\nRadius {}. {warning}", part.radius);
         }
     }
-    text
+    text + &super::average::comparison(study)
 }

@@ -6,7 +6,12 @@ use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, draw, shor
 use crate::Summary;
 
 /// Draws the median error and its 10–90% band for up to three radii, if the study learned.
+/// Under the average criterion it compares the two methods at one radius.
 pub fn convergence_svg(study: &Study) -> Option<String> {
+    super::gains::gains_svg(study).or_else(|| q_errors_svg(study))
+}
+
+fn q_errors_svg(study: &Study) -> Option<String> {
     let shown = shown_radii(study);
     let runs = shown.first()?.runs.len();
     let errors = || shown.iter().flat_map(|part| &part.runs).flat_map(|run| run.errors.iter().copied());

@@ -3,6 +3,7 @@
 mod axis;
 mod convergence;
 mod draw;
+mod gains;
 mod profile;
 
 pub use convergence::convergence_svg;

@@ -10,6 +10,7 @@
 //! [`Mdp::learn_average`](crate::mdp::Mdp::learn_average) and [`learn`] run them on a model, and give each
 //! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere.
 
+mod comparison;
 mod interval;
 mod learner;
 mod models;
@@ -21,6 +22,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use comparison::compare;
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use models::{PopulationLearning, learn};

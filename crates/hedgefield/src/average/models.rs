@@ -4,8 +4,8 @@ use super::{GainLearning, Source, Task, one_gain};
 use crate::ambiguity::Ball;
 use crate::error::{Error, Result};
 use crate::learning::Learner;
-use crate::mdp::Mdp;
-use crate::options::{LearnMethod, LearnOptions, Options, SolveOptions};
+use crate::mdp::{Mdp, MdpModel, MdpSolution};
+use crate::options::{LearnMethod, LearnOptions, Options, SolveOptions, StateLabel};
 use crate::planning::Solution;
 use crate::policy::{Learned, Policy};
 use crate::population::{Criterion, Model};
@@ -41,7 +41,8 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
         (rows_to_learn(&exact.problem, observer)?, options.learn.clone().unwrap_or_default());
     let (source, method) = (Source { rows: &rows, ball: &exact.ball, own_rewards: None }, options.method);
     let task = Task::new(source, model.sense, options)?;
-    let learning = task.learn(&[method.unwrap_or_default()], &exact.plan, observer)?.remove(0);
+    let learning =
+        task.learn(&[method.unwrap_or_default()], &exact.plan, &exact.options().solve, observer)?.remove(0);
     let first = &learning.runs[0];
     let plan = Plan {
         values: first.relative_values.iter().map(|&value| model.sense.apply(value)).collect(),
@@ -56,10 +57,27 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
 }
 
 /// The table without redundant pairs: the highest of many noisy copies would bias the gain upwards.
-pub(crate) fn rows_to_learn(problem: &Problem, observer: &dyn Observer) -> Result<Rows> {
+pub(super) fn rows_to_learn(problem: &Problem, observer: &dyn Observer) -> Result<Rows> {
     Learner::check_fits(problem, 1)?;
     observer.begin("tabulating", None);
     store(&problem.table(), true, observer)
+}
+
+impl GainLearning {
+    /// The first run on an ordinary MDP, as a solution to save or follow.
+    pub fn solution(&self) -> MdpSolution {
+        let first = &self.runs[0];
+        MdpSolution {
+            values: vec![first.last().gain; first.actions.len()],
+            later_values: Vec::new(),
+            relative_values: first.relative_values.clone(),
+            actions: first.actions.clone(),
+            error_bound: first.last().bound(),
+            converged: self.converged,
+            sweeps: 0,
+            learned: Some(Learned { seed: first.seed, updates: self.effort.updates }),
+        }
+    }
 }
 
 impl Mdp {
@@ -76,6 +94,29 @@ impl Mdp {
         let ball = Ball::fixed(&[1.0]);
         let source = Source { rows: &self.rows, ball: &ball, own_rewards: Some(&self.own_rewards) };
         let task = Task::new(source, self.sense(), options.clone())?;
-        task.learn(methods, &self.plan(Criterion::Average, solve, observer)?, observer)
+        task.learn(methods, &self.plan(Criterion::Average, solve, observer)?, solve, observer)
+    }
+}
+
+impl MdpModel {
+    /// [`Mdp::learn_average`], with the reference state given by its label.
+    pub fn learn_average(
+        &self,
+        methods: &[LearnMethod],
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<Vec<GainLearning>> {
+        let mut learn = options.learn.clone().unwrap_or_default();
+        if let Some(label) = &mut learn.reference_state {
+            let text = match label {
+                StateLabel::Number(number) => number.to_string(),
+                StateLabel::Name(name) => name.clone(),
+            };
+            let mend = "name one as the table does, or leave it out";
+            let unknown =
+                || Error::invalid("learn.reference_state", format!("there is no state `{text}`"), mend);
+            *label = StateLabel::Number(self.states.find(&text).ok_or_else(unknown)? as u64);
+        }
+        self.mdp.learn_average(methods, &learn, &options.solve, observer)
     }
 }

@@ -10,7 +10,7 @@ use super::survey::{Survey, survey};
 use super::{GainLearner, Sampler, Source, Steps, sampled_certificate};
 use crate::error::{Error, Result};
 use crate::learning::Effort;
-use crate::options::{LearnMethod, LearnOptions, Schedule};
+use crate::options::{LearnMethod, LearnOptions, Schedule, SolveOptions};
 use crate::population::Sense;
 use crate::progress::{Observer, Quiet};
 use crate::solve::Plan;
@@ -49,6 +49,8 @@ pub struct GainLearning {
     pub error_bound: f64,
     /// Whether the exact planner reached its tolerance.
     pub converged: bool,
+    /// Whether `solve.max_sweeps` is what stopped it short.
+    pub ran_out_of_sweeps: bool,
     /// The chance with which each `sampled_interval` holds.
     pub confidence: f64,
     /// The numbers of updates, rising, at which each run's `history` was taken.
@@ -164,6 +166,7 @@ impl<'a> Task<'a> {
         &self,
         methods: &[LearnMethod],
         exact: &Plan,
+        solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
         let (gain, error_bound) = one_gain(exact, self.sense)?;
@@ -184,6 +187,7 @@ impl<'a> Task<'a> {
                 exact_gain: self.sense.apply(gain),
                 error_bound,
                 converged: exact.converged,
+                ran_out_of_sweeps: !exact.converged && exact.sweeps >= solve.max_sweeps,
                 confidence: confidence.unwrap_or(0.95),
                 checkpoints: checkpoints_up_to(self.effort.updates),
                 runs: Vec::new(),

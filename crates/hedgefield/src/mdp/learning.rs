@@ -63,6 +63,7 @@ impl MdpModel {
         let exact = self.mdp.plan(self.criterion, &options.solve, observer)?;
         let headline = |plan: &Plan| self.mdp.sense.apply(self.headline(plan.worth(self.mdp.states())));
         let mut part = RadiusStudy {
+            comparison: Vec::new(),
             radius: 0.0,
             value: headline(&exact),
             error_bound: exact.error_bound,
