@@ -3,11 +3,10 @@
 //! For any h let `r = worst mean of (reward + h(next)) - h(state)`, pair by pair. Along any path the h
 //! cancel, so a policy earns at least the least r that it picks, and none earns more than the greatest r.
 
-use rand::Rng;
-
 use super::learner::first_highest;
-use super::sampler::{Shocks, extremes};
-use super::{Sampler, Source, schedule};
+use super::sampler::{Shocks, extremes, fresh_target};
+use super::schedule::Random;
+use super::{Sampler, Source};
 use crate::error::{Error, Result};
 
 /// What is proved about the gain, as a reward, from every state.
@@ -83,13 +82,13 @@ pub fn sampled_certificate(
     let [lowest, highest] = extremes(greedy(actions, q).0);
     let (log, count) = ((4.0 * q.len() as f64 / (1.0 - confidence)).ln(), samples as f64);
     let slack = 7.0 * (highest - lowest + reward_spread) * log / (3.0 * (count - 1.0));
-    let mut random = schedule::random(seed);
+    let mut random = Random::new(seed);
     Ok(certify(actions, q, |pair, values| {
         // Measured from the first sample, so that the variance survives a large common offset.
-        let first = sampler.sample(pair, values, random.next_u64()).target;
+        let first = fresh_target(sampler, pair, values, random.next_u64());
         let (mut sum, mut squares) = (0.0, 0.0);
         for _ in 1..samples {
-            let offset = sampler.sample(pair, values, random.next_u64()).target - first;
+            let offset = fresh_target(sampler, pair, values, random.next_u64()) - first;
             (sum, squares) = (sum + offset, squares + offset * offset);
         }
         let (mean, variance) = (first + sum / count, (squares - sum * sum / count).max(0.0) / (count - 1.0));

@@ -7,6 +7,8 @@ use super::sampler::pick;
 use crate::error::{Error, Result};
 use crate::options::LearnMethod;
 
+const NO_STATE: usize = usize::MAX;
+
 /// SSP or RVI Q-learning, fed by its caller. Rewards are maximised: negate a cost.
 ///
 /// Pairs are numbered state by state, so with A actions in each the pair (s, a) is `s * A + a`.
@@ -15,7 +17,8 @@ use crate::options::LearnMethod;
 /// use hedgefield::average::{GainLearner, Scales, Steps};
 /// use hedgefield::options::{LearnMethod, LearnOptions};
 ///
-/// let scales = Scales { reference: 0, return_time: 2.0, memory: 2.0, first_gain: 0.0, rewards: [0.0, 3.0] };
+/// let rewards = [0.0, 3.0];
+/// let scales = Scales { reference: 0, return_time: 2.0, memory: 2.0, sweeps: 1e4, first_gain: 0.0, rewards };
 /// let steps = Steps::new(LearnMethod::Ssp, scales, &LearnOptions::default())?;
 /// let mut learner = GainLearner::new(&[2, 1], steps, 0.0)?;
 /// for _ in 0..10_000 {
@@ -65,7 +68,7 @@ impl GainLearner {
         };
         let (pinned, share) = match steps.method {
             LearnMethod::Ssp => (steps.reference(), 0.0),
-            LearnMethod::Rvi => (usize::MAX, f64::from(pairs).recip()),
+            LearnMethod::Rvi => (NO_STATE, f64::from(pairs).recip()),
         };
         Ok(Self {
             spans: actions.iter().scan(0, span).collect(),
@@ -96,9 +99,18 @@ impl GainLearner {
     /// If there is no such state or pair.
     #[inline(always)]
     pub fn update(&mut self, state: usize, pair: usize, target: f64) {
+        self.update_of::<0>(state, pair, target);
+    }
+
+    /// [`Self::update`], unrolled for so many actions in every state unless that is 0.
+    #[inline(always)]
+    pub(super) fn update_of<const ACTIONS: usize>(&mut self, state: usize, pair: usize, target: f64) {
         let (old, new) = self.move_q(pair, target - self.gain);
-        let pairs = self.pairs(state);
-        let cells = &self.cells[pairs];
+        let cells = &self.cells[self.pairs_of::<ACTIONS>(state)];
+        let highest = |cells: &[Cell]| match ACTIONS {
+            0 => highest(cells),
+            _ => cells[1..].iter().fold(cells[0].q, |best, cell| larger(best, cell.q)),
+        };
         if state == self.pinned {
             self.move_gain(highest(cells), (cells.len() as f64).recip());
             return;
@@ -127,7 +139,7 @@ impl GainLearner {
         let (old, visits) = (cell.q, cell.visits + 1.0);
         let change = self.steps.step_of_visit(visits) * (aim - old);
         *cell = Cell { q: old + change, visits };
-        if self.share > 0.0 {
+        if self.pinned == NO_STATE {
             self.gain += self.share * change;
         }
         (old, old + change)
@@ -137,7 +149,8 @@ impl GainLearner {
     #[inline]
     fn move_gain(&mut self, value: f64, share: f64) {
         let [least, most] = self.steps.scales.rewards;
-        self.gain = (self.gain + share * self.steps.gain_step(self.sweeps) * value).max(least).min(most);
+        let gain = larger(self.gain + share * self.steps.gain_step(self.sweeps) * value, least);
+        self.gain = if gain < most { gain } else { most };
         self.sweeps += share;
     }
 
@@ -185,6 +198,19 @@ impl GainLearner {
     pub fn pairs(&self, state: usize) -> Range<usize> {
         let [first, count] = self.spans[state].map(|number| number as usize);
         first..first + count
+    }
+
+    #[inline(always)]
+    fn pairs_of<const ACTIONS: usize>(&self, state: usize) -> Range<usize> {
+        // The state is cut to 32 bits so that the compiler sees that nothing overflows.
+        let first = state as u32 as usize * ACTIONS;
+        if ACTIONS == 0 { self.pairs(state) } else { first..first + ACTIONS }
+    }
+
+    /// The number of actions, if it is the same in every state.
+    pub(super) fn actions_everywhere(&self) -> Option<u32> {
+        let count = self.spans[0][1];
+        self.spans.iter().all(|span| span[1] == count).then_some(count)
     }
 }
 

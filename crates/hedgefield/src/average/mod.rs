@@ -10,6 +10,7 @@
 //! [`Mdp::learn_average`](crate::mdp::Mdp::learn_average) and [`learn`] run them on a model, and give each
 //! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere.
 
+mod aliases;
 mod comparison;
 mod interval;
 mod learner;

@@ -1,10 +1,10 @@
 //! Many seeded runs on one table, each measured against the exact gain and certified without it.
 
-use rand::Rng;
 use rayon::prelude::*;
 
+use super::aliases::{Aliases, Joint};
 use super::interval::{exact_certificate, greedy};
-use super::sampler::{Aliases, Shocks, extremes};
+use super::sampler::{Shocks, extremes};
 use super::schedule::{Run, TOGETHER, Tour};
 use super::survey::{Survey, survey};
 use super::{GainLearner, Sampler, Source, Steps, sampled_certificate};
@@ -23,7 +23,7 @@ const VISITS: [u64; 2] = [100, 10_000];
 const DEFAULT_UPDATES: [u64; 2] = [10_000_000, 300_000_000];
 
 /// The interval from samples draws one for so many updates.
-const UPDATES_PER_SAMPLE: u64 = 8;
+const UPDATES_PER_SAMPLE: u64 = 10;
 
 /// Q is averaged over up to so many moments between two checkpoints, which narrows the intervals.
 const SNAPSHOTS: u64 = 16;
@@ -156,7 +156,7 @@ impl<'a> Task<'a> {
     /// Runs the pilot, which settles the reference state and the scales of the steps.
     pub fn survey(&self, observer: &dyn Observer) -> Result<Survey> {
         match &self.aliases {
-            Some(aliases) => survey(self, aliases, &Quiet(observer)),
+            Some(aliases) => survey(self, aliases.sampler(), &Quiet(observer)),
             None => survey(self, Shocks::new(&self.source), &Quiet(observer)),
         }
     }
@@ -177,6 +177,8 @@ impl<'a> Task<'a> {
         let Survey { scales, restart } = self.survey(observer)?;
         let seeds: Vec<u64> = (seed..seed + seeds).collect();
         let together = (seeds.len() / rayon::current_num_threads()).clamp(1, TOGETHER);
+        let own_rewards = self.source.own_rewards.filter(|_| schedule == Schedule::Trajectory);
+        let joint = own_rewards.and_then(|own_rewards| Joint::new(self.source.rows, own_rewards));
         let learn = |&method: &LearnMethod| {
             let mut learning = GainLearning {
                 steps: Steps::new(method, scales.clone(), &self.options)?,
@@ -192,10 +194,14 @@ impl<'a> Task<'a> {
                 checkpoints: checkpoints_up_to(self.effort.updates),
                 runs: Vec::new(),
             };
-            let batches = seeds.par_chunks(together).with_max_len(1).map(|seeds| match &self.aliases {
-                Some(aliases) => self.batch(&learning, || aliases, seeds, observer),
-                None => self.batch(&learning, || Shocks::new(&self.source), seeds, observer),
-            });
+            let batches =
+                seeds.par_chunks(together).with_max_len(1).map(|seeds| match (&self.aliases, &joint) {
+                    (Some(aliases), Some(joint)) => {
+                        self.batch(&learning, || joint.sampler(aliases), seeds, observer)
+                    }
+                    (Some(aliases), None) => self.batch(&learning, || aliases.sampler(), seeds, observer),
+                    (None, _) => self.batch(&learning, || Shocks::new(&self.source), seeds, observer),
+                });
             learning.runs = batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
             Ok(learning)
         };

@@ -1,28 +1,52 @@
 //! Where transitions come from: all that a learner sees of a model.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use crate::ambiguity::{Ball, Scratch};
 use crate::table::Rows;
 
 /// One sampled transition.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
-    /// Its reward plus the value of where it leads, or anything else with the same mean.
-    pub target: f64,
+    /// Its reward.
+    pub reward: f64,
     /// Where it leads.
-    pub next: usize,
+    pub next: u32,
+    /// The shock value that was drawn, if the sampler's own [`Sampler::target`] needs it.
+    pub shock: u32,
 }
 
 /// A simulator that can be asked about any state-action pair.
 pub trait Sampler {
-    /// Samples `pair` when the states are worth `values`. `bits` are random, the high ones most of all.
-    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample;
+    /// Samples `pair`. `bits` are random, the high ones most of all.
+    fn sample(&mut self, pair: usize, bits: u64) -> Sample;
+
+    /// What a sample of `pair` is worth when the states are worth `values`.
+    #[inline(always)]
+    fn target(&mut self, _pair: usize, sample: Sample, values: &[f64]) -> f64 {
+        sample.reward + values[sample.next as usize]
+    }
+
+    /// Samples one of `pairs`, which are those of `state`, picked at random.
+    #[inline(always)]
+    fn sample_any(&mut self, _state: usize, pairs: impl Fn() -> Range<usize>, bits: u64) -> (usize, Sample) {
+        let pairs = pairs();
+        let (action, bits) = pick(bits, pairs.len());
+        (pairs.start + action, self.sample(pairs.start + action, bits))
+    }
 
     /// A next state under the law that the gain is about, which an adversary may pick.
-    fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {
-        self.sample(pair, values, bits).next
+    fn follow(&mut self, pair: usize, _values: &[f64], bits: u64) -> usize {
+        self.sample(pair, bits).next as usize
     }
+}
+
+/// The target of a fresh sample.
+#[inline(always)]
+pub(super) fn fresh_target(sampler: &mut impl Sampler, pair: usize, values: &[f64], bits: u64) -> f64 {
+    let sample = sampler.sample(pair, bits);
+    sampler.target(pair, sample, values)
 }
 
 /// One of `count` things, and the random bits left over.
@@ -68,72 +92,6 @@ impl Source<'_> {
 pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     let widen = |[least, most]: [f64; 2], value: f64| [least.min(value), most.max(value)];
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
-}
-
-/// Walker's alias tables for every pair of an ordinary MDP: any draw takes one look-up.
-pub(super) struct Aliases {
-    rows: Vec<Row>,
-    columns: Vec<Column>,
-    /// Beside each column, its two successors' own rewards, if there are such.
-    rewards: Vec<[f64; 2]>,
-}
-
-struct Row {
-    first: usize,
-    width: usize,
-    reward: f64,
-}
-
-/// An even share of a law, split between two successors.
-struct Column {
-    threshold: u64,
-    successors: [u32; 2],
-}
-
-impl Aliases {
-    pub fn new(rows: &Rows, own_rewards: &[f64]) -> Self {
-        let mut all = Self { rows: Vec::new(), columns: Vec::new(), rewards: Vec::new() };
-        for pair in 0..rows.pair_count() {
-            let (first, (successors, weights)) = (all.columns.len(), rows.entries(pair, 0));
-            all.rows.push(Row { first, width: weights.len(), reward: rows.reward(pair, 0) });
-            for (entry, (kept, alias)) in split(weights).into_iter().enumerate() {
-                let threshold = (kept * 2f64.powi(64)) as u64;
-                all.columns.push(Column { threshold, successors: [successors[entry], successors[alias]] });
-                if !own_rewards.is_empty() {
-                    all.rewards.push([own_rewards[first + entry], own_rewards[first + alias]]);
-                }
-            }
-        }
-        all
-    }
-}
-
-/// For each entry of a law, the share of its column that it keeps, and the entry that takes the rest.
-fn split(weights: &[f64]) -> Vec<(f64, usize)> {
-    let mut columns: Vec<_> = weights.iter().map(|weight| weight * weights.len() as f64).zip(0..).collect();
-    let (mut short, mut tall): (Vec<_>, Vec<_>) = (0..weights.len()).partition(|&at| columns[at].0 < 1.0);
-    while let (Some(taker), Some(&giver)) = (short.pop(), tall.last()) {
-        columns[taker].1 = giver;
-        columns[giver].0 -= 1.0 - columns[taker].0;
-        if columns[giver].0 < 1.0 {
-            short.extend(tall.pop());
-        }
-    }
-    columns
-}
-
-impl Sampler for &Aliases {
-    #[inline(always)]
-    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample {
-        let row = &self.rows[pair];
-        let (offset, bits) = pick(bits, row.width);
-        let Column { threshold, successors: [own, alias] } = self.columns[row.first + offset];
-        let passed = bits >= threshold;
-        let next = select_unpredictable(passed, alias, own) as usize;
-        let reward =
-            self.rewards.get(row.first + offset).map_or(row.reward, |both| both[usize::from(passed)]);
-        Sample { target: reward + values[next], next }
-    }
 }
 
 /// Samples the shock `e` from the reference law. With `o` the outcome under each shock value and `λ` the
@@ -183,19 +141,18 @@ fn invert(law: &[f64], level: f64) -> (usize, f64) {
 
 impl Sampler for Shocks<'_> {
     #[inline]
-    fn sample(&mut self, pair: usize, values: &[f64], bits: u64) -> Sample {
+    fn sample(&mut self, pair: usize, bits: u64) -> Sample {
         let (shock, next) = self.draw(self.ball.law(), pair, bits);
+        Sample { reward: self.rows.reward(pair, shock), next: next as u32, shock: shock as u32 }
+    }
+
+    #[inline]
+    fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
         let Some(transport) = self.ball.shape().transport() else {
-            return Sample {
-                target: self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values),
-                next,
-            };
+            return sample.reward + self.rows.onward(pair, sample.shock as usize, values);
         };
         let price = transport.price(self.worst(pair, values).multiplier);
-        Sample {
-            target: transport.transform(shock, price, &self.outcomes) - price * transport.budget(),
-            next,
-        }
+        transport.transform(sample.shock as usize, price, &self.outcomes) - price * transport.budget()
     }
 
     fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {

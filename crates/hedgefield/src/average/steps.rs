@@ -24,6 +24,8 @@ pub struct Scales {
     pub return_time: f64,
     /// For about how many steps the state that one starts from matters.
     pub memory: f64,
+    /// About how often each pair will be updated. It may be infinite.
+    pub sweeps: f64,
     /// A typical reward: the first guess at the gain.
     pub first_gain: f64,
     /// The least and the greatest reward, between which SSP keeps its gain.
@@ -50,8 +52,12 @@ impl Steps {
     /// They are refused unless a tends to 0, its sum and that of b are infinite, and b / a tends to 0.
     pub fn new(method: LearnMethod, scales: Scales, options: &LearnOptions) -> Result<Self> {
         options.validate()?;
-        let Scales { return_time, memory, first_gain, rewards: [least, most], .. } = scales;
-        if !(return_time >= 1.0 && (return_time + memory + first_gain).is_finite() && least <= most) {
+        let Scales { return_time, memory, sweeps, first_gain, rewards: [least, most], .. } = scales;
+        if !(return_time >= 1.0
+            && sweeps > 0.0
+            && (return_time + memory + first_gain).is_finite()
+            && least <= most)
+        {
             let mend = "use finite numbers, a return time of 1 or more, and the least reward first";
             return Err(Error::invalid("scales", format!("{scales:?} cannot scale the steps"), mend));
         }
@@ -60,8 +66,10 @@ impl Steps {
             LearnMethod::Ssp => 2.0 * return_time.max(memory).max(10.0),
             LearnMethod::Rvi => memory.max(3.0),
         });
-        // V(i0) is about the return time times the gain's error, so the first error fades as m^-3.
-        let gain_step = options.gain_step.unwrap_or(3.0 / (return_time * delay.max(3.0)));
+        // V(i0) is about the return time times the gain's error, so the first error fades as m^-pull.
+        // More pull means more noise in the end, but a short run needs it to forget its start.
+        let pull = (100.0 * (delay / sweeps).sqrt()).max(3.0);
+        let gain_step = options.gain_step.unwrap_or((pull / delay).min(0.5) / return_time);
         let mut table = [0.0; TABLE];
         for bits in (1f64.to_bits() >> DROPPED_BITS..).take(TABLE) {
             let visit = f64::from_bits(bits << DROPPED_BITS);

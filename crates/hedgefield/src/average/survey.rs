@@ -2,11 +2,9 @@
 //!
 //! The pilot has a seed of its own, so every run shares its findings. No run starts from its Q or its gain.
 
-use rand::Rng;
-
 use super::learner::{check_reference, first_highest};
 use super::sampler::{extremes, pick};
-use super::schedule::{Run, Tour};
+use super::schedule::{Random, Run, Tour};
 use super::{GainLearner, Sampler, Scales, Steps, Task};
 use crate::error::Result;
 use crate::options::{LearnMethod, LearnOptions, Schedule};
@@ -35,19 +33,23 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
     given.map_or(Ok(()), |state| check_reference(state, states))?;
     let tour = Tour { schedule: Schedule::Shuffled, ..task.tour(0.0) };
 
-    // The median ignores a few ruinous actions, and a common offset in the rewards then changes nothing.
-    let (zeros, mut random) = (vec![0.0; states], super::schedule::random(PILOT_SEED));
-    let mut draw = |pair| sampler.sample(pair % pairs, &zeros, random.next_u64()).target;
-    let mut rewards: Vec<f64> = (0..pairs * 1000_usize.div_ceil(pairs)).map(&mut draw).collect();
-    rewards.sort_by(f64::total_cmp);
+    // The median of each state's best sampled reward ignores ruinous actions, and moves with any common offset.
+    let mut random = Random::new(PILOT_SEED);
+    let mut best = vec![f64::NEG_INFINITY; states];
+    for (pair, &state) in task.owners.iter().enumerate() {
+        let mean = (0..8).map(|_| sampler.sample(pair, random.next_u64()).reward / 8.0).sum();
+        best[state as usize] = best[state as usize].max(mean);
+    }
     let [least, most] = task.source.rewards();
-    let first_gain = rewards[rewards.len() / 2].clamp(least, most);
+    let first_gain = best.select_nth_unstable_by(states / 2, f64::total_cmp).1.clamp(least, most);
+    let sweeps = task.effort.updates as f64 / pairs as f64;
     let mut scales =
-        Scales { reference: 0, return_time: 1.0, memory: 1.0, first_gain, rewards: [least, most] };
+        Scales { reference: 0, return_time: 1.0, memory: 1.0, sweeps, first_gain, rewards: [least, most] };
 
     // Long steps carry values far, at the price of noise that the policy mostly survives.
     let updates = (task.effort.updates / PILOT_SHARE).max(pairs as u64);
-    let brisk = Scales { memory: updates as f64 / pairs as f64 / 50.0, ..scales.clone() };
+    let horizon = updates as f64 / pairs as f64;
+    let brisk = Scales { memory: horizon / 50.0, ..scales.clone() };
     let steps = Steps::new(LearnMethod::Rvi, brisk, &LearnOptions::default())?;
     let mut pilot = [Run::new(GainLearner::new(&task.actions, steps, 0.0)?, sampler, &tour, PILOT_SEED)];
     task.advance(&mut pilot, &tour, updates, observer)?;
@@ -59,7 +61,8 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
     // A reference that the walk missed says nothing of the time scale; the number of states stands in.
     let share = shares[scales.reference];
     scales.return_time = if share > 0.0 { share.recip().max(1.0) } else { states as f64 };
-    scales.memory = memory(&mut pilot, &zeros);
+    // No pilot sees further than it has swept, so a larger ratio comes from rewards that are nearly alike.
+    scales.memory = memory(&mut pilot).min(horizon);
     observer.tick(0)?;
 
     let restart = options.restart.unwrap_or_else(|| {
@@ -67,7 +70,7 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
             return 0.0;
         }
         let (exploration, updates) = (task.tour(0.0).exploration, task.effort.updates as f64);
-        let needed = FEWEST_VISITS.min(updates / pairs as f64 / 20.0);
+        let needed = FEWEST_VISITS.min(sweeps / 20.0);
         let shares = walk(&mut pilot, Some(exploration), length);
         let starved =
             |(share, &actions): (&f64, &usize)| share * updates * exploration < needed * actions as f64;
@@ -89,7 +92,7 @@ fn walk<S: Sampler>(pilot: &mut Run<S>, exploration: Option<f64>, length: u64) -
         state = match exploration {
             Some(exploration) => {
                 let pair = pilot.choose(state, exploration);
-                pilot.sampler.sample(pair, pilot.learner.onward(), bits).next
+                pilot.sampler.sample(pair, bits).next as usize
             }
             None => pilot.sampler.follow(best[state], pilot.learner.onward(), bits),
         };
@@ -99,14 +102,13 @@ fn walk<S: Sampler>(pilot: &mut Run<S>, exploration: Option<f64>, length: u64) -
 }
 
 /// The span of the relative values over that of the policy's rewards: the steps it takes to build up.
-fn memory<S: Sampler>(pilot: &mut Run<S>, zeros: &[f64]) -> f64 {
+fn memory<S: Sampler>(pilot: &mut Run<S>) -> f64 {
+    let states = pilot.learner.states();
     let reward = |state| {
-        let pair = pilot.choose(state % zeros.len(), 0.0);
-        pilot.sampler.sample(pair, zeros, pilot.random.next_u64()).target
+        let pair = pilot.choose(state % states, 0.0);
+        pilot.sampler.sample(pair, pilot.random.next_u64()).reward
     };
-    let [least, most] = extremes((0..zeros.len().max(1000)).map(reward));
+    let [least, most] = extremes((0..states.max(1000)).map(reward));
     let [lowest, highest] = extremes(pilot.learner.onward().iter().copied());
-    // No pilot can see further than it has swept, so a larger ratio comes from rewards that are all alike.
-    let sweeps = pilot.learner.steps().scales.memory * 50.0;
-    if most > least { ((highest - lowest) / (most - least)).min(sweeps) } else { 1.0 }
+    if most > least { (highest - lowest) / (most - least) } else { 1.0 }
 }

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
-use super::sampler::{Aliases, Shocks};
+use super::aliases::Aliases;
+use super::sampler::{Shocks, fresh_target};
 use super::*;
 use crate::ambiguity::Ball;
 use crate::mdp::{Mdp, MdpBuilder, Transition, examples};
@@ -132,8 +133,14 @@ fn several_gains_and_unsound_steps_are_refused() {
 
 #[test]
 fn the_table_of_steps_follows_its_formula() {
-    let scales =
-        Scales { reference: 0, return_time: 20.0, memory: 1.0, first_gain: 0.0, rewards: [0.0, 1.0] };
+    let scales = Scales {
+        reference: 0,
+        return_time: 20.0,
+        memory: 1.0,
+        sweeps: 1e5,
+        first_gain: 0.0,
+        rewards: [0.0, 1.0],
+    };
     let steps = Steps::new(LearnMethod::Ssp, scales, &LearnOptions::default()).unwrap();
     let ratio = |visits: u64| steps.q_step(visits) / (1.0 + visits as f64 / 40.0).powf(-0.8);
     assert!((0..256).all(|visits| ratio(visits) == 1.0));
@@ -142,7 +149,8 @@ fn the_table_of_steps_follows_its_formula() {
 
 /// The mean of a sampler's target over evenly spread bits.
 fn mean_target(mut sampler: impl Sampler, values: &[f64]) -> f64 {
-    (0..1_u64 << 16).map(|draw| sampler.sample(0, values, draw << 48 | 1 << 47).target).sum::<f64>() / 65536.0
+    (0..1_u64 << 16).map(|draw| fresh_target(&mut sampler, 0, values, draw << 48 | 1 << 47)).sum::<f64>()
+        / 65536.0
 }
 
 proptest! {
@@ -167,7 +175,7 @@ proptest! {
         plain.end_pair(0);
         shocked.end_pair(0);
         let mean: f64 = law.iter().zip(&outcomes).map(|(mass, outcome)| mass * outcome).sum();
-        prop_assert!((mean_target(&Aliases::new(&plain, &rewards), &values) - mean).abs() < 1e-3);
+        prop_assert!((mean_target(Aliases::new(&plain, &rewards).sampler(), &values) - mean).abs() < 1e-3);
 
         let places: Vec<_> = (0..law.len()).map(|place| vec![place as f64]).collect();
         let ball = Ball::new(&places, &law, &AmbiguityOptions { radius, ..Default::default() }, 1.0).unwrap();
