@@ -4,6 +4,7 @@ mod answers;
 mod bound;
 mod errors;
 mod files;
+mod gains;
 mod learning;
 mod mdp;
 mod models;
