@@ -1,6 +1,5 @@
 //! Walker's alias tables for every pair of an ordinary MDP: any draw takes one look-up.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::sampler::{Sample, Sampler, pick};
@@ -87,21 +86,21 @@ const JOINT_COLUMNS: usize = 1 << 16;
 /// For each state, one alias table over its actions and their successors together. A random walk waits on
 /// each look-up before it can start the next, and this leaves it one a step in place of three.
 pub(super) struct Joint {
-    /// Every state has 2^`bits` columns.
-    bits: u32,
-    /// A threshold on the whole draw, and two outcomes: a pair in the high half, its successor in the low.
-    columns: Vec<(u64, [u32; 2])>,
+    /// Every state has so many columns, a power of 2.
+    width: usize,
+    /// A threshold, and two outcomes: a pair in the high half, its successor in the low.
+    columns: Vec<(u32, [u32; 2])>,
     rewards: Vec<[f64; 2]>,
 }
 
 impl Joint {
     pub fn new(rows: &Rows, own_rewards: &[f64]) -> Option<Self> {
         let entries = |state| rows.pairs(state).map(|pair| rows.entries(pair, 0).0.len()).sum::<usize>();
-        let width = (0..rows.states()).map(entries).max()?.next_power_of_two().max(2);
+        let width = (0..rows.states()).map(entries).max()?.next_power_of_two();
         if width * rows.states() > JOINT_COLUMNS {
             return None;
         }
-        let mut all = Self { bits: width.ilog2(), columns: Vec::new(), rewards: Vec::new() };
+        let mut all = Self { width, columns: Vec::new(), rewards: Vec::new() };
         let mut own = own_rewards.iter().copied();
         for state in 0..rows.states() {
             let (mut weights, mut outcomes) = (Vec::new(), Vec::new());
@@ -113,7 +112,7 @@ impl Joint {
             weights.resize(width, 0.0);
             outcomes.resize(width, outcomes[0]);
             for (column, (kept, alias)) in split(&weights).into_iter().enumerate() {
-                let threshold = (column as u64).rotate_right(all.bits) | threshold(kept) >> all.bits;
+                let threshold = (threshold(kept) >> 32) as u32;
                 let [(first, first_reward), (second, second_reward)] = [outcomes[column], outcomes[alias]];
                 all.columns.push((threshold, [first, second]));
                 all.rewards.extend(first_reward.zip(second_reward).map(<[f64; 2]>::from));
@@ -123,7 +122,7 @@ impl Joint {
     }
 
     pub fn sampler<'a>(&'a self, aliases: &'a Aliases) -> Walker<'a> {
-        Walker { pairs: aliases.sampler(), bits: self.bits, columns: &self.columns, rewards: &self.rewards }
+        Walker { pairs: aliases.sampler(), width: self.width, columns: &self.columns, rewards: &self.rewards }
     }
 }
 
@@ -135,8 +134,8 @@ fn threshold(share: f64) -> u64 {
 #[derive(Clone, Copy)]
 pub(super) struct Walker<'a> {
     pairs: Successors<'a>,
-    bits: u32,
-    columns: &'a [(u64, [u32; 2])],
+    width: usize,
+    columns: &'a [(u32, [u32; 2])],
     rewards: &'a [[f64; 2]],
 }
 
@@ -148,10 +147,9 @@ impl Sampler for Walker<'_> {
 
     #[inline(always)]
     fn sample_any(&mut self, state: usize, _: impl Fn() -> Range<usize>, bits: u64) -> (usize, Sample) {
-        let column = ((state as u128) << 64 | u128::from(bits)) << (self.bits % 64) >> 64;
-        let column = column as usize;
-        let (threshold, [first, second]) = self.columns[column];
-        let outcome = select_unpredictable(bits >= threshold, second, first);
+        let (column, bits) = (state * self.width + (bits as usize & (self.width - 1)), (bits >> 32) as u32);
+        let threshold = self.columns[column].0;
+        let outcome = self.columns[column].1[usize::from(bits >= threshold)];
         let pair = (outcome >> 16) as usize;
         let reward = match self.rewards {
             [] => self.pairs.rows[pair].reward,

@@ -7,6 +7,16 @@ use super::sampler::pick;
 use crate::error::{Error, Result};
 use crate::options::LearnMethod;
 
+/// Adding row k to the Q of up to 8 actions takes action k out of their maximum.
+static HOLES: [[f64; 8]; 8] = {
+    let (mut holes, mut action) = ([[0.0; 8]; 8], 0);
+    while action < 8 {
+        holes[action][action] = f64::NEG_INFINITY;
+        action += 1;
+    }
+    holes
+};
+
 const NO_STATE: usize = usize::MAX;
 
 /// SSP or RVI Q-learning, fed by its caller. Rewards are maximised: negate a cost.
@@ -105,19 +115,28 @@ impl GainLearner {
     /// [`Self::update`], unrolled for so many actions in every state unless that is 0.
     #[inline(always)]
     pub(super) fn update_of<const ACTIONS: usize>(&mut self, state: usize, pair: usize, target: f64) {
-        let (old, new) = self.move_q(pair, target - self.gain);
-        let cells = &self.cells[self.pairs_of::<ACTIONS>(state)];
-        let highest = |cells: &[Cell]| match ACTIONS {
-            0 => highest(cells),
-            _ => cells[1..].iter().fold(cells[0].q, |best, cell| larger(best, cell.q)),
+        let best = if ACTIONS == 0 {
+            let (old, new) = self.move_q(pair, target, self.gain);
+            let (cells, value) = (&self.cells[self.pairs(state)], self.onward[state]);
+            // Among a few actions, looking at all is quicker than a branch that guesses wrong.
+            if cells.len() <= 8 || old == value || state == self.pinned {
+                highest(cells)
+            } else {
+                larger(new, value)
+            }
+        } else {
+            // The others are read first: a load that may or may not meet the store just before it is slow.
+            let pairs = self.pairs_of::<ACTIONS>(state);
+            let holes = &HOLES[(pair - pairs.start) % 8];
+            let others: [f64; ACTIONS] =
+                std::array::from_fn(|at| self.cells[pairs.clone()][at].q + holes[at]);
+            larger(tournament(others), self.move_q(pair, target, self.gain).1)
         };
         if state == self.pinned {
-            self.move_gain(highest(cells), (cells.len() as f64).recip());
-            return;
+            self.move_gain(best, (self.pairs_of::<ACTIONS>(state).len() as f64).recip());
+        } else {
+            self.onward[state] = best;
         }
-        let value = &mut self.onward[state];
-        // Among a few actions, looking at all is quicker than a branch that guesses wrong.
-        *value = if cells.len() <= 8 || old == *value { highest(cells) } else { larger(new, *value) };
     }
 
     /// Moves every pair at once, each towards its target.
@@ -126,7 +145,7 @@ impl GainLearner {
         if self.steps.method == LearnMethod::Ssp {
             self.move_gain(highest(&self.cells[self.pairs(self.pinned)]), 1.0);
         }
-        targets.iter().enumerate().for_each(|(pair, target)| _ = self.move_q(pair, target - gain));
+        targets.iter().enumerate().for_each(|(pair, target)| _ = self.move_q(pair, *target, gain));
         for state in (0..self.states()).filter(|&state| state != self.pinned) {
             self.onward[state] = highest(&self.cells[self.pairs(state)]);
         }
@@ -134,10 +153,10 @@ impl GainLearner {
 
     /// Returns the pair's Q before and after. RVI's gain follows the mean of Q.
     #[inline(always)]
-    fn move_q(&mut self, pair: usize, aim: f64) -> (f64, f64) {
+    fn move_q(&mut self, pair: usize, target: f64, gain: f64) -> (f64, f64) {
         let cell = &mut self.cells[pair];
         let (old, visits) = (cell.q, cell.visits + 1.0);
-        let change = self.steps.step_of_visit(visits) * (aim - old);
+        let change = self.steps.step_of_visit(visits) * (target - (old + gain));
         *cell = Cell { q: old + change, visits };
         if self.pinned == NO_STATE {
             self.gain += self.share * change;
@@ -243,4 +262,15 @@ fn highest(cells: &[Cell]) -> f64 {
         (_, Some(last)) => cells.as_chunks().0.iter().map(four).fold(four(last), larger),
         _ => larger(larger(cells[0].q, cells[cells.len() / 2].q), cells[cells.len() - 1].q),
     }
+}
+
+/// The highest of a few values, in rounds so that few comparisons wait on each other.
+#[inline(always)]
+fn tournament<const COUNT: usize>(mut values: [f64; COUNT]) -> f64 {
+    for reach in [4, 2, 1] {
+        for at in 0..reach.min(COUNT.saturating_sub(reach)) {
+            values[at] = larger(values[at], values[at + reach]);
+        }
+    }
+    values[0]
 }

@@ -19,7 +19,7 @@ pub struct Sample {
 
 /// A simulator that can be asked about any state-action pair.
 pub trait Sampler {
-    /// Samples `pair`. `bits` are random, the high ones most of all.
+    /// Samples `pair`. `bits` are random.
     fn sample(&mut self, pair: usize, bits: u64) -> Sample;
 
     /// What a sample of `pair` is worth when the states are worth `values`.

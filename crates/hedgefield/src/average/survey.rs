@@ -12,7 +12,7 @@ use crate::progress::Observer;
 
 /// The pilot makes one update for so many of a run's, and each walk as many steps, within these limits.
 const PILOT_SHARE: u64 = 10;
-const WALK_STEPS: [u64; 2] = [10_000, 1_000_000];
+const WALK_STEPS: [u64; 2] = [10_000, 200_000];
 const PILOT_SEED: u64 = u64::MAX;
 
 /// A trajectory restarts if some pair would have fewer visits than this, and under a twentieth of its share.
@@ -55,7 +55,7 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
     task.advance(&mut pilot, &tour, updates, observer)?;
     let [mut pilot] = pilot;
 
-    let length = updates.clamp(WALK_STEPS[0], WALK_STEPS[1]).max(20 * states as u64);
+    let length = updates.clamp(WALK_STEPS[0], WALK_STEPS[1]).max(50 * states as u64);
     let shares = walk(&mut pilot, None, length);
     scales.reference = given.unwrap_or_else(|| first_highest(shares.iter().copied()));
     // A reference that the walk missed says nothing of the time scale; the number of states stands in.
