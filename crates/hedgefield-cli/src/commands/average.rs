@@ -91,7 +91,7 @@ fn exact_facts(job: &MdpJob, learning: &GainLearning) -> Vec<(&'static str, Stri
     let gain = text::value_within(learning.exact_gain, learning.error_bound);
     let status = if learning.converged { "" } else { " (not converged)" };
     vec![
-        ("Gain", format!("{gain}, the best {} from every state", job.worth())),
+        ("Gain", format!("{gain}, the best {} from every state", mdp::worth(job.model()))),
         ("Error bound", format!("{}{status}", text::bound(learning.error_bound))),
     ]
 }

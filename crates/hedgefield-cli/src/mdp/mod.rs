@@ -82,7 +82,7 @@ fn heading(model: &MdpModel) -> String {
 }
 
 /// What a state's value is, to follow "the".
-fn worth(model: &MdpModel) -> String {
+pub fn worth(model: &MdpModel) -> String {
     let word = model.mdp.sense().word();
     match model.criterion {
         Criterion::Average => format!("long-run {word} per step"),
