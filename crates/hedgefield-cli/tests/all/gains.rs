@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{Desk, number, rows};
 
 const RISK: &str =
-    "systemic-risk.toml --unset discount --set average=true --set learn.updates=3e5 --set learn.seeds=2";
+    "systemic-risk.toml --unset discount --set average=true --set learn.updates=1e6 --set learn.seeds=2";
 
 fn assert_learned(answer: &Value, gain: f64, within: f64) {
     assert!((answer["exact_gain"].as_f64().unwrap() - gain).abs() < 1e-6, "{answer}");

@@ -63,7 +63,7 @@ impl Steps {
         }
         let (exponent, gain_exponent) = Self::exponents(method, options)?;
         let delay = options.step_delay.unwrap_or(match method {
-            LearnMethod::Ssp => 2.0 * return_time.max(memory).max(10.0),
+            LearnMethod::Ssp => 2.0 * return_time.max(memory).max(2.0),
             LearnMethod::Rvi => memory.max(3.0),
         });
         // V(i0) is about the return time times the gain's error, so the first error fades as m^-pull.
