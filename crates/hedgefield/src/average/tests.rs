@@ -13,8 +13,10 @@ use crate::{Result, Silent};
 const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
 const SCHEDULES: [Schedule; 3] = [Schedule::Shuffled, Schedule::Synchronous, Schedule::Trajectory];
 
-/// For each state and action, its (successor, probability, reward).
-fn mdp(states: &[&[&[(u32, f64, f64)]]]) -> Mdp {
+/// A pair's transitions: successor, probability and reward.
+type Row<'a> = &'a [(u32, f64, f64)];
+
+fn mdp(states: &[&[Row]]) -> Mdp {
     let mut builder = MdpBuilder::new(states.len(), Sense::Reward);
     for actions in states {
         for (action, row) in actions.iter().enumerate() {
