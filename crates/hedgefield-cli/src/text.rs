@@ -23,9 +23,16 @@ pub fn value(value: f64) -> String {
     rounded(value, 7)
 }
 
-/// A value known to within `bound`, so that rounding noise around 0 reads as 0.
+/// How many significant digits of `value` reach the first digit of `error`, up to all that it has.
+pub fn digits_to(value: f64, error: f64) -> usize {
+    (value.abs().log10().floor() - error.log10().floor() + 1.0).clamp(0.0, f64::DIGITS.into()) as usize
+}
+
+/// A value known to within `bound`. Rounding noise around 0 reads as 0, and a large value keeps up to five
+/// decimals where the bound supports them.
 pub fn value_within(known: f64, bound: f64) -> String {
-    value(if known.abs() <= bound.min(NOISE) { 0.0 } else { known })
+    let known = if known.abs() <= bound.min(NOISE) { 0.0 } else { known };
+    rounded(known, if known.abs() < 1e12 { digits_to(known, bound.max(1e-5)).max(7) } else { 7 })
 }
 
 /// The mean of some runs' values, with its standard error if there are several.

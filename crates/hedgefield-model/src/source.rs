@@ -25,6 +25,11 @@ impl Source {
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| unreadable(&name, &error))?;
+        // A zip file names its first entry from byte 30.
+        if bytes.starts_with(b"PK") && bytes.get(30..40) == Some(b"header.npy") {
+            let mend = "give it to `act` or `simulate`, or name the model file here";
+            return Err(Diagnostic::in_file(&name, "this is a saved policy, not a model file", mend));
+        }
         check_size(&name, bytes.len())?;
         match String::from_utf8(bytes) {
             Ok(text) => Ok(Self { name, text }),

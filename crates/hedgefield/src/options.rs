@@ -258,6 +258,10 @@ impl Options {
         check_positive("grid.action_resolution", self.grid.action_resolution)?;
         check_positive("grid.max_points", self.grid.max_points)?;
         self.grid.agreement.map_or(Ok(()), |agreement| check_non_negative("grid.agreement", agreement))?;
+        if let Some(agreement) = self.grid.agreement.filter(|&agreement| agreement > 1.0) {
+            let problem = format!("{agreement} is a share above 1");
+            return Err(Error::invalid("grid.agreement", problem, "write 2% as 0.02"));
+        }
         self.solve.validate()?;
         self.learn.iter().try_for_each(LearnOptions::validate)?;
         self.bound.validate()?;

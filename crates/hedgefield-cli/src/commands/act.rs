@@ -44,6 +44,7 @@ pub fn answer(job: &Job, policy: &Policy, form: &Form, shares: &[f64], step: usi
         _ => (job.heading(), None),
     };
     let mut facts = facts(model, &decision, status.error_bound);
+    facts.extend(idle_step(model, step));
     facts.push(("Grid values", saved::origin(status)));
     let text = format!("{heading}\n\n{}\n\n{}", table(model, shares, &decision), text::facts(facts));
     let runner_up = decision.runner_up.as_ref().map(
@@ -97,14 +98,28 @@ fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
 }
 
 fn facts(model: &Model, decision: &Decision, error_bound: f64) -> Vec<(&'static str, String)> {
+    let average = model.criterion == Criterion::Average;
+    let how = if average {
+        " per step in the long run, on the grid"
+    } else {
+        ": one real step, then the grid's values"
+    };
     let value = format!(
-        "{}, the worst-case expected {}: one real step, then the grid's values",
+        "{}, the worst-case expected {}{how}",
         text::value_within(decision.value, error_bound),
         model.sense.word()
     );
     let second = match &decision.runner_up {
+        Some(second) if average => format!(
+            "worse by {} in all: a one-off loss from taking it for this step, not a loss per step",
+            text::rounded(second.margin, 3)
+        ),
         Some(second) => {
-            format!("{}, worse by {}", text::value(second.value), text::rounded(second.margin, 3))
+            format!(
+                "{}, worse by {}",
+                text::value_within(second.value, error_bound),
+                text::rounded(second.margin, 3)
+            )
         }
         None => "none: every policy does the same here".into(),
     };
@@ -116,19 +131,29 @@ fn facts(model: &Model, decision: &Decision, error_bound: f64) -> Vec<(&'static 
             chances.map(|(shock, &chance)| format!("{}% on {shock}", text::rounded(100.0 * chance, 3)));
         facts.push(("Worst law", chances.collect::<Vec<_>>().join(", ")));
     }
-    let mut region = match decision.outside[..] {
+    facts.push(region(model, &decision.outside));
+    facts
+}
+
+/// A note on a `--step` that has no effect.
+pub(super) fn idle_step(model: &Model, step: usize) -> Option<(&'static str, String)> {
+    let note = "--step changes nothing: the model has no horizon, so every step has the same policy";
+    (step > 0 && model.criterion.horizon().is_none()).then(|| ("Step", note.into()))
+}
+
+pub(super) fn region(model: &Model, outside: &[Outside]) -> (&'static str, String) {
+    let mut region = match outside {
         [] => "inside the region solved".to_owned(),
         _ => "OUTSIDE the region solved, where the grid is coarse: solve again with this `start`".to_owned(),
     };
-    for Outside { axis, fraction } in &decision.outside {
+    for Outside { axis, fraction } in outside {
         let [part, rest] = [&axis.part, &axis.rest].map(|states| names(model, states).join(" + "));
         let visited = axis.visited.map_or("left these states empty".into(), |ends| {
             format!("ran from {}", ends.map(|end| text::rounded(end, 3)).join(" to "))
         });
         region += &format!("\n{part} is {} of {part} + {rest}; paths {visited}", text::rounded(*fraction, 3));
     }
-    facts.push(("Population", region));
-    facts
+    ("Population", region)
 }
 
 fn names<'a>(model: &'a Model, states: &[usize]) -> Vec<&'a str> {

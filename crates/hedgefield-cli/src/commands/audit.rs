@@ -9,11 +9,12 @@ use crate::text;
 
 /// A simulated value, to the digits that its standard error supports.
 pub fn estimate(value: f64, error: f64) -> String {
-    let digits = value.abs().log10().floor() - error.log10().floor() + 2.0;
-    if error == 0.0 || digits > 9.0 {
-        return text::value(value);
+    let digits = text::digits_to(value, error) + 1;
+    // Such an error is only rounding.
+    if error == 0.0 || digits > 14 || (digits > 9 && error < 1e-9) {
+        return text::value_within(value, error);
     }
-    let value = text::rounded(value, digits.clamp(2.0, 7.0) as usize);
+    let value = text::rounded(value, digits.max(2));
     format!("{value} (standard error {})", text::rounded(error, 2))
 }
 
@@ -93,7 +94,8 @@ pub fn warning(options: &Options, claim: f64, audit: &Audit) -> Option<String> {
             return Some(format!("The grid's value is unchecked on the real population: {reason}."));
         }
         Audit::Done { simulation, agrees, beaten } => {
-            let [claim, real] = [claim, simulation.value].map(|value| text::rounded(value, 4));
+            let digits = (text::digits_to(claim, (claim - simulation.value).abs()) + 1).max(4);
+            let [claim, real] = [claim, simulation.value].map(|value| text::rounded(value, digits));
             let gap = format!(
                 "The grid and the simulation disagree: the grid claims {claim}, but its policy really gives {real}. "
             );

@@ -6,24 +6,24 @@ use hedgefield::{Band, Error, Model, Policy, SimulateOptions, Simulation};
 use hedgefield_report::write_paths_table;
 use serde_json::{Value, json};
 
-use super::audit;
+use super::{act, audit};
 use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{Job, PolicyArguments};
-use crate::{population, text};
+use crate::{population, saved, text};
 
 /// The library's keys that are options here, and not places in the model.
-const OPTIONS: [&str; 4] = ["paths", "steps", "agents", "law"];
+const OPTIONS: [&str; 5] = ["paths", "step", "steps", "agents", "law"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     policy: PolicyArguments,
-    /// How many paths to follow [default: 1000, or fewer where they are slow]
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    /// How many paths to follow [default: 1000; fewer where they are slow, more where they are skewed]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     paths: Option<u64>,
     /// Follow so many individual agents, in place of the infinite population
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     agents: Option<u64>,
     /// The chance of each shock value, as in 0.2,0.3,0.5 [default: the reference law]
     #[arg(long, value_name = "CHANCE,...", value_delimiter = ',', value_parser = chance)]
@@ -35,15 +35,24 @@ pub struct Arguments {
     /// else a random grid point for each path]
     #[arg(long, alias = "start", value_name = "STATE=NUMBER,...")]
     at: Vec<String>,
+    /// Under a finite horizon, how many steps have already been taken. The value covers the rest
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    step: usize,
     /// The seed of the random draws
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     seed: u64,
     /// How many steps the quantile paths cover. The value always covers the whole run
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     steps: Option<u64>,
     /// Write the quantile paths of each state's and each action's share as CSV
     #[arg(long, value_name = "FILE.csv")]
     out: Option<PathBuf>,
+}
+
+/// A whole number, which may be written as 1e6.
+fn count(text: &str) -> Result<u64, &'static str> {
+    let whole = text.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+    whole.map(|number| number as u64).ok_or("give a whole number above 0, such as 5000 or 1e6")
 }
 
 /// One entry of a list, which may keep the brackets that it has in a model file.
@@ -53,7 +62,8 @@ fn chance(text: &str) -> Result<f64, std::num::ParseFloatError> {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(policy) = arguments.policy.load_mdp()? {
-        let Arguments { agents: None, law: None, adversary: false, steps: None, out: None, .. } = arguments
+        let Arguments { agents: None, law: None, adversary: false, step: 0, steps: None, out: None, .. } =
+            arguments
         else {
             return Err(Failure::Usage(
                 "an MDP's policy takes only --paths, --at and --seed; leave out the rest".into(),
@@ -67,9 +77,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let start =
         (!arguments.at.is_empty()).then(|| population::parse(&arguments.at.join(","), &model.states.names));
     let start = start.transpose().map_err(|complaint| Failure::Usage(format!("--at: {complaint}")))?;
-    let &Arguments { paths, seed, steps, agents, adversary, .. } = arguments;
+    let &Arguments { paths, seed, step, steps, agents, adversary, .. } = arguments;
     let options =
-        SimulateOptions { paths, seed, steps, agents, law: arguments.law.clone(), adversary, start };
+        SimulateOptions { paths, seed, steps, agents, law: arguments.law.clone(), adversary, start, step };
     answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref())
 }
 
@@ -80,7 +90,7 @@ pub fn answer(
     options: &SimulateOptions,
     out: Option<&Path>,
 ) -> Result<(), Failure> {
-    let (model, &SimulateOptions { seed, agents, adversary, .. }) = (policy.model(), options);
+    let (model, &SimulateOptions { seed, step, agents, adversary, .. }) = (policy.model(), options);
     let simulation =
         job.compute(|_, _, observer| match hedgefield::simulate(policy, options, observer) {
             Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
@@ -89,18 +99,28 @@ pub fn answer(
             other => other.map(Ok),
         })??;
 
-    let mut text = format!(
-        "{}\n{}\n\n{}",
-        job.heading(),
-        text::facts(facts(model, options, &simulation)),
-        table(model, &simulation)
-    );
+    let outside = options.start.as_ref().map_or(vec![], |start| policy.outside(start));
+    let mut facts = facts(model, options, &simulation);
+    facts.extend(act::idle_step(model, step));
+    facts.extend((!outside.is_empty()).then(|| act::region(model, &outside)));
+    facts.push(("Grid values", saved::origin(policy.status())));
+    let mut text = format!("{}\n{}\n\n{}", job.heading(), text::facts(facts), table(model, &simulation));
+    if simulation.skewed {
+        text += &format!(
+            "\n\nThe value is UNRELIABLE: a few rare paths carry it, so it may be off by many standard errors.\n\
+             Try --paths {}.",
+            10 * simulation.paths
+        );
+    }
     let by_name = |names: &[String], bands: &[Vec<Band>]| -> Value {
         names.iter().cloned().zip(bands.iter().map(|bands| path_json(bands))).collect()
     };
     let mut fields = json!({
         "value": simulation.value,
         "standard_error": simulation.standard_error,
+        "skewed": simulation.skewed,
+        "step": model.criterion.horizon().map(|_| step),
+        "outside_region": !outside.is_empty(),
         "radius": policy.options().ambiguity.radius,
         "law": (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law)),
         "adversary": adversary,
@@ -120,7 +140,7 @@ pub fn answer(
         text += &format!("\n\nWrote {}", path.display());
         fields["files"] = json!([path.to_string_lossy()]);
     }
-    form.print([job.subject(), fields], &text)
+    form.print([job.subject(), fields, saved::origin_fields(policy.status())], &text)
 }
 
 fn section(key: &str) -> &str {
@@ -140,6 +160,10 @@ fn facts(model: &Model, options: &SimulateOptions, simulation: &Simulation) -> V
         (None, Some(_)) => "the start",
         (None, None) => "random grid points, as the model has no `start`; give --at for one population",
     };
+    let from = match model.criterion.horizon() {
+        Some(_) if options.step > 0 => format!("{from}, with {} steps already taken", options.step),
+        _ => from.into(),
+    };
     let law = match (&options.law, options.adversary) {
         _ if model.shock.count() == 1 => "none",
         (_, true) => "the adversary's worst law at each step",
@@ -150,7 +174,7 @@ fn facts(model: &Model, options: &SimulateOptions, simulation: &Simulation) -> V
     let [paths, steps] = [simulation.paths, simulation.steps].map(|count| text::count(count as f64));
     vec![
         ("Value", format!("{value}, the expected {} for {who}", model.sense.word())),
-        ("From", from.into()),
+        ("From", from),
         ("Shocks", law.into()),
         ("Paths", format!("{paths}, of {steps} steps")),
         audit::constant_fact(model, &simulation.constant),

@@ -239,3 +239,88 @@ fn check_tries_a_fitted_model_inside_the_simplex() {
     let message = Desk::new().refusal("check hospital.toml --set transition.2.probability=9*E*I", 2);
     assert!(message.contains("at the population"), "{message}");
 }
+
+#[test]
+fn a_constant_in_the_cost_hides_nothing() {
+    let desk = Desk::new();
+    for constant in [0, 1, 1000] {
+        desk.write(
+            "m.toml",
+            &desk.read("hospital.toml").replace("cost = \"", &format!("cost = \"{constant} + ")),
+        );
+        let text = desk.text("solve m.toml --set grid.resolution=32 --set grid.projection=nearest");
+        assert!(text.contains("DISAGREES") && text.contains("constant policy does better"), "{text}");
+    }
+    let text = desk.text("solve m.toml");
+    let line = |label: &str| text.lines().find(|line| line.trim().starts_with(label)).unwrap();
+    assert!(line("Value").split_once("33333.5").is_some_and(|(_, rest)| rest.find(',') == Some(4)), "{text}");
+    assert!(line("Simulated").contains("standard error") && line("Simulated").contains("agrees"), "{text}");
+}
+
+#[test]
+fn rare_paths_get_more_paths_or_a_warning() {
+    let desk = solved(&format!("{COINS}{}", transition("a", "b", "probability = 0.008")), "");
+    let answer = desk.json("simulate p.npz --agents 1");
+    assert!(answer["skewed"] == false && field(&answer, "paths") > 1000.0, "{}", answer["paths"]);
+    assert_near(&answer, 0.008, 0.0);
+    assert_eq!(desk.json("simulate p.npz --agents 1 --paths 1e3")["paths"], 1000);
+    assert!(desk.text("simulate p.npz --agents 1 --paths 1e3").contains("UNRELIABLE"));
+    assert!(!desk.text("simulate p.npz --agents 1e6").contains("UNRELIABLE"));
+    assert!(desk.refusal("simulate p.npz --agents 2.5", 2).contains("whole number"));
+}
+
+#[test]
+fn a_flow_is_netted_against_the_probability_that_leads_back() {
+    let moves = transition("a", "b", "flow = \"a + 0.25 * b\"") + &transition("b", "a", "probability = 0.5");
+    let desk = solved(&format!("{COINS}{moves}"), "");
+    // Everyone leaves a, and each of the four in b goes back with chance 1/4.
+    for (at, mean) in [("a=4,b=4", 7.0_f64 / 8.0), ("b=4", 3.0 / 4.0)] {
+        let (agents, now) = if at == "b=4" { (4.0_f64, 1.0) } else { (8.0, 0.25) };
+        let answer = desk.json(&format!("simulate p.npz --at {at} --agents {agents} --paths 2e4"));
+        assert_near(&answer, now + mean.powi(2) + 0.75 / agents.powi(2), 0.0);
+    }
+    desk.text("solve sis.toml --out p.npz");
+    let run = |more: &str| desk.json(&format!("simulate p.npz --at S=0.1,I=0.9 --law 0,0,1 {more}"));
+    assert_near(&run("--agents 1e10"), field(&run(""), "value"), 1e-4);
+    desk.text("simulate p.npz --agents 20");
+}
+
+#[test]
+fn a_horizon_can_be_joined_at_a_later_step() {
+    let desk = solved(&format!("{COINS}{}", transition("a", "b", "probability = 0.5")), "--set horizon=3");
+    for (step, value) in [(0, 0.8125), (1, 0.25), (2, 0.0)] {
+        assert_near(&desk.json(&format!("simulate p.npz --step {step}")), value, 1e-12);
+    }
+    assert!(desk.refusal("simulate p.npz --step 3", 2).contains("use 0 to 2"));
+}
+
+#[test]
+fn answers_say_what_they_rest_on() {
+    let desk = Desk::new();
+    let says = |line: &str, phrase: &str| assert!(desk.text(line).contains(phrase), "{line}: no {phrase}");
+    desk.text("solve hospital.toml --set grid.max_points=2000 --out p.npz");
+    says("simulate p.npz --paths 8 --at S=0.5,I=0.5", "OUTSIDE");
+    says("act p.npz --step 3", "--step changes nothing");
+    desk.text("learn sis.toml --set learn.seeds=1 --set learn.updates=20000 --out p.npz");
+    says("simulate p.npz --paths 8", "learned (seed");
+    desk.text("solve sis.toml --unset discount --unset learn --unset study --unset grid.projection --set average=true --out p.npz");
+    says("act p.npz --at S=0.5,I=0.5", "per step in the long run");
+    says("act p.npz --at S=0.5,I=0.5", "one-off loss");
+}
+
+#[test]
+fn slips_are_named() {
+    let desk = Desk::new();
+    desk.text("solve sis.toml --out p.npz");
+    assert!(desk.refusal("solve p.npz", 2).contains("this is a saved policy"));
+    assert!(desk.refusal("solve hospital.toml --set grid.agreement=2", 2).contains("0.02"));
+    // Marks each entry in the zip file's directory as deflated.
+    let mut bytes = std::fs::read(desk.path("p.npz")).unwrap();
+    for place in 0..bytes.len() {
+        if bytes[place..].starts_with(b"PK\x01\x02") {
+            bytes[place + 10] = 8;
+        }
+    }
+    std::fs::write(desk.path("p.npz"), bytes).unwrap();
+    assert!(desk.refusal("act p.npz --at S=1", 2).contains("it is compressed"));
+}

@@ -26,6 +26,9 @@ pub enum Fault {
     /// They are something else.
     #[error("it is not a saved policy\nhelp: make one with `hedgefield solve MODEL --out policy.npz`")]
     Foreign,
+    /// It was saved again with compression.
+    #[error("it is compressed\nhelp: save it with `numpy.savez`, not `savez_compressed`")]
+    Compressed,
     /// They are cut short, or contradict themselves.
     #[error("it is truncated or damaged: {0}\nhelp: copy the file again, or solve the model again")]
     Damaged(String),

@@ -92,7 +92,12 @@ impl<R: Read + Seek> Reader<R> {
             _ => return Err(Fault::Foreign),
         }
         let bytes = input.seek(SeekFrom::End(0)).map_err(Fault::Unreadable)?;
-        let zip = ZipArchive::new(input).map_err(|_| Fault::Damaged("its list of arrays is lost".into()))?;
+        let mut zip =
+            ZipArchive::new(input).map_err(|_| Fault::Damaged("its list of arrays is lost".into()))?;
+        let header = zip.index_for_name("header.npy").and_then(|index| zip.by_index_raw(index).ok());
+        if header.is_some_and(|entry| entry.compression() != CompressionMethod::Stored) {
+            return Err(Fault::Compressed);
+        }
         Ok(Self { zip, bytes })
     }
 

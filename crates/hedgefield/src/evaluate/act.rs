@@ -123,7 +123,8 @@ impl Policy {
         Ok(checked)
     }
 
-    fn outside(&self, shares: &[f64]) -> Vec<Outside> {
+    /// The axes on which a population lies outside the region solved. An even grid has none.
+    pub fn outside(&self, shares: &[f64]) -> Vec<Outside> {
         let Layout::Fitted(axes) = self.layout() else { return Vec::new() };
         let beyond = |axis: Axis| {
             let fraction = axis.fraction(shares)?;

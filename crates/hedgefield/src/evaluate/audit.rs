@@ -5,8 +5,11 @@ use crate::error::{Error, Result};
 use crate::policy::Policy;
 use crate::progress::{Observer, Quiet};
 
-/// A gap counts once it passes this share of the payoffs' expected size, plus so many standard errors.
+/// A gap counts once it passes this share of the simulation's stake, plus so many standard errors.
 const TOLERANCE: (f64, f64) = (0.03, 3.0);
+
+/// A constant policy wins clearly by this share of the stake, plus as many standard errors.
+const CLEAR_WIN: f64 = 1e-3;
 
 /// A quick simulation against the adversary, set beside the grid's claim.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,9 +22,9 @@ pub enum Audit {
     Done {
         /// What happened. It has no quantile paths.
         simulation: Box<Simulation>,
-        /// Whether the claim is within 3% of the simulated value, beyond three standard errors.
+        /// Whether the claim misses the simulated value by at most 3% of the stake, beyond three standard errors.
         agrees: bool,
-        /// Whether a constant policy does better, by the same measure.
+        /// Whether a constant policy clearly does better.
         beaten: bool,
     },
 }
@@ -32,17 +35,17 @@ impl Audit {
             return Ok(Self::None);
         }
         let options = SimulateOptions { adversary: true, ..Default::default() };
-        let effort = Effort { paths: 256, tail: 1e-3, cases: (1e6, 2e8), keeps_notes: false };
-        let (simulation, size) = match measure(policy, &options, &effort, &Quiet(observer)) {
+        let effort = Effort { paths: 256, doublings: 0, tail: 1e-3, cases: (1e6, 2e8), keeps_notes: false };
+        let (simulation, stake) = match measure(policy, &options, &effort, &Quiet(observer)) {
             Ok(measured) => measured,
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             // The grid's answer still stands.
             Err(error) => return Ok(Self::Failed(error.to_string())),
         };
-        let allowed = |error: f64| TOLERANCE.0 * size + TOLERANCE.1 * error + policy.plan.error_bound;
+        let allowed = |share: f64, error: f64| share * stake + TOLERANCE.1 * error + policy.plan.error_bound;
         let gap = policy.problem.worth(&policy.plan) - simulation.value;
-        let agrees = gap.abs() <= allowed(simulation.standard_error);
-        let beaten = -simulation.constant.advantage > allowed(simulation.constant.advantage_error);
+        let agrees = gap.abs() <= allowed(TOLERANCE.0, simulation.standard_error);
+        let beaten = -simulation.constant.advantage > allowed(CLEAR_WIN, simulation.constant.advantage_error);
         Ok(Self::Done { simulation: Box::new(simulation), agrees, beaten })
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{Band, bands};
 use super::total::{Estimate, FEWEST_STEPS};
 use super::trial::{Notes, Trial};
-use super::yardstick::best_constant;
+use super::yardstick::{Winner, best_constant};
 use crate::error::{Error, Result, checked_law};
 use crate::policy::Policy;
 use crate::population::Criterion;
@@ -24,11 +24,17 @@ const MAX_NOTES: usize = 40_000_000;
 const FEWEST_PATHS: usize = 8;
 const ALWAYS_STEPS: usize = 200;
 
+/// The stake is at most so many times the spread of the constant policies' values.
+const SPREADS: f64 = 5.0;
+
+/// A standard error below this share of the stake is too small for its skewness to matter.
+const NEGLIGIBLE: f64 = 1e-4;
+
 /// How to simulate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SimulateOptions {
-    /// The number of paths: 1,000 by default, or fewer where they are slow.
+    /// The number of paths: 1,000 by default, fewer where they are slow, and more where they are skewed.
     pub paths: Option<u64>,
     /// The seed of the random draws.
     pub seed: u64,
@@ -43,6 +49,8 @@ pub struct SimulateOptions {
     /// The share in each state at the first step, in place of the model's start. With neither, each
     /// path starts from a random grid point.
     pub start: Option<Vec<f64>>,
+    /// Under a finite horizon, how many steps are already taken. The value covers the rest.
+    pub step: usize,
 }
 
 /// What happens to the real population. Values are in the model's own terms.
@@ -52,6 +60,8 @@ pub struct Simulation {
     pub value: f64,
     /// Its standard error, which includes the estimated error of ending an endless run.
     pub standard_error: f64,
+    /// Whether a few rare paths carry the value, so that it may be off by many standard errors.
+    pub skewed: bool,
     /// The number of paths: one if nothing is random.
     pub paths: usize,
     /// The number of steps that each took.
@@ -84,6 +94,8 @@ pub struct Yardstick {
 /// How hard a simulation works by default.
 pub(super) struct Effort {
     pub paths: usize,
+    /// How many times the paths may double while they are skewed.
+    pub doublings: usize,
     /// An endless run ends when this share of its weight is left.
     pub tail: f64,
     /// The (policy, shock value) cases to aim for, and the most to accept.
@@ -93,11 +105,13 @@ pub(super) struct Effort {
 
 /// Follows a policy on the unrounded model, deciding at each step by looking one step ahead.
 pub fn simulate(policy: &Policy, options: &SimulateOptions, observer: &dyn Observer) -> Result<Simulation> {
-    let effort = Effort { paths: 1000, tail: 1e-6, cases: (4e7, f64::INFINITY), keeps_notes: true };
+    let effort =
+        Effort { paths: 1000, doublings: 4, tail: 1e-6, cases: (4e7, f64::INFINITY), keeps_notes: true };
     measure(policy, options, &effort, observer).map(|(simulation, _)| simulation)
 }
 
-/// The simulation, and the expected total of the payoffs' sizes.
+/// The simulation, and its stake: the expected total of the payoffs' sizes, or less where the choice of
+/// policy moves only a small part of that, as when the payoff holds a large constant.
 pub(super) fn measure(
     policy: &Policy,
     options: &SimulateOptions,
@@ -107,6 +121,7 @@ pub(super) fn measure(
     let model = policy.model();
     let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
     options.validate()?;
+    policy.check_step(options.step)?;
     let checked = |key, given: &Option<Vec<f64>>, count| {
         given.as_ref().map(|weights| checked_law(key, weights, count)).transpose()
     };
@@ -118,16 +133,33 @@ pub(super) fn measure(
         law: (!options.adversary).then(|| law.as_deref().unwrap_or(&model.shock.law)),
         agents: options.agents,
         seed: options.seed,
+        first: model.criterion.horizon().map_or(0, |_| options.step),
         steps: 0,
     };
     let shown = if effort.keeps_notes { options.shown_steps(model.criterion) } else { 0 };
-    let paths = set_length(&mut trial, options, effort, shown, observer)?;
+    let mut paths = set_length(&mut trial, options, effort, shown, observer)?;
 
     observer.begin("simulating", Some((paths * trial.steps) as u64));
     let notes = Notes { paths: (MAX_NOTES / (shown * columns).max(1)).max(1), steps: shown };
-    let own = trial.run(&[None], 0..paths, notes, observer)?;
+    let mut own = trial.run(&[None], 0..paths, notes, observer)?;
     observer.begin("seeking the best constant policy", None);
-    let (laws, exhaustive) = best_constant(trial, paths, effort.cases.0 / 2.0, observer)?;
+    let Winner { laws, exhaustive, spread } = best_constant(trial, paths, effort.cases.0 / 2.0, observer)?;
+    // A spread that is only rounding says nothing of the scale.
+    let stake = |size: f64| if spread > 1e-12 * size { size.min(SPREADS * spread) } else { size };
+    let is_skewed =
+        |estimate: &Estimate| estimate.skewed && estimate.error > NEGLIGIBLE * stake(estimate.size);
+    for _ in 0..options.paths.map_or(effort.doublings, |_| 0) {
+        if !is_skewed(&Estimate::of(&own.totals)) {
+            break;
+        }
+        observer
+            .begin("adding paths, as a few rare ones carry the value", Some((paths * trial.steps) as u64));
+        let more = trial.run(&[None], paths..2 * paths, notes, observer)?;
+        own.totals.extend(more.totals);
+        own.recorders.extend(more.recorders);
+        paths *= 2;
+    }
+    observer.begin("following the best constant policy", Some((paths * trial.steps) as u64));
     let rival = trial.run(&[Some(&laws)], 0..paths, Notes::default(), observer)?.totals;
 
     let leads: Vec<_> = own.totals.iter().zip(&rival).map(|(own, rival)| own.less(rival)).collect();
@@ -142,8 +174,10 @@ pub(super) fn measure(
     };
     let mut bands = bands(&own.recorders, columns);
     let (value, actions) = (model.sense.apply(estimate.value), bands.split_off(states));
-    let (standard_error, steps) = (estimate.error, trial.steps);
-    Ok((Simulation { value, standard_error, paths, steps, states: bands, actions, constant }, estimate.size))
+    let (standard_error, skewed, steps) = (estimate.error, is_skewed(&estimate), trial.steps);
+    let simulation =
+        Simulation { value, standard_error, skewed, paths, steps, states: bands, actions, constant };
+    Ok((simulation, stake(estimate.size)))
 }
 
 /// Sets the trial's steps, and returns its number of paths.
@@ -159,12 +193,12 @@ fn set_length(
         return Err(Error::invalid("paths", "one random path has no standard error", "use 2 or more"));
     }
     // What a decision costs depends on which states are occupied, so a short path finds out.
-    let needed = criterion.steps_until(if certain { 1e-12 } else { effort.tail });
+    let needed = criterion.steps_until(if certain { 1e-12 } else { effort.tail }) - trial.first;
     trial.steps = needed.min(FEWEST_STEPS);
     let cost = trial.step_cost(trial.run(&[None], 0..1, Notes::default(), &Quiet(observer))?.widest);
     let fewest = if certain { 1 } else { FEWEST_PATHS };
     trial.steps = match criterion {
-        Criterion::Horizon { steps, .. } => steps,
+        Criterion::Horizon { steps, .. } => steps - trial.first,
         _ => {
             let affordable = (effort.cases.0 / cost) as usize / fewest;
             let affordable = affordable.clamp(ALWAYS_STEPS, MAX_STEPS as usize / 8);
@@ -205,7 +239,7 @@ impl SimulateOptions {
     fn shown_steps(&self, criterion: Criterion) -> usize {
         let asked = self.steps.map(|steps| steps as usize);
         match criterion {
-            Criterion::Horizon { steps, .. } => asked.unwrap_or(1000).min(steps),
+            Criterion::Horizon { steps, .. } => asked.unwrap_or(1000).min(steps - self.step),
             _ => asked.unwrap_or(criterion.steps_until(0.01).clamp(20, ALWAYS_STEPS)),
         }
     }

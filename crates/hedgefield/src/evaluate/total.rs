@@ -16,6 +16,12 @@ use crate::population::Criterion;
 /// The fewest steps of an endless run: each quarter needs one.
 pub(super) const FEWEST_STEPS: usize = 8;
 
+/// Cochran's rule: a mean is near normal with so many paths for each unit of squared skewness.
+const COCHRAN: f64 = 25.0;
+
+/// A few paths show this much skewness by chance.
+const MILD_SKEWNESS: f64 = 2.0;
+
 #[derive(Clone, Copy)]
 pub(super) struct Total {
     criterion: Criterion,
@@ -72,12 +78,24 @@ pub(super) struct Estimate {
     /// From sampling and from the paths' ends.
     pub error: f64,
     pub size: f64,
+    /// Whether a few rare paths carry so much of the variance that `error` may be far too small.
+    pub skewed: bool,
 }
 
 impl Estimate {
     pub fn of(totals: &[Total]) -> Self {
         let mean = |of: fn(&Total) -> f64| mean_and_error(&totals.iter().map(of).collect::<Vec<_>>());
         let (value, sampling) = mean(|total| total.value);
-        Self { value, error: sampling.hypot(mean(|total| total.drift).0), size: mean(|total| total.size).0 }
+        let count = totals.len() as f64;
+        let deviation = sampling * (count - 1.0).sqrt();
+        let skewness =
+            totals.iter().map(|total| ((total.value - value) / deviation).powi(3)).sum::<f64>() / count;
+        let skewed = sampling > 0.0 && skewness.abs() > MILD_SKEWNESS && count < COCHRAN * skewness.powi(2);
+        Self {
+            value,
+            error: sampling.hypot(mean(|total| total.drift).0),
+            size: mean(|total| total.size).0,
+            skewed,
+        }
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Trial<'a> {
     pub law: Option<&'a [f64]>,
     pub agents: Option<u64>,
     pub seed: u64,
+    /// How many steps of a horizon are already taken.
+    pub first: usize,
     pub steps: usize,
 }
 
@@ -76,7 +78,7 @@ impl<'a> Trial<'a> {
         notes: Notes,
         observer: &dyn Observer,
     ) -> Result<Paths> {
-        let values = self.policy.values_at(0);
+        let values = self.policy.values_at(self.first);
         let mean = if self.start.is_some() { 0.0 } else { values.iter().sum::<f64>() / values.len() as f64 };
         let mut wanted = rules.iter().flat_map(|&rule| numbers.clone().map(move |number| (rule, number)));
         let (mut paths, unset) = (Paths::default(), vec![0.0; self.policy.model().states.count()]);
@@ -86,7 +88,7 @@ impl<'a> Trial<'a> {
             if block.is_empty() {
                 return Ok(paths);
             }
-            walk(self.policy, &unset, 0..self.steps, &mut block, observer)?;
+            walk(self.policy, &unset, self.first..self.first + self.steps, &mut block, observer)?;
             for path in block {
                 path.fault.map_or(Ok(()), Err)?;
                 paths.totals.push(path.total);
@@ -104,7 +106,7 @@ impl<'a> Trial<'a> {
             Some(start) => (start.to_vec(), 0.0),
             None => {
                 let point = shocks.random_range(0..self.policy.points());
-                (self.policy.population(point), self.policy.values_at(0)[point] - mean_value)
+                (self.policy.population(point), self.policy.values_at(self.first)[point] - mean_value)
             }
         };
         let model = self.policy.model();
@@ -151,10 +153,11 @@ impl Walker for Path<'_> {
             return next.copy_from_slice(turn.shares);
         }
         let (pair, law) = (turn.best.pair, self.trial.law.unwrap_or(&turn.chooser.law));
+        let step = turn.step - self.trial.first;
         let shock = draw(law.iter().copied(), &mut self.shocks);
         let mut reward = turn.moves.reward(pair, shock);
         turn.moves.next(pair, shock, next);
-        let notes = self.recorder.as_ref().is_some_and(|recorder| recorder.wants(turn.step));
+        let notes = self.recorder.as_ref().is_some_and(|recorder| recorder.wants(step));
         if notes || self.crowd.is_some() {
             let choice = self.insists_on(turn.shares).unwrap_or(pair as u32);
             let mut policy = self.trial.policy.problem.policies.policy(turn.shares, choice);
@@ -169,7 +172,7 @@ impl Walker for Path<'_> {
             }
         }
         let expected = turn.expected(pair, law);
-        self.total.add(turn.step, reward, turn.pairs.outcome(pair, shock) - expected, expected);
+        self.total.add(step, reward, turn.pairs.outcome(pair, shock) - expected, expected);
         self.widest = self.widest.max(turn.pairs.count);
     }
 }

@@ -18,27 +18,37 @@ const MAX_STEPS: usize = 2000;
 /// So many candidates are always affordable.
 const ALWAYS: f64 = 64.0;
 
-/// The best constant policy found within about `budget` cases, and whether all were tried.
+/// What the races found.
+pub(super) struct Winner {
+    pub laws: Constant,
+    /// Whether every constant policy was tried.
+    pub exhaustive: bool,
+    /// The widest gap between two candidates' values in one round.
+    pub spread: f64,
+}
+
+/// The best constant policy found within about `budget` cases.
 pub(super) fn best_constant(
     mut trial: Trial,
     paths: usize,
     budget: f64,
     observer: &dyn Observer,
-) -> Result<(Constant, bool)> {
+) -> Result<Winner> {
     let policies = &trial.policy.problem.policies;
     if trial.policy.model().criterion.horizon().is_none() {
         trial.steps = trial.steps.min(MAX_STEPS);
     }
     let runs = budget / (trial.steps as f64 * trial.step_cost(1));
     let counts: Vec<usize> = policies.counts().collect();
-    let mut best = vec![0; counts.len()];
+    let (mut best, mut spread) = (vec![0; counts.len()], 0.0);
     let with =
         |laws: &Constant, state: usize, law: usize| [&laws[..state], &[law], &laws[state + 1..]].concat();
     if policies.total() <= (runs / 2.0).max(ALWAYS) {
         let all = counts.iter().enumerate().fold(vec![best], |all, (state, &count)| {
             all.iter().flat_map(|laws| (0..count).map(move |law| with(laws, state, law))).collect()
         });
-        return Ok((race(&trial, all, paths, runs, observer)?, true));
+        let laws = race(&trial, all, paths, runs, &mut spread, observer)?;
+        return Ok(Winner { laws, exhaustive: true, spread });
     }
     // Too many to try: improve one state's law at a time, going round twice.
     let open: Vec<usize> = (0..counts.len()).filter(|&state| counts[state] > 1).collect();
@@ -47,9 +57,10 @@ pub(super) fn best_constant(
         let tried = counts[state].min(runs.max(ALWAYS) as usize);
         let laws = (0..tried).map(|index| index * (counts[state] - 1) / (tried - 1));
         let others = laws.filter(|&law| law != best[state]).map(|law| with(&best, state, law));
-        best = race(&trial, [best.clone()].into_iter().chain(others).collect(), paths, runs, observer)?;
+        let field = [best.clone()].into_iter().chain(others).collect();
+        best = race(&trial, field, paths, runs, &mut spread, observer)?;
     }
-    Ok((best, false))
+    Ok(Winner { laws: best, exhaustive: false, spread })
 }
 
 /// The winner after about `runs` paths in all. Ties go to the earlier candidate.
@@ -58,6 +69,7 @@ fn race(
     mut field: Vec<Constant>,
     max_paths: usize,
     runs: f64,
+    spread: &mut f64,
     observer: &dyn Observer,
 ) -> Result<Constant> {
     let rounds = (field.len() as f64).log(CULL as f64).ceil();
@@ -68,6 +80,7 @@ fn race(
         let totals = trial.run(&rules, first..first + paths, Notes::default(), observer)?.totals;
         let mut ranked: Vec<_> = totals.chunks(paths).map(|own| Estimate::of(own).value).zip(field).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        *spread = spread.max(ranked[0].0 - ranked[ranked.len() - 1].0);
         ranked.truncate(if trial.is_certain() { 1 } else { ranked.len().div_ceil(CULL) });
         field = ranked.into_iter().map(|(_, laws)| laws).collect();
         first += paths;
