@@ -76,10 +76,8 @@ impl AnyModel {
 
     /// `hedgefield bound`.
     pub fn bound(&self, watcher: Watcher) -> Result<Answer, Failure> {
-        match self.job(watcher) {
-            AnyJob::Population(job) => Form::capture(|form| bound::answer(*job, form)),
-            AnyJob::Mdp(_) => Err(Failure::Usage("the guarantees are for population models".into())),
-        }
+        let job = self.job(watcher);
+        Form::capture(|form| bound::answer(job, form))
     }
 }
 

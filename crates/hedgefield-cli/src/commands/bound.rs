@@ -1,29 +1,78 @@
 //! `hedgefield bound`: the paper's guarantees for a model.
 
-use hedgefield::bound::{Claim, Discounted, Discretisation, Iterations};
+use hedgefield::bound::{Claim, Discounted, Discretisation, Iterations, Theory};
+use hedgefield::mdp::MdpModel;
+use hedgefield::population::Criterion;
 use serde_json::json;
 
-use super::solve;
+use super::{shortest_path, solve};
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::{Job, ModelArguments};
+use crate::job::{AnyJob, Job, ModelArguments};
+use crate::mdp::{self, MdpJob};
 use crate::text::{self, rounded};
 
+const RESIDUAL: &str = "The Bellman residual: the plan against the exact one, with no assumptions";
+
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    answer(arguments.load()?, &arguments.form)
+    answer(arguments.open()?, &arguments.form)
 }
 
-pub fn answer(job: Job, form: &Form) -> Result<(), Failure> {
+pub fn answer(job: AnyJob, form: &Form) -> Result<(), Failure> {
+    match job {
+        AnyJob::Population(job) => for_population(&job, form),
+        AnyJob::Mdp(job) => for_mdp(&job, form),
+    }
+}
+
+fn for_population(job: &Job, form: &Form) -> Result<(), Failure> {
     let guarantees = job.compute(hedgefield::bound)?;
-    let solution = &guarantees.solution;
-    let text = format!(
-        "{}\n\n{}\n\nThe Bellman residual: the plan against the grid's exact one, with no assumptions\n{}",
-        job.heading(),
-        discounted(&guarantees.discounted),
-        text::facts(solve::facts(&job, solution)),
-    );
-    form.print([job.subject(), solve::fields(&job, solution), json!(guarantees.discounted)], &text)?;
+    let (solution, states) = (&guarantees.solution, &job.model().states.names);
+    let point = |point| {
+        let shares = states.iter().zip(solution.policy.population(point)).filter(|(_, share)| *share > 0.0);
+        format!(
+            "({})",
+            shares
+                .map(|(name, share)| format!("{name} {}", rounded(share, 3)))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    };
+    let theory = match &guarantees.theory {
+        Theory::Discounted(theorems) => discounted(theorems),
+        Theory::Average(found) => shortest_path::text(found, point, |choice| format!("policy {choice}")),
+    };
+    let text =
+        format!("{}\n\n{theory}\n\n{RESIDUAL}\n{}", job.heading(), text::facts(solve::facts(job, solution)));
+    form.print([job.subject(), solve::fields(job, solution), json!(guarantees.theory)], &text)?;
     Failure::unless_converged(solution.converged, solution.error_bound, solution.policy.ran_out_of_sweeps())
+}
+
+fn for_mdp(job: &MdpJob, form: &Form) -> Result<(), Failure> {
+    let (model, solution) = (job.model(), job.compute(MdpModel::solve)?);
+    let (mut theory, mut fields) =
+        ("The papers' theorems need a population model, or `average = true`.".into(), json!({}));
+    if model.criterion == Criterion::Average {
+        let found = job.compute(MdpModel::shortest_path)?;
+        theory = shortest_path::text(
+            &found,
+            |state| model.states.text(state),
+            |action| model.actions.text(action),
+        );
+        fields = json!(found);
+        let labels = |&(state, action): &(usize, u32)| {
+            [mdp::label(&model.states, state), mdp::label(&model.actions, action as usize)]
+        };
+        fields["reference_state"] = mdp::label(&model.states, found.reference_state);
+        fields["witness"] = json!(found.witness.iter().map(labels).collect::<Vec<_>>());
+    }
+    let text = format!(
+        "{}\n\n{theory}\n\n{RESIDUAL}\n{}",
+        job.heading(),
+        text::facts(mdp::solve::facts(job, &solution))
+    );
+    form.print([job.subject(), mdp::solve::fields(job, &solution), fields], &text)?;
+    mdp::solve::unless_converged(job, &solution)
 }
 
 fn discounted(theorems: &Discounted) -> String {

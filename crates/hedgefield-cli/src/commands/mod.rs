@@ -8,6 +8,7 @@ pub mod check;
 pub mod learn;
 pub mod new;
 pub mod run;
+mod shortest_path;
 pub mod simulate;
 pub mod solve;
 

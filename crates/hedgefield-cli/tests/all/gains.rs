@@ -79,3 +79,16 @@ fn a_study_compares_the_methods_under_their_bounds() {
         assert!(desk.read("study/profile.csv").contains("\nexact,0,0,,"));
     }
 }
+
+#[test]
+fn bound_names_the_states_that_avoid_the_reference() {
+    let desk = Desk::new();
+    desk.write("loop.csv", "idstatefrom,idaction,idstateto,probability,cost\nhome,go,away,1,1\naway,stay,away,1,2\naway,back,home,1,0\n");
+    let bound =
+        |state| desk.json(&format!("bound loop.csv --set average=true --set learn.reference_state={state}"));
+    assert_eq!(bound("home")["witness"], serde_json::json!([["away", "stay"]]));
+    // From anywhere, `away` is at most two steps off.
+    assert!((bound("away")["contraction"]["factor"].as_f64().unwrap() - 0.5).abs() < 1e-9);
+    let robust = desk.json("bound systemic-risk.toml --unset discount --unset learn --set average=true");
+    assert!(robust["concentration"].is_null() && robust["witness"].is_array());
+}

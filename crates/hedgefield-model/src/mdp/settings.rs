@@ -2,7 +2,7 @@
 
 use hedgefield::Options;
 use hedgefield::mdp::Labels;
-use hedgefield::options::{LearnOptions, SolveOptions};
+use hedgefield::options::{BoundOptions, LearnOptions, SolveOptions};
 use hedgefield::population::Criterion;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -43,6 +43,8 @@ pub(super) struct Settings {
     #[serde(default)]
     solve: SolveOptions,
     learn: Option<LearnOptions>,
+    #[serde(default)]
+    bound: BoundOptions,
 }
 
 impl Settings {
@@ -51,7 +53,7 @@ impl Settings {
         let source = Source { name: name.into(), text: String::new() };
         let (mut document, _, table) = Document::read_as::<IgnoredAny>(&source, edits)?;
         if let Some(key) = FOREIGN.into_iter().find(|key| table.contains_key(*key)) {
-            let mend = "remove it; an MDP takes discount, horizon, average, start, name, solve.* and learn.*";
+            let mend = "remove it; an MDP takes discount, horizon, average, start, name, solve.*, learn.* and bound.confidence";
             return Err(
                 document.explain(Problem::new(key, "this means nothing for an ordinary MDP", mend).on_key())
             );
@@ -81,7 +83,12 @@ impl Settings {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let options = Options { solve: self.solve.clone(), learn: self.learn.clone(), ..Options::default() };
+        let options = Options {
+            solve: self.solve.clone(),
+            learn: self.learn.clone(),
+            bound: self.bound.clone(),
+            ..Options::default()
+        };
         options.validate(1)?;
         Ok(options)
     }

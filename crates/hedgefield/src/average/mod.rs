@@ -11,7 +11,10 @@
 //! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere.
 
 mod aliases;
+mod assumption;
 mod comparison;
+mod concentration;
+mod guarantees;
 mod interval;
 mod learner;
 mod models;
@@ -24,6 +27,7 @@ mod survey;
 mod tests;
 
 pub(crate) use comparison::compare;
+pub use guarantees::{Concentration, Contraction, ShortestPath};
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use models::{PopulationLearning, learn};

@@ -106,6 +106,11 @@ impl MdpModel {
         options: &Options,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
+        self.mdp.learn_average(methods, &self.learn_options(options)?, &options.solve, observer)
+    }
+
+    /// The options, with the reference state by number.
+    pub(super) fn learn_options(&self, options: &Options) -> Result<LearnOptions> {
         let mut learn = options.learn.clone().unwrap_or_default();
         if let Some(label) = &mut learn.reference_state {
             let text = match label {
@@ -117,6 +122,6 @@ impl MdpModel {
                 || Error::invalid("learn.reference_state", format!("there is no state `{text}`"), mend);
             *label = StateLabel::Number(self.states.find(&text).ok_or_else(unknown)? as u64);
         }
-        self.mdp.learn_average(methods, &learn, &options.solve, observer)
+        Ok(learn)
     }
 }

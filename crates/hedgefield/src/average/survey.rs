@@ -12,6 +12,7 @@ use crate::progress::Observer;
 
 /// The pilot makes one update for so many of a run's, and each walk as many steps, within these limits.
 const PILOT_SHARE: u64 = 10;
+const PILOT_UPDATES: u64 = 30_000_000;
 const WALK_STEPS: [u64; 2] = [10_000, 200_000];
 const PILOT_SEED: u64 = u64::MAX;
 
@@ -47,7 +48,7 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
         Scales { reference: 0, return_time: 1.0, memory: 1.0, sweeps, first_gain, rewards: [least, most] };
 
     // Long steps carry values far, at the price of noise that the policy mostly survives.
-    let updates = (task.effort.updates / PILOT_SHARE).max(pairs as u64);
+    let updates = (task.effort.updates / PILOT_SHARE).min(PILOT_UPDATES).max(pairs as u64);
     let horizon = updates as f64 / pairs as f64;
     let brisk = Scales { memory: horizon / 50.0, ..scales.clone() };
     let steps = Steps::new(LearnMethod::Rvi, brisk, &LearnOptions::default())?;

@@ -12,10 +12,11 @@ mod sample;
 
 use serde::Serialize;
 
+use crate::average::ShortestPath;
 use crate::error::Result;
 use crate::options::Options;
 use crate::planning::{Solution, solve};
-use crate::population::Model;
+use crate::population::{Criterion, Model};
 use crate::progress::Observer;
 
 /// The guarantees for one model.
@@ -23,8 +24,18 @@ use crate::progress::Observer;
 pub struct Guarantees {
     /// The exact plan. Its error bound comes from the Bellman residual, and always holds on the grid.
     pub solution: Solution,
-    /// The theorems for a discount.
-    pub discounted: Discounted,
+    /// What the papers add to that.
+    pub theory: Theory,
+}
+
+/// The results that go with a model's criterion.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Theory {
+    /// For a discount, or else why they don't apply.
+    Discounted(Box<Discounted>),
+    /// For the long-run average.
+    Average(ShortestPath),
 }
 
 /// Theorems 2.15 and 2.17 for one model.
@@ -141,5 +152,9 @@ pub struct Iterations {
 pub fn bound(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Guarantees> {
     let solution = solve(model, options, observer)?;
     observer.begin("checking assumptions", None);
-    Ok(Guarantees { discounted: discounted::guarantees(&solution.policy, observer)?, solution })
+    let theory = match model.criterion {
+        Criterion::Average => Theory::Average(ShortestPath::of(&solution.policy, observer)?),
+        _ => Theory::Discounted(discounted::guarantees(&solution.policy, observer)?.into()),
+    };
+    Ok(Guarantees { theory, solution })
 }

@@ -1,0 +1,79 @@
+//! What the theory of SSP Q-learning promises, in words.
+
+use hedgefield::average::ShortestPath;
+
+use crate::text::{self, rounded};
+
+/// How many of a witness's states are named.
+const NAMED: usize = 5;
+
+/// `state` and `action` give their names.
+pub fn text(
+    found: &ShortestPath,
+    state: impl Fn(usize) -> String,
+    action: impl Fn(usize) -> String,
+) -> String {
+    let mut facts = vec![("Reference state", state(found.reference_state))];
+    let named = found
+        .witness
+        .iter()
+        .take(NAMED)
+        .map(|&(at, choice)| format!("{} in {}", action(choice as usize), state(at)));
+    facts.push(("Every policy reaches it", match found.witness.len() {
+        0 => "yes".into(),
+        count => format!(
+            "NO: {count} states can avoid it for ever, as by taking {}. There is no guarantee, but a run still \
+             converges if the best policy keeps visiting it",
+            named.collect::<Vec<_>>().join("; ")
+        ),
+    }));
+    match &found.contraction {
+        Some(contraction) => {
+            let longest = rounded(contraction.weights.iter().copied().fold(1.0, f64::max), 4);
+            facts.push((
+                "Contraction",
+                format!(
+                    "{}, in the norm max |Q| / w; the largest weight w is {longest}",
+                    rounded(contraction.factor, 6)
+                ),
+            ));
+        }
+        None if found.witness.is_empty() => {
+            facts.push(("Contraction", "too close to 1 to compute, so any bound is vacuous".into()))
+        }
+        None => {}
+    }
+    match &found.concentration {
+        Some(bounds) => {
+            let verdict = |bound: f64| {
+                let vacuous = if bound >= bounds.reward_range {
+                    "; vacuous, as the payoffs span less than that"
+                } else {
+                    ""
+                };
+                format!("Q is within {} of its fixed point in that norm{vacuous}", text::bound(bound))
+            };
+            facts.extend([
+                (
+                    "Concentration",
+                    format!(
+                        "after {} updates, with confidence {}",
+                        text::count(bounds.updates as f64),
+                        bounds.confidence
+                    ),
+                ),
+                ("Synchronous", verdict(bounds.synchronous)),
+                (
+                    "One trajectory",
+                    bounds.trajectory.map_or("it mixes too slowly for a bound".into(), verdict),
+                ),
+            ]);
+        }
+        None if found.contraction.is_some() => {
+            facts.push(("Concentration", "the bound does not cover an adversary".into()))
+        }
+        None => {}
+    }
+    facts.push(("In practice", "`hedgefield learn` gives each run a far tighter interval".into()));
+    format!("SSP Q-learning\n{}", text::facts(facts))
+}

@@ -1,0 +1,188 @@
+//! What the theory of SSP Q-learning promises for one table.
+
+use serde::Serialize;
+
+use super::concentration::Setting;
+use super::models::rows_to_learn;
+use super::sampler::extremes;
+use super::{Source, Steps, Task};
+use crate::ambiguity::Ball;
+use crate::error::Result;
+use crate::mdp::MdpModel;
+use crate::options::{LearnMethod, Options};
+use crate::policy::Policy;
+use crate::progress::Observer;
+
+/// SSP Q-learning's assumption, contraction and concentration bound.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ShortestPath {
+    /// The state, or grid point, at which paths end.
+    pub reference_state: usize,
+    /// States, each with an action, that never lead out of their set or to the reference state. The
+    /// assumption holds if there are none.
+    pub witness: Vec<(usize, u32)>,
+    /// Absent if the assumption fails, or the reference state is reached too slowly to compute with.
+    pub contraction: Option<Contraction>,
+    /// Absent without a contraction, and against an adversary.
+    pub concentration: Option<Concentration>,
+}
+
+/// The norm max |Q| / w, in which the expected update contracts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Contraction {
+    /// 1 - 1 / max w.
+    pub factor: f64,
+    /// For each pair, the longest that any policy can expect to take from it to the reference state.
+    pub weights: Vec<f64>,
+}
+
+/// Bounds on the weighted distance from Q to the fixed point at the current gain.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Concentration {
+    /// After so many updates.
+    pub updates: u64,
+    /// The chance with which each holds, at all times at once.
+    pub confidence: f64,
+    /// When each pass updates every pair.
+    pub synchronous: f64,
+    /// Along one trajectory with random actions. Absent if it mixes too slowly to compute with.
+    pub trajectory: Option<f64>,
+    /// No fixed point is further than this from 0, so a larger bound says little.
+    pub reward_range: f64,
+}
+
+impl Task<'_> {
+    fn guarantees(&self, confidence: f64, observer: &dyn Observer) -> Result<ShortestPath> {
+        observer.begin("checking assumptions", None);
+        let (source, steps) =
+            (&self.source, Steps::new(LearnMethod::Ssp, self.survey(observer)?.scales, &self.options)?);
+        let reference_state = steps.reference();
+        let witness = source.witness(reference_state);
+        let weights = if witness.is_empty() { source.weights(reference_state, observer)? } else { None };
+        let concentration = weights.as_ref().filter(|_| source.ball.is_fixed()).map(|weights| {
+            let (updates, frequencies) = (self.effort.updates, source.frequencies(reference_state));
+            let distance = |frequencies| {
+                let (reference, reward_spread) = (source.rows.pairs(reference_state), source.reward_spread());
+                let (initial_q, risk) = (self.options.initial_q, 1.0 - confidence);
+                Setting { steps: &steps, weights, reference, reward_spread, initial_q, frequencies, risk }
+                    .distance(updates)
+            };
+            let [least, most] = steps.scales.rewards;
+            let trajectory = frequencies.as_deref().map(|frequencies| distance(Some(frequencies)));
+            Concentration {
+                updates,
+                confidence,
+                synchronous: distance(None),
+                trajectory,
+                reward_range: most - least,
+            }
+        });
+        let factor = |weights: &[f64]| 1.0 - 1.0 / extremes(weights.iter().copied())[1];
+        let contraction = weights.map(|weights| Contraction { factor: factor(&weights), weights });
+        Ok(ShortestPath { reference_state, witness, contraction, concentration })
+    }
+}
+
+impl ShortestPath {
+    pub(crate) fn of(policy: &Policy, observer: &dyn Observer) -> Result<Self> {
+        let (rows, options) = (rows_to_learn(&policy.problem, observer)?, policy.options());
+        let source = Source { rows: &rows, ball: &policy.ball, own_rewards: None };
+        let task = Task::new(source, policy.model().sense, options.learn.clone().unwrap_or_default())?;
+        task.guarantees(options.bound.confidence, observer)
+    }
+}
+
+impl MdpModel {
+    /// What the theory promises for SSP Q-learning with `options.learn`, at `options.bound.confidence`.
+    pub fn shortest_path(&self, options: &Options, observer: &dyn Observer) -> Result<ShortestPath> {
+        options.bound.validate()?;
+        let (mdp, ball) = (&self.mdp, Ball::fixed(&[1.0]));
+        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
+        Task::new(source, mdp.sense(), self.learn_options(options)?)?
+            .guarantees(options.bound.confidence, observer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::GainLearner;
+    use super::super::aliases::Aliases;
+    use super::super::schedule::{Run, Tour};
+    use super::*;
+    use crate::Silent;
+    use crate::mdp::{Mdp, examples};
+    use crate::options::{LearnOptions, Schedule, StateLabel};
+
+    fn task<'a>(mdp: &'a Mdp, ball: &'a Ball, reference: u64, updates: u64) -> Task<'a> {
+        let reference_state = Some(StateLabel::Number(reference));
+        let options = LearnOptions { reference_state, updates: Some(updates), ..Default::default() };
+        Task::new(Source { rows: &mdp.rows, ball, own_rewards: Some(&mdp.own_rewards) }, mdp.sense(), options)
+            .unwrap()
+    }
+
+    #[test]
+    fn a_forest_burns_to_its_first_age_but_can_be_kept_from_its_last() {
+        let (forest, ball) = (examples::forest(3).unwrap(), Ball::fixed(&[1.0]));
+        let first = task(&forest, &ball, 0, 1000).guarantees(0.95, &Silent).unwrap();
+        // Waiting, a fire comes after ten steps on average; cutting returns at once.
+        let Contraction { factor, weights } = first.contraction.unwrap();
+        assert!(first.witness.is_empty() && (factor - 0.9).abs() < 1e-9);
+        assert!(
+            weights.iter().zip([10.0, 1.0].iter().cycle()).all(|(found, exact)| (found - exact).abs() < 1e-8)
+        );
+        let last = task(&forest, &ball, 2, 1000).guarantees(0.95, &Silent).unwrap();
+        assert_eq!((last.witness, last.contraction), (vec![(0, 0), (1, 1)], None));
+    }
+
+    #[test]
+    fn the_bounds_lie_above_every_simulated_run() {
+        let (mdp, ball, updates) = (examples::random_dense(3, 2, 1).unwrap(), Ball::fixed(&[1.0]), 600_000);
+        let task = task(&mdp, &ball, 0, updates);
+        let found = task.guarantees(0.95, &Silent).unwrap();
+        let (weights, bounds) = (found.contraction.unwrap().weights, found.concentration.unwrap());
+        let steps =
+            Steps::new(LearnMethod::Ssp, task.survey(&Silent).unwrap().scales, &task.options).unwrap();
+        let (rows, aliases) = (&mdp.rows, Aliases::new(&mdp.rows, &mdp.own_rewards));
+        for (schedule, bound) in
+            [(Schedule::Synchronous, bounds.synchronous), (Schedule::Trajectory, bounds.trajectory.unwrap())]
+        {
+            let tour = Tour { schedule, ..task.tour(0.0) };
+            let distance = |seed| {
+                let mut run = [Run::new(
+                    GainLearner::new(&task.actions, steps.clone(), 0.0).unwrap(),
+                    &aliases,
+                    &tour,
+                    seed,
+                )];
+                Run::advance(&mut run, &tour, updates);
+                let mut fixed = vec![0.0_f64; 6];
+                for _ in 0..500 {
+                    let values = [0.0, fixed[2].max(fixed[3]), fixed[4].max(fixed[5])];
+                    fixed = (0..6)
+                        .map(|pair| {
+                            rows.reward(pair, 0) - run[0].learner.gain() + rows.onward(pair, 0, &values)
+                        })
+                        .collect();
+                }
+                extremes(
+                    run[0]
+                        .learner
+                        .q()
+                        .zip(&fixed)
+                        .zip(&weights)
+                        .map(|((q, fixed), weight)| (q - fixed).abs() / weight),
+                )[1]
+            };
+            let worst = extremes((0..20).map(distance))[1];
+            println!("{schedule:?}: bound {bound}, worst of 20 runs {worst}");
+            assert!(worst < bound, "{schedule:?}");
+        }
+        let later = task_bounds(&mdp, &ball, 10_u64.pow(15));
+        println!("{later:?}");
+        assert!(later.synchronous < bounds.synchronous / 10.0 && later.trajectory < bounds.trajectory);
+    }
+
+    fn task_bounds(mdp: &Mdp, ball: &Ball, updates: u64) -> Concentration {
+        task(mdp, ball, 0, updates).guarantees(0.95, &Silent).unwrap().concentration.unwrap()
+    }
+}
