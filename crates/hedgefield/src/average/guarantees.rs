@@ -150,7 +150,7 @@ mod tests {
             let distance = |seed| {
                 let mut run = [Run::new(
                     GainLearner::new(&task.actions, steps.clone(), 0.0).unwrap(),
-                    &aliases,
+                    aliases.sampler(),
                     &tour,
                     seed,
                 )];
@@ -178,7 +178,6 @@ mod tests {
             assert!(worst < bound, "{schedule:?}");
         }
         let later = task_bounds(&mdp, &ball, 10_u64.pow(15));
-        println!("{later:?}");
         assert!(later.synchronous < bounds.synchronous / 10.0 && later.trajectory < bounds.trajectory);
     }
 
