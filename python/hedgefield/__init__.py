@@ -6,6 +6,7 @@ each returns a `Result`.
 
 from ._core import VERSION as __version__
 from ._core import ModelError
+from ._live import LiveLearning, learn_live
 from ._loading import load, load_policy, template, templates
 from ._mdp import Mdp
 from ._model import Model
@@ -18,6 +19,7 @@ __all__ = [
     "ConvergenceWarning",
     "Decision",
     "Learning",
+    "LiveLearning",
     "Mdp",
     "MdpPolicy",
     "MdpSolution",
@@ -31,6 +33,7 @@ __all__ = [
     "Study",
     "WorstCase",
     "__version__",
+    "learn_live",
     "load",
     "load_policy",
     "template",

@@ -21,7 +21,7 @@ def hospital():
     return hf.template("hospital").solve(radius=0.05)
 
 
-@pytest.mark.parametrize(("verb", "name"), [("check", "seir"), ("solve", "hospital"), ("bound", "flood")])
+@pytest.mark.parametrize(("verb", "name"), [("check", "seir"), ("solve", "seir"), ("bound", "flood")])
 def test_a_command_gives_the_command_lines_fields(verb, name, models, command):
     path = models / f"{name}.toml"
     result = getattr(hf.load(path), verb)(radius=0.05)

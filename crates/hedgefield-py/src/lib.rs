@@ -4,6 +4,7 @@
 #![cfg(feature = "extension")]
 
 mod functions;
+mod live;
 mod mdp;
 mod model;
 mod policy;
@@ -27,6 +28,8 @@ mod _core {
 
     #[pymodule_export]
     use super::ModelError;
+    #[pymodule_export]
+    use crate::live::learn_live;
     #[pymodule_export]
     use crate::mdp::Table;
     #[pymodule_export]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield_cli::Saved;
-use hedgefield_cli::embed::{self, AnyModel, AnyPolicy, Failure};
+use hedgefield_cli::embed::{self, AnyModel, AnyPolicy};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::mdp::Table;
 use crate::model::{Model, Reply, reply};
-use crate::running::{Conditions, exception, failure};
+use crate::running::{Conditions, exception, failure, from_json};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -128,8 +128,7 @@ impl Policy {
     /// `options` is a JSON object of `SimulateOptions`.
     fn simulate(&self, py: Python, options: &str, conditions: Conditions) -> PyResult<Reply> {
         let saved = self.population()?;
-        let options =
-            serde_json::from_str(options).map_err(|error| exception(Failure::Usage(error.to_string())))?;
+        let options = from_json(options)?;
         conditions.run(py, |watcher| saved.simulate(&options, watcher).map(reply))
     }
 

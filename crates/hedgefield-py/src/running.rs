@@ -13,10 +13,12 @@ use hedgefield_cli::embed::{Failure, Watcher};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::de::DeserializeOwned;
 
 use crate::ModelError;
 
-const POLL: Duration = Duration::from_millis(50);
+/// How often to look for Ctrl-C.
+pub const POLL: Duration = Duration::from_millis(50);
 
 /// How a call runs.
 #[derive(Default, FromPyObject)]
@@ -48,13 +50,14 @@ impl Conditions {
                 }
             })
         });
-        let raised = lock(&watch.raised).take();
+        let raised = watch.rethrow();
         crew.dismiss();
-        raised.map_or(Ok(()), Err)?;
+        raised?;
         outcome.expect("a panic has left the scope by now").map_err(exception)
     }
 
-    fn look(&self, py: Python, watch: &Watch) {
+    /// Passes any signal on to `watch`, and shows its progress.
+    pub fn look(&self, py: Python, watch: &Watch) {
         let (stage, work) = lock(&watch.stage).clone();
         let show = |show: &Py<PyAny>| show.call1(py, (stage, watch.done.load(Relaxed), work)).map(drop);
         if let Err(error) = py.check_signals().and_then(|()| self.progress.as_ref().map_or(Ok(()), show)) {
@@ -88,6 +91,13 @@ pub fn failure(error: hedgefield::Error) -> Failure {
     }
 }
 
+/// Options from a JSON object, through the same types as a model file's.
+pub fn from_json<T: DeserializeOwned>(object: &str) -> PyResult<T> {
+    // By way of a value, so that a message has no line and column.
+    let options = serde_json::from_str(object).and_then(serde_json::from_value);
+    options.map_err(|error| ModelError::new_err(error.to_string()))
+}
+
 /// A message without the command line's prefixes, since an exception or a warning has its own.
 pub fn plain(text: &str) -> String {
     let text = ["error: ", "warning: ", "--"].iter().fold(text, |text, word| text.trim_start_matches(word));
@@ -100,8 +110,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// One call's progress, and the exception that ends it.
 #[derive(Default)]
-struct Watch {
+pub struct Watch {
     stage: Mutex<(String, Option<u64>)>,
     done: AtomicU64,
     stopped: AtomicBool,
@@ -110,7 +121,11 @@ struct Watch {
 }
 
 impl Watch {
-    fn raise(&self, error: PyErr) {
+    pub fn rethrow(&self) -> PyResult<()> {
+        lock(&self.raised).take().map_or(Ok(()), Err)
+    }
+
+    pub fn raise(&self, error: PyErr) {
         if !self.stopped.swap(true, Relaxed) {
             *lock(&self.raised) = Some(error);
         }

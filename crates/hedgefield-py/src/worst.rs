@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::running::{Conditions, exception, failure};
+use crate::running::{Conditions, failure, from_json};
 
 /// How many outcomes a thread takes at a time, at least.
 const BLOCK: usize = 4096;
@@ -23,8 +23,7 @@ pub fn worst_case<'py>(
     ambiguity: &str,
     conditions: Conditions,
 ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
-    let options =
-        serde_json::from_str(ambiguity).map_err(|error| exception(Failure::Usage(error.to_string())))?;
+    let options = from_json(ambiguity)?;
     let outcomes = outcomes.as_slice()?;
     let lists = conditions.run(py, |watcher| {
         let ball = Ball::new(&values, &law, &options, 1.0).map_err(failure)?;

@@ -32,6 +32,7 @@ fn learn_population(job: &Job, form: &Form, out: Option<&Path>) -> Result<(), Fa
     let reference: Vec<_> = named.map(|(name, share)| format!("{name}={}", share as f32)).collect();
     let reference = format!("grid point {} ({})", learning.steps.reference(), reference.join(","));
     let mut text = report(&job.heading(), solve::facts(job, exact), learning, job.model().sense, reference);
+    form.offer(|| job.policy(&learned.policy));
     if let Some(path) = out {
         job.save(&learned.policy, path)?;
         text +=
@@ -49,6 +50,7 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     let (model, learning) = (job.model(), &learnings[0]);
     let reference = format!("state {}", model.states.text(learning.steps.reference()));
     let mut text = report(&job.heading(), exact_facts(job, learning), learning, model.mdp.sense(), reference);
+    form.offer(|| job.policy(&learning.solution()));
     if let Some(path) = out {
         job.save(&learning.solution(), path)?;
         text +=

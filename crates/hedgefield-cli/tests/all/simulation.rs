@@ -1,6 +1,11 @@
 //! Policies followed on the unrounded model, against closed forms and a plain estimator.
 
+use std::sync::Arc;
+
+use hedgefield::population::{Batch, Dynamics, Step};
+use hedgefield::{Model, Silent};
 use hedgefield_cli::Saved;
+use hedgefield_model::{Edit, Loaded, Source};
 use serde_json::Value;
 
 use crate::{Desk, number, rows};
@@ -47,7 +52,7 @@ fn plain_hospital_cost(policy: &hedgefield::Policy, paths: usize) -> (f64, f64) 
     let mut populations = [0.95, 0.002, 0.002, 0.0001, 0.0459].repeat(paths);
     let (mut totals, mut random) = (vec![0.0; paths], 1_u64);
     for step in 0..320 {
-        let choices = policy.act_many(&populations, 0, &hedgefield::Silent).unwrap();
+        let choices = policy.act_many(&populations, 0, &Silent).unwrap();
         for ((shares, choice), total) in populations.chunks_mut(5).zip(choices.chunks(15)).zip(&mut totals) {
             random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             let uniform = (random >> 11) as f64 / 2_f64.powi(53);
@@ -323,4 +328,28 @@ fn slips_are_named() {
     }
     std::fs::write(desk.path("p.npz"), bytes).unwrap();
     assert!(desk.refusal("act p.npz --at S=1", 2).contains("it is compressed"));
+}
+
+/// The same dynamics, which ask for large batches.
+struct Costly(Arc<dyn Dynamics>);
+
+impl Dynamics for Costly {
+    fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
+        self.0.step(batch, step)
+    }
+
+    fn is_costly(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_size_of_a_batch_changes_no_result() {
+    let source =
+        Source { name: "hospital".into(), text: include_str!("../../../../models/hospital.toml").into() };
+    let edits = ["grid.max_points=5000", "ambiguity.radius=0.05"].map(|edit| Edit::Set(edit.into()));
+    let Loaded { model, options, .. } = hedgefield_model::load(&source, &edits).unwrap();
+    let costly = Model { dynamics: Arc::new(Costly(model.dynamics.clone())), ..model.clone() };
+    let [plain, costly] = [model, costly].map(|model| hedgefield::solve(&model, &options, &Silent).unwrap());
+    assert!(plain.policy.record() == costly.policy.record() && plain.audit == costly.audit);
 }

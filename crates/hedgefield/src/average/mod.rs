@@ -8,7 +8,8 @@
 //! ```
 //!
 //! [`Mdp::learn_average`](crate::mdp::Mdp::learn_average) and [`learn`] run them on a model, and give each
-//! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere.
+//! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere,
+//! and [`learn_live`] drives one on a system that has no model.
 
 mod aliases;
 mod assumption;
@@ -17,6 +18,7 @@ mod concentration;
 mod guarantees;
 mod interval;
 mod learner;
+mod live;
 mod models;
 mod runs;
 mod sampler;
@@ -30,6 +32,7 @@ pub(crate) use comparison::compare;
 pub use guarantees::{Concentration, Contraction, ShortestPath};
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
+pub use live::{Environment, LiveLearning, Move, learn_live};
 pub use models::{PopulationLearning, learn};
 pub use runs::{Estimate, GainLearning, GainRun};
 pub(crate) use runs::{Task, one_gain};

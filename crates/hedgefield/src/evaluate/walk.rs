@@ -13,6 +13,9 @@ use crate::progress::Observer;
 /// How many paths a thread steps together.
 const GROUP: usize = 32;
 
+/// Likewise, for dynamics whose calls are costly.
+const COSTLY_GROUP: usize = 1024;
+
 /// One path: it draws its own shocks and keeps its own records.
 pub(crate) trait Walker: Send {
     /// Changes the common start to this path's own.
@@ -55,7 +58,8 @@ pub(crate) fn walk(
         }
         Ok(())
     };
-    let size = GROUP.min(walkers.len().div_ceil(rayon::current_num_threads())).max(1);
+    let most = if policy.model().dynamics.is_costly() { COSTLY_GROUP } else { GROUP };
+    let size = most.min(walkers.len().div_ceil(rayon::current_num_threads())).max(1);
     walkers.par_chunks_mut(size).map(lead).collect::<Vec<_>>().into_iter().collect()
 }
 
