@@ -11,8 +11,9 @@ from ._loading import load, load_policy, template, templates
 from ._mdp import Mdp
 from ._model import Model
 from ._policy import MdpPolicy, Policy
-from ._results import Decision, Learning, MdpSolution, Result, Simulation, Solution, Study
+from ._results import Decision, Learning, MdpSolution, Result, Simulation, Solution, Study, Sweep
 from ._running import ConvergenceWarning, ModelWarning
+from ._sweep import sweep
 from ._worst import WorstCase, worst_case
 
 __all__ = [
@@ -31,11 +32,13 @@ __all__ = [
     "Simulation",
     "Solution",
     "Study",
+    "Sweep",
     "WorstCase",
     "__version__",
     "learn_live",
     "load",
     "load_policy",
+    "sweep",
     "template",
     "templates",
     "worst_case",

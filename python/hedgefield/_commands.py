@@ -13,6 +13,7 @@ from ._keys import Change, to_changes
 from ._policy import AnyPolicy
 from ._results import Learning, Result, ResultT, Study
 from ._running import Conditions, Progress, conditions
+from ._sweep import Recipe, Swept, study
 
 PolicyT = TypeVar("PolicyT", bound=AnyPolicy)
 
@@ -30,6 +31,10 @@ class Commands(ABC, Generic[PolicyT]):
     @abstractmethod
     def _policy(self, native: _core.Policy) -> PolicyT:
         """Wraps a policy for this model."""
+
+    @abstractmethod
+    def _recipe(self, swept: Swept) -> Recipe:
+        """How to build this model's settings."""
 
     def to_dict(self) -> dict[str, Any]:
         """The model's keys, with every change made."""
@@ -56,18 +61,16 @@ class Commands(ABC, Generic[PolicyT]):
         self,
         out: FilePath | None = None,
         *,
+        fresh: bool = False,
         threads: int | None = None,
         progress: Progress = None,
         **changes: Any,
     ) -> Study:
-        """The whole study: plans, learns and evaluates for each radius. With `out`, its folder is kept."""
-        if out is None:
-            import tempfile
+        """The whole study: plans and learns for each radius, and evaluates.
 
-            with tempfile.TemporaryDirectory() as folder:
-                return self.run(folder, threads=threads, progress=progress, **changes)._without_folder()
-        model = self._for("learn", changes)
-        return model._ask(Study, lambda native, how: native.run(out, how), threads, progress)._with_files()
+        With `out`, its folder is kept, and a study that was stopped resumes there unless `fresh`.
+        """
+        return study(self._for("learn", changes), [], out, fresh, threads, progress)
 
     def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
         return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self

@@ -15,6 +15,7 @@ from ._keys import Change, to_changes
 from ._policy import MdpPolicy, labels
 from ._results import MdpSolution
 from ._running import Progress
+from ._sweep import Recipe, Swept
 
 
 class Mdp(Commands[MdpPolicy]):
@@ -94,6 +95,9 @@ class Mdp(Commands[MdpPolicy]):
 
     def _policy(self, native: _core.Policy) -> MdpPolicy:
         return MdpPolicy(native)
+
+    def _recipe(self, swept: Swept) -> Recipe:
+        return Recipe(self._native, self._name, "", self._changes, None, swept)
 
     def __getstate__(self) -> tuple[str, _tables.Rows, list[Change]]:
         return self._name, _tables.Rows(*self._table.rows()), self._changes

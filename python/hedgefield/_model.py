@@ -15,6 +15,7 @@ from ._keys import Change, full_key, to_changes, to_document
 from ._policy import Policy
 from ._results import Result, Solution
 from ._running import ModelWarning, Progress, warn
+from ._sweep import Recipe, Swept
 
 
 class Model(Commands[Policy]):
@@ -64,6 +65,9 @@ class Model(Commands[Policy]):
 
     def _policy(self, native: _core.Policy) -> Policy:
         return Policy(native, self if self._functions else None)
+
+    def _recipe(self, swept: Swept) -> Recipe:
+        return Recipe(self._native, *self._source, self._changes, self._functions, swept)
 
     def __getstate__(self) -> tuple[str, str, list[Change], Functions | None]:
         return (*self._source, self._changes, self._functions)

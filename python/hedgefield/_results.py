@@ -40,7 +40,8 @@ class Result:
             vars(result)["policy"] = policy
         if unconverged:
             warn(unconverged, ConvergenceWarning)
-        parts = [result.fields, *result.fields.get("radii", ()), *result.fields.get("methods", ())]
+        parts = [result.fields, *result.fields.get("methods", ())]
+        parts += [part for each in result.fields.get("settings", parts[:1]) for part in each.get("radii", ())]
         if any((part.get("effort") or part).get("enough_updates") is False for part in parts):
             warn("there were too few updates to learn; raise `updates`, or leave it out", ConvergenceWarning)
         if any(not part.get("agrees", True) for part in parts):
@@ -197,7 +198,7 @@ class Study(Result):
         return self
 
     def to_frame(self, table: str = "profile") -> pd.DataFrame:
-        """One of its tables: `profile`, or `convergence` if it learned."""
+        """One of its tables: `profile`, `values`, or `convergence` if it learned."""
         if f"{table}.csv" not in self.contents:
             tables = [name.removesuffix(".csv") for name in self.contents if name.endswith(".csv")]
             raise _core.ModelError(f"the study has no table {table!r}; it has {', '.join(tables)}")
@@ -219,3 +220,31 @@ class Study(Result):
             f'<img alt="a figure of the study" src="data:image/svg+xml;base64,{svg}">' for svg in figures
         )
         return super()._repr_html_() + "".join(images)
+
+
+class Sweep(Study):
+    """A study for each setting of some `keys`. Each of `settings` has its `setting`, `drifts` and `radii`."""
+
+    keys: list[str]
+
+    def to_frame(self, table: str = "values") -> pd.DataFrame:
+        """One of its tables, with a last column for each key: `values`, `profile`, or `convergence`."""
+        return super().to_frame(table)
+
+    def plot(self, ax: Axes | None = None, key: str | None = None) -> Axes:
+        """Draws the value against one of `keys`, by default the first: a line for each choice of the rest."""
+        key = key or next(iter(self.keys), "ambiguity.radius")
+        if key not in (*self.keys, "ambiguity.radius"):
+            raise _core.ModelError(f"{key!r} was not swept; use one of {', '.join(self.keys)}")
+        curves: dict[str, tuple[list[Any], list[float]]] = {}
+        for each in self.fields["settings"]:
+            for part in each["radii"]:
+                setting = {**each["setting"], "ambiguity.radius": part["radius"]}
+                place = setting.pop(key)
+                name = ", ".join(f"{other.rpartition('.')[2]} {value}" for other, value in setting.items())
+                places, values = curves.setdefault(name, ([], []))
+                places.append(place if isinstance(place, int | float) else str(place))
+                values.append(part["value"])
+        return _plots.lines(
+            _plots.axes(ax, self.name, key, f"worst-case {self.sense} on the grid"), curves, ".-"
+        )

@@ -13,6 +13,7 @@ use hedgefield_report::{Draft, Fault, read_mdp_policy, write_mdp_policy, write_p
 use serde_json::Value;
 
 use crate::answer::Form;
+pub use crate::campaign::{Campaign, Units, work_apart};
 use crate::commands::{act, bound, check, learn, new, run, simulate, solve};
 pub use crate::failure::Failure;
 use crate::job::{AnyJob, Job, Workers};
@@ -69,15 +70,17 @@ impl AnyModel {
         Form::capture(|form| learn::answer(self.job(watcher), form, None))
     }
 
-    /// `hedgefield run`, which writes the folder `out`.
-    pub fn run(&self, out: &Path, watcher: Watcher) -> Result<Answer, Failure> {
-        Form::capture(|form| run::answer(self.job(watcher), form, out))
-    }
-
     /// `hedgefield bound`.
     pub fn bound(&self, watcher: Watcher) -> Result<Answer, Failure> {
         let job = self.job(watcher);
         Form::capture(|form| bound::answer(job, form))
+    }
+}
+
+impl Campaign {
+    /// `hedgefield run`, from where this study stands.
+    pub fn run(self, watcher: Watcher) -> Result<Answer, Failure> {
+        Form::capture(|form| run::answer(self, Workers::Lent(watcher), form))
     }
 }
 

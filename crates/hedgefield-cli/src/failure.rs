@@ -2,6 +2,7 @@
 
 use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
+use hedgefield_report::ledger::LedgerError;
 
 use crate::{OpenError, text};
 
@@ -33,6 +34,9 @@ pub enum Failure {
     /// The user asked it to stop.
     #[error("interrupted; no results were written")]
     Interrupted,
+    /// The user asked a study to stop, after some of its units were done.
+    #[error("interrupted; the finished units are stored, and the same command resumes")]
+    Paused,
 }
 
 impl Failure {
@@ -41,7 +45,7 @@ impl Failure {
             Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
             Self::Unconverged { .. } => 3,
-            Self::Interrupted => INTERRUPTED,
+            Self::Interrupted | Self::Paused => INTERRUPTED,
         }
     }
 
@@ -76,5 +80,17 @@ impl From<OpenError> for Failure {
 impl From<WriteError> for Failure {
     fn from(error: WriteError) -> Self {
         Self::System(error.to_string())
+    }
+}
+
+impl From<LedgerError> for Failure {
+    fn from(error: LedgerError) -> Self {
+        match error {
+            LedgerError::Write(error) => error.into(),
+            LedgerError::Changed(_) => Self::Usage(format!(
+                "{error}\nhelp: undo the change to resume, use --fresh to discard that work, or name another folder"
+            )),
+            error => Self::Usage(error.to_string()),
+        }
     }
 }

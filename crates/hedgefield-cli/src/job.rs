@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 use hedgefield::population::Criterion;
 use hedgefield::{Error, Model, Observer, Options, Policy};
-use hedgefield_model::{Diagnostic, Edit, Loaded, Source};
+use hedgefield_model::{Diagnostic, Edit, Loaded, Settings, Source};
 use hedgefield_report::Draft;
 use serde_json::{Value, json};
 
@@ -60,6 +60,14 @@ impl ModelArguments {
         Ok(AnyJob::Mdp(MdpJob { loaded, workers: Workers::Own(pool) }.into()))
     }
 
+    /// Reads either kind of model, for each setting of its own sweep and of `swept`.
+    pub fn settings(&self, swept: &[String]) -> Result<(Settings, Workers), Failure> {
+        let (pool, path, edits) = (self.threads.pool()?, &self.model, &self.edits.0);
+        let settings = pool.install(|| Settings::open(path, edits, swept))?;
+        progress::catch_ctrl_c();
+        Ok((settings, Workers::Own(pool)))
+    }
+
     /// Reads a population model.
     pub fn load(&self) -> Result<Job, Failure> {
         if hedgefield_model::is_mdp_file(&self.model) {
@@ -69,10 +77,7 @@ impl ModelArguments {
             )));
         }
         let loaded = hedgefield_model::load(&Source::read(&self.model)?, &self.edits.0)?;
-        for warning in &loaded.warnings {
-            // A warning that cannot be shown must not cost the answer.
-            let _ = writeln!(std::io::stderr(), "{warning}\n");
-        }
+        loaded.warnings.iter().for_each(warn);
         self.threads.job(loaded)
     }
 
@@ -80,6 +85,11 @@ impl ModelArguments {
     pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
         probe(option, path, (&self.model, "model"))
     }
+}
+
+pub fn warn(warning: &impl std::fmt::Display) {
+    // A warning that cannot be shown must not cost the answer.
+    let _ = writeln!(std::io::stderr(), "{warning}\n");
 }
 
 /// Fails if the file that `option` names cannot be written, or is the command's input.

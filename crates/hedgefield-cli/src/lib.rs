@@ -1,6 +1,7 @@
 //! The `hedgefield` command, as a function that any front end can call.
 
 mod answer;
+mod campaign;
 mod commands;
 pub mod embed;
 mod failure;

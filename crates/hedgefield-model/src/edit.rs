@@ -17,6 +17,8 @@ pub enum Edit {
     Set(String),
     /// A key to remove, which must be there.
     Unset(String),
+    /// `key=value` as in `Set`, for one setting of a sweep.
+    Swept(String),
 }
 
 /// Why an edit cannot be made: the place, the problem and the mend.
@@ -67,16 +69,21 @@ impl Edit {
         match self {
             Self::Set(text) => format!("--set {text}"),
             Self::Unset(text) => format!("--unset {text}"),
+            Self::Swept(text) => format!("sweep {text}"),
         }
     }
 
     /// Changes `root`. The spans of [`Edit::argument`] end at `end`.
     pub(crate) fn apply<'a>(&'a self, root: &mut DeValue<'a>, end: usize) -> Result<(), Refusal> {
-        let (Self::Set(text) | Self::Unset(text)) = self;
+        let (Self::Set(text) | Self::Unset(text) | Self::Swept(text)) = self;
         let whole = Piece { text, start: end - text.len() };
         let (key, value) = match (self, text.find('=')) {
-            (Self::Set(_), Some(at)) => (whole.slice(0..at), Some(whole.slice(at + 1..text.len()))),
-            (Self::Set(_), None) => return whole.refuse("there is no value to set", "write key=value"),
+            (Self::Set(_) | Self::Swept(_), Some(at)) => {
+                (whole.slice(0..at), Some(whole.slice(at + 1..text.len())))
+            }
+            (Self::Set(_) | Self::Swept(_), None) => {
+                return whole.refuse("there is no value to set", "write key=value");
+            }
             (Self::Unset(_), _) => (whole, None),
         };
         let path = key.split('.');

@@ -23,11 +23,13 @@ mod document;
 mod edit;
 mod expression;
 mod mdp;
+mod meaning;
 mod rules;
 mod shapes;
 mod sheet;
 mod source;
 mod spec;
+mod sweep;
 mod warnings;
 
 use hedgefield::{Model, Options};
@@ -39,6 +41,7 @@ pub use edit::Edit;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp};
 pub use source::Source;
 pub use spec::dotted_keys;
+pub use sweep::{Setting, Settings, Sweep};
 
 /// Further warnings would bury the answer.
 const MAX_WARNINGS: usize = 20;

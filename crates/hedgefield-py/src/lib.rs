@@ -9,6 +9,7 @@ mod mdp;
 mod model;
 mod policy;
 mod running;
+mod sweep;
 mod worst;
 
 use pyo3::prelude::*;
@@ -36,6 +37,8 @@ mod _core {
     use crate::model::{Model, example};
     #[pymodule_export]
     use crate::policy::Policy;
+    #[pymodule_export]
+    use crate::sweep::{OpenCampaign, work_apart};
     #[pymodule_export]
     use crate::worst::worst_case;
 

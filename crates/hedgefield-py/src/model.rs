@@ -15,7 +15,7 @@ use crate::policy::Policy;
 use crate::running::{Conditions, exception, plain};
 
 /// A dotted key with its TOML value, or with none to remove it.
-type Change = (String, Option<String>);
+pub type Change = (String, Option<String>);
 
 /// An answer's JSON, its text, its policy, and the complaint if it is unconverged.
 pub type Reply = (String, String, Option<Policy>, Option<String>);
@@ -24,7 +24,7 @@ pub fn reply(Answer { fields, text, policy, unconverged }: Answer) -> Reply {
     (fields.to_string(), text, policy.map(Policy), unconverged.as_deref().map(plain))
 }
 
-fn edits(changes: Vec<Change>) -> Vec<Edit> {
+pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
     let edit = |(key, value): Change| match value {
         Some(value) => Edit::Set(format!("{key}={value}")),
         None => Edit::Unset(key),
@@ -105,10 +105,6 @@ impl Model {
 
     fn bound(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
         conditions.run(py, |watcher| self.0.bound(watcher).map(reply))
-    }
-
-    fn run(&self, py: Python, out: PathBuf, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| self.0.run(&out, watcher).map(reply))
     }
 }
 

@@ -77,7 +77,7 @@ pub fn exception(failure: impl Into<Failure>) -> PyErr {
     let failure = failure.into();
     let text = plain(&failure.to_string());
     match failure {
-        Failure::Interrupted => PyKeyboardInterrupt::new_err(()),
+        Failure::Interrupted | Failure::Paused => PyKeyboardInterrupt::new_err(()),
         Failure::System(_) => PyOSError::new_err(text),
         _ => ModelError::new_err(text),
     }
@@ -102,7 +102,13 @@ pub fn from_json<T: DeserializeOwned>(object: &str) -> PyResult<T> {
 pub fn plain(text: &str) -> String {
     let text = ["error: ", "warning: ", "--"].iter().fold(text, |text, word| text.trim_start_matches(word));
     // Other lines may be quoted, above carets that must stay in place.
-    let mend = |line: &str| if line.contains("help:") { line.replace("--set ", "") } else { line.into() };
+    let mend = |line: &str| {
+        if line.contains("help:") {
+            line.replace("--set ", "").replace("--fresh", "fresh=True")
+        } else {
+            line.into()
+        }
+    };
     text.lines().map(mend).collect::<Vec<_>>().join("\n")
 }
 

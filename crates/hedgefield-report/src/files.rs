@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+/// How a draft's name starts.
+const DRAFT: &str = ".hedgefield-";
+
 /// A file or folder could not be written.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {source}", path.display())]
@@ -35,7 +38,7 @@ pub struct Draft {
 impl Draft {
     /// Fails if `path` cannot be written, so that a long run need not find out at its end.
     pub fn probe(path: &Path) -> Result<(), WriteError> {
-        Self::write(path, |_| Ok(())).map(drop)
+        neighbour(&followed(path)).map(drop).map_err(WriteError::at(path))
     }
 
     /// Stores what `fill` writes, ready to become `path`.
@@ -44,7 +47,7 @@ impl Draft {
         fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<Self, WriteError> {
         let attempt = || {
-            let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+            let target = followed(path);
             let file = neighbour(&target)?;
             let mut writer = BufWriter::new(file.as_file());
             fill(&mut writer)?;
@@ -66,6 +69,22 @@ impl Draft {
     }
 }
 
+fn followed(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+pub(crate) fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
+}
+
+/// Removes a file, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<(), WriteError> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(WriteError::at(path)(error)),
+        _ => Ok(()),
+    }
+}
+
 /// An empty hidden file beside `target`, with the permissions that `target` has or would get.
 fn neighbour(target: &Path) -> io::Result<NamedTempFile> {
     let earlier = fs::metadata(target).ok();
@@ -75,8 +94,7 @@ fn neighbour(target: &Path) -> io::Result<NamedTempFile> {
     }
     let folder = target.parent().ok_or_else(|| io::Error::other("it is not the name of a file"))?;
     // The library's own way of opening it would hide the file from everyone but its owner.
-    let file =
-        tempfile::Builder::new().prefix(".hedgefield-").make_in(folder, |path| File::create_new(path))?;
+    let file = tempfile::Builder::new().prefix(DRAFT).make_in(folder, |path| File::create_new(path))?;
     if let Some(earlier) = earlier {
         file.as_file().set_permissions(earlier.permissions())?;
     }

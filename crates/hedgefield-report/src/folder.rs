@@ -3,18 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use hedgefield::study::Study;
+use hedgefield::study::{Study, Sweep};
 
-use crate::{Draft, WriteError, convergence_svg, profile_svg, tables};
+use crate::{Draft, WriteError, convergence_svg, files, profile_svg, tables, values_svg};
 
 /// Each file's name, and its text if the study has something to put in it.
-type Contents = fn(&Study) -> Option<String>;
-const FILES: [(&str, Contents); 4] = [
-    ("profile.csv", |study| Some(tables::profile(study))),
-    ("profile.svg", |study| Some(profile_svg(study))),
-    ("convergence.csv", tables::convergence),
-    ("convergence.svg", convergence_svg),
+type Contents = fn(&Sweep) -> Option<String>;
+const FILES: [(&str, Contents); 6] = [
+    ("values.csv", |sweep| tables::stacked(sweep, |study| Some(tables::values(study)))),
+    ("values.svg", values_svg),
+    ("profile.csv", |sweep| tables::stacked(sweep, |study| Some(tables::profile(study)))),
+    ("profile.svg", |sweep| only(sweep).map(profile_svg)),
+    ("convergence.csv", |sweep| tables::stacked(sweep, tables::convergence)),
+    ("convergence.svg", |sweep| only(sweep).and_then(convergence_svg)),
 ];
+
+fn only(sweep: &Sweep) -> Option<&Study> {
+    if let [(_, study)] = &sweep.settings[..] { Some(study) } else { None }
+}
 
 /// A folder that is known to be writable.
 #[derive(Debug)]
@@ -35,25 +41,18 @@ impl StudyFolder {
 
     /// Writes the study and returns the paths written. No earlier file is touched until every new one is
     /// on disk. An earlier study's files that this one has no match for are removed.
-    pub fn write(&self, study: &Study) -> Result<Vec<PathBuf>, WriteError> {
+    pub fn write(&self, sweep: &Sweep) -> Result<Vec<PathBuf>, WriteError> {
         let (mut drafts, mut written, mut stale) = (Vec::new(), Vec::new(), Vec::new());
         for (name, contents) in FILES {
             let path = self.0.join(name);
-            if let Some(text) = contents(study) {
+            if let Some(text) = contents(sweep) {
                 drafts.push(Draft::write(&path, |file| file.write_all(text.as_bytes()))?);
                 written.push(path);
             } else {
                 stale.push(path);
             }
         }
-        for path in stale {
-            match fs::remove_file(&path) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                    return Err(WriteError::at(&path)(error));
-                }
-                _ => {}
-            }
-        }
+        stale.iter().try_for_each(|path| files::remove(path))?;
         drafts.into_iter().try_for_each(Draft::replace)?;
         Ok(written)
     }

@@ -4,12 +4,13 @@ mod archive;
 mod figure;
 mod files;
 mod folder;
+pub mod ledger;
 mod mdp_tables;
 mod summary;
 mod tables;
 
 pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_policy};
-pub use figure::{convergence_svg, profile_svg};
+pub use figure::{convergence_svg, profile_svg, values_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use mdp_tables::{write_mdp, write_mdp_policy_table};

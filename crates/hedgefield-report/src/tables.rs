@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use hedgefield::study::Study;
-use hedgefield::{Band, Model, Policy, Simulation};
+use hedgefield::study::{Study, Sweep};
+use hedgefield::{Audit, Band, Model, Policy, Simulation};
 
 use crate::{Draft, WriteError};
 
@@ -18,6 +18,45 @@ impl std::fmt::Display for Number {
             value => write!(formatter, "{value:e}"),
         }
     }
+}
+
+/// Every setting's `table` under one header, with a last column for each swept key.
+pub(crate) fn stacked(sweep: &Sweep, table: fn(&Study) -> Option<String>) -> Option<String> {
+    let (mut text, keys) = (String::new(), more_cells(&sweep.keys));
+    for (labels, study) in &sweep.settings {
+        let (Some(table), labels) = (table(study), more_cells(labels)) else { continue };
+        let mut lines = table.lines();
+        text.extend(lines.next().filter(|_| text.is_empty()).map(|header| format!("{header}{keys}\n")));
+        text.extend(lines.flat_map(|line| [line, &labels, "\n"]));
+    }
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// Users' texts as the end of a row. One that a spreadsheet would take for a formula gets an apostrophe.
+fn more_cells(texts: &[String]) -> String {
+    let formula = |text: &str| text.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    let cells = texts.iter().map(|text| if formula(text) { format!("'{text}") } else { text.clone() });
+    let mut row = csv::Writer::from_writer(Vec::new());
+    // The first cell stands for the row's own.
+    row.write_record(["0".into()].into_iter().chain(cells)).expect("a row can be written to memory");
+    let row = row.into_inner().expect("a row can be written to memory");
+    String::from_utf8_lossy(&row[1..row.len() - 1]).into()
+}
+
+/// Each radius's worst-case value on the grid, beside the real population's if that was simulated.
+pub(crate) fn values(study: &Study) -> String {
+    let mut text = String::from("radius,value,error_bound,converged,simulated_value,standard_error,agrees\n");
+    for part in &study.radii {
+        let simulated = match &part.audit {
+            Audit::Done { simulation, agrees, .. } => {
+                format!("{},{},{agrees}", Number(simulation.value), Number(simulation.standard_error))
+            }
+            _ => ",,".into(),
+        };
+        let [radius, value, bound] = [part.radius, part.value, part.error_bound].map(Number);
+        text += &format!("{radius},{value},{bound},{},{simulated}\n", part.converged);
+    }
+    text
 }
 
 /// Each policy's value under each drift: the exact rows, then the learned ones.

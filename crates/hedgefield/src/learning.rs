@@ -1,5 +1,7 @@
 //! Q-learning on a population model, measured against the exact answer.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ambiguity::{Ball, Scratch};
 use crate::error::{Error, Result};
 use crate::learn::{Run, Task, q_learn};
@@ -34,7 +36,7 @@ pub struct Learning {
 }
 
 /// The length of a run, against the size of its table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effort {
     /// The single-pair updates.
     pub updates: u64,
@@ -88,7 +90,8 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
         Ok((summary, (run.seed == first_seed).then_some(greedy)))
     };
     let balls = std::slice::from_ref(&policy.ball);
-    let runs = learner.run(balls, &[&policy.plan.values], &[effort.updates], observer, finish)?;
+    let seeds = Vec::from_iter(learner.options.all_seeds());
+    let runs = learner.run(balls, &[&policy.plan.values], &seeds, &[effort.updates], observer, finish)?;
     let (runs, mut greedy): (Vec<_>, Vec<_>) = runs.into_iter().flatten().unzip();
     let (values, choices) = greedy.swap_remove(0).expect("the first run keeps its policy");
     let plan = Plan {
@@ -173,6 +176,7 @@ impl Learner {
         &self,
         balls: &[Ball],
         exact: &[&[f64]],
+        seeds: &[u64],
         checkpoints: &[u64],
         observer: &dyn Observer,
         finish: impl Fn(Run) -> Result<T> + Sync,
@@ -183,6 +187,7 @@ impl Learner {
         let (discount, step_decay) = (self.criterion.discount(), step_decay(self.criterion));
         q_learn(
             &Task { rows, discount, step_decay, balls, exact_q: &exact_q, options, checkpoints },
+            seeds,
             observer,
             finish,
         )

@@ -248,6 +248,19 @@ pub struct StudyOptions {
     /// Each policy is evaluated under (1 - drift) law + drift adverse_law. Left out: five even
     /// steps from 0 to 1 if there is an adverse law, else 0 alone.
     pub drifts: Option<Vec<f64>>,
+    /// Dotted keys, each with a list of values. `run` repeats the study for every combination.
+    // It changes the model's text, so whoever reads the text takes it from there.
+    #[serde(skip_serializing, deserialize_with = "pass_over")]
+    #[schemars(schema_with = "any_table")]
+    pub sweep: (),
+}
+
+fn pass_over<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+    de::IgnoredAny::deserialize(deserializer).map(drop)
+}
+
+fn any_table(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "object", "additionalProperties": { "type": ["array", "object"] } })
 }
 
 impl Options {
@@ -292,6 +305,10 @@ impl AmbiguityOptions {
 }
 
 impl LearnOptions {
+    pub(crate) fn all_seeds(&self) -> std::ops::Range<u64> {
+        self.seed..self.seed + self.seeds
+    }
+
     /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.
     pub(crate) fn check_for(&self, criterion: Criterion) -> Result<()> {
         let trajectory = self.schedule == Schedule::Trajectory;

@@ -63,6 +63,11 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
     Ok(problem.size())
 }
 
+/// [`check`], without trying the dynamics.
+pub fn size(model: &Model, options: &Options) -> Result<Size> {
+    Problem::new(model, options).map(|problem| problem.size())
+}
+
 /// Whether the model gets a fitted grid, rather than an even one.
 pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
     Problem::new(model, options).map(|problem| problem.is_fitted())

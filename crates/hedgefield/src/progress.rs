@@ -23,7 +23,7 @@ pub struct Silent;
 impl Observer for Silent {}
 
 /// Passes on a request to stop but no progress, for work inside a stage that counts other things.
-pub(crate) struct Quiet<'a>(pub &'a dyn Observer);
+pub struct Quiet<'a>(pub &'a dyn Observer);
 
 impl Observer for Quiet<'_> {
     fn cancelled(&self) -> bool {

@@ -7,6 +7,10 @@ use serde_json::{Value, json};
 use super::solve::{mixture, named};
 use crate::text;
 
+/// A line to go under a table of [`cells`].
+pub const MEANING: &str =
+    "\nSimulated values are the real population's against the adversary, ± one standard error.";
+
 /// A simulated value, to the digits that its standard error supports.
 pub fn estimate(value: f64, error: f64) -> String {
     let digits = text::digits_to(value, error) + 1;
@@ -114,6 +118,15 @@ pub fn warning(options: &Options, claim: f64, audit: &Audit) -> Option<String> {
 }
 
 pub fn fields(model: &Model, audit: &Audit) -> Value {
+    let mut fields = verdict(audit);
+    if let Audit::Done { simulation, .. } = audit {
+        fields["best_constant"] = constant_json(model, &simulation.constant);
+    }
+    fields
+}
+
+/// The [`fields`] that need no model.
+pub fn verdict(audit: &Audit) -> Value {
     match audit {
         Audit::None => json!({}),
         Audit::Failed(reason) => {
@@ -123,7 +136,6 @@ pub fn fields(model: &Model, audit: &Audit) -> Value {
             "simulated_value": simulation.value,
             "standard_error": simulation.standard_error,
             "agrees": agrees,
-            "best_constant": constant_json(model, &simulation.constant),
         }),
     }
 }

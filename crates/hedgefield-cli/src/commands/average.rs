@@ -6,10 +6,11 @@ use hedgefield::average::{GainLearning, GainRun};
 use hedgefield::options::{LearnMethod, Schedule};
 use hedgefield::population::Sense;
 use hedgefield::study::{RadiusStudy, Study};
-use hedgefield_report::{StudyFolder, Summary};
+use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
 use super::learn::{MAX_ROWS, effort_fields, shortfall};
+use super::run::Closing;
 use super::solve;
 use crate::answer::{Form, joined};
 use crate::failure::Failure;
@@ -67,21 +68,16 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     unless_converged(learning)
 }
 
-pub fn run_mdp(job: &MdpJob, form: &Form, out: &Path) -> Result<(), Failure> {
-    let folder = StudyFolder::prepare(out)?;
-    let study = job.compute(hedgefield::mdp::MdpModel::compare_average)?;
-    let files = folder.write(&study)?;
-    let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+pub fn run_mdp(job: &MdpJob, study: &Study, closing: &Closing) -> Result<(), Failure> {
     let (part, first) = (&study.radii[0], &study.radii[0].comparison[0]);
     let exact = text::facts(exact_facts(job, first));
     let short = shortfall(first.effort).unwrap_or_default();
-    let text =
-        format!("{}\n{exact}{}{short}\n\nWrote\n  {}", job.heading(), comparison(&study), files.join("\n  "));
+    let text = format!("{}\n{exact}{}{short}", job.heading(), comparison(study));
     let mut methods = comparison_fields(part);
     for method in methods["methods"].as_array_mut().into_iter().flatten() {
         method["reference_state"] = mdp::label(&job.model().states, first.steps.reference());
     }
-    form.print([job.subject(), exact_fields(job, first), methods, json!({ "files": files })], &text)?;
+    closing.print([job.subject(), exact_fields(job, first), methods], &text)?;
     unless_converged(first)
 }
 

@@ -1,15 +1,27 @@
 //! `hedgefield check`: validates a model and prints its sizes.
 
+use hedgefield_model::Setting;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::{AnyJob, ModelArguments};
-use crate::{mdp, text};
+use crate::job::{AnyJob, Job, ModelArguments, warn};
+use crate::{campaign, mdp, text};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    answer(arguments.open()?, &arguments.form)
+    let (settings, workers) = arguments.settings(&[])?;
+    if !settings.sweep.keys().is_empty() {
+        workers.run(|observer| campaign::check(&settings, observer))?;
+    }
+    let job = match settings.unswept()? {
+        Setting::Population(loaded) => {
+            loaded.warnings.iter().for_each(warn);
+            AnyJob::Population(Job { loaded: *loaded, workers }.into())
+        }
+        Setting::Mdp(loaded) => AnyJob::Mdp(mdp::MdpJob { loaded: *loaded, workers }.into()),
+    };
+    answer(job, &arguments.form)
 }
 
 pub fn answer(job: AnyJob, form: &Form) -> Result<(), Failure> {

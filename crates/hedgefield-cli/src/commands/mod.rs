@@ -6,11 +6,13 @@ mod average;
 pub mod bound;
 pub mod check;
 pub mod learn;
+mod merge;
 pub mod new;
 pub mod run;
 mod shortest_path;
 pub mod simulate;
 pub mod solve;
+mod sweep;
 
 use crate::answer;
 use crate::failure::Failure;
@@ -28,6 +30,8 @@ pub enum Command {
     Learn(learn::Arguments),
     /// Run the whole study: plan and learn for each radius, evaluate, and draw
     Run(run::Arguments),
+    /// Gather the shards of a study into its tables and figures
+    Merge(merge::Arguments),
     /// Give today's decision from a saved policy, at any population
     Act(act::Arguments),
     /// Follow a saved policy on the unrounded model
@@ -46,6 +50,7 @@ impl Command {
             Self::Solve(arguments) => solve::run(arguments),
             Self::Learn(arguments) => learn::run(arguments),
             Self::Run(arguments) => run::run(arguments),
+            Self::Merge(arguments) => merge::run(arguments),
             Self::Act(arguments) => act::run(arguments),
             Self::Simulate(arguments) => simulate::run(arguments),
             Self::Bound(arguments) => bound::run(arguments),

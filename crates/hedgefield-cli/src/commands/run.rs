@@ -1,57 +1,105 @@
 //! `hedgefield run`: the whole study, as tables and figures in a folder.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
-use hedgefield_report::{StudyFolder, Summary};
+use hedgefield_model::Setting;
+use hedgefield_report::Summary;
+use hedgefield_report::ledger::{Finished, Shard};
 use serde_json::{Value, json};
 
-use super::audit;
-use super::learn;
+use super::{audit, learn, sweep};
 use crate::answer::Form;
+use crate::campaign::Campaign;
 use crate::failure::Failure;
-use crate::job::{AnyJob, Job, ModelArguments};
+use crate::job::{Job, ModelArguments, Workers, warn};
+use crate::mdp::MdpJob;
 use crate::{answer, mdp, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     model: ModelArguments,
-    /// The folder for the tables and figures. An earlier study in it is replaced
+    /// The folder for the tables and figures. An unfinished study in it resumes, and a finished one is replaced
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Repeat the study for each value of a key. With several keys, for every combination
+    #[arg(long, value_name = "KEY=A,B,C")]
+    sweep: Vec<String>,
+    /// Do only the I-th of N shares of the work, counted from 1; `merge` then writes the study
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// Start again, in place of resuming the folder's unfinished work
+    #[arg(long)]
+    fresh: bool,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    answer(arguments.model.open()?, &arguments.model.form, &arguments.out)
+pub fn run(Arguments { model, out, sweep, shard, fresh }: &Arguments) -> Result<(), Failure> {
+    let (settings, workers) = model.settings(sweep)?;
+    let campaign = workers.run(|observer| Campaign::open(settings, out, *shard, *fresh, observer))?;
+    campaign.warnings.iter().for_each(warn);
+    answer(campaign, workers, &model.form)
 }
 
-pub fn answer(job: AnyJob, form: &Form, out: &Path) -> Result<(), Failure> {
-    let average = job.is_average();
-    let job = match job {
-        AnyJob::Population(job) => job,
-        AnyJob::Mdp(job) if average => return super::average::run_mdp(&job, form, out),
-        AnyJob::Mdp(job) => return mdp::learn::study(&job, form, out),
-    };
-    let size = job.size()?;
-    let folder = StudyFolder::prepare(out)?;
-    let study = job.compute(hedgefield::study)?;
-    let files = folder.write(&study)?;
-    let files: Vec<_> = files.iter().map(|path| path.to_string_lossy()).collect();
+/// Does a campaign's unfinished units and, unless it is a shard, writes and reports the study.
+pub fn answer(mut campaign: Campaign, workers: Workers, form: &Form) -> Result<(), Failure> {
+    workers.run(|observer| campaign.work(observer))?;
+    let Campaign { settings, ledger, shard, resumed, .. } = campaign;
+    let (units, all) = (ledger.size(shard.unwrap_or(Shard::WHOLE)), ledger.roster().count());
+    let earlier = (resumed > 0).then(|| format!("Resumed with {resumed} of {units} units done.\n"));
+    let (earlier, fields) =
+        (earlier.unwrap_or_default(), json!({ "units": units, "resumed_units": resumed }));
+    if let Some(shard) = shard {
+        let text = format!(
+            "{earlier}Shard {shard} is done: {units} of the study's {all} units.\n\
+             Once every shard is, `hedgefield merge` writes the tables and figures."
+        );
+        return form.print([json!({ "shard": shard.to_string(), "study_units": all }), fields], &text);
+    }
+    let Finished { sweep, files } = ledger.finish()?;
+    let (study, closing) = (&sweep.settings[0].1, Closing { form, note: earlier, fields, files });
+    match settings.first {
+        _ if !sweep.keys.is_empty() => sweep::report(&sweep, &closing),
+        Setting::Population(loaded) => report(&Job { loaded: *loaded, workers }, study, &closing),
+        Setting::Mdp(loaded) if study.radii[0].comparison.is_empty() => {
+            mdp::learn::study(&MdpJob { loaded: *loaded, workers }, study, &closing)
+        }
+        Setting::Mdp(loaded) => {
+            super::average::run_mdp(&MdpJob { loaded: *loaded, workers }, study, &closing)
+        }
+    }
+}
 
+/// What ends the answer of every finished study.
+pub struct Closing<'a> {
+    pub form: &'a Form,
+    /// Whole lines, or nothing.
+    pub note: String,
+    pub fields: Value,
+    pub files: Vec<PathBuf>,
+}
+
+impl Closing<'_> {
+    pub fn print(&self, objects: impl IntoIterator<Item = Value>, text: &str) -> Result<(), Failure> {
+        let files: Vec<_> = self.files.iter().map(|path| path.to_string_lossy()).collect();
+        let text = format!("{text}\n\n{}Wrote\n  {}", self.note, files.join("\n  "));
+        self.form.print(objects.into_iter().chain([self.fields.clone(), json!({ "files": files })]), &text)
+    }
+}
+
+fn report(job: &Job, study: &Study, closing: &Closing) -> Result<(), Failure> {
+    let points = job.compute(|model, options, _| hedgefield::size(model, options))?.grid_points;
     let converged = study.radii.iter().all(|part| part.converged);
     let error_bound = study.radii.iter().map(|part| part.error_bound).fold(0.0, f64::max);
     let fields = json!({
         "error_bound": error_bound,
         "converged": converged,
-        "grid_points": size.grid_points,
+        "grid_points": points,
         "drifts": study.drifts,
         "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
-        "files": files,
     });
-    let text = format!("{}\n\nWrote\n  {}", summary(&job, &study, error_bound), files.join("\n  "));
-    form.print([job.subject(), fields], &text)?;
+    closing.print([job.subject(), fields], &summary(job, study, error_bound))?;
     Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
 }
 
@@ -122,7 +170,7 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
         text.extend(largest.and_then(learn::shortfall));
     }
     if simulated {
-        text += "\nSimulated values are the real population's against the adversary, ± one standard error.";
+        text += audit::MEANING;
     }
     for part in &study.radii {
         if let Some(warning) = audit::warning(job.options(), part.value, &part.audit) {

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use hedgefield::mdp::MdpModel;
-use hedgefield_report::{StudyFolder, Summary};
+use hedgefield::study::Study;
+use hedgefield_report::Summary;
 use serde_json::json;
 
 use super::{MdpJob, solve};
@@ -23,12 +24,8 @@ pub fn learn(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     solve::unless_converged(job, &learning.exact)
 }
 
-pub fn study(job: &MdpJob, form: &Form, out: &Path) -> Result<(), Failure> {
-    let folder = StudyFolder::prepare(out)?;
-    let study = job.compute(MdpModel::study)?;
-    let files = folder.write(&study)?;
-    let (files, part): (Vec<_>, _) =
-        (files.iter().map(|path| path.to_string_lossy()).collect(), &study.radii[0]);
+pub fn study(job: &MdpJob, study: &Study, closing: &run::Closing) -> Result<(), Failure> {
+    let part = &study.radii[0];
     let mut facts = vec![
         ("Value", format!("{}, the {}", text::value_within(part.value, part.error_bound), job.meaning())),
         ("Error bound", text::bound(part.error_bound)),
@@ -42,16 +39,14 @@ pub fn study(job: &MdpJob, form: &Form, out: &Path) -> Result<(), Failure> {
         )
     }));
     let shortfall = part.effort.and_then(learn::shortfall).unwrap_or_default();
-    let text =
-        format!("{}\n{}{shortfall}\n\nWrote\n  {}", job.heading(), text::facts(facts), files.join("\n  "));
+    let text = format!("{}\n{}{shortfall}", job.heading(), text::facts(facts));
     let fields = json!({
         "value": part.value,
         "error_bound": part.error_bound,
         "converged": part.converged,
         "drifts": study.drifts,
         "radii": [run::radius_json(part)],
-        "files": files,
     });
-    form.print([job.subject(), fields], &text)?;
+    closing.print([job.subject(), fields], &text)?;
     Failure::unless_converged(part.converged, part.error_bound, part.ran_out_of_sweeps)
 }

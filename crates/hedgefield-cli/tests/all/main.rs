@@ -11,6 +11,7 @@ mod models;
 mod policies;
 mod process;
 mod simulation;
+mod studies;
 
 use std::fs;
 use std::path::PathBuf;

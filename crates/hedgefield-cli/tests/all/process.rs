@@ -26,7 +26,7 @@ fn a_closed_pipe_is_no_failure() {
 
 #[cfg(unix)]
 #[test]
-fn ctrl_c_stops_a_study_and_leaves_no_files() {
+fn ctrl_c_stops_a_study_and_writes_no_tables() {
     use std::process::{Command, Stdio};
     let desk = Desk::new();
     let endless = "run seir.toml --set learn.updates=1e12 --out study";
@@ -39,7 +39,9 @@ fn ctrl_c_stops_a_study_and_leaves_no_files() {
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(130), "{output:?}");
     assert!(output.stderr.starts_with(b"interrupted"));
-    assert_eq!(std::fs::read_dir(desk.path("study")).unwrap().count(), 0);
+    assert!(
+        std::fs::read_dir(desk.path("study")).unwrap().all(|entry| entry.unwrap().file_name() == "units")
+    );
 }
 
 #[test]

@@ -36,7 +36,13 @@ pub(super) fn svg(chart: &Chart) -> String {
     add_legend(&mut scene, chart, frame.margin_top);
     // A view box lets a page scale the figure.
     let root = format!(r#"<svg viewBox="0 0 {} {}" "#, scene.width, scene.height);
-    SvgBackend::new().with_pretty(true).render_scene(&scene).replacen("<svg ", &root, 1)
+    let text = SvgBackend::new().with_pretty(true).render_scene(&scene).replacen("<svg ", &root, 1);
+    // The library numbers its clip regions across the process. Named by place, a figure is the same every time.
+    let counted =
+        text.split("<clipPath id=\"").nth(1).and_then(|rest| rest.split('"').next()).unwrap_or_default();
+    let placed = format!("clip-{:.0}-{:.0}", 100.0 * frame.margin_left, 100.0 * frame.margin_top);
+    text.replace(&format!("<clipPath id=\"{counted}\""), &format!("<clipPath id=\"{placed}\""))
+        .replace(&format!("\"url(#{counted})\""), &format!("\"url(#{placed})\""))
 }
 
 fn layout(chart: &Chart) -> Layout {

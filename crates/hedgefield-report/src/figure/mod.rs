@@ -5,9 +5,11 @@ mod convergence;
 mod draw;
 mod gains;
 mod profile;
+mod values;
 
 pub use convergence::convergence_svg;
 pub use profile::profile_svg;
+pub use values::values_svg;
 
 use axis::Axis;
 

@@ -28,7 +28,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use comparison::compare;
+pub(crate) use comparison::{check_comparable, compare};
 pub use guarantees::{Concentration, Contraction, ShortestPath};
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;

@@ -110,7 +110,7 @@ impl MdpModel {
     }
 
     /// The options, with the reference state by number.
-    pub(super) fn learn_options(&self, options: &Options) -> Result<LearnOptions> {
+    pub(crate) fn learn_options(&self, options: &Options) -> Result<LearnOptions> {
         let mut learn = options.learn.clone().unwrap_or_default();
         if let Some(label) = &mut learn.reference_state {
             let text = match label {

@@ -1,6 +1,7 @@
 //! Many seeded runs on one table, each measured against the exact gain and certified without it.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::aliases::{Aliases, Joint};
 use super::interval::{exact_certificate, greedy};
@@ -31,7 +32,7 @@ const SNAPSHOTS: u64 = 16;
 const UPDATES_PER_TICK: u64 = 1 << 18;
 
 /// What one method learned. Every gain is in the model's own terms (reward or cost), and is the table's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GainLearning {
     /// The method, its reference state and its steps.
     pub steps: Steps,
@@ -59,8 +60,19 @@ pub struct GainLearning {
     pub runs: Vec<GainRun>,
 }
 
+impl GainLearning {
+    /// Adds later seeds' runs to those so far, method by method.
+    pub(crate) fn join(so_far: &mut Vec<Self>, later: Vec<Self>) {
+        if so_far.is_empty() {
+            *so_far = later;
+        } else {
+            so_far.iter_mut().zip(later).for_each(|(learning, later)| learning.runs.extend(later.runs));
+        }
+    }
+}
+
 /// One run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GainRun {
     /// Its seed.
     pub seed: u64,
@@ -77,7 +89,7 @@ pub struct GainRun {
 }
 
 /// A learned gain.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     /// The gain.
     pub gain: f64,
@@ -169,18 +181,36 @@ impl<'a> Task<'a> {
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
+        let (seeds, mut all) = (Vec::from_iter(self.options.all_seeds()), Vec::new());
+        for batch in self.learn_each(methods, &seeds, exact, solve, observer, Ok)? {
+            GainLearning::join(&mut all, batch);
+        }
+        Ok(all)
+    }
+
+    /// [`Self::learn`] for some seeds. Each seed's results go to `finish` as soon as they are known.
+    pub fn learn_each<T: Send>(
+        &self,
+        methods: &[LearnMethod],
+        seeds: &[u64],
+        exact: &Plan,
+        solve: &SolveOptions,
+        observer: &dyn Observer,
+        finish: impl Fn(Vec<GainLearning>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         let (gain, error_bound) = one_gain(exact, self.sense)?;
         methods.iter().try_for_each(|&method| Steps::exponents(method, &self.options).map(drop))?;
-        let &LearnOptions { seed, seeds, schedule, confidence, .. } = &self.options;
-        let work = self.effort.updates.saturating_mul(seeds * methods.len() as u64);
-        observer.begin("learning", Some(work));
+        let &LearnOptions { schedule, confidence, .. } = &self.options;
+        observer.begin(
+            "learning",
+            Some(self.effort.updates.saturating_mul((seeds.len() * methods.len()) as u64)),
+        );
         let Survey { scales, restart } = self.survey(observer)?;
-        let seeds: Vec<u64> = (seed..seed + seeds).collect();
         let together = (seeds.len() / rayon::current_num_threads()).clamp(1, TOGETHER);
         let own_rewards = self.source.own_rewards.filter(|_| schedule == Schedule::Trajectory);
         let joint = own_rewards.and_then(|own_rewards| Joint::new(self.source.rows, own_rewards));
-        let learn = |&method: &LearnMethod| {
-            let mut learning = GainLearning {
+        let blank = |&method: &LearnMethod| {
+            Ok(GainLearning {
                 steps: Steps::new(method, scales.clone(), &self.options)?,
                 schedule,
                 exploration: self.tour(restart).exploration,
@@ -193,19 +223,24 @@ impl<'a> Task<'a> {
                 confidence: confidence.unwrap_or(0.95),
                 checkpoints: checkpoints_up_to(self.effort.updates),
                 runs: Vec::new(),
-            };
-            let batches =
-                seeds.par_chunks(together).with_max_len(1).map(|seeds| match (&self.aliases, &joint) {
-                    (Some(aliases), Some(joint)) => {
-                        self.batch(&learning, || joint.sampler(aliases), seeds, observer)
-                    }
-                    (Some(aliases), None) => self.batch(&learning, || aliases.sampler(), seeds, observer),
-                    (None, _) => self.batch(&learning, || Shocks::new(&self.source), seeds, observer),
-                });
-            learning.runs = batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-            Ok(learning)
+            })
         };
-        methods.iter().map(learn).collect()
+        let blanks = methods.iter().map(blank).collect::<Result<Vec<_>>>()?;
+        let batches = seeds.par_chunks(together).with_max_len(1).map(|seeds| {
+            let mut by_seed = vec![blanks.clone(); seeds.len()];
+            for (method, learning) in blanks.iter().enumerate() {
+                let runs = match (&self.aliases, &joint) {
+                    (Some(aliases), Some(joint)) => {
+                        self.batch(learning, || joint.sampler(aliases), seeds, observer)
+                    }
+                    (Some(aliases), None) => self.batch(learning, || aliases.sampler(), seeds, observer),
+                    (None, _) => self.batch(learning, || Shocks::new(&self.source), seeds, observer),
+                };
+                by_seed.iter_mut().zip(runs?).for_each(|(learnings, run)| learnings[method].runs.push(run));
+            }
+            by_seed.into_iter().map(&finish).collect::<Result<Vec<_>>>()
+        });
+        Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     pub(super) fn tour(&self, restart: f64) -> Tour<'_> {

@@ -7,6 +7,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Error, Result};
 use crate::options::{LearnMethod, LearnOptions};
 
@@ -16,7 +18,7 @@ const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - FINE_BITS;
 const TABLE: usize = 64 << FINE_BITS;
 
 /// What the default steps are scaled by. Rewards are to be maximised: a cost is negated.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scales {
     /// A state that a good policy keeps visiting.
     pub reference: usize,
@@ -33,7 +35,8 @@ pub struct Scales {
 }
 
 /// A learner's settings.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Settled")]
 pub struct Steps {
     /// The update rule.
     pub method: LearnMethod,
@@ -43,7 +46,30 @@ pub struct Steps {
     exponent: f64,
     gain_step: f64,
     gain_exponent: f64,
+    #[serde(skip)]
     table: Arc<[f64; TABLE]>,
+}
+
+/// [`Steps`] without the table, which follows from the rest.
+#[derive(Deserialize)]
+struct Settled {
+    method: LearnMethod,
+    scales: Scales,
+    delay: f64,
+    exponent: f64,
+    gain_step: f64,
+    gain_exponent: f64,
+}
+
+impl From<Settled> for Steps {
+    fn from(Settled { method, scales, delay, exponent, gain_step, gain_exponent }: Settled) -> Self {
+        let mut table = [0.0; TABLE];
+        for bits in (1f64.to_bits() >> DROPPED_BITS..).take(TABLE) {
+            let visit = f64::from_bits(bits << DROPPED_BITS);
+            table[slot(visit)] = (1.0 + (visit - 1.0) / delay).powf(-exponent);
+        }
+        Self { method, scales, delay, exponent, gain_step, gain_exponent, table: Arc::new(table) }
+    }
 }
 
 impl Steps {
@@ -70,12 +96,7 @@ impl Steps {
         // More pull means more noise in the end, but a short run needs it to forget its start.
         let pull = (100.0 * (delay / sweeps).sqrt()).max(3.0);
         let gain_step = options.gain_step.unwrap_or((pull / delay).min(0.5) / return_time);
-        let mut table = [0.0; TABLE];
-        for bits in (1f64.to_bits() >> DROPPED_BITS..).take(TABLE) {
-            let visit = f64::from_bits(bits << DROPPED_BITS);
-            table[slot(visit)] = (1.0 + (visit - 1.0) / delay).powf(-exponent);
-        }
-        Ok(Self { method, scales, delay, exponent, gain_step, gain_exponent, table: Arc::new(table) })
+        Ok(Settled { method, scales, delay, exponent, gain_step, gain_exponent }.into())
     }
 
     /// The exponents of a and b, checked.

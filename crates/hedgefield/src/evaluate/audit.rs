@@ -1,5 +1,7 @@
 //! Whether the grid's claim holds on the real population.
 
+use serde::{Deserialize, Serialize};
+
 use super::simulate::{Effort, SimulateOptions, Simulation, measure};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -12,7 +14,8 @@ const TOLERANCE: (f64, f64) = (0.03, 3.0);
 const CLEAR_WIN: f64 = 1e-3;
 
 /// A quick simulation against the adversary, set beside the grid's claim.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Audit {
     /// The model has no start.
     None,

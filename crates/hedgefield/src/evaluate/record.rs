@@ -1,10 +1,10 @@
 //! What a path notes as it goes, and the quantiles of many paths' notes.
 
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// How a share varies across the paths at one step.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Band {
     /// The mean.
     pub mean: f64,

@@ -54,7 +54,7 @@ pub struct SimulateOptions {
 }
 
 /// What happens to the real population. Values are in the model's own terms.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Simulation {
     /// The policy's expected total, or its mean per step under the average criterion.
     pub value: f64,
@@ -75,7 +75,7 @@ pub struct Simulation {
 }
 
 /// The best constant policy, under the same conditions as the simulated one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Yardstick {
     /// Entry `state * actions + action` is that action's share in that state.
     pub policy: Vec<f64>,

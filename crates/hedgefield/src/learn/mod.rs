@@ -67,29 +67,29 @@ pub(crate) struct Run {
     pub errors: Vec<f64>,
 }
 
-/// Learns every ball with every seed, and returns what `finish` keeps of each run, by ball and seed.
+/// Learns every ball with each of `seeds`, and returns what `finish` keeps of each run, by ball and seed.
 pub(crate) fn q_learn<T: Send>(
     task: &Task,
+    seeds: &[u64],
     observer: &dyn Observer,
     finish: impl Fn(Run) -> Result<T> + Sync,
 ) -> Result<Vec<Vec<T>>> {
-    let &LearnOptions { seeds, seed: first_seed, .. } = task.options;
+    let count = seeds.len() as u64;
     let updates = task.checkpoints.last().copied().unwrap_or(0);
     if u32::try_from(task.rows.pair_count()).is_err() {
         let problem = format!("{} pairs are too many to learn", task.rows.pair_count());
         return Err(Error::invalid("grid.resolution", problem, "lower it"));
     }
-    observer.begin("learning", Some(updates.saturating_mul(seeds).saturating_mul(task.balls.len() as u64)));
+    observer.begin("learning", Some(updates.saturating_mul(count).saturating_mul(task.balls.len() as u64)));
     let outcomes =
         Outcomes::new(task.rows, task.discount, task.balls.iter().any(|ball| ball.corners().is_some()));
     let teams = Team::split(task.balls);
 
     // Teams in one job share the cost of shuffling, so they part only to fill idle threads.
     let threads = rayon::current_num_threads() as u64;
-    let together = if seeds % threads == 0 || seeds >= 4 * threads { teams.len().max(1) } else { 1 };
-    let seeds = first_seed..first_seed + seeds;
+    let together = if count.is_multiple_of(threads) || count >= 4 * threads { teams.len().max(1) } else { 1 };
     let jobs: Vec<_> =
-        seeds.flat_map(|seed| teams.chunks(together).map(move |teams| (seed, teams))).collect();
+        seeds.iter().flat_map(|&seed| teams.chunks(together).map(move |teams| (seed, teams))).collect();
     let finished = jobs.into_par_iter().with_max_len(1).map(|(seed, teams)| {
         let runs = learn_seed(Level::new(), task, &outcomes, teams, seed, observer)?;
         runs.into_iter().map(|run| Ok((run.ball, finish(run)?))).collect::<Result<Vec<_>>>()

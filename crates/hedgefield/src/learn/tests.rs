@@ -183,7 +183,7 @@ fn runs_follow_the_textbook_loop() {
                 ..LearnOptions::default()
             };
             let task = problem.task(&options, &[0, 1, 40, 503]);
-            for (ball, runs) in q_learn(&task, &Silent, Ok).unwrap().iter().enumerate() {
+            for (ball, runs) in learn_all(&task, &Silent, Ok).unwrap().iter().enumerate() {
                 assert_eq!(
                     runs.iter().map(|run| (run.ball, run.seed)).collect::<Vec<_>>(),
                     [(ball, 5), (ball, 6)]
@@ -206,7 +206,7 @@ fn runs_follow_the_textbook_loop() {
 fn runs_converge_to_the_exact_q() {
     for problem in Problem::each_kind() {
         let options = LearnOptions::default();
-        for runs in q_learn(&problem.task(&options, &[10, 400_000]), &Silent, Ok).unwrap() {
+        for runs in learn_all(&problem.task(&options, &[10, 400_000]), &Silent, Ok).unwrap() {
             assert!(runs[0].errors[0] > 0.2 && runs[0].errors[1] < 0.03, "{:?}", runs[0].errors);
         }
     }
@@ -222,7 +222,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
         let task = problem.task(&options, &[77, 2000]);
         let learn = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| q_learn(&task, &Silent, Ok).unwrap())
+            pool.install(|| learn_all(&task, &Silent, Ok).unwrap())
         };
         let together = learn(1);
         assert_eq!(together, learn(3));
@@ -236,7 +236,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
             let options = LearnOptions { seed: 1, seeds: 1, ..options.clone() };
             let (balls, exact_q) = (&task.balls[ball..=ball], &task.exact_q[ball..=ball]);
             let alone = Task { balls, exact_q, options: &options, checkpoints: &[2000], ..task };
-            assert_eq!(q_learn(&alone, &Silent, Ok).unwrap()[0][0].q, runs[1].q);
+            assert_eq!(learn_all(&alone, &Silent, Ok).unwrap()[0][0].q, runs[1].q);
             assert!(task.rows.shocks() == 1 || runs[0].q != runs[1].q, "seeds differ");
         }
     }
@@ -260,9 +260,17 @@ fn progress_adds_up_and_a_run_can_be_stopped() {
     let learn = |updates, limit| {
         let options = LearnOptions { seeds: 3, ..Default::default() };
         let counter = Counter { done: AtomicU64::new(0), limit };
-        let result = q_learn(&problem.task(&options, &[updates]), &counter, |_| Ok(()));
+        let result = learn_all(&problem.task(&options, &[updates]), &counter, |_| Ok(()));
         (result, counter.done.into_inner())
     };
     assert!(matches!(learn(300_001, u64::MAX), (Ok(_), 9_000_030)));
     assert!(matches!(learn(u64::MAX, 1), (Err(Error::Interrupted), ..100_000_000)));
+}
+
+fn learn_all<T: Send>(
+    task: &Task,
+    observer: &dyn Observer,
+    finish: impl Fn(Run) -> Result<T> + Sync,
+) -> Result<Vec<Vec<T>>> {
+    q_learn(task, &Vec::from_iter(task.options.all_seeds()), observer, finish)
 }

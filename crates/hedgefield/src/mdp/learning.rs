@@ -13,17 +13,14 @@ use rayon::prelude::*;
 
 use super::draws::Draws;
 use super::{MdpModel, MdpSolution};
-use crate::ambiguity::Ball;
 use crate::error::{Error, Result};
-use crate::evaluate::Audit;
 use crate::learning::{Effort, LearnedRun, step_decay};
-use crate::options::{LearnOptions, Options, Schedule, SolveOptions};
+use crate::options::{LearnOptions, Options, Schedule};
 use crate::policy::Learned;
 use crate::population::Criterion;
-use crate::progress::{Observer, Quiet};
+use crate::progress::Observer;
 use crate::size::check_memory;
-use crate::solve::{Game, Plan, Start};
-use crate::study::{RadiusStudy, Study, StudyRun, checkpoints_up_to};
+use crate::solve::Plan;
 
 /// Updates between two reports to the observer.
 const UPDATES_PER_TICK: u64 = 1 << 18;
@@ -51,53 +48,12 @@ impl MdpModel {
             Ok((LearnedRun { seed, error: errors[0], value }, (seed == learner.options.seed).then_some(plan)))
         };
         let effort = learner.effort;
-        let (runs, mut plans): (Vec<_>, Vec<_>) =
-            learner.runs(&[effort.updates], observer, finish)?.into_iter().unzip();
+        let (runs, mut plans): (Vec<_>, Vec<_>) = learner
+            .runs(&Vec::from_iter(learner.options.all_seeds()), &[effort.updates], observer, finish)?
+            .into_iter()
+            .unzip();
         let policy = self.mdp.solution(plans.swap_remove(0).expect("the first run keeps its policy"));
         Ok(MdpLearning { exact: self.mdp.solution(exact), effort, runs, policy })
-    }
-
-    /// Solves, learns if `options.learn` is set, and evaluates each learned policy exactly. The study has
-    /// one radius and one drift, both 0.
-    pub fn study(&self, options: &Options, observer: &dyn Observer) -> Result<Study> {
-        let exact = self.mdp.plan(self.criterion, &options.solve, observer)?;
-        let headline = |plan: &Plan| self.mdp.sense.apply(self.headline(plan.worth(self.mdp.states())));
-        let mut part = RadiusStudy {
-            comparison: Vec::new(),
-            radius: 0.0,
-            value: headline(&exact),
-            error_bound: exact.error_bound,
-            converged: exact.converged,
-            ran_out_of_sweeps: exact.sweeps >= options.solve.max_sweeps,
-            audit: Audit::None,
-            profile: vec![headline(&exact)],
-            effort: None,
-            checkpoints: Vec::new(),
-            runs: Vec::new(),
-        };
-        if let Some(learn) = &options.learn {
-            let learner = Learner::new(self, &exact, learn.clone())?;
-            let game = Game { table: &self.mdp.rows, ball: &Ball::fixed(&[1.0]), criterion: self.criterion };
-            let finish = |seed, errors, learned: Plan| {
-                let start = Start { values: Some(exact.values.clone()), choices: Some(&learned.choices) };
-                let followed = game.solve(start, &SolveOptions::default(), &Quiet(observer))?;
-                Ok((StudyRun { seed, profile: vec![headline(&followed)], errors }, followed.error_bound))
-            };
-            (part.effort, part.checkpoints) =
-                (Some(learner.effort), checkpoints_up_to(learner.effort.updates));
-            for (run, error_bound) in learner.runs(&part.checkpoints, observer, finish)? {
-                part.error_bound = part.error_bound.max(error_bound);
-                part.runs.push(run);
-            }
-        }
-        let rate_exponent = options.learn.as_ref().and_then(|learn| learn.step_exponent).unwrap_or(1.0);
-        Ok(Study {
-            name: self.name.clone(),
-            sense: self.mdp.sense,
-            drifts: vec![0.0],
-            rate_exponent,
-            radii: vec![part],
-        })
     }
 }
 
@@ -109,11 +65,11 @@ struct Visit {
     pair: usize,
 }
 
-struct Learner<'a> {
+pub(super) struct Learner<'a> {
     model: &'a MdpModel,
     exact: &'a Plan,
     options: LearnOptions,
-    effort: Effort,
+    pub effort: Effort,
     draws: Draws<'a>,
     /// Every pair of every stage, in the order of Q, and its exact Q.
     visits: Vec<Visit>,
@@ -121,7 +77,7 @@ struct Learner<'a> {
 }
 
 impl<'a> Learner<'a> {
-    fn new(model: &'a MdpModel, exact: &'a Plan, options: LearnOptions) -> Result<Self> {
+    pub fn new(model: &'a MdpModel, exact: &'a Plan, options: LearnOptions) -> Result<Self> {
         let (rows, criterion) = (&model.mdp.rows, model.criterion);
         options.validate()?;
         options.check_for(criterion)?;
@@ -148,18 +104,18 @@ impl<'a> Learner<'a> {
     }
 
     /// Passes each run's seed, errors at the checkpoints and greedy plan to `finish`.
-    fn runs<T: Send>(
+    pub fn runs<T: Send>(
         &self,
+        seeds: &[u64],
         checkpoints: &[u64],
         observer: &dyn Observer,
         finish: impl Fn(u64, Vec<f64>, Plan) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let LearnOptions { seed, seeds, .. } = self.options;
-        observer.begin("learning", Some(self.effort.updates.saturating_mul(seeds)));
+        observer.begin("learning", Some(self.effort.updates.saturating_mul(seeds.len() as u64)));
         let run = |seed| {
             self.run(seed, checkpoints, observer).and_then(|(errors, plan)| finish(seed, errors, plan))
         };
-        (seed..seed + seeds).into_par_iter().map(run).collect()
+        seeds.par_iter().copied().map(run).collect()
     }
 
     fn run(&self, seed: u64, checkpoints: &[u64], observer: &dyn Observer) -> Result<(Vec<f64>, Plan)> {

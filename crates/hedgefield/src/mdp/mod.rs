@@ -6,6 +6,7 @@ pub mod examples;
 mod follow;
 mod learning;
 mod model;
+mod study;
 
 pub use builder::{MdpBuilder, Transition};
 pub use follow::MdpSimulation;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::space::{check_count, check_vectors};
 use super::{Batch, Dynamics, Space};
 use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
@@ -70,7 +72,8 @@ pub enum Criterion {
 }
 
 /// Whether a model's payoff is sought or avoided. Results always come in the model's own terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Sense {
     /// More is better.
     Reward,

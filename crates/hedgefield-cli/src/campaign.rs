@@ -1,0 +1,155 @@
+//! A study from start to finish, for any front end: check every setting, do the unfinished units, and write.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use hedgefield::study::{Outcome, Outline};
+use hedgefield::{Error, Observer, Quiet};
+use hedgefield_model::{Setting, Settings};
+use hedgefield_report::ledger::{self, Entry, Ledger, Roster, Shard, UnitId};
+use rayon::prelude::*;
+
+use crate::failure::Failure;
+
+/// Settings that need less memory than this run side by side; a larger one fills the threads by itself.
+const SMALL_BYTES: f64 = 2e7;
+
+/// Some settings, each with the numbers of some of its units.
+pub type Units = Vec<(usize, Vec<usize>)>;
+
+/// A study whose settings are all sound, and its folder.
+pub struct Campaign {
+    pub(crate) settings: Settings,
+    /// Which units are done.
+    pub ledger: Ledger,
+    /// Each distinct warning about a setting.
+    pub warnings: Vec<String>,
+    pub(crate) shard: Option<Shard>,
+    /// How many of its units were done already.
+    pub(crate) resumed: usize,
+}
+
+impl Campaign {
+    /// Checks every setting, and only then opens the folder: see [`Ledger::open`].
+    pub fn open(
+        settings: Settings,
+        out: &Path,
+        shard: Option<Shard>,
+        fresh: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self, Failure> {
+        let (roster, warnings) = check(&settings, observer)?;
+        let ledger = Ledger::open(out, roster, shard, fresh)?;
+        let own = shard.unwrap_or(Shard::WHOLE);
+        let resumed = ledger.size(own) - count(&ledger.pending(own));
+        Ok(Self { settings, ledger, warnings, shard, resumed })
+    }
+
+    /// Does the unfinished units on the current pool, and stores them as it goes.
+    pub fn work(&mut self, observer: &dyn Observer) -> Result<(), Failure> {
+        let (units, roster) = (self.ledger.pending(self.shard.unwrap_or(Shard::WHOLE)), self.ledger.roster());
+        let outlines: Vec<_> =
+            units.iter().map(|(index, _)| roster.settings()[*index].outline.clone()).collect();
+        let settings = &self.settings;
+        let outcome = self
+            .ledger
+            .recording(self.shard.is_none(), |keep| work(settings, &units, &outlines, observer, keep))?;
+        // A model that has to be mended should not then be refused for having changed.
+        if matches!(outcome, Err(Failure::Model(_)))
+            && self.shard.is_none()
+            && self.resumed == 0
+            && settings.sweep.count() == 1
+        {
+            self.ledger.discard()?;
+        }
+        match outcome {
+            Err(Failure::Interrupted) if self.ledger.done() > 0 => Err(Failure::Paused),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Checks every setting, and gives each distinct warning about them.
+pub(crate) fn check(settings: &Settings, observer: &dyn Observer) -> Result<(Roster, Vec<String>), Failure> {
+    let (mut entries, mut warnings) = (Vec::new(), Vec::new());
+    observer.begin("checking", Some(settings.sweep.count() as u64));
+    for index in 0..settings.sweep.count() {
+        entries.push(with_setting(settings, index, |setting| {
+            let (subject, labels) = (setting.subject(), settings.sweep.labels(index));
+            observer.advance(1);
+            match setting {
+                _ if observer.cancelled() => Err(Error::Interrupted),
+                Setting::Mdp(_) => Entry::new(labels, subject, "", false),
+                Setting::Population(loaded) => {
+                    for warning in loaded.warnings.iter().map(ToString::to_string) {
+                        warnings.extend((!warnings.contains(&warning)).then_some(warning));
+                    }
+                    Entry::new(labels, subject, &loaded.meaning(), loaded.is_coded())
+                }
+            }
+        })?);
+    }
+    let roster =
+        Roster::new(settings.sweep.keys(), entries).map_err(|error| settings.first.explain(error))?;
+    Ok((roster, warnings))
+}
+
+/// Does some units away from their campaign, and returns what [`ledger::unpack`] reads.
+pub fn work_apart(settings: &Settings, units: &Units, observer: &dyn Observer) -> Result<Vec<u8>, Failure> {
+    let outline =
+        |(index, _): &(usize, _)| with_setting(settings, *index, |setting| setting.subject().outline());
+    let (outlines, batch) =
+        (units.iter().map(outline).collect::<Result<Vec<_>, _>>()?, Mutex::new(Vec::new()));
+    work(settings, units, &outlines, observer, &|unit, outcome| {
+        batch.lock().unwrap_or_else(PoisonError::into_inner).push((unit, outcome));
+        Ok(())
+    })?;
+    Ok(ledger::pack(&batch.into_inner().unwrap_or_else(PoisonError::into_inner)))
+}
+
+fn count(units: &Units) -> usize {
+    units.iter().map(|(_, units)| units.len()).sum()
+}
+
+fn work(
+    settings: &Settings,
+    units: &Units,
+    outlines: &[Outline],
+    observer: &dyn Observer,
+    keep: &(dyn Fn(UnitId, Outcome) -> hedgefield::Result<()> + Sync),
+) -> Result<(), Failure> {
+    // One setting shows its own stages; several count their units.
+    let (several, quiet) = (units.len() > 1, Quiet(observer));
+    let inner = if several { &quiet } else { observer };
+    observer.begin("sweeping", Some(count(units) as u64));
+    let one = |((index, units), outline): (&(usize, Vec<usize>), &Outline)| {
+        let keep = |unit, outcome| {
+            observer.advance(several.into());
+            keep((*index, unit), outcome)
+        };
+        with_setting(settings, *index, |setting| setting.subject().work(outline, units, inner, &keep))
+    };
+    match outlines.iter().all(|outline| outline.bytes < SMALL_BYTES) {
+        true => units.par_iter().zip(outlines).with_max_len(1).try_for_each(one),
+        false => units.iter().zip(outlines).try_for_each(one),
+    }
+}
+
+/// Calls `task` on a setting, and says in any error which setting that was.
+fn with_setting<T>(
+    settings: &Settings,
+    index: usize,
+    task: impl FnOnce(&Setting) -> hedgefield::Result<T>,
+) -> Result<T, Failure> {
+    let refuse = |diagnostic| {
+        let values = settings.sweep.keys().into_iter().zip(settings.sweep.labels(index));
+        let values: Vec<_> = values.map(|(key, label)| format!("{key}={label}")).collect();
+        let note = (!values.is_empty()).then(|| format!("\nnote: in the setting {}", values.join(", ")));
+        Failure::Model(format!("{diagnostic}{}", note.unwrap_or_default()))
+    };
+    let setting = settings.get(index).map_err(refuse)?;
+    task(&setting).map_err(|error| match error {
+        Error::Interrupted => Failure::Interrupted,
+        error => refuse(setting.explain(error)),
+    })
+}

@@ -1,0 +1,254 @@
+//! Sweeps: lists of values for some of a model's keys, and the settings that are their full product.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::Path;
+
+use hedgefield::mdp::MdpModel;
+use hedgefield::study::Subject;
+use serde::de::IgnoredAny;
+use toml::Value;
+
+use crate::diagnostic::{Problem, Result};
+use crate::document::Document;
+use crate::{
+    Code, Diagnostic, Edit, Loaded, LoadedMdp, Source, configure_mdp, is_mdp_file, load_mdp, load_with,
+};
+
+const MAX_SETTINGS: usize = 100_000;
+const RADIUS: &str = "ambiguity.radius";
+
+/// Dotted keys, each with its values as `--set` would take them. The last key changes fastest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sweep(Vec<(String, Vec<String>)>);
+
+impl Sweep {
+    /// The file's `[study.sweep]`, without the keys that `edits` set.
+    fn in_file(source: &Source, edits: &[Edit]) -> Result<Self, Diagnostic> {
+        let (document, _, table) = Document::read_as::<IgnoredAny>(source, edits)?;
+        let mut sweep = Self::default();
+        if let Some(section) = table.get("study").and_then(|study| study.get("sweep")) {
+            sweep.read("", section).map_err(|problem| document.explain(problem))?;
+        }
+        let sets = |edit: &Edit, key: &str| match edit {
+            Edit::Set(text) => text.split('=').next().is_some_and(|set| set.trim() == key),
+            _ => false,
+        };
+        sweep.0.retain(|(key, _)| !edits.iter().any(|edit| sets(edit, key)));
+        Ok(sweep)
+    }
+
+    fn read(&mut self, key: &str, entry: &Value) -> Result<()> {
+        let refuse = |problem: &str, mend: &str| {
+            Problem::new(format!("study.sweep.{key}").trim_end_matches('.'), problem, mend)
+        };
+        match entry {
+            Value::Table(table) => table.iter().try_for_each(|(name, entry)| {
+                self.read(format!("{key}.{name}").trim_start_matches('.'), entry)
+            }),
+            Value::Array(values) if !key.is_empty() => self
+                .push(key, values.iter().map(Value::to_string).collect())
+                .map_err(|(problem, mend)| refuse(&problem, mend)),
+            _ => Err(refuse(
+                "a sweep needs a list of values for each key",
+                "under [study.sweep], write lines such as grid.resolution = [10, 20]",
+            )),
+        }
+    }
+
+    /// Adds keys with their values. One that is swept already takes the new values.
+    pub fn with(mut self, more: Vec<(String, Vec<String>)>) -> Result<Self, Diagnostic> {
+        self.0.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
+        for (key, values) in more {
+            let text = format!("{key}={}", values.join(","));
+            self.push(&key, values).map_err(|(problem, mend)| refusal(&text, &problem, mend))?;
+        }
+        Ok(self)
+    }
+
+    /// Reads `key=a,b,c`. Commas inside brackets or quotes separate nothing.
+    fn parse(text: &str) -> Result<(String, Vec<String>), Diagnostic> {
+        let Some((key, list)) = text.split_once('=') else {
+            return Err(refusal(text, "there are no values to sweep", "write key=a,b,c"));
+        };
+        let (mut depth, mut quote) = (0, None);
+        let separates = |letter| {
+            match (quote, letter) {
+                (Some(open), _) => quote = (letter != open).then_some(open),
+                (None, '"' | '\'') => quote = Some(letter),
+                (None, '(' | '[' | '{') => depth += 1,
+                (None, ')' | ']' | '}') => depth -= 1,
+                _ => return letter == ',' && depth == 0,
+            }
+            false
+        };
+        Ok((key.trim().into(), list.split(separates).map(|value| value.trim().into()).collect()))
+    }
+
+    fn push(&mut self, key: &str, values: Vec<String>) -> Result<(), (String, &'static str)> {
+        let swept = |key: &str| self.0.iter().any(|(other, _)| other == key);
+        let mut seen = HashSet::new();
+        if values.is_empty() || values.iter().any(String::is_empty) {
+            Err(("a value to sweep is missing".into(), "give one or more, with one comma between each two"))
+        } else if let Some(twice) = values.iter().find(|value| !seen.insert(label(value))) {
+            Err((format!("the value {twice} is there twice"), "give each value once"))
+        } else if swept(key) {
+            Err((format!("`{key}` is swept twice"), "give all its values in one list"))
+        } else if key == "study" || key.starts_with("study.sweep") {
+            Err(("a sweep cannot change itself".into(), "sweep a key such as study.drifts"))
+        } else if (key == RADIUS && swept("study.radii")) || (key == "study.radii" && swept(RADIUS)) {
+            Err((format!("{RADIUS} and study.radii both choose the radii"), "sweep one of them"))
+        } else if self.count().saturating_mul(values.len()) > MAX_SETTINGS {
+            Err((format!("this makes more than {MAX_SETTINGS} settings"), "sweep fewer keys or values"))
+        } else {
+            self.0.push((key.into(), values));
+            Ok(())
+        }
+    }
+
+    /// The swept keys.
+    pub fn keys(&self) -> Vec<String> {
+        self.0.iter().map(|(key, _)| key.clone()).collect()
+    }
+
+    /// The number of settings: 1 if nothing is swept.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|(_, values)| values.len()).product()
+    }
+
+    fn setting(&self, index: usize) -> impl Iterator<Item = (&str, &str)> {
+        let mut stride = self.count();
+        self.0.iter().map(move |(key, values)| {
+            stride /= values.len();
+            (key.as_str(), values[index / stride % values.len()].as_str())
+        })
+    }
+
+    /// A setting's value of each key, as tables show it.
+    pub fn labels(&self, index: usize) -> Vec<String> {
+        self.setting(index).map(|(_, value)| label(value)).collect()
+    }
+
+    /// The edits that make a setting. A swept radius is the only one that its setting plans for.
+    fn edits(&self, index: usize) -> Vec<Edit> {
+        let radii = self.setting(index).filter(|(key, _)| *key == RADIUS);
+        let set = self.setting(index).map(|(key, value)| format!("{key}={value}"));
+        set.chain(radii.map(|(_, radius)| format!("study.radii=[{radius}]"))).map(Edit::Swept).collect()
+    }
+}
+
+fn refusal(text: &str, problem: &str, mend: &str) -> Diagnostic {
+    let text = format!("sweep {text}");
+    Diagnostic::at(annotate_snippets::Level::ERROR, None, &text, 6..text.len(), problem, mend)
+}
+
+/// One spelling for each value: `1e1` and `10` are the same, and a string has no quotes.
+fn label(text: &str) -> String {
+    match text.parse() {
+        Ok(Value::String(words)) => words,
+        Ok(Value::Float(number)) if number != 0.0 && !(1e-5..1e16).contains(&number.abs()) => {
+            format!("{number:e}")
+        }
+        Ok(Value::Float(number)) => number.to_string(),
+        Ok(Value::Integer(number)) => number.to_string(),
+        Ok(Value::Array(items)) => {
+            format!("[{}]", items.iter().map(|item| label(&item.to_string())).collect::<Vec<_>>().join(", "))
+        }
+        _ => text.into(),
+    }
+}
+
+/// A checked model of either kind.
+#[derive(Clone, Debug)]
+pub enum Setting {
+    /// A population model.
+    Population(Box<Loaded>),
+    /// An ordinary MDP.
+    Mdp(Box<LoadedMdp>),
+}
+
+impl Setting {
+    /// What to study.
+    pub fn subject(&self) -> Subject<'_> {
+        match self {
+            Self::Population(loaded) => Subject::Population(&loaded.model, &loaded.options),
+            Self::Mdp(loaded) => Subject::Mdp(&loaded.model, &loaded.options),
+        }
+    }
+
+    /// Points an error at the line, the edit or the swept value that gave its key.
+    pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
+        match self {
+            Self::Population(loaded) => loaded.explain(error),
+            Self::Mdp(loaded) => loaded.explain(error),
+        }
+    }
+}
+
+/// Makes a model, with some edits after its own.
+type Build = Box<dyn Fn(&[Edit]) -> Result<Setting, Diagnostic> + Send + Sync>;
+
+/// A model's settings. Its file is read once, and each setting is built when it is asked for.
+pub struct Settings {
+    /// The keys and their values.
+    pub sweep: Sweep,
+    /// The first setting: without a sweep, the only one.
+    pub first: Setting,
+    build: Build,
+}
+
+impl Settings {
+    /// Reads a model of either kind. `swept` holds texts such as `key=a,b,c`, and applies after `edits`.
+    pub fn open(path: &Path, edits: &[Edit], swept: &[String]) -> Result<Self, Diagnostic> {
+        let more = swept.iter().map(|text| Sweep::parse(text)).collect::<Result<_, _>>()?;
+        if is_mdp_file(path) {
+            let sweep = Sweep::default().with(more)?;
+            let table = load_mdp(path, &[edits, &sweep.edits(0)].concat())?.model;
+            return Self::of_mdp(path.display().to_string(), table, edits.into(), sweep);
+        }
+        Self::of_text(Source::read(path)?, edits.into(), None, more)
+    }
+
+    /// The settings of a population model: those of its `[study.sweep]`, with `more`.
+    pub fn of_text(
+        source: Source,
+        edits: Vec<Edit>,
+        code: Option<Box<dyn Code + Send + Sync>>,
+        more: Vec<(String, Vec<String>)>,
+    ) -> Result<Self, Diagnostic> {
+        let sweep = Sweep::in_file(&source, &edits)?.with(more)?;
+        let build = move |swept: &[Edit]| {
+            let code = code.as_deref().map(|code| code as &dyn Code);
+            Ok(Setting::Population(load_with(&source, &[&edits, swept].concat(), code)?.into()))
+        };
+        Self::new(sweep, Box::new(build))
+    }
+
+    /// The settings of an MDP, which share `model`'s table and labels. `edits` give the rest.
+    pub fn of_mdp(name: String, model: MdpModel, edits: Vec<Edit>, sweep: Sweep) -> Result<Self, Diagnostic> {
+        let build = move |swept: &[Edit]| {
+            let table =
+                || Ok::<_, Diagnostic>((model.mdp.clone(), model.states.clone(), model.actions.clone()));
+            Ok(Setting::Mdp(configure_mdp(&name, &[&edits, swept].concat(), table)?.into()))
+        };
+        Self::new(sweep, Box::new(build))
+    }
+
+    fn new(sweep: Sweep, build: Build) -> Result<Self, Diagnostic> {
+        Ok(Self { first: build(&sweep.edits(0))?, sweep, build })
+    }
+
+    /// The model as it is without the sweep.
+    pub fn unswept(self) -> Result<Setting, Diagnostic> {
+        if self.sweep.0.is_empty() { Ok(self.first) } else { (self.build)(&[]) }
+    }
+
+    /// One of the settings, counted from 0.
+    pub fn get(&self, index: usize) -> Result<Cow<'_, Setting>, Diagnostic> {
+        if index == 0 {
+            Ok(Cow::Borrowed(&self.first))
+        } else {
+            (self.build)(&self.sweep.edits(index)).map(Cow::Owned)
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Studies and sweeps, whose units Python may hand to other processes.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use hedgefield::mdp::MdpModel;
+use hedgefield_cli::embed::{self, AnyModel, Campaign, Failure, Units};
+use hedgefield_model::{Code, Source, Sweep};
+use hedgefield_report::ledger::{self, Shard};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+
+use crate::functions::Functions;
+use crate::model::{Change, Model, Reply, edits, reply};
+use crate::running::{Conditions, exception, lock, plain};
+
+/// The fields of `hedgefield._sweep.Recipe`, which defines them.
+#[derive(FromPyObject)]
+pub struct Recipe<'py> {
+    native: PyRef<'py, Model>,
+    name: String,
+    text: String,
+    changes: Vec<Change>,
+    functions: Option<Functions>,
+    swept: Vec<(String, Vec<String>)>,
+}
+
+impl Recipe<'_> {
+    fn settings(self) -> PyResult<hedgefield_model::Settings> {
+        let Self { native, name, text, changes, functions, swept } = self;
+        let settings = match &native.0 {
+            AnyModel::Population(_) => {
+                let code = functions.map(|functions| Box::new(functions) as Box<dyn Code + Send + Sync>);
+                hedgefield_model::Settings::of_text(Source { name, text }, edits(changes), code, swept)
+            }
+            AnyModel::Mdp(loaded) => Sweep::default().with(swept).and_then(|sweep| {
+                hedgefield_model::Settings::of_mdp(
+                    name,
+                    MdpModel::clone(&loaded.model),
+                    edits(changes),
+                    sweep,
+                )
+            }),
+        };
+        settings.map_err(exception)
+    }
+}
+
+/// A study in progress, until it is finished.
+#[pyclass(frozen, name = "Campaign", module = "hedgefield._core")]
+pub struct OpenCampaign(Mutex<Option<Campaign>>);
+
+impl OpenCampaign {
+    fn take(&self) -> PyResult<Campaign> {
+        lock(&self.0).take().ok_or_else(|| PyRuntimeError::new_err("the study has ended"))
+    }
+
+    fn with<T>(&self, call: impl FnOnce(&mut Campaign) -> Result<T, Failure>) -> PyResult<T> {
+        let mut campaign = self.take()?;
+        let outcome = call(&mut campaign);
+        *lock(&self.0) = Some(campaign);
+        outcome.map_err(exception)
+    }
+}
+
+#[pymethods]
+impl OpenCampaign {
+    #[new]
+    fn new(py: Python, recipe: Recipe, out: PathBuf, fresh: bool, conditions: Conditions) -> PyResult<Self> {
+        let settings = recipe.settings()?;
+        let campaign =
+            conditions.run(py, |watcher| Campaign::open(settings, &out, None, fresh, &*watcher))?;
+        Ok(Self(Mutex::new(Some(campaign))))
+    }
+
+    fn warnings(&self) -> PyResult<Vec<String>> {
+        self.with(|campaign| Ok(campaign.warnings.iter().map(|warning| plain(warning)).collect()))
+    }
+
+    /// The unfinished units, in up to so many shares; by default, at least one for each setting.
+    fn tasks(&self, shares: Option<usize>) -> PyResult<Vec<Units>> {
+        const USUAL: usize = 16;
+        self.with(|Campaign { ledger, .. }| {
+            let shares =
+                shares.unwrap_or(ledger.roster().settings().len().max(USUAL)).min(ledger.roster().count());
+            Ok(Shard::all(shares)
+                .map(|shard| ledger.pending(shard))
+                .filter(|units| !units.is_empty())
+                .collect())
+        })
+    }
+
+    /// Stores what `work_apart` returned.
+    fn record(&self, py: Python, results: &[u8]) -> PyResult<()> {
+        py.detach(|| self.with(|campaign| Ok(campaign.ledger.record(ledger::unpack(results)?)?)))
+    }
+
+    /// Does the units that are left, and writes the study.
+    fn finish(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+        let campaign = self.take()?;
+        conditions.run(py, |watcher| campaign.run(watcher).map(reply))
+    }
+}
+
+/// Does one of a campaign's tasks.
+#[pyfunction]
+pub fn work_apart(py: Python, recipe: Recipe, units: Units, conditions: Conditions) -> PyResult<Vec<u8>> {
+    let settings = recipe.settings()?;
+    conditions.run(py, |watcher| embed::work_apart(&settings, &units, &*watcher))
+}

@@ -1,0 +1,174 @@
+//! The units of a population model's study. A process that learns a radius first plans it for itself.
+
+use rayon::prelude::*;
+
+use super::{Lesson, Outline, Piece, RadiusStudy, StudyRun, Work, checkpoints_up_to};
+use crate::ambiguity::Ball;
+use crate::average;
+use crate::error::{Result, checked_law};
+use crate::evaluate::Audit;
+use crate::learn::Run;
+use crate::learning::Learner;
+use crate::options::{Options, SolveOptions};
+use crate::planning::check;
+use crate::policy::Policy;
+use crate::population::{Criterion, Model};
+use crate::problem::Problem;
+use crate::progress::{Observer, Quiet};
+use crate::solve::{Game, Start};
+use crate::table::Table;
+
+pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
+    let (size, problem) = (check(model, options)?, Problem::new(model, options)?);
+    let mut outline = Outline::new(&model.name, model.sense, options, size.solve_bytes);
+    outline.radii.iter().try_for_each(|&radius| problem.at_radius(radius).map(drop))?;
+    if let Some(learn) = &options.learn {
+        if model.criterion == Criterion::Average {
+            average::check_comparable(learn)?;
+        }
+        outline.together = !problem.is_fitted() && model.criterion != Criterion::Average;
+        let lanes = if outline.together { outline.radii.len() } else { 1 };
+        Learner::check_fits(&problem, lanes)?;
+        outline.bytes += size.learn_bytes * lanes as f64;
+    }
+    Ok(outline)
+}
+
+pub(super) fn work(model: &Model, options: &Options, work: &Work, observer: &dyn Observer) -> Result<()> {
+    let problem = Problem::new(model, options)?;
+    let mut radii: Vec<(usize, f64)> = work.outline.radii.iter().copied().enumerate().collect();
+    radii.retain(|&(place, _)| work.wanted(place).plan || !work.wanted(place).seeds.is_empty());
+    if !problem.is_fitted() {
+        return learn(&plan_on_one_grid(&problem, &radii, work, observer)?, work, observer);
+    }
+    // Each radius has its own grid, so that its answer doesn't depend on the others.
+    for (place, radius) in radii {
+        observer.begin(&format!("planning for radius {radius}"), None);
+        let policy = Policy::solve(&problem, radius, observer)?;
+        let problem = policy.problem.clone();
+        learn(planned(place, policy, &problem.table(), work, observer)?.as_slice(), work, observer)?;
+    }
+    Ok(())
+}
+
+/// A radius's place in the outline, and its exact policy.
+type Planned = (usize, Policy);
+
+/// Hands in a radius's exact results if they are wanted, and keeps its policy if a learner needs it.
+fn planned(
+    place: usize,
+    policy: Policy,
+    table: &dyn Table,
+    work: &Work,
+    observer: &dyn Observer,
+) -> Result<Option<Planned>> {
+    if work.wanted(place).plan {
+        work.hand_in(place, Piece::Exact(Drifts::new(&policy.problem)?.entry(table, &policy, observer)?))?;
+    }
+    Ok((!work.wanted(place).seeds.is_empty()).then_some((place, policy)))
+}
+
+fn plan_on_one_grid(
+    problem: &Problem,
+    radii: &[(usize, f64)],
+    work: &Work,
+    observer: &dyn Observer,
+) -> Result<Vec<Planned>> {
+    observer.begin("planning", Some(radii.len() as u64));
+    let (computed, stored) = (problem.table(), problem.stored(&Quiet(observer))?);
+    let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
+    let plan = |&(place, radius): &(usize, f64)| {
+        let (problem, ball) = problem.at_radius(radius)?;
+        let plan = problem.plan(stored.as_ref(), &ball, None, &Quiet(observer))?;
+        let kept = planned(place, Policy { problem, ball, plan }, table, work, observer)?;
+        observer.tick(1).map(|()| kept)
+    };
+    // A large solve fills the threads and the memory by itself.
+    let at_once = if stored.is_some() { 1 } else { radii.len() };
+    let kept: Vec<_> = radii.par_iter().with_min_len(at_once).map(plan).collect();
+    kept.into_iter().filter_map(Result::transpose).collect()
+}
+
+/// Learns radii that share a grid.
+fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()> {
+    let Some((first, Policy { problem, .. })) = planned.first() else { return Ok(()) };
+    let drifts = Drifts::new(problem)?;
+    if problem.model.criterion == Criterion::Average {
+        return planned.iter().try_for_each(|(place, exact)| {
+            average::compare(exact, work, *place, observer, |rows, choices| {
+                drifts.profile(rows, choices, &exact.plan.values, observer)
+            })
+        });
+    }
+    let learner = Learner::new(problem, planned.len(), observer)?;
+    let (balls, exact): (Vec<Ball>, Vec<&[f64]>) =
+        planned.iter().map(|(_, policy)| (policy.ball.clone(), &policy.plan.values[..])).unzip();
+    let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
+    let finish = |Run { ball, seed, q, errors }| {
+        let (profile, error_bound) =
+            drifts.profile(&learner.rows, &learner.greedy(&q).1, exact[ball], observer)?;
+        let (run, checkpoints) = (StudyRun { seed, profile, errors }, checkpoints.clone());
+        work.hand_in(
+            planned[ball].0,
+            Piece::Learned(Lesson { effort, checkpoints, run, error_bound, comparison: vec![] }),
+        )
+    };
+    learner.run(&balls, &exact, &work.wanted(*first).seeds, &checkpoints, observer, finish).map(drop)
+}
+
+/// The laws under which a study evaluates its policies.
+struct Drifts<'a> {
+    problem: &'a Problem,
+    laws: Vec<Ball>,
+}
+
+impl<'a> Drifts<'a> {
+    fn new(problem: &'a Problem) -> Result<Self> {
+        let (law, options) = (&problem.model.shock.law, &problem.options.study);
+        let adverse =
+            checked_law("study.adverse_law", options.adverse_law.as_ref().unwrap_or(law), law.len())?;
+        let mix = |drift: &f64| -> Vec<f64> {
+            law.iter().zip(&adverse).map(|(p, q)| (1.0 - drift) * p + drift * q).collect()
+        };
+        Ok(Self { problem, laws: options.drifts().iter().map(|drift| Ball::fixed(&mix(drift))).collect() })
+    }
+
+    fn entry(&self, table: &dyn Table, policy: &Policy, observer: &dyn Observer) -> Result<RadiusStudy> {
+        let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
+        let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
+        let (value, error_bound) = (self.problem.worth(plan), plan.error_bound.max(error));
+        let audit = Audit::of(policy, observer)?;
+        Ok(RadiusStudy {
+            radius,
+            value,
+            error_bound,
+            converged: plan.converged,
+            ran_out_of_sweeps: policy.ran_out_of_sweeps(),
+            profile,
+            effort: None,
+            checkpoints: vec![],
+            audit,
+            runs: vec![],
+            comparison: vec![],
+        })
+    }
+
+    /// The value of some choices under each law, and a bound on the errors.
+    fn profile(
+        &self,
+        table: &dyn Table,
+        choices: &[u32],
+        guess: &[f64],
+        observer: &dyn Observer,
+    ) -> Result<(Vec<f64>, f64)> {
+        let (mut profile, mut error_bound) = (Vec::new(), 0.0_f64);
+        for ball in &self.laws {
+            let game = Game { table, ball, criterion: self.problem.model.criterion };
+            let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
+            let plan = game.solve(start, &SolveOptions::default(), &Quiet(observer))?;
+            profile.push(self.problem.worth(&plan));
+            error_bound = error_bound.max(plan.error_bound);
+        }
+        Ok((profile, error_bound))
+    }
+}

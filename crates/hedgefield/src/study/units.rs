@@ -1,0 +1,233 @@
+//! A study as a fixed list of units, which can be done in any order, in any process.
+//!
+//! Radii fall into groups. Each group has one unit that plans it, then one for each seed. Radii that learn side
+//! by side in vector lanes form one group; otherwise each radius is its own. A unit's result depends on its
+//! model, radii and seed alone. The serialised forms of these types are stored on disk: see `docs/studies.md`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::{RadiusStudy, Study, StudyRun, population};
+use crate::average::GainLearning;
+use crate::error::Result;
+use crate::learning::Effort;
+use crate::mdp::MdpModel;
+use crate::options::{LearnOptions, Options};
+use crate::population::{Model, Sense};
+use crate::progress::Observer;
+
+/// What is studied, and how.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    /// A population model.
+    Population(&'a Model, &'a Options),
+    /// An ordinary MDP. Its study has one radius and one drift, both 0.
+    Mdp(&'a MdpModel, &'a Options),
+}
+
+/// What is known of a study before any work: enough to list its units, and to put their results together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    pub(crate) name: String,
+    pub(crate) sense: Sense,
+    pub(crate) drifts: Vec<f64>,
+    pub(crate) rate_exponent: f64,
+    pub(crate) radii: Vec<f64>,
+    /// Empty without learning.
+    pub(crate) seeds: Range<u64>,
+    /// Whether the radii form one group.
+    pub(crate) together: bool,
+    /// About how much memory the work needs.
+    #[serde(skip)]
+    pub bytes: f64,
+}
+
+/// A unit's result: one piece for each of its radii.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Piece {
+    /// It has no runs yet.
+    Exact(RadiusStudy),
+    Learned(Lesson),
+}
+
+/// One seed's part in a [`RadiusStudy`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lesson {
+    pub effort: Effort,
+    pub checkpoints: Vec<u64>,
+    pub run: StudyRun,
+    /// Of the run's profile.
+    pub error_bound: f64,
+    /// Each with this seed's run alone.
+    pub comparison: Vec<GainLearning>,
+}
+
+/// Takes a finished unit's number and result, on any thread.
+pub type Keep<'a> = &'a (dyn Fn(usize, Outcome) -> Result<()> + Sync);
+
+impl Subject<'_> {
+    /// Checks the model and the options, and outlines their study.
+    pub fn outline(self) -> Result<Outline> {
+        match self {
+            Self::Population(model, options) => population::outline(model, options),
+            Self::Mdp(model, options) => model.outline(options),
+        }
+    }
+
+    /// Does some of the units of this subject's `outline`, and hands each to `keep` as soon as it is done.
+    pub fn work(self, outline: &Outline, units: &[usize], observer: &dyn Observer, keep: Keep) -> Result<()> {
+        let mut groups = vec![Wanted::default(); outline.groups()];
+        for &unit in units {
+            match outline.unit(unit) {
+                (group, None) => groups[group].plan = true,
+                (group, Some(seed)) => groups[group].seeds.push(seed),
+            }
+        }
+        let work = Work { outline, groups, partial: Mutex::default(), keep };
+        match self {
+            _ if units.is_empty() => Ok(()),
+            Self::Population(model, options) => population::work(model, options, &work, observer),
+            Self::Mdp(model, options) => model.work(options, &work, observer),
+        }
+    }
+
+    /// Does every unit, and puts the results together.
+    pub fn study(self, observer: &dyn Observer) -> Result<Study> {
+        let (outline, done) = (self.outline()?, Mutex::new(BTreeMap::new()));
+        let keep = |unit, outcome| {
+            done.lock().unwrap_or_else(PoisonError::into_inner).insert(unit, outcome);
+            Ok(())
+        };
+        self.work(&outline, &Vec::from_iter(0..outline.units()), observer, &keep)?;
+        Ok(outline.assemble(done.into_inner().unwrap_or_else(PoisonError::into_inner).into_values()))
+    }
+}
+
+impl Outline {
+    /// The outline that `options` ask for, with each radius in a group of its own.
+    pub(crate) fn new(name: &str, sense: Sense, options: &Options, bytes: f64) -> Self {
+        let learn = options.learn.as_ref();
+        Self {
+            name: name.into(),
+            sense,
+            drifts: options.study.drifts(),
+            rate_exponent: learn.and_then(|learn| learn.step_exponent).unwrap_or(1.0),
+            radii: options.study.radii(options.ambiguity.radius),
+            seeds: learn.map_or(0..0, LearnOptions::all_seeds),
+            together: false,
+            bytes,
+        }
+    }
+
+    /// The number of units.
+    pub fn units(&self) -> usize {
+        self.groups() * self.units_in_group()
+    }
+
+    fn units_in_group(&self) -> usize {
+        1 + self.seeds.end.saturating_sub(self.seeds.start) as usize
+    }
+
+    fn groups(&self) -> usize {
+        self.radii.len() / self.group_size()
+    }
+
+    fn group_size(&self) -> usize {
+        if self.together { self.radii.len().max(1) } else { 1 }
+    }
+
+    /// A unit's group, and its seed unless it plans.
+    fn unit(&self, unit: usize) -> (usize, Option<u64>) {
+        let run = (unit % self.units_in_group()).checked_sub(1);
+        (unit / self.units_in_group(), run.map(|run| self.seeds.start + run as u64))
+    }
+
+    /// A unit in words: `planning`, `seed 3 at radius 0.1`.
+    pub fn describe(&self, unit: usize) -> String {
+        let (group, seed) = self.unit(unit);
+        let task = seed.map_or("planning".into(), |seed| format!("seed {seed}"));
+        if self.groups() == 1 { task } else { format!("{task} at radius {}", self.radii[group]) }
+    }
+
+    /// Whether a result has the shape of that unit's.
+    pub fn fits(&self, unit: usize, Outcome(pieces): &Outcome) -> bool {
+        let seed = self.unit(unit).1;
+        let fits = |piece: &Piece| match piece {
+            Piece::Exact(part) => seed.is_none() && part.profile.len() == self.drifts.len(),
+            Piece::Learned(Lesson { run, checkpoints, .. }) => {
+                (seed, self.drifts.len(), checkpoints.len())
+                    == (Some(run.seed), run.profile.len(), run.errors.len())
+            }
+        };
+        unit < self.units() && pieces.len() == self.group_size() && pieces.iter().all(fits)
+    }
+
+    /// The study, from every unit's result in order.
+    pub fn assemble(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Study {
+        let mut radii: Vec<RadiusStudy> = Vec::new();
+        for Outcome(pieces) in outcomes {
+            let group = radii.len().saturating_sub(pieces.len());
+            for (place, piece) in pieces.into_iter().enumerate() {
+                match piece {
+                    Piece::Exact(part) => radii.push(part),
+                    Piece::Learned(lesson) => lesson.add_to(&mut radii[group + place]),
+                }
+            }
+        }
+        let Self { name, sense, drifts, rate_exponent, .. } = self.clone();
+        Study { name, sense, drifts, rate_exponent, radii }
+    }
+}
+
+impl Lesson {
+    fn add_to(self, part: &mut RadiusStudy) {
+        (part.effort, part.checkpoints) = (Some(self.effort), self.checkpoints);
+        part.error_bound = part.error_bound.max(self.error_bound);
+        part.runs.push(self.run);
+        GainLearning::join(&mut part.comparison, self.comparison);
+    }
+}
+
+/// Which of a group's units are to be done.
+#[derive(Clone, Default)]
+pub(crate) struct Wanted {
+    pub plan: bool,
+    pub seeds: Vec<u64>,
+}
+
+/// Some units in progress. It gathers pieces, and passes on each unit that they complete.
+pub(crate) struct Work<'a> {
+    pub outline: &'a Outline,
+    groups: Vec<Wanted>,
+    partial: Mutex<BTreeMap<usize, BTreeMap<usize, Piece>>>,
+    keep: Keep<'a>,
+}
+
+impl Work<'_> {
+    /// What is wanted of the radius at a place in the outline.
+    pub fn wanted(&self, place: usize) -> &Wanted {
+        &self.groups[place / self.outline.group_size()]
+    }
+
+    pub fn hand_in(&self, place: usize, piece: Piece) -> Result<()> {
+        let (outline, size) = (self.outline, self.outline.group_size());
+        let within = match &piece {
+            Piece::Exact(_) => 0,
+            Piece::Learned(lesson) => 1 + (lesson.run.seed - outline.seeds.start) as usize,
+        };
+        let unit = place / size * outline.units_in_group() + within;
+        let mut partial = self.partial.lock().unwrap_or_else(PoisonError::into_inner);
+        let pieces = partial.entry(unit).or_default();
+        pieces.insert(place, piece);
+        let whole = if pieces.len() == size { partial.remove(&unit) } else { None };
+        drop(partial);
+        whole.map_or(Ok(()), |pieces| (self.keep)(unit, Outcome(pieces.into_values().collect())))
+    }
+}

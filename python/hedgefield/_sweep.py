@@ -1,0 +1,129 @@
+"""Studies over many settings of a model, here or on any executor."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from . import _core
+from ._arrays import FilePath, whole
+from ._core import ModelError
+from ._keys import Change, full_key, to_toml
+from ._results import Study, Sweep
+from ._running import Conditions, ModelWarning, Progress, conditions, warn
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from ._commands import Commands
+    from ._functions import Functions
+
+# Dotted keys, each with its values as TOML.
+Swept: TypeAlias = list[tuple[str, list[str]]]
+# Some settings, each with the numbers of some of its units.
+Units: TypeAlias = list[tuple[int, list[int]]]
+
+
+class Recipe(NamedTuple):
+    """What the extension builds each setting from. An MDP has no text."""
+
+    native: _core.Model
+    name: str
+    text: str
+    changes: list[Change]
+    functions: Functions | None
+    swept: Swept
+
+
+def sweep(
+    model: Commands[Any],
+    values: Mapping[str, Iterable[Any]] | None = None,
+    /,
+    *,
+    seeds: int | None = None,
+    executor: Executor | None = None,
+    out: FilePath | None = None,
+    fresh: bool = False,
+    tasks: int | None = None,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> Study:
+    """Runs the model's study for every combination of `values`, whose keys are those of `Model.replace`.
+
+    `seeds` is the number of learning runs in each. With an `executor`, the work goes to it in up to `tasks`
+    pieces, each on `threads` threads (1 by default); the results are the same to the last bit. With `out`,
+    the files are kept in that folder, and a sweep that was stopped resumes there unless `fresh`.
+    It returns a `Sweep`, or a plain `Study` if no key is swept.
+    """
+    if not isinstance(values, Mapping | None):
+        raise TypeError("sweep takes a dict of keys and their values, such as {'radius': [0, 0.1]}")
+    if tasks is not None and (tasks := whole("tasks", tasks)) < 1:
+        raise ModelError(f"tasks: {tasks} is not allowed; use 1 or more")
+    model = model._for("learn", {} if seeds is None else {"learn.seeds": whole("seeds", seeds)})
+    keys = model.to_dict()
+    swept = [_listed(full_key(word, keys, "learn"), given) for word, given in (values or {}).items()]
+    return study(model, swept, out, fresh, threads, progress, executor, tasks)
+
+
+def _listed(key: str, values: Iterable[Any]) -> tuple[str, list[str]]:
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise ModelError(f"{key}: a sweep needs a list of values; write [{values!r}] for one")
+    return key, [to_toml(value, key) for value in values]
+
+
+def study(
+    model: Commands[Any],
+    swept: Swept,
+    out: FilePath | None,
+    fresh: bool,
+    threads: int | None,
+    progress: Progress,
+    executor: Executor | None = None,
+    tasks: int | None = None,
+) -> Study:
+    """Does a study's unfinished units, and writes it. If any key is swept, it is a `Sweep`."""
+    if out is None:
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as folder:
+            return study(model, swept, folder, fresh, threads, progress, executor, tasks)._without_folder()
+    with conditions(threads, progress) as how:
+        campaign = _core.Campaign(model._recipe(swept), out, fresh, how)
+        for warning in campaign.warnings():
+            if warning not in model._native.warnings():
+                warn(warning, ModelWarning)
+        if executor is not None:
+            _share_out(campaign, campaign.tasks(tasks), executor, (model, swept, how.threads or 1), how)
+        reply = campaign.finish(how)
+    return (Sweep if "settings" in json.loads(reply[0]) else Study)._of(reply)._with_files()
+
+
+def _share_out(
+    campaign: _core.Campaign,
+    tasks: list[Units],
+    executor: Executor,
+    job: tuple[Commands[Any], Swept, int],
+    how: Conditions,
+) -> None:
+    from concurrent.futures import FIRST_COMPLETED, wait
+
+    waiting = set()
+    try:
+        for units in tasks:
+            waiting.add(executor.submit(_work, *job, units))
+        while waiting:
+            # The timeout lets Ctrl-C through and keeps the progress line moving.
+            done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
+            # What succeeded is stored before a failure is raised.
+            for future in sorted(done, key=lambda future: future.cancelled() or bool(future.exception())):
+                campaign.record(future.result())
+            if how.progress:
+                how.progress("sweeping", len(tasks) - len(waiting), len(tasks))
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _work(model: Commands[Any], swept: Swept, threads: int, units: Units) -> bytes:
+    return _core.work_apart(model._recipe(swept), units, Conditions(threads, None))
