@@ -21,7 +21,13 @@ class Functions:
         self.takes = [_arguments(step), _arguments(payoff)]
 
     def check(self, parameters: Collection[str]) -> None:
-        """Refuses a parameter that neither function takes, as a model file does."""
+        """Refuses a parameter that neither function takes, as a model file does, and an argument with no value."""
+        for word, function in [("step", self.step), (self.word, self.payoff)]:
+            for argument in _later(function):
+                required = argument.default is argument.empty and not str(argument).startswith("*")
+                if required and argument.name not in ["shock", *parameters]:
+                    mend = "name it `shock`, or give it a value in `parameters`"
+                    raise ModelError(f"{word}: its argument `{argument.name}` is unknown; {mend}")
         for name in parameters:
             if not any(name in named or takes_any for named, takes_any in self.takes):
                 raise ModelError(
@@ -59,9 +65,14 @@ class Functions:
             yield from _next(self.step(shares, policy, **(shock if step_shocked else {}), **for_step), shares)
 
 
+def _later(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """The arguments after the shares and the policy."""
+    return list(inspect.signature(function).parameters.values())[2:]
+
+
 def _arguments(function: Callable[..., Any]) -> tuple[frozenset[str], bool]:
     """The names that a function takes after its first two, and whether it takes any keyword at all."""
-    later = list(inspect.signature(function).parameters.values())[2:]
+    later = _later(function)
     takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in later)
     return frozenset([*(argument.name for argument in later), *["shock"] * takes_any]), takes_any
 

@@ -144,6 +144,7 @@ def test_a_function_may_return_any_array_even_one_it_reuses():
         ({"step": lambda shares, policy: None}, "step: expected real numbers, but got None"),
         ({"cost": lambda shares, policy: shares}, "cost: it returned shape"),
         ({"cost": lambda shares, policy: np.nan}, "the cost is NaN at the population"),
+        ({"step": lambda shares, policy, rate: shares}, "argument `rate` is unknown"),
         ({"cost": "b"}, "both as functions"),
         ({"parameters": {"unused": 1}}, "neither function takes it"),
         ({"transition": [{"from": "a", "to": "b", "probability": 1}]}, "are functions"),
