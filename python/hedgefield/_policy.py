@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Grid(NamedTuple):
-    """A policy at the points of its grid."""
+    """A policy at the points of its grid. With a persistent shock, each point comes once for each of `lasts`."""
 
     shares: Floats  # (points, states)
     values: Floats  # (points,)
@@ -74,31 +74,45 @@ class Policy(AnyPolicy):
         """The actions' names, in the order of every array."""
         return list(self._outline["actions"])
 
+    @property
+    def lasts(self) -> Floats | None:
+        """With a persistent shock, its values: (k,) numbers or (k, d) vectors."""
+        values = np.array(self._outline["shock_values"], float)
+        return (values[:, 0] if values.shape[1] == 1 else values) if self._outline["persistent"] else None
+
     def act(
-        self, shares: Any, step: int = 0, *, threads: int | None = None, progress: Progress = None
+        self,
+        shares: Any,
+        step: int = 0,
+        *,
+        last: Any = None,
+        threads: int | None = None,
+        progress: Progress = None,
     ) -> Floats:
         """The share of each state that takes each action: (n, states) gives (n, states, actions).
 
         A dict or a data frame is read by the states' names. `step` counts from 0 under a horizon.
+        `last` is the value of the latest shock, or one for each population; by default, the model's.
         """
         rows = self._shares("shares", shares)
         with conditions(threads, progress) as how:
-            choices = self._native.act(rows.ravel(), whole("step", step), how)
+            choices = self._native.act(rows.ravel(), self._lasts(last), whole("step", step), how)
         return choices.reshape(*rows.shape, len(self.actions))
 
-    def decide(self, shares: Any = None, step: int = 0) -> Decision:
+    def decide(self, shares: Any = None, step: int = 0, *, last: Any = None) -> Decision:
         """The decision at one population (by default the start), with its value, worst law and runner-up."""
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")
         one = self._one("shares", self._outline["start"] if shares is None else shares)
         with conditions(None, False) as how:
-            return Decision._of(self._native.decide(one, whole("step", step), how))
+            return Decision._of(self._native.decide(one, _vector(last), whole("step", step), how))
 
     def simulate(
         self,
         paths: int | None = None,
         *,
         start: Any = None,
+        last: Any = None,
         law: ArrayLike | None = None,
         adversary: bool = False,
         agents: int | None = None,
@@ -114,6 +128,7 @@ class Policy(AnyPolicy):
         }
         options["adversary"] = bool(adversary)
         options["law"] = None if law is None else floats("law", law)
+        options["last"] = _vector(last)
         options["start"] = None if start is None else self._one("start", start)
         with conditions(threads, progress) as how:
             return Simulation._of(self._native.simulate(to_json(options), how))
@@ -128,11 +143,22 @@ class Policy(AnyPolicy):
         """One row for each grid point, with the columns of `solve --table`."""
         shares, values, choices = self.grid(step)
         names = [f"share.{state}" for state in self.states]
+        columns = [*shares.T]
+        if (lasts := self.lasts) is not None:
+            names += ["last"] if lasts.ndim == 1 else [f"last.{part}" for part in range(lasts.shape[1])]
+            columns += [*np.tile(lasts.reshape(len(lasts), -1).T, len(values) // len(lasts))]
         names += ["value", *(f"policy.{state}.{action}" for state in self.states for action in self.actions)]
-        return frame(dict(zip(names, [*shares.T, values, *choices.reshape(len(values), -1).T], strict=True)))
+        return frame(dict(zip(names, [*columns, values, *choices.reshape(len(values), -1).T], strict=True)))
 
     def plot(
-        self, state: str, at: Any = None, *, most: float = 1.0, step: int = 0, ax: Axes | None = None
+        self,
+        state: str,
+        at: Any = None,
+        *,
+        last: Any = None,
+        most: float = 1.0,
+        step: int = 0,
+        ax: Axes | None = None,
     ) -> Axes:
         """Draws the share taking each action, as the share in `state` runs from 0 to `most`.
 
@@ -147,11 +173,19 @@ class Policy(AnyPolicy):
         along = np.linspace(0, most, 201)
         shares = np.outer(1 - along, others / others.sum())
         shares[:, place] = along
-        taking = np.einsum("ns,nsa->an", shares, self.act(shares, step))
+        taking = np.einsum("ns,nsa->an", shares, self.act(shares, step, last=last))
         ax = _plots.axes(ax, self.name, f"share in {state}", "share taking the action")
         return _plots.lines(
             ax, {name: (along, line) for name, line in zip(self.actions, taking, strict=True)}
         )
+
+    def _lasts(self, last: Any) -> list[list[float]]:
+        if last is None:
+            return []
+        given = floats("last", last)
+        is_vector = given.shape[-1:] == (len(self._outline["shock_values"][0]),)
+        rows: list[list[float]] = given.reshape(-1, given.shape[-1] if is_vector else 1).tolist()
+        return rows
 
     def _place(self, name: str, state: Any) -> int:
         if state not in self.states:
@@ -176,6 +210,10 @@ class Policy(AnyPolicy):
         if rows.size != len(self.states):
             raise ModelError(f"{name}: shape {rows.shape} is not one population")
         return list(rows.ravel())
+
+
+def _vector(last: Any) -> list[float] | None:
+    return None if last is None else [float(part) for part in floats("last", last).ravel()]
 
 
 def labels(table: _core.Table) -> list[NDArray[Any]]:

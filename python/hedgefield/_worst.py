@@ -26,14 +26,15 @@ def worst_case(
     values: ArrayLike,
     radius: float,
     *,
+    kind: str = "wasserstein",
     costs: bool = False,
     threads: int | None = None,
     **ambiguity: Any,
 ) -> WorstCase:
     """The least mean of `outcomes` over the laws within `radius` of `law`; with `costs`, the greatest.
 
-    `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors. Further keywords
-    are the keys of a model's [ambiguity], such as `order`.
+    `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors. `kind` is
+    "wasserstein", "total-variation" or "kl". Further keywords are the keys of a model's [ambiguity], such as `order`.
     """
     rows, chances, places = floats("outcomes", outcomes), floats("law", law), floats("values", values)
     if (
@@ -45,7 +46,10 @@ def worst_case(
         raise ModelError(f"the shapes of {shapes} do not fit; use (..., k), (k,), and (k,) or (k, d)")
     if not np.isfinite(rows).all():
         raise ModelError("outcomes: some are NaN or infinite; use finite numbers")
-    options, vectors = to_json({"radius": radius, **ambiguity}), places.reshape(len(places), -1).tolist()
+    options, vectors = (
+        to_json({"radius": radius, "kind": kind, **ambiguity}),
+        places.reshape(len(places), -1).tolist(),
+    )
     with conditions(threads, False) as how:
         means, laws = _core.worst_case(
             (-rows if costs else rows).ravel(), chances.tolist(), vectors, options, how

@@ -127,8 +127,14 @@ impl Saved {
     }
 
     /// `hedgefield act`.
-    pub fn act(&self, shares: &[f64], step: usize, watcher: Watcher) -> Result<Answer, Failure> {
-        Form::capture(|form| act::answer(&self.job(watcher), &self.policy, form, shares, step))
+    pub fn act(
+        &self,
+        shares: &[f64],
+        last: Option<&[f64]>,
+        step: usize,
+        watcher: Watcher,
+    ) -> Result<Answer, Failure> {
+        Form::capture(|form| act::answer(&self.job(watcher), &self.policy, form, shares, last, step))
     }
 
     /// `hedgefield simulate`.

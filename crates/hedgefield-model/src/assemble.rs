@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use hedgefield::population::{Allowed, Criterion, Dynamics, Sense, Shock, Space};
+use hedgefield::population::{Allowed, Criterion, Dynamics, Law, Sense, Shock, Space};
 use hedgefield::{Model, Options};
 
 use crate::compile::compile;
 use crate::diagnostic::{Problem, Result};
 use crate::rules::{Rules, Setting, position};
 use crate::shapes::{Names, Point};
-use crate::spec::{Random, Spec};
+use crate::spec::{Common, Spec};
 use crate::warnings;
 
 /// A payoff and a motion written as code, in place of expressions.
@@ -26,8 +26,12 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
     let setting = Setting {
         allowed: allowed(&spec, &states, &actions)?,
-        shock: spec.shock.as_ref().map(|shock| random("shock", shock)).transpose()?,
-        noise: spec.noise.as_ref().map(|noise| random("noise", noise)).transpose()?,
+        shock: spec.shock.as_ref().map(common).transpose()?,
+        noise: spec
+            .noise
+            .as_ref()
+            .map(|noise| random("noise", &noise.values, noise.law.clone().into()))
+            .transpose()?,
         states,
         actions,
     };
@@ -89,11 +93,16 @@ fn space(key: &str, names: &Names<Point>) -> Result<Space> {
 }
 
 /// The law stays as written: whoever uses it rescales it.
-fn random(key: &str, written: &Random) -> Result<Shock> {
-    let values = written.values.iter().map(Point::coordinates).collect();
-    let random = Shock { values, law: written.law.clone() };
+fn random(key: &str, values: &[Point], law: Law) -> Result<Shock> {
+    let random = Shock { values: values.iter().map(Point::coordinates).collect(), law, last: None };
     random.checked_law(key)?;
     Ok(random)
+}
+
+fn common(written: &Common) -> Result<Shock> {
+    let shock = random("shock", &written.values, written.law.clone())?;
+    let last = written.last.as_ref().map(|last| shock.find("shock.last", &last.coordinates())).transpose()?;
+    Ok(Shock { last, ..shock })
 }
 
 fn criterion(spec: &Spec) -> Result<Criterion> {

@@ -3,6 +3,7 @@
 use hedgefield::options::{
     AmbiguityOptions, BoundOptions, GridOptions, LearnOptions, SolveOptions, StudyOptions,
 };
+use hedgefield::population::Law;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -40,7 +41,7 @@ pub(crate) struct Spec {
     #[serde(default)]
     pub definitions: Entries<Formula>,
     /// The shock that hits everybody.
-    pub shock: Option<Random>,
+    pub shock: Option<Common>,
     /// Each agent's own independent noise.
     pub noise: Option<Random>,
     /// Moves between states. Whoever doesn't move stays.
@@ -75,6 +76,18 @@ pub(crate) struct Random {
     pub values: Vec<Point>,
     /// The probability of each value.
     pub law: Vec<f64>,
+}
+
+/// A shock with finitely many values, whose law may depend on the shock before.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Common {
+    /// Numbers or vectors, in any order.
+    pub values: Vec<Point>,
+    /// The probability of each value; or a matrix, with such a row for each previous value.
+    pub law: Law,
+    /// The value of the latest shock. Where values are vectors, its place in the list, from 0, will do.
+    pub last: Option<Point>,
 }
 
 /// A move from one state to another.

@@ -70,6 +70,8 @@ impl Policy {
                 fields["states"] = json!(model.states.names);
                 fields["actions"] = json!(model.actions.names);
                 fields["start"] = json!(model.start);
+                fields["shock_values"] = json!(model.shock.values);
+                fields["persistent"] = json!(model.shock.law.rows() > 1);
                 fields["sense"] = json!(model.sense.word());
                 fields
             }
@@ -96,7 +98,7 @@ impl Policy {
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
         let lists = py.detach(|| {
             let (mut populations, mut values, mut choices) = (vec![], vec![], vec![]);
-            for point in 0..policy.points() {
+            for point in 0..policy.entries() {
                 let (value, choice) = policy.at_step(stage, point);
                 populations.extend(policy.population(point));
                 values.push(if stage == 0 { policy.value(point) } else { value });
@@ -111,18 +113,26 @@ impl Policy {
         &self,
         py: Python<'py>,
         populations: PyReadonlyArray1<f64>,
+        lasts: Vec<Vec<f64>>,
         step: usize,
         conditions: Conditions,
     ) -> PyResult<Floats<'py>> {
         let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
-        let policies =
-            conditions.run(py, |watcher| policy.act_many(populations, step, &*watcher).map_err(failure))?;
+        let policies = conditions
+            .run(py, |watcher| policy.act_many(populations, &lasts, step, &*watcher).map_err(failure))?;
         Ok(policies.into_pyarray(py))
     }
 
-    fn decide(&self, py: Python, shares: Vec<f64>, step: usize, conditions: Conditions) -> PyResult<Reply> {
+    fn decide(
+        &self,
+        py: Python,
+        shares: Vec<f64>,
+        last: Option<Vec<f64>>,
+        step: usize,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
         let saved = self.population()?;
-        conditions.run(py, |watcher| saved.act(&shares, step, watcher).map(reply))
+        conditions.run(py, |watcher| saved.act(&shares, last.as_deref(), step, watcher).map(reply))
     }
 
     /// `options` is a JSON object of `SimulateOptions`.

@@ -113,10 +113,17 @@ fn q_errors(study: &Study) -> Option<String> {
 
 /// Writes one row for each grid point: its shares, its value and each state's action shares.
 /// Under a horizon there is one for each step too, which a first column counts from 0.
+/// With a persistent shock there is one for each latest shock, whose value follows the shares.
 pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
     let (states, actions) = (&model.states.names, &model.actions.names);
     // With the prefixes, no name can clash with `value` or be taken for a spreadsheet's formula.
     let shares = states.iter().map(|state| format!("share.{state}"));
+    let lasts = match (policy.last(0), model.shock.values[0].len()) {
+        (None, _) => vec![],
+        (_, 1) => vec!["last".into()],
+        (_, parts) => (0..parts).map(|part| format!("last.{part}")).collect(),
+    };
+    let shares = shares.chain(lasts);
     let choices =
         states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")));
     let draft = Draft::write(path, |file| {
@@ -126,9 +133,11 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
             horizon.map(|_| "step".into()).into_iter().chain(shares).chain(["value".into()]).chain(choices),
         )?;
         for step in 0..horizon.unwrap_or(1) {
-            for point in 0..policy.points() {
-                let (value, choice) = policy.at_step(step, point);
-                let row = horizon.map(|_| step as f64).into_iter().chain(policy.population(point));
+            for entry in 0..policy.entries() {
+                let (value, choice) = policy.at_step(step, entry);
+                let row = horizon.map(|_| step as f64).into_iter().chain(policy.population(entry));
+                let row = row
+                    .chain(policy.last(entry).into_iter().flat_map(|last| model.shock.values[last].clone()));
                 table
                     .write_record(row.chain([value]).chain(choice).map(|value| Number(value).to_string()))?;
             }

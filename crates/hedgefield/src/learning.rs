@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ambiguity::{Ball, Scratch};
+use crate::ambiguity::{Balls, Scratch};
 use crate::error::{Error, Result};
 use crate::learn::{Run, Task, q_learn};
 use crate::options::{LearnOptions, Options};
@@ -107,7 +107,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
 
 /// A learner's choices as a policy numbers them, without those of empty states.
 fn plain_choices(problem: &Problem, mut choices: Vec<u32>) -> Vec<u32> {
-    let populations = problem.grid.populations(0..problem.grid.points());
+    let populations = problem.populations(0..problem.states());
     for (choice, shares) in choices.iter_mut().zip(populations.chunks(problem.model.states.count()).cycle()) {
         *choice = problem.policies.plain_choice(shares, *choice);
     }
@@ -139,7 +139,7 @@ impl Learner {
     pub fn check_fits(problem: &Problem, radii: usize) -> Result<()> {
         let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
         let shape = GridTable::new(&problem.model, &*problem.grid, &policies).shape();
-        let (points, stages) = (shape.states as f64, criterion.stages() as f64);
+        let (points, stages) = (problem.grid.points() as f64, criterion.stages() as f64);
         let bytes = size::learn_bytes(shape, criterion, &problem.options, radii);
         let fits = size::check_fits(points, policies.total(), shape.pairs * stages, shape.shocks, bytes);
         fits.map_err(|error| {
@@ -174,7 +174,7 @@ impl Learner {
     /// Learns against each ball, whose exact values are given. The results are by ball, then by seed.
     pub fn run<T: Send>(
         &self,
-        balls: &[Ball],
+        balls: &[Balls],
         exact: &[&[f64]],
         seeds: &[u64],
         checkpoints: &[u64],
@@ -193,15 +193,15 @@ impl Learner {
         )
     }
 
-    fn q_from(&self, ball: &Ball, values: &[f64]) -> Vec<f64> {
-        let (mut outcomes, mut law, mut scratch) =
-            (ball.law().to_vec(), ball.law().to_vec(), Scratch::default());
+    fn q_from(&self, ball: &Balls, values: &[f64]) -> Vec<f64> {
         let (rows, discount) = (self.table(), self.criterion.discount());
+        let (mut outcomes, mut law, mut scratch) =
+            (vec![0.0; rows.shocks()], vec![0.0; rows.shocks()], Scratch::default());
         let q = |pair| {
             for (shock, outcome) in outcomes.iter_mut().enumerate() {
                 *outcome = rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
             }
-            ball.worst(&outcomes, &mut law, &mut scratch).mean
+            ball.of_pair(rows, pair).worst(&outcomes, &mut law, &mut scratch).mean
         };
         (0..rows.pair_count()).map(q).collect()
     }

@@ -5,8 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::average::Steps;
 pub use crate::bound::options::BoundOptions;
-use crate::error::{Error, Result, check_non_negative, checked_law};
-use crate::population::Criterion;
+use crate::error::{Error, Result, check_non_negative};
+use crate::population::{Criterion, Law};
 
 /// The most runs that one call may learn for each radius.
 const MAX_SEEDS: u64 = 100_000;
@@ -33,7 +33,7 @@ pub struct Options {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AmbiguityOptions {
-    /// The ball's radius, in the units of the shock.
+    /// The ball's radius: in the units of the shock, or else as `kind` says.
     pub radius: f64,
     /// The order q of the Wasserstein distance, 1 or more.
     pub order: f64,
@@ -56,6 +56,10 @@ impl Default for AmbiguityOptions {
 pub enum AmbiguityKind {
     /// The cost of moving probability between shock values.
     Wasserstein,
+    /// The probability moved, however far: half the L1 distance.
+    TotalVariation,
+    /// The Kullback-Leibler divergence KL(law ‖ reference), in nats.
+    Kl,
 }
 
 /// Which populations and policies are tabulated.
@@ -243,8 +247,8 @@ impl StateLabel {
 pub struct StudyOptions {
     /// The radii to plan for. Left out: 0 and `ambiguity.radius`.
     pub radii: Option<Vec<f64>>,
-    /// The law that the true one drifts towards.
-    pub adverse_law: Option<Vec<f64>>,
+    /// The law that the true one drifts towards: one row, or a row for each previous shock.
+    pub adverse_law: Option<Law>,
     /// Each policy is evaluated under (1 - drift) law + drift adverse_law. Left out: five even
     /// steps from 0 to 1 if there is an adverse law, else 0 alone.
     pub drifts: Option<Vec<f64>>,
@@ -299,6 +303,12 @@ impl AmbiguityOptions {
         if !(self.order.is_finite() && self.order >= 1.0) {
             let problem = format!("{} is not the order of a Wasserstein distance", self.order);
             return Err(Error::invalid("ambiguity.order", problem, "use a finite number, 1 or more"));
+        }
+        let wasserstein_only = [("order", self.order != 1.0), ("multipliers", self.multipliers.is_some())];
+        let given = wasserstein_only.into_iter().find(|(_, given)| *given);
+        if let Some((key, _)) = given.filter(|_| self.kind != AmbiguityKind::Wasserstein) {
+            let (key, problem) = (format!("ambiguity.{key}"), format!("only a Wasserstein ball has `{key}`"));
+            return Err(Error::invalid(key, problem, "remove it, or set ambiguity.kind = \"wasserstein\""));
         }
         check_list("ambiguity.multipliers", self.multipliers.as_deref())
     }
@@ -388,7 +398,7 @@ impl StudyOptions {
         check_list("study.radii", self.radii.as_deref())?;
         check_list("study.drifts", self.drifts.as_deref())?;
         if let Some(law) = &self.adverse_law {
-            checked_law("study.adverse_law", law, shocks)?;
+            law.checked("study.adverse_law", shocks)?;
         }
         for (index, &drift) in self.drifts.iter().flatten().enumerate() {
             let key = format!("study.drifts.{index}");

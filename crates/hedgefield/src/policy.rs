@@ -1,6 +1,6 @@
 //! A solved policy.
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::fit;
 use crate::grid::Layout;
@@ -14,7 +14,7 @@ use crate::solve::Plan;
 #[derive(Clone)]
 pub struct Policy {
     pub(crate) problem: Problem,
-    pub(crate) ball: Ball,
+    pub(crate) ball: Balls,
     pub(crate) plan: Plan,
 }
 
@@ -83,31 +83,42 @@ impl Policy {
         self.problem.grid.points()
     }
 
-    /// The share in each state at a grid point.
-    pub fn population(&self, point: usize) -> Vec<f64> {
-        self.problem.grid.populations(point..point + 1)
+    /// The number of entries at each step: one for each grid point or, if the shock is persistent, for
+    /// each point and latest shock, numbered `point * values + last`.
+    pub fn entries(&self) -> usize {
+        self.problem.states()
     }
 
-    /// The value at a grid point at the first step, or its gain, in the model's own terms.
-    pub fn value(&self, point: usize) -> f64 {
-        self.problem.model.sense.apply(self.plan.worth(self.points())[point])
+    /// The share in each state at an entry.
+    pub fn population(&self, entry: usize) -> Vec<f64> {
+        self.problem.populations(entry..entry + 1)
     }
 
-    /// What to do at a grid point at the first step: entry `state * actions + action` is that action's share in that state.
-    pub fn choice(&self, point: usize) -> Vec<f64> {
-        self.at_step(0, point).1
+    /// The place of an entry's latest shock among the values, if the shock is persistent.
+    pub fn last(&self, entry: usize) -> Option<usize> {
+        (self.problem.rows() > 1).then(|| entry % self.problem.rows())
+    }
+
+    /// The value of an entry at the first step, or its gain, in the model's own terms.
+    pub fn value(&self, entry: usize) -> f64 {
+        self.problem.model.sense.apply(self.plan.worth(self.entries())[entry])
+    }
+
+    /// What to do at an entry at the first step: item `state * actions + action` is that action's share in that state.
+    pub fn choice(&self, entry: usize) -> Vec<f64> {
+        self.at_step(0, entry).1
     }
 
     /// [`Self::value`] and [`Self::choice`] at a step from 0 to before the horizon; without one, at step 0.
-    pub fn at_step(&self, step: usize, point: usize) -> (f64, Vec<f64>) {
-        let entry = step * self.points() + point;
-        let choice = self.problem.policies.policy(&self.population(point), self.plan.choices[entry]);
-        (self.problem.model.sense.apply(self.plan.values[entry]), choice)
+    pub fn at_step(&self, step: usize, entry: usize) -> (f64, Vec<f64>) {
+        let place = step * self.entries() + entry;
+        let choice = self.problem.policies.policy(&self.population(entry), self.plan.choices[place]);
+        (self.problem.model.sense.apply(self.plan.values[place]), choice)
     }
 
-    /// Under the average criterion, the grid's gain at a population, as a reward.
-    pub(crate) fn gain_at(&self, shares: &[f64]) -> Option<f64> {
-        (!self.plan.gains.is_empty()).then(|| self.problem.grid.value_at(shares, &self.plan.gains))
+    /// Under the average criterion, the grid's gain at a population after a shock, as a reward.
+    pub(crate) fn gain_at(&self, shares: &[f64], last: usize) -> Option<f64> {
+        (!self.plan.gains.is_empty()).then(|| self.problem.grid.value_at(shares, last, &self.plan.gains))
     }
 
     /// The values, as rewards, just before a step. Empty once the horizon is over.
@@ -116,6 +127,6 @@ impl Policy {
             crate::population::Criterion::Horizon { .. } => step,
             _ => 0,
         };
-        self.plan.values.chunks(self.points()).nth(stage).unwrap_or_default()
+        self.plan.values.chunks(self.entries()).nth(stage).unwrap_or_default()
     }
 }

@@ -1,13 +1,14 @@
 //! A checked model on a grid: what planning, learning and studies share.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::fit;
 use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
 use crate::options::{Options, Projection, SolveOptions};
-use crate::population::{Criterion, GridTable, Model, Policies};
+use crate::population::{Criterion, GridTable, Model, Policies, populations};
 use crate::progress::Observer;
 use crate::size::{self, Size};
 use crate::solve::{Game, Plan, Start};
@@ -45,10 +46,13 @@ impl Problem {
         let mut model = model.clone();
         model.shock.law = model.shock.checked_law("shock")?;
         model.start = model.checked_start()?;
+        if let Some(adverse) = &options.study.adverse_law {
+            model.check_last(&adverse.checked("study.adverse_law", model.shock.count())?)?;
+        }
         let policies = Policies::new(&model, &options.grid)?;
         let (states, shocks) = (model.states.count(), model.shock.count());
         let layout = layout.or_else(|| fit::sketch(&model, options, &policies)).unwrap_or_else(|| {
-            let share = size::sweeps_share(model.criterion);
+            let share = size::sweeps_share(&model);
             let affordable = |&resolution: &u64| {
                 compositions(resolution, states) * share <= BUDGET.0
                     && lattice_pairs(resolution, &policies) * shocks as f64 * share <= BUDGET.1
@@ -81,6 +85,25 @@ impl Problem {
         matches!(self.grid.layout(), Layout::Fitted(_))
     }
 
+    /// The number of states at each point: one for each row of the shock's law.
+    pub fn rows(&self) -> usize {
+        self.model.shock.law.rows()
+    }
+
+    pub fn states(&self) -> usize {
+        self.grid.points() * self.rows()
+    }
+
+    /// The table's state for a point and a latest shock.
+    pub fn state(&self, point: usize, last: usize) -> usize {
+        point * self.rows() + last % self.rows()
+    }
+
+    /// The populations of some of the table's states, end to end.
+    pub fn populations(&self, states: Range<usize>) -> Vec<f64> {
+        populations(&self.model, &*self.grid, states)
+    }
+
     pub fn table(&self) -> GridTable<'_> {
         GridTable::new(&self.model, &*self.grid, &self.policies)
     }
@@ -89,20 +112,21 @@ impl Problem {
         let mut shape = self.table().shape();
         let mut grid = self.grid.layout().to_string();
         if self.is_fitted() {
-            shape.states = fit::max_points(&self.model, &self.options, &self.policies) as usize;
+            shape.states = fit::max_points(&self.model, &self.options, &self.policies) as usize * self.rows();
             shape.pairs = shape.states as f64 * self.policies.total();
             grid = "fitted while solving; these sizes are its budget".into();
         }
         let stored = if shape.stored_bytes() <= STORED_BYTES { shape.stored_bytes() } else { 0.0 };
         let every_pair = shape.states as f64 * self.policies.total();
+        let grid_points = shape.states / self.rows();
         Size {
             grid,
-            grid_points: shape.states,
+            grid_points,
             policies: self.policies.total(),
             pairs: shape.pairs,
             shocks: shape.shocks,
             solve_bytes: stored
-                + shape.states as f64 * size::point_bytes(&self.model, self.options.grid.projection),
+                + grid_points as f64 * size::point_bytes(&self.model, self.options.grid.projection),
             learn_bytes: size::learn_bytes(
                 crate::table::Shape { pairs: every_pair, ..shape },
                 self.model.criterion,
@@ -113,12 +137,11 @@ impl Problem {
     }
 
     /// This problem with another radius, and its ball.
-    pub fn at_radius(&self, radius: f64) -> Result<(Self, Ball)> {
+    pub fn at_radius(&self, radius: f64) -> Result<(Self, Balls)> {
         let mut problem = self.clone();
         problem.options.ambiguity.radius = radius;
         let Model { shock, criterion, .. } = &self.model;
-        Ball::new(&shock.values, &shock.law, &problem.options.ambiguity, criterion.discount())
-            .map(|ball| (problem, ball))
+        Balls::new(shock, &problem.options.ambiguity, criterion.discount()).map(|ball| (problem, ball))
     }
 
     /// The table in memory, if that is the quicker way to read it.
@@ -132,7 +155,7 @@ impl Problem {
     pub fn plan(
         &self,
         stored: Option<&Rows>,
-        ball: &Ball,
+        ball: &Balls,
         guess: Option<Vec<f64>>,
         observer: &dyn Observer,
     ) -> Result<Plan> {
@@ -146,7 +169,7 @@ impl Problem {
         )
     }
 
-    fn coarse_values(&self, ball: &Ball, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
+    fn coarse_values(&self, ball: &Balls, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
         let (Layout::Even { resolution: resolution @ 6.., .. }, Criterion::Discounted(_), true) =
             (self.grid.layout(), self.model.criterion, self.grid.points() > COARSEST)
         else {
@@ -165,15 +188,21 @@ impl Problem {
 
     /// A plan's value or gain, as [`Self::headline`] reports it.
     pub fn worth(&self, plan: &Plan) -> f64 {
-        self.headline(plan.worth(self.grid.points()))
+        self.headline(plan.worth(self.states()))
     }
 
     /// The value to report, in the model's own terms: at the start, or else the mean over the grid.
     pub fn headline(&self, values: &[f64]) -> f64 {
-        let values = &values[..self.grid.points()];
+        let (values, last) = (&values[..self.states()], self.model.shock.last);
         self.model.sense.apply(match &self.model.start {
-            Some(start) => self.grid.value_at(start, values),
-            None => values.iter().sum::<f64>() / values.len() as f64,
+            Some(start) => self.grid.value_at(start, last.unwrap_or(0), values),
+            None => self.mean(values, last),
         })
+    }
+
+    /// The mean of one stage's values over the points, after the shock `last` or else after any.
+    pub fn mean(&self, values: &[f64], last: Option<usize>) -> f64 {
+        let (first, stride) = last.map_or((0, 1), |last| (self.state(0, last), self.rows()));
+        values[first..].iter().step_by(stride).sum::<f64>() / (values.len() / stride) as f64
     }
 }

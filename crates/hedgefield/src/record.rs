@@ -17,11 +17,11 @@ pub struct Record {
     pub layout: Layout,
     /// For each state, the action laws to choose from, end to end.
     pub laws: Vec<Vec<f64>>,
-    /// The value at each point in the model's own terms, stage after stage.
+    /// The value of each [entry](Policy::entries) in the model's own terms, stage after stage.
     pub values: Vec<f64>,
-    /// Under the average criterion, each point's gain in the model's own terms; `values` are then relative.
+    /// Under the average criterion, each entry's gain in the model's own terms; `values` are then relative.
     pub gains: Vec<f64>,
-    /// The choice at each point, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
+    /// The choice at each entry, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
     pub choices: Vec<u32>,
     /// Values closer than this count as tied.
     pub tie: f64,
@@ -56,9 +56,14 @@ impl Policy {
             Layout::Even { resolution, .. } => compositions(*resolution, model.states.count()),
             Layout::Fitted(axes) => axes.iter().map(|axis| axis.knots.len() as f64).product(),
         };
-        let entries = points.round() * model.criterion.stages() as f64;
+        let rows = model.shock.checked_law("shock")?.rows();
+        let entries = points.round() * (rows * model.criterion.stages()) as f64;
         require(!matches!(layout, Layout::Even { resolution: 0, .. }), "grid", "its resolution is 0")?;
-        require(values.len() as f64 == entries, "values", "there is not one for each point and step")?;
+        require(
+            values.len() as f64 == entries,
+            "values",
+            "there is not one for each point, row of the law and step",
+        )?;
         require(choices.len() == values.len(), "choices", "there is not one for each value")?;
         let wanted = if model.criterion == Criterion::Average { values.len() } else { 0 };
         require(gains.len() == wanted, "gains", "they don't fit the model's criterion")?;
@@ -84,9 +89,9 @@ fn require(holds: bool, key: &str, problem: &str) -> Result<()> {
 
 fn choices_exist(problem: &Problem, choices: &[u32]) -> bool {
     const BLOCK: usize = 1024;
-    let (points, states) = (problem.grid.points(), problem.model.states.count());
+    let (points, states) = (problem.states(), problem.model.states.count());
     (0..points).step_by(BLOCK).all(|first| {
-        let populations = problem.grid.populations(first..points.min(first + BLOCK));
+        let populations = problem.populations(first..points.min(first + BLOCK));
         let counts: Vec<_> = populations.chunks(states).map(|at| problem.policies.count_at(at)).collect();
         let exist = |stage: &[u32]| {
             stage[first..].iter().zip(&counts).all(|(&choice, &count)| (choice as usize) < count)

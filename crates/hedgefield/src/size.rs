@@ -31,18 +31,20 @@ pub struct Size {
 /// numbers, or a value and a choice for each step of a horizon.
 pub(crate) fn point_bytes(model: &Model, projection: Projection) -> f64 {
     let width = if projection == Projection::Nearest { 1 } else { model.states.count() };
-    match model.criterion {
+    let each_row = match model.criterion {
         Criterion::Discounted(_) => 112.0 + 8.0 * (width * model.shock.count().min(3)) as f64,
         Criterion::Average => {
             240.0 + 8.0 * (2 * width * model.shock.count().min(3) + model.shock.count()) as f64
         }
         Criterion::Horizon { steps, .. } => 32.0 + 12.0 * steps as f64,
-    }
+    };
+    each_row * model.shock.law.rows() as f64
 }
 
-/// The work of a solve, as a multiple of a discounted one's.
-pub(crate) fn sweeps_share(criterion: Criterion) -> f64 {
-    (criterion.stages() as f64 / 10.0).max(1.0)
+/// The work of a solve, as a multiple of a discounted one's with independent shocks. The rows of a
+/// law share the model's step, so each adds only a part.
+pub(crate) fn sweeps_share(model: &Model) -> f64 {
+    (model.criterion.stages() as f64 / 10.0).max(1.0) * (0.75 + 0.25 * model.shock.law.rows() as f64)
 }
 
 /// The memory for learning with so many radii. `shape` has every pair of one stage.

@@ -18,24 +18,45 @@ pub struct Arguments {
     /// For an MDP, one state [default: the model's start]
     #[arg(long, allow_negative_numbers = true, value_name = "STATE=NUMBER,...")]
     at: Vec<String>,
+    /// With a persistent shock, the value of the latest one; a vector as 1,0.5 [default: the model's `last`]
+    #[arg(long, value_name = "VALUE", value_delimiter = ',', value_parser = listed, allow_hyphen_values = true)]
+    last: Option<Vec<f64>>,
     /// Under a finite horizon, how many steps have already been taken
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     step: usize,
 }
 
+/// One entry of a list, which may keep the brackets that it has in a model file.
+pub(super) fn listed(text: &str) -> Result<f64, std::num::ParseFloatError> {
+    text.trim_matches([' ', '[', ']']).parse()
+}
+
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(policy) = arguments.policy.load_mdp()? {
+        if arguments.last.is_some() {
+            return Err(Failure::Usage("--last: an MDP has no shock; leave it out".into()));
+        }
         return policy.act(&arguments.policy.form, &arguments.at, arguments.step);
     }
     let (job, policy) = arguments.policy.load()?;
     let shares = population(&arguments.at, policy.model())?;
-    answer(&job, &policy, &arguments.policy.form, &shares, arguments.step)
+    answer(&job, &policy, &arguments.policy.form, &shares, arguments.last.as_deref(), arguments.step)
 }
 
-pub fn answer(job: &Job, policy: &Policy, form: &Form, shares: &[f64], step: usize) -> Result<(), Failure> {
+pub fn answer(
+    job: &Job,
+    policy: &Policy,
+    form: &Form,
+    shares: &[f64],
+    last: Option<&[f64]>,
+    step: usize,
+) -> Result<(), Failure> {
     let (model, status) = (policy.model(), policy.status());
-    policy.check_step(step).map_err(|error| Failure::Usage(format!("--{error}")))?;
-    let decision = job.compute(|_, _, _| policy.act(shares, step))?;
+    policy
+        .check_step(step)
+        .and_then(|()| policy.latest(last))
+        .map_err(|error| Failure::Usage(format!("--{error}")))?;
+    let decision = job.compute(|_, _, _| policy.act(shares, last, step))?;
 
     let (heading, horizon) = match model.criterion {
         Criterion::Horizon { steps, .. } => {
@@ -59,6 +80,7 @@ pub fn answer(job: &Job, policy: &Policy, form: &Form, shares: &[f64], step: usi
         "value": decision.value,
         "worst_law": decision.worst_law,
         "shock_values": shock_values(model),
+        "last": decision.last.map(|last| shock_values(model).swap_remove(last)),
         "runner_up": runner_up,
         "outside_region": !decision.outside.is_empty(),
         "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
@@ -124,6 +146,7 @@ fn facts(model: &Model, decision: &Decision, error_bound: f64) -> Vec<(&'static 
         None => "none: every policy does the same here".into(),
     };
     let mut facts = vec![("Value", value), ("Runner-up", second)];
+    facts.extend(decision.last.map(|last| ("Latest shock", model.shock.label(last))));
     if model.shock.count() > 1 {
         let chances =
             shock_values(model).into_iter().zip(&decision.worst_law).filter(|(_, chance)| **chance > 0.0);
@@ -166,7 +189,7 @@ fn laws(model: &Model, policy: &[f64]) -> Value {
 }
 
 /// As a model file writes them: numbers, or vectors.
-fn shock_values(model: &Model) -> Vec<Value> {
+pub(super) fn shock_values(model: &Model) -> Vec<Value> {
     model
         .shock
         .values

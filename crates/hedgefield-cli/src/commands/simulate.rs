@@ -13,7 +13,7 @@ use crate::job::{Job, PolicyArguments};
 use crate::{population, saved, text};
 
 /// The library's keys that are options here, and not places in the model.
-const OPTIONS: [&str; 5] = ["paths", "step", "steps", "agents", "law"];
+const OPTIONS: [&str; 6] = ["paths", "step", "steps", "agents", "law", "last"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     agents: Option<u64>,
     /// The chance of each shock value, as in 0.2,0.3,0.5 [default: the reference law]
-    #[arg(long, value_name = "CHANCE,...", value_delimiter = ',', value_parser = chance)]
+    #[arg(long, value_name = "CHANCE,...", value_delimiter = ',', value_parser = act::listed)]
     law: Option<Vec<f64>>,
     /// Draw each shock from the worst law in the ball that the policy was planned for
     #[arg(long, conflicts_with = "law")]
@@ -35,6 +35,9 @@ pub struct Arguments {
     /// else a random grid point for each path]
     #[arg(long, alias = "start", value_name = "STATE=NUMBER,...")]
     at: Vec<String>,
+    /// With a persistent shock, the value of the latest one; a vector as 1,0.5 [default: the model's `last`]
+    #[arg(long, value_name = "VALUE", value_delimiter = ',', value_parser = act::listed, allow_hyphen_values = true)]
+    last: Option<Vec<f64>>,
     /// Under a finite horizon, how many steps have already been taken. The value covers the rest
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     step: usize,
@@ -55,15 +58,18 @@ fn count(text: &str) -> Result<u64, &'static str> {
     whole.map(|number| number as u64).ok_or("give a whole number above 0, such as 5000 or 1e6")
 }
 
-/// One entry of a list, which may keep the brackets that it has in a model file.
-fn chance(text: &str) -> Result<f64, std::num::ParseFloatError> {
-    text.trim_matches([' ', '[', ']']).parse()
-}
-
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(policy) = arguments.policy.load_mdp()? {
-        let Arguments { agents: None, law: None, adversary: false, step: 0, steps: None, out: None, .. } =
-            arguments
+        let Arguments {
+            agents: None,
+            law: None,
+            last: None,
+            adversary: false,
+            step: 0,
+            steps: None,
+            out: None,
+            ..
+        } = arguments
         else {
             return Err(Failure::Usage(
                 "an MDP's policy takes only --paths, --at and --seed; leave out the rest".into(),
@@ -78,8 +84,17 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         (!arguments.at.is_empty()).then(|| population::parse(&arguments.at.join(","), &model.states.names));
     let start = start.transpose().map_err(|complaint| Failure::Usage(format!("--at: {complaint}")))?;
     let &Arguments { paths, seed, step, steps, agents, adversary, .. } = arguments;
-    let options =
-        SimulateOptions { paths, seed, steps, agents, law: arguments.law.clone(), adversary, start, step };
+    let options = SimulateOptions {
+        paths,
+        seed,
+        steps,
+        agents,
+        law: arguments.law.clone().map(Into::into),
+        last: arguments.last.clone(),
+        adversary,
+        start,
+        step,
+    };
     answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref())
 }
 
@@ -101,6 +116,8 @@ pub fn answer(
 
     let outside = options.start.as_ref().map_or(vec![], |start| policy.outside(start));
     let mut facts = facts(model, options, &simulation);
+    let last = policy.latest(options.last.as_deref()).ok().and_then(|last| policy.last(last));
+    facts.extend(last.map(|last| ("Latest shock", model.shock.label(last))));
     facts.extend(act::idle_step(model, step));
     facts.extend((!outside.is_empty()).then(|| act::region(model, &outside)));
     facts.push(("Grid values", saved::origin(policy.status())));
@@ -123,6 +140,7 @@ pub fn answer(
         "outside_region": !outside.is_empty(),
         "radius": policy.options().ambiguity.radius,
         "law": (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law)),
+        "last": last.map(|last| act::shock_values(model).swap_remove(last)),
         "adversary": adversary,
         "agents": agents,
         "paths": simulation.paths,

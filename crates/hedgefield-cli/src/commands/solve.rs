@@ -6,7 +6,7 @@ use hedgefield::{Model, Policy, Solution};
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
-use super::audit;
+use super::{act, audit};
 use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job, ModelArguments};
@@ -51,7 +51,7 @@ pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>
         text += &format!("\n\n{warning}");
     }
     let mut objects = vec![job.subject(), fields(&job, &solution), audit::fields(model, &solution.audit)];
-    if policy.points() <= SMALL_GRID {
+    if policy.entries() <= SMALL_GRID {
         if let Some(steps) = model.criterion.horizon() {
             text += &format!(
                 "\n\nThe policy at step 0, the first of {steps}; --table FILE.csv lists every step."
@@ -59,7 +59,7 @@ pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>
             objects.push(json!({ "step": 0 }));
         }
         text += &format!("\n\n{}", policy_text(model, policy, solution.error_bound));
-        let points: Vec<_> = (0..policy.points()).map(|point| point_json(model, policy, point)).collect();
+        let points: Vec<_> = (0..policy.entries()).map(|point| point_json(model, policy, point)).collect();
         objects.push(json!({ "points": points }));
     }
     form.offer(|| job.policy(policy));
@@ -69,7 +69,7 @@ pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>
     if !files.is_empty() {
         text += &format!("\n\nWrote {}", files.join(" and "));
         objects.push(json!({ "files": files }));
-    } else if policy.points() > SMALL_GRID && !form.is_captured() {
+    } else if policy.entries() > SMALL_GRID && !form.is_captured() {
         text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it at every point.";
     }
     form.print(objects, &text)?;
@@ -124,15 +124,19 @@ pub(super) fn named(names: &[String], shares: &[f64]) -> Value {
 
 fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
     let laws = occupied(model, policy, point).into_iter();
-    json!({
+    let mut fields = json!({
         "population": named(&model.states.names, &policy.population(point)),
         "value": policy.value(point),
         "policy": laws.map(|(state, _, law)| (state.clone(), named(&model.actions.names, &law))).collect::<Map<_, _>>(),
-    })
+    });
+    if let Some(last) = policy.last(point) {
+        fields["last"] = act::shock_values(model).swap_remove(last);
+    }
+    fields
 }
 
 fn policy_text(model: &Model, policy: &Policy, error_bound: f64) -> String {
-    let mut points: Vec<_> = (0..policy.points()).map(|point| (policy.population(point), point)).collect();
+    let mut points: Vec<_> = (0..policy.entries()).map(|point| (policy.population(point), point)).collect();
     // Populations in the earlier states come first, as the states are listed.
     points.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));
     let rows = points.iter().map(|(population, point)| {
@@ -142,8 +146,9 @@ fn policy_text(model: &Model, policy: &Policy, error_bound: f64) -> String {
             _ => format!("{state}: {}", mixture(&model.actions.names, law)),
         });
         let laws = laws.collect::<Vec<_>>().join("; ");
+        let after = policy.last(*point).map(|last| format!(", after shock {}", model.shock.label(last)));
         vec![
-            mixture(&model.states.names, population),
+            mixture(&model.states.names, population) + &after.unwrap_or_default(),
             laws,
             text::value_within(policy.value(*point), error_bound),
         ]

@@ -8,6 +8,7 @@ mod gains;
 mod learning;
 mod mdp;
 mod models;
+mod persistence;
 mod policies;
 mod process;
 mod simulation;

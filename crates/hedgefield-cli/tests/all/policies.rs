@@ -122,7 +122,7 @@ fn a_policy_without_a_text_takes_its_model_from_the_caller() {
     let open = |model| Archive::read(Cursor::new(&bytes)).unwrap().into_policy(model);
     assert_eq!(open(&loaded.model).unwrap().record(), policy.record());
     let mut other = loaded.model.clone();
-    other.shock.law = vec![0.4, 0.6];
+    other.shock.law = vec![0.4, 0.6].into();
     assert!(open(&other).err().unwrap().to_string().contains("shock_law"));
 }
 
@@ -132,24 +132,24 @@ fn a_batch_decides_as_act_does_and_names_its_first_bad_row() {
     desk.text("solve sis.toml --set ambiguity.radius=0.3 --set discount=0.95 --out p.npz");
     let policy = Saved::open(&desk.path("p.npz")).unwrap().policy;
     let mut rows: Vec<f64> = (0..=1500).map(|at| f64::from(at) / 1500.0).flat_map(|s| [s, 1.0 - s]).collect();
-    let singly: Vec<f64> = rows.chunks(2).flat_map(|row| policy.act(row, 0).unwrap().policy).collect();
+    let singly: Vec<f64> = rows.chunks(2).flat_map(|row| policy.act(row, None, 0).unwrap().policy).collect();
     assert!(singly.chunks(4).any(|law| law != &singly[..4]));
-    assert_eq!(policy.act_many(&rows, 0, &hedgefield::Silent).unwrap(), singly);
+    assert_eq!(policy.act_many(&rows, &[], 0, &hedgefield::Silent).unwrap(), singly);
     assert!(
-        policy.act_many(&[], 0, &hedgefield::Silent).unwrap().is_empty()
-            && policy.act_many(&rows[1..], 0, &hedgefield::Silent).is_err()
+        policy.act_many(&[], &[], 0, &hedgefield::Silent).unwrap().is_empty()
+            && policy.act_many(&rows[1..], &[], 0, &hedgefield::Silent).is_err()
     );
     rows[2900] = 7.0;
     for bad in [[0.5, 0.6], [1.5, -0.5], [f64::NAN, 1.0]] {
         rows[1400..1402].copy_from_slice(&bad);
         assert!(
             policy
-                .act_many(&rows, 0, &hedgefield::Silent)
+                .act_many(&rows, &[], 0, &hedgefield::Silent)
                 .unwrap_err()
                 .to_string()
                 .starts_with("populations.700")
         );
-        assert!(policy.act(&bad, 0).is_err());
+        assert!(policy.act(&bad, None, 0).is_err());
     }
 }
 

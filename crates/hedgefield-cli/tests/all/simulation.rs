@@ -52,7 +52,7 @@ fn plain_hospital_cost(policy: &hedgefield::Policy, paths: usize) -> (f64, f64) 
     let mut populations = [0.95, 0.002, 0.002, 0.0001, 0.0459].repeat(paths);
     let (mut totals, mut random) = (vec![0.0; paths], 1_u64);
     for step in 0..320 {
-        let choices = policy.act_many(&populations, 0, &Silent).unwrap();
+        let choices = policy.act_many(&populations, &[], 0, &Silent).unwrap();
         for ((shares, choice), total) in populations.chunks_mut(5).zip(choices.chunks(15)).zip(&mut totals) {
             random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
             let uniform = (random >> 11) as f64 / 2_f64.powi(53);

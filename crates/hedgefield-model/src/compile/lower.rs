@@ -61,7 +61,9 @@ impl<'a> Lowering<'a> {
             terms,
             setting,
             choices: (0..setting.states.count()).map(|state| setting.choices(state)).collect(),
-            noise_law: setting.noise.as_ref().map_or(Ok(Vec::new()), |noise| noise.checked_law("noise"))?,
+            noise_law: setting.noise.as_ref().map_or(Ok(Vec::new()), |noise| {
+                noise.checked_law("noise").map(|law| law.after(0).to_vec())
+            })?,
             known: HashMap::new(),
             steps: 0,
         })

@@ -127,7 +127,7 @@ fn damaged(error: serde_json::Error) -> Fault {
 
 /// What a reader needs to know of the model, whether or not it has a text.
 fn outline(model: &Model) -> Value {
-    json!({
+    let mut outline = json!({
         "name": model.name,
         "states": model.states.names,
         "actions": model.actions.names,
@@ -138,7 +138,11 @@ fn outline(model: &Model) -> Value {
         "shock_values": model.shock.values,
         "shock_law": model.shock.law,
         "start": model.start,
-    })
+    });
+    if let Some(last) = model.shock.last {
+        outline["shock_last"] = json!(last);
+    }
+    outline
 }
 
 /// The first key on which a saved outline and a model disagree. Keys that were not saved are passed over.

@@ -51,7 +51,7 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     let (model, record) = (policy.model(), policy.record());
     let header = serde_json::to_vec(&Header::new(model, &record))?;
     let (laws, actions) = (record.laws.concat(), model.actions.count());
-    let shape = [model.criterion.stages(), policy.points()];
+    let shape = [model.criterion.stages(), policy.entries()];
     let mut npz = npz::Writer::new(out);
     npz.array("header", &[header.len()], &header)?;
     if let Some(text) = model_text {
@@ -61,7 +61,7 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     npz.array("values", &shape, &record.values)?;
     npz.array("choices", &shape, &record.choices)?;
     if !record.gains.is_empty() {
-        npz.array("gains", &[policy.points()], &record.gains)?;
+        npz.array("gains", &[policy.entries()], &record.gains)?;
     }
     npz.finish()
 }

@@ -7,13 +7,17 @@
 //! ```
 //!
 //! The left side is a linear programme with one budget row, which a greedy method solves exactly.
+//! Total variation is the case where every move costs 1. A Kullback-Leibler ball has a smooth dual.
 
+mod balls;
+mod entropy;
 mod greedy;
 mod polygon;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transport;
 
+pub(crate) use balls::Balls;
 pub use greedy::Scratch;
 pub(crate) use polygon::Corner;
 use polygon::Polygon;
@@ -43,12 +47,14 @@ pub(crate) enum Shape {
     Wasserstein(Transport),
     /// A Wasserstein ball whose dual is restricted to these prices, which rise.
     Listed(Transport, Vec<f64>),
+    /// A Kullback-Leibler ball of this radius, which is positive.
+    Entropy(f64),
 }
 
 impl Shape {
     pub fn transport(&self) -> Option<&Transport> {
         match self {
-            Self::Point => None,
+            Self::Point | Self::Entropy(_) => None,
             Self::Polygon(transport, _) | Self::Wasserstein(transport) | Self::Listed(transport, _) => {
                 Some(transport)
             }
@@ -61,7 +67,7 @@ impl Shape {
 pub struct Worst {
     /// The mean outcome under the worst law.
     pub mean: f64,
-    /// A maximiser λ of the dual, in outcome per unit of `distance^order`. It is infinite for a ball
+    /// A maximiser λ of the dual, in outcome per unit of `radius^order`. It is infinite for a ball
     /// that holds the reference law alone.
     pub multiplier: f64,
 }
@@ -74,6 +80,14 @@ impl Ball {
         let law = checked_law("shock.law", law, values.len())?;
         let transport = match options.kind {
             AmbiguityKind::Wasserstein => Transport::new(values, options.radius, options.order),
+            AmbiguityKind::TotalVariation => Transport::discrete(law.len(), options.radius),
+            AmbiguityKind::Kl => {
+                let moves = options.radius > 0.0 && law.iter().filter(|&&mass| mass > 0.0).count() > 1;
+                return Ok(Self {
+                    law,
+                    shape: if moves { Shape::Entropy(options.radius) } else { Shape::Point },
+                });
+            }
         };
         let shape = if let Some(multipliers) = &options.multipliers {
             let mut prices: Vec<f64> =
@@ -137,6 +151,7 @@ impl Ball {
                 law.iter_mut().zip(&self.law).for_each(|(to, from)| *to = *from);
                 return Worst { mean: dot(&self.law, outcomes), multiplier: f64::INFINITY };
             }
+            Shape::Entropy(radius) => return entropy::worst(&self.law, *radius, outcomes, law),
             Shape::Polygon(transport, polygon) => {
                 let (mean, price) = polygon.worst(outcomes, law);
                 (transport, mean, price)
@@ -152,6 +167,27 @@ impl Ball {
             }
         };
         Worst { mean, multiplier: transport.multiplier(price) }
+    }
+
+    /// A learner's target when `shock` is drawn from the reference law. Its mean is the worst mean, and
+    /// it varies no more than the outcomes do. `law` is working space.
+    ///
+    /// For a transport ball it is the dual's integrand. The Kullback-Leibler dual's grows with the
+    /// inverse of a rare shock's weight, so there it is the drawn outcome less what the adversary takes.
+    #[inline]
+    pub(crate) fn target(
+        &self,
+        shock: usize,
+        outcomes: &[f64],
+        law: &mut [f64],
+        scratch: &mut Scratch,
+    ) -> f64 {
+        let worst = self.worst(outcomes, law, scratch);
+        let Some(transport) = self.shape.transport() else {
+            return outcomes[shock] - (dot(&self.law, outcomes) - worst.mean);
+        };
+        let price = transport.price(worst.multiplier);
+        transport.transform(shock, price, outcomes) - price * transport.budget()
     }
 }
 

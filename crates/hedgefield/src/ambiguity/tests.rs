@@ -38,6 +38,10 @@ impl Case {
         Self { values: values.iter().map(|value| vec![*value]).collect(), law: law.to_vec(), options }
     }
 
+    pub fn of_kind(self, kind: AmbiguityKind) -> Self {
+        Self { options: AmbiguityOptions { kind, radius: self.options.radius, ..Default::default() }, ..self }
+    }
+
     pub fn ball(&self) -> Ball {
         Ball::new(&self.values, &self.law, &self.options, 0.5).unwrap()
     }
@@ -48,6 +52,9 @@ impl Case {
     }
 
     fn cost(&self, from: usize, to: usize) -> f64 {
+        if self.options.kind == AmbiguityKind::TotalVariation {
+            return f64::from(from != to);
+        }
         let squares = self.values[from].iter().zip(&self.values[to]).map(|(a, b)| (a - b).powi(2));
         squares.sum::<f64>().sqrt().powf(self.options.order)
     }
@@ -116,9 +123,13 @@ fn small_cases_have_their_known_answers() {
 #[test]
 fn mean_law_and_multiplier_match_a_linear_programme() {
     let random = &mut Random::seed_from_u64(1);
-    for trial in 0..3000 {
+    for trial in 0..4500 {
         let size = [1, 2, 3, 3, 3, 4, 5, 11][trial % 8];
-        let (case, round) = (Case::random(random, size), random.random());
+        let (mut case, round) = (Case::random(random, size), random.random());
+        if trial % 3 == 0 {
+            case = case.of_kind(AmbiguityKind::TotalVariation);
+            case.options.radius *= 1.2;
+        }
         let outcomes: Vec<f64> = (0..size).map(|_| number(random, round) - 1.0).collect();
         let (worst, law) = case.worst(&outcomes);
         let context = (&case, &outcomes, &law);
@@ -174,4 +185,63 @@ fn bad_shocks_are_refused_by_key() {
     assert!(refusal(&[vec![0.0], vec![f64::NAN]], &[0.5, 0.5]).starts_with("shock.values.1:"));
     assert!(refusal(&[vec![0.0], vec![1.0, 2.0]], &[0.5, 0.5]).starts_with("shock.values.1:"));
     assert!(refusal(&[vec![0.0], vec![1.0]], &[0.5, 0.6]).starts_with("shock.law:"));
+}
+
+fn entropy_case(law: &[f64], radius: f64) -> Case {
+    Case::on_line(&vec![0.0; law.len()], law, radius, 1.0).of_kind(AmbiguityKind::Kl)
+}
+
+#[test]
+fn kl_matches_a_convex_solver() {
+    let lines = include_str!("../../tests/data/kl-cases.txt").lines();
+    assert_eq!(lines.clone().count(), 60);
+    for line in lines {
+        let numbers: Vec<f64> = line.split(' ').map(|number| number.parse().unwrap()).collect();
+        let (law, outcomes): (Vec<_>, Vec<_>) = numbers[2..].chunks(2).map(|two| (two[0], two[1])).unzip();
+        assert_close(entropy_case(&law, numbers[0]).worst(&outcomes).0.mean, numbers[1], 1e-7, &line);
+    }
+}
+
+#[test]
+fn kl_has_no_duality_gap_at_any_scale() {
+    let random = &mut Random::seed_from_u64(5);
+    for trial in 0..20_000 {
+        let (size, round) = ([2, 3, 4, 11, 60][trial % 5], random.random());
+        let mut reference = Case::random(random, size).law;
+        reference[0] *= [1.0, 1e-6, 1e-40, 1e-290][trial % 4];
+        let sum: f64 = reference.iter().sum();
+        reference.iter_mut().for_each(|mass| *mass /= sum);
+        let mut outcomes: Vec<f64> = (0..size).map(|_| number(random, round)).collect();
+        outcomes[1] *= [1.0, 1e-9, 1e-200][trial % 3];
+        let support = || reference.iter().zip(&outcomes).filter(|(mass, _)| **mass > 0.0);
+        let lowest = support().fold(f64::INFINITY, |low, (_, outcome)| low.min(*outcome));
+        let full =
+            -support().filter(|(_, outcome)| **outcome == lowest).map(|(mass, _)| mass).sum::<f64>().ln();
+        let share = [1e-7, 0.01, number(random, false), 0.9, 1.0 - 1e-9, 1.0, 1e9][trial % 7];
+        let case = entropy_case(&reference, (share * full).max(1e-7));
+        let ((worst, law), radius) = (case.worst(&outcomes), case.options.radius);
+        let context = (&case, &outcomes, worst, &law);
+        let terms = law.iter().zip(&reference).filter(|(chance, _)| **chance != 0.0);
+        let divergence: f64 = terms.map(|(chance, mass)| chance * (chance / mass).ln()).sum();
+        assert!(divergence <= radius + 1e-11 * (1.0 + radius), "{divergence} {context:?}");
+        assert_close(law.iter().sum(), 1.0, 1e-14, &context);
+        assert_close(worst.mean, dot(&law, &outcomes), 1e-12, &context);
+        let price = worst.multiplier.clamp(1e-300, 1e300);
+        let total: f64 = support().map(|(mass, outcome)| mass * ((lowest - outcome) / price).exp()).sum();
+        if !case.ball().is_fixed() {
+            assert_close(worst.mean, lowest - price * (total.ln() + radius), 1e-11, &context);
+        }
+        for height in [1e-100, 1.7e308] {
+            let scaled: Vec<f64> = outcomes.iter().map(|outcome| (outcome - 1.0) * height).collect();
+            assert_close(case.worst(&scaled).0.mean / height + 1.0, worst.mean, 1e-12, &context);
+        }
+    }
+}
+
+#[test]
+fn a_tiny_kl_radius_costs_its_root_in_standard_deviations() {
+    for radius in [1e-14, 1e-20, 1e-40, 5e-324_f64] {
+        let mean = entropy_case(&[0.5, 0.0, 0.5], radius).worst(&[-1.0, -1e300, 1.0]).0.mean;
+        assert_close(mean, -(2.0 * radius).sqrt(), 1e-15, &radius);
+    }
 }

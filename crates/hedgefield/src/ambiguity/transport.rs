@@ -28,11 +28,23 @@ pub(crate) struct Transport {
 
 impl Transport {
     pub fn new(values: &[Vec<f64>], radius: f64, order: f64) -> Self {
-        let size = values.len();
         let distance =
             |from: &[f64], to: &[f64]| from.iter().zip(to).fold(0.0, |sum: f64, (a, b)| sum.hypot(a - b));
         let distances: Vec<f64> =
             values.iter().flat_map(|from| values.iter().map(|to| distance(from, to))).collect();
+        let line = (values[0].len() == 1).then(|| values.concat());
+        Self::over(&distances, line, radius, order)
+    }
+
+    /// Every move costs the same, so the cost is the total variation.
+    pub fn discrete(size: usize, radius: f64) -> Self {
+        let distances: Vec<f64> = (0..size * size).map(|at| f64::from(at / size != at % size)).collect();
+        Self::over(&distances, None, radius, 1.0)
+    }
+
+    /// `line` has the values, if they are plain numbers.
+    fn over(distances: &[f64], line: Option<Vec<f64>>, radius: f64, order: f64) -> Self {
+        let size = distances.len().isqrt();
         let longest = distances.iter().copied().fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
         let is_moderate = |length: &f64| *length == 0.0 || MODERATE.contains(&(length / longest).powf(order));
         let moderate = is_moderate(&radius) && distances.iter().all(is_moderate);
@@ -45,9 +57,9 @@ impl Transport {
         let costs: Vec<f64> = distances.iter().map(cost).collect();
         let mut routes: Vec<_> = costs.iter().copied().zip((0..size).cycle()).collect();
         routes.chunks_mut(size).for_each(|row| row.sort_by(|a, b| a.0.total_cmp(&b.0)));
-        let chain = (moderate && order == 1.0 && values[0].len() == 1).then(|| {
+        let chain = line.filter(|_| moderate && order == 1.0).map(|line| {
             let mut sorted: Vec<usize> = (0..size).collect();
-            sorted.sort_by(|&a, &b| values[a][0].total_cmp(&values[b][0]));
+            sorted.sort_by(|&a, &b| line[a].total_cmp(&line[b]));
             (0..size)
                 .map(|at| (costs[sorted[at.saturating_sub(1)] * size + sorted[at]], sorted[at]))
                 .collect()

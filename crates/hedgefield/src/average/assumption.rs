@@ -4,7 +4,7 @@
 //! expect to take to reach `i0`. In the norm `max |Q| / w`, SSP's expected update contracts by `1 - 1 / max w`.
 
 use super::Source;
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::population::Criterion;
@@ -15,7 +15,8 @@ use crate::table::Rows;
 impl Source<'_> {
     /// A pair's successors under the reference law, with their chances.
     pub(super) fn successors(&self, pair: usize) -> impl Iterator<Item = (usize, f64)> {
-        let shocks = self.ball.law().iter().enumerate().filter(|(_, chance)| **chance > 0.0);
+        let shocks =
+            self.ball.of_pair(self.rows, pair).law().iter().enumerate().filter(|(_, chance)| **chance > 0.0);
         shocks.flat_map(move |(shock, chance)| {
             let (successors, weights) = self.rows.entries(pair, shock);
             successors.iter().zip(weights).map(move |(&to, weight)| (to as usize, chance * weight))
@@ -69,7 +70,7 @@ impl Source<'_> {
         timed.end_shock(0.0);
         timed.end_pair(0);
         timed.end_state();
-        let game = Game { table: &timed, ball: &Ball::fixed(&[1.0]), criterion: Criterion::Average };
+        let game = Game { table: &timed, ball: &Balls::fixed(&[1.0]), criterion: Criterion::Average };
         let plan = game.solve(
             Start::default(),
             &SolveOptions { max_sweeps: 500, ..Default::default() },

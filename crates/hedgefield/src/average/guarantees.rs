@@ -6,7 +6,7 @@ use super::concentration::Setting;
 use super::models::rows_to_learn;
 use super::sampler::extremes;
 use super::{Source, Steps, Task};
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::mdp::MdpModel;
 use crate::options::{LearnMethod, Options};
@@ -96,7 +96,7 @@ impl MdpModel {
     /// What the theory promises for SSP Q-learning with `options.learn`, at `options.bound.confidence`.
     pub fn shortest_path(&self, options: &Options, observer: &dyn Observer) -> Result<ShortestPath> {
         options.bound.validate()?;
-        let (mdp, ball) = (&self.mdp, Ball::fixed(&[1.0]));
+        let (mdp, ball) = (&self.mdp, Balls::fixed(&[1.0]));
         let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
         Task::new(source, mdp.sense(), self.learn_options(options)?)?
             .guarantees(options.bound.confidence, observer)
@@ -113,7 +113,7 @@ mod tests {
     use crate::mdp::{Mdp, examples};
     use crate::options::{LearnOptions, Schedule, StateLabel};
 
-    fn task<'a>(mdp: &'a Mdp, ball: &'a Ball, reference: u64, updates: u64) -> Task<'a> {
+    fn task<'a>(mdp: &'a Mdp, ball: &'a Balls, reference: u64, updates: u64) -> Task<'a> {
         let reference_state = Some(StateLabel::Number(reference));
         let options = LearnOptions { reference_state, updates: Some(updates), ..Default::default() };
         Task::new(Source { rows: &mdp.rows, ball, own_rewards: Some(&mdp.own_rewards) }, mdp.sense(), options)
@@ -122,7 +122,7 @@ mod tests {
 
     #[test]
     fn a_forest_burns_to_its_first_age_but_can_be_kept_from_its_last() {
-        let (forest, ball) = (examples::forest(3).unwrap(), Ball::fixed(&[1.0]));
+        let (forest, ball) = (examples::forest(3).unwrap(), Balls::fixed(&[1.0]));
         let first = task(&forest, &ball, 0, 1000).guarantees(0.95, &Silent).unwrap();
         // Waiting, a fire comes after ten steps on average; cutting returns at once.
         let Contraction { factor, weights } = first.contraction.unwrap();
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn the_bounds_lie_above_every_simulated_run() {
-        let (mdp, ball, updates) = (examples::random_dense(3, 2, 1).unwrap(), Ball::fixed(&[1.0]), 600_000);
+        let (mdp, ball, updates) = (examples::random_dense(3, 2, 1).unwrap(), Balls::fixed(&[1.0]), 600_000);
         let task = task(&mdp, &ball, 0, updates);
         let found = task.guarantees(0.95, &Silent).unwrap();
         let (weights, bounds) = (found.contraction.unwrap().weights, found.concentration.unwrap());
@@ -181,7 +181,7 @@ mod tests {
         assert!(later.synchronous < bounds.synchronous / 10.0 && later.trajectory < bounds.trajectory);
     }
 
-    fn task_bounds(mdp: &Mdp, ball: &Ball, updates: u64) -> Concentration {
+    fn task_bounds(mdp: &Mdp, ball: &Balls, updates: u64) -> Concentration {
         task(mdp, ball, 0, updates).guarantees(0.95, &Silent).unwrap().concentration.unwrap()
     }
 }

@@ -1,7 +1,7 @@
 //! Learning the gain of a population model on its grid, or of an ordinary MDP.
 
 use super::{GainLearning, Source, Task, one_gain};
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::learning::Learner;
 use crate::mdp::{Mdp, MdpModel, MdpSolution};
@@ -91,7 +91,7 @@ impl Mdp {
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
-        let ball = Ball::fixed(&[1.0]);
+        let ball = Balls::fixed(&[1.0]);
         let source = Source { rows: &self.rows, ball: &ball, own_rewards: Some(&self.own_rewards) };
         let task = Task::new(source, self.sense(), options.clone())?;
         task.learn(methods, &self.plan(Criterion::Average, solve, observer)?, solve, observer)

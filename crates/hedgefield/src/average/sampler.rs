@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use crate::ambiguity::{Ball, Scratch};
+use crate::ambiguity::{Balls, Scratch};
 use crate::table::Rows;
 
 /// One sampled transition.
@@ -60,7 +60,7 @@ pub(super) fn pick(bits: u64, count: usize) -> (usize, u64) {
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub rows: &'a Rows,
-    pub ball: &'a Ball,
+    pub ball: &'a Balls,
     /// For an ordinary MDP, whose successors are sampled, their own rewards: empty if each is its pair's.
     /// For a population `None`: its shock is sampled, and its successors interpolate one population.
     pub own_rewards: Option<&'a [f64]>,
@@ -99,7 +99,7 @@ pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 #[derive(Clone)]
 pub(super) struct Shocks<'a> {
     rows: &'a Rows,
-    ball: &'a Ball,
+    ball: &'a Balls,
     outcomes: Vec<f64>,
     law: Vec<f64>,
     scratch: Scratch,
@@ -107,16 +107,27 @@ pub(super) struct Shocks<'a> {
 
 impl<'a> Shocks<'a> {
     pub fn new(&Source { rows, ball, .. }: &Source<'a>) -> Self {
-        Self { rows, ball, outcomes: ball.law().into(), law: ball.law().into(), scratch: Scratch::default() }
+        Self {
+            rows,
+            ball,
+            outcomes: vec![0.0; rows.shocks()],
+            law: vec![0.0; rows.shocks()],
+            scratch: Scratch::default(),
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, pair: usize, values: &[f64]) {
+        for (shock, outcome) in self.outcomes.iter_mut().enumerate() {
+            *outcome = self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values);
+        }
     }
 
     /// The exact worst case of a pair.
     #[inline]
     pub fn worst(&mut self, pair: usize, values: &[f64]) -> crate::ambiguity::Worst {
-        for (shock, outcome) in self.outcomes.iter_mut().enumerate() {
-            *outcome = self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values);
-        }
-        self.ball.worst(&self.outcomes, &mut self.law, &mut self.scratch)
+        self.read(pair, values);
+        self.ball.of_pair(self.rows, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
 
     /// A shock from `law`, and one corner of the cell that it leads to.
@@ -142,17 +153,18 @@ fn invert(law: &[f64], level: f64) -> (usize, f64) {
 impl Sampler for Shocks<'_> {
     #[inline]
     fn sample(&mut self, pair: usize, bits: u64) -> Sample {
-        let (shock, next) = self.draw(self.ball.law(), pair, bits);
+        let (shock, next) = self.draw(self.ball.of_pair(self.rows, pair).law(), pair, bits);
         Sample { reward: self.rows.reward(pair, shock), next: next as u32, shock: shock as u32 }
     }
 
     #[inline]
     fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
-        let Some(transport) = self.ball.shape().transport() else {
+        let ball = self.ball.of_pair(self.rows, pair);
+        if ball.is_fixed() {
             return sample.reward + self.rows.onward(pair, sample.shock as usize, values);
-        };
-        let price = transport.price(self.worst(pair, values).multiplier);
-        transport.transform(sample.shock as usize, price, &self.outcomes) - price * transport.budget()
+        }
+        self.read(pair, values);
+        ball.target(sample.shock as usize, &self.outcomes, &mut self.law, &mut self.scratch)
     }
 
     fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::aliases::Aliases;
 use super::sampler::{Shocks, fresh_target};
 use super::*;
-use crate::ambiguity::Ball;
+use crate::ambiguity::{Ball, Balls};
 use crate::mdp::{Mdp, MdpBuilder, Transition, examples};
 use crate::options::{AmbiguityOptions, LearnMethod, LearnOptions, Schedule, SolveOptions, StateLabel};
 use crate::population::Sense;
@@ -180,8 +180,8 @@ proptest! {
         prop_assert!((mean_target(Aliases::new(&plain, &rewards).sampler(), &values) - mean).abs() < 1e-3);
 
         let places: Vec<_> = (0..law.len()).map(|place| vec![place as f64]).collect();
-        let ball = Ball::new(&places, &law, &AmbiguityOptions { radius, ..Default::default() }, 1.0).unwrap();
-        let worst = ball.worst(&outcomes, &mut law.clone(), &mut Default::default()).mean;
+        let ball = Balls::from(Ball::new(&places, &law, &AmbiguityOptions { radius, ..Default::default() }, 1.0).unwrap());
+        let worst = ball.at(0).worst(&outcomes, &mut law.clone(), &mut Default::default()).mean;
         let sampler = Shocks::new(&Source { rows: &shocked, ball: &ball, own_rewards: None });
         prop_assert!((mean_target(sampler, &values) - worst).abs() < 1e-3);
     }

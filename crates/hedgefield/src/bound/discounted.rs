@@ -6,7 +6,7 @@ use super::sample::{Sample, Slope, sample};
 use super::{Assumption, Claim, Constant, Constants, Discounted, Discretisation, Iterations};
 use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
-use crate::options::{BoundOptions, LearnOptions, Projection, Schedule};
+use crate::options::{AmbiguityKind, BoundOptions, LearnOptions, Projection, Schedule};
 use crate::policy::Policy;
 use crate::population::{Allowed, Criterion};
 use crate::progress::Observer;
@@ -79,6 +79,8 @@ fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
     let restricted: Vec<&str> = rules.filter(|(rule, _)| !mixes_all(rule)).map(|(_, name)| &**name).collect();
     let (free, exact) = (restricted.is_empty(), policy.ball.is_exact());
     let even = matches!(layout, Layout::Even { .. });
+    let (independent, wasserstein) =
+        (model.shock.law.rows() == 1, policy.options().ambiguity.kind == AmbiguityKind::Wasserstein);
     let covering = covering_time(learn.schedule, 1.0).is_some();
     let unless = |holds: bool, finding: &str| if holds { String::new() } else { finding.into() };
     vec![
@@ -95,6 +97,20 @@ fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
             BOTH,
             exact,
             unless(exact, "ambiguity.multipliers is set"),
+        ),
+        check(
+            "shock",
+            "shocks are independent",
+            BOTH,
+            independent,
+            unless(independent, "shock.law is a matrix, which the theorems do not cover"),
+        ),
+        check(
+            "ball",
+            "the ball is a Wasserstein ball",
+            BOTH,
+            wasserstein,
+            unless(wasserstein, "the theorems do not cover this ambiguity.kind"),
         ),
         check(
             "policies",

@@ -25,6 +25,8 @@ pub struct Decision {
     pub value: f64,
     /// The law of this step's shock that gives that value.
     pub worst_law: Vec<f64>,
+    /// The place of the latest shock among the values, if the shock is persistent.
+    pub last: Option<usize>,
     /// The best of the policies that lead to another payoff or population, if any does.
     pub runner_up: Option<RunnerUp>,
     /// The axes on which the population lies outside the region solved. An even grid has none.
@@ -53,13 +55,15 @@ pub struct Outside {
 
 impl Policy {
     /// Decides at one population. Steps count from 0, and matter only under a finite horizon.
-    pub fn act(&self, shares: &[f64], step: usize) -> Result<Decision> {
+    /// `last` names the latest shock, as [`Shock::find`](crate::population::Shock::find) reads it, in place of the model's.
+    pub fn act(&self, shares: &[f64], last: Option<&[f64]>, step: usize) -> Result<Decision> {
         self.check_step(step)?;
+        let last = self.latest(last)?;
         let shares = checked_law("population", shares, self.model().states.count())?;
         let (sense, mut decision) = (self.model().sense, None);
-        let worth = |value| sense.apply(self.gain_at(&shares).unwrap_or(value));
+        let worth = |value| sense.apply(self.gain_at(&shares, last).unwrap_or(value));
         let policy = |pair: usize| self.problem.policies.policy(&shares, pair as u32);
-        Lookahead::new(self).decide(&shares, step, |_, mut turn| {
+        Lookahead::new(self).decide(&shares, &[last], step, |_, mut turn| {
             let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
             let runner_up = runner_up(&mut turn, self.plan.tie).map(|(pair, value)| RunnerUp {
                 policy: policy(pair),
@@ -67,19 +71,43 @@ impl Policy {
                 margin: (best - value).max(0.0),
             });
             let (policy, outside) = (policy(turn.best.pair), self.outside(&shares));
-            decision = Some(Decision { policy, value: worth(best), worst_law, runner_up, outside });
+            decision = Some(Decision {
+                policy,
+                value: worth(best),
+                worst_law,
+                last: self.last(last),
+                runner_up,
+                outside,
+            });
         })?;
         Ok(decision.expect("one population was visited"))
     }
 
     /// The policies that [`Self::act`] gives at many populations, on all threads. Both lie end to end.
-    pub fn act_many(&self, populations: &[f64], step: usize, observer: &dyn Observer) -> Result<Vec<f64>> {
+    /// `lasts` names the latest shock for each, or one for all, or is empty for the model's.
+    pub fn act_many(
+        &self,
+        populations: &[f64],
+        lasts: &[Vec<f64>],
+        step: usize,
+        observer: &dyn Observer,
+    ) -> Result<Vec<f64>> {
         self.check_step(step)?;
         let (states, actions) = (self.model().states.count(), self.model().actions.count());
         if !populations.len().is_multiple_of(states) {
             let problem = format!("{} numbers do not make rows of {states}", populations.len());
             return Err(Error::invalid("populations", problem, "give one share for each state in each row"));
         }
+        let lasts = match (lasts, populations.len() / states) {
+            ([] | [_], count) => vec![self.latest(lasts.first().map(Vec::as_slice))?; count],
+            (_, count) if count == lasts.len() => {
+                lasts.iter().map(|last| self.latest(Some(last))).collect::<Result<_>>()?
+            }
+            (_, count) => {
+                let problem = format!("there are {} shocks for {count} populations", lasts.len());
+                return Err(Error::invalid("last", problem, "give one for each, or one for all"));
+            }
+        };
         let mut policies = vec![0.0; populations.len() * actions];
         observer.begin("deciding", Some((populations.len() / states) as u64));
         let blocks =
@@ -88,14 +116,25 @@ impl Policy {
             || Lookahead::new(self),
             |lookahead, (block, (rows, policies))| {
                 observer.tick((rows.len() / states) as u64)?;
-                lookahead.decide(&self.checked_rows(rows, block * BLOCK)?, step, |row, turn| {
-                    let policy = self.problem.policies.policy(turn.shares, turn.best.pair as u32);
-                    policies[row * policy.len()..][..policy.len()].copy_from_slice(&policy);
-                })
+                lookahead.decide(
+                    &self.checked_rows(rows, block * BLOCK)?,
+                    &lasts[block * BLOCK..],
+                    step,
+                    |row, turn| {
+                        let policy = self.problem.policies.policy(turn.shares, turn.best.pair as u32);
+                        policies[row * policy.len()..][..policy.len()].copy_from_slice(&policy);
+                    },
+                )
             },
         );
         // Gathered in order, so that the error is the first row's whatever the threads.
         outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>().map(|()| policies)
+    }
+
+    /// The place of the shock `named`, or else of the model's latest, which a persistent shock must have.
+    pub fn latest(&self, named: Option<&[f64]>) -> Result<usize> {
+        let shock = &self.model().shock;
+        shock.latest(named)?.or((shock.law.rows() == 1).then_some(0)).ok_or_else(|| shock.needs_last("last"))
     }
 
     /// Refuses a step past the horizon.

@@ -52,15 +52,22 @@ impl<'a> Lookahead<'a> {
         Self { policy, expander, chooser: Chooser::new(&policy.ball) }
     }
 
-    /// Decides at each of some populations, which lie end to end.
-    pub fn decide(&mut self, populations: &[f64], step: usize, visit: impl FnMut(usize, Turn)) -> Result<()> {
-        self.decide_among(populations, &[], step, visit)
+    /// Decides at each of some populations, which lie end to end. `lasts` has each one's latest shock.
+    pub fn decide(
+        &mut self,
+        populations: &[f64],
+        lasts: &[usize],
+        step: usize,
+        visit: impl FnMut(usize, Turn),
+    ) -> Result<()> {
+        self.decide_among(populations, lasts, &[], step, visit)
     }
 
     /// [`Self::decide`], where a population with a choice in `only` has that as its single pair.
     pub fn decide_among(
         &mut self,
         populations: &[f64],
+        lasts: &[usize],
         only: &[Option<u32>],
         step: usize,
         mut visit: impl FnMut(usize, Turn),
@@ -75,7 +82,7 @@ impl<'a> Lookahead<'a> {
             discount,
         };
         expander.expand(populations, &scan, |index, pairs, moves| {
-            let best = chooser.settle(pairs, policy.plan.tie);
+            let best = chooser.settle(lasts[index], pairs, policy.plan.tie);
             visit(
                 index,
                 Turn { step, shares: &populations[index * states..][..states], pairs, moves, best, chooser },

@@ -10,7 +10,7 @@ use super::trial::{Notes, Trial};
 use super::yardstick::{Winner, best_constant};
 use crate::error::{Error, Result, checked_law};
 use crate::policy::Policy;
-use crate::population::Criterion;
+use crate::population::{Criterion, Law};
 use crate::progress::{Observer, Quiet};
 
 const MAX_PATHS: u64 = 10_000_000;
@@ -43,7 +43,9 @@ pub struct SimulateOptions {
     /// The number of individual agents. Left out, the population is infinite.
     pub agents: Option<u64>,
     /// The shock's law, in place of the reference law.
-    pub law: Option<Vec<f64>>,
+    pub law: Option<Law>,
+    /// The value of the latest shock, in place of the model's. With neither, and no start, each path draws one.
+    pub last: Option<Vec<f64>>,
     /// Whether each shock comes from the worst law in the ball that the policy was planned for.
     pub adversary: bool,
     /// The share in each state at the first step, in place of the model's start. With neither, each
@@ -122,20 +124,21 @@ pub(super) fn measure(
     let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
     options.validate()?;
     policy.check_step(options.step)?;
-    let checked = |key, given: &Option<Vec<f64>>, count| {
-        given.as_ref().map(|weights| checked_law(key, weights, count)).transpose()
-    };
-    let (law, start) =
-        (checked("law", &options.law, model.shock.count())?, checked("start", &options.start, states)?);
+    let law = options.law.as_ref().map(|law| law.checked("law", model.shock.count())).transpose()?;
+    let start = options.start.as_ref().map(|start| checked_law("start", start, states)).transpose()?;
     let mut trial = Trial {
         policy,
         start: start.as_deref().or(model.start.as_deref()),
-        law: (!options.adversary).then(|| law.as_deref().unwrap_or(&model.shock.law)),
+        law: (!options.adversary).then(|| law.as_ref().unwrap_or(&model.shock.law)),
+        last: model.shock.latest(options.last.as_deref())?,
         agents: options.agents,
         seed: options.seed,
         first: model.criterion.horizon().map_or(0, |_| options.step),
         steps: 0,
     };
+    if trial.draws_last() && trial.start.is_some() {
+        return Err(model.shock.needs_last("last"));
+    }
     let shown = if effort.keeps_notes { options.shown_steps(model.criterion) } else { 0 };
     let mut paths = set_length(&mut trial, options, effort, shown, observer)?;
 

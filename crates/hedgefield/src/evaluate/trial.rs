@@ -12,6 +12,7 @@ use super::total::Total;
 use super::{Turn, Walker, draw, walk};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
+use crate::population::Law;
 use crate::progress::Observer;
 
 /// How many paths are in memory at once.
@@ -30,7 +31,9 @@ pub(super) struct Trial<'a> {
     /// `None` for a grid point drawn for each path.
     pub start: Option<&'a [f64]>,
     /// `None` for the adversary's.
-    pub law: Option<&'a [f64]>,
+    pub law: Option<&'a Law>,
+    /// The latest shock before the first step, if it is known.
+    pub last: Option<usize>,
     pub agents: Option<u64>,
     pub seed: u64,
     /// How many steps of a horizon are already taken.
@@ -57,10 +60,16 @@ pub(super) struct Paths {
 impl<'a> Trial<'a> {
     /// Whether every path is the same.
     pub fn is_certain(&self) -> bool {
-        let ball = &self.policy.ball;
-        let law = self.law.or(ball.is_fixed().then(|| ball.law()));
-        let one_shock = law.is_some_and(|law| law.iter().filter(|&&chance| chance > 0.0).count() == 1);
-        (one_shock || ball.law().len() == 1) && self.agents.is_none() && self.start.is_some()
+        let shock = &self.policy.model().shock;
+        let law = self.law.or(self.policy.ball.is_fixed().then_some(&shock.law));
+        let sure = |row: &Vec<f64>| row.iter().filter(|&&chance| chance > 0.0).count() == 1;
+        let one_shock = law.is_some_and(|law| law.0.iter().all(sure));
+        (one_shock || shock.count() == 1) && self.agents.is_none() && self.start.is_some()
+    }
+
+    /// Whether the latest shock matters and is not known, so that each path draws it evenly.
+    pub fn draws_last(&self) -> bool {
+        self.last.is_none() && self.law.map_or(1, Law::rows).max(self.policy.problem.rows()) > 1
     }
 
     /// The work in one step of one path that compares so many policies.
@@ -79,7 +88,7 @@ impl<'a> Trial<'a> {
         observer: &dyn Observer,
     ) -> Result<Paths> {
         let values = self.policy.values_at(self.first);
-        let mean = if self.start.is_some() { 0.0 } else { values.iter().sum::<f64>() / values.len() as f64 };
+        let mean = if self.start.is_some() { 0.0 } else { self.policy.problem.mean(values, self.last) };
         let mut wanted = rules.iter().flat_map(|&rule| numbers.clone().map(move |number| (rule, number)));
         let (mut paths, unset) = (Paths::default(), vec![0.0; self.policy.model().states.count()]);
         loop {
@@ -102,15 +111,21 @@ impl<'a> Trial<'a> {
         let key: u64 = Xoshiro256PlusPlus::seed_from_u64(self.seed).random();
         let mut shocks = Xoshiro256PlusPlus::seed_from_u64(key ^ number as u64);
         let mut draws = Xoshiro256PlusPlus::seed_from_u64(shocks.random());
+        let model = self.policy.model();
+        let last = if self.draws_last() {
+            shocks.random_range(0..model.shock.count())
+        } else {
+            self.last.unwrap_or(0)
+        };
         let (mut start, luck) = match self.start {
             Some(start) => (start.to_vec(), 0.0),
             None => {
-                let point = shocks.random_range(0..self.policy.points());
-                (self.policy.population(point), self.policy.values_at(self.first)[point] - mean_value)
+                let entry = self.policy.problem.state(shocks.random_range(0..self.policy.points()), last);
+                (self.policy.population(entry), self.policy.values_at(self.first)[entry] - mean_value)
             }
         };
-        let model = self.policy.model();
         Path {
+            last,
             trial: *self,
             rule,
             crowd: self.agents.map(|size| Crowd::new(model, size, &mut start, &mut draws)),
@@ -129,6 +144,7 @@ struct Path<'a> {
     trial: Trial<'a>,
     rule: Option<&'a Constant>,
     start: Vec<f64>,
+    last: usize,
     crowd: Option<Crowd<'a>>,
     shocks: Xoshiro256PlusPlus,
     /// For the agents.
@@ -144,6 +160,10 @@ impl Walker for Path<'_> {
         shares.copy_from_slice(&self.start);
     }
 
+    fn last(&self) -> usize {
+        self.last
+    }
+
     fn insists_on(&self, shares: &[f64]) -> Option<u32> {
         self.rule.map(|laws| self.trial.policy.problem.policies.choice_of(shares, laws))
     }
@@ -152,9 +172,11 @@ impl Walker for Path<'_> {
         if self.fault.is_some() {
             return next.copy_from_slice(turn.shares);
         }
-        let (pair, law) = (turn.best.pair, self.trial.law.unwrap_or(&turn.chooser.law));
+        let (pair, law) =
+            (turn.best.pair, self.trial.law.map_or(&turn.chooser.law[..], |law| law.after(self.last)));
         let step = turn.step - self.trial.first;
         let shock = draw(law.iter().copied(), &mut self.shocks);
+        self.last = shock;
         let mut reward = turn.moves.reward(pair, shock);
         turn.moves.next(pair, shock, next);
         let notes = self.recorder.as_ref().is_some_and(|recorder| recorder.wants(step));

@@ -21,6 +21,9 @@ pub(crate) trait Walker: Send {
     /// Changes the common start to this path's own.
     fn begin(&self, _shares: &mut [f64]) {}
 
+    /// Its latest shock.
+    fn last(&self) -> usize;
+
     /// The choice that it makes at a population in place of the best.
     fn insists_on(&self, _shares: &[f64]) -> Option<u32> {
         None
@@ -45,12 +48,14 @@ pub(crate) fn walk(
             .iter()
             .zip(now.chunks_mut(start.len()))
             .for_each(|(walker, shares)| Walker::begin(walker, shares));
-        let mut only = Vec::new();
+        let (mut only, mut lasts) = (Vec::new(), Vec::new());
         for step in steps.clone() {
             only.clear();
+            lasts.clear();
+            lasts.extend(group.iter().map(Walker::last));
             let places = group.iter().zip(now.chunks(start.len()));
             only.extend(places.map(|(walker, shares)| Walker::insists_on(walker, shares)));
-            lookahead.decide_among(&now, &only, step, |path, turn| {
+            lookahead.decide_among(&now, &lasts, &only, step, |path, turn| {
                 Walker::turn(&mut group[path], turn, &mut next[path * start.len()..][..start.len()])
             })?;
             std::mem::swap(&mut now, &mut next);

@@ -146,8 +146,9 @@ impl Demand {
         let mut bends = vec![0.0; widths.len()];
         for ((visit, corners), fraction) in survey.visits.iter().zip(corners).zip(fractions) {
             let Some(fraction) = fraction else { continue };
-            let bend =
-                survey.grid.bend(index, axis.cell(fraction), corners, survey.policy.values_at(visit.step));
+            let values = survey.policy.values_at(visit.step);
+            let value = |point| values[survey.policy.problem.state(point, visit.last)];
+            let bend = survey.grid.bend(index, axis.cell(fraction), corners, value);
             bends[edges[1..widths.len()].partition_point(|&edge| edge <= fraction)] += visit.weight * bend;
         }
         let mut amounts: Vec<f64> =

@@ -10,7 +10,7 @@ mod survey;
 
 use std::sync::Arc;
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::grid::{Axis, Fitted, Layout};
 use crate::options::{Options, Projection, SolveOptions};
@@ -46,7 +46,7 @@ const GROWTH: f64 = 3.0;
 
 /// The cases that a solve works through for each point.
 fn cases_per_point(model: &Model, policies: &Policies) -> f64 {
-    policies.total() * model.shock.count() as f64 * size::sweeps_share(model.criterion)
+    policies.total() * model.shock.count() as f64 * size::sweeps_share(model)
 }
 
 pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) -> f64 {
@@ -64,7 +64,7 @@ pub(crate) fn sketch(model: &Model, options: &Options, policies: &Policies) -> O
     (wanted && least <= max_points(model, options, policies)).then(|| Layout::Fitted(axes::around(start)))
 }
 
-pub(crate) fn solve(problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
+pub(crate) fn solve(problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Policy> {
     refine(problem, ball, observer).map_err(|error| match error {
         Error::Invalid { key, problem, mend } if problem.contains("at the population") => {
             let mend = format!("{mend}; the grid holds populations that the start may never reach, and the model must hold there too");
@@ -74,7 +74,7 @@ pub(crate) fn solve(problem: Problem, ball: Ball, observer: &dyn Observer) -> Re
     })
 }
 
-fn refine(mut problem: Problem, ball: Ball, observer: &dyn Observer) -> Result<Policy> {
+fn refine(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Policy> {
     let Problem { model, options, policies, .. } = problem.clone();
     let (per_point, budget) = (cases_per_point(&model, &policies), max_points(&model, &options, &policies));
     size::check_fits(

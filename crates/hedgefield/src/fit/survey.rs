@@ -34,6 +34,7 @@ const REMEMBERED: (usize, f64) = (7, 0.6);
 #[derive(Clone)]
 pub(super) struct Visit {
     pub shares: Vec<f64>,
+    pub last: usize,
     pub step: usize,
     pub weight: f64,
     /// What the path had given up by then, by not following the policy.
@@ -65,6 +66,7 @@ struct Scout<'a> {
     kind: Kind,
     rng: Xoshiro256PlusPlus,
     steps: usize,
+    last: usize,
     /// The discount so far.
     weight: f64,
     total: f64,
@@ -86,6 +88,10 @@ struct Scout<'a> {
 }
 
 impl Walker for Scout<'_> {
+    fn last(&self) -> usize {
+        self.last
+    }
+
     fn turn(&mut self, turn: Turn, next: &mut [f64]) {
         let pick = |whim: f64, count: usize| (whim * count as f64) as usize;
         let mut pair = turn.best.pair;
@@ -112,11 +118,13 @@ impl Walker for Scout<'_> {
         self.claim = self.weight * (turn.pairs.outcome(pair, shock) - turn.moves.reward(pair, shock));
         self.weight *= self.policy.model().criterion.discount();
         turn.moves.next(pair, shock, next);
+        self.last = shock;
         let every = self.steps.div_ceil(RECORDS);
         if turn.step.is_multiple_of(every) || turn.step < RECORDS / 4 {
             let weight = if turn.step < RECORDS / 4 { self.weight } else { self.weight * every as f64 };
             self.visits.push(Visit {
                 shares: next.to_vec(),
+                last: shock,
                 step: turn.step + 1,
                 weight,
                 regret: self.regret,
@@ -150,8 +158,11 @@ impl<'a> Survey<'a> {
         let steps = model.criterion.steps_until(TAIL);
         let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64;
         let paths = ((CASES / cases) as usize).clamp(8, 64);
-        let (claim, gain) =
-            (problem.grid.value_at(start, policy.values_at(0)), policy.gain_at(start).unwrap_or(0.0));
+        let last = policy.latest(None)?;
+        let (claim, gain) = (
+            problem.grid.value_at(start, last, policy.values_at(0)),
+            policy.gain_at(start, last).unwrap_or(0.0),
+        );
         let kinds = [
             (Kind::Real, paths),
             (Kind::Rounded, paths),
@@ -166,6 +177,7 @@ impl<'a> Survey<'a> {
                 kind,
                 rng,
                 steps,
+                last,
                 weight: 1.0,
                 total: 0.0,
                 size: 0.0,

@@ -118,8 +118,14 @@ impl Fitted {
         &self.axes
     }
 
-    /// The size of the second derivative of `values` along an axis, in a cell, around some corners.
-    pub fn bend(&self, axis: usize, cell: usize, corners: &[(u32, f64)], values: &[f64]) -> f64 {
+    /// The size of the second derivative of each point's `value` along an axis, in a cell, around some corners.
+    pub fn bend(
+        &self,
+        axis: usize,
+        cell: usize,
+        corners: &[(u32, f64)],
+        value: impl Fn(usize) -> f64,
+    ) -> f64 {
         let (knots, stride) = (&self.axes[axis].knots, self.strides[axis]);
         let near = cell.saturating_sub(1)..knots.len().min(cell + 3);
         let mut heights = [0.0; 4];
@@ -128,7 +134,7 @@ impl Fitted {
             heights
                 .iter_mut()
                 .zip(near.clone())
-                .for_each(|(sum, knot)| *sum += weight * values[line + knot * stride]);
+                .for_each(|(sum, knot)| *sum += weight * value(line + knot * stride));
         }
         let knots = &knots[near];
         let slope = |at: usize| (heights[at + 1] - heights[at]) / (knots[at + 1] - knots[at]);

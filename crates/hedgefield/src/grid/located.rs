@@ -74,6 +74,13 @@ impl Located {
         }
     }
 
+    /// Turns each point into the state that it is once the shock `last`, one of `rows`, has struck.
+    pub fn remember(&mut self, last: usize, rows: usize) {
+        if rows > 1 {
+            self.points.iter_mut().for_each(|point| *point = *point * rows as u32 + last as u32);
+        }
+    }
+
     /// The points that one case is spread over, with their weights.
     #[inline]
     pub fn corners(&self, case: usize) -> impl Iterator<Item = (u32, f64)> {

@@ -65,26 +65,38 @@ pub(crate) trait Grid: Send + Sync {
 }
 
 impl dyn Grid + '_ {
-    /// What `values`, one for each point, give at one population.
-    pub fn value_at(&self, shares: &[f64], values: &[f64]) -> f64 {
-        let mut located = Located::default();
+    /// What `values` give at one population. If each point has several, one for each latest shock, those of `last`.
+    pub fn value_at(&self, shares: &[f64], last: usize, values: &[f64]) -> f64 {
+        let (mut located, rows) = (Located::default(), values.len() / self.points());
         self.locate(shares, &mut located);
+        located.remember(last % rows, rows);
         located.corners(0).map(|(point, weight)| weight * values[point as usize]).sum()
     }
 
-    /// What `values` on this grid give at each point of another.
+    /// What `values` on this grid give at each point of another. Each point may have several.
     pub fn carry(&self, values: &[f64], other: &dyn Grid) -> Vec<f64> {
         use rayon::prelude::*;
         const BLOCK: usize = 1024;
-        let mut carried = vec![0.0; other.points()];
-        carried.par_chunks_mut(BLOCK).enumerate().for_each_init(Located::default, |located, (block, out)| {
-            let rows = other.populations(block * BLOCK..block * BLOCK + out.len());
-            let states = rows.len() / out.len();
-            let columns: Vec<f64> =
-                (0..states).flat_map(|s| rows[s..].iter().step_by(states).copied()).collect();
-            self.locate(&columns, located);
-            located.add_means(values, 1.0, out);
-        });
+        let each = values.len() / self.points();
+        let layers: Vec<Vec<f64>> =
+            (0..each).map(|last| values[last..].iter().step_by(each).copied().collect()).collect();
+        let mut carried = vec![0.0; other.points() * each];
+        carried.par_chunks_mut(BLOCK * each).enumerate().for_each_init(
+            Located::default,
+            |located, (block, out)| {
+                let points = out.len() / each;
+                let rows = other.populations(block * BLOCK..block * BLOCK + points);
+                let states = rows.len() / points;
+                let columns: Vec<f64> =
+                    (0..states).flat_map(|s| rows[s..].iter().step_by(states).copied()).collect();
+                self.locate(&columns, located);
+                for (last, layer) in layers.iter().enumerate() {
+                    let mut means = vec![0.0; points];
+                    located.add_means(layer, 1.0, &mut means);
+                    out[last..].iter_mut().step_by(each).zip(means).for_each(|(out, mean)| *out = mean);
+                }
+            },
+        );
         carried
     }
 }

@@ -57,7 +57,7 @@ proptest! {
         let all = grid.populations(0..grid.points());
         for (state, share) in shares.iter().enumerate() {
             let column: Vec<f64> = all[state..].iter().step_by(shares.len()).copied().collect();
-            prop_assert!(((&grid as &dyn Grid).value_at(&shares, &column) - share).abs() < 1e-12);
+            prop_assert!(((&grid as &dyn Grid).value_at(&shares, 0, &column) - share).abs() < 1e-12);
         }
     }
 
@@ -82,7 +82,7 @@ proptest! {
         prop_assert!(all.chunks(shares.len()).all(|point| (point.iter().sum::<f64>() - 1.0).abs() < 1e-14));
         for (state, share) in shares.iter().enumerate() {
             let column: Vec<f64> = all[state..].iter().step_by(shares.len()).copied().collect();
-            prop_assert!(((&grid as &dyn Grid).value_at(&shares, &column) - share).abs() < 1e-11);
+            prop_assert!(((&grid as &dyn Grid).value_at(&shares, 0, &column) - share).abs() < 1e-11);
         }
     }
 

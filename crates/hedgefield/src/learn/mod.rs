@@ -24,7 +24,7 @@ mod tests;
 use fearless_simd::{Level, Simd, SimdFloat};
 use rayon::prelude::*;
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::options::LearnOptions;
 use crate::progress::Observer;
@@ -48,7 +48,7 @@ pub(crate) struct Task<'a> {
     /// After n visits the default step is 1 / (1 + step_decay n).
     pub step_decay: f64,
     /// Balls around one reference law.
-    pub balls: &'a [Ball],
+    pub balls: &'a [Balls],
     /// For each ball, the exact Q of each pair.
     pub exact_q: &'a [Vec<f64>],
     /// `initial_q` is in terms of reward.
@@ -81,8 +81,11 @@ pub(crate) fn q_learn<T: Send>(
         return Err(Error::invalid("grid.resolution", problem, "lower it"));
     }
     observer.begin("learning", Some(updates.saturating_mul(count).saturating_mul(task.balls.len() as u64)));
-    let outcomes =
-        Outcomes::new(task.rows, task.discount, task.balls.iter().any(|ball| ball.corners().is_some()));
+    let outcomes = Outcomes::new(
+        task.rows,
+        task.discount,
+        task.balls.iter().flat_map(Balls::all).any(|ball| ball.corners().is_some()),
+    );
     let teams = Team::split(task.balls);
 
     // Teams in one job share the cost of shuffling, so they part only to fill idle threads.

@@ -55,6 +55,14 @@ impl<'a> Outcomes<'a> {
         sum
     }
 
+    /// Writes the outcome under each shock value.
+    #[inline(always)]
+    pub fn all<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, values: &[V], outcomes: &mut [V]) {
+        for (shock, outcome) in outcomes.iter_mut().enumerate() {
+            *outcome = self.one(simd, pair, shock, values);
+        }
+    }
+
     /// The quicker reader, if the table allows it.
     pub fn single(&self) -> Option<Single<'_>> {
         (self.depth == 0).then_some(Single { heads: &self.heads, discount: self.discount })

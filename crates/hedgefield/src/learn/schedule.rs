@@ -4,6 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Task;
+use crate::ambiguity::Ball;
 use crate::options::{LearnOptions, Schedule};
 
 /// So many bits of a draw nearly always settle the shock.
@@ -28,9 +29,9 @@ pub(super) struct Pass {
 pub(super) struct Passes<'a> {
     task: &'a Task<'a>,
     random: Xoshiro256PlusPlus,
-    /// The reference law's cumulative weights but the last, times 2^32.
-    thresholds: Vec<u64>,
-    /// For each value of a draw's top bits, its shock if they settle it.
+    /// For each row of the reference law, its cumulative weights but the last, times 2^32.
+    thresholds: Vec<Vec<u64>>,
+    /// For each value of a draw's top bits, its shock under the first row if they settle it.
     settled: Box<[Option<u16>; 1 << TOP_BITS]>,
     made: u64,
     pass: Pass,
@@ -42,14 +43,17 @@ impl<'a> Passes<'a> {
         let visits_of =
             |state| rows.pairs(state).map(move |pair| Visit { pair: pair as u32, state: state as u32 });
         let visits: Vec<_> = (0..rows.states()).flat_map(visits_of).collect();
-        let thresholds = task.balls[0].law()[..rows.shocks() - 1].iter().scan(0.0, |sum, mass| {
-            *sum += mass;
-            Some((*sum * 2f64.powi(32)).round() as u64)
-        });
-        let thresholds: Vec<u64> = thresholds.collect();
+        let cumulative = |ball: &Ball| {
+            let sums = ball.law()[..rows.shocks() - 1].iter().scan(0.0, |sum, mass| {
+                *sum += mass;
+                Some((*sum * 2f64.powi(32)).round() as u64)
+            });
+            sums.collect()
+        };
+        let thresholds: Vec<Vec<u64>> = task.balls[0].all().iter().map(cumulative).collect();
         let settle = |top: usize| {
             let [low, high] = [top as u64, top as u64 + 1].map(|top| top << (32 - TOP_BITS));
-            Some(shock_of(&thresholds, low)).filter(|shock| *shock == shock_of(&thresholds, high - 1))
+            Some(shock_of(&thresholds[0], low)).filter(|shock| *shock == shock_of(&thresholds[0], high - 1))
         };
         Self {
             settled: Box::new(std::array::from_fn(settle)),
@@ -77,9 +81,15 @@ impl<'a> Passes<'a> {
             // Half the bits draw the shock, and half make a Fisher-Yates swap.
             let bits = random.next_u64();
             *shock = settled[(bits >> (64 - TOP_BITS)) as usize]
-                .unwrap_or_else(|| shock_of(&self.thresholds, bits >> 32));
+                .unwrap_or_else(|| shock_of(&self.thresholds[0], bits >> 32));
             if shuffled {
                 visits.swap(index, ((u64::from(bits as u32) * (index as u64 + 1)) >> 32) as usize);
+            }
+        }
+        // A persistent shock can be drawn only once each visit has its place.
+        if let rows @ [_, _, ..] = &self.thresholds[..] {
+            for (shock, visit) in self.pass.shocks.iter_mut().zip(&*visits) {
+                *shock = shock_of(&rows[visit.state as usize % rows.len()], random.next_u64() >> 32);
             }
         }
         self.random = random;

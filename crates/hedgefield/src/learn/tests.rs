@@ -8,9 +8,9 @@ use rand::{RngExt, SeedableRng};
 use super::target::{Method, Sampling, Target};
 use super::*;
 use crate::Silent;
-use crate::ambiguity::Scratch;
 use crate::ambiguity::tests::{Case, Random, assert_close, number};
-use crate::options::Schedule;
+use crate::ambiguity::{Ball, Scratch};
+use crate::options::{AmbiguityKind, Schedule};
 
 const DISCOUNT: f64 = 0.5;
 
@@ -58,16 +58,16 @@ fn worst(ball: &Ball, outcomes: &[f64]) -> crate::ambiguity::Worst {
 struct Problem {
     rows: Rows,
     cases: Vec<Case>,
-    balls: Vec<Ball>,
+    balls: Vec<Balls>,
     exact_q: Vec<Vec<f64>>,
 }
 
 impl Problem {
     fn new(rows: Rows, cases: Vec<Case>) -> Self {
-        let balls: Vec<Ball> = cases.iter().map(Case::ball).collect();
-        let sweep = |ball, q: Vec<f64>| {
+        let balls: Vec<Balls> = cases.iter().map(|case| case.ball().into()).collect();
+        let sweep = |ball: &Balls, q: Vec<f64>| {
             let values = state_values(&rows, &q);
-            (0..q.len()).map(|pair| worst(ball, &outcomes_of(&rows, pair, &values)).mean).collect()
+            (0..q.len()).map(|pair| worst(ball.at(0), &outcomes_of(&rows, pair, &values)).mean).collect()
         };
         let solve = |ball| (0..40).fold(vec![0.0; rows.pair_count()], |q, _| sweep(ball, q));
         Self { exact_q: balls.iter().map(solve).collect(), rows, cases, balls }
@@ -152,16 +152,20 @@ fn the_mean_target_is_the_worst_mean() {
         case.options.order *= [1.0, 1.0, 1.0, 9.0, 200.0][trial % 5];
         case.options.multipliers = (trial % 35 == 0).then(|| vec![3.0, 0.0, 0.5, 3.0, 40.0]);
         case.values[0][0] *= [1.0, 1.0, 1e5, 1.0, 1.0, 1e9, 1.0][trial % 7];
+        if trial % 11 < 2 {
+            case = case.of_kind([AmbiguityKind::TotalVariation, AmbiguityKind::Kl][trial % 11]);
+        }
         let radii = [0.0, 1e-12, 0.01, 0.1, 0.25, 0.5, 1.0, case.options.radius, 5.0];
-        let balls: Vec<Ball> = with_radii(&case, &radii).iter().map(Case::ball).collect();
+        let balls: Vec<Balls> = with_radii(&case, &radii).iter().map(|case| case.ball().into()).collect();
         // Outcomes that tie but for rounding are the hard ones.
         let scale = [1.0, 1e-9, 1e9][trial % 3];
         let outcome = |_| scale * (number(random, round) + 2e-16 * number(random, false));
         let outcomes: Vec<f64> = (0..size).map(outcome).collect();
         for team in Team::split(&balls) {
-            let means = dispatch!(Level::new(), simd => mean_targets(simd, &team, balls[0].law(), &outcomes));
+            let means =
+                dispatch!(Level::new(), simd => mean_targets(simd, &team, balls[0].at(0).law(), &outcomes));
             for (mean, (index, ball)) in means.iter().zip(&team.members) {
-                let expected = worst(ball, &outcomes).mean;
+                let expected = worst(ball.at(0), &outcomes).mean;
                 let tolerance = 1e-8 * (scale + expected.abs());
                 assert_close(*mean, expected, tolerance, &(&case, radii[*index], &outcomes));
             }

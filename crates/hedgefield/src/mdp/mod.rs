@@ -13,7 +13,7 @@ pub use follow::MdpSimulation;
 pub use learning::MdpLearning;
 pub use model::{Labels, MdpModel};
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::policy::Learned;
@@ -149,7 +149,7 @@ impl Mdp {
         options.validate()?;
         check_memory("horizon", self.work_bytes(criterion), "shorten the horizon, or use fewer states")?;
         observer.begin("planning", None);
-        Game { table: &self.rows, ball: &Ball::fixed(&[1.0]), criterion }.solve(
+        Game { table: &self.rows, ball: &Balls::fixed(&[1.0]), criterion }.solve(
             Start::default(),
             options,
             observer,

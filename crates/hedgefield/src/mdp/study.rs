@@ -2,7 +2,7 @@
 
 use super::MdpModel;
 use super::learning::Learner;
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::average::{Source, Task, check_comparable, one_gain};
 use crate::error::Result;
 use crate::evaluate::Audit;
@@ -63,7 +63,7 @@ impl MdpModel {
             work.hand_in(0, Piece::Exact(part))?;
         }
         let Some(learn) = self.learning(options)?.filter(|_| !wanted.seeds.is_empty()) else { return Ok(()) };
-        let (rows, ball) = (&self.mdp.rows, &Ball::fixed(&[1.0]));
+        let (rows, ball) = (&self.mdp.rows, &Balls::fixed(&[1.0]));
         let follow = |values, choices: &[u32], solve: &SolveOptions| {
             let game = Game { table: rows, ball, criterion: self.criterion };
             let plan = game.solve(Start { values, choices: Some(choices) }, solve, &Quiet(observer))?;

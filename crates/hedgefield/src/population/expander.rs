@@ -42,7 +42,10 @@ pub(crate) struct Expander<'a> {
     policies: &'a Policies,
     stepper: Stepper<'a>,
     located: Vec<Located>,
+    /// For each population of a batch, the choices stepped: none if it shares an earlier one's.
     choices: Vec<Range<u32>>,
+    /// For each, its first case and the choices wanted.
+    places: Vec<(usize, Range<u32>)>,
     outcomes: Vec<f64>,
 }
 
@@ -56,6 +59,7 @@ impl<'a> Expander<'a> {
             stepper: Stepper::new(model),
             located,
             choices: vec![],
+            places: vec![],
             outcomes: vec![],
         }
     }
@@ -67,7 +71,8 @@ impl<'a> Expander<'a> {
         scan: &Scan,
         mut visit: impl FnMut(usize, &Pairs, Moves),
     ) -> Result<()> {
-        let Self { model, grid, policies, stepper, located, choices, outcomes } = self;
+        let Self { model, grid, policies, stepper, located, choices, places, outcomes } = self;
+        let rows = model.shock.law.rows();
         let (states, shocks) = (model.states.count(), model.shock.count());
         let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
         let batch = if model.dynamics.is_costly() { COSTLY_BATCH } else { BATCH };
@@ -76,15 +81,29 @@ impl<'a> Expander<'a> {
             let populations = &populations[(first - scan.states.start) * states..];
             let mut cases = 0;
             choices.clear();
+            places.clear();
+            let mut stepped: (&[f64], Range<u32>) = (&[], 0..0);
             for (number, shares) in (first..).zip(populations.chunks_exact(states)) {
                 let wanted = match scan.only(number) {
                     Some(choice) => choice..choice + 1,
                     None => 0..policies.count_at(shares) as u32,
                 };
+                // The latest shock changes the odds of each outcome, not the outcome, so a point's states share a step.
+                if rows > 1
+                    && shares == stepped.0
+                    && stepped.1.start <= wanted.start
+                    && wanted.end <= stepped.1.end
+                {
+                    choices.push(0..0);
+                    places.push((cases - (stepped.1.end - wanted.start) as usize, wanted));
+                    continue;
+                }
                 if cases > 0 && cases + wanted.len() > batch {
                     break;
                 }
+                places.push((cases, wanted.clone()));
                 cases += wanted.len();
+                stepped = (shares, wanted.clone());
                 choices.push(wanted);
             }
             policies.fill(populations, choices, &mut stepper.batch);
@@ -92,13 +111,13 @@ impl<'a> Expander<'a> {
             outcomes.clear();
             for (shock, located) in located.iter_mut().enumerate() {
                 grid.locate(stepper.step.next_columns(shock), located);
+                located.remember(shock, rows);
                 outcomes.extend(stepper.step.payoff(shock).iter().map(|payoff| sign * payoff));
                 if !scan.values.is_empty() {
                     located.add_means(scan.values, scan.discount, &mut outcomes[shock * cases..]);
                 }
             }
-            let mut first_case = 0;
-            for (number, wanted) in (first..).zip(&*choices) {
+            for (number, &(first_case, ref wanted)) in (first..).zip(&*places) {
                 let source = Source::Located { by_shock: located, first_case, first_choice: wanted.start };
                 let pairs = Pairs {
                     count: wanted.len(),
@@ -108,7 +127,6 @@ impl<'a> Expander<'a> {
                     source,
                 };
                 visit(number, &pairs, Moves { step: &stepper.step, first_case, sense: model.sense });
-                first_case += wanted.len();
             }
             first += choices.len();
         }

@@ -4,14 +4,16 @@ mod dynamics;
 mod expander;
 mod model;
 mod policies;
+mod shock;
 mod space;
 mod stepper;
 mod tabulate;
 
 pub use dynamics::{Batch, Dynamics, Step};
 pub(crate) use expander::{Expander, Moves};
-pub use model::{Allowed, Criterion, Model, Sense, Shock};
+pub use model::{Allowed, Criterion, Model, Sense};
 pub(crate) use policies::Policies;
+pub use shock::{Law, Shock};
 pub use space::Space;
 pub(crate) use stepper::Stepper;
-pub(crate) use tabulate::GridTable;
+pub(crate) use tabulate::{GridTable, populations};

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::space::{check_count, check_vectors};
-use super::{Batch, Dynamics, Space};
+use super::{Batch, Dynamics, Law, Shock, Space};
 use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
 
 /// The longest finite horizon.
@@ -44,15 +43,6 @@ pub enum Allowed {
     /// For each of some actions, the shares it may take. The model's first action takes the rest,
     /// and combinations above 1 are dropped.
     Levels(Vec<(usize, Vec<f64>)>),
-}
-
-/// A random value with finitely many outcomes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Shock {
-    /// The values, in any order: vectors of one length.
-    pub values: Vec<Vec<f64>>,
-    /// The reference probability of each.
-    pub law: Vec<f64>,
 }
 
 /// How payoffs add up over time.
@@ -153,36 +143,12 @@ impl Criterion {
     }
 }
 
-impl Shock {
-    /// No shock: the single value 0.
-    pub fn none() -> Self {
-        Self::scalar(&[0.0], &[1.0])
-    }
-
-    /// A shock whose values are plain numbers.
-    pub fn scalar(values: &[f64], law: &[f64]) -> Self {
-        Self { values: values.iter().map(|&value| vec![value]).collect(), law: law.to_vec() }
-    }
-
-    /// The number of values.
-    pub fn count(&self) -> usize {
-        self.values.len()
-    }
-
-    /// Checks the values and returns the law, rescaled to sum to exactly 1. `key` names the section.
-    pub fn checked_law(&self, key: &str) -> Result<Vec<f64>> {
-        check_count(&format!("{key}.values"), self.count())?;
-        check_vectors(&self.values, |index| format!("{key}.values.{index}"))?;
-        checked_law(&format!("{key}.law"), &self.law, self.count())
-    }
-}
-
 impl Model {
     /// Checks everything but the dynamics, whose results are checked as they are computed.
     pub fn validate(&self) -> Result<()> {
         self.states.validate("states")?;
         self.actions.validate("actions")?;
-        self.shock.checked_law("shock")?;
+        self.check_last(&self.shock.checked_law("shock")?)?;
         self.criterion.validate()?;
         self.checked_start()?;
         if self.allowed.len() != self.states.count() {
@@ -192,6 +158,12 @@ impl Model {
         }
         let mut rules = self.allowed.iter().zip(&self.states.names);
         rules.try_for_each(|(allowed, state)| allowed.validate(&format!("policy.{state}"), &self.actions))
+    }
+
+    /// Refuses a start that has no latest shock, if the value under `law` depends on it.
+    pub(crate) fn check_last(&self, law: &Law) -> Result<()> {
+        let missing = law.rows() > 1 && self.start.is_some() && self.shock.last.is_none();
+        if missing { Err(self.shock.needs_last("shock")) } else { Ok(()) }
     }
 
     /// Today's population, rescaled to sum to exactly 1.

@@ -3,7 +3,7 @@
 //! Any law in the ball bounds every pair's worst case from above. So after the exact worst case of a
 //! promising pair, its worst law usually rules out all the others at the cost of a dot product each.
 
-use crate::ambiguity::{Ball, Scratch};
+use crate::ambiguity::{Ball, Balls, Scratch};
 use crate::table::Pairs;
 
 /// How many times the bounds are tightened before the pairs still in doubt are simply all solved.
@@ -20,6 +20,8 @@ pub(crate) struct Best {
 }
 
 pub(crate) struct Chooser<'a> {
+    balls: &'a Balls,
+    /// That of the last state chosen for.
     ball: &'a Ball,
     /// The worst law of the last best pair.
     pub law: Vec<f64>,
@@ -31,14 +33,19 @@ pub(crate) struct Chooser<'a> {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(ball: &'a Ball) -> Self {
+    pub fn new(balls: &'a Balls) -> Self {
+        let ball = balls.at(0);
         let law = || ball.law().to_vec();
         let (bounds, means, scratch) = Default::default();
-        Self { ball, law: law(), trial_law: law(), outcomes: law(), bounds, means, scratch }
+        Self { balls, ball, law: law(), trial_law: law(), outcomes: law(), bounds, means, scratch }
     }
 
     #[inline]
-    pub fn choose(&mut self, pairs: &Pairs, tie: f64) -> Best {
+    pub fn choose(&mut self, state: usize, pairs: &Pairs, tie: f64) -> Best {
+        if self.balls.rows() > 1 {
+            self.ball = self.balls.at(state);
+            self.law.copy_from_slice(self.ball.law());
+        }
         let fixed = self.ball.is_fixed();
         if pairs.count == 1 && !fixed {
             let value = self.worst(pairs, 0);
@@ -56,8 +63,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// [`Self::choose`], with the first of the tied pairs as the best.
-    pub fn settle(&mut self, pairs: &Pairs, tie: f64) -> Best {
-        let best = self.choose(pairs, tie);
+    pub fn settle(&mut self, state: usize, pairs: &Pairs, tie: f64) -> Best {
+        let best = self.choose(state, pairs, tie);
         if best.first_tied == best.pair {
             return best;
         }

@@ -13,7 +13,7 @@ mod sweep;
 pub(crate) use choose::{Best, Chooser};
 pub(crate) use scale::range;
 
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::policy::Learned;
@@ -25,7 +25,7 @@ use crate::table::{Rows, Table};
 #[derive(Clone, Copy)]
 pub(crate) struct Game<'a> {
     pub table: &'a dyn Table,
-    pub ball: &'a Ball,
+    pub ball: &'a Balls,
     pub criterion: Criterion,
 }
 

@@ -122,7 +122,7 @@ fn sweep_block(
     let mut summary = Summary::default();
     let mut rows = block.map(|block| block.rewrite(first, discount));
     game.table.scan(&scan, &mut |state, pairs| {
-        let best = chooser.choose(pairs, task.tie);
+        let best = chooser.choose(state, pairs, task.tie);
         let decision = &mut decisions[state - first];
         decision.value = best.value;
         if only[state - first].is_none() {

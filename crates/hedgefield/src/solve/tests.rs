@@ -5,8 +5,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
 use crate::Silent;
-use crate::ambiguity::Scratch;
-use crate::options::AmbiguityOptions;
+use crate::ambiguity::{Ball, Scratch};
+use crate::options::{AmbiguityKind, AmbiguityOptions};
 use crate::table::Rows;
 
 /// A sparse table whose rewards are few whole numbers, so that ties and cycles are common.
@@ -29,24 +29,28 @@ pub(super) fn random_rows(seed: u64, states: usize, shocks: usize, scale: f64) -
     rows
 }
 
-pub(super) fn ball(shocks: usize, radius: f64) -> Ball {
-    let values: Vec<Vec<f64>> = (0..shocks).map(|shock| vec![shock as f64]).collect();
-    let options = AmbiguityOptions { radius, ..Default::default() };
-    Ball::new(&values, &vec![1.0 / shocks as f64; shocks], &options, 1.0).unwrap()
+pub(super) fn ball(shocks: usize, radius: f64) -> Balls {
+    ball_of(AmbiguityKind::Wasserstein, shocks, radius)
 }
 
-fn solve(rows: &Rows, ball: &Ball, discount: f64, options: &SolveOptions) -> Plan {
+pub(super) fn ball_of(kind: AmbiguityKind, shocks: usize, radius: f64) -> Balls {
+    let values: Vec<Vec<f64>> = (0..shocks).map(|shock| vec![shock as f64]).collect();
+    let options = AmbiguityOptions { kind, radius, ..Default::default() };
+    Ball::new(&values, &vec![1.0 / shocks as f64; shocks], &options, 1.0).unwrap().into()
+}
+
+fn solve(rows: &Rows, ball: &Balls, discount: f64, options: &SolveOptions) -> Plan {
     Game { table: rows, ball, criterion: Criterion::Discounted(discount) }
         .solve(Start::default(), options, &Silent)
         .unwrap()
 }
 
 /// The Bellman operator as the textbook has it.
-pub(super) fn plain_sweep(rows: &Rows, ball: &Ball, discount: f64, values: &[f64]) -> Vec<f64> {
+pub(super) fn plain_sweep(rows: &Rows, ball: &Balls, discount: f64, values: &[f64]) -> Vec<f64> {
     let q = |pair| {
         let outcome = |shock| rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
         let outcomes: Vec<f64> = (0..rows.shocks()).map(outcome).collect();
-        ball.worst(&outcomes, &mut outcomes.clone(), &mut Scratch::default()).mean
+        ball.at(0).worst(&outcomes, &mut outcomes.clone(), &mut Scratch::default()).mean
     };
     (0..rows.states()).map(|state| rows.pairs(state).map(q).fold(f64::NEG_INFINITY, f64::max)).collect()
 }
@@ -71,7 +75,7 @@ pub(super) fn deterministic(states: &[&[(u32, f64)]]) -> Rows {
 #[test]
 fn a_patient_planner_pays_once_to_gain_for_ever() {
     let rows = deterministic(&[&[(0, 0.0), (1, -1.0)], &[(1, 1.0)]]);
-    let plan = solve(&rows, &Ball::fixed(&[1.0]), 0.999_999, &SolveOptions::default());
+    let plan = solve(&rows, &Balls::fixed(&[1.0]), 0.999_999, &SolveOptions::default());
     assert!(plan.converged && (plan.values[0] - 999_998.0).abs() < 1e-3);
     assert_eq!(plan.choices, [1, 0]);
 }
@@ -79,7 +83,7 @@ fn a_patient_planner_pays_once_to_gain_for_ever() {
 #[test]
 fn a_small_gain_counts_beside_huge_rewards() {
     let rows = deterministic(&[&[(0, 1e12), (1, 1e12)], &[(1, 1e12 + 1.0)]]);
-    assert_eq!(solve(&rows, &Ball::fixed(&[1.0]), 0.95, &SolveOptions::default()).choices, [1, 0]);
+    assert_eq!(solve(&rows, &Balls::fixed(&[1.0]), 0.95, &SolveOptions::default()).choices, [1, 0]);
 }
 
 #[test]
@@ -94,7 +98,7 @@ fn a_long_random_walk_is_solved_in_few_sweeps() {
         rows.end_pair(0);
         rows.end_state();
     }
-    let plan = solve(&rows, &Ball::fixed(&[1.0]), discount, &SolveOptions::default());
+    let plan = solve(&rows, &Balls::fixed(&[1.0]), discount, &SolveOptions::default());
     // The rewards are an eigenvector of the walk.
     let factor = 1.0 / (1.0 - discount * (std::f64::consts::PI / f64::from(states)).cos());
     let exact: Vec<f64> = (0..states as usize).map(|state| factor * rows.reward(state, 0)).collect();

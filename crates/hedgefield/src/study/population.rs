@@ -3,19 +3,19 @@
 use rayon::prelude::*;
 
 use super::{Lesson, Outline, Piece, RadiusStudy, StudyRun, Work, checkpoints_up_to};
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
 use crate::average;
-use crate::error::{Result, checked_law};
+use crate::error::Result;
 use crate::evaluate::Audit;
 use crate::learn::Run;
 use crate::learning::Learner;
-use crate::options::{Options, SolveOptions};
+use crate::options::Options;
 use crate::planning::check;
 use crate::policy::Policy;
-use crate::population::{Criterion, Model};
+use crate::population::{Criterion, Law, Model};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
-use crate::solve::{Game, Start};
+
 use crate::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
@@ -101,7 +101,7 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
         });
     }
     let learner = Learner::new(problem, planned.len(), observer)?;
-    let (balls, exact): (Vec<Ball>, Vec<&[f64]>) =
+    let (balls, exact): (Vec<Balls>, Vec<&[f64]>) =
         planned.iter().map(|(_, policy)| (policy.ball.clone(), &policy.plan.values[..])).unzip();
     let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
     let finish = |Run { ball, seed, q, errors }| {
@@ -119,18 +119,12 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
 /// The laws under which a study evaluates its policies.
 struct Drifts<'a> {
     problem: &'a Problem,
-    laws: Vec<Ball>,
+    laws: Vec<Law>,
 }
 
 impl<'a> Drifts<'a> {
     fn new(problem: &'a Problem) -> Result<Self> {
-        let (law, options) = (&problem.model.shock.law, &problem.options.study);
-        let adverse =
-            checked_law("study.adverse_law", options.adverse_law.as_ref().unwrap_or(law), law.len())?;
-        let mix = |drift: &f64| -> Vec<f64> {
-            law.iter().zip(&adverse).map(|(p, q)| (1.0 - drift) * p + drift * q).collect()
-        };
-        Ok(Self { problem, laws: options.drifts().iter().map(|drift| Ball::fixed(&mix(drift))).collect() })
+        Ok(Self { problem, laws: problem.drifted_laws()? })
     }
 
     fn entry(&self, table: &dyn Table, policy: &Policy, observer: &dyn Observer) -> Result<RadiusStudy> {
@@ -162,12 +156,10 @@ impl<'a> Drifts<'a> {
         observer: &dyn Observer,
     ) -> Result<(Vec<f64>, f64)> {
         let (mut profile, mut error_bound) = (Vec::new(), 0.0_f64);
-        for ball in &self.laws {
-            let game = Game { table, ball, criterion: self.problem.model.criterion };
-            let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
-            let plan = game.solve(start, &SolveOptions::default(), &Quiet(observer))?;
-            profile.push(self.problem.worth(&plan));
-            error_bound = error_bound.max(plan.error_bound);
+        for law in &self.laws {
+            let (value, error) = self.problem.worth_under(law, table, choices, guess, &Quiet(observer))?;
+            profile.push(value);
+            error_bound = error_bound.max(error);
         }
         Ok((profile, error_bound))
     }

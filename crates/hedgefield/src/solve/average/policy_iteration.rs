@@ -28,7 +28,7 @@ pub(super) fn solve(
     let mut sweeps = warm.sweeps;
     let mut entries: Vec<Entry> =
         warm.choices.iter().map(|&choice| Entry { choice, ..Entry::default() }).collect();
-    let mut laws = game.ball.law().repeat(shape.states);
+    let mut laws: Vec<f64> = (0..shape.states).flat_map(|state| game.ball.at(state).law()).copied().collect();
     let mut position =
         Position { values: warm.values, gains: vec![0.0; shape.states], level: true, noise: 0.0, tie: 0.0 };
     let mut chain = Chain::default();

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use crate::ambiguity::{Ball, Scratch};
+use crate::ambiguity::{Ball, Balls, Scratch};
 use crate::error::Result;
 use crate::progress::Observer;
 use crate::solve::Game;
@@ -145,6 +145,8 @@ struct Offer {
 }
 
 struct Judge<'a> {
+    balls: &'a Balls,
+    /// That of the state being judged.
     ball: &'a Ball,
     position: &'a Position,
     ulps: f64,
@@ -156,9 +158,10 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn new(ball: &'a Ball, position: &'a Position, ulps: f64) -> Self {
+    fn new(balls: &'a Balls, position: &'a Position, ulps: f64) -> Self {
+        let ball = balls.at(0);
         let (by_shock, by_pair, outcomes, scratch) = Default::default();
-        Self { ball, position, ulps, by_shock, by_pair, outcomes, law: ball.law().to_vec(), scratch }
+        Self { balls, ball, position, ulps, by_shock, by_pair, outcomes, law: ball.law().to_vec(), scratch }
     }
 
     fn improve(
@@ -169,6 +172,10 @@ impl<'a> Judge<'a> {
         entry: &mut Entry,
         law: &mut [f64],
     ) -> (usize, Summary) {
+        if self.balls.rows() > 1 {
+            self.ball = self.balls.at(state);
+            self.law.copy_from_slice(self.ball.law());
+        }
         let held = (0..pairs.count).find(|&pair| pairs.choice(pair) >= entry.choice).unwrap_or(0);
         self.read(state, pairs, held);
         let (mut pair, mut best) = (held, self.under(law));

@@ -6,18 +6,19 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
 use crate::Silent;
-use crate::ambiguity::Ball;
+use crate::ambiguity::Balls;
+use crate::options::AmbiguityKind;
 use crate::population::Criterion;
-use crate::solve::tests::{ball, deterministic, distance, random_rows};
+use crate::solve::tests::{ball, ball_of, deterministic, distance, random_rows};
 use crate::table::Rows;
 
-fn average(rows: &Rows, ball: &Ball, options: &SolveOptions, choices: Option<&[u32]>) -> Plan {
+fn average(rows: &Rows, ball: &Balls, options: &SolveOptions, choices: Option<&[u32]>) -> Plan {
     let game = Game { table: rows, ball, criterion: Criterion::Average };
     game.solve(Start { values: None, choices }, options, &Silent).unwrap()
 }
 
 fn plain(rows: &Rows) -> Plan {
-    average(rows, &Ball::fixed(&[1.0]), &SolveOptions::default(), None)
+    average(rows, &Balls::fixed(&[1.0]), &SolveOptions::default(), None)
 }
 
 /// Few choices and short reach, so that closed classes and periodic cycles are common.
@@ -115,7 +116,7 @@ proptest! {
 
     #[test]
     fn gains_match_the_linear_programme(seed: u64, states in 1..16_u32, max_sweeps in 1..8_u64) {
-        let (rows, fixed) = (broken_rows(seed, states, 1), Ball::fixed(&[1.0]));
+        let (rows, fixed) = (broken_rows(seed, states, 1), Balls::fixed(&[1.0]));
         let (plan, exact) = (plain(&rows), programme(&rows));
         prop_assert!(plan.converged && plan.error_bound <= 1e-6, "{plan:?}");
         prop_assert!(distance(&plan.gains, &exact) < 1e-6, "{plan:?} {exact:?}");
@@ -128,8 +129,9 @@ proptest! {
     }
 
     #[test]
-    fn robust_gains_are_the_limit_of_discounted_values(seed: u64, states in 1..14_u32, shocks in 2..5_usize, radius in 1..5_u32) {
-        let (rows, ball) = (broken_rows(seed, states, shocks), ball(shocks, f64::from(radius) / 4.0));
+    fn robust_gains_are_the_limit_of_discounted_values(seed: u64, states in 1..14_u32, shocks in 2..5_usize, radius in 1..5_u32, kind in 0..3_usize) {
+        let kind = [AmbiguityKind::Wasserstein, AmbiguityKind::TotalVariation, AmbiguityKind::Kl][kind];
+        let (rows, ball) = (broken_rows(seed, states, shocks), ball_of(kind, shocks, f64::from(radius) / 4.0));
         let plan = average(&rows, &ball, &SolveOptions::default(), None);
         prop_assert!(plan.converged, "{plan:?}");
         let (least, most) = crate::solve::scale::range(&plan.values);

@@ -75,7 +75,7 @@ fn busiest(game: Game) -> Result<usize> {
         game.table.scan(
             &Scan { states: 0..states, only: &[], values: &[], discount: 0.0 },
             &mut |state, pairs| {
-                for (shock, chance) in game.ball.law().iter().enumerate() {
+                for (shock, chance) in game.ball.at(state).law().iter().enumerate() {
                     let share = before[state] * chance / pairs.count as f64;
                     (0..pairs.count).for_each(|pair| {
                         pairs.for_each_entry(pair, shock, |to, weight| masses[to as usize] += share * weight)
