@@ -21,7 +21,7 @@ class Functions:
         self.takes = [_arguments(step), _arguments(payoff)]
 
     def check(self, parameters: Collection[str]) -> None:
-        """Refuses a parameter that neither function takes, as a model file does, and an argument with no value."""
+        """Refuses a parameter that neither function takes, and an argument with no value."""
         for word, function in [("step", self.step), (self.word, self.payoff)]:
             for argument in _later(function):
                 required = argument.default is argument.empty and not str(argument).startswith("*")
