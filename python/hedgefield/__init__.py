@@ -7,7 +7,7 @@ each returns a `Result`.
 from ._core import VERSION as __version__
 from ._core import ModelError
 from ._live import LiveLearning, learn_live
-from ._loading import load, load_policy, template, templates
+from ._loading import load, load_log, load_policy, template, templates
 from ._mdp import Mdp
 from ._model import Model
 from ._policy import MdpPolicy, Policy
@@ -37,6 +37,7 @@ __all__ = [
     "__version__",
     "learn_live",
     "load",
+    "load_log",
     "load_policy",
     "sweep",
     "template",

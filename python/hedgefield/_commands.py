@@ -10,6 +10,7 @@ from typing import Any, Generic, Self, TypeVar
 from . import _core
 from ._arrays import FilePath
 from ._keys import Change, to_changes
+from ._logs import with_log
 from ._policy import AnyPolicy
 from ._results import Learning, Result, ResultT, Study
 from ._running import Conditions, Progress, conditions
@@ -54,8 +55,12 @@ class Commands(ABC, Generic[PolicyT]):
     def learn(
         self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any
     ) -> Learning[PolicyT]:
-        """Runs Q-learning once for each of `seeds`, and measures each run against the exact answer."""
-        return self._for("learn", changes)._ask(Learning, _core.Model.learn, threads, progress)
+        """Runs Q-learning once for each of `seeds`, and measures each run against the exact answer.
+
+        `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
+        """
+        with with_log(changes) as keys:
+            return self._for("learn", keys)._ask(Learning, _core.Model.learn, threads, progress)
 
     def run(
         self,
@@ -70,7 +75,8 @@ class Commands(ABC, Generic[PolicyT]):
 
         With `out`, its folder is kept, and a study that was stopped resumes there unless `fresh`.
         """
-        return study(self._for("learn", changes), [], out, fresh, threads, progress)
+        with with_log(changes) as keys:
+            return study(self._for("learn", keys), [], out, fresh, threads, progress)
 
     def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
         return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self

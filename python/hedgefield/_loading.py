@@ -9,6 +9,7 @@ from typing import Any
 from . import _core
 from ._arrays import FilePath, to_json, whole
 from ._keys import to_changes
+from ._logs import as_file
 from ._mdp import Mdp
 from ._model import Model
 from ._policy import MdpPolicy, Policy
@@ -27,6 +28,15 @@ def load(source: FilePath | Mapping[str, Any], /, **changes: Any) -> Model | Any
     if _core.is_mdp_file(source):
         return Mdp._read(source, changes)
     return Model._parse(os.fspath(source), _core.Model.read_text(source), changes)
+
+
+def load_log(log: Any, /, **changes: Any) -> Mdp:
+    """The `Mdp` of a log of transitions, for `learn` to find its long-run average with no model.
+
+    `log` is a path or a data frame, with the columns state, action, next_state, and reward or cost.
+    """
+    with as_file(log) as path:
+        return Mdp._read(path, {"average": True, "schedule": "log", **changes})
 
 
 def load_policy(path: FilePath, model: Model | None = None) -> Policy | Any:

@@ -15,7 +15,7 @@ from . import _core, _plots
 from ._arrays import FilePath, Floats, floats, frame, to_json, whole
 from ._core import ModelError
 from ._results import Decision, Result, Simulation
-from ._running import Progress, conditions
+from ._running import ModelWarning, Progress, conditions, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +97,14 @@ class Policy(AnyPolicy):
         rows = self._shares("shares", shares)
         with conditions(threads, progress) as how:
             choices = self._native.act(rows.ravel(), self._lasts(last), whole("step", step), how)
+        if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
+            warn(f"the policy's log never reached {count} of these populations; see `reached`", ModelWarning)
         return choices.reshape(*rows.shape, len(self.actions))
+
+    def reached(self, shares: Any) -> NDArray[np.bool_]:
+        """For each population, False if the policy was learned from a log that never reached it."""
+        rows = self._shares("shares", shares)
+        return ~np.array(self._native.unreached(rows.ravel()), bool).reshape(rows.shape[:-1])
 
     def decide(self, shares: Any = None, step: int = 0, *, last: Any = None) -> Decision:
         """The decision at one population (by default the start), with its value, worst law and runner-up."""

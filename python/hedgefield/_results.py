@@ -131,9 +131,8 @@ class Learning(Result, Generic[PolicyT]):
         columns = {"seed": self.seeds, "error": self.errors}
         if "gains" not in self.fields:
             return frame({**columns, "value": self.learned_values})
-        return frame(
-            {**columns, "gain": self.gains, **dict(zip(["low", "high"], self.gain_intervals.T, strict=True))}
-        )
+        low, high = np.array([ends or [math.nan] * 2 for ends in self.fields["gain_intervals"]]).T
+        return frame({**columns, "gain": self.gains, "low": low, "high": high})
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draws each run's error."""

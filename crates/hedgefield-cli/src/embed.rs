@@ -139,7 +139,7 @@ impl Saved {
 
     /// `hedgefield simulate`.
     pub fn simulate(&self, options: &SimulateOptions, watcher: Watcher) -> Result<Answer, Failure> {
-        Form::capture(|form| simulate::answer(&self.job(watcher), &self.policy, form, options, None))
+        Form::capture(|form| simulate::answer(&self.job(watcher), &self.policy, form, options, None, None))
     }
 }
 

@@ -64,6 +64,7 @@ impl Saved {
         };
         let mut loaded = model.map_or_else(own, Ok)?;
         let policy = archive.into_policy(&loaded.model).map_err(fault)?;
+        loaded.model = policy.model().clone();
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })
     }

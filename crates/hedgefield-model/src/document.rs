@@ -46,6 +46,16 @@ impl Document {
         Ok((document, spec))
     }
 
+    /// Whether an edit gave a dotted key's value.
+    pub fn is_edited(&self, path: &str) -> bool {
+        self.places.iter().any(|place| place.path == path && self.text_at(place.value.start) > 0)
+    }
+
+    /// The file that a dotted key names: beside the model, unless an edit named it.
+    pub fn file_at(&self, key: &str, file: impl AsRef<Path>) -> std::path::PathBuf {
+        Path::new(&self.name).parent().filter(|_| !self.is_edited(key)).unwrap_or(Path::new("")).join(file)
+    }
+
     /// The file's name, without its folder and extension.
     pub fn stem(&self) -> String {
         Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into()

@@ -22,6 +22,7 @@ mod diagnostic;
 mod document;
 mod edit;
 mod expression;
+mod log;
 mod mdp;
 mod meaning;
 mod rules;
@@ -38,6 +39,7 @@ pub use assemble::Code;
 pub use diagnostic::Diagnostic;
 use document::Document;
 pub use edit::Edit;
+pub use log::LogFile;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp};
 pub use source::Source;
 pub use spec::dotted_keys;
@@ -55,6 +57,8 @@ pub struct Loaded {
     pub options: Options,
     /// What the file may say, but probably does not mean. Show these to its author.
     pub warnings: Vec<Diagnostic>,
+    /// What [`Self::read_log`] found.
+    pub log: Option<LogFile>,
     document: Document,
     coded: bool,
 }
@@ -70,7 +74,7 @@ pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Re
     let (model, options, slips) =
         assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
     let warnings = slips.into_iter().take(MAX_WARNINGS).map(|slip| document.warn(slip)).collect();
-    Ok(Loaded { model, options, warnings, document, coded: code.is_some() })
+    Ok(Loaded { model, options, warnings, log: None, document, coded: code.is_some() })
 }
 
 impl Loaded {

@@ -219,7 +219,8 @@ impl Settings {
         let sweep = Sweep::in_file(&source, &edits)?.with(more)?;
         let build = move |swept: &[Edit]| {
             let code = code.as_deref().map(|code| code as &dyn Code);
-            Ok(Setting::Population(load_with(&source, &[&edits, swept].concat(), code)?.into()))
+            let mut loaded = load_with(&source, &[&edits, swept].concat(), code)?;
+            loaded.read_log().map(|()| Setting::Population(loaded.into()))
         };
         Self::new(sweep, Box::new(build))
     }

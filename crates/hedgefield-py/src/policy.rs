@@ -69,6 +69,7 @@ impl Policy {
                 let mut fields = outline(&model.name, model.criterion, status.error_bound, status.converged);
                 fields["states"] = json!(model.states.names);
                 fields["actions"] = json!(model.actions.names);
+                fields["from_log"] = json!(saved.policy.is_from_log());
                 fields["start"] = json!(model.start);
                 fields["shock_values"] = json!(model.shock.values);
                 fields["persistent"] = json!(model.shock.law.rows() > 1);
@@ -121,6 +122,13 @@ impl Policy {
         let policies = conditions
             .run(py, |watcher| policy.act_many(populations, &lasts, step, &*watcher).map_err(failure))?;
         Ok(policies.into_pyarray(py))
+    }
+
+    /// For each population, whether the policy's log never reached it.
+    fn unreached(&self, py: Python, populations: PyReadonlyArray1<f64>) -> PyResult<Vec<bool>> {
+        let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
+        let rows = populations.chunks_exact(policy.model().states.count());
+        Ok(py.detach(|| rows.map(|shares| policy.stand_in(shares).is_some()).collect()))
     }
 
     fn decide(

@@ -5,6 +5,7 @@ mod figure;
 mod files;
 mod folder;
 pub mod ledger;
+mod log_table;
 mod mdp_tables;
 mod summary;
 mod tables;
@@ -13,6 +14,7 @@ pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_polic
 pub use figure::{convergence_svg, profile_svg, values_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
+pub use log_table::write_log;
 pub use mdp_tables::{write_mdp, write_mdp_policy_table};
 pub use summary::Summary;
 pub use tables::{write_paths_table, write_policy_table};

@@ -111,21 +111,27 @@ fn q_errors(study: &Study) -> Option<String> {
     (!rows.is_empty()).then(|| format!("radius,seed,updates,error\n{rows}"))
 }
 
+/// With the prefix, no name can clash with `value` or be taken for a spreadsheet's formula.
+pub(crate) fn share_columns(model: &Model) -> impl Iterator<Item = String> {
+    model.states.names.iter().map(|state| format!("share.{state}"))
+}
+
+pub(crate) fn policy_columns(model: &Model) -> impl Iterator<Item = String> {
+    let (states, actions) = (&model.states.names, &model.actions.names);
+    states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")))
+}
+
 /// Writes one row for each grid point: its shares, its value and each state's action shares.
 /// Under a horizon there is one for each step too, which a first column counts from 0.
 /// With a persistent shock there is one for each latest shock, whose value follows the shares.
 pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
-    let (states, actions) = (&model.states.names, &model.actions.names);
-    // With the prefixes, no name can clash with `value` or be taken for a spreadsheet's formula.
-    let shares = states.iter().map(|state| format!("share.{state}"));
+    let (shares, choices) = (share_columns(model), policy_columns(model));
     let lasts = match (policy.last(0), model.shock.values[0].len()) {
         (None, _) => vec![],
         (_, 1) => vec!["last".into()],
         (_, parts) => (0..parts).map(|part| format!("last.{part}")).collect(),
     };
     let shares = shares.chain(lasts);
-    let choices =
-        states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")));
     let draft = Draft::write(path, |file| {
         let mut table = csv::Writer::from_writer(file);
         let horizon = model.criterion.horizon();

@@ -13,7 +13,7 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
         let run = |seed| {
             let errors =
                 checkpoints.iter().map(|&updates| scale * (seed + 1) as f64 / updates as f64).collect();
-            StudyRun { seed, profile: profile(seed as f64), errors }
+            StudyRun { coverage: None, seed, profile: profile(seed as f64), errors }
         };
         let runs = (0..seeds).map(run).collect();
         RadiusStudy {

@@ -1,11 +1,13 @@
 //! Q-learning on a population model, measured against the exact answer.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::ambiguity::{Balls, Scratch};
+use crate::average::{Shocks, Source};
 use crate::error::{Error, Result};
-use crate::learn::{Run, Task, q_learn};
-use crate::options::{LearnOptions, Options};
+use crate::learn::{Course, Run, Task, q_learn};
+use crate::options::{LearnOptions, Options, Schedule};
 use crate::planning::Solution;
 use crate::policy::{Learned, Policy};
 use crate::population::{Criterion, GridTable, Model};
@@ -47,8 +49,15 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub(crate) fn new(pairs: usize, criterion: Criterion, given: Option<u64>) -> Self {
-        let round = pairs as f64 / step_decay(criterion);
+    /// For a schedule that needs no log. Along a path, only the restarts are sure to reach every pair.
+    pub(crate) fn under(options: &LearnOptions, pairs: usize, criterion: Criterion) -> Self {
+        let share = if options.schedule.walks() { options.restart_chance().max(1.0 / 64.0) } else { 1.0 };
+        Self::new(pairs, share, criterion, options.updates)
+    }
+
+    /// The least visited pair has `share` of the mean number of visits.
+    pub(crate) fn new(pairs: usize, share: f64, criterion: Criterion, given: Option<u64>) -> Self {
+        let round = pairs as f64 / (share * step_decay(criterion));
         let [fewest, ample] = ROUNDS.map(|rounds| (rounds * round).round() as u64);
         let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
         Self { updates: given.unwrap_or(usual), pairs: pairs as u64, fewest_useful: fewest }
@@ -76,6 +85,9 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     if model.criterion == Criterion::Average {
         let mend = "call `average::learn`";
         return Err(Error::invalid("average", "this learner needs a discount or a horizon", mend));
+    }
+    if options.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log) {
+        return crate::history::learn(model, options, observer).map(|learned| learned.learning);
     }
     let problem = Problem::new(model, options)?;
     Learner::check_fits(&problem, 1)?;
@@ -162,7 +174,7 @@ impl Learner {
         let rows = store(&GridTable::new(&problem.model, &*problem.grid, &policies), false, observer)?;
         let unrolled =
             matches!(criterion, Criterion::Horizon { .. }).then(|| rows.unrolled(criterion.stages()));
-        let effort = Effort::new(rows.pair_count() * criterion.stages(), criterion, options.updates);
+        let effort = Effort::under(&options, rows.pair_count() * criterion.stages(), criterion);
         Ok(Self { rows, unrolled, options, effort, criterion })
     }
 
@@ -184,6 +196,22 @@ impl Learner {
         let exact_q: Vec<_> =
             balls.iter().zip(exact).map(|(ball, values)| self.q_from(ball, values)).collect();
         let (rows, options) = (self.table(), &self.options);
+        if options.schedule.walks() {
+            // A path follows its own Q, so the balls cannot share one.
+            let course =
+                Course { rows: &self.rows, criterion: self.criterion, options, checkpoints, log: &[] };
+            let run = |ball: usize, seed| {
+                let shocks = Shocks::new(&Source { rows: &self.rows, ball: &balls[ball], own_rewards: None });
+                let (q, errors) = course.run(shocks, seed, &exact_q[ball], observer)?;
+                finish(Run { ball, seed, q, errors })
+            };
+            observer.begin(
+                "learning",
+                Some(self.effort.updates.saturating_mul((seeds.len() * balls.len()) as u64)),
+            );
+            let runs = |ball| seeds.par_iter().map(|&seed| run(ball, seed)).collect();
+            return (0..balls.len()).into_par_iter().map(runs).collect();
+        }
         let (discount, step_decay) = (self.criterion.discount(), step_decay(self.criterion));
         q_learn(
             &Task { rows, discount, step_decay, balls, exact_q: &exact_q, options, checkpoints },

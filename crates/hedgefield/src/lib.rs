@@ -63,6 +63,7 @@ mod error;
 mod evaluate;
 mod fit;
 mod grid;
+pub mod history;
 mod learn;
 mod learning;
 pub mod mdp;

@@ -1,11 +1,14 @@
 //! Every option, defined once: these types are also the sections of a model file.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::average::Steps;
 pub use crate::bound::options::BoundOptions;
 use crate::error::{Error, Result, check_non_negative};
+use crate::history::Log;
 use crate::population::{Criterion, Law};
 
 /// The most runs that one call may learn for each radius.
@@ -158,13 +161,21 @@ pub struct LearnOptions {
     pub gain_step: Option<f64>,
     /// Above `step_exponent` and at most 1. Left out: 1.
     pub gain_exponent: Option<f64>,
-    /// Along a trajectory, the chance of a random action in place of the best one. Left out: 1.
+    /// Along a trajectory, the chance of a random action in place of the best one. Left out: 0.2 under
+    /// the schedule `greedy`, and 1 under `trajectory`.
     pub exploration: Option<f64>,
-    /// Along a trajectory, the chance at each step of a jump to a random state. Left out: 0, or 1/16
-    /// if some state would otherwise hardly be visited.
+    /// Along a trajectory, the chance at each step of a jump to a random pair. Left out: 1/8; under the
+    /// average criterion 0, or 1/16 if some state would otherwise hardly be visited.
     pub restart: Option<f64>,
     /// The chance with which a gain's interval from samples alone holds. Left out: 0.95.
     pub confidence: Option<f64>,
+    /// Under the schedule `log`, a CSV of past populations and policies, relative to the model file.
+    pub log: Option<String>,
+    /// Whether the shock's law is estimated from that log, in place of `shock.law`. Left out: false.
+    pub estimate_law: Option<bool>,
+    /// The rows of `log`. Whoever reads the file sets this, and applies `estimate_law` to the model.
+    #[serde(skip)]
+    pub history: Option<Arc<Log>>,
 }
 
 impl Default for LearnOptions {
@@ -184,6 +195,9 @@ impl Default for LearnOptions {
             exploration: None,
             restart: None,
             confidence: None,
+            log: None,
+            estimate_law: None,
+            history: None,
         }
     }
 }
@@ -196,8 +210,19 @@ pub enum Schedule {
     Shuffled,
     /// Every pair at once, from the previous pass's values.
     Synchronous,
-    /// The pairs that one path through the model meets. For the average criterion.
+    /// The pairs that one path through the model meets, taking random actions.
     Trajectory,
+    /// The pairs that one path meets, mostly taking the action that seems best so far.
+    Greedy,
+    /// The pairs in a log of the past.
+    Log,
+}
+
+impl Schedule {
+    /// Whether the learner follows a path of its own.
+    pub fn walks(self) -> bool {
+        matches!(self, Self::Trajectory | Self::Greedy)
+    }
 }
 
 /// A Q-learning rule for the average criterion.
@@ -319,9 +344,29 @@ impl LearnOptions {
         self.seed..self.seed + self.seeds
     }
 
+    /// Along a path, the chance of a random action.
+    pub fn exploration_chance(&self) -> f64 {
+        self.exploration.unwrap_or(if self.schedule == Schedule::Greedy { 0.2 } else { 1.0 })
+    }
+
+    /// Along a path with a discount or a horizon, the chance at each step of a jump to a random pair.
+    pub fn restart_chance(&self) -> f64 {
+        self.restart.unwrap_or(0.125)
+    }
+
+    /// Refuses the schedule `log`, for a learner that has none.
+    pub(crate) fn check_no_log(&self) -> Result<()> {
+        if self.schedule != Schedule::Log {
+            return Ok(());
+        }
+        let mend = "use learn.log with a population model and a discount or a horizon, or average = true with \
+                    a table of transitions that has no probabilities";
+        Err(Error::invalid("learn.schedule", "there is no log to learn from", mend))
+    }
+
     /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.
     pub(crate) fn check_for(&self, criterion: Criterion) -> Result<()> {
-        let trajectory = self.schedule == Schedule::Trajectory;
+        let logged = [("log", self.log.is_some()), ("estimate_law", self.estimate_law == Some(true))];
         let walking = [("exploration", self.exploration.is_some()), ("restart", self.restart.is_some())];
         let refuse = |keys: &[(&str, bool)], needs: &str| match keys.iter().find(|(_, given)| *given) {
             Some((key, _)) => Err(Error::invalid(
@@ -331,12 +376,15 @@ impl LearnOptions {
             )),
             None => Ok(()),
         };
-        refuse(if trajectory { &[] } else { &walking }, "learn.schedule = \"trajectory\"")?;
+        refuse(
+            if self.schedule.walks() { &[] } else { &walking },
+            "learn.schedule = \"greedy\" or \"trajectory\"",
+        )?;
+        refuse(if self.schedule == Schedule::Log { &[] } else { &logged }, "learn.schedule = \"log\"")?;
         if criterion == Criterion::Average {
             return Steps::exponents(self.method.unwrap_or_default(), self).map(drop);
         }
         let average = [
-            ("schedule", trajectory),
             ("method", self.method.is_some()),
             ("reference_state", self.reference_state.is_some()),
             ("step_delay", self.step_delay.is_some()),

@@ -7,6 +7,7 @@ use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::fit;
 use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
+use crate::history::Support;
 use crate::options::{Options, Projection, SolveOptions};
 use crate::population::{Criterion, GridTable, Model, Policies, populations};
 use crate::progress::Observer;
@@ -30,6 +31,8 @@ pub(crate) struct Problem {
     pub options: Options,
     pub policies: Policies,
     pub grid: Arc<dyn Grid>,
+    /// For a policy learned from a log, the pairs that it may take.
+    pub support: Option<Arc<Support>>,
 }
 
 impl Problem {
@@ -78,7 +81,7 @@ impl Problem {
                 Arc::new(Lattice::new(&model.states, resolution, projection))
             }
         };
-        Ok(Self { model, options: options.clone(), policies, grid })
+        Ok(Self { model, options: options.clone(), policies, grid, support: None })
     }
 
     pub fn is_fitted(&self) -> bool {

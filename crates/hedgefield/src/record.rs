@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
+use crate::history::Support;
 use crate::options::Options;
 use crate::policy::{Policy, Status};
 use crate::population::{Criterion, Model};
@@ -23,6 +24,8 @@ pub struct Record {
     pub gains: Vec<f64>,
     /// The choice at each entry, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
     pub choices: Vec<u32>,
+    /// If it was learned from a log, the pairs visited: for each its point, then the number of each state's law.
+    pub visited: Vec<u32>,
     /// Values closer than this count as tied.
     pub tie: f64,
     /// How the values were found.
@@ -42,6 +45,7 @@ impl Policy {
             values: plan.values.iter().map(|&value| problem.model.sense.apply(value)).collect(),
             gains: plan.gains.iter().map(|&gain| problem.model.sense.apply(gain)).collect(),
             choices: plan.choices.clone(),
+            visited: problem.support.as_ref().map_or(Vec::new(), |support| support.pairs.clone()),
             tie: plan.tie,
             status: self.status(),
         }
@@ -49,7 +53,7 @@ impl Policy {
 
     /// The policy that gave `record`, which is refused unless it fits `model`.
     pub fn restore(model: &Model, record: Record) -> Result<Self> {
-        let Record { options, layout, laws, mut values, mut gains, choices, tie, status } = record;
+        let Record { options, layout, laws, mut values, mut gains, choices, visited, tie, status } = record;
         let Status { error_bound, converged, sweeps, learned } = status;
         // First, so that a wrong layout never builds a grid larger than the record.
         let points = match &layout {
@@ -71,7 +75,11 @@ impl Policy {
         require(tie >= 0.0 && error_bound >= 0.0, "status", "the tie or the error bound is negative")?;
 
         let problem = Problem::on(model, &options, Some(layout))?;
-        let (problem, ball) = problem.at_radius(options.ambiguity.radius)?;
+        let (mut problem, ball) = problem.at_radius(options.ambiguity.radius)?;
+        if !visited.is_empty() {
+            problem.support = Support::new(visited, &*problem.grid, &problem.policies).map(Into::into);
+            require(problem.support.is_some(), "visited", "some are no pairs of the grid")?;
+        }
         let (saved, known) = (laws.concat(), problem.policies.laws().concat());
         let same = laws.iter().map(Vec::len).eq(problem.policies.laws().iter().map(Vec::len))
             && saved.iter().zip(known).all(|(saved, known)| (saved - known).abs() <= 1e-12);

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::average::GainLearning;
 use crate::error::Result;
 use crate::evaluate::Audit;
+use crate::history::Coverage;
 use crate::learning::Effort;
 use crate::options::Options;
 use crate::population::{Model, Sense};
@@ -69,6 +70,9 @@ pub struct StudyRun {
     pub profile: Vec<f64>,
     /// The sup-norm distance to the exact Q at each checkpoint; under the average criterion, the gain's error.
     pub errors: Vec<f64>,
+    /// If it learned from a log, what that covers. Its errors are then over the visited pairs alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
 }
 
 /// One study for each setting of some keys.

@@ -65,6 +65,16 @@ pub fn answer(
         _ => (job.heading(), None),
     };
     let mut facts = facts(model, &decision, status.error_bound);
+    let stand_in = policy.stand_in(shares);
+    if policy.is_from_log() {
+        facts.retain(|(label, _)| *label != "Population" || !decision.outside.is_empty());
+        facts.push(super::history::reach(model, stand_in.as_deref()));
+        for (_, fact) in
+            facts.iter_mut().filter(|(label, _)| *label == "Runner-up" && decision.runner_up.is_none())
+        {
+            *fact = "none among the policies in the log".into();
+        }
+    }
     facts.extend(idle_step(model, step));
     facts.push(("Grid values", saved::origin(status)));
     let text = format!("{heading}\n\n{}\n\n{}", table(model, shares, &decision), text::facts(facts));
@@ -82,6 +92,8 @@ pub fn answer(
         "shock_values": shock_values(model),
         "last": decision.last.map(|last| shock_values(model).swap_remove(last)),
         "runner_up": runner_up,
+        "reached_by_log": policy.is_from_log().then_some(stand_in.is_none()),
+        "stand_in": stand_in.map(|shares| named(&model.states.names, &shares)),
         "outside_region": !decision.outside.is_empty(),
         "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
     });

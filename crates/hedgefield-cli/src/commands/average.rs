@@ -15,6 +15,7 @@ use super::solve;
 use crate::answer::{Form, joined};
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job};
+use crate::mdp::logged::Verdict;
 use crate::mdp::{self, MdpJob};
 use crate::text;
 
@@ -50,7 +51,13 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
         job.compute(|model, options, observer| model.learn_average(&[method], options, observer))?;
     let (model, learning) = (job.model(), &learnings[0]);
     let reference = format!("state {}", model.states.text(learning.steps.reference()));
-    let mut text = report(&job.heading(), exact_facts(job, learning), learning, model.mdp.sense(), reference);
+    let (verdict, mut fields) = (Verdict::of(job, learning)?, fields(learning));
+    let mut text = match &verdict {
+        Some(verdict) => verdict.learned(),
+        None => report(&job.heading(), exact_facts(job, learning), learning, model.mdp.sense(), reference),
+    };
+    verdict.iter().for_each(|verdict| verdict.amend(&mut fields));
+    let log = verdict.map(|verdict| verdict.fields()).unwrap_or_default();
     form.offer(|| job.policy(&learning.solution()));
     if let Some(path) = out {
         job.save(&learning.solution(), path)?;
@@ -64,20 +71,28 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
         "policy": policy.collect::<Vec<_>>(),
         "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    form.print([job.subject(), exact_fields(job, learning), fields(learning), more], &text)?;
+    form.print([job.subject(), exact_fields(job, learning), fields, more, log], &text)?;
     unless_converged(learning)
 }
 
 pub fn run_mdp(job: &MdpJob, study: &Study, closing: &Closing) -> Result<(), Failure> {
     let (part, first) = (&study.radii[0], &study.radii[0].comparison[0]);
-    let exact = text::facts(exact_facts(job, first));
+    let verdict = Verdict::of(job, first)?;
+    let exact = match &verdict {
+        Some(verdict) => {
+            format!("\n{}\n\nErrors and bounds below are from the log's gain.", verdict.report())
+        }
+        None => text::facts(exact_facts(job, first)),
+    };
     let short = shortfall(first.effort).unwrap_or_default();
     let text = format!("{}\n{exact}{}{short}", job.heading(), comparison(study));
     let mut methods = comparison_fields(part);
     for method in methods["methods"].as_array_mut().into_iter().flatten() {
         method["reference_state"] = mdp::label(&job.model().states, first.steps.reference());
+        verdict.iter().for_each(|verdict| verdict.amend(method));
     }
-    closing.print([job.subject(), exact_fields(job, first), methods], &text)?;
+    let log = verdict.map(|verdict| verdict.fields()).unwrap_or_default();
+    closing.print([job.subject(), exact_fields(job, first), methods, log], &text)?;
     unless_converged(first)
 }
 
@@ -116,7 +131,7 @@ fn rms_error(learning: &GainLearning) -> f64 {
 fn fields(learning: &GainLearning) -> Value {
     let each = |field: fn(&GainRun) -> Value| learning.runs.iter().map(field).collect::<Value>();
     let (steps, [step_exponent, gain_exponent]) = (&learning.steps, learning.steps.powers());
-    let (ssp, trajectory) = (steps.method == LearnMethod::Ssp, learning.schedule == Schedule::Trajectory);
+    let (ssp, trajectory) = (steps.method == LearnMethod::Ssp, learning.schedule.walks());
     let gains = json!({
         "method": steps.method,
         "schedule": learning.schedule,
@@ -142,7 +157,7 @@ fn fields(learning: &GainLearning) -> Value {
 }
 
 /// Both ends, rounded outwards to the digits that tell them apart.
-fn interval([low, high]: [f64; 2]) -> String {
+pub fn interval([low, high]: [f64; 2]) -> String {
     let size = low.abs().max(high.abs());
     let decimals = 1.0 - (high - low).max(1e-9 * size).log10().floor();
     if !(-9.0..=14.0).contains(&decimals) {
@@ -157,7 +172,8 @@ fn schedule(learning: &GainLearning) -> String {
     match learning.schedule {
         Schedule::Shuffled => "every pair in turn, shuffled".into(),
         Schedule::Synchronous => "synchronous".into(),
-        Schedule::Trajectory => {
+        Schedule::Log => "replaying a log".into(),
+        Schedule::Trajectory | Schedule::Greedy => {
             let actions =
                 if exploration < 1.0 { format!("ε-greedy (ε = {exploration})") } else { "random".into() };
             let restarts =

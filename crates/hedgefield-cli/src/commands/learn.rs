@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::solve;
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::{AnyJob, ModelArguments};
+use crate::job::{AnyJob, Job, ModelArguments};
 use crate::{answer, mdp, text};
 
 /// With more runs than this, the text gives only their summary.
-pub(super) const MAX_ROWS: usize = 40;
+pub const MAX_ROWS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,7 +30,14 @@ pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failur
     answer(job, &arguments.form, out.as_deref())
 }
 
-pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
+pub fn answer(mut job: AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
+    if let AnyJob::Population(job) = &mut job {
+        let Job { loaded, workers } = &mut **job;
+        workers.run(|_| loaded.read_log())?;
+        if let Some(file) = &job.loaded.log {
+            return super::history::learn(job, file, form, out);
+        }
+    }
     if job.is_average() {
         return super::average::learn(&job, form, out);
     }
@@ -97,8 +104,8 @@ pub fn shortfall(effort: Effort) -> Option<String> {
         [effort.updates, effort.pairs, effort.fewest_useful].map(|count| count as f64);
     (!effort.is_enough()).then(|| {
         format!(
-            "\n\nToo few updates to learn: {} visit each of the {} pairs {} times, so Q still owes much to its\n\
-             initial value. Raise learn.updates to {} or more, or leave it out.",
+            "\n\nToo few updates to learn: {} visit each of the {} pairs {} times on average, so Q still\n\
+             owes much to its initial value. Raise learn.updates to {} or more, or leave it out.",
             text::count(updates),
             text::count(pairs),
             text::rounded(updates / pairs, 2),

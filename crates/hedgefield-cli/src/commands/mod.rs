@@ -2,9 +2,10 @@
 
 pub mod act;
 pub mod audit;
-mod average;
+pub mod average;
 pub mod bound;
 pub mod check;
+pub mod history;
 pub mod learn;
 mod merge;
 pub mod new;

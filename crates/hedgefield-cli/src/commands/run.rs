@@ -99,7 +99,8 @@ fn report(job: &Job, study: &Study, closing: &Closing) -> Result<(), Failure> {
         "drifts": study.drifts,
         "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
     });
-    closing.print([job.subject(), fields], &summary(job, study, error_bound))?;
+    let (log, log_fields) = super::history::in_study(job, study).unwrap_or_default();
+    closing.print([job.subject(), fields, log_fields], &(summary(job, study, error_bound) + &log))?;
     Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
 }
 

@@ -50,6 +50,16 @@ pub struct Arguments {
     /// Write the quantile paths of each state's and each action's share as CSV
     #[arg(long, value_name = "FILE.csv")]
     out: Option<PathBuf>,
+    /// Also write a log for `learn.log`, of --paths episodes [default: 100] with --steps rows [default: 50]
+    #[arg(long, value_name = "FILE.csv", conflicts_with = "agents")]
+    log: Option<PathBuf>,
+    /// In that log, the chance at each step of a random policy [default: 0.3]
+    #[arg(long, value_name = "CHANCE", requires = "log", value_parser = chance)]
+    explore: Option<f64>,
+}
+
+fn chance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("give a number from 0 to 1")
 }
 
 /// A whole number, which may be written as 1e6.
@@ -68,6 +78,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             step: 0,
             steps: None,
             out: None,
+            log: None,
             ..
         } = arguments
         else {
@@ -80,6 +91,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (job, policy) = arguments.policy.load()?;
     let model = policy.model();
     arguments.policy.probe("--out", arguments.out.as_deref())?;
+    arguments.policy.probe("--log", arguments.log.as_deref())?;
+    let log = arguments.log.as_deref().map(|path| (path, arguments.explore.unwrap_or(0.3)));
     let start =
         (!arguments.at.is_empty()).then(|| population::parse(&arguments.at.join(","), &model.states.names));
     let start = start.transpose().map_err(|complaint| Failure::Usage(format!("--at: {complaint}")))?;
@@ -95,7 +108,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         start,
         step,
     };
-    answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref())
+    answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref(), log)
 }
 
 pub fn answer(
@@ -104,6 +117,7 @@ pub fn answer(
     form: &Form,
     options: &SimulateOptions,
     out: Option<&Path>,
+    log: Option<(&Path, f64)>,
 ) -> Result<(), Failure> {
     let (model, &SimulateOptions { seed, step, agents, adversary, .. }) = (policy.model(), options);
     let simulation =
@@ -120,6 +134,15 @@ pub fn answer(
     facts.extend(last.map(|last| ("Latest shock", model.shock.label(last))));
     facts.extend(act::idle_step(model, step));
     facts.extend((!outside.is_empty()).then(|| act::region(model, &outside)));
+    facts.extend(simulation.unreached.map(|share| {
+        let percent = text::rounded(100.0 * share, 3);
+        (
+            "Log",
+            format!(
+                "only logged policies; {percent}% of the decisions were at populations that it never reached"
+            ),
+        )
+    }));
     facts.push(("Grid values", saved::origin(policy.status())));
     let mut text = format!("{}\n{}\n\n{}", job.heading(), text::facts(facts), table(model, &simulation));
     if simulation.skewed {
@@ -137,6 +160,7 @@ pub fn answer(
         "standard_error": simulation.standard_error,
         "skewed": simulation.skewed,
         "step": model.criterion.horizon().map(|_| step),
+        "unreached_share": simulation.unreached,
         "outside_region": !outside.is_empty(),
         "radius": policy.options().ambiguity.radius,
         "law": (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law)),
@@ -156,7 +180,13 @@ pub fn answer(
     if let Some(path) = out {
         write_paths_table(path, model, &simulation)?;
         text += &format!("\n\nWrote {}", path.display());
-        fields["files"] = json!([path.to_string_lossy()]);
+    }
+    if let Some(log) = log {
+        text += &format!("\n\n{}", super::history::write(job, policy, options, log)?);
+    }
+    let files: Vec<_> = out.into_iter().chain(log.map(|log| log.0)).map(Path::to_string_lossy).collect();
+    if !files.is_empty() {
+        fields["files"] = json!(files);
     }
     form.print([job.subject(), fields, saved::origin_fields(policy.status())], &text)
 }

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod follow;
 pub mod learn;
+pub mod logged;
 pub mod solve;
 pub mod templates;
 

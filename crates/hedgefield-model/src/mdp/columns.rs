@@ -32,7 +32,8 @@ pub(super) struct Columns {
     pub from: usize,
     pub action: usize,
     pub to: usize,
-    pub probability: usize,
+    /// A log has none.
+    pub probability: Option<usize>,
     pub payoff: usize,
     pub sense: Sense,
 }
@@ -49,7 +50,8 @@ pub(super) fn score(cells: &[String]) -> usize {
     NAMES.iter().filter(|names| cells.iter().any(|cell| names.contains(&cell.as_str()))).count()
 }
 
-pub(super) fn find(sheet: &Sheet) -> Result<Columns, Fault> {
+/// The table may be a log, with no probabilities, only if `logged`.
+pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
     if score(&sheet.header) < 2 {
         return Err(Fault::new(1, "there is no header that names an MDP's columns", MEND));
     }
@@ -72,7 +74,16 @@ pub(super) fn find(sheet: &Sheet) -> Result<Columns, Fault> {
             }
         }
     };
-    let (from, action, to, probability, payoff) = (place(0)?, place(1)?, place(2)?, place(3)?, place(4)?);
+    let (from, action, to, payoff) = (place(0)?, place(1)?, place(2)?, place(4)?);
+    let probability = match header.iter().any(|name| NAMES[3].contains(&name.as_str())) {
+        true => Some(place(3)?),
+        false if logged => None,
+        false => {
+            let mend =
+                "add it; or, for a log of transitions, add --set average=true --set learn.schedule=log";
+            return Err(Fault::new(sheet.header_line, "there is no column `probability`", mend));
+        }
+    };
     let sense = if header[payoff].starts_with("cost") { Sense::Cost } else { Sense::Reward };
     Ok(Columns { from, action, to, probability, payoff, sense })
 }

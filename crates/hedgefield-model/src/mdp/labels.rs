@@ -10,7 +10,7 @@ use hedgefield::mdp::Labels;
 const NAMED: u32 = 1 << 31;
 
 /// The labels seen so far that are not whole numbers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Codes(HashMap<String, u32>);
 
 impl Codes {

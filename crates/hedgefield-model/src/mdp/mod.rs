@@ -2,6 +2,7 @@
 
 mod columns;
 mod labels;
+mod log;
 mod settings;
 mod transitions;
 
@@ -10,7 +11,9 @@ use std::sync::Arc;
 
 use hedgefield::Options;
 use hedgefield::mdp::{Labels, Mdp, MdpModel};
+use hedgefield::options::Schedule;
 
+use crate::diagnostic::Problem;
 use crate::document::Document;
 use crate::sheet::Sheet;
 use crate::{Diagnostic, Edit};
@@ -40,9 +43,13 @@ pub fn is_mdp_file(path: &Path) -> bool {
 }
 
 /// Reads an MDP, on the threads of the current pool. `edits` give its criterion and options.
+///
+/// Under `learn.schedule = "log"`, a table with no probabilities is a log of transitions.
 pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
     let sheet = Sheet::open(path, columns::score)?;
-    let columns = columns::find(&sheet).map_err(|fault| fault.in_file(&sheet.name))?;
+    let logged =
+        Settings::read(&sheet.name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
+    let columns = columns::find(&sheet, logged).map_err(|fault| fault.in_file(&sheet.name))?;
     let name = sheet.name.clone();
     let table =
         || transitions::read(sheet, columns).map(|(mdp, states, actions)| (mdp.into(), states, actions));
@@ -61,7 +68,13 @@ pub fn configure_mdp<E: From<Diagnostic>>(
     let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
     let (mdp, states, actions) = table()?;
     let start = settings.start(&states).map_err(explain)?;
-    let name = settings.name.unwrap_or_else(|| document.stem());
+    let origin = if mdp.evidence().is_some() { " (a log's frequencies)" } else { "" };
+    if options.learn.as_ref().is_some_and(|learn| learn.log.is_some() || learn.estimate_law.is_some()) {
+        let mend =
+            "leave out learn.log and learn.estimate_law; give a log of transitions in place of the MDP";
+        return Err(explain(Problem::new("learn", "an MDP takes no log of populations", mend)).into());
+    }
+    let name = settings.name.unwrap_or_else(|| document.stem() + origin);
     Ok(LoadedMdp { model: MdpModel { name, mdp, states, actions, criterion, start }, options, document })
 }
 

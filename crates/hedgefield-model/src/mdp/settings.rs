@@ -42,7 +42,7 @@ pub(super) struct Settings {
     start: Option<toml::Value>,
     #[serde(default)]
     solve: SolveOptions,
-    learn: Option<LearnOptions>,
+    pub learn: Option<LearnOptions>,
     #[serde(default)]
     bound: BoundOptions,
 }

@@ -12,20 +12,20 @@ use crate::sheet::{Fault, Row, Sheet};
 
 /// A row. Its labels are codes at first, and then numbers from 0.
 #[derive(Clone, Copy)]
-struct Entry {
-    from: u32,
-    action: u32,
-    to: u32,
-    line: u32,
+pub(super) struct Entry {
+    pub from: u32,
+    pub action: u32,
+    pub to: u32,
+    pub line: u32,
     probability: f64,
-    payoff: f64,
+    pub payoff: f64,
 }
 
 #[derive(Default)]
-struct Part {
-    entries: Vec<Entry>,
-    states: Codes,
-    actions: Codes,
+pub(super) struct Part {
+    pub entries: Vec<Entry>,
+    pub states: Codes,
+    pub actions: Codes,
 }
 
 impl Part {
@@ -41,7 +41,7 @@ impl Part {
             action: code(&mut self.actions, columns.action)?,
             to: code(&mut self.states, columns.to)?,
             line: i32::try_from(row.line).map_err(too_long)? as u32,
-            probability: row.number(columns.probability)?,
+            probability: columns.probability.map_or(Ok(1.0), |column| row.number(column))?,
             payoff: row.number(columns.payoff)?,
         });
         Ok(())
@@ -67,6 +67,7 @@ pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Label
         let mend = "add one row for each transition";
         return Err(Fault::new(header_line, "there are no rows below the header", mend).in_file(&name));
     }
+    let assemble = if columns.probability.is_some() { assemble } else { super::log::assemble };
     assemble(all, columns.sense).map_err(|fault| fault.in_file(&name))
 }
 

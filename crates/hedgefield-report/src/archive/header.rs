@@ -102,7 +102,7 @@ impl Header {
         let error_bound = self.error_bound.unwrap_or(f64::INFINITY);
         let options = serde_json::from_value(self.options).map_err(damaged)?;
         let status = Status { error_bound, converged, sweeps, learned };
-        Ok(Record { options, layout, laws, values, gains, choices, tie, status })
+        Ok(Record { options, layout, laws, values, gains, choices, visited: Vec::new(), tie, status })
     }
 }
 

@@ -63,6 +63,10 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     if !record.gains.is_empty() {
         npz.array("gains", &[policy.entries()], &record.gains)?;
     }
+    if !record.visited.is_empty() {
+        let width = 1 + model.states.count();
+        npz.array("visited", &[record.visited.len() / width, width], &record.visited)?;
+    }
     npz.finish()
 }
 
@@ -90,6 +94,8 @@ impl Archive {
         let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
         let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
         let gains = if npz.has("gains") { npz.array::<f64, 1>("gains", u64::MAX)?.1 } else { Vec::new() };
+        let visited =
+            if npz.has("visited") { npz.array::<u32, 2>("visited", u64::MAX)?.1 } else { Vec::new() };
         let counted = header.law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
         if counted != Some(rows) || shape != choices_shape {
             return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
@@ -97,13 +103,23 @@ impl Archive {
         let mut rest = laws.into_iter();
         let laws = header.law_counts.iter().map(|count| rest.by_ref().take(count * actions).collect());
         let (laws, outline) = (laws.collect(), header.outline.take());
-        Ok(Self { model_text, outline, record: header.record(laws, values, gains, choices)? })
+        Ok(Self {
+            model_text,
+            outline,
+            record: Record { visited, ..header.record(laws, values, gains, choices)? },
+        })
     }
 
     /// The policy, given the model that it was made for. Different dynamics cannot be detected.
     pub fn into_policy(self, model: &Model) -> Result<Policy, Fault> {
+        let mut model = model.clone();
+        // A law that came from a log is not in the model's text.
+        if self.record.options.learn.as_ref().is_some_and(|learn| learn.estimate_law == Some(true)) {
+            model.shock.law = serde_json::from_value(self.outline["shock_law"].clone())
+                .map_err(|_| Fault::Damaged("its estimated law is lost".into()))?;
+        }
         let policy =
-            Policy::restore(model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;
+            Policy::restore(&model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;
         match header::difference(&self.outline, policy.model()) {
             Some(key) => Err(Fault::Mismatch(format!("they differ in `{key}`; solve the model again"))),
             None => Ok(policy),

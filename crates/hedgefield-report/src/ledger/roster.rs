@@ -57,6 +57,9 @@ impl Entry {
             _ => (subject.outline()?, Sha256::new()),
         };
         hash.update(json!([meaning, chosen(options), outline.units()]).to_string());
+        for row in options.learn.iter().flat_map(|learn| &learn.history).flat_map(|log| &log.rows) {
+            hash.update(json!([row.shares, row.policy, row.shock, row.follows]).to_string());
+        }
         if let Subject::Mdp(model, _) = subject {
             add_mdp(&mut hash, model);
         }

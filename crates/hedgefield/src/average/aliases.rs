@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::sampler::{Sample, Sampler, pick};
 use crate::table::Rows;
 
-pub(super) struct Aliases {
+pub(crate) struct Aliases {
     rows: Vec<Row>,
     columns: Vec<Column>,
     /// Beside each column, its two successors' own rewards, if there are such.
@@ -62,7 +62,7 @@ fn split(weights: &[f64]) -> Vec<(f64, usize)> {
 
 /// The tables as slices, which a loop keeps in registers.
 #[derive(Clone, Copy)]
-pub(super) struct Successors<'a> {
+pub(crate) struct Successors<'a> {
     rows: &'a [Row],
     columns: &'a [Column],
     rewards: &'a [[f64; 2]],

@@ -50,8 +50,10 @@ impl Task<'_> {
             let GainRun { seed, history, actions, .. } = &comparison[chosen].runs[0];
             let (profile, error_bound) = profile(actions)?;
             let errors = history.iter().map(|estimate| estimate.error).collect();
-            let (run, checkpoints) =
-                (StudyRun { seed: *seed, profile, errors }, comparison[chosen].checkpoints.clone());
+            let (run, checkpoints) = (
+                StudyRun { seed: *seed, profile, errors, coverage: None },
+                comparison[chosen].checkpoints.clone(),
+            );
             work.hand_in(
                 place,
                 Piece::Learned(Lesson { effort: self.effort, checkpoints, run, error_bound, comparison }),

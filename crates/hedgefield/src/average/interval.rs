@@ -80,8 +80,7 @@ pub fn sampled_certificate(
         return Err(Error::invalid("learn.confidence", "no interval can be drawn from these", mend));
     }
     let [lowest, highest] = extremes(greedy(actions, q).0);
-    let (log, count) = ((4.0 * q.len() as f64 / (1.0 - confidence)).ln(), samples as f64);
-    let slack = 7.0 * (highest - lowest + reward_spread) * log / (3.0 * (count - 1.0));
+    let (range, count) = (highest - lowest + reward_spread, samples as f64);
     let mut random = Random::new(seed);
     Ok(certify(actions, q, |pair, values| {
         // Measured from the first sample, so that the variance survives a large common offset.
@@ -93,7 +92,13 @@ pub fn sampled_certificate(
         }
         let (mean, variance) = (first + sum / count, (squares - sum * sum / count).max(0.0) / (count - 1.0));
         let rounding = 4.0 * f64::EPSILON * (mean.abs() + highest.abs().max(lowest.abs()));
-        let margin = (2.0 * variance * log / count).sqrt() + slack + rounding;
+        let margin = bernstein_margin(variance, range, count, q.len(), confidence) + rounding;
         [mean - margin, mean + margin]
     }))
+}
+
+/// How far a mean of `count` samples may be off, either way, for all of so many `means` at once.
+pub(crate) fn bernstein_margin(variance: f64, range: f64, count: f64, means: usize, confidence: f64) -> f64 {
+    let log = (4.0 * means as f64 / (1.0 - confidence)).ln();
+    (2.0 * variance * log / count).sqrt() + 7.0 * range * log / (3.0 * (count - 1.0))
 }

@@ -28,14 +28,17 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use aliases::Aliases;
 pub(crate) use comparison::{check_comparable, compare};
 pub use guarantees::{Concentration, Contraction, ShortestPath};
+pub(crate) use interval::bernstein_margin;
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use live::{Environment, LiveLearning, Move, learn_live};
 pub use models::{PopulationLearning, learn};
 pub use runs::{Estimate, GainLearning, GainRun};
 pub(crate) use runs::{Task, one_gain};
-pub(crate) use sampler::Source;
 pub use sampler::{Sample, Sampler};
+pub(crate) use sampler::{Shocks, Source, extremes, pick};
+pub(crate) use schedule::Random;
 pub use steps::{Scales, Steps};

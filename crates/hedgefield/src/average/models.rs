@@ -5,7 +5,7 @@ use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::learning::Learner;
 use crate::mdp::{Mdp, MdpModel, MdpSolution};
-use crate::options::{LearnMethod, LearnOptions, Options, SolveOptions, StateLabel};
+use crate::options::{LearnMethod, LearnOptions, Options, Schedule, SolveOptions, StateLabel};
 use crate::planning::Solution;
 use crate::policy::{Learned, Policy};
 use crate::population::{Criterion, Model};
@@ -109,9 +109,14 @@ impl MdpModel {
         self.mdp.learn_average(methods, &self.learn_options(options)?, &options.solve, observer)
     }
 
-    /// The options, with the reference state by number.
+    /// The options, with the reference state by number. A log is replayed pair by pair, so that rare pairs keep up.
     pub(crate) fn learn_options(&self, options: &Options) -> Result<LearnOptions> {
         let mut learn = options.learn.clone().unwrap_or_default();
+        if self.mdp.evidence().is_some() {
+            self.check_for_log()?;
+            learn.schedule =
+                if learn.schedule == Schedule::Log { Schedule::Shuffled } else { learn.schedule };
+        }
         if let Some(label) = &mut learn.reference_state {
             let text = match label {
                 StateLabel::Number(number) => number.to_string(),

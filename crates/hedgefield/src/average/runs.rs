@@ -148,6 +148,7 @@ pub(crate) struct Task<'a> {
 impl<'a> Task<'a> {
     pub fn new(source: Source<'a>, sense: Sense, options: LearnOptions) -> Result<Self> {
         options.validate()?;
+        options.check_no_log()?;
         options.check_for(crate::population::Criterion::Average)?;
         let (rows, pairs) = (source.rows, source.rows.pair_count() as u64);
         let [fewest, ample] = VISITS.map(|visits| visits * pairs);
@@ -207,7 +208,7 @@ impl<'a> Task<'a> {
         );
         let Survey { scales, restart } = self.survey(observer)?;
         let together = (seeds.len() / rayon::current_num_threads()).clamp(1, TOGETHER);
-        let own_rewards = self.source.own_rewards.filter(|_| schedule == Schedule::Trajectory);
+        let own_rewards = self.source.own_rewards.filter(|_| schedule.walks());
         let joint = own_rewards.and_then(|own_rewards| Joint::new(self.source.rows, own_rewards));
         let blank = |&method: &LearnMethod| {
             Ok(GainLearning {
@@ -244,8 +245,8 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn tour(&self, restart: f64) -> Tour<'_> {
-        let &LearnOptions { schedule, exploration, .. } = &self.options;
-        Tour { schedule, exploration: exploration.unwrap_or(1.0), restart, owners: &self.owners }
+        let (schedule, exploration) = (self.options.schedule, self.options.exploration_chance());
+        Tour { schedule, exploration, restart, owners: &self.owners }
     }
 
     pub(super) fn advance<S: Sampler>(

@@ -51,7 +51,7 @@ pub(super) fn fresh_target(sampler: &mut impl Sampler, pair: usize, values: &[f6
 
 /// One of `count` things, and the random bits left over.
 #[inline(always)]
-pub(super) fn pick(bits: u64, count: usize) -> (usize, u64) {
+pub(crate) fn pick(bits: u64, count: usize) -> (usize, u64) {
     let product = u128::from(bits) * count as u128;
     ((product >> 64) as usize, product as u64)
 }
@@ -89,7 +89,7 @@ impl Source<'_> {
     }
 }
 
-pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
+pub(crate) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     let widen = |[least, most]: [f64; 2], value: f64| [least.min(value), most.max(value)];
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }
@@ -97,7 +97,7 @@ pub(super) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 /// Samples the shock `e` from the reference law. With `o` the outcome under each shock value and `λ` the
 /// dual's maximiser, the target `min_j (o_j + λ c(e, j)) - λ budget` has the worst case as its mean.
 #[derive(Clone)]
-pub(super) struct Shocks<'a> {
+pub(crate) struct Shocks<'a> {
     rows: &'a Rows,
     ball: &'a Balls,
     outcomes: Vec<f64>,

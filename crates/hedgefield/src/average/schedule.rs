@@ -26,7 +26,7 @@ pub(super) struct Tour<'a> {
 }
 
 /// Wang Yi's wyrand: one word of state and one multiplication, which matters at a few nanoseconds an update.
-pub(super) struct Random(u64);
+pub(crate) struct Random(u64);
 
 impl Random {
     /// Seeds are scattered over the cycle, so that their streams do not meet.
@@ -62,7 +62,7 @@ impl<S: Sampler> Run<S> {
 
     /// Makes so many more updates in each of `runs`, which are on one model.
     pub fn advance(runs: &mut [Self], tour: &Tour, updates: u64) {
-        if tour.schedule == Schedule::Trajectory && tour.exploration == 1.0 && tour.restart == 0.0 {
+        if tour.schedule.walks() && tour.exploration == 1.0 && tour.restart == 0.0 {
             let (teams, rest) = runs.as_chunks_mut::<TOGETHER>();
             teams.iter_mut().for_each(|team| Self::wander(team, updates));
             rest.iter_mut().for_each(|run| Self::wander(std::array::from_mut(run), updates));
@@ -70,9 +70,9 @@ impl<S: Sampler> Run<S> {
         }
         for run in runs {
             match tour.schedule {
-                Schedule::Shuffled => (0..updates).for_each(|_| run.shuffled(tour)),
+                Schedule::Shuffled | Schedule::Log => (0..updates).for_each(|_| run.shuffled(tour)),
                 Schedule::Synchronous => (0..updates).for_each(|_| run.synchronous(tour)),
-                Schedule::Trajectory => (0..updates).for_each(|_| run.explore(tour)),
+                Schedule::Trajectory | Schedule::Greedy => (0..updates).for_each(|_| run.explore(tour)),
             }
         }
     }

@@ -67,7 +67,7 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
     observer.tick(0)?;
 
     let restart = options.restart.unwrap_or_else(|| {
-        if options.schedule != Schedule::Trajectory {
+        if !options.schedule.walks() {
             return 0.0;
         }
         let (exploration, updates) = (task.tour(0.0).exploration, task.effort.updates as f64);

@@ -65,7 +65,9 @@ impl Policy {
         let policy = |pair: usize| self.problem.policies.policy(&shares, pair as u32);
         Lookahead::new(self).decide(&shares, &[last], step, |_, mut turn| {
             let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
-            let runner_up = runner_up(&mut turn, self.plan.tie).map(|(pair, value)| RunnerUp {
+            let all = || (0..turn.pairs.count as u32).collect();
+            let open = self.logged_choices(&shares).map_or_else(all, |(open, _)| open);
+            let runner_up = runner_up(&mut turn, &open, self.plan.tie).map(|(pair, value)| RunnerUp {
                 policy: policy(pair),
                 value: worth(value),
                 margin: (best - value).max(0.0),
@@ -178,12 +180,12 @@ fn differ(a: f64, b: f64, floor: f64) -> bool {
     (a - b).abs() > (ROUNDING * a.abs().max(b.abs())).max(floor)
 }
 
-/// The best pair, and its value, among those that the model can tell from the one chosen.
-fn runner_up(turn: &mut Turn, tie: f64) -> Option<(usize, f64)> {
+/// The best pair, and its value, among the `open` ones that the model can tell from the one chosen.
+fn runner_up(turn: &mut Turn, open: &[u32], tie: f64) -> Option<(usize, f64)> {
     let (best, moves) = (turn.best.pair, turn.moves);
     let (mut chosen, mut other) = (turn.shares.to_vec(), turn.shares.to_vec());
     let mut second: Option<(usize, f64)> = None;
-    for pair in 0..turn.pairs.count {
+    for pair in open.iter().map(|&pair| pair as usize) {
         let differs = (0..turn.pairs.shocks).any(|shock| {
             moves.next(best, shock, &mut chosen);
             moves.next(pair, shock, &mut other);

@@ -14,6 +14,8 @@ pub(crate) struct Turn<'a, 'b> {
     pub pairs: &'a Pairs<'a>,
     pub moves: Moves<'a>,
     pub best: Best,
+    /// Whether the policy was learned from a log that never reached this population.
+    pub unreached: bool,
     /// Its `law` is the worst law for the best pair.
     pub chooser: &'a mut Chooser<'b>,
 }
@@ -82,11 +84,26 @@ impl<'a> Lookahead<'a> {
             discount,
         };
         expander.expand(populations, &scan, |index, pairs, moves| {
-            let best = chooser.settle(lasts[index], pairs, policy.plan.tie);
-            visit(
-                index,
-                Turn { step, shares: &populations[index * states..][..states], pairs, moves, best, chooser },
-            );
+            let shares = &populations[index * states..][..states];
+            let logged = scan.only(index).is_none().then(|| policy.logged_choices(shares)).flatten();
+            let mut settle = |pairs: &Pairs| chooser.settle(lasts[index], pairs, policy.plan.tie);
+            let best = match &logged {
+                None => settle(pairs),
+                Some((open, _)) => {
+                    let under = |shock| open.iter().map(move |&pair| pairs.outcome(pair as usize, shock));
+                    let outcomes: Vec<f64> = (0..pairs.shocks).flat_map(under).collect();
+                    let best = settle(&Pairs {
+                        count: open.len(),
+                        stride: open.len(),
+                        outcomes: &outcomes,
+                        ..*pairs
+                    });
+                    let pair = open[best.pair] as usize;
+                    Best { pair, first_tied: pair, ..best }
+                }
+            };
+            let unreached = logged.is_some_and(|(_, reached)| !reached);
+            visit(index, Turn { step, shares, pairs, moves, best, unreached, chooser });
         })
     }
 }

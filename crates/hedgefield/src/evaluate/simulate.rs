@@ -72,6 +72,8 @@ pub struct Simulation {
     pub states: Vec<Vec<Band>>,
     /// For each action, the share that takes it at each of the first steps.
     pub actions: Vec<Vec<Band>>,
+    /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
+    pub unreached: Option<f64>,
     /// The best policy that never changes.
     pub constant: Yardstick,
 }
@@ -158,6 +160,7 @@ pub(super) fn measure(
         observer
             .begin("adding paths, as a few rare ones carry the value", Some((paths * trial.steps) as u64));
         let more = trial.run(&[None], paths..2 * paths, notes, observer)?;
+        own.unreached += more.unreached;
         own.totals.extend(more.totals);
         own.recorders.extend(more.recorders);
         paths *= 2;
@@ -178,8 +181,18 @@ pub(super) fn measure(
     let mut bands = bands(&own.recorders, columns);
     let (value, actions) = (model.sense.apply(estimate.value), bands.split_off(states));
     let (standard_error, skewed, steps) = (estimate.error, is_skewed(&estimate), trial.steps);
-    let simulation =
-        Simulation { value, standard_error, skewed, paths, steps, states: bands, actions, constant };
+    let unreached = policy.is_from_log().then(|| own.unreached as f64 / (paths * steps) as f64);
+    let simulation = Simulation {
+        value,
+        standard_error,
+        skewed,
+        paths,
+        steps,
+        states: bands,
+        actions,
+        unreached,
+        constant,
+    };
     Ok((simulation, stake(estimate.size)))
 }
 

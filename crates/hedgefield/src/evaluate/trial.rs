@@ -55,6 +55,8 @@ pub(super) struct Paths {
     pub recorders: Vec<Recorder>,
     /// The most policies that one decision compared.
     pub widest: usize,
+    /// The decisions at populations that the policy's log never reached.
+    pub unreached: usize,
 }
 
 impl<'a> Trial<'a> {
@@ -102,6 +104,7 @@ impl<'a> Trial<'a> {
                 path.fault.map_or(Ok(()), Err)?;
                 paths.totals.push(path.total);
                 paths.widest = paths.widest.max(path.widest);
+                paths.unreached += path.unreached;
                 paths.recorders.extend(path.recorder);
             }
         }
@@ -135,6 +138,7 @@ impl<'a> Trial<'a> {
             total: Total::new(model.criterion, self.steps, -luck),
             recorder: (number < notes.paths).then(|| Recorder::new(notes.steps)),
             widest: 0,
+            unreached: 0,
             fault: None,
         }
     }
@@ -152,6 +156,7 @@ struct Path<'a> {
     total: Total,
     recorder: Option<Recorder>,
     widest: usize,
+    unreached: usize,
     fault: Option<Error>,
 }
 
@@ -195,6 +200,7 @@ impl Walker for Path<'_> {
         }
         let expected = turn.expected(pair, law);
         self.total.add(step, reward, turn.pairs.outcome(pair, shock) - expected, expected);
+        self.unreached += usize::from(turn.unreached);
         self.widest = self.widest.max(turn.pairs.count);
     }
 }

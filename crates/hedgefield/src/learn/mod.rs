@@ -13,6 +13,7 @@
 
 mod batch;
 mod corners;
+mod course;
 mod outcomes;
 mod schedule;
 mod search;
@@ -29,6 +30,7 @@ use crate::error::{Error, Result};
 use crate::options::LearnOptions;
 use crate::progress::Observer;
 use crate::table::Rows;
+pub(crate) use course::{Course, distance};
 use outcomes::Outcomes;
 use schedule::Passes;
 use team::Team;

@@ -29,7 +29,7 @@ impl MdpBuilder {
     /// Starts at state 0 of so many.
     pub fn new(states: usize, sense: Sense) -> Self {
         Self {
-            mdp: Mdp { rows: Rows::new(1), own_rewards: Vec::new(), sense },
+            mdp: Mdp { rows: Rows::new(1), own_rewards: Vec::new(), sense, evidence: None },
             states,
             entries: 0,
             last_action: None,
@@ -40,7 +40,7 @@ impl MdpBuilder {
     ///
     /// An error's key is `transitions.STATE.ACTION`, then `.INDEX` if one transition is at fault.
     pub fn action(&mut self, action: u32, transitions: &[Transition]) -> Result<()> {
-        let Mdp { rows, own_rewards, sense } = &mut self.mdp;
+        let Mdp { rows, own_rewards, sense, .. } = &mut self.mdp;
         let key = || format!("transitions.{}.{action}", rows.states());
         if self.last_action.replace(action) >= Some(action) {
             return Err(Error::invalid(

@@ -13,7 +13,9 @@ use rayon::prelude::*;
 
 use super::draws::Draws;
 use super::{MdpModel, MdpSolution};
+use crate::average::Aliases;
 use crate::error::{Error, Result};
+use crate::learn::{Course, distance};
 use crate::learning::{Effort, LearnedRun, step_decay};
 use crate::options::{LearnOptions, Options, Schedule};
 use crate::policy::Learned;
@@ -68,6 +70,7 @@ struct Visit {
 pub(super) struct Learner<'a> {
     model: &'a MdpModel,
     exact: &'a Plan,
+    /// With the initial Q as a reward.
     options: LearnOptions,
     pub effort: Effort,
     draws: Draws<'a>,
@@ -77,13 +80,16 @@ pub(super) struct Learner<'a> {
 }
 
 impl<'a> Learner<'a> {
-    pub fn new(model: &'a MdpModel, exact: &'a Plan, options: LearnOptions) -> Result<Self> {
+    pub fn new(model: &'a MdpModel, exact: &'a Plan, mut options: LearnOptions) -> Result<Self> {
         let (rows, criterion) = (&model.mdp.rows, model.criterion);
+        model.mdp.evidence().map_or(Ok(()), |_| model.check_for_log())?;
         options.validate()?;
+        options.check_no_log()?;
         options.check_for(criterion)?;
         if criterion == Criterion::Average {
             return Err(Error::invalid("average", "this learner needs a discount or a horizon", "give one"));
         }
+        options.initial_q = model.mdp.sense.apply(options.initial_q);
         let count = rows.pair_count() * criterion.stages();
         let at_once = options.seeds.min(rayon::current_num_threads() as u64) as f64;
         check_memory("learn", count as f64 * (24.0 + 32.0 * at_once), "shorten the horizon, or use `solve`")?;
@@ -99,7 +105,7 @@ impl<'a> Learner<'a> {
             let onward = if later.is_empty() { 0.0 } else { rows.onward(visit.pair, 0, later) };
             rows.reward(visit.pair, 0) + criterion.discount() * onward
         });
-        let (exact_q, effort) = (exact_q.collect(), Effort::new(count, criterion, options.updates));
+        let (exact_q, effort) = (exact_q.collect(), Effort::under(&options, count, criterion));
         Ok(Self { model, exact, options, effort, draws: Draws::new(&model.mdp), visits, exact_q })
     }
 
@@ -112,24 +118,50 @@ impl<'a> Learner<'a> {
         finish: impl Fn(u64, Vec<f64>, Plan) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         observer.begin("learning", Some(self.effort.updates.saturating_mul(seeds.len() as u64)));
+        let (mdp, criterion) = (&self.model.mdp, self.model.criterion);
+        let aliases = self.options.schedule.walks().then(|| Aliases::new(&mdp.rows, &mdp.own_rewards));
+        let course = Course { rows: &mdp.rows, criterion, options: &self.options, checkpoints, log: &[] };
         let run = |seed| {
-            self.run(seed, checkpoints, observer).and_then(|(errors, plan)| finish(seed, errors, plan))
+            let (q, errors) = match &aliases {
+                Some(aliases) => course.run(aliases.sampler(), seed, &self.exact_q, observer)?,
+                None => self.passes(seed, checkpoints, observer)?,
+            };
+            let (pairs, values) = self.all_best(&q);
+            let plan = Plan {
+                values,
+                gains: Vec::new(),
+                choices: pairs.into_iter().map(|pair| mdp.rows.choice(pair)).collect(),
+                error_bound: errors[errors.len() - 1] + self.exact.error_bound,
+                learned: Some(Learned { seed, updates: checkpoints[checkpoints.len() - 1] }),
+                ..*self.exact
+            };
+            finish(seed, errors, plan)
         };
         seeds.par_iter().copied().map(run).collect()
     }
 
-    fn run(&self, seed: u64, checkpoints: &[u64], observer: &dyn Observer) -> Result<(Vec<f64>, Plan)> {
-        let (rows, criterion) = (&self.model.mdp.rows, self.model.criterion);
-        let initial = self.model.mdp.sense.apply(self.options.initial_q);
+    /// The first best pair of a state at a stage, and its Q.
+    #[inline]
+    fn best(&self, q: &[f64], stage: usize, state: usize) -> (usize, f64) {
+        let rows = &self.model.mdp.rows;
+        let offers = rows.pairs(state).map(|pair| (pair, q[stage * rows.pair_count() + pair]));
+        offers.fold((0, f64::NEG_INFINITY), |best, offer| if offer.1 > best.1 { offer } else { best })
+    }
+
+    fn all_best(&self, q: &[f64]) -> (Vec<usize>, Vec<f64>) {
+        let states = self.model.mdp.states();
+        (0..self.exact.values.len()).map(|at| self.best(q, at / states, at % states)).unzip()
+    }
+
+    /// The Q of one run that passes over every pair, and its errors.
+    fn passes(
+        &self,
+        seed: u64,
+        checkpoints: &[u64],
+        observer: &dyn Observer,
+    ) -> Result<(Vec<f64>, Vec<f64>)> {
+        let (rows, criterion, initial) = (&self.model.mdp.rows, self.model.criterion, self.options.initial_q);
         let (mut q, mut values) = (vec![initial; self.visits.len()], vec![initial; self.exact.values.len()]);
-        // The first best pair of a state, counted over all stages, and its Q.
-        let best = |q: &[f64], stage: usize, state: usize| {
-            let offers = rows.pairs(state).map(|pair| (pair, q[stage * rows.pair_count() + pair]));
-            offers.fold((0, f64::NEG_INFINITY), |best, offer| if offer.1 > best.1 { offer } else { best })
-        };
-        let all_best = |q: &[f64]| -> (Vec<usize>, Vec<f64>) {
-            (0..self.exact.values.len()).map(|at| best(q, at / rows.states(), at % rows.states())).unzip()
-        };
         let shuffled = self.options.schedule == Schedule::Shuffled;
         let (mut visits, mut random) = (self.visits.clone(), Xoshiro256PlusPlus::seed_from_u64(seed));
         let (mut errors, mut done, mut place, mut step) = (Vec::new(), 0, visits.len(), 0.0);
@@ -137,7 +169,7 @@ impl<'a> Learner<'a> {
             while done < checkpoint {
                 if place == visits.len() {
                     (place, step) = (0, self.options.step(step_decay(criterion), done / visits.len() as u64));
-                    if shuffled { visits.shuffle(&mut random) } else { values = all_best(&q).1 }
+                    if shuffled { visits.shuffle(&mut random) } else { values = self.all_best(&q).1 }
                 }
                 let Visit { stage, state, pair } = visits[place];
                 let (next, reward) = self.draws.next(pair, &mut random);
@@ -146,27 +178,17 @@ impl<'a> Learner<'a> {
                 let own = &mut q[stage * rows.pair_count() + pair];
                 *own += step * (reward + criterion.discount() * onward - *own);
                 if shuffled {
-                    values[stage * rows.states() + state] = best(&q, stage, state).1;
+                    values[stage * rows.states() + state] = self.best(&q, stage, state).1;
                 }
                 (place, done) = (place + 1, done + 1);
                 if done % UPDATES_PER_TICK == 0 {
                     observer.tick(UPDATES_PER_TICK)?;
                 }
             }
-            errors
-                .push(q.iter().zip(&self.exact_q).fold(0.0, |most, (q, exact)| (q - exact).abs().max(most)));
+            errors.push(distance(&q, &self.exact_q));
         }
         observer.tick(done % UPDATES_PER_TICK)?;
-        let (pairs, values) = all_best(&q);
-        let plan = Plan {
-            values,
-            gains: Vec::new(),
-            choices: pairs.into_iter().map(|pair| rows.choice(pair)).collect(),
-            error_bound: errors[errors.len() - 1] + self.exact.error_bound,
-            learned: Some(Learned { seed, updates: done }),
-            ..*self.exact
-        };
-        Ok((errors, plan))
+        Ok((q, errors))
     }
 }
 

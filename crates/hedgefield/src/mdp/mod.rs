@@ -5,12 +5,14 @@ mod draws;
 pub mod examples;
 mod follow;
 mod learning;
+mod logged;
 mod model;
 mod study;
 
 pub use builder::{MdpBuilder, Transition};
 pub use follow::MdpSimulation;
 pub use learning::MdpLearning;
+pub use logged::{Evidence, Observed};
 pub use model::{Labels, MdpModel};
 
 use crate::ambiguity::Balls;
@@ -31,6 +33,7 @@ pub struct Mdp {
     /// Each successor's own reward, entry by entry. Empty if no pair's reward depends on its successor.
     pub(crate) own_rewards: Vec<f64>,
     sense: Sense,
+    evidence: Option<Evidence>,
 }
 
 /// The best policy of an [`Mdp`], in its own terms (reward or cost).

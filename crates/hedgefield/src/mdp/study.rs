@@ -81,7 +81,8 @@ impl MdpModel {
         let finish = |seed, errors, learned: Plan| {
             let (profile, error_bound) =
                 follow(Some(exact.values.clone()), &learned.choices, &SolveOptions::default())?;
-            let (run, checkpoints) = (StudyRun { seed, profile, errors }, checkpoints.clone());
+            let (run, checkpoints) =
+                (StudyRun { seed, profile, errors, coverage: None }, checkpoints.clone());
             work.hand_in(
                 0,
                 Piece::Learned(Lesson { effort, checkpoints, run, error_bound, comparison: vec![] }),

@@ -15,5 +15,6 @@ pub use model::{Allowed, Criterion, Model, Sense};
 pub(crate) use policies::Policies;
 pub use shock::{Law, Shock};
 pub use space::Space;
+pub(crate) use space::euclidean;
 pub(crate) use stepper::Stepper;
 pub(crate) use tabulate::{GridTable, populations};

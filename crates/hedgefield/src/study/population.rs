@@ -7,9 +7,10 @@ use crate::ambiguity::Balls;
 use crate::average;
 use crate::error::Result;
 use crate::evaluate::Audit;
+use crate::history::LogLearner;
 use crate::learn::Run;
 use crate::learning::Learner;
-use crate::options::Options;
+use crate::options::{Options, Schedule};
 use crate::planning::check;
 use crate::policy::Policy;
 use crate::population::{Criterion, Law, Model};
@@ -22,7 +23,7 @@ pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     let (size, problem) = (check(model, options)?, Problem::new(model, options)?);
     let mut outline = Outline::new(&model.name, model.sense, options, size.solve_bytes);
     outline.radii.iter().try_for_each(|&radius| problem.at_radius(radius).map(drop))?;
-    if let Some(learn) = &options.learn {
+    if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
         if model.criterion == Criterion::Average {
             average::check_comparable(learn)?;
         }
@@ -100,6 +101,9 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
             })
         });
     }
+    if problem.options.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log) {
+        return planned.iter().try_for_each(|planned| learn_from_log(planned, &drifts, work, observer));
+    }
     let learner = Learner::new(problem, planned.len(), observer)?;
     let (balls, exact): (Vec<Balls>, Vec<&[f64]>) =
         planned.iter().map(|(_, policy)| (policy.ball.clone(), &policy.plan.values[..])).unzip();
@@ -107,13 +111,32 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
     let finish = |Run { ball, seed, q, errors }| {
         let (profile, error_bound) =
             drifts.profile(&learner.rows, &learner.greedy(&q).1, exact[ball], observer)?;
-        let (run, checkpoints) = (StudyRun { seed, profile, errors }, checkpoints.clone());
+        let (run, checkpoints) = (StudyRun { seed, profile, errors, coverage: None }, checkpoints.clone());
         work.hand_in(
             planned[ball].0,
             Piece::Learned(Lesson { effort, checkpoints, run, error_bound, comparison: vec![] }),
         )
     };
     learner.run(&balls, &exact, &work.wanted(*first).seeds, &checkpoints, observer, finish).map(drop)
+}
+
+fn learn_from_log(
+    (place, exact): &Planned,
+    drifts: &Drifts,
+    work: &Work,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let (learner, table) = (LogLearner::new(exact, observer)?, exact.problem.table());
+    let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
+    let finish = |seed, q: &[f64], errors| {
+        let (profile, error_bound) =
+            drifts.profile(&table, &learner.greedy(q).1, &exact.plan.values, observer)?;
+        let run = StudyRun { seed, profile, errors, coverage: Some(learner.coverage.clone()) };
+        let lesson =
+            Lesson { effort, checkpoints: checkpoints.clone(), run, error_bound, comparison: vec![] };
+        work.hand_in(*place, Piece::Learned(lesson))
+    };
+    learner.runs(&work.wanted(*place).seeds, &checkpoints, observer, finish).map(drop)
 }
 
 /// The laws under which a study evaluates its policies.

@@ -16,6 +16,7 @@ pub(crate) struct Pairs<'a> {
 }
 
 /// Where the successors of some pairs are.
+#[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
     Stored { rows: &'a Rows, first_pair: usize },
     Located { by_shock: &'a [Located], first_case: usize, first_choice: u32 },
