@@ -12,6 +12,9 @@ use crate::commands::learn::{MAX_ROWS, shortfall};
 use crate::failure::Failure;
 use crate::text;
 
+/// With fewer rows than this, a pair may look best by luck.
+const FEW_VISITS: usize = 30;
+
 /// What a log says about the true gain.
 pub struct Verdict<'a> {
     job: &'a MdpJob,
@@ -45,6 +48,7 @@ impl<'a> Verdict<'a> {
         if *dead_ends > 0 {
             used += &format!(", and {dead_ends} left out as the log does not go on from where they lead");
         }
+        let luck = if fewest < FEW_VISITS { ": so FEW that a pair may look best by luck" } else { "" };
         let among = if visits.len() < pairs { ", among the visited pairs only" } else { "" };
         let truth = match &self.interval {
             Ok(ends) => format!(
@@ -63,7 +67,7 @@ impl<'a> Verdict<'a> {
                 "Pairs visited",
                 format!("{}, of every action in every state", share(visits.len(), pairs as u64)),
             ),
-            ("Fewest visits", text::count(fewest as f64)),
+            ("Fewest visits", text::count(fewest as f64) + luck),
             ("Log's gain", format!("{gain}, the best if its frequencies were the true chances")),
             ("True gain", truth),
         ]);

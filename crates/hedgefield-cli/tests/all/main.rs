@@ -6,6 +6,7 @@ mod errors;
 mod files;
 mod gains;
 mod learning;
+mod logs;
 mod mdp;
 mod models;
 mod persistence;

@@ -104,7 +104,7 @@ pub fn estimate_law(model: &Model, log: &Log) -> Result<LawEstimate> {
     let worst = matches.get(least(matches.iter().map(|step| -step.misfit)).0);
     let Some(worst) = worst else {
         return refuse(
-            "no row of the log follows another",
+            "no row of the log follows one that gives a policy",
             "give episodes of several steps, or a `shock` column",
         );
     };

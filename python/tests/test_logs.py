@@ -1,0 +1,38 @@
+"""A log is a path or a data frame."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hedgefield as hf
+
+
+def test_a_frame_of_populations_gives_what_its_file_gives(models, command):
+    sick = np.array([1, 2, 3, 2, 1, 1]) * 100
+    log = pd.DataFrame(
+        {"S": 1200 - sick, "I": sick, "S.distance": 1.0}, pd.date_range("2024-02-26", periods=len(sick))
+    )
+    log.to_csv("past.csv", index_label="date")
+    model = hf.load(models / "sis.toml", seeds=1, updates=10_000)
+    learning = model.learn(log=log)
+    assert learning.fields == model.learn(log="past.csv").fields
+    sets = ["learn.seeds=1", "learn.updates=10000", "learn.schedule=log", "learn.log=past.csv"]
+    assert learning.fields == command("learn", models / "sis.toml", *(f"--set={key}" for key in sets))
+    assert model.run(log=log, radii=[0]).coverage["pairs_visited"] == 3
+
+    policy = pickle.loads(pickle.dumps(learning.policy))
+    rows = [[0.9, 0.1], [0.1, 0.9]]
+    assert list(policy.reached(rows)) == [True, False]
+    with pytest.warns(hf.ModelWarning, match="never reached 1"):
+        assert list(policy.act(rows)[:, 0, 1]) == [1, 1]
+
+
+def test_a_frame_of_transitions_teaches_the_gain():
+    rows = [("a", "stay", "a", 2), ("a", "go", "b", 3), ("b", "go", "a", 0)]
+    log = pd.DataFrame(rows * 1000, columns=["state", "action", "next_state", "cost"])
+    learning = hf.load_log(log).learn(method="rvi", updates=100_000)
+    assert learning.gains[0] == pytest.approx(1.5, abs=1e-3)
+    assert learning.true_gain_interval[0] < 1.5 < learning.true_gain_interval[1] < 1.6
+    assert hf.load_log(log[:3]).learn(updates=1000).to_frame().low.isna().all()
