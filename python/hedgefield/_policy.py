@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Grid(NamedTuple):
-    """A policy at the points of its grid. With a persistent shock, each point comes once for each of `lasts`."""
+    """A policy at the points of its grid. A persistent shock repeats each point for each of `lasts`."""
 
     shares: Floats  # (points, states)
     values: Floats  # (points,)

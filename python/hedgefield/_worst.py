@@ -34,7 +34,7 @@ def worst_case(
     """The least mean of `outcomes` over the laws within `radius` of `law`; with `costs`, the greatest.
 
     `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors. `kind` is
-    "wasserstein", "total-variation" or "kl". Further keywords are the keys of a model's [ambiguity], such as `order`.
+    "wasserstein", "total-variation" or "kl". Further keywords are the keys of [ambiguity], such as `order`.
     """
     rows, chances, places = floats("outcomes", outcomes), floats("law", law), floats("values", values)
     if (
