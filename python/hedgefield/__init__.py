@@ -4,6 +4,7 @@
 each returns a `Result`.
 """
 
+from ._calibrate import Calibration, calibrate
 from ._core import VERSION as __version__
 from ._core import ModelError
 from ._live import LiveLearning, learn_live
@@ -17,6 +18,7 @@ from ._sweep import sweep
 from ._worst import WorstCase, worst_case
 
 __all__ = [
+    "Calibration",
     "ConvergenceWarning",
     "Decision",
     "Learning",
@@ -35,6 +37,7 @@ __all__ = [
     "Sweep",
     "WorstCase",
     "__version__",
+    "calibrate",
     "learn_live",
     "load",
     "load_log",

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use hedgefield::mdp::{Mdp, MdpModel, MdpSolution};
 use hedgefield::{Observer, SimulateOptions};
-use hedgefield_model::{Loaded, LoadedMdp};
+use hedgefield_model::{Calibrated, Loaded, LoadedMdp};
 use hedgefield_report::{Draft, Fault, read_mdp_policy, write_mdp_policy, write_policy};
 use serde_json::Value;
 
 use crate::answer::Form;
 pub use crate::campaign::{Campaign, Units, work_apart};
-use crate::commands::{act, bound, check, learn, new, run, simulate, solve};
+use crate::commands::{act, bound, calibrate, check, learn, new, run, simulate, solve};
 pub use crate::failure::Failure;
 use crate::job::{AnyJob, Job, Workers};
 use crate::mdp::follow::MdpPolicy;
@@ -166,6 +166,11 @@ pub fn simulate_mdp(
     watcher: Watcher,
 ) -> Result<Answer, Failure> {
     Form::capture(|form| follower(policy, watcher).simulate(form, at.as_slice(), paths, seed))
+}
+
+/// What `hedgefield calibrate` says of a fit.
+pub fn calibration(fitted: &Calibrated) -> Result<Answer, Failure> {
+    Form::capture(|form| calibrate::answer(fitted, form))
 }
 
 /// One of the examples that `hedgefield new` writes.

@@ -46,6 +46,11 @@ impl Document {
         Ok((document, spec))
     }
 
+    /// Whether a dotted key is given.
+    pub fn has(&self, path: &str) -> bool {
+        self.places.iter().any(|place| place.path == path)
+    }
+
     /// Whether an edit gave a dotted key's value.
     pub fn is_edited(&self, path: &str) -> bool {
         self.places.iter().any(|place| place.path == path && self.text_at(place.value.start) > 0)

@@ -26,6 +26,7 @@ mod log;
 mod mdp;
 mod meaning;
 mod rules;
+mod series;
 mod shapes;
 mod sheet;
 mod source;
@@ -41,6 +42,7 @@ use document::Document;
 pub use edit::Edit;
 pub use log::LogFile;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp};
+pub use series::{Calibrated, ShockData, Spelling};
 pub use source::Source;
 pub use spec::dotted_keys;
 pub use sweep::{Setting, Settings, Sweep};
@@ -59,6 +61,8 @@ pub struct Loaded {
     pub warnings: Vec<Diagnostic>,
     /// What [`Self::read_log`] found.
     pub log: Option<LogFile>,
+    /// How the shock was fitted, if `[shock]` names a data file. Its radius is in use unless the model gives one.
+    pub calibration: Option<Calibrated>,
     document: Document,
     coded: bool,
 }
@@ -70,11 +74,13 @@ pub fn load(source: &Source, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
 
 /// [`load`], where `code`, if given, takes the place of the file's payoff and motion.
 pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Result<Loaded, Diagnostic> {
-    let (document, spec) = Document::read(source, edits)?;
+    let mut edits = edits.to_vec();
+    let calibration = series::section::resolve(source, &mut edits)?;
+    let (document, spec) = Document::read(source, &edits)?;
     let (model, options, slips) =
         assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
     let warnings = slips.into_iter().take(MAX_WARNINGS).map(|slip| document.warn(slip)).collect();
-    Ok(Loaded { model, options, warnings, log: None, document, coded: code.is_some() })
+    Ok(Loaded { model, options, warnings, log: None, calibration, document, coded: code.is_some() })
 }
 
 impl Loaded {
@@ -88,7 +94,7 @@ impl Loaded {
         self.coded
     }
 
-    /// The model with its edits applied, as TOML that loads to the same thing.
+    /// The model with its edits applied, as TOML that loads to the same thing. A fitted shock is written out.
     pub fn text(&self) -> String {
         self.document.edited.clone()
     }
@@ -103,5 +109,12 @@ impl std::fmt::Debug for Loaded {
 
 /// The JSON Schema of a model file, for editors.
 pub fn schema() -> String {
-    format!("{:#}", serde_json::Value::from(schemars::schema_for!(spec::Spec)))
+    let mut generator = schemars::SchemaGenerator::default();
+    let fitted = generator.subschema_for::<ShockData>();
+    let mut schema = serde_json::Value::from(generator.into_root_schema_for::<spec::Spec>());
+    // A shock with data is written out before the file is read as a `Spec`.
+    if let Some(forms) = schema["properties"]["shock"]["anyOf"].as_array_mut() {
+        forms.push(fitted.into());
+    }
+    format!("{schema:#}")
 }

@@ -3,6 +3,7 @@
 //! It converts, and decides nothing: the commands are the command line's own, from `hedgefield_cli::embed`.
 #![cfg(feature = "extension")]
 
+mod calibrate;
 mod functions;
 mod live;
 mod mdp;
@@ -29,6 +30,8 @@ mod _core {
 
     #[pymodule_export]
     use super::ModelError;
+    #[pymodule_export]
+    use crate::calibrate::calibrate;
     #[pymodule_export]
     use crate::live::learn_live;
     #[pymodule_export]

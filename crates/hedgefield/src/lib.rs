@@ -58,6 +58,7 @@
 pub mod ambiguity;
 pub mod average;
 pub mod bound;
+pub mod calibrate;
 mod drift;
 mod error;
 mod evaluate;

@@ -4,6 +4,7 @@ pub mod act;
 pub mod audit;
 pub mod average;
 pub mod bound;
+pub mod calibrate;
 pub mod check;
 pub mod history;
 pub mod learn;
@@ -39,6 +40,8 @@ pub enum Command {
     Simulate(simulate::Arguments),
     /// Check the assumptions of the theorems, and print what they guarantee
     Bound(ModelArguments),
+    /// Fit a shock's values, law and radius to a series in a table
+    Calibrate(Box<calibrate::Arguments>),
     /// Print the JSON Schema of model files, for editors
     Schema,
 }
@@ -55,6 +58,7 @@ impl Command {
             Self::Act(arguments) => act::run(arguments),
             Self::Simulate(arguments) => simulate::run(arguments),
             Self::Bound(arguments) => bound::run(arguments),
+            Self::Calibrate(arguments) => calibrate::run(arguments),
             Self::Schema => answer::print(&hedgefield_model::schema()),
         }
     }

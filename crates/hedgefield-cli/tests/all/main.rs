@@ -2,6 +2,7 @@
 
 mod answers;
 mod bound;
+mod calibration;
 mod errors;
 mod files;
 mod gains;

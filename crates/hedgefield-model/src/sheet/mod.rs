@@ -21,6 +21,9 @@ const SEPARATORS: [u8; 5] = *b",;\t| ";
 /// The header must be among so many lines.
 const HEADER_LINES: usize = 200;
 
+/// How far below a header its first row is looked for.
+const GAP_LINES: usize = 8;
+
 /// The bytes that one thread parses at a time.
 const PIECE: usize = 1 << 20;
 
@@ -118,6 +121,14 @@ fn not_text(line: u64) -> Fault {
 impl Sheet {
     /// Opens a file. Its header is the first line, under any separator, with the highest `score` above 0.
     pub fn open(path: &Path, score: impl Fn(&[String]) -> usize) -> Result<Self, Diagnostic> {
+        Self::open_above(path, |cells, _| score(cells))
+    }
+
+    /// [`Self::open`], with a `score` that also sees the cells of the next row that is not blank.
+    pub fn open_above(
+        path: &Path,
+        score: impl Fn(&[String], &[String]) -> usize,
+    ) -> Result<Self, Diagnostic> {
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
         let (header, rest) = Default::default();
@@ -134,9 +145,17 @@ impl Sheet {
             end += bytes.len();
             for separator in SEPARATORS {
                 let Some(Ok(cells)) = reader(bytes, separator).into_records().next() else { continue };
-                let cells: Vec<String> = cells.iter().map(|cell| tidy(cell).into()).collect();
-                if score(&cells) > best {
-                    (best, header_end) = (score(&cells), end);
+                let tidied =
+                    |cells: StringRecord| Vec::from_iter(cells.iter().map(|cell| tidy(cell).to_owned()));
+                let later = sheet.rest[end..].split(|&byte| byte == b'\n').take(GAP_LINES);
+                let mut later = later
+                    .filter_map(|bytes| reader(bytes, separator).into_records().next()?.ok())
+                    .map(tidied);
+                let below = later.find(|cells| cells.iter().any(|cell| !cell.is_empty())).unwrap_or_default();
+                let cells = tidied(cells);
+                let score = score(&cells, &below);
+                if score > best {
+                    (best, header_end) = (score, end);
                     (sheet.header, sheet.header_line, sheet.separator) = (cells, line, separator);
                     sheet.line = line + 1;
                 }

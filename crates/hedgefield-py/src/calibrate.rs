@@ -1,0 +1,39 @@
+//! A shock fitted to a file's column or to an array.
+
+use std::path::PathBuf;
+
+use hedgefield_cli::embed::{self, Failure};
+use hedgefield_model::{ShockData, Spelling};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+
+use crate::model::{Reply, reply};
+use crate::running::{Conditions, exception, failure};
+
+#[derive(FromPyObject)]
+pub enum Data<'py> {
+    Series(PyReadonlyArray1<'py, f64>),
+    File(PathBuf),
+}
+
+/// `hedgefield calibrate`. `options` are the keys of a calibrated `[shock]`, as a JSON object.
+#[pyfunction]
+pub fn calibrate(
+    py: Python,
+    data: Data,
+    options: &str,
+    order: f64,
+    conditions: Conditions,
+) -> PyResult<Reply> {
+    let options: ShockData = serde_json::from_str(options)
+        .and_then(serde_json::from_value)
+        .map_err(|error| exception(Failure::Usage(error.to_string())))?;
+    let fitted = match data {
+        Data::File(path) => conditions.run(py, |_| Ok(options.fit_file(&path, order, Spelling::Keywords)?)),
+        Data::Series(series) => {
+            let series = series.as_array().to_vec();
+            conditions.run(py, |_| options.fit_series(&series, order).map_err(failure))
+        }
+    };
+    embed::calibration(&fitted?).map(reply).map_err(exception)
+}
