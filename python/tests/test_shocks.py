@@ -11,7 +11,7 @@ LAW = np.array([[0.8, 0.2, 0], [0.1, 0.7, 0.2], [0, 0.1, 0.9]])
 
 
 def test_a_policy_follows_the_latest_shock():
-    solution = hf.template("sis").solve(law=LAW, last=1.8, discount=0.9, projection="interpolate")
+    solution = hf.template("sis").solve(law=LAW, last=1.8, discount=0.7, projection="interpolate")
     policy, at = pickle.loads(pickle.dumps(solution.policy)), [0.75, 0.25]
     table = policy.to_frame()
     assert table[table["last"] == 1.8].value.mean() == pytest.approx(solution.value)

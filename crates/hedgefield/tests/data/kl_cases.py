@@ -1,4 +1,4 @@
-"""Prints kl-cases.txt: worst means over Kullback-Leibler balls, from CVXPY and Clarabel on the primal problem.
+"""Prints kl-cases.txt: worst means over KL balls, from CVXPY and Clarabel on the primal problem.
 
 Each line has a radius, the worst mean, and then a weight and an outcome for each shock value.
 """
