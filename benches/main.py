@@ -1,0 +1,111 @@
+"""Times every feature of Hedgefield beside its fastest peer. docs/benchmarks.md gives the method."""
+
+import argparse
+import importlib
+import multiprocessing
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from fnmatch import fnmatch
+
+import numba
+
+from clock import Prepare, Timing, in_child
+from features import FEATURES, Case, Feature
+from fronts import FRONTS
+from hedgefield import ConvergenceWarning
+from inputs import WORK
+from page import Row, publish, save, tables
+
+# A peer that takes this many times as long as the best is stopped, and is not tried at larger sizes.
+RACE = 2.5
+# Below this, a first call's set-up could lose the race.
+SHORTEST_LIMIT = 0.05
+
+
+def measure(front: str, case: Case, threads: int | None = None) -> Timing:
+    timings = [FRONTS[front](task, threads) for task in case.tasks]
+    megabytes = max(timing.megabytes or 0 for timing in timings)
+    return replace(timings[0], seconds=sum(timing.seconds for timing in timings), megabytes=megabytes or None)
+
+
+def race(feature: Feature, row: Row, case: Case, peers: dict[str, Prepare]) -> None:
+    """Puts the fastest right peer in the row, and leaves in `peers` those worth trying at the next size."""
+    right, limit, ours = dict[str, Timing](), feature.limit, row.judged().value
+    for name, prepare in peers.items():
+        timing = in_child(prepare, case.tasks[0], limit)
+        error = 0.0 if ours is None or timing.value is None else abs(timing.value - ours) / max(1, abs(ours))
+        if error <= feature.tolerance:
+            right[name], limit = timing, min(limit, max(RACE * timing.seconds, SHORTEST_LIMIT))
+        else:
+            row.wrong[name] = error
+    if right:
+        order = sorted(right, key=lambda name: right[name].seconds)
+        row.peer_name, row.peer = order[0], right[order[0]]
+        close = [name for name in order if not right[name].over and right[name].seconds < limit]
+        remaining = {name: peers[name] for name in close}
+        peers.clear()
+        peers.update(remaining)
+
+
+def rows(name: str, quick: bool) -> list[Row]:
+    feature = next(feature for feature in FEATURES if feature.name == name)
+    for module in feature.imports:
+        importlib.import_module(module)
+    cases, peers, done = feature.cases, dict(feature.peers), []
+    if quick:
+        cases = [case for case in cases[:1] if peers] if feature.headline else cases[:2]
+    for case in cases:
+        for task in case.tasks:
+            task.path()
+        row = Row(case.size, {front: measure(front, case) for front in feature.fronts})
+        values = {front: timing.value for front, timing in row.fronts.items() if timing.value is not None}
+        if values and max(values.values()) - min(values.values()) > 1e-9 * max(1, *map(abs, values.values())):
+            raise ChildProcessError(f"the front ends disagree: {values}")
+        race(feature, row, case, peers)
+        done.append(row)
+    if done and not feature.headline:
+        done[-1].one_thread = measure(feature.fronts[0], cases[-1], threads=1)
+    return done
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    names = ", ".join(feature.name for feature in FEATURES)
+    parser.add_argument(
+        "--only", metavar="NAME", nargs="+", help=f"a pattern like 'plan*', or one of {names}"
+    )
+    parser.add_argument("--quick", action="store_true", help="leave out the large sizes")
+    parser.add_argument("--write", action="store_true", help="write the page even after a partial run")
+    arguments = parser.parse_args()
+    for pattern in arguments.only or []:
+        if not any(fnmatch(feature.name, pattern) for feature in FEATURES):
+            parser.error(f"no feature is called {pattern}; there are {names}")
+    chosen = [each for each in FEATURES if any(fnmatch(each.name, name) for name in arguments.only or ["*"])]
+
+    WORK.mkdir(parents=True, exist_ok=True)
+    # Starts Numba's compiler once, for every process forked later.
+    numba.njit(lambda zero: zero)(0)
+    # The small sizes are too small to learn from.
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    results, failed, began = [], False, time.monotonic()
+    for feature in chosen:
+        print(f"{time.monotonic() - began:4.0f} s  {feature.name}", file=sys.stderr, flush=True)
+        try:
+            # In a process of its own, so that its imports leave the other features alone.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                results.append((feature, pool.submit(rows, feature.name, arguments.quick).result()))
+        except ChildProcessError as error:
+            failed = True
+            print(f"{feature.name} failed: {error}", file=sys.stderr)
+        save(WORK / "results.json", results)
+    print(tables(results))
+    if not failed and (arguments.write or not (arguments.only or arguments.quick)):
+        publish(results)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

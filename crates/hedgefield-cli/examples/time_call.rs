@@ -1,0 +1,128 @@
+//! Times one library call for `benches/run`, and prints its least time and its answer as JSON.
+//!
+//! `cargo run --release --example time_call -- solve models/seir.toml 0 discount=0.95`
+
+use std::path::Path;
+use std::time::Instant;
+
+use hedgefield::average::GainLearning;
+use hedgefield::population::Criterion;
+use hedgefield::{LearnedRun, Silent, SimulateOptions};
+use hedgefield_cli::Saved;
+use hedgefield_cli::embed::AnyPolicy;
+use hedgefield_model::{Edit, Loaded, Source, is_mdp_file, load, load_mdp};
+use serde_json::{Value, json};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// A call is repeated this often, or until it has had `PATIENCE` seconds. `benches/clock.py` does the same.
+const REPEATS: usize = 5;
+const PATIENCE: f64 = 0.1;
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [call, path, count, settings @ ..] = &arguments[..] else {
+        return Err("usage: time_call CALL FILE COUNT KEY=VALUE...".into());
+    };
+    let (path, count) = (Path::new(path), count.parse()?);
+    let edits: Vec<Edit> = settings.iter().cloned().map(Edit::Set).collect();
+    let report = rayon::ThreadPoolBuilder::new().build()?.install(|| match call.as_str() {
+        "act" | "simulate" | "agents" | "open" | "save" | "table" => on_policy(call, path, count),
+        _ if is_mdp_file(path) => on_mdp(call, path, &edits),
+        _ => on_population(call, &load(&Source::read(path)?, &edits)?),
+    })?;
+    println!("{report}");
+    Ok(())
+}
+
+fn time(call: impl Fn() -> Result<f64>) -> Result<Value> {
+    let (began, mut least, mut value) = (Instant::now(), f64::INFINITY, f64::NAN);
+    for _ in 0..REPEATS {
+        let clock = Instant::now();
+        value = call()?;
+        least = least.min(clock.elapsed().as_secs_f64());
+        if began.elapsed().as_secs_f64() > PATIENCE {
+            break;
+        }
+    }
+    Ok(json!({ "seconds": least, "value": value }))
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+fn mean_value(runs: &[LearnedRun]) -> f64 {
+    mean(runs.iter().map(|run| run.value))
+}
+
+fn mean_gain(learning: &GainLearning) -> f64 {
+    mean(learning.runs.iter().map(|run| run.last().gain))
+}
+
+fn on_population(call: &str, Loaded { model, options, .. }: &Loaded) -> Result<Value> {
+    time(|| match call {
+        "solve" => Ok(hedgefield::solve(model, options, &Silent)?.value),
+        "learn" if model.criterion == Criterion::Average => {
+            Ok(mean_gain(&hedgefield::average::learn(model, options, &Silent)?.learning))
+        }
+        "learn" => Ok(mean_value(&hedgefield::learn(model, options, &Silent)?.runs)),
+        "run" => Ok(hedgefield::study(model, options, &Silent)?.radii[0].value),
+        _ => Err(format!("a population model has no call `{call}`").into()),
+    })
+}
+
+fn on_mdp(call: &str, path: &Path, edits: &[Edit]) -> Result<Value> {
+    if call == "load" {
+        return time(|| Ok(load_mdp(path, edits)?.model.mdp.states() as f64));
+    }
+    let loaded = load_mdp(path, edits)?;
+    let (model, options) = (&loaded.model, &loaded.options);
+    time(|| match call {
+        "solve" => Ok(model.headline(&model.solve(options, &Silent)?.values)),
+        "learn" if model.criterion == Criterion::Average => {
+            let method = options.learn.clone().unwrap_or_default().method.unwrap_or_default();
+            Ok(mean_gain(&model.learn_average(&[method], options, &Silent)?[0]))
+        }
+        "learn" => Ok(mean_value(&model.learn(options, &Silent)?.runs)),
+        _ => Err(format!("an MDP has no call `{call}`").into()),
+    })
+}
+
+fn on_policy(call: &str, path: &Path, count: usize) -> Result<Value> {
+    if call == "open" {
+        return time(|| Ok(Saved::open(path)?.policy.points() as f64));
+    }
+    let saved = Saved::open(path)?;
+    let (policy, points) = (&saved.policy, saved.policy.points() as f64);
+    match call {
+        "act" => {
+            let populations = populations(count, policy.model().states.count());
+            time(|| Ok(mean(policy.act_many(&populations, &[], 0, &Silent)?.into_iter().step_by(2))))
+        }
+        "simulate" | "agents" => {
+            let agents = (call == "agents").then_some(1_000_000);
+            let options = SimulateOptions { paths: Some(count as u64), agents, ..Default::default() };
+            time(|| Ok(hedgefield::simulate(policy, &options, &Silent)?.value))
+        }
+        "table" => time(|| {
+            hedgefield_report::write_policy_table(&path.with_extension("out"), policy.model(), policy)?;
+            Ok(points)
+        }),
+        _ => {
+            let policy = AnyPolicy::Population(saved.into());
+            time(|| Ok(policy.save(&path.with_extension("out")).map(|()| points)?))
+        }
+    }
+}
+
+/// The scattered populations of `benches/inputs.py`.
+fn populations(count: usize, states: usize) -> Vec<f64> {
+    let population = |row: usize| {
+        let weight = move |state: usize| (1 + row * 7919 * (state + 1).pow(3) % 10_007) as f64;
+        let total: f64 = (0..states).map(weight).sum();
+        (0..states).map(move |state| weight(state) / total)
+    };
+    (0..count).flat_map(population).collect()
+}
