@@ -5,6 +5,7 @@ mod bound;
 mod calibration;
 mod errors;
 mod files;
+mod fuzz;
 mod gains;
 mod learning;
 mod logs;
