@@ -122,6 +122,13 @@ impl<'a> Scope<'a> {
                 return Err(Problem::new(key, "NaN is not allowed here", "use a number or an expression"));
             }
             Formula::Number(number) => Kind::Number(*number),
+            Formula::Vector(items) if items.is_empty() => {
+                return Err(Problem::new(
+                    key,
+                    "the list is empty",
+                    "give an expression in quotes, or a number",
+                ));
+            }
             Formula::Vector(items) => {
                 let items =
                     items.iter().enumerate().map(|(index, item)| self.parse(&format!("{key}.{index}"), item));

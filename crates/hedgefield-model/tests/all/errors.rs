@@ -86,6 +86,7 @@ fn misplaced_and_clashing_names() {
             ("[shock]", "[definitions]\nrecovery = 1\n[shock]", 10, "already a parameter"),
             ("[shock]", "[definitions]\na = 'b'\nb = '1 + a'\n[shock]", 11, "a -> b -> a"),
             ("\"distance\"]", "\"I\"]", 2, "`I` is already a state"),
+            ("discount = 0.5", "discount = 0.5\ndefinitions = { none = [[]] }", 4, "the list is empty"),
             ("discount = 0.5", "horizon = 0", 3, "a horizon of 0 steps"),
             ("discount = 0.5", "discount = 0.5\naverage = true", 3, "average has no `discount`"),
             ("[parameters]", "cost = 1\n[parameters]", 6, "also a `reward`"),
