@@ -143,7 +143,8 @@ fn fleet_beats_its_best_constant_policy() {
     let json = Desk::new().json("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
     let best =
         FLEET.policies().iter().map(|policy| FLEET.constant_cost(policy)).fold(f64::INFINITY, f64::min);
-    assert!(json["value"].as_f64().unwrap() < 0.9 * best, "{} against {best}", json["value"]);
+    // What the plan really costs: on so small a grid the claim is several percent above that.
+    assert!(json["simulated_value"].as_f64().unwrap() < 0.9 * best, "{json} against {best}");
 }
 
 #[test]
