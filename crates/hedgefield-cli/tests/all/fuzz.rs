@@ -184,7 +184,7 @@ fn fuzz_saved_policies() {
         new.finish().unwrap().into_inner()
     };
     let accepts = |bytes: &[u8]| {
-        let acts = |Saved { policy, .. }| policy.act(&policy.population(0), 0).is_ok();
+        let acts = |Saved { policy, .. }| policy.act(&policy.population(0), None, 0).is_ok();
         Saved::read("policy.npz", Cursor::new(bytes)).map_err(|fault| fault.to_string()).is_ok_and(acts)
             | read_mdp_policy(Cursor::new(bytes)).is_ok()
     };
