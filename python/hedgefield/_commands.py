@@ -62,6 +62,10 @@ class Commands(ABC, Generic[PolicyT]):
         with with_log(changes) as keys:
             return self._for("learn", keys)._ask(Learning, _core.Model.learn, threads, progress)
 
+    def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Result:
+        """Checks the assumptions of the theorems, and gives what they guarantee."""
+        return self._for("bound", changes)._ask(Result, _core.Model.bound, threads, progress)
+
     def run(
         self,
         out: FilePath | None = None,

@@ -11,6 +11,8 @@ import numpy as np
 from ._arrays import Floats, floats
 from ._core import ModelError
 
+_PROBES = 8
+
 
 class Functions:
     """Calls `step` and the payoff on a batch, and checks their shapes. The library checks their values."""
@@ -19,6 +21,7 @@ class Functions:
         self.step, self.payoff, self.costs = step, payoff, costs
         self.word = "cost" if costs else "reward"
         self.takes = [_arguments(step), _arguments(payoff)]
+        self.probed = False
 
     def check(self, parameters: Collection[str]) -> None:
         """Refuses a parameter that neither function takes, and an argument with no value."""
@@ -43,8 +46,51 @@ class Functions:
     ) -> Iterator[Floats]:
         """For each shock value, the column of payoffs and then that of each state's next share."""
         states, actions = sizes
-        columns.flags.writeable = False
         columns = columns.reshape(states * (1 + actions), -1)
+        if not self.probed and columns.shape[1] > 1:
+            self._probe(columns, sizes, shocks, parameters)
+            self.probed = True
+        return self._call(columns, sizes, shocks, parameters)
+
+    def _probe(
+        self,
+        columns: Floats,
+        sizes: list[int],
+        shocks: list[list[float]],
+        parameters: list[tuple[str, float]],
+    ) -> None:
+        """Refuses a function that gives a case one result alone, and another in a batch."""
+
+        def results(batch: Floats) -> Floats:
+            found = [column.copy() for column in self._call(batch, sizes, shocks, parameters)]
+            return np.reshape(found, (len(shocks), 1 + states, -1))
+
+        random, states = np.random.default_rng(0), sizes[0]
+        batch = columns.take(random.integers(columns.shape[1], size=_PROBES), axis=1)
+        # Neighbouring cases often share a population, which would hide the mixing.
+        batch[:states] = 0.9 * batch[:states] + 0.1 * random.dirichlet(np.ones(states), _PROBES).T
+        together = results(batch)
+        alone = np.concatenate([results(batch[:, [case]]) for case in range(_PROBES)], axis=2)
+        for word, part in [(self.word, slice(1)), ("step", slice(1, None))]:
+            one, many = alone[:, part], together[:, part]
+            rounding = 1e-12 + 1e-6 * np.abs(one[np.isfinite(one)]).max(initial=0)
+            differs = ~np.isclose(one, many, rtol=0, atol=rounding, equal_nan=True)
+            if differs.any():
+                raise ModelError(
+                    f"{word}: one case gives {one[differs][0]:.7g} alone but {many[differs][0]:.7g} in a "
+                    "batch; each row is a whole population, so draw nothing at random, and take no mean, "
+                    "sum or maximum across rows (axis 0)"
+                )
+
+    def _call(
+        self,
+        columns: Floats,
+        sizes: list[int],
+        shocks: list[list[float]],
+        parameters: list[tuple[str, float]],
+    ) -> Iterator[Floats]:
+        states, actions = sizes
+        columns.flags.writeable = False
         cases = columns.shape[1]
         shares, policy = (
             columns[:states].T,

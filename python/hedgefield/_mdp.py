@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _tables
@@ -62,12 +63,15 @@ class Mdp(Commands[MdpPolicy]):
 
         Nothing is earned after `terminated`; where that needs a state of rest, it is added last. Under
         `average=True` a new episode starts instead. A time limit is ignored: give it as `horizon`.
+        If episodes always begin in one state, that is the `start`.
         """
         inner = getattr(environment, "unwrapped", environment)
         table = getattr(inner, "P", inner)
         if not isinstance(table, Mapping) or not table:
             raise ModelError("the environment has no table `P`; `hedgefield.learn_live` needs none")
-        restart = None
+        restart, first = None, np.flatnonzero(getattr(inner, "initial_state_distrib", ()))
+        if len(first) == 1:
+            keys = {"start": first[0], **keys}
         if keys.get("average") and any(end for s in table.values() for a in s.values() for *_, end in a):
             if not hasattr(inner, "initial_state_distrib"):
                 raise ModelError("average: episodes end, so give an environment with `initial_state_distrib`")

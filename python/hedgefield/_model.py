@@ -13,7 +13,7 @@ from ._core import ModelError
 from ._functions import Functions
 from ._keys import Change, full_key, to_changes, to_document
 from ._policy import Policy
-from ._results import Result, Solution
+from ._results import Solution
 from ._running import ModelWarning, Progress, warn
 from ._sweep import Recipe, Swept
 
@@ -23,7 +23,7 @@ class Model(Commands[Policy]):
 
     In place of expressions and transitions, `step` and `reward` (or `cost`) may be NumPy functions of
     `(shares, policy, shock)`, with shapes (n, states), (n, states, actions), and one shock value. `step`
-    returns the next shares and `reward` the population's mean. A function may leave out `shock`, and may
+    returns the next shares and `reward` one number for each case. A function may leave out `shock`, and may
     name any of the model's `parameters`.
     """
 
@@ -99,10 +99,6 @@ class Model(Commands[Policy]):
     def solve(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Solution:
         """Plans exactly against the worst law in the ball. With a `start`, a simulation checks the value."""
         return self._for("solve", changes)._ask(Solution, _core.Model.solve, threads, progress)
-
-    def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Result:
-        """Checks the assumptions of the theorems, and gives what they guarantee."""
-        return self._for("bound", changes)._ask(Result, _core.Model.bound, threads, progress)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: states {', '.join(self.states)}; actions {', '.join(self.actions)}>"

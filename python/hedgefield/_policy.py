@@ -123,13 +123,17 @@ class Policy(AnyPolicy):
         law: ArrayLike | None = None,
         adversary: bool = False,
         agents: int | None = None,
+        step: int = 0,
         steps: int | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = None,
     ) -> Simulation:
-        """Follows the policy on the unrounded model: under the reference law, `law`, or the `adversary`."""
-        counts = {"paths": paths, "agents": agents, "steps": steps, "seed": seed}
+        """Follows the policy on the unrounded model: under the reference law, `law`, or the `adversary`.
+
+        Under a horizon, `step` steps are already taken. `steps` is how many the quantile paths cover.
+        """
+        counts = {"paths": paths, "agents": agents, "step": step, "steps": steps, "seed": seed}
         options: dict[str, Any] = {
             key: whole(key, count) for key, count in counts.items() if count is not None
         }
@@ -313,6 +317,8 @@ class MdpPolicy(AnyPolicy):
 
     def _places(self, states: Any) -> Any:
         known, wanted = self._labels[0], np.asarray(states)
+        if wanted.dtype == bool:
+            raise ModelError("states: True and False are not states; for a mask, use `policy.act()[mask]`")
         places = self._order[np.searchsorted(known, wanted, sorter=self._order).clip(max=len(known) - 1)]
         unknown = wanted[known[places] != wanted]
         if unknown.size:

@@ -10,6 +10,7 @@ import os
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core, _plots
 from ._arrays import Floats, frame, optional
@@ -44,6 +45,9 @@ class Result:
         parts += [part for each in result.fields.get("settings", parts[:1]) for part in each.get("radii", ())]
         if any((part.get("effort") or part).get("enough_updates") is False for part in parts):
             warn("there were too few updates to learn; raise `updates`, or leave it out", ConvergenceWarning)
+        if better := {part.get("better_reference_state") for part in parts} - {None}:
+            problem = "the best policy leaves `reference_state` for good, so SSP may learn a wrong gain"
+            warn(f"{problem}; use {better.pop()!r}, or leave it out", ConvergenceWarning)
         if any(not part.get("agrees", True) for part in parts):
             warn("a simulation did not confirm the grid's value; print the result to see why", ModelWarning)
         return result
@@ -100,6 +104,21 @@ class MdpSolution(Result):
     error_bound: float
     converged: bool
     policy: MdpPolicy
+
+    @classmethod
+    def _of(cls, reply: _core.Reply, policy: AnyPolicy | None = None) -> Self:
+        """The lists by state come from the policy, which is quicker than JSON."""
+        result = super()._of(reply, policy)
+        lists = {"states": result.states, "values": result.values, "policy": result.policy.act()}
+        if result.relative_values is not None:
+            lists["relative_values"] = result.relative_values
+        result.fields.update({name: array.tolist() for name, array in lists.items()})
+        return result
+
+    @property
+    def states(self) -> NDArray[Any]:
+        """The states' labels, in the order of every array."""
+        return self.policy.states
 
     @property
     def values(self) -> Floats:
@@ -160,6 +179,7 @@ class Simulation(Result):
 
     value: float
     standard_error: float
+    skewed: bool
     states: dict[str, dict[str, Floats]]
     actions: dict[str, dict[str, Floats]]
 

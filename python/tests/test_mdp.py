@@ -198,3 +198,49 @@ def test_a_live_environment_that_will_not_do():
         hf.learn_live(Simulator(laws[:1], each[..., 0]))
     with pytest.raises(hf.ModelError, match="unknown field `update`"):
         hf.learn_live(Simulator(laws, each[..., 0]), update=10)
+
+
+def test_a_solution_and_a_bound_have_the_fields_of_their_commands(command):
+    command("new", "forest")
+    mdp, line = hf.load("forest.csv", average=True), ["forest.csv", "--set", "average=true"]
+    solution, printed = mdp.solve(), command("solve", *line)
+    assert solution.fields.keys() == printed.keys()
+    assert all(solution.fields[key] == printed[key] for key in ["states", "values", "policy"])
+    assert solution.states.tolist() == [0, 1, 2]
+    found, printed = mdp.bound(confidence=0.9), command("bound", *line, "--set", "bound.confidence=0.9")
+    assert found.fields["concentration"] == printed["concentration"]
+    with pytest.raises(hf.ModelError, match="for a mask"):
+        solution.policy.act(solution.values > 0)
+
+
+def test_an_environment_with_one_start_is_valued_there():
+    lake = gym.make("FrozenLake-v1")
+    assert hf.Mdp.from_gymnasium(lake, discount=0.99).solve().value == pytest.approx(0.542, abs=5e-4)
+    assert hf.Mdp.from_gymnasium(lake, discount=0.99, start=5).solve().value == pytest.approx(0, abs=1e-6)
+    anywhere = hf.Mdp.from_gymnasium(lake, discount=0.99, start=None).solve()
+    assert anywhere.value == pytest.approx(anywhere.values.mean())
+
+
+def test_the_reference_is_a_state_that_the_best_policy_keeps_visiting(tmp_path):
+    # State 4 holds on for 10,000 steps, but the best policy ends in state 0, which earns 2.
+    rows = """s,a,to,p,r 0,0,0,1,2 0,1,0,0.5,-1 0,1,2,0.5,-1 1,0,4,1,1 1,1,2,0.5,3 1,1,3,0.5,3 2,0,1,1,0
+        2,1,2,0.5,3 2,1,3,0.5,3 3,0,0,0.01,-2 3,0,3,0.99,-2 3,1,1,1,-2 4,0,1,0.5,-3 4,0,3,0.5,-3
+        4,1,2,0.0001,1 4,1,4,0.9999,1"""
+    (tmp_path / "sticky.csv").write_text("\n".join(rows.split()))
+    mdp = hf.load("sticky.csv", average=True)
+    learning = mdp.learn()
+    assert learning.gains == pytest.approx(2, abs=0.01)
+    for result in [learning, mdp.bound()]:
+        assert (result.reference_state, result.reference_chosen_by) == (0, "model")
+        assert "chosen from the model" in str(result)
+    with pytest.warns(hf.ConvergenceWarning, match="for good.*use 0"):
+        own = mdp.learn(reference_state=4, updates=1e5)
+    assert (own.reference_state, own.better_reference_state) == (4, 0)
+    assert "Use state 0" in str(own)
+
+
+def test_a_bound_promises_no_learning_where_gains_differ():
+    found = hf.Mdp(np.eye(2), [1, 2], average=True).bound()
+    assert found.multichain
+    assert "refuses this model" in str(found)
+    assert "tighter interval" not in str(found)

@@ -138,7 +138,11 @@ def test_a_function_may_return_any_array_even_one_it_reuses():
     ("functions", "complaint"),
     [
         ({"step": lambda shares, policy: shares * np.nan}, r"next population is \[NaN"),
-        ({"step": lambda shares, policy: shares * 0.9}, "sum to 1"),
+        ({"step": lambda shares, policy: shares * 0.9}, r"(?s)a sum of 0\.9.*sum to 1 within 1e-9$"),
+        ({"step": lambda shares, policy: np.float32(shares * 0 + [0.1, 0.9])}, "compute in float64"),
+        ({"cost": lambda shares, policy: shares[:, 1].mean()}, "cost: one case gives .* in a batch"),
+        ({"cost": lambda shares, policy: shares[:, 1] - shares[:, 1].mean()}, "cost: one case gives 0 alone"),
+        ({"step": lambda shares, policy: (shares + shares.mean(axis=0)) / 2}, "step: one case gives"),
         ({"step": lambda shares, policy: shares[:, 0]}, "step: it returned shape"),
         ({"step": lambda shares, policy: (1, 0, 0)}, "3 columns"),
         ({"step": lambda shares, policy: None}, "step: expected real numbers, but got None"),
@@ -169,3 +173,9 @@ def test_a_function_may_call_the_package():
         return hf.worst_case(shares, [0, 1], [0, 1], 0, threads=1).means
 
     assert two_states(lambda shares, policy: shares, cost).solve(threads=1).value == pytest.approx(1)
+
+
+def test_a_simulation_may_begin_at_a_later_step():
+    policy = two_states(lambda shares, policy: shares).solve(discount=1, horizon=5).policy
+    later = policy.simulate(start=[0, 1], step=3)
+    assert (later.value, later.skewed) == (pytest.approx(2), False)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hedgefield::average::{GainLearning, GainRun};
+use hedgefield::average::{Chooser, GainLearning, GainRun};
 use hedgefield::options::{LearnMethod, Schedule};
 use hedgefield::population::Sense;
 use hedgefield::study::{RadiusStudy, Study};
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::learn::{MAX_ROWS, effort_fields, shortfall};
 use super::run::Closing;
-use super::solve;
+use super::{shortest_path, solve};
 use crate::answer::{Form, joined};
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job};
@@ -29,10 +29,11 @@ pub fn learn(job: &AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
 fn learn_population(job: &Job, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
     let learned = job.compute(hedgefield::average::learn)?;
     let (exact, learning) = (&learned.exact, &learned.learning);
-    let shares = exact.policy.population(learning.steps.reference());
-    let named = job.model().states.names.iter().zip(shares);
-    let reference: Vec<_> = named.map(|(name, share)| format!("{name}={}", share as f32)).collect();
-    let reference = format!("grid point {} ({})", learning.steps.reference(), reference.join(","));
+    let reference = reference(learning, |point| {
+        let named = job.model().states.names.iter().zip(exact.policy.population(point));
+        let shares: Vec<_> = named.map(|(name, share)| format!("{name}={}", share as f32)).collect();
+        format!("grid point {point} ({})", shares.join(","))
+    });
     let mut text = report(&job.heading(), solve::facts(job, exact), learning, job.model().sense, reference);
     form.offer(|| job.policy(&learned.policy));
     if let Some(path) = out {
@@ -50,12 +51,16 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     let learnings =
         job.compute(|model, options, observer| model.learn_average(&[method], options, observer))?;
     let (model, learning) = (job.model(), &learnings[0]);
-    let reference = format!("state {}", model.states.text(learning.steps.reference()));
+    let reference = reference(learning, |state| format!("state {}", model.states.text(state)));
     let (verdict, mut fields) = (Verdict::of(job, learning)?, fields(learning));
     let mut text = match &verdict {
+        Some(verdict) if is_vetoed(learning) => {
+            format!("{}\n\nThe reference is {reference}.", verdict.learned())
+        }
         Some(verdict) => verdict.learned(),
         None => report(&job.heading(), exact_facts(job, learning), learning, model.mdp.sense(), reference),
     };
+    label_references(job, learning, &mut fields);
     verdict.iter().for_each(|verdict| verdict.amend(&mut fields));
     let log = verdict.map(|verdict| verdict.fields()).unwrap_or_default();
     form.offer(|| job.policy(&learning.solution()));
@@ -66,7 +71,6 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     }
     let policy = learning.runs[0].actions.iter().map(|&action| mdp::label(&model.actions, action as usize));
     let more = json!({
-        "reference_state": mdp::label(&model.states, learning.steps.reference()),
         "states": mdp::labels(&model.states),
         "policy": policy.collect::<Vec<_>>(),
         "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
@@ -85,15 +89,36 @@ pub fn run_mdp(job: &MdpJob, study: &Study, closing: &Closing) -> Result<(), Fai
         None => text::facts(exact_facts(job, first)),
     };
     let short = shortfall(first.effort).unwrap_or_default();
-    let text = format!("{}\n{exact}{}{short}", job.heading(), comparison(study));
+    let mut text = format!("{}\n{exact}{}{short}", job.heading(), comparison(study));
+    if is_vetoed(first) {
+        let name = |state| format!("state {}", job.model().states.text(state));
+        text += &format!("\n\nThe reference is {}.", reference(first, name));
+    }
     let mut methods = comparison_fields(part);
-    for method in methods["methods"].as_array_mut().into_iter().flatten() {
-        method["reference_state"] = mdp::label(&job.model().states, first.steps.reference());
+    for (method, learning) in methods["methods"].as_array_mut().into_iter().flatten().zip(&part.comparison) {
+        label_references(job, learning, method);
         verdict.iter().for_each(|verdict| verdict.amend(method));
     }
     let log = verdict.map(|verdict| verdict.fields()).unwrap_or_default();
     closing.print([job.subject(), exact_fields(job, first), methods, log], &text)?;
     unless_converged(first)
+}
+
+fn reference(learning: &GainLearning, name: impl Fn(usize) -> String) -> String {
+    let &GainLearning { reference_chosen_by, better_reference_state, .. } = learning;
+    shortest_path::reference(learning.steps.reference(), reference_chosen_by, better_reference_state, name)
+}
+
+/// Whether the exact policy leaves SSP's first choice of a reference for good.
+fn is_vetoed(learning: &GainLearning) -> bool {
+    learning.steps.method == LearnMethod::Ssp
+        && (learning.reference_chosen_by == Chooser::Model || learning.better_reference_state.is_some())
+}
+
+fn label_references(job: &MdpJob, learning: &GainLearning, fields: &mut Value) {
+    let label = |state| mdp::label(&job.model().states, state);
+    fields["reference_state"] = label(learning.steps.reference());
+    fields["better_reference_state"] = json!(learning.better_reference_state.map(label));
 }
 
 fn unless_converged(learning: &GainLearning) -> Result<(), Failure> {
@@ -146,6 +171,8 @@ fn fields(learning: &GainLearning) -> Value {
         "median_error": over_runs(learning, |run| run.last().error).quantile(0.5),
         "rms_error": rms_error(learning),
         "reference_state": steps.reference(),
+        "reference_chosen_by": learning.reference_chosen_by,
+        "better_reference_state": learning.better_reference_state,
         "step_exponent": step_exponent,
         "step_delay": steps.delay(),
         "gain_step": ssp.then(|| steps.gain_step(0.0)),

@@ -64,6 +64,8 @@ fn for_mdp(job: &MdpJob, form: &Form) -> Result<(), Failure> {
             [mdp::label(&model.states, state), mdp::label(&model.actions, action as usize)]
         };
         fields["reference_state"] = mdp::label(&model.states, found.reference_state);
+        fields["better_reference_state"] =
+            json!(found.better_reference_state.map(|state| mdp::label(&model.states, state)));
         fields["witness"] = json!(found.witness.iter().map(labels).collect::<Vec<_>>());
     }
     let text = format!(

@@ -1,11 +1,32 @@
 //! What the theory of SSP Q-learning promises, in words.
 
-use hedgefield::average::ShortestPath;
+use hedgefield::average::{Chooser, ShortestPath};
 
 use crate::text::{self, rounded};
 
 /// How many of a witness's states are named.
 const NAMED: usize = 5;
+
+/// The reference state, and what the exact policy says of it. `name` gives a state's name.
+pub fn reference(
+    state: usize,
+    chooser: Chooser,
+    better: Option<usize>,
+    name: impl Fn(usize) -> String,
+) -> String {
+    let remark = match (chooser, better) {
+        (Chooser::Model, _) => {
+            ", chosen from the model: the best policy leaves the pilot's choice for good".into()
+        }
+        (_, Some(better)) => format!(
+            ", which the best policy LEAVES FOR GOOD, so SSP may learn a wrong gain. Use {}, or leave \
+             learn.reference_state out",
+            name(better)
+        ),
+        _ => String::new(),
+    };
+    name(state) + &remark
+}
 
 /// `state` and `action` give their names.
 pub fn text(
@@ -13,20 +34,35 @@ pub fn text(
     state: impl Fn(usize) -> String,
     action: impl Fn(usize) -> String,
 ) -> String {
-    let mut facts = vec![("Reference state", state(found.reference_state))];
+    let chosen =
+        reference(found.reference_state, found.reference_chosen_by, found.better_reference_state, &state);
+    let mut facts = vec![("Reference state", chosen)];
+    let (hope, practice) = if found.multichain {
+        (
+            "",
+            "`hedgefield learn` refuses this model, as its best gain depends on the start (it is multichain)",
+        )
+    } else {
+        (
+            ", but a run still converges if the best policy keeps visiting it",
+            "`hedgefield learn` gives each run a far tighter interval",
+        )
+    };
     let named = found
         .witness
         .iter()
         .take(NAMED)
         .map(|&(at, choice)| format!("{} in {}", action(choice as usize), state(at)));
-    facts.push(("Every policy reaches it", match found.witness.len() {
-        0 => "yes".into(),
-        count => format!(
-            "NO: {count} states can avoid it for ever, as by taking {}. There is no guarantee, but a run still \
-             converges if the best policy keeps visiting it",
-            named.collect::<Vec<_>>().join("; ")
-        ),
-    }));
+    facts.push((
+        "Every policy reaches it",
+        match found.witness.len() {
+            0 => "yes".into(),
+            count => format!(
+                "NO: {count} states can avoid it for ever, as by taking {}. There is no guarantee{hope}",
+                named.collect::<Vec<_>>().join("; ")
+            ),
+        },
+    ));
     match &found.contraction {
         Some(contraction) => {
             let longest = rounded(contraction.weights.iter().copied().fold(1.0, f64::max), 4);
@@ -74,6 +110,6 @@ pub fn text(
         }
         None => {}
     }
-    facts.push(("In practice", "`hedgefield learn` gives each run a far tighter interval".into()));
+    facts.push(("In practice", practice.into()));
     format!("SSP Q-learning\n{}", text::facts(facts))
 }

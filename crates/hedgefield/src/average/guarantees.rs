@@ -5,19 +5,28 @@ use serde::Serialize;
 use super::concentration::Setting;
 use super::models::rows_to_learn;
 use super::sampler::extremes;
-use super::{Source, Steps, Task};
+use super::survey::Survey;
+use super::{Chooser, Source, Steps, Task, one_gain};
 use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::mdp::MdpModel;
 use crate::options::{LearnMethod, Options};
 use crate::policy::Policy;
+use crate::population::Criterion;
 use crate::progress::Observer;
+use crate::solve::Plan;
 
 /// SSP Q-learning's assumption, contraction and concentration bound.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ShortestPath {
     /// The state, or grid point, at which paths end.
     pub reference_state: usize,
+    /// What chose it.
+    pub reference_chosen_by: Chooser,
+    /// If the exact policy leaves the user's reference for good, a state that it keeps visiting.
+    pub better_reference_state: Option<usize>,
+    /// Whether the best gain depends on where one starts, so that no single gain can be learned.
+    pub multichain: bool,
     /// States, each with an action, that never lead out of their set or to the reference state. The
     /// assumption holds if there are none.
     pub witness: Vec<(usize, u32)>,
@@ -52,10 +61,11 @@ pub struct Concentration {
 }
 
 impl Task<'_> {
-    fn guarantees(&self, confidence: f64, observer: &dyn Observer) -> Result<ShortestPath> {
+    fn guarantees(&self, exact: &Plan, confidence: f64, observer: &dyn Observer) -> Result<ShortestPath> {
         observer.begin("checking assumptions", None);
-        let (source, steps) =
-            (&self.source, Steps::new(LearnMethod::Ssp, self.survey(observer)?.scales, &self.options)?);
+        let multichain = one_gain(exact, self.sense).is_err();
+        let Survey { scales, chooser, better, .. } = self.survey((!multichain).then_some(exact), observer)?;
+        let (source, steps) = (&self.source, Steps::new(LearnMethod::Ssp, scales, &self.options)?);
         let reference_state = steps.reference();
         let witness = source.witness(reference_state);
         let weights = if witness.is_empty() { source.weights(reference_state, observer)? } else { None };
@@ -79,7 +89,15 @@ impl Task<'_> {
         });
         let factor = |weights: &[f64]| 1.0 - 1.0 / extremes(weights.iter().copied())[1];
         let contraction = weights.map(|weights| Contraction { factor: factor(&weights), weights });
-        Ok(ShortestPath { reference_state, witness, contraction, concentration })
+        Ok(ShortestPath {
+            reference_state,
+            reference_chosen_by: chooser,
+            better_reference_state: better,
+            multichain,
+            witness,
+            contraction,
+            concentration,
+        })
     }
 }
 
@@ -88,7 +106,7 @@ impl ShortestPath {
         let (rows, options) = (rows_to_learn(&policy.problem, observer)?, policy.options());
         let source = Source { rows: &rows, ball: &policy.ball, own_rewards: None };
         let task = Task::new(source, policy.model().sense, options.learn.clone().unwrap_or_default())?;
-        task.guarantees(options.bound.confidence, observer)
+        task.guarantees(&policy.plan, options.bound.confidence, observer)
     }
 }
 
@@ -98,8 +116,11 @@ impl MdpModel {
         options.bound.validate()?;
         let (mdp, ball) = (&self.mdp, Balls::fixed(&[1.0]));
         let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
-        Task::new(source, mdp.sense(), self.learn_options(options)?)?
-            .guarantees(options.bound.confidence, observer)
+        Task::new(source, mdp.sense(), self.learn_options(options)?)?.guarantees(
+            &mdp.plan(Criterion::Average, &options.solve, observer)?,
+            options.bound.confidence,
+            observer,
+        )
     }
 }
 
@@ -122,15 +143,15 @@ mod tests {
 
     #[test]
     fn a_forest_burns_to_its_first_age_but_can_be_kept_from_its_last() {
-        let (forest, ball) = (examples::forest(3).unwrap(), Balls::fixed(&[1.0]));
-        let first = task(&forest, &ball, 0, 1000).guarantees(0.95, &Silent).unwrap();
+        let forest = examples::forest(3).unwrap();
+        let first = promised(&forest, 0, 1000);
         // Waiting, a fire comes after ten steps on average; cutting returns at once.
         let Contraction { factor, weights } = first.contraction.unwrap();
         assert!(first.witness.is_empty() && (factor - 0.9).abs() < 1e-9);
         assert!(
             weights.iter().zip([10.0, 1.0].iter().cycle()).all(|(found, exact)| (found - exact).abs() < 1e-8)
         );
-        let last = task(&forest, &ball, 2, 1000).guarantees(0.95, &Silent).unwrap();
+        let last = promised(&forest, 2, 1000);
         assert_eq!((last.witness, last.contraction), (vec![(0, 0), (1, 1)], None));
     }
 
@@ -138,10 +159,10 @@ mod tests {
     fn the_bounds_lie_above_every_simulated_run() {
         let (mdp, ball, updates) = (examples::random_dense(3, 2, 1).unwrap(), Balls::fixed(&[1.0]), 600_000);
         let task = task(&mdp, &ball, 0, updates);
-        let found = task.guarantees(0.95, &Silent).unwrap();
+        let found = promised(&mdp, 0, updates);
         let (weights, bounds) = (found.contraction.unwrap().weights, found.concentration.unwrap());
         let steps =
-            Steps::new(LearnMethod::Ssp, task.survey(&Silent).unwrap().scales, &task.options).unwrap();
+            Steps::new(LearnMethod::Ssp, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
         let (rows, aliases) = (&mdp.rows, Aliases::new(&mdp.rows, &mdp.own_rewards));
         for (schedule, bound) in
             [(Schedule::Synchronous, bounds.synchronous), (Schedule::Trajectory, bounds.trajectory.unwrap())]
@@ -177,11 +198,12 @@ mod tests {
             println!("{schedule:?}: bound {bound}, worst of 20 runs {worst}");
             assert!(worst < bound, "{schedule:?}");
         }
-        let later = task_bounds(&mdp, &ball, 10_u64.pow(15));
+        let later = promised(&mdp, 0, 10_u64.pow(15)).concentration.unwrap();
         assert!(later.synchronous < bounds.synchronous / 10.0 && later.trajectory < bounds.trajectory);
     }
 
-    fn task_bounds(mdp: &Mdp, ball: &Balls, updates: u64) -> Concentration {
-        task(mdp, ball, 0, updates).guarantees(0.95, &Silent).unwrap().concentration.unwrap()
+    fn promised(mdp: &Mdp, reference: u64, updates: u64) -> ShortestPath {
+        let exact = mdp.plan(Criterion::Average, &Default::default(), &Silent).unwrap();
+        task(mdp, &Balls::fixed(&[1.0]), reference, updates).guarantees(&exact, 0.95, &Silent).unwrap()
     }
 }

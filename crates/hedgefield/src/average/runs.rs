@@ -8,7 +8,7 @@ use super::interval::{exact_certificate, greedy};
 use super::sampler::{Shocks, extremes};
 use super::schedule::{Run, TOGETHER, Tour};
 use super::survey::{Survey, survey};
-use super::{GainLearner, Sampler, Source, Steps, sampled_certificate};
+use super::{Chooser, GainLearner, Sampler, Source, Steps, sampled_certificate};
 use crate::error::{Error, Result};
 use crate::learning::Effort;
 use crate::options::{LearnMethod, LearnOptions, Schedule, SolveOptions};
@@ -36,6 +36,11 @@ const UPDATES_PER_TICK: u64 = 1 << 18;
 pub struct GainLearning {
     /// The method, its reference state and its steps.
     pub steps: Steps,
+    /// What chose the reference state.
+    #[serde(default)]
+    pub reference_chosen_by: Chooser,
+    /// If the exact policy leaves the user's reference for good, a state that it keeps visiting.
+    pub better_reference_state: Option<usize>,
     /// The order of the updates.
     pub schedule: Schedule,
     /// Along a trajectory, the chance of a random action.
@@ -135,7 +140,7 @@ pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
 /// A table, and how to learn on it.
 pub(crate) struct Task<'a> {
     pub(super) source: Source<'a>,
-    sense: Sense,
+    pub(super) sense: Sense,
     pub(super) options: LearnOptions,
     pub(super) effort: Effort,
     /// Each state's number of pairs.
@@ -166,15 +171,15 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// Runs the pilot, which settles the reference state and the scales of the steps.
-    pub fn survey(&self, observer: &dyn Observer) -> Result<Survey> {
+    /// Runs the pilot, which settles the reference state and the scales of the steps. `exact` vets the reference.
+    pub fn survey(&self, exact: Option<&Plan>, observer: &dyn Observer) -> Result<Survey> {
         match &self.aliases {
-            Some(aliases) => survey(self, aliases.sampler(), &Quiet(observer)),
-            None => survey(self, Shocks::new(&self.source), &Quiet(observer)),
+            Some(aliases) => survey(self, aliases.sampler(), exact, &Quiet(observer)),
+            None => survey(self, Shocks::new(&self.source), exact, &Quiet(observer)),
         }
     }
 
-    /// Learns with each method, once for each seed. `exact` serves only to measure the errors.
+    /// Learns with each method, once for each seed. `exact` only vets the reference state and measures the errors.
     pub fn learn(
         &self,
         methods: &[LearnMethod],
@@ -206,13 +211,15 @@ impl<'a> Task<'a> {
             "learning",
             Some(self.effort.updates.saturating_mul((seeds.len() * methods.len()) as u64)),
         );
-        let Survey { scales, restart } = self.survey(observer)?;
+        let Survey { scales, restart, chooser, better } = self.survey(Some(exact), observer)?;
         let together = (seeds.len() / rayon::current_num_threads()).clamp(1, TOGETHER);
         let own_rewards = self.source.own_rewards.filter(|_| schedule.walks());
         let joint = own_rewards.and_then(|own_rewards| Joint::new(self.source.rows, own_rewards));
         let blank = |&method: &LearnMethod| {
             Ok(GainLearning {
                 steps: Steps::new(method, scales.clone(), &self.options)?,
+                reference_chosen_by: chooser,
+                better_reference_state: better.filter(|_| method == LearnMethod::Ssp),
                 schedule,
                 exploration: self.tour(restart).exploration,
                 restart,

@@ -130,6 +130,16 @@ impl<'a> Shocks<'a> {
         self.ball.of_pair(self.rows, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
 
+    /// Where a pair may lead under its worst law.
+    pub fn worst_successors(&mut self, pair: usize, values: &[f64]) -> Vec<usize> {
+        self.worst(pair, values);
+        let entries = (0..self.law.len()).filter(|&shock| self.law[shock] > 0.0).flat_map(|shock| {
+            let (successors, weights) = self.rows.entries(pair, shock);
+            successors.iter().zip(weights)
+        });
+        entries.filter(|(_, weight)| **weight > 0.0).map(|(&to, _)| to as usize).collect()
+    }
+
     /// A shock from `law`, and one corner of the cell that it leads to.
     #[inline]
     fn draw(&self, law: &[f64], pair: usize, bits: u64) -> (usize, usize) {

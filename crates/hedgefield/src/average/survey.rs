@@ -1,14 +1,16 @@
-//! The defaults, from samples alone: a short pilot run of RVI Q-learning, and walks with its policy.
+//! The defaults: a short pilot run of RVI Q-learning, and walks with its policy. The exact plan only vets
+//! the reference state.
 //!
 //! The pilot has a seed of its own, so every run shares its findings. No run starts from its Q or its gain.
 
 use super::learner::{check_reference, first_highest};
 use super::sampler::{extremes, pick};
 use super::schedule::{Random, Run, Tour};
-use super::{GainLearner, Sampler, Scales, Steps, Task};
+use super::{Chooser, GainLearner, Sampler, Scales, Steps, Task};
 use crate::error::Result;
 use crate::options::{LearnMethod, LearnOptions, Schedule};
 use crate::progress::Observer;
+use crate::solve::Plan;
 
 /// The pilot makes one update for so many of a run's, and each walk as many steps, within these limits.
 const PILOT_SHARE: u64 = 10;
@@ -26,9 +28,17 @@ pub(crate) struct Survey {
     pub scales: Scales,
     /// The chance of a restart at each step of a trajectory.
     pub restart: f64,
+    pub chooser: Chooser,
+    /// A state that the exact policy keeps visiting, if it leaves the user's reference for good.
+    pub better: Option<usize>,
 }
 
-pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Observer) -> Result<Survey> {
+pub(super) fn survey<S: Sampler>(
+    task: &Task,
+    mut sampler: S,
+    exact: Option<&Plan>,
+    observer: &dyn Observer,
+) -> Result<Survey> {
     let (options, states, pairs) = (&task.options, task.actions.len(), task.owners.len());
     let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
     given.map_or(Ok(()), |state| check_reference(state, states))?;
@@ -57,8 +67,23 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
     let [mut pilot] = pilot;
 
     let length = updates.clamp(WALK_STEPS[0], WALK_STEPS[1]).max(50 * states as u64);
-    let shares = walk(&mut pilot, None, length);
+    let best: Vec<usize> = (0..states).map(|state| pilot.choose(state, 0.0)).collect();
+    let (values, start) = (pilot.learner.onward().to_vec(), pick(pilot.random.next_u64(), states).0);
+    let mut shares = walk(&mut pilot, start, length, follow(&best, &values));
     scales.reference = given.unwrap_or_else(|| first_highest(shares.iter().copied()));
+    let (mut chooser, mut better) = (if given.is_some() { Chooser::User } else { Chooser::Pilot }, None);
+    if let Some(exact) = exact {
+        let best = task.source.best_pairs(exact);
+        let recurrent = task.source.recurrent_from(scales.reference, &best, &exact.values);
+        if recurrent != scales.reference {
+            let settled = walk(&mut pilot, recurrent, length, follow(&best, &exact.values));
+            let busiest = first_highest(settled.iter().copied());
+            match given {
+                Some(_) => better = Some(busiest),
+                None => (scales.reference, shares, chooser) = (busiest, settled, Chooser::Model),
+            }
+        }
+    }
     // A reference that the walk missed says nothing of the time scale; the number of states stands in.
     let share = shares[scales.reference];
     scales.return_time = if share > 0.0 { share.recip().max(1.0) } else { states as f64 };
@@ -72,34 +97,37 @@ pub(super) fn survey<S: Sampler>(task: &Task, mut sampler: S, observer: &dyn Obs
         }
         let (exploration, updates) = (task.tour(0.0).exploration, task.effort.updates as f64);
         let needed = FEWEST_VISITS.min(sweeps / 20.0);
-        let shares = walk(&mut pilot, Some(exploration), length);
+        let shares = walk(&mut pilot, 0, length, |pilot, state, bits| {
+            let pair = pilot.choose(state, exploration);
+            pilot.sampler.sample(pair, bits).next as usize
+        });
         let starved =
             |(share, &actions): (&f64, &usize)| share * updates * exploration < needed * actions as f64;
         if shares.iter().zip(&task.actions).any(starved) { RESTART } else { 0.0 }
     });
-    Ok(Survey { scales, restart })
+    Ok(Survey { scales, restart, chooser, better })
 }
 
 /// The share of its time that a walk spends in each state, once it has settled.
-///
-/// It explores as a learner would, from state 0; or, with `None`, follows the policy under the worst law.
-fn walk<S: Sampler>(pilot: &mut Run<S>, exploration: Option<f64>, length: u64) -> Vec<f64> {
+fn walk<S: Sampler>(
+    pilot: &mut Run<S>,
+    mut state: usize,
+    length: u64,
+    step: impl Fn(&mut Run<S>, usize, u64) -> usize,
+) -> Vec<f64> {
     let states = pilot.learner.states();
     let (mut shares, counted) = (vec![0.0; states], length - length / 4);
-    let best: Vec<usize> = (0..states).map(|state| pilot.choose(state, 0.0)).collect();
-    let mut state = if exploration.is_some() { 0 } else { pick(pilot.random.next_u64(), states).0 };
     for left in (0..length).rev() {
         let bits = pilot.random.next_u64();
-        state = match exploration {
-            Some(exploration) => {
-                let pair = pilot.choose(state, exploration);
-                pilot.sampler.sample(pair, bits).next as usize
-            }
-            None => pilot.sampler.follow(best[state], pilot.learner.onward(), bits),
-        };
+        state = step(pilot, state, bits);
         shares[state] += if left < counted { (counted as f64).recip() } else { 0.0 };
     }
     shares
+}
+
+/// A step that takes each state's pair, under the worst law for `values`.
+fn follow<S: Sampler>(pairs: &[usize], values: &[f64]) -> impl Fn(&mut Run<S>, usize, u64) -> usize {
+    move |pilot, state, bits| pilot.sampler.follow(pairs[state], values, bits)
 }
 
 /// The span of the relative values over that of the policy's rewards: the steps it takes to build up.

@@ -8,6 +8,9 @@ use crate::error::{Error, Result};
 /// How far rounding may take a next population outside the simplex.
 const SLACK: f64 = 1e-9;
 
+/// A sum that misses by less than this may come from single precision.
+const SINGLE_SLACK: f64 = 1e-6;
+
 /// A model with the space to step it in: fill `batch`, call `run`, read `step`.
 pub(crate) struct Stepper<'a> {
     model: &'a Model,
@@ -65,7 +68,11 @@ impl<'a> Stepper<'a> {
         let inside =
             |case: usize| (self.totals[case] - 1.0).abs() <= SLACK && next(case).all(|x| x >= -SLACK);
         let case = (0..self.batch.len()).find(|&case| !inside(case)).unwrap_or(0);
-        let problem = format!("the next population is {:?} {}", next(case).collect::<Vec<_>>(), place(case));
-        Error::invalid("step", problem, "return shares that are 0 or more and sum to 1")
+        let (shares, total): (Vec<_>, _) = (next(case).collect(), self.totals[case]);
+        let problem = format!("the next population is {shares:?}, with a sum of {total}, {}", place(case));
+        let rounded = (SLACK..SINGLE_SLACK).contains(&(total - 1.0).abs());
+        let precision = if rounded { "; compute in float64, as float32 is too coarse" } else { "" };
+        let mend = format!("return shares that are 0 or more and sum to 1 within {SLACK:e}{precision}");
+        Error::invalid("step", problem, mend)
     }
 }
