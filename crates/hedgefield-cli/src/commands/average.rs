@@ -116,9 +116,10 @@ fn is_vetoed(learning: &GainLearning) -> bool {
 }
 
 fn label_references(job: &MdpJob, learning: &GainLearning, fields: &mut Value) {
-    let label = |state| mdp::label(&job.model().states, state);
-    fields["reference_state"] = label(learning.steps.reference());
-    fields["better_reference_state"] = json!(learning.better_reference_state.map(label));
+    let states = &job.model().states;
+    fields["reference_state"] = mdp::label(states, learning.steps.reference());
+    fields["better_reference_state"] =
+        json!(learning.better_reference_state.map(|state| mdp::label(states, state)));
 }
 
 fn unless_converged(learning: &GainLearning) -> Result<(), Failure> {
