@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from . import _core
@@ -71,6 +71,7 @@ class Commands(ABC, Generic[PolicyT]):
         out: FilePath | None = None,
         *,
         fresh: bool = False,
+        figures: Sequence[str] = (),
         threads: int | None = None,
         progress: Progress = None,
         **changes: Any,
@@ -78,9 +79,10 @@ class Commands(ABC, Generic[PolicyT]):
         """The whole study: plans and learns for each radius, and evaluates.
 
         With `out`, its folder is kept, and a study that was stopped resumes there unless `fresh`.
+        `figures` may name "svg", "pdf" and "png". The keyword `events` is `report.events`.
         """
         with with_log(changes) as keys:
-            return study(self._for("learn", keys), [], out, fresh, threads, progress)
+            return study(self._for("learn", keys), [], out, fresh, threads, progress, figures=figures)
 
     def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
         return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self

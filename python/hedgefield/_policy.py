@@ -126,13 +126,16 @@ class Policy(AnyPolicy):
         step: int = 0,
         steps: int | None = None,
         seed: int = 0,
+        events: Mapping[str, str] | None = None,
         threads: int | None = None,
         progress: Progress = None,
     ) -> Simulation:
         """Follows the policy on the unrounded model: under the reference law, `law`, or the `adversary`.
 
         Under a horizon, `step` steps are already taken. `steps` is how many the quantile paths cover.
+        `events` maps names to conditions such as "H > beds", whose chances it counts with the model's own.
         """
+        named = [f"{name}: {condition}" for name, condition in (events or {}).items()]
         counts = {"paths": paths, "agents": agents, "step": step, "steps": steps, "seed": seed}
         options: dict[str, Any] = {
             key: whole(key, count) for key, count in counts.items() if count is not None
@@ -142,7 +145,7 @@ class Policy(AnyPolicy):
         options["last"] = _vector(last)
         options["start"] = None if start is None else self._one("start", start)
         with conditions(threads, progress) as how:
-            return Simulation._of(self._native.simulate(to_json(options), how))
+            return Simulation._of(self._native.simulate(to_json(options), named, how))
 
     def grid(self, step: int = 0) -> Grid:
         """Each grid point's shares, value and choice."""

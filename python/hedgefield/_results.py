@@ -216,8 +216,13 @@ class Study(Result):
         self.fields["files"], self._text = [], self._text.rpartition("\n\nWrote\n")[0] or self._text
         return self
 
+    @property
+    def report(self) -> str:
+        """The text of report.html."""
+        return self.contents["report.html"].decode()
+
     def to_frame(self, table: str = "profile") -> pd.DataFrame:
-        """One of its tables: `profile`, `values`, or `convergence` if it learned."""
+        """One of its tables: `profile`, `values`, `choosing`, or `convergence` if it learned."""
         if f"{table}.csv" not in self.contents:
             tables = [name.removesuffix(".csv") for name in self.contents if name.endswith(".csv")]
             raise _core.ModelError(f"the study has no table {table!r}; it has {', '.join(tables)}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from . import _core
@@ -81,13 +81,16 @@ def study(
     progress: Progress,
     executor: Executor | None = None,
     tasks: int | None = None,
+    figures: Sequence[str] = (),
 ) -> Study:
     """Does a study's unfinished units, and writes it. If any key is swept, it is a `Sweep`."""
     if out is None:
         import tempfile
 
         with tempfile.TemporaryDirectory() as folder:
-            return study(model, swept, folder, fresh, threads, progress, executor, tasks)._without_folder()
+            return study(
+                model, swept, folder, fresh, threads, progress, executor, tasks, figures
+            )._without_folder()
     with conditions(threads, progress) as how:
         campaign = _core.Campaign(model._recipe(swept), out, fresh, how)
         for warning in campaign.warnings():
@@ -95,7 +98,7 @@ def study(
                 warn(warning, ModelWarning)
         if executor is not None:
             _share_out(campaign, campaign.tasks(tasks), executor, (model, swept, how.threads or 1), how)
-        reply = campaign.finish(how)
+        reply = campaign.finish(figures.split(",") if isinstance(figures, str) else list(figures), how)
     return (Sweep if "settings" in json.loads(reply[0]) else Study)._of(reply)._with_files()
 
 

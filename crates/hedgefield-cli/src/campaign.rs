@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use hedgefield::study::{Outcome, Outline};
+use hedgefield::study::{Briefing, Outcome, Outline};
 use hedgefield::{Error, Observer, Quiet};
-use hedgefield_model::{Setting, Settings};
+use hedgefield_model::{Loaded, Setting, Settings};
 use hedgefield_report::ledger::{self, Entry, Ledger, Roster, Shard, UnitId};
 use rayon::prelude::*;
 
+use crate::Saved;
+use crate::embed::AnyPolicy;
 use crate::failure::Failure;
 
 /// Settings that need less memory than this run side by side; a larger one fills the threads by itself.
@@ -89,8 +91,9 @@ pub(crate) fn check(settings: &Settings, observer: &dyn Observer) -> Result<(Ros
             }
         })?);
     }
-    let roster =
+    let mut roster =
         Roster::new(settings.sweep.keys(), entries).map_err(|error| settings.first.explain(error))?;
+    roster.about = crate::about::about(settings);
     Ok((roster, warnings))
 }
 
@@ -123,16 +126,29 @@ fn work(
     let inner = if several { &quiet } else { observer };
     observer.begin("sweeping", Some(count(units) as u64));
     let one = |((index, units), outline): (&(usize, Vec<usize>), &Outline)| {
-        let keep = |unit, outcome| {
-            observer.advance(several.into());
-            keep((*index, unit), outcome)
-        };
-        with_setting(settings, *index, |setting| setting.subject().work(outline, units, inner, &keep))
+        let mut outline = outline.clone();
+        outline.briefs = settings.sweep.keys().is_empty();
+        with_setting(settings, *index, |setting| {
+            setting.subject().work(&outline, units, inner, &|unit, mut outcome| {
+                if let (Some(briefing), Setting::Population(loaded)) = (outcome.briefing_mut(), setting) {
+                    store_policy(briefing, loaded);
+                }
+                observer.advance(several.into());
+                keep((*index, unit), outcome)
+            })
+        })
     };
     match outlines.iter().all(|outline| outline.bytes < SMALL_BYTES) {
         true => units.par_iter().zip(outlines).with_max_len(1).try_for_each(one),
         false => units.iter().zip(outlines).try_for_each(one),
     }
+}
+
+/// Turns a briefing's policy into its file, which then travels with the unit.
+fn store_policy(briefing: &mut Briefing, loaded: &Loaded) {
+    let Some(policy) = briefing.policy.0.take() else { return };
+    let saved = AnyPolicy::Population(Saved { policy, loaded: loaded.clone() }.into());
+    saved.write(&mut briefing.stored_policy).expect("a policy can be written to memory");
 }
 
 /// Calls `task` on a setting, and says in any error which setting that was.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use hedgefield::mdp::{Mdp, MdpModel, MdpSolution};
 use hedgefield::{Observer, SimulateOptions};
 use hedgefield_model::{Calibrated, Loaded, LoadedMdp};
-use hedgefield_report::{Draft, Fault, read_mdp_policy, write_mdp_policy, write_policy};
+use hedgefield_report::{Draft, Fault, Format, read_mdp_policy, write_mdp_policy, write_policy};
 use serde_json::Value;
 
 use crate::answer::Form;
@@ -79,8 +79,8 @@ impl AnyModel {
 
 impl Campaign {
     /// `hedgefield run`, from where this study stands.
-    pub fn run(self, watcher: Watcher) -> Result<Answer, Failure> {
-        Form::capture(|form| run::answer(self, Workers::Lent(watcher), form))
+    pub fn run(self, figures: &[Format], watcher: Watcher) -> Result<Answer, Failure> {
+        Form::capture(|form| run::answer(self, Workers::Lent(watcher), form, figures))
     }
 }
 
@@ -138,8 +138,15 @@ impl Saved {
     }
 
     /// `hedgefield simulate`.
-    pub fn simulate(&self, options: &SimulateOptions, watcher: Watcher) -> Result<Answer, Failure> {
-        Form::capture(|form| simulate::answer(&self.job(watcher), &self.policy, form, options, None, None))
+    pub fn simulate(
+        &self,
+        options: &SimulateOptions,
+        events: &[String],
+        watcher: Watcher,
+    ) -> Result<Answer, Failure> {
+        Form::capture(|form| {
+            simulate::answer(&self.job(watcher), &self.policy, form, options, events, None, None)
+        })
     }
 }
 

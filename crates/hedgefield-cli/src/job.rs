@@ -61,9 +61,11 @@ impl ModelArguments {
     }
 
     /// Reads either kind of model, for each setting of its own sweep and of `swept`.
-    pub fn settings(&self, swept: &[String]) -> Result<(Settings, Workers), Failure> {
-        let (pool, path, edits) = (self.threads.pool()?, &self.model, &self.edits.0);
-        let settings = pool.install(|| Settings::open(path, edits, swept))?;
+    pub fn settings(&self, swept: &[String], events: &[String]) -> Result<(Settings, Workers), Failure> {
+        let (pool, path) = (self.threads.pool()?, &self.model);
+        let edits: Vec<_> =
+            self.edits.0.iter().cloned().chain(events.iter().cloned().map(Edit::Event)).collect();
+        let settings = pool.install(|| Settings::open(path, &edits, swept))?;
         progress::catch_ctrl_c();
         Ok((settings, Workers::Own(pool)))
     }

@@ -1,5 +1,6 @@
 //! The `hedgefield` command, as a function that any front end can call.
 
+mod about;
 mod answer;
 mod campaign;
 mod commands;

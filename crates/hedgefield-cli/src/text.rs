@@ -2,30 +2,14 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 use hedgefield_report::Summary;
+pub use hedgefield_report::words::{bound, digits_to, rounded};
 
 /// Nothing larger is shown as 0, however loose its error bound.
 const NOISE: f64 = 1e-9;
 
-/// A number to so many significant digits.
-pub fn rounded(value: f64, digits: usize) -> String {
-    let power = value.abs().log10().floor();
-    if value == 0.0 {
-        "0".into()
-    } else if (-4.0..12.0).contains(&power) {
-        format!("{value:.*}", (digits as f64 - 1.0 - power).max(0.0) as usize)
-    } else {
-        format!("{value:.*e}", digits - 1)
-    }
-}
-
 /// A reward or a cost.
 pub fn value(value: f64) -> String {
     rounded(value, 7)
-}
-
-/// How many significant digits of `value` reach the first digit of `error`, up to all that it has.
-pub fn digits_to(value: f64, error: f64) -> usize {
-    (value.abs().log10().floor() - error.log10().floor() + 1.0).clamp(0.0, f64::DIGITS.into()) as usize
 }
 
 /// A value known to within `bound`. Rounding noise around 0 reads as 0, and a large value keeps up to five
@@ -39,16 +23,6 @@ pub fn value_within(known: f64, bound: f64) -> String {
 pub fn mean(values: &Summary) -> String {
     let error = values.standard_error().map(|error| format!(" (mean; standard error {})", rounded(error, 2)));
     value(values.mean()) + &error.unwrap_or_default()
-}
-
-/// An error bound, rounded up so that it still holds.
-pub fn bound(bound: f64) -> String {
-    let nearest = format!("{bound:.1e}");
-    match nearest.parse::<f64>() {
-        Ok(0.0) => "0".into(),
-        Ok(shown) if shown < bound => format!("{:.1e}", shown + 10f64.powf(bound.log10().floor() - 1.0)),
-        _ => nearest,
-    }
 }
 
 /// A whole number, with its thousands set apart.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hedgefield::population::{Allowed, Criterion, Dynamics, Law, Sense, Shock, Space};
 use hedgefield::{Model, Options};
 
-use crate::compile::compile;
+use crate::compile::{compile, events};
 use crate::diagnostic::{Problem, Result};
 use crate::rules::{Rules, Setting, position};
 use crate::shapes::{Names, Point};
@@ -19,6 +19,17 @@ pub trait Code {
 
     /// The dynamics, for a model's sizes, shock and named parameters.
     fn dynamics(&self, sizes: [usize; 2], shock: &Shock, parameters: &[(String, f64)]) -> Arc<dyn Dynamics>;
+}
+
+/// A model that is built already lends its own.
+impl Code for Model {
+    fn sense(&self) -> Sense {
+        self.sense
+    }
+
+    fn dynamics(&self, _: [usize; 2], _: &Shock, _: &[(String, f64)]) -> Arc<dyn Dynamics> {
+        self.dynamics.clone()
+    }
 }
 
 /// The model, its options and its likely slips.
@@ -45,7 +56,8 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &setting));
         (sense, Arc::new(compile(rules, &setting)?), slips)
     };
-    let model = Model {
+    let events = events::compile(&spec, &setting)?;
+    let mut model = Model {
         criterion: criterion(&spec)?,
         start: start(&spec, &setting.states)?,
         sense,
@@ -56,6 +68,9 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         allowed: setting.allowed,
         shock,
     };
+    if let Some(events) = events {
+        model = model.watching(events);
+    }
     model.validate()?;
     let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;
     let options = Options { ambiguity, grid, solve, learn, study, bound };

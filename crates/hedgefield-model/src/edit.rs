@@ -19,6 +19,8 @@ pub enum Edit {
     Unset(String),
     /// `key=value` as in `Set`, for one setting of a sweep.
     Swept(String),
+    /// An event for `[report]`: `condition`, or `name: condition`.
+    Event(String),
 }
 
 /// Why an edit cannot be made: the place, the problem and the mend.
@@ -70,12 +72,13 @@ impl Edit {
             Self::Set(text) => format!("--set {text}"),
             Self::Unset(text) => format!("--unset {text}"),
             Self::Swept(text) => format!("sweep {text}"),
+            Self::Event(text) => format!("--event {text}"),
         }
     }
 
     /// Changes `root`. The spans of [`Edit::argument`] end at `end`.
     pub(crate) fn apply<'a>(&'a self, root: &mut DeValue<'a>, end: usize) -> Result<(), Refusal> {
-        let (Self::Set(text) | Self::Unset(text) | Self::Swept(text)) = self;
+        let (Self::Set(text) | Self::Unset(text) | Self::Swept(text) | Self::Event(text)) = self;
         let whole = Piece { text, start: end - text.len() };
         let (key, value) = match (self, text.find('=')) {
             (Self::Set(_) | Self::Swept(_), Some(at)) => {
@@ -85,6 +88,21 @@ impl Edit {
                 return whole.refuse("there is no value to set", "write key=value");
             }
             (Self::Unset(_), _) => (whole, None),
+            (Self::Event(_), _) => {
+                let colon = text.rfind(':');
+                let (name, condition) = (
+                    whole.slice(0..colon.unwrap_or(text.len())),
+                    whole.slice(colon.map_or(0, |at| at + 1)..text.len()),
+                );
+                if name.text.is_empty() || condition.text.is_empty() {
+                    return whole.refuse(
+                        "this is not an event",
+                        "write a condition, as in 'H > beds' or 'Overflow: H > beds'",
+                    );
+                }
+                let [report, events] = ["report", "events"].map(|text| Piece { text, start: whole.start });
+                return change(root, &[report, events, name], Some(condition.string()));
+            }
         };
         let path = key.split('.');
         if path.len() > MAX_PARTS || path.iter().any(|part| part.text.is_empty()) {

@@ -92,6 +92,7 @@ impl Rules {
                 Motion::Next(next)
             }
         };
+        crate::compile::events::read(&mut scope, spec)?;
         Ok(Self { terms: scope.finish()?, sense, payoff, motion })
     }
 }

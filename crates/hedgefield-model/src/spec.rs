@@ -63,9 +63,19 @@ pub(crate) struct Spec {
     pub study: StudyOptions,
     #[serde(default)]
     pub bound: BoundOptions,
+    #[serde(default)]
+    pub report: Report,
     /// The dotted keys that edits have added.
     #[serde(skip)]
     pub added: Vec<String>,
+}
+
+/// What simulations and the report tell.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Report {
+    /// Names, each with a condition such as "H > beds". Simulations give the chance that it ever holds.
+    pub events: Entries<String>,
 }
 
 /// A random value with finitely many outcomes.

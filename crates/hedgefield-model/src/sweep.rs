@@ -111,6 +111,11 @@ impl Sweep {
         self.0.iter().map(|(key, _)| key.clone()).collect()
     }
 
+    /// Each key with its values, as `--sweep` takes them.
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(key, values)| format!("{key}={}", values.join(",")))
+    }
+
     /// The number of settings: 1 if nothing is swept.
     pub fn count(&self) -> usize {
         self.0.iter().map(|(_, values)| values.len()).product()

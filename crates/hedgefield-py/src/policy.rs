@@ -144,10 +144,16 @@ impl Policy {
     }
 
     /// `options` is a JSON object of `SimulateOptions`.
-    fn simulate(&self, py: Python, options: &str, conditions: Conditions) -> PyResult<Reply> {
+    fn simulate(
+        &self,
+        py: Python,
+        options: &str,
+        events: Vec<String>,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
         let saved = self.population()?;
         let options = from_json(options)?;
-        conditions.run(py, |watcher| saved.simulate(&options, watcher).map(reply))
+        conditions.run(py, |watcher| saved.simulate(&options, &events, watcher).map(reply))
     }
 
     /// An MDP's values and actions, step after step, and its relative values.

@@ -96,9 +96,11 @@ impl OpenCampaign {
     }
 
     /// Does the units that are left, and writes the study.
-    fn finish(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
+    fn finish(&self, py: Python, figures: Vec<String>, conditions: Conditions) -> PyResult<Reply> {
+        let figures: Result<Vec<_>, _> = figures.iter().map(|name| name.parse()).collect();
+        let figures = figures.map_err(|why| exception(Failure::Usage(why)))?;
         let campaign = self.take()?;
-        conditions.run(py, |watcher| campaign.run(watcher).map(reply))
+        conditions.run(py, |watcher| campaign.run(&figures, watcher).map(reply))
     }
 }
 

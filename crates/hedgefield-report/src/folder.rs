@@ -5,21 +5,28 @@ use std::{fs, io};
 
 use hedgefield::study::{Study, Sweep};
 
-use crate::{Draft, WriteError, convergence_svg, files, profile_svg, tables, values_svg};
+use crate::{About, Draft, Format, WriteError, figure, files, page, tables};
 
-/// Each file's name, and its text if the study has something to put in it.
-type Contents = fn(&Sweep) -> Option<String>;
-const FILES: [(&str, Contents); 6] = [
-    ("values.csv", |sweep| tables::stacked(sweep, |study| Some(tables::values(study)))),
-    ("values.svg", values_svg),
-    ("profile.csv", |sweep| tables::stacked(sweep, |study| Some(tables::profile(study)))),
-    ("profile.svg", |sweep| only(sweep).map(profile_svg)),
-    ("convergence.csv", |sweep| tables::stacked(sweep, tables::convergence)),
-    ("convergence.svg", |sweep| only(sweep).and_then(convergence_svg)),
+/// Each table's name, and its text if a study has something to put in it.
+type Contents = fn(&Study) -> Option<String>;
+const TABLES: [(&str, Contents); 4] = [
+    ("values.csv", |study| Some(tables::values(study))),
+    ("profile.csv", |study| Some(tables::profile(study))),
+    ("convergence.csv", tables::convergence),
+    ("choosing.csv", tables::choosing),
 ];
 
-fn only(sweep: &Sweep) -> Option<&Study> {
-    if let [(_, study)] = &sweep.settings[..] { Some(study) } else { None }
+/// The figures that are written as SVG even if no format is asked for.
+const USUAL: [&str; 3] = ["values", "profile", "convergence"];
+
+const POLICY: &str = "policy.npz";
+const REPORT: &str = "report.html";
+
+/// The name of every file that a study can have.
+fn names() -> impl Iterator<Item = String> {
+    let figures =
+        figure::stems().flat_map(|stem| Format::ALL.map(|format| format!("{stem}.{}", format.extension())));
+    TABLES.map(|(name, _)| name).into_iter().chain([POLICY, REPORT]).map(String::from).chain(figures)
 }
 
 /// A folder that is known to be writable.
@@ -35,24 +42,53 @@ impl StudyFolder {
             )));
         }
         fs::create_dir_all(path).map_err(WriteError::at(path))?;
-        FILES.iter().try_for_each(|(name, _)| Draft::probe(&path.join(name)))?;
+        // One new file shows that any can be made.
+        let mut places = names()
+            .map(|name| path.join(name))
+            .enumerate()
+            .filter(|(index, place)| *index == 0 || place.exists() && !place.is_file());
+        places.try_for_each(|(_, place)| Draft::probe(&place))?;
         Ok(Self(path.to_owned()))
     }
 
-    /// Writes the study and returns the paths written. No earlier file is touched until every new one is
-    /// on disk. An earlier study's files that this one has no match for are removed.
-    pub fn write(&self, sweep: &Sweep) -> Result<Vec<PathBuf>, WriteError> {
-        let (mut drafts, mut written, mut stale) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, contents) in FILES {
-            let path = self.0.join(name);
-            if let Some(text) = contents(sweep) {
-                drafts.push(Draft::write(&path, |file| file.write_all(text.as_bytes()))?);
-                written.push(path);
-            } else {
-                stale.push(path);
+    /// Writes the study, with every figure in each of `formats`, and returns the paths written. No earlier file is touched until every
+    /// new one is on disk. An earlier study's files that this one has no match for are removed.
+    pub fn write(
+        &self,
+        sweep: &Sweep,
+        about: &About,
+        formats: &[Format],
+    ) -> Result<Vec<PathBuf>, WriteError> {
+        let (mut drafts, mut written, charts) = (Vec::new(), Vec::new(), figure::charts(sweep));
+        let mut add = |name: &str, fill: &dyn Fn(&mut dyn io::Write) -> io::Result<()>| {
+            written.push(self.0.join(name));
+            Draft::write(&self.0.join(name), fill).map(|draft| drafts.push(draft))
+        };
+        for (name, table) in TABLES {
+            if let Some(text) = tables::stacked(sweep, table) {
+                add(name, &|file| file.write_all(text.as_bytes()))?;
             }
         }
-        stale.iter().try_for_each(|path| files::remove(path))?;
+        for (stem, chart) in &charts {
+            let wanted = |format: &Format| {
+                formats.contains(format)
+                    || (formats.is_empty() && *format == Format::Svg && USUAL.contains(&&**stem))
+            };
+            for format in Format::ALL.into_iter().filter(wanted) {
+                add(&format!("{stem}.{}", format.extension()), &|file| {
+                    file.write_all(&figure::file(chart, format)?)
+                })?;
+            }
+        }
+        let briefing = sweep.settings.first().and_then(|(_, study)| study.briefing());
+        if let Some(briefing) = briefing.filter(|briefing| !briefing.stored_policy.is_empty()) {
+            add(POLICY, &|file| file.write_all(&briefing.stored_policy))?;
+        }
+        add(REPORT, &|file| file.write_all(page::render(sweep, about, &charts).as_bytes()))?;
+        names()
+            .map(|name| self.0.join(name))
+            .filter(|path| !written.contains(path))
+            .try_for_each(|path| files::remove(&path))?;
         drafts.into_iter().try_for_each(Draft::replace)?;
         Ok(written)
     }

@@ -1,4 +1,4 @@
-//! Hedgefield's results as files: saved policies, CSV tables and SVG figures, each written whole or not at all.
+//! Hedgefield's results as files: saved policies, CSV tables, figures and the HTML report, each written whole or not at all.
 
 mod archive;
 mod figure;
@@ -7,14 +7,17 @@ mod folder;
 pub mod ledger;
 mod log_table;
 mod mdp_tables;
+mod page;
 mod summary;
 mod tables;
+pub mod words;
 
 pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_policy};
-pub use figure::{convergence_svg, profile_svg, values_svg};
+pub use figure::{Format, convergence_svg, profile_svg, values_svg};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use log_table::write_log;
 pub use mdp_tables::{write_mdp, write_mdp_policy_table};
+pub use page::{About, report_html};
 pub use summary::Summary;
 pub use tables::{write_paths_table, write_policy_table};

@@ -59,6 +59,25 @@ pub(crate) fn values(study: &Study) -> String {
     text
 }
 
+/// Each radius's price and protection, and whether today's decision differs from the row above's.
+pub(crate) fn choosing(study: &Study) -> Option<String> {
+    let choosing = study.choosing()?;
+    let mut text = String::from(
+        "radius,basis,reference_value,reference_error,price,price_error,adverse_value,adverse_error,protection,protection_error,decision_changes\n",
+    );
+    let basis = if choosing.simulated { "simulated" } else { "grid" };
+    for (row, offer) in choosing.offers.iter().enumerate() {
+        let cells = [Some(offer.reference), Some(offer.price), offer.adverse, offer.protection].map(|cell| {
+            cell.map_or(",".into(), |cell| format!("{},{}", Number(cell.value), Number(cell.standard_error)))
+        });
+        let above = &choosing.offers[row.saturating_sub(1)];
+        let changes =
+            offer.decision.as_ref().map_or(String::new(), |_| (offer.decision != above.decision).to_string());
+        text += &format!("{},{basis},{},{changes}\n", Number(offer.radius), cells.join(","));
+    }
+    Some(text)
+}
+
 /// Each policy's value under each drift: the exact rows, then the learned ones.
 pub(crate) fn profile(study: &Study) -> String {
     let exact = study.radii.iter().map(|part| ("exact", part.radius, String::new(), &part.profile));

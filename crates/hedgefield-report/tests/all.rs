@@ -28,6 +28,8 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
             audit: hedgefield::Audit::None,
             runs,
             comparison: Vec::new(),
+            stance: Default::default(),
+            briefing: None,
         }
     };
     let radii = radii.iter().map(part).collect();
@@ -44,7 +46,10 @@ fn names(folder: &std::path::Path) -> Vec<String> {
 #[test]
 fn tables_hold_every_number_exactly() {
     let folder = tempfile::tempdir().unwrap();
-    StudyFolder::prepare(folder.path()).unwrap().write(&study(&[0.1], &[0.0, 0.2], 1, 1.0).into()).unwrap();
+    StudyFolder::prepare(folder.path())
+        .unwrap()
+        .write(&study(&[0.1], &[0.0, 0.2], 1, 1.0).into(), &Default::default(), &[])
+        .unwrap();
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
     assert_eq!(
         read("profile.csv"),
@@ -62,22 +67,28 @@ fn a_study_without_learning_removes_earlier_learning_files_only() {
     let root = tempfile::tempdir().unwrap();
     let folder = StudyFolder::prepare(root.path()).unwrap();
     fs::write(root.path().join("notes.txt"), "mine").unwrap();
-    assert_eq!(folder.write(&study(&[0.0, 1.0], &[0.0], 2, 1.0).into()).unwrap().len(), 5);
-    folder.write(&study(&[0.0, 1.0], &[0.0], 0, 1.0).into()).unwrap();
-    assert_eq!(names(root.path()), ["notes.txt", "profile.csv", "profile.svg", "values.csv"]);
+    assert_eq!(
+        folder.write(&study(&[0.0, 1.0], &[0.0], 2, 1.0).into(), &Default::default(), &[]).unwrap().len(),
+        6
+    );
+    folder.write(&study(&[0.0, 1.0], &[0.0], 0, 1.0).into(), &Default::default(), &[]).unwrap();
+    assert_eq!(names(root.path()), ["notes.txt", "profile.csv", "profile.svg", "report.html", "values.csv"]);
 }
 
 #[test]
 fn a_failure_at_the_last_file_leaves_the_earlier_study_whole() {
     let root = tempfile::tempdir().unwrap();
     let folder = StudyFolder::prepare(root.path()).unwrap();
-    folder.write(&study(&[0.0], &[0.0], 0, 1.0).into()).unwrap();
+    folder.write(&study(&[0.0], &[0.0], 0, 1.0).into(), &Default::default(), &[]).unwrap();
     let before = fs::read(root.path().join("profile.csv")).unwrap();
     fs::create_dir(root.path().join("convergence.svg")).unwrap();
-    let error = folder.write(&study(&[0.5], &[0.0], 2, 1.0).into()).unwrap_err();
+    let error = folder.write(&study(&[0.5], &[0.0], 2, 1.0).into(), &Default::default(), &[]).unwrap_err();
     assert!(error.to_string().contains("convergence.svg"), "{error}");
     assert_eq!(fs::read(root.path().join("profile.csv")).unwrap(), before);
-    assert_eq!(names(root.path()), ["convergence.svg", "profile.csv", "profile.svg", "values.csv"]);
+    assert_eq!(
+        names(root.path()),
+        ["convergence.svg", "profile.csv", "profile.svg", "report.html", "values.csv"]
+    );
 }
 
 #[test]

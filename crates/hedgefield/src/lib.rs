@@ -82,7 +82,7 @@ mod table;
 
 pub use bound::bound;
 pub use error::{Error, Result, checked_law};
-pub use evaluate::{Audit, Band, SimulateOptions, Simulation, Yardstick, simulate};
+pub use evaluate::{Audit, Band, Chance, SimulateOptions, Simulation, Yardstick, simulate};
 pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
 pub use learning::{Effort, LearnedRun, Learning, learn};

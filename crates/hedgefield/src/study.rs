@@ -1,5 +1,8 @@
 //! The whole study: plan and learn for each radius, then evaluate under drifting laws.
 
+mod briefing;
+mod choosing;
+mod map;
 mod population;
 mod units;
 
@@ -13,6 +16,9 @@ use crate::learning::Effort;
 use crate::options::Options;
 use crate::population::{Model, Sense};
 use crate::progress::Observer;
+pub use briefing::{Briefing, Held, Outlook, criterion_words};
+pub use choosing::{Choosing, Measured, Offer, Stance, Switch};
+pub use map::{Layer, PolicyMap};
 pub use units::{Keep, Outcome, Outline, Subject};
 pub(crate) use units::{Lesson, Piece, Work};
 
@@ -59,6 +65,19 @@ pub struct RadiusStudy {
     pub runs: Vec<StudyRun>,
     /// Under the average criterion, what SSP and RVI learned. `runs` then repeats those of `learn.method`.
     pub comparison: Vec<GainLearning>,
+    /// Its part in [`Study::choosing`].
+    #[serde(default)]
+    pub stance: Stance,
+    /// One radius of a study carries [`Study::briefing`].
+    #[serde(default)]
+    pub briefing: Option<Box<Briefing>>,
+}
+
+impl Study {
+    /// The plan for the model's own radius, explained. An MDP's study has none, nor has a setting of a sweep.
+    pub fn briefing(&self) -> Option<&Briefing> {
+        self.radii.iter().find_map(|part| part.briefing.as_deref())
+    }
 }
 
 /// One learning run in a [`Study`].

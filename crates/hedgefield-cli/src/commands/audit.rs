@@ -2,9 +2,10 @@
 
 use hedgefield::options::Projection;
 use hedgefield::{Audit, Model, Options, Yardstick};
+use hedgefield_report::words;
 use serde_json::{Value, json};
 
-use super::solve::{mixture, named};
+use super::solve::named;
 use crate::text;
 
 /// A line to go under a table of [`cells`].
@@ -23,16 +24,6 @@ pub fn estimate(value: f64, error: f64) -> String {
 }
 
 pub fn constant_fact(model: &Model, constant: &Yardstick) -> (&'static str, String) {
-    let laws = constant.policy.chunks(model.actions.count());
-    let laws: Vec<_> = laws.map(|law| mixture(&model.actions.names, law)).collect();
-    // The commonest law is given once, for all the states that share it.
-    let uses = |law: &String| laws.iter().filter(|other| *other == law).count();
-    let common = laws.iter().max_by_key(|law| uses(law)).filter(|law| uses(law) > 1);
-    let own = model.states.names.iter().zip(&laws).filter(|(_, law)| Some(*law) != common);
-    let mut parts: Vec<_> = own.map(|(state, law)| format!("{state}: {law}")).collect();
-    parts
-        .extend(common.map(|law| format!("{}: {law}", if parts.is_empty() { "everyone" } else { "others" })));
-
     let lead = estimate(constant.advantage.abs(), constant.advantage_error);
     let noise = 2.0 * constant.advantage_error + 1e-12 * constant.value.abs();
     let comparison = match constant.advantage {
@@ -46,7 +37,7 @@ pub fn constant_fact(model: &Model, constant: &Yardstick) -> (&'static str, Stri
         format!(
             "{}, with {}\n{comparison}",
             estimate(constant.value, constant.standard_error),
-            parts.join("; ")
+            words::policy(&model.states.names, &model.actions.names, &constant.policy)
         ),
     )
 }

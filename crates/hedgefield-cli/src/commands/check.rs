@@ -10,7 +10,7 @@ use crate::job::{AnyJob, Job, ModelArguments, warn};
 use crate::{campaign, mdp, text};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
-    let (settings, workers) = arguments.settings(&[])?;
+    let (settings, workers) = arguments.settings(&[], &[])?;
     if !settings.sweep.keys().is_empty() {
         workers.run(|observer| campaign::check(&settings, observer))?;
     }

@@ -6,6 +6,7 @@ pub mod average;
 pub mod bound;
 pub mod calibrate;
 pub mod check;
+pub mod choosing;
 pub mod history;
 pub mod learn;
 mod merge;

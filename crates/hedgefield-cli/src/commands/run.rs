@@ -1,15 +1,15 @@
-//! `hedgefield run`: the whole study, as tables and figures in a folder.
+//! `hedgefield run`: the whole study, as tables, figures and a report in a folder.
 
 use std::path::PathBuf;
 
 use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
 use hedgefield_model::Setting;
-use hedgefield_report::Summary;
 use hedgefield_report::ledger::{Finished, Shard};
+use hedgefield_report::{Format, Summary};
 use serde_json::{Value, json};
 
-use super::{audit, learn, sweep};
+use super::{audit, choosing, learn, sweep};
 use crate::answer::Form;
 use crate::campaign::Campaign;
 use crate::failure::Failure;
@@ -33,17 +33,28 @@ pub struct Arguments {
     /// Start again, in place of resuming the folder's unfinished work
     #[arg(long)]
     fresh: bool,
+    /// Give the chance of an event, as in 'H > beds' or 'Overflow: H > beds'. It may be repeated
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    event: Vec<String>,
+    /// Write every figure of the report in these formats: svg, pdf, png
+    #[arg(long, value_name = "FORMAT,...", value_delimiter = ',')]
+    figures: Vec<Format>,
 }
 
-pub fn run(Arguments { model, out, sweep, shard, fresh }: &Arguments) -> Result<(), Failure> {
-    let (settings, workers) = model.settings(sweep)?;
+pub fn run(Arguments { model, out, sweep, shard, fresh, event, figures }: &Arguments) -> Result<(), Failure> {
+    let (settings, workers) = model.settings(sweep, event)?;
     let campaign = workers.run(|observer| Campaign::open(settings, out, *shard, *fresh, observer))?;
     campaign.warnings.iter().for_each(warn);
-    answer(campaign, workers, &model.form)
+    answer(campaign, workers, &model.form, figures)
 }
 
 /// Does a campaign's unfinished units and, unless it is a shard, writes and reports the study.
-pub fn answer(mut campaign: Campaign, workers: Workers, form: &Form) -> Result<(), Failure> {
+pub fn answer(
+    mut campaign: Campaign,
+    workers: Workers,
+    form: &Form,
+    figures: &[Format],
+) -> Result<(), Failure> {
     workers.run(|observer| campaign.work(observer))?;
     let Campaign { settings, ledger, shard, resumed, .. } = campaign;
     let (units, all) = (ledger.size(shard.unwrap_or(Shard::WHOLE)), ledger.roster().count());
@@ -57,7 +68,7 @@ pub fn answer(mut campaign: Campaign, workers: Workers, form: &Form) -> Result<(
         );
         return form.print([json!({ "shard": shard.to_string(), "study_units": all }), fields], &text);
     }
-    let Finished { sweep, files } = ledger.finish()?;
+    let Finished { sweep, files } = ledger.finish(figures)?;
     let (study, closing) = (&sweep.settings[0].1, Closing { form, note: earlier, fields, files });
     match settings.first {
         _ if !sweep.keys.is_empty() => sweep::report(&sweep, &closing),
@@ -100,7 +111,10 @@ fn report(job: &Job, study: &Study, closing: &Closing) -> Result<(), Failure> {
         "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
     });
     let (log, log_fields) = super::history::in_study(job, study).unwrap_or_default();
-    closing.print([job.subject(), fields, log_fields], &(summary(job, study, error_bound) + &log))?;
+    closing.print(
+        [job.subject(), fields, log_fields, choosing::fields(study)],
+        &(summary(job, study, error_bound) + &log + &choosing::text(study)),
+    )?;
     Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
 }
 

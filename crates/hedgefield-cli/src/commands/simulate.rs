@@ -6,7 +6,7 @@ use hedgefield::{Band, Error, Model, Policy, SimulateOptions, Simulation};
 use hedgefield_report::write_paths_table;
 use serde_json::{Value, json};
 
-use super::{act, audit};
+use super::{act, audit, choosing};
 use crate::answer::Form;
 use crate::failure::Failure;
 use crate::job::{Job, PolicyArguments};
@@ -47,6 +47,9 @@ pub struct Arguments {
     /// How many steps the quantile paths cover. The value always covers the whole run
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     steps: Option<u64>,
+    /// Give the chance of an event, as in 'H > beds' or 'Overflow: H > beds'. It may be repeated
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    event: Vec<String>,
     /// Write the quantile paths of each state's and each action's share as CSV
     #[arg(long, value_name = "FILE.csv")]
     out: Option<PathBuf>,
@@ -86,6 +89,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
                 "an MDP's policy takes only --paths, --at and --seed; leave out the rest".into(),
             ));
         };
+        if !arguments.event.is_empty() {
+            return Err(Failure::Usage("events are for population models; leave out --event".into()));
+        }
         return policy.simulate(&arguments.policy.form, &arguments.at, arguments.paths, arguments.seed);
     }
     let (job, policy) = arguments.policy.load()?;
@@ -108,7 +114,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         start,
         step,
     };
-    answer(&job, &policy, &arguments.policy.form, &options, arguments.out.as_deref(), log)
+    answer(&job, &policy, &arguments.policy.form, &options, &arguments.event, arguments.out.as_deref(), log)
 }
 
 pub fn answer(
@@ -116,9 +122,18 @@ pub fn answer(
     policy: &Policy,
     form: &Form,
     options: &SimulateOptions,
+    events: &[String],
     out: Option<&Path>,
     log: Option<(&Path, f64)>,
 ) -> Result<(), Failure> {
+    let watching;
+    let policy = if events.is_empty() {
+        policy
+    } else {
+        let loaded = job.loaded.with_events(events)?;
+        watching = job.compute(|_, _, _| Policy::restore(&loaded.model, policy.record()))?;
+        &watching
+    };
     let (model, &SimulateOptions { seed, step, agents, adversary, .. }) = (policy.model(), options);
     let simulation =
         job.compute(|_, _, observer| match hedgefield::simulate(policy, options, observer) {
@@ -145,6 +160,14 @@ pub fn answer(
     }));
     facts.push(("Grid values", saved::origin(policy.status())));
     let mut text = format!("{}\n{}\n\n{}", job.heading(), text::facts(facts), table(model, &simulation));
+    let shocks = if adversary {
+        "adversary"
+    } else if options.law.is_some() {
+        "given"
+    } else {
+        "reference"
+    };
+    text += &choosing::events_text(model.events(), &[(shocks, &simulation)]);
     if simulation.skewed {
         text += &format!(
             "\n\nThe value is UNRELIABLE: a few rare paths carry it, so it may be off by many standard errors.\n\
@@ -171,6 +194,7 @@ pub fn answer(
         "steps": simulation.steps,
         "seed": seed,
         "best_constant": audit::constant_json(model, &simulation.constant),
+        "events": choosing::events_json(model.events(), &simulation),
         "states": by_name(&model.states.names, &simulation.states),
         "actions": by_name(&model.actions.names, &simulation.actions),
     });

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hedgefield::{Model, Policy, Solution};
+pub(super) use hedgefield_report::words::mixture;
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
@@ -154,14 +155,4 @@ fn policy_text(model: &Model, policy: &Policy, error_bound: f64) -> String {
         ]
     });
     text::table(["Population", "Policy", "Value"].map(String::from).into(), 2, rows)
-}
-
-/// Shares in words: `free` or `70% free, 30% distance`.
-pub(super) fn mixture(names: &[String], shares: &[f64]) -> String {
-    let parts: Vec<_> = names.iter().zip(shares).filter(|(_, share)| **share > 0.0).collect();
-    if let [(name, _)] = parts[..] {
-        return name.clone();
-    }
-    let percent = |(name, share): (&String, &f64)| format!("{}% {name}", (share * 1e3).round() / 10.0);
-    parts.into_iter().map(percent).collect::<Vec<_>>().join(", ")
 }

@@ -35,7 +35,9 @@ fn a_horizon_is_learned_on_every_grid_whatever_the_initial_q() {
 fn a_study_evaluates_the_choices_learned_for_each_step() {
     let desk = desk();
     for grid in ["resolution=4", "max_points=9"] {
-        desk.text(&format!("run {FOUR_STEPS} --set grid.{grid} --set learn.seeds=1 --out study"));
+        desk.text(&format!(
+            "run {FOUR_STEPS} --set grid.{grid} --set learn.seeds=1 --set study.drifts=[0] --out study"
+        ));
         let profile = desk.read("study/profile.csv");
         let learned: Vec<_> = rows(&profile).into_iter().filter(|row| row[0] == "learned").collect();
         assert_eq!(learned.len(), 2);

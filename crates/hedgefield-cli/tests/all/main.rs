@@ -14,6 +14,7 @@ mod models;
 mod persistence;
 mod policies;
 mod process;
+mod report;
 mod simulation;
 mod studies;
 

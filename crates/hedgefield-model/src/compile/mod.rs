@@ -7,6 +7,7 @@
 
 mod agents;
 mod checks;
+pub(crate) mod events;
 mod graph;
 mod lower;
 mod machine;

@@ -12,7 +12,8 @@ use crate::document::Document;
 use crate::{Diagnostic, Edit, Source};
 
 /// Keys that only a population model has.
-const FOREIGN: [&str; 16] = [
+const FOREIGN: [&str; 17] = [
+    "report",
     "ambiguity",
     "radius",
     "grid",

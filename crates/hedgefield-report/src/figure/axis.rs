@@ -26,6 +26,12 @@ impl Axis {
         Self::even(label, range(values.iter().copied()), 1)
     }
 
+    /// A linear axis that ends exactly at the least and the greatest of `values`.
+    pub fn tight(label: String, values: &[f64]) -> Self {
+        let (axis, (low, high)) = (Self::linear(label, values), range(values.iter().copied()));
+        Self { ends: (axis.place(low), axis.place(high)), ..axis }
+    }
+
     /// A square-root axis that holds `values`, which are not negative. It spreads out the small ones.
     pub fn square_root(label: String, values: &[f64]) -> Self {
         Self::even(label, range(values.iter().map(|value| value.sqrt())), 2)

@@ -2,16 +2,16 @@
 
 use hedgefield::study::{RadiusStudy, Study};
 
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, draw, short};
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, short};
 use crate::Summary;
 
 /// Draws the median error and its 10–90% band for up to three radii, if the study learned.
 /// Under the average criterion it compares the two methods at one radius.
-pub fn convergence_svg(study: &Study) -> Option<String> {
-    super::gains::gains_svg(study).or_else(|| q_errors_svg(study))
+pub(super) fn chart(study: &Study) -> Option<Chart> {
+    super::gains::chart(study).or_else(|| q_errors(study))
 }
 
-fn q_errors_svg(study: &Study) -> Option<String> {
+fn q_errors(study: &Study) -> Option<Chart> {
     let shown = shown_radii(study);
     let runs = shown.first()?.runs.len();
     let errors = || shown.iter().flat_map(|part| &part.runs).flat_map(|run| run.errors.iter().copied());
@@ -56,13 +56,13 @@ fn q_errors_svg(study: &Study) -> Option<String> {
         exponent => format!("Error (w = {})", short(exponent)),
     };
     let zeros = if errors().any(|error| error == 0.0) { " (0 is drawn lowest)" } else { "" };
-    Some(draw::svg(&Chart {
+    Some(Chart {
         title: format!("{}: convergence of Q-learning", study.name),
         x: Axis::log("Updates, T".into(), &xs),
         y: Axis::log(format!("Largest error in the grid's Q{zeros}"), &ys),
         curves,
         legend: vec![("Radius".into(), colours), (heading, marks)],
-    }))
+    })
 }
 
 /// The smallest radius that was learned, the middle one and a larger one.

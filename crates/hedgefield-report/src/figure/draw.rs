@@ -1,7 +1,9 @@
-//! Turns a chart into SVG. This is the only file that knows the plotting library.
+//! Turns a chart into SVG, PDF or PNG. This is the only file that knows the plotting library.
 
 use std::sync::Arc;
 
+use kuva::backend::pdf::PdfBackend;
+use kuva::backend::png::PngBackend;
 use kuva::backend::svg::SvgBackend;
 use kuva::plot::{BandPlot, ColorMap, LinePlot, LineStyle, ScatterPlot};
 use kuva::render::layout::{ComputedLayout, Layout, TickFormat};
@@ -9,40 +11,117 @@ use kuva::render::plots::Plot;
 use kuva::render::render::{Primitive, Scene, TextAnchor, render_multiple};
 use kuva::render::theme::Theme;
 
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke};
+use super::{Axis, Chart, Curve, Format, Ink, Key, Shape, Stroke};
 
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 480.0;
+/// Within a page: the width, and the short and the usual height.
+const INLINE: (f64, f64, f64) = (440.0, 220.0, 320.0);
 const LEGEND_WIDTH: f64 = 210.0;
 const LEGEND_ROW: f64 = 20.0;
 const TEXT_SIZE: u32 = 13;
 const LINE_WIDTH: f64 = 1.7;
 const DASHES: &str = "6 4";
-const BAND_OPACITY: f64 = 0.18;
+pub(super) const BAND_OPACITY: f64 = 0.18;
 /// A solid line through no more points than this marks them, since nothing was computed in between.
 const MAX_MARKED: usize = 20;
 /// Longer titles wrap.
 const TITLE_CHARACTERS: usize = 56;
 
+/// A chart that stands alone, with its title and legend.
+fn whole(chart: &Chart) -> Scene {
+    let mut layout = layout(chart).with_width(WIDTH).with_height(HEIGHT).with_title(plain(&chart.title));
+    layout.force_margin_right = Some(LEGEND_WIDTH);
+    let (mut scene, frame) = scene(chart, layout);
+    add_legend(&mut scene, chart, frame.margin_top);
+    scene
+}
+
 pub(super) fn svg(chart: &Chart) -> String {
-    let layout = layout(chart);
+    markup(&whole(chart))
+}
+
+/// A chart for a page, which gives its title and legend as text, so that it stays legible on a phone.
+pub(crate) fn inline(chart: &Chart, short: bool) -> String {
+    let height = if short { INLINE.1 } else { INLINE.2 };
+    let mut layout = layout(chart).with_width(INLINE.0).with_height(height).with_label_size(TEXT_SIZE);
+    (layout.force_margin_right, layout.force_margin_top) = (Some(16.0), Some(10.0));
+    markup(&scene(chart, layout).0)
+}
+
+pub(crate) fn file(chart: &Chart, format: Format) -> std::io::Result<Vec<u8>> {
+    let mut scene = whole(chart);
+    if format != Format::Svg {
+        // The library carries this font, so the file doesn't depend on what is installed.
+        scene.font_family = Some("DejaVu Sans".into());
+    }
+    match format {
+        Format::Svg => Ok(markup(&scene).into_bytes()),
+        Format::Pdf => PdfBackend::new().render_scene(&scene),
+        Format::Png => PngBackend::new().with_scale(2.0).render_scene(&scene),
+    }
+    .map_err(std::io::Error::other)
+}
+
+fn markup(scene: &Scene) -> String {
+    // A view box lets a page scale the figure.
+    let root = format!(r#"<svg viewBox="0 0 {} {}" "#, scene.width, scene.height);
+    SvgBackend::new().with_pretty(true).render_scene(scene).replacen("<svg ", &root, 1)
+}
+
+fn scene(chart: &Chart, layout: Layout) -> (Scene, ComputedLayout) {
     let frame = ComputedLayout::from_layout(&layout);
     // Bands go first, so that none tints a line.
     let (bands, lines): (Vec<_>, Vec<_>) =
         chart.curves.iter().partition(|curve| matches!(curve.shape, Shape::Band(_)));
     let plots = bands.into_iter().chain(lines).flat_map(|curve| plots(chart, curve)).collect();
     let mut scene = render_multiple(plots, layout);
+    // The axes hold everything, and the library numbers its clips from a counter that the whole process shares.
+    scene.elements.retain(|element| !matches!(element, Primitive::ClipStart { .. } | Primitive::ClipEnd));
+    scene.defs.clear();
+    add_boxes_and_marks(&mut scene, chart, &frame);
     add_minor_ticks(&mut scene, chart, &frame);
-    add_legend(&mut scene, chart, frame.margin_top);
-    // A view box lets a page scale the figure.
-    let root = format!(r#"<svg viewBox="0 0 {} {}" "#, scene.width, scene.height);
-    let text = SvgBackend::new().with_pretty(true).render_scene(&scene).replacen("<svg ", &root, 1);
-    // The library numbers its clip regions across the process. Named by place, a figure is the same every time.
-    let counted =
-        text.split("<clipPath id=\"").nth(1).and_then(|rest| rest.split('"').next()).unwrap_or_default();
-    let placed = format!("clip-{:.0}-{:.0}", 100.0 * frame.margin_left, 100.0 * frame.margin_top);
-    text.replace(&format!("<clipPath id=\"{counted}\""), &format!("<clipPath id=\"{placed}\""))
-        .replace(&format!("\"url(#{counted})\""), &format!("\"url(#{placed})\""))
+    (scene, frame)
+}
+
+fn add_boxes_and_marks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
+    let pixel = |(x, y): (f64, f64)| (frame.map_x(chart.x.place(x)), frame.map_y(chart.y.place(y)));
+    let mut labelled: Vec<(f64, f64)> = Vec::new();
+    for Curve { ink, shape } in &chart.curves {
+        match shape {
+            Shape::Boxes(boxes) => scene.elements.extend(boxes.iter().map(|corners| {
+                let [(left, bottom), (right, top)] = corners.map(pixel);
+                // An outline in its own colour closes the seams between neighbours.
+                let (stroke, stroke_width) = (Some(colour(*ink).into()), Some(0.7));
+                let (width, height, fill) = (right - left, bottom - top, colour(*ink).into());
+                Primitive::Rect { x: left, y: top, width, height, fill, stroke, stroke_width, opacity: None }
+            })),
+            Shape::Mark(point, label) => {
+                let (cx, cy) = pixel(*point);
+                let (fill, stroke) = (colour(*ink).into(), Some("#ffffff".into()));
+                scene.add(Primitive::Circle {
+                    cx,
+                    cy,
+                    r: 5.0,
+                    fill,
+                    fill_opacity: None,
+                    stroke,
+                    stroke_width: Some(1.5),
+                });
+                if !label.is_empty()
+                    && labelled.iter().all(|(x, y)| (x - cx).abs() > 48.0 || (y - cy).abs() > 15.0)
+                {
+                    let left = cx > frame.width - frame.margin_right - 50.0;
+                    let (x, anchor) =
+                        if left { (cx - 4.0, TextAnchor::End) } else { (cx + 8.0, TextAnchor::Start) };
+                    let above = cy > frame.height - frame.margin_bottom - 24.0;
+                    scene.add(text((x, if above { cy - 11.0 } else { cy + 12.0 }), label, anchor, false));
+                    labelled.push((cx, cy));
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 fn layout(chart: &Chart) -> Layout {
@@ -50,28 +129,23 @@ fn layout(chart: &Chart) -> Layout {
         let axis = axis.clone();
         TickFormat::Custom(Arc::new(move |place| axis.tick(place)))
     };
-    let mut layout = Layout::new(chart.x.ends, chart.y.ends)
+    Layout::new(chart.x.ends, chart.y.ends)
         .with_theme(Theme { grid_color: "#e8e8e8".into(), ..Theme::light() })
         .with_font_family("Helvetica, Arial, DejaVu Sans, sans-serif")
-        .with_width(WIDTH)
-        .with_height(HEIGHT)
-        .with_title(plain(&chart.title))
         .with_title_size(17)
         .with_title_wrap(TITLE_CHARACTERS)
         .with_label_size(15)
         .with_tick_size(TEXT_SIZE)
-        .with_x_label(&chart.x.label)
+        .with_x_label(plain(&chart.x.label))
         .with_x_axis_min(chart.x.ends.0)
         .with_x_axis_max(chart.x.ends.1)
         .with_x_tick_step(1.0)
         .with_x_tick_format(labels(&chart.x))
-        .with_y_label(&chart.y.label)
+        .with_y_label(plain(&chart.y.label))
         .with_y_axis_min(chart.y.ends.0)
         .with_y_axis_max(chart.y.ends.1)
         .with_y_tick_step(1.0)
-        .with_y_tick_format(labels(&chart.y));
-    layout.force_margin_right = Some(LEGEND_WIDTH);
-    layout
+        .with_y_tick_format(labels(&chart.y))
 }
 
 /// Keeps a user's words as they are: the library reads `$…$` as mathematics, and XML forbids most control
@@ -81,9 +155,16 @@ fn plain(text: &str) -> String {
         .replace('$', r"\$")
 }
 
-fn colour(ink: Ink) -> String {
+pub(crate) fn colour(ink: Ink) -> String {
     match ink {
         Ink::Black => "#222222".into(),
+        Ink::Reference => "#1f66a8".into(),
+        Ink::Adversary => "#d1600d".into(),
+        Ink::Shade(place) => {
+            let [red, green, blue] = [(226.0, 10.0), (236.0, 62.0), (246.0, 125.0)]
+                .map(|(from, to): (f64, f64)| (from + place * (to - from)) as u8);
+            format!("#{red:02x}{green:02x}{blue:02x}")
+        }
         // The ramp's yellow end is too faint on white.
         Ink::Ramp(place) => ColorMap::Viridis.map(0.8 * place),
     }
@@ -108,6 +189,8 @@ fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
         Plot::Scatter(dots.with_size(size).with_marker_opacity(opacity))
     };
     match &curve.shape {
+        // The library draws no axes without a plot.
+        Shape::Boxes(_) | Shape::Mark(..) => vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))],
         Shape::Line(stroke, points) => match (stroke, points.len()) {
             (_, 0) => Vec::new(),
             (_, 1) => vec![dots(points, dot(*stroke))],
@@ -153,7 +236,7 @@ fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
         !chart.curves.iter().any(|curve| matches!(&curve.shape, Shape::Line(_, line) if line.len() > 1));
     for (heading, keys) in &chart.legend {
         scene.add(text((left, y), heading, TextAnchor::Start, true));
-        for Key { ink, stroke, label } in keys {
+        for Key { ink, stroke, opacity, label } in keys {
             y += LEGEND_ROW;
             let (from, to) = ((left, y), (left + 26.0, y));
             scene.add(match stroke {
@@ -175,7 +258,7 @@ fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
                     fill: colour(*ink).into(),
                     stroke: None,
                     stroke_width: None,
-                    opacity: Some(BAND_OPACITY),
+                    opacity: Some(*opacity),
                 },
             });
             scene.add(text((left + 33.0, y), label, TextAnchor::Start, false));

@@ -3,14 +3,14 @@
 use hedgefield::average::Estimate;
 use hedgefield::study::Study;
 
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, draw, short};
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, short};
 use crate::Summary;
 
 /// Errors below this share of the largest are rounding noise, or 0, and are drawn there.
 const FLOOR: f64 = 1e-12;
 
 /// Draws the middle one of the radii that compare the two methods, if there are any.
-pub(super) fn gains_svg(study: &Study) -> Option<String> {
+pub(super) fn chart(study: &Study) -> Option<Chart> {
     let mut parts: Vec<_> = study.radii.iter().filter(|part| !part.comparison.is_empty()).collect();
     parts.sort_by(|a, b| a.radius.total_cmp(&b.radius));
     let part = parts.get(parts.len() / 2)?;
@@ -47,11 +47,11 @@ pub(super) fn gains_svg(study: &Study) -> Option<String> {
     };
     let (xs, ys) = coordinates(&curves);
     let zeros = if ys.contains(&floor) { " (0 is drawn lowest)" } else { "" };
-    Some(draw::svg(&Chart {
+    Some(Chart {
         title: format!("{}{at}: SSP against RVI Q-learning", study.name),
         x: Axis::log("Updates".into(), &xs),
         y: Axis::log(format!("Error in the long-run {} per step{zeros}", study.sense.word()), &ys),
         curves,
         legend: vec![("Method".into(), colours), (heading, marks)],
-    }))
+    })
 }

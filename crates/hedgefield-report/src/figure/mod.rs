@@ -1,26 +1,96 @@
-//! The study's figures. Each is described as a [`Chart`], which `draw` alone turns into SVG.
+//! The study's figures. Each is described as a [`Chart`], which `draw` alone turns into a file or a part of the report.
 
 mod axis;
 mod convergence;
 mod draw;
 mod gains;
+mod plan;
 mod profile;
+mod tradeoff;
 mod values;
 
-pub use convergence::convergence_svg;
-pub use profile::profile_svg;
-pub use values::values_svg;
+use hedgefield::study::{Study, Sweep};
+
+pub(crate) use draw::{colour, file, inline};
 
 use axis::Axis;
 
-/// Curves on two axes, with a legend at the right.
-struct Chart {
-    title: String,
+/// The most states, and the most actions, that get a fan chart.
+const MAX_FANS: usize = 12;
+
+/// A kind of file for figures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Vector graphics for the web.
+    Svg,
+    /// Vector graphics for print, with their fonts.
+    Pdf,
+    /// Pixels, 1600 wide.
+    Png,
+}
+
+impl Format {
+    pub(crate) const ALL: [Self; 3] = [Self::Svg, Self::Pdf, Self::Png];
+
+    pub(crate) fn extension(self) -> &'static str {
+        ["svg", "pdf", "png"][self as usize]
+    }
+}
+
+impl std::str::FromStr for Format {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = Self::ALL.into_iter().find(|format| text.trim().eq_ignore_ascii_case(format.extension()));
+        named.ok_or_else(|| format!("`{text}` is not a format for figures; use svg, pdf or png"))
+    }
+}
+
+/// The robustness profile: value against radius, one colour for each drift.
+pub fn profile_svg(study: &Study) -> String {
+    draw::svg(&profile::chart(study))
+}
+
+/// The learner's error against its number of updates, if the study learned.
+pub fn convergence_svg(study: &Study) -> Option<String> {
+    convergence::chart(study).as_ref().map(draw::svg)
+}
+
+/// A sweep's values against its swept key.
+pub fn values_svg(sweep: &Sweep) -> Option<String> {
+    values::chart(sweep).as_ref().map(draw::svg)
+}
+
+/// Every figure of a study, with the stem of its file's name.
+pub(crate) fn charts(sweep: &Sweep) -> Vec<(String, Chart)> {
+    let mut charts = vec![("values".into(), values::chart(sweep))];
+    if let [(_, study)] = &sweep.settings[..] {
+        charts.push(("profile".into(), Some(profile::chart(study))));
+        charts.push(("convergence".into(), convergence::chart(study)));
+        charts.push(("tradeoff".into(), tradeoff::chart(study)));
+        charts.extend(plan::charts(study));
+    }
+    charts.into_iter().filter_map(|(stem, chart)| Some((stem, chart?))).collect()
+}
+
+/// Every stem that [`charts`] can give.
+pub(crate) fn stems() -> impl Iterator<Item = String> {
+    let numbered = [("state", MAX_FANS), ("action", MAX_FANS), ("map", 2)];
+    let numbered = numbered
+        .into_iter()
+        .flat_map(|(kind, most)| (1..=most).map(move |number| format!("{kind}-{number}")));
+    ["values", "profile", "convergence", "tradeoff", "shocks"].map(String::from).into_iter().chain(numbered)
+}
+
+/// Curves on two axes, with a legend.
+pub(crate) struct Chart {
+    /// The model's name, a colon, and what this shows.
+    pub title: String,
     x: Axis,
     y: Axis,
     curves: Vec<Curve>,
     /// Headed groups of legend entries.
-    legend: Vec<(String, Vec<Key>)>,
+    pub legend: Vec<(String, Vec<Key>)>,
 }
 
 struct Curve {
@@ -33,17 +103,26 @@ enum Shape {
     Line(Stroke, Vec<(f64, f64)>),
     /// Triples (x, low, high).
     Band(Vec<(f64, f64, f64)>),
+    /// Filled rectangles, each by two opposite corners.
+    Boxes(Vec<[(f64, f64); 2]>),
+    /// One point, with its label.
+    Mark((f64, f64), String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stroke {
+pub(crate) enum Stroke {
     Solid,
     Dashed,
 }
 
 #[derive(Clone, Copy)]
-enum Ink {
+pub(crate) enum Ink {
     Black,
+    /// The reference law, and the adversary: a pair that reads without colour vision.
+    Reference,
+    Adversary,
+    /// A place from 0 to 1 on a ramp from nearly white to dark blue.
+    Shade(f64),
     /// A place from 0 to 1 on a ramp from dark to light that reads without colour vision.
     Ramp(f64),
 }
@@ -56,19 +135,25 @@ impl Ink {
 }
 
 /// One legend entry: a stroke, or with none a patch of band.
-struct Key {
-    ink: Ink,
-    stroke: Option<Stroke>,
-    label: String,
+pub(crate) struct Key {
+    pub ink: Ink,
+    pub stroke: Option<Stroke>,
+    /// The patch's.
+    pub opacity: f64,
+    pub label: String,
 }
 
 impl Key {
     fn line(ink: Ink, stroke: Stroke, label: impl Into<String>) -> Self {
-        Self { ink, stroke: Some(stroke), label: label.into() }
+        Self { ink, stroke: Some(stroke), opacity: 1.0, label: label.into() }
     }
 
     fn band(label: impl Into<String>) -> Self {
-        Self { ink: Ink::Black, stroke: None, label: label.into() }
+        Self::patch(Ink::Black, draw::BAND_OPACITY, label)
+    }
+
+    fn patch(ink: Ink, opacity: f64, label: impl Into<String>) -> Self {
+        Self { ink, stroke: None, opacity, label: label.into() }
     }
 }
 
@@ -77,6 +162,8 @@ impl Shape {
     fn extremes(&self) -> Vec<(f64, f64)> {
         match self {
             Self::Line(_, points) => points.clone(),
+            Self::Boxes(boxes) => boxes.concat(),
+            Self::Mark(point, _) => vec![*point],
             Self::Band(spans) => spans.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
         }
     }

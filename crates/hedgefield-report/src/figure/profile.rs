@@ -2,7 +2,7 @@
 
 use hedgefield::study::{RadiusStudy, Study};
 
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, draw, short};
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, short};
 use crate::Summary;
 
 /// The most colours that the legend names; the ramp places the others.
@@ -13,7 +13,7 @@ type Cell<'a> = (f64, &'a RadiusStudy, usize);
 
 /// Draws value against radius, one colour for each drift: the learned mean and its spread, and the exact
 /// value. A study of one radius is drawn against drift instead.
-pub fn profile_svg(study: &Study) -> String {
+pub(super) fn chart(study: &Study) -> Chart {
     let mut radii: Vec<&RadiusStudy> = study.radii.iter().collect();
     radii.sort_by(|a, b| a.radius.total_cmp(&b.radius));
     let mut drifts: Vec<(usize, f64)> = study.drifts.iter().copied().enumerate().collect();
@@ -61,13 +61,13 @@ pub fn profile_svg(study: &Study) -> String {
     } else {
         Axis::linear(x_label.into(), &xs)
     };
-    draw::svg(&Chart {
+    Chart {
         title: format!("{}: robustness profile", study.name),
         x,
         y: Axis::linear(format!("Expected {} on the grid", study.sense.word()), &ys),
         curves,
         legend: vec![(heading.into(), colours), ("Policy".into(), methods)],
-    })
+    }
 }
 
 /// The band and the mean of the learned values. Both are empty without learning.

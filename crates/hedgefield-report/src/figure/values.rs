@@ -2,7 +2,7 @@
 
 use hedgefield::study::Sweep;
 
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, draw, short};
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, short};
 
 /// The most curves that the legend names; the ramp places the others.
 const MAX_KEYS: usize = 11;
@@ -12,7 +12,7 @@ const KEY_WIDTH: usize = 24;
 
 /// Draws value against the first key whose values are numbers, with one curve for each radius and each
 /// setting of the other keys. If no key has numbers, it is drawn against the radius.
-pub fn values_svg(sweep: &Sweep) -> Option<String> {
+pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
     let (_, first) = sweep.settings.first().filter(|_| !sweep.keys.is_empty())?;
     let number = |label: &str| label.parse::<f64>().ok().filter(|number| number.is_finite());
     let column = |key: usize| sweep.settings.iter().map(move |(labels, _)| labels[key].as_str());
@@ -52,13 +52,13 @@ pub fn values_svg(sweep: &Sweep) -> Option<String> {
     let label = along.map_or("Radius planned for".into(), |key| sweep.keys[key].clone());
     let spans_decades =
         xs.iter().all(|&x| x > 0.0) && xs.iter().any(|&low| xs[0].max(xs[xs.len() - 1]) >= 100.0 * low);
-    Some(draw::svg(&Chart {
+    Some(Chart {
         title: format!("{}: value across the sweep", first.name),
         x: if spans_decades { Axis::log(label, &xs) } else { Axis::linear(label, &xs) },
         y: Axis::linear(format!("Worst-case {} on the grid", first.sense.word()), &ys),
         curves,
         legend: vec![(cut(heading.join(", ")), colours)],
-    }))
+    })
 }
 
 fn cut(text: String) -> String {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::store::{self, ROSTER, Store, Stored};
 use super::{Finished, Ledger, LedgerError, Roster, Shard};
-use crate::StudyFolder;
+use crate::{Format, StudyFolder};
 
 /// The most missing units that a message lists.
 const MAX_NAMED: usize = 5;
 
 /// Writes the study whose shards are in `folders` to `out`. The shards' results stay where they are.
-pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Finished, LedgerError> {
+pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Finished, LedgerError> {
     let mut found: Vec<(&PathBuf, Vec<Stored>)> = Vec::new();
     for folder in folders {
         let files = latest(folder)?;
@@ -38,7 +38,7 @@ pub fn merge(folders: &[PathBuf], out: &Path) -> Result<Finished, LedgerError> {
     }
     let (fingerprint, folder, store) =
         (ledger.fingerprint.clone(), StudyFolder::prepare(out)?, Store::in_folder(out));
-    let finished = ledger.publish(Some(&folder))?;
+    let finished = ledger.publish(Some(&folder), formats)?;
     let left = store.list()?;
     let unfinished = store::unfinished(&left);
     store.remove(|other| other != fingerprint && !unfinished.contains(other))?;

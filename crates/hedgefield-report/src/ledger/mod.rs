@@ -18,7 +18,7 @@ pub use merge::merge;
 pub use roster::{Entry, Roster, Shard, UnitId};
 use store::{ROSTER, Store, Stored, UNITS};
 
-use crate::{StudyFolder, WriteError};
+use crate::{Format, StudyFolder, WriteError};
 
 /// Finished units wait to be saved for a twentieth of the time spent so far, within these limits.
 const WAIT: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
@@ -217,10 +217,10 @@ impl Ledger {
     }
 
     /// Puts the study together and writes its tables and figures, after which no stored units are needed.
-    pub fn finish(mut self) -> Result<Finished, LedgerError> {
-        let Some((folder, store)) = self.place.take() else { return self.publish(None) };
+    pub fn finish(mut self, formats: &[Format]) -> Result<Finished, LedgerError> {
+        let Some((folder, store)) = self.place.take() else { return self.publish(None, formats) };
         let own = self.fingerprint.clone();
-        let finished = self.publish(Some(&folder))?;
+        let finished = self.publish(Some(&folder), formats)?;
         let files = store.list()?;
         let unfinished = store::unfinished(&files);
         store.remove(|other| other == own || !unfinished.contains(other))?;
@@ -228,16 +228,16 @@ impl Ledger {
         Ok(finished)
     }
 
-    fn publish(self, folder: Option<&StudyFolder>) -> Result<Finished, LedgerError> {
+    fn publish(self, folder: Option<&StudyFolder>, formats: &[Format]) -> Result<Finished, LedgerError> {
         if self.done() < self.roster.count() {
             return Err(LedgerError::Refused("the study is not finished".into()));
         }
-        let (Roster { keys, settings }, mut results) = (self.roster, self.results.into_values());
+        let (Roster { keys, settings, about }, mut results) = (self.roster, self.results.into_values());
         let study = |Entry { labels, outline, .. }| {
             (labels, outline.assemble(results.by_ref().take(outline.units())))
         };
         let sweep = Sweep { keys, settings: settings.into_iter().map(study).collect() };
-        let files = folder.map_or(Ok(Vec::new()), |folder| folder.write(&sweep))?;
+        let files = folder.map_or(Ok(Vec::new()), |folder| folder.write(&sweep, &about, formats))?;
         Ok(Finished { sweep, files })
     }
 }

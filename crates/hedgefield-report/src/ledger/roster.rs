@@ -24,6 +24,9 @@ pub type UnitId = (usize, usize);
 pub struct Roster {
     pub(super) keys: Vec<String>,
     pub(super) settings: Vec<Entry>,
+    /// What the report says of the model. It is no part of the fingerprint.
+    #[serde(default)]
+    pub about: crate::About,
 }
 
 /// One setting.
@@ -129,7 +132,7 @@ pub(super) fn short(hash: Sha256) -> String {
 impl Roster {
     /// A study of these settings, each with one label for each swept key.
     pub fn new(keys: Vec<String>, settings: Vec<Entry>) -> hedgefield::Result<Self> {
-        let roster = Self { keys, settings };
+        let roster = Self { keys, settings, about: Default::default() };
         if roster.count() > MAX_UNITS {
             let problem = format!("the study has more than {MAX_UNITS} units");
             return Err(hedgefield::Error::invalid("learn.seeds", problem, "use fewer seeds or settings"));

@@ -37,8 +37,13 @@ impl Audit {
         if policy.model().start.is_none() {
             return Ok(Self::None);
         }
+        Self::within(policy, (1e6, 2e8), observer)
+    }
+
+    /// Aims for so many (policy, shock value) cases, and accepts so many. It needs no start.
+    pub(crate) fn within(policy: &Policy, cases: (f64, f64), observer: &dyn Observer) -> Result<Self> {
         let options = SimulateOptions { adversary: true, ..Default::default() };
-        let effort = Effort { paths: 256, doublings: 0, tail: 1e-3, cases: (1e6, 2e8), keeps_notes: false };
+        let effort = Effort { paths: 256, doublings: 0, tail: 1e-3, cases, keeps_notes: false };
         let (simulation, stake) = match measure(policy, &options, &effort, &Quiet(observer)) {
             Ok(measured) => measured,
             Err(Error::Interrupted) => return Err(Error::Interrupted),

@@ -9,6 +9,7 @@ mod simulate;
 mod total;
 mod trial;
 mod walk;
+mod watch;
 mod yardstick;
 
 pub use act::{Decision, Outside, RunnerUp};
@@ -16,4 +17,6 @@ pub use audit::Audit;
 pub(crate) use lookahead::{Lookahead, Turn};
 pub use record::Band;
 pub use simulate::{SimulateOptions, Simulation, Yardstick, simulate};
+pub(crate) use simulate::{constant_beside, simulate_within, totals_under};
 pub(crate) use walk::{Walker, draw, mean_and_error, walk};
+pub use watch::Chance;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{Band, bands};
 use super::total::{Estimate, FEWEST_STEPS};
-use super::trial::{Notes, Trial};
+use super::trial::{Constant, Notes, Paths, Trial};
+use super::watch::Chance;
 use super::yardstick::{Winner, best_constant};
 use crate::error::{Error, Result, checked_law};
 use crate::policy::Policy;
@@ -74,6 +75,9 @@ pub struct Simulation {
     pub actions: Vec<Vec<Band>>,
     /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
     pub unreached: Option<f64>,
+    /// For each of the model's events, the chance that it holds at any of the steps.
+    #[serde(default)]
+    pub events: Vec<Chance>,
     /// The best policy that never changes.
     pub constant: Yardstick,
 }
@@ -93,6 +97,9 @@ pub struct Yardstick {
     pub advantage_error: f64,
     /// Whether every constant policy was tried. If not, it was improved one state at a time.
     pub exhaustive: bool,
+    /// The chance of each event under it.
+    #[serde(default)]
+    pub events: Vec<Chance>,
 }
 
 /// How hard a simulation works by default.
@@ -112,6 +119,47 @@ pub fn simulate(policy: &Policy, options: &SimulateOptions, observer: &dyn Obser
     let effort =
         Effort { paths: 1000, doublings: 4, tail: 1e-6, cases: (4e7, f64::INFINITY), keeps_notes: true };
     measure(policy, options, &effort, observer).map(|(simulation, _)| simulation)
+}
+
+/// [`simulate`], aiming for so many (policy, shock value) cases.
+pub(crate) fn simulate_within(
+    policy: &Policy,
+    options: &SimulateOptions,
+    cases: f64,
+    observer: &dyn Observer,
+) -> Result<Simulation> {
+    let effort =
+        Effort { paths: 1000, doublings: 2, tail: 1e-3, cases: (cases, 10.0 * cases), keeps_notes: true };
+    measure(policy, options, &effort, observer).map(|(simulation, _)| simulation)
+}
+
+/// A constant policy on the paths of a simulation from the start: its value and standard error, and its events.
+pub(crate) fn constant_beside(
+    policy: &Policy,
+    laws: &Constant,
+    adversary: bool,
+    simulation: &Simulation,
+    observer: &dyn Observer,
+) -> Result<((f64, f64), Vec<Chance>)> {
+    let model = policy.model();
+    let trial = Trial::plain(policy, (!adversary).then_some(&model.shock.law), simulation.steps);
+    let paths = trial.run(
+        &[Some(laws)],
+        0..simulation.paths,
+        Notes { events: true, ..Notes::default() },
+        observer,
+    )?;
+    let estimate = Estimate::of(&paths.totals);
+    Ok(((model.sense.apply(estimate.value), estimate.error), Chance::of_each(&paths.met)))
+}
+
+/// The totals of some paths from the start under one law. Any policy meets the same shocks on them.
+pub(crate) fn totals_under(policy: &Policy, law: &Law, observer: &dyn Observer) -> Result<Vec<f64>> {
+    let effort = Effort { paths: 512, doublings: 0, tail: 1e-3, cases: (8e6, 2e8), keeps_notes: false };
+    let mut trial = Trial::plain(policy, Some(law), 0);
+    let paths = set_length(&mut trial, &SimulateOptions::default(), &effort, 0, observer)?;
+    let totals = trial.run(&[None], 0..paths, Notes::default(), observer)?.totals;
+    Ok(totals.iter().map(|total| policy.model().sense.apply(total.value)).collect())
 }
 
 /// The simulation, and its stake: the expected total of the payoffs' sizes, or less where the choice of
@@ -145,7 +193,11 @@ pub(super) fn measure(
     let mut paths = set_length(&mut trial, options, effort, shown, observer)?;
 
     observer.begin("simulating", Some((paths * trial.steps) as u64));
-    let notes = Notes { paths: (MAX_NOTES / (shown * columns).max(1)).max(1), steps: shown };
+    let notes = Notes {
+        paths: (MAX_NOTES / (shown * columns).max(1)).max(1),
+        steps: shown,
+        events: effort.keeps_notes,
+    };
     let mut own = trial.run(&[None], 0..paths, notes, observer)?;
     observer.begin("seeking the best constant policy", None);
     let Winner { laws, exhaustive, spread } = best_constant(trial, paths, effort.cases.0 / 2.0, observer)?;
@@ -163,10 +215,12 @@ pub(super) fn measure(
         own.unreached += more.unreached;
         own.totals.extend(more.totals);
         own.recorders.extend(more.recorders);
+        own.met.extend(more.met);
         paths *= 2;
     }
     observer.begin("following the best constant policy", Some((paths * trial.steps) as u64));
-    let rival = trial.run(&[Some(&laws)], 0..paths, Notes::default(), observer)?.totals;
+    let Paths { totals: rival, met, .. } =
+        trial.run(&[Some(&laws)], 0..paths, Notes { paths: 0, ..notes }, observer)?;
 
     let leads: Vec<_> = own.totals.iter().zip(&rival).map(|(own, rival)| own.less(rival)).collect();
     let [estimate, rival, lead] = [&own.totals, &rival, &leads].map(|totals| Estimate::of(totals));
@@ -177,7 +231,9 @@ pub(super) fn measure(
         advantage: lead.value,
         advantage_error: lead.error,
         exhaustive,
+        events: Chance::of_each(&met),
     };
+    let events = Chance::of_each(&own.met);
     let mut bands = bands(&own.recorders, columns);
     let (value, actions) = (model.sense.apply(estimate.value), bands.split_off(states));
     let (standard_error, skewed, steps) = (estimate.error, is_skewed(&estimate), trial.steps);
@@ -191,6 +247,7 @@ pub(super) fn measure(
         states: bands,
         actions,
         unreached,
+        events,
         constant,
     };
     Ok((simulation, stake(estimate.size)))

@@ -27,7 +27,7 @@ pub(super) struct Total {
     criterion: Criterion,
     steps: usize,
     weight: f64,
-    value: f64,
+    pub value: f64,
     /// The discounted total of the rewards' sizes.
     size: f64,
     /// The last step's reward less its estimate.

@@ -9,6 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::agents::Crowd;
 use super::record::Recorder;
 use super::total::Total;
+use super::watch::Watch;
 use super::{Turn, Walker, draw, walk};
 use crate::error::{Error, Result};
 use crate::policy::Policy;
@@ -46,6 +47,8 @@ pub(super) struct Trial<'a> {
 pub(super) struct Notes {
     pub paths: usize,
     pub steps: usize,
+    /// Whether every path watches for the model's events, at every step.
+    pub events: bool,
 }
 
 #[derive(Default)]
@@ -53,6 +56,8 @@ pub(super) struct Paths {
     /// For each policy in turn, one for each path.
     pub totals: Vec<Total>,
     pub recorders: Vec<Recorder>,
+    /// For each path that watches, whether it met each event.
+    pub met: Vec<Vec<bool>>,
     /// The most policies that one decision compared.
     pub widest: usize,
     /// The decisions at populations that the policy's log never reached.
@@ -60,6 +65,20 @@ pub(super) struct Paths {
 }
 
 impl<'a> Trial<'a> {
+    /// The infinite population from the model's start, with the usual seed.
+    pub fn plain(policy: &'a Policy, law: Option<&'a Law>, steps: usize) -> Self {
+        Self {
+            policy,
+            start: policy.model().start.as_deref(),
+            law,
+            last: policy.model().shock.last,
+            agents: None,
+            seed: 0,
+            first: 0,
+            steps,
+        }
+    }
+
     /// Whether every path is the same.
     pub fn is_certain(&self) -> bool {
         let shock = &self.policy.model().shock;
@@ -106,6 +125,7 @@ impl<'a> Trial<'a> {
                 paths.widest = paths.widest.max(path.widest);
                 paths.unreached += path.unreached;
                 paths.recorders.extend(path.recorder);
+                paths.met.extend(path.watch.map(|watch| watch.met));
             }
         }
     }
@@ -137,6 +157,7 @@ impl<'a> Trial<'a> {
             draws,
             total: Total::new(model.criterion, self.steps, -luck),
             recorder: (number < notes.paths).then(|| Recorder::new(notes.steps)),
+            watch: notes.events.then(|| Watch::new(model)).flatten(),
             widest: 0,
             unreached: 0,
             fault: None,
@@ -155,6 +176,7 @@ struct Path<'a> {
     draws: Xoshiro256PlusPlus,
     total: Total,
     recorder: Option<Recorder>,
+    watch: Option<Watch<'a>>,
     widest: usize,
     unreached: usize,
     fault: Option<Error>,
@@ -185,7 +207,7 @@ impl Walker for Path<'_> {
         let mut reward = turn.moves.reward(pair, shock);
         turn.moves.next(pair, shock, next);
         let notes = self.recorder.as_ref().is_some_and(|recorder| recorder.wants(step));
-        if notes || self.crowd.is_some() {
+        if notes || self.crowd.is_some() || self.watch.as_ref().is_some_and(Watch::is_open) {
             let choice = self.insists_on(turn.shares).unwrap_or(pair as u32);
             let mut policy = self.trial.policy.problem.policies.policy(turn.shares, choice);
             if let Some(crowd) = &mut self.crowd {
@@ -193,6 +215,10 @@ impl Walker for Path<'_> {
                     Ok(earned) => reward = earned,
                     Err(fault) => self.fault = Some(fault),
                 }
+            }
+            if let Some(Err(fault)) = self.watch.as_mut().map(|watch| watch.look(turn.shares, &policy, shock))
+            {
+                self.fault = Some(fault);
             }
             if let Some(recorder) = self.recorder.as_mut().filter(|_| notes) {
                 recorder.note(turn.shares, &policy);

@@ -59,6 +59,8 @@ impl MdpModel {
                 checkpoints: Vec::new(),
                 runs: Vec::new(),
                 comparison: Vec::new(),
+                stance: Default::default(),
+                briefing: None,
             };
             work.hand_in(0, Piece::Exact(part))?;
         }

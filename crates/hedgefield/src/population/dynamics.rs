@@ -25,6 +25,11 @@ pub trait Dynamics: Send + Sync {
         let mend = "implement `Dynamics::landings`, or simulate the infinite population";
         Err(Error::invalid("agents", "the model has no N-agent form", mend))
     }
+
+    /// The events that simulations count. [`Model::watching`](super::Model::watching) adds some to any model.
+    fn events(&self) -> Option<&super::Events> {
+        None
+    }
 }
 
 /// Populations with a policy for each, stored by column: every slice has one entry per case.

@@ -1,6 +1,7 @@
 //! A population model: states, actions, a common shock, and the dynamics that join them.
 
 mod dynamics;
+mod events;
 mod expander;
 mod model;
 mod policies;
@@ -10,6 +11,7 @@ mod stepper;
 mod tabulate;
 
 pub use dynamics::{Batch, Dynamics, Step};
+pub use events::{Event, Events};
 pub(crate) use expander::{Expander, Moves};
 pub use model::{Allowed, Criterion, Model, Sense};
 pub(crate) use policies::Policies;

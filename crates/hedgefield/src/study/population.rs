@@ -2,11 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::{Lesson, Outline, Piece, RadiusStudy, StudyRun, Work, checkpoints_up_to};
+use super::choosing::{self, optional};
+use super::{Briefing, Lesson, Outline, Piece, RadiusStudy, Stance, StudyRun, Work, checkpoints_up_to};
 use crate::ambiguity::Balls;
 use crate::average;
 use crate::error::Result;
-use crate::evaluate::Audit;
+use crate::evaluate::{Audit, totals_under};
 use crate::history::LogLearner;
 use crate::learn::Run;
 use crate::learning::Learner;
@@ -16,12 +17,12 @@ use crate::policy::Policy;
 use crate::population::{Criterion, Law, Model};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
-
 use crate::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     let (size, problem) = (check(model, options)?, Problem::new(model, options)?);
     let mut outline = Outline::new(&model.name, model.sense, options, size.solve_bytes);
+    outline.radii = choosing::radii(&problem.model, options);
     outline.radii.iter().try_for_each(|&radius| problem.at_radius(radius).map(drop))?;
     if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
         if model.criterion == Criterion::Average {
@@ -39,17 +40,102 @@ pub(super) fn work(model: &Model, options: &Options, work: &Work, observer: &dyn
     let problem = Problem::new(model, options)?;
     let mut radii: Vec<(usize, f64)> = work.outline.radii.iter().copied().enumerate().collect();
     radii.retain(|&(place, _)| work.wanted(place).plan || !work.wanted(place).seeds.is_empty());
+    let frame = Frame::new(&problem, work, observer)?;
     if !problem.is_fitted() {
-        return learn(&plan_on_one_grid(&problem, &radii, work, observer)?, work, observer);
+        return learn(&plan_on_one_grid(&frame, &radii, work, observer)?, work, observer);
     }
     // Each radius has its own grid, so that its answer doesn't depend on the others.
     for (place, radius) in radii {
         observer.begin(&format!("planning for radius {radius}"), None);
         let policy = Policy::solve(&problem, radius, observer)?;
         let problem = policy.problem.clone();
-        learn(planned(place, policy, &problem.table(), work, observer)?.as_slice(), work, observer)?;
+        learn(planned(&frame, place, policy, &problem.table(), work, observer)?.as_slice(), work, observer)?;
     }
     Ok(())
+}
+
+/// What all the radii of a study share.
+struct Frame<'a> {
+    problem: &'a Problem,
+    radii: &'a [f64],
+    /// The law under which protection is measured.
+    adverse_law: Option<Law>,
+    /// The place of the radius that carries the briefing.
+    briefed: Option<usize>,
+}
+
+impl<'a> Frame<'a> {
+    fn new(problem: &'a Problem, work: &'a Work, observer: &dyn Observer) -> Result<Self> {
+        let (radii, own) = (&work.outline.radii[..], problem.options.ambiguity.radius);
+        let adverse_law = match problem.options.study.adverse_law {
+            _ if radii.len() < 2 || problem.model.shock.count() < 2 => None,
+            Some(_) => {
+                let farthest = work
+                    .outline
+                    .drifts
+                    .iter()
+                    .zip(Drifts::new(problem)?.laws)
+                    .max_by(|a, b| a.0.total_cmp(b.0));
+                farthest.filter(|(drift, _)| **drift > 0.0).map(|(_, law)| law)
+            }
+            None if own > 0.0 => choosing::adverse_law(problem, own, observer)?,
+            None => choosing::adverse_law(problem, radii.iter().copied().fold(0.0, f64::max), observer)?,
+        };
+        let briefed =
+            work.outline.briefs.then(|| radii.iter().position(|&radius| radius == own).unwrap_or(0));
+        Ok(Self { problem, radii, adverse_law, briefed })
+    }
+
+    fn stance(
+        &self,
+        policy: &Policy,
+        table: &dyn Table,
+        drifts: &Drifts,
+        entry: &mut RadiusStudy,
+        observer: &dyn Observer,
+    ) -> Result<Stance> {
+        let (model, plan) = (policy.model(), &policy.plan);
+        let compared = self.radii.len() > 1 && model.shock.count() > 1;
+        let laws: Vec<_> =
+            [&model.shock.law].into_iter().chain(&self.adverse_law).filter(|_| compared).collect();
+        // Two radii's fitted grids can differ by more than their plans do, so paths are the better judge.
+        let follow =
+            |_| optional(laws.iter().map(|law| totals_under(policy, law, &Quiet(observer))).collect());
+        let followed: Option<Vec<_>> = model.start.as_ref().map(follow).transpose()?.and_then(Result::ok);
+        let mut on_grid = |law: &&Law| {
+            if let Some(drift) = drifts.laws.iter().position(|drifted| drifted == *law) {
+                return Ok(vec![entry.profile[drift]]);
+            }
+            let (value, error) =
+                policy.problem.worth_under(law, table, &plan.choices, &plan.values, &Quiet(observer))?;
+            entry.error_bound = entry.error_bound.max(error);
+            Ok(vec![value])
+        };
+        // FNV-1a, which is the same in every release.
+        let hash = |hash: u64, choice: &u32| (hash ^ u64::from(*choice)).wrapping_mul(0x100_0000_01b3);
+        Ok(Stance {
+            decision: model
+                .start
+                .as_ref()
+                .and_then(|start| policy.act(start, None, 0).ok())
+                .map(|today| today.policy),
+            choices: (!self.problem.is_fitted())
+                .then(|| plan.choices.iter().fold(0xcbf2_9ce4_8422_2325, hash)),
+            saturation: choosing::saturation(&model.shock, &policy.options().ambiguity),
+            adverse_law: self.adverse_law.clone(),
+            simulated: followed.is_some(),
+            totals: followed.map_or_else(|| laws.iter().map(&mut on_grid).collect::<Result<_>>(), Ok)?,
+        })
+    }
+
+    /// The briefing is on the model's own radius, whether or not the study has it.
+    fn briefing(&self, policy: &Policy, entry: &RadiusStudy, observer: &dyn Observer) -> Result<Briefing> {
+        let (problem, own) = (self.problem, self.problem.options.ambiguity.radius);
+        if entry.radius == own {
+            return Briefing::of(problem, policy, Some(&entry.audit), self.radii, observer);
+        }
+        Briefing::of(problem, &Policy::solve(problem, own, &Quiet(observer))?, None, self.radii, observer)
+    }
 }
 
 /// A radius's place in the outline, and its exact policy.
@@ -57,6 +143,7 @@ type Planned = (usize, Policy);
 
 /// Hands in a radius's exact results if they are wanted, and keeps its policy if a learner needs it.
 fn planned(
+    frame: &Frame,
     place: usize,
     policy: Policy,
     table: &dyn Table,
@@ -64,24 +151,31 @@ fn planned(
     observer: &dyn Observer,
 ) -> Result<Option<Planned>> {
     if work.wanted(place).plan {
-        work.hand_in(place, Piece::Exact(Drifts::new(&policy.problem)?.entry(table, &policy, observer)?))?;
+        let drifts = Drifts::new(&policy.problem)?;
+        let mut entry = drifts.entry(table, &policy, observer)?;
+        entry.stance = frame.stance(&policy, table, &drifts, &mut entry, observer)?;
+        if frame.briefed == Some(place) {
+            entry.briefing = Some(frame.briefing(&policy, &entry, observer)?.into());
+        }
+        work.hand_in(place, Piece::Exact(entry))?;
     }
     Ok((!work.wanted(place).seeds.is_empty()).then_some((place, policy)))
 }
 
 fn plan_on_one_grid(
-    problem: &Problem,
+    frame: &Frame,
     radii: &[(usize, f64)],
     work: &Work,
     observer: &dyn Observer,
 ) -> Result<Vec<Planned>> {
+    let problem = frame.problem;
     observer.begin("planning", Some(radii.len() as u64));
     let (computed, stored) = (problem.table(), problem.stored(&Quiet(observer))?);
     let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
     let plan = |&(place, radius): &(usize, f64)| {
         let (problem, ball) = problem.at_radius(radius)?;
         let plan = problem.plan(stored.as_ref(), &ball, None, &Quiet(observer))?;
-        let kept = planned(place, Policy { problem, ball, plan }, table, work, observer)?;
+        let kept = planned(frame, place, Policy { problem, ball, plan }, table, work, observer)?;
         observer.tick(1).map(|()| kept)
     };
     // A large solve fills the threads and the memory by itself.
@@ -167,6 +261,8 @@ impl<'a> Drifts<'a> {
             audit,
             runs: vec![],
             comparison: vec![],
+            stance: Stance::default(),
+            briefing: None,
         })
     }
 

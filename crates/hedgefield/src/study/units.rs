@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::{RadiusStudy, Study, StudyRun, population};
+use super::{Briefing, RadiusStudy, Study, StudyRun, population};
 use crate::average::GainLearning;
 use crate::error::Result;
 use crate::learning::Effort;
@@ -40,6 +40,9 @@ pub struct Outline {
     pub(crate) seeds: Range<u64>,
     /// Whether the radii form one group.
     pub(crate) together: bool,
+    /// Whether the work includes a [`Briefing`].
+    #[serde(skip)]
+    pub briefs: bool,
     /// About how much memory the work needs.
     #[serde(skip)]
     pub bytes: f64,
@@ -48,6 +51,16 @@ pub struct Outline {
 /// A unit's result: one piece for each of its radii.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome(Vec<Piece>);
+
+impl Outcome {
+    /// The study's briefing, if this unit made it.
+    pub fn briefing_mut(&mut self) -> Option<&mut Briefing> {
+        self.0.iter_mut().find_map(|piece| match piece {
+            Piece::Exact(part) => part.briefing.as_deref_mut(),
+            Piece::Learned(_) => None,
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -122,6 +135,7 @@ impl Outline {
             radii: options.study.radii(options.ambiguity.radius),
             seeds: learn.map_or(0..0, LearnOptions::all_seeds),
             together: false,
+            briefs: true,
             bytes,
         }
     }

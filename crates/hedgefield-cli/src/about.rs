@@ -1,0 +1,84 @@
+//! What a report says of its model, and how to redo it. Nothing here depends on threads, shards or folders.
+
+use hedgefield::study::criterion_words;
+use hedgefield_model::{Calibrated, Setting, Settings};
+use hedgefield_report::About;
+use hedgefield_report::words::{brief, percent};
+
+pub fn about(settings: &Settings) -> About {
+    let (mut arguments, mut source, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let (file, text, criterion, options, started) = match &settings.first {
+        Setting::Population(loaded) => {
+            source.extend(loaded.calibration.iter().flat_map(origin));
+            if loaded.is_coded() {
+                notes.push("The payoff and the motion are functions, which this text lacks.".into());
+            }
+            (
+                "model.toml",
+                loaded.text(),
+                loaded.model.criterion,
+                &loaded.options,
+                loaded.model.start.is_some(),
+            )
+        }
+        Setting::Mdp(loaded) => {
+            let mut section = String::new();
+            for line in loaded.text().lines() {
+                match line.split_once(" = ") {
+                    Some((key, value)) => arguments.push(("--set", format!("{section}{key}={value}"))),
+                    None if line.is_empty() => {}
+                    None => section = format!("{}.", line.trim_matches(['[', ']'])),
+                }
+            }
+            notes
+                .push("TABLE.csv is the MDP's table of transitions, which this report does not hold.".into());
+            (
+                "TABLE.csv",
+                String::new(),
+                loaded.model.criterion,
+                &loaded.options,
+                loaded.model.start.is_some(),
+            )
+        }
+    };
+    arguments.extend(settings.sweep.arguments().map(|argument| ("--sweep", argument)));
+    let quoted =
+        arguments.iter().map(|(option, value)| format!(" {option} '{}'", value.replace('\'', r"'\''")));
+    About {
+        command: format!("hedgefield run {file} --out study{}", quoted.collect::<String>()),
+        model_text: text,
+        criterion: criterion_words(criterion),
+        started,
+        distance: serde_json::json!(options.ambiguity.kind).as_str().unwrap_or_default().into(),
+        source,
+        notes,
+    }
+}
+
+/// Where a fitted law and its radius come from.
+fn origin(Calibrated { fit, file, column, dates, .. }: &Calibrated) -> Vec<String> {
+    let series = [
+        column.as_ref().map(|column| format!(" of {column}")),
+        file.as_ref().map(|file| format!(" in {file}")),
+        dates.as_ref().map(|[first, last]| format!(" ({first} to {last})")),
+    ];
+    let (window, series) = (fit.options.window, series.into_iter().flatten().collect::<String>());
+    let mut sentences = vec![
+        format!(
+            "The reference law is fitted to the latest {window} of {} observations{series}.",
+            fit.observations
+        ),
+        format!(
+            "That history suggests a radius of {}, to cover the next {window} with {} confidence.",
+            brief(fit.radius, 3),
+            percent(fit.options.confidence)
+        ),
+    ];
+    sentences.extend(fit.backtest.coverage.map(|share| {
+        format!("In the past, radii chosen this way covered them {} of the time.", percent(share))
+    }));
+    sentences.extend(
+        fit.ignores_memory().then(|| "The series has a strong memory, which this law ignores.".into()),
+    );
+    sentences
+}

@@ -1,0 +1,79 @@
+//! The events of `[report]`: conditions on the whole population, in the model's own expressions.
+
+use std::sync::Arc;
+
+use hedgefield::population::{Batch, Dynamics, Event, Events, Step};
+
+use super::Routine;
+use super::lower::Lowering;
+use super::program::Effect;
+use crate::diagnostic::{Problem, Result};
+use crate::expression::{Scope, TermId, Uses};
+use crate::rules::Setting;
+use crate::shapes::Formula;
+use crate::spec::Spec;
+
+/// Each is tested at every step of every path.
+const MAX_EVENTS: usize = 100;
+
+/// Reads each event's condition, which also counts the names in it as used.
+pub(crate) fn read(scope: &mut Scope, spec: &Spec) -> Result<Vec<TermId>> {
+    if spec.report.events.0.len() > MAX_EVENTS {
+        return Err(Problem::new(
+            "report.events",
+            "there are too many events",
+            format!("keep {MAX_EVENTS} or fewer"),
+        ));
+    }
+    let read = |(name, condition): &(String, String)| {
+        let term = scope.read(&format!("report.events.{name}"), &Formula::Text(condition.clone()), 1)?;
+        let Some(culprit) = scope.terms.first_use(term, Uses::AGENT) else { return Ok(term) };
+        let text = scope.terms.text(culprit);
+        let problem = format!("`{text}` is about one agent, but an event is about the whole population");
+        Err(scope.terms.problem(culprit, problem, "use a state's or an action's share, or `mean(...)`"))
+    };
+    spec.report.events.0.iter().map(read).collect()
+}
+
+/// The model's events, if it names any.
+pub(crate) fn compile(spec: &Spec, setting: &Setting) -> Result<Option<Events>> {
+    if spec.report.events.0.is_empty() {
+        return Ok(None);
+    }
+    let mut scope = Scope::new(spec, setting)?;
+    let terms = read(&mut scope, spec)?;
+    let (mut lowering, mut effects) = (Lowering::new(&scope.terms, setting)?, Vec::new());
+    for shock in 0..setting.shock.as_ref().map_or(1, |shock| shock.count()) {
+        for &term in &terms {
+            effects.push((lowering.mean(term, shock, 0)?, Effect::Payoff { shock: effects.len() }));
+        }
+    }
+    let (outputs, test) = (effects.len(), Test(Routine::new(lowering, effects), setting.clone()));
+
+    // A condition is 0 or 1, and at so uneven a population a quantity is neither.
+    let (states, actions) = (setting.states.count(), setting.actions.count());
+    let uneven = |count: usize| {
+        (0..count).map(move |index| (index as f64 + 0.618) / (count as f64 * (count as f64 + 0.236) / 2.0))
+    };
+    let (mut batch, mut step) = (Batch::new(states, actions), Step::new(0, outputs));
+    batch.resize(1);
+    batch.set(0, &Vec::from_iter(uneven(states)), &Vec::from_iter(uneven(actions)).repeat(states));
+    test.step(&batch, &mut step)?;
+    let is_quantity = |output: &usize| matches!(step.payoff(*output)[0], value if value != 0.0 && value != 1.0 && !value.is_nan());
+    if let Some(output) = (0..outputs).find(is_quantity) {
+        let (name, condition) = &spec.report.events.0[output % terms.len()];
+        let mend = format!("compare it with something, as in `{condition} > 0.1`");
+        return Err(Problem::new(format!("report.events.{name}"), "this is a number, not a condition", mend));
+    }
+    let event =
+        |(name, condition): &(String, String)| Event { name: name.clone(), condition: condition.clone() };
+    Ok(Some(Events { list: spec.report.events.0.iter().map(event).collect(), test: Arc::new(test) }))
+}
+
+struct Test(Routine, Setting);
+
+impl Dynamics for Test {
+    fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
+        self.0.run(&self.1, batch, step)
+    }
+}

@@ -1,0 +1,39 @@
+//! Each radius's protection under the adverse law, against its price under the reference law.
+
+use hedgefield::study::Study;
+
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates};
+use crate::words::brief;
+
+pub(super) fn chart(study: &Study) -> Option<Chart> {
+    let own = study.briefing().map(|briefing| briefing.radius);
+    let point =
+        |offer: &hedgefield::study::Offer| Some((offer.radius, (offer.price.value, offer.protection?.value)));
+    let mut points: Vec<_> = study.choosing()?.offers.iter().map(point).collect::<Option<_>>()?;
+    if points.iter().all(|(_, (price, protection))| price.abs().max(protection.abs()) < 1e-12) {
+        return None;
+    }
+    let line = Shape::Line(Stroke::Solid, points.iter().map(|(_, point)| *point).collect());
+    let mut curves = vec![Curve { ink: Ink::Reference, shape: line }];
+    // Of radii that share a place, the model's own is shown, or else the smallest.
+    let chosen = points.iter().find(|(radius, _)| Some(*radius) == own).copied();
+    points.retain(|(_, point)| chosen.is_none_or(|(_, chosen)| *point != chosen));
+    let mark = |ink, (radius, point)| Curve { ink, shape: Shape::Mark(point, brief(radius, 3)) };
+    curves.extend(chosen.map(|point| mark(Ink::Black, point)));
+    curves.extend(points.into_iter().map(|point| mark(Ink::Reference, point)));
+    // It took its label first, and is drawn again on top.
+    curves
+        .extend(chosen.map(|(_, point)| Curve { ink: Ink::Black, shape: Shape::Mark(point, String::new()) }));
+    let mut keys = vec![Key::line(Ink::Reference, Stroke::Solid, "each radius's plan")];
+    keys.extend(
+        chosen.map(|(radius, _)| Key::patch(Ink::Black, 1.0, format!("this plan, {}", brief(radius, 3)))),
+    );
+    let (xs, ys) = coordinates(&curves);
+    Some(Chart {
+        title: format!("{}: what caution costs and saves", study.name),
+        x: Axis::linear("Price, if the reference law is right".into(), &xs),
+        y: Axis::linear("Protection, under the adverse law".into(), &ys),
+        curves,
+        legend: vec![("Radius".into(), keys)],
+    })
+}

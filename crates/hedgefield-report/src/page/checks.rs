@@ -1,0 +1,99 @@
+//! How far the numbers can be trusted, and what each check is about.
+
+use hedgefield::Audit;
+use hedgefield::study::{Briefing, Measured, RadiusStudy, Sweep};
+use serde::Serialize;
+
+use crate::Summary;
+use crate::words::{bound, brief, measured};
+
+#[derive(Serialize)]
+pub(super) struct Check {
+    title: &'static str,
+    /// `None` for a figure that has no pass mark.
+    passed: Option<bool>,
+    text: String,
+}
+
+/// The simulated value, if there is one.
+pub(super) fn simulated(audit: &Audit) -> Option<String> {
+    let Audit::Done { simulation, .. } = audit else { return None };
+    Some(measured(Measured { value: simulation.value, standard_error: simulation.standard_error }))
+}
+
+pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
+    let parts: Vec<&RadiusStudy> = sweep.settings.iter().flat_map(|(_, study)| &study.radii).collect();
+    let briefing = sweep.settings[0].1.briefing();
+    let largest = parts
+        .iter()
+        .map(|part| part.error_bound)
+        .chain(briefing.map(|own| own.error_bound))
+        .fold(0.0, f64::max);
+    let converged = parts.iter().all(|part| part.converged);
+    let short = if converged { "" } else { "The planner stopped short of its tolerance. " };
+    let about = match briefing {
+        Some(briefing) => format!(
+            "the exact answer on its grid of {} populations. This says nothing about populations between them",
+            briefing.grid_points
+        ),
+        None => "the exact answer for the states that were solved".into(),
+    };
+    let text = format!("{short}Every value that it claims is within {} of {about}.", bound(largest));
+    let mut checks = vec![Check { title: "The planner's arithmetic", passed: Some(converged), text }];
+    checks.extend(briefing.into_iter().flat_map(followed));
+
+    let agree = parts
+        .iter()
+        .filter_map(|part| if let Audit::Done { agrees, .. } = part.audit { Some(agrees) } else { None });
+    let (count, doubtful) = (agree.clone().count(), agree.filter(|agrees| !agrees).count());
+    if count > usize::from(briefing.is_some()) {
+        let text = format!(
+            "The grid's claim agrees with a simulation of the real population in {} of the {count} rows below.",
+            count - doubtful
+        );
+        checks.push(Check { title: "Every plan in the study", passed: Some(doubtful == 0), text });
+    }
+    if let Some(errors) =
+        Summary::of(parts.iter().flat_map(|part| &part.runs).filter_map(|run| run.errors.last().copied()))
+    {
+        let [median, worst] = [0.5, 1.0].map(|level| brief(errors.quantile(level), 2));
+        let text = format!(
+            "The runs end {median} from the exact answer at the median, and {worst} at worst. No other number here rests on learning."
+        );
+        checks.push(Check { title: "Learning", passed: None, text });
+    }
+    checks
+}
+
+/// What came of following the briefed plan on the real population.
+fn followed(briefing: &Briefing) -> Vec<Check> {
+    let title = "The grid against the real population";
+    let (agrees, beaten) = match &briefing.audit {
+        Audit::None => return Vec::new(),
+        Audit::Failed(reason) => {
+            return vec![Check { title, passed: Some(false), text: format!("This is unchecked: {reason}.") }];
+        }
+        Audit::Done { agrees, beaten, .. } => (*agrees, *beaten),
+    };
+    let (claim, real) = (brief(briefing.value, 5), simulated(&briefing.audit).unwrap_or_default());
+    let verdict = if agrees {
+        "They agree to within about 3% of what is at stake."
+    } else {
+        "They disagree, so the grid is too coarse to trust. Solve again on a finer or a fitted one."
+    };
+    let text = format!(
+        "The grid claims a worst case of {claim}. Following the plan with no rounding gives {real}. {verdict}"
+    );
+    let mut checks = vec![Check { title, passed: Some(agrees), text }];
+    let text = if beaten {
+        "A rule that never changes does clearly better, which a sound plan would not allow."
+    } else {
+        "No rule that never changes was found to do clearly better."
+    };
+    checks.push(Check { title: "The plan against fixed rules", passed: Some(!beaten), text: text.into() });
+    if briefing.outlooks.iter().any(|outlook| outlook.simulation.skewed) {
+        let text = "A few rare paths carry the simulated value, so it may be off by many standard errors. Simulate the policy with more paths.";
+        checks.push(Check { title: "Rare paths", passed: Some(false), text: text.into() });
+    }
+    checks
+}

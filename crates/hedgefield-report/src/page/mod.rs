@@ -1,0 +1,134 @@
+//! The report: one HTML file with no scripts and nothing to fetch. Users' text reaches it only through the
+//! template's escaping, or the plotting library's.
+
+mod checks;
+mod plan;
+
+use hedgefield::study::{Study, Sweep};
+use minijinja::Environment;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::figure::{self, Chart, Stroke};
+use crate::words;
+
+/// The most rows in a table of values.
+const MAX_ROWS: usize = 200;
+
+/// What a report says about its model, beyond the results.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    /// The model file, with every edit made.
+    pub model_text: String,
+    /// The command that redoes the study from it.
+    pub command: String,
+    /// How payoffs add up, to follow "cost" or "reward".
+    pub criterion: String,
+    /// Whether the model has a start.
+    pub started: bool,
+    /// The distance between laws, as `ambiguity.kind` names it.
+    pub distance: String,
+    /// Sentences on where the shock's law and the radius come from.
+    pub source: Vec<String>,
+    /// Sentences on what else redoing it needs.
+    pub notes: Vec<String>,
+}
+
+/// A study's report.
+pub fn report_html(sweep: &Sweep, about: &About) -> String {
+    render(sweep, about, &figure::charts(sweep))
+}
+
+pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -> String {
+    let Some((_, first)) = sweep.settings.first() else { return String::new() };
+    let study = Some(first).filter(|_| sweep.settings.len() == 1);
+    let figures = |kind: &str| -> Value {
+        let own = charts.iter().filter(|(stem, _)| stem.split('-').next() == Some(kind));
+        own.map(|(_, chart)| figure(chart, &first.name, matches!(kind, "state" | "action"))).collect()
+    };
+    let kinds = ["state", "action", "map", "tradeoff", "shocks", "convergence", "values", "profile"];
+    let drifts = study.is_some_and(|study| study.drifts.len() > 1);
+    let runs = first.radii.first().map_or(&[][..], |part| &part.runs);
+    let context = json!({
+        "name": first.name,
+        "sense": first.sense.word(),
+        "version": env!("CARGO_PKG_VERSION"),
+        "about": about,
+        "figures": kinds.into_iter().filter(|&kind| kind != "profile" || drifts).map(|kind| (kind, figures(kind))).collect::<Value>(),
+        "plan": study.and_then(|study| Some(plan::context(study, study.briefing()?))),
+        "choosing": study.and_then(choosing),
+        "value": study.filter(|study| study.radii.len() == 1).map(|study| words::brief(study.radii[0].value, 5)),
+        "sweep": (!sweep.keys.is_empty()).then(|| json!({ "keys": sweep.keys.join(", "), "settings": sweep.settings.len() })),
+        "values": values(sweep),
+        "checks": checks::all(sweep),
+        "seeds": runs.first().zip(runs.last()).map(|(first, last)| json!({ "first": first.seed, "last": last.seed })),
+    });
+    let mut pages = Environment::new();
+    pages.set_trim_blocks(true);
+    pages.set_lstrip_blocks(true);
+    pages.add_global("style", include_str!("report.css"));
+    // The name's ending turns escaping on.
+    pages
+        .render_named_str("report.html", include_str!("report.html"), context)
+        .expect("the template is sound")
+}
+
+fn figure(chart: &Chart, name: &str, short: bool) -> Value {
+    let key = |key: &figure::Key| {
+        let kind =
+            key.stroke.map_or("patch", |stroke| if stroke == Stroke::Solid { "solid" } else { "dashed" });
+        json!({ "kind": kind, "colour": figure::colour(key.ink), "opacity": key.opacity, "label": key.label })
+    };
+    let groups = chart.legend.iter().filter(|(_, keys)| !keys.is_empty());
+    let mut caption =
+        chart.title.strip_prefix(name).unwrap_or(&chart.title).trim_start_matches([':', ',', ' ']).to_owned();
+    caption.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    json!({
+        "caption": caption,
+        "svg": figure::inline(chart, short),
+        "legend": groups.map(|(heading, keys)| json!({ "heading": heading, "entries": keys.iter().map(key).collect::<Value>() })).collect::<Value>(),
+    })
+}
+
+fn choosing(study: &Study) -> Option<Value> {
+    let (choosing, briefing) = (study.choosing()?, study.briefing());
+    let (header, rows) = words::offers(&choosing, briefing);
+    let own = choosing
+        .offers
+        .iter()
+        .position(|offer| Some(offer.radius) == briefing.map(|briefing| briefing.radius));
+    let bargain = own.filter(|&own| own > 0).map(|own| &choosing.offers[own]).and_then(|offer| {
+        let (price, protection, base) = (offer.price, offer.protection?, &choosing.offers[0]);
+        Some(json!({
+            "price": plan::difference(price, base.reference.value),
+            "protection": plan::difference(protection, base.adverse?.value),
+        }))
+    });
+    Some(json!({
+        "table": { "header": header, "rows": rows, "own": own, "words": briefing.is_some_and(|briefing| briefing.decision.is_some()) },
+        "base": words::brief(choosing.offers[0].radius, 4),
+        "simulated": choosing.simulated,
+        "adverse_law": choosing.adverse_law.as_ref().map(words::adverse),
+        "turning_points": words::turning_points(&choosing, briefing),
+        "bargain": bargain,
+        "steady": briefing.is_some_and(|briefing| briefing.decision.is_some()).then_some(choosing.switches.is_empty()),
+    }))
+}
+
+/// A row for each setting and radius.
+fn values(sweep: &Sweep) -> Value {
+    let parts =
+        sweep.settings.iter().flat_map(|(labels, study)| study.radii.iter().map(move |part| (labels, part)));
+    let simulated = parts.clone().any(|(_, part)| checks::simulated(&part.audit).is_some());
+    let mut header =
+        [&sweep.keys[..], &["Radius".into(), "Grid's claim".into(), "Error bound".into()]].concat();
+    header.extend(simulated.then(|| "Simulated".into()));
+    let rows = parts.clone().take(MAX_ROWS).map(|(labels, part)| {
+        let own =
+            [words::brief(part.radius, 4), words::rounded(part.value, 5), words::bound(part.error_bound)];
+        let real = simulated.then(|| checks::simulated(&part.audit).unwrap_or("not checked".into()));
+        Vec::from_iter(labels.iter().cloned().chain(own).chain(real))
+    });
+    json!({ "header": header, "rows": rows.collect::<Value>(), "hidden": parts.count().saturating_sub(MAX_ROWS) })
+}

@@ -1,0 +1,125 @@
+//! The recommendation, and how it compares with the constant policies.
+
+use hedgefield::study::{Briefing, Measured, Outlook, Study};
+use hedgefield::{Audit, Chance, Simulation};
+use serde_json::{Value, json};
+
+use crate::words::{self, brief, measured, percent};
+
+/// The kinds of shocks, in the order of a briefing's outlooks.
+const SHOCKS: [&str; 2] = ["Reference law", "Worst case"];
+
+/// A difference, its sign (0 if the paths cannot tell), and its size as a share of `base`.
+pub(super) fn difference(Measured { value, standard_error }: Measured, base: f64) -> Value {
+    let clear = value.abs() > 2.0 * standard_error + 1e-9 * base.abs();
+    let share = (value / base).abs();
+    json!({
+        "sign": if clear { value.signum() as i32 } else { 0 },
+        "size": brief(value.abs(), 2),
+        // Next to a value near 0, a share says nothing.
+        "share": (share < 1.0).then(|| format!("{}%", brief(100.0 * share, 2))),
+    })
+}
+
+pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
+    let Briefing { states, actions, outlooks, .. } = briefing;
+    let audited =
+        if let Audit::Done { simulation, .. } = &briefing.audit { Some(&**simulation) } else { None };
+    // The plan is made for the worst case, so that is where it is judged.
+    let judged = outlooks.last().map(|outlook| &outlook.simulation).or(audited);
+    let orders = briefing.decision.as_ref().zip(briefing.start.as_ref()).map(|(decision, start)| {
+        let order = |state: usize| {
+            let law = decision[state * actions.len()..].iter().zip(actions).enumerate().filter(|(_, (share, _))| **share > 0.0);
+            let parts = law.map(|(index, (share, action))| json!({ "share": percent(*share), "width": brief(100.0 * share, 4), "action": action, "tone": if index == 0 { 0 } else { 1 + (index - 1) % 5 } }));
+            json!({ "state": states[state], "size": percent(start[state]), "parts": parts.collect::<Value>() })
+        };
+        words::steered(briefing, true).into_iter().map(order).collect::<Value>()
+    });
+    let against = judged.map(|Simulation { constant, .. }| {
+        let lead = Measured { value: constant.advantage, standard_error: constant.advantage_error };
+        json!({ "lead": difference(lead, constant.value), "policy": words::steering(briefing, &constant.policy, false), "exhaustive": constant.exhaustive })
+    });
+    let mean = |law: &[f64]| {
+        brief(briefing.shock_values.iter().zip(law).map(|(value, chance)| value[0] * chance).sum(), 4)
+    };
+    let shocks = briefing.worst_law.as_ref().map(|worst| {
+        let rows = briefing.shock_values.iter().zip(briefing.law.iter().zip(worst)).map(
+            |(value, (reference, worst))| {
+                [
+                    Vec::from_iter(value.iter().map(|&part| brief(part, 4))).join(", "),
+                    words::law(&[*reference]),
+                    words::law(&[*worst]),
+                ]
+            },
+        );
+        json!({
+            "table": { "header": ["Shock", SHOCKS[0], SHOCKS[1]], "rows": rows.collect::<Vec<_>>() },
+            "means": (briefing.shock_values[0].len() == 1).then(|| [mean(&briefing.law), mean(worst)]),
+        })
+    });
+    let first = outlooks.first().map(|outlook| &outlook.simulation);
+    json!({
+        "radius": brief(briefing.radius, 3),
+        "robust": briefing.worst_law.is_some(),
+        "value": judged.map_or(brief(briefing.value, 4), |simulation| brief(simulation.value, 4)),
+        "real": judged.is_some(),
+        "orders": orders,
+        "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": brief(*margin, 2) })),
+        "against": against,
+        "comparison": comparison(briefing, audited),
+        "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(outlooks, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
+        "paths": first.map(|simulation| simulation.paths),
+        "steps": first.map(|simulation| simulation.steps),
+        "map": briefing.map.as_ref().map(|map| json!({ "rest": states[map.rest], "others": states.len() > 3 })),
+        "shocks": shocks,
+    "last": briefing.last,
+        "better": if study.sense.apply(1.0) > 0.0 { "Higher" } else { "Lower" },
+    })
+}
+
+/// The plan's value beside the constant policies', under each kind of shocks.
+fn comparison(briefing: &Briefing, audited: Option<&Simulation>) -> Option<Value> {
+    let (mut simulations, mut shocks) =
+        (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
+    if simulations.is_empty() {
+        (simulations, shocks) = (vec![audited?], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
+    }
+    let row = |label: &str, cell: &dyn Fn(&Simulation) -> (f64, f64)| {
+        let cells = simulations
+            .iter()
+            .map(|simulation| cell(simulation))
+            .map(|(value, standard_error)| measured(Measured { value, standard_error }));
+        Vec::from_iter([label.to_owned()].into_iter().chain(cells))
+    };
+    let mut rows = vec![
+        row("This plan", &|own| (own.value, own.standard_error)),
+        row("Best fixed rule", &|own| (own.constant.value, own.constant.standard_error)),
+    ];
+    rows.extend(briefing.outlooks.first().map(|first| {
+        let label = format!("Default rule ({})", words::steering(briefing, &first.default_policy, false));
+        [label]
+            .into_iter()
+            .chain(briefing.outlooks.iter().map(|outlook| measured(outlook.default_value)))
+            .collect()
+    }));
+    Some(json!({ "header": ([&["Policy"], &shocks[..simulations.len()]].concat()), "rows": rows, "own": 0 }))
+}
+
+fn chances(outlooks: &[Outlook], event: usize) -> Value {
+    let row = |label: &str, of: fn(&Outlook) -> &[Chance]| {
+        let cells =
+            outlooks.iter().map(|outlook| words::chance(of(outlook)[event], outlook.simulation.paths));
+        Vec::from_iter([label.to_owned()].into_iter().chain(cells))
+    };
+    let rows = [
+        row("This plan", |outlook| &outlook.simulation.events),
+        row("Best fixed rule", |outlook| &outlook.simulation.constant.events),
+        row("Default rule", |outlook| &outlook.default_events),
+    ];
+    json!({ "header": ([&["Policy"], &SHOCKS[..outlooks.len()]].concat()), "rows": rows, "own": 0 })
+}
+
+/// A chance without its standard error.
+fn bare(outlook: &Outlook, chance: Chance) -> String {
+    words::chance(chance, outlook.simulation.paths).split(" ±").next().unwrap_or_default().into()
+}

@@ -1,0 +1,176 @@
+//! Numbers, policies and advice in words, for the report and the command line alike.
+
+use hedgefield::Chance;
+use hedgefield::population::Law;
+use hedgefield::study::{Briefing, Choosing, Measured};
+
+/// A number to so many significant digits.
+pub fn rounded(value: f64, digits: usize) -> String {
+    let power = value.abs().log10().floor();
+    if value == 0.0 {
+        "0".into()
+    } else if (-4.0..12.0).contains(&power) {
+        format!("{value:.*}", (digits as f64 - 1.0 - power).max(0.0) as usize)
+    } else {
+        format!("{value:.*e}", digits - 1)
+    }
+}
+
+/// How many significant digits of `value` reach the first digit of `error`, up to all that it has.
+pub fn digits_to(value: f64, error: f64) -> usize {
+    (value.abs().log10().floor() - error.log10().floor() + 1.0).clamp(0.0, f64::DIGITS.into()) as usize
+}
+
+/// An error bound, rounded up so that it still holds.
+pub fn bound(bound: f64) -> String {
+    let nearest = format!("{bound:.1e}");
+    match nearest.parse::<f64>() {
+        Ok(0.0) => "0".into(),
+        Ok(shown) if shown < bound => format!("{:.1e}", shown + 10f64.powf(bound.log10().floor() - 1.0)),
+        _ => nearest,
+    }
+}
+
+/// Shares in words: `free` or `70% free, 30% distance`.
+pub fn mixture(names: &[String], shares: &[f64]) -> String {
+    let parts: Vec<_> = names.iter().zip(shares).filter(|(_, share)| **share > 0.0).collect();
+    if let [(name, _)] = parts[..] {
+        return name.clone();
+    }
+    let percent = |(name, share): (&String, &f64)| format!("{}% {name}", (share * 1e3).round() / 10.0);
+    parts.into_iter().map(percent).collect::<Vec<_>>().join(", ")
+}
+
+/// A number to at most so many significant digits, without trailing zeros.
+pub fn brief(value: f64, digits: usize) -> String {
+    let text = rounded(value, digits);
+    if text.contains('.') && !text.contains('e') {
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    } else {
+        text
+    }
+}
+
+/// A share as a percentage.
+pub fn percent(share: f64) -> String {
+    format!("{}%", brief(100.0 * share, 3))
+}
+
+/// A value to the digits that its standard error supports, up to five.
+pub fn measured(Measured { value, standard_error }: Measured) -> String {
+    if standard_error <= 1e-9 * value.abs() {
+        return brief(if value.abs() < 1e-12 { 0.0 } else { value }, 5);
+    }
+    let digits = (digits_to(value, standard_error) + 1).clamp(1, 5);
+    match rounded(value, digits) {
+        // The error is rounded up to the value's last decimal.
+        text if text.contains('.') && !text.contains('e') => {
+            let decimals = text.rsplit('.').next().map_or(0, str::len);
+            let unit = 10f64.powi(-(decimals as i32));
+            format!("{text} ± {:.decimals$}", (standard_error / unit).ceil() * unit)
+        }
+        text => format!("{text} ± {}", rounded(standard_error, 2)),
+    }
+}
+
+/// An event's chance, from so many paths. Where none or all met it, this gives the 95% limit, 3 / paths.
+pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String {
+    match chance {
+        _ if paths == 1 => if chance > 0.0 { "certain" } else { "never" }.into(),
+        0.0 => format!("under {}", percent((3.0 / paths as f64).min(1.0))),
+        1.0 => format!("over {}", percent((1.0 - 3.0 / paths as f64).max(0.0))),
+        _ => format!("{:.1}% ± {:.1}", 100.0 * chance, 100.0 * standard_error),
+    }
+}
+
+/// Each state's action law. The commonest is given once, for all the states that share it.
+pub fn policy(states: &[String], actions: &[String], policy: &[f64]) -> String {
+    let laws = policy.chunks(actions.len());
+    let laws: Vec<_> = laws.map(|law| mixture(actions, law)).collect();
+    let uses = |law: &String| laws.iter().filter(|other| *other == law).count();
+    let common = laws.iter().max_by_key(|law| uses(law)).filter(|law| uses(law) > 1);
+    let own = states.iter().zip(&laws).filter(|(_, law)| Some(*law) != common);
+    let mut parts: Vec<_> = own.map(|(state, law)| format!("{state}: {law}")).collect();
+    parts
+        .extend(common.map(|law| format!("{}: {law}", if parts.is_empty() { "everyone" } else { "others" })));
+    parts.join("; ")
+}
+
+/// [`policy`], for the states in which there is a choice and, if `today`, somebody to make it for.
+pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
+    let states = steered(briefing, today);
+    let laws = states
+        .iter()
+        .flat_map(|&state| &decision[state * briefing.actions.len()..][..briefing.actions.len()]);
+    let names: Vec<_> = states.iter().map(|&state| briefing.states[state].clone()).collect();
+    policy(&names, &briefing.actions, &Vec::from_iter(laws.copied()))
+}
+
+/// The states that [`steering`] names: all, if none has a choice.
+pub(crate) fn steered(briefing: &Briefing, today: bool) -> Vec<usize> {
+    let occupied = |state: usize| !today || briefing.start.as_ref().is_none_or(|start| start[state] > 0.0);
+    let all = 0..briefing.states.len();
+    let steered: Vec<_> = all.clone().filter(|&state| briefing.steered[state] && occupied(state)).collect();
+    if steered.is_empty() { all.collect() } else { steered }
+}
+
+/// A law, as a list.
+pub fn law(chances: &[f64]) -> String {
+    Vec::from_iter(chances.iter().map(|&chance| percent(if chance < 1e-9 { 0.0 } else { chance }))).join(", ")
+}
+
+/// An adverse law. A persistent one has too many rows to list.
+pub fn adverse(adverse: &Law) -> String {
+    if let [row] = &adverse.0[..] { law(row) } else { "of a row for each previous shock".into() }
+}
+
+/// The header and the rows of the table of radii.
+pub fn offers(choosing: &Choosing, briefing: Option<&Briefing>) -> (Vec<String>, Vec<Vec<String>>) {
+    let mut header = vec!["Radius", "Price"];
+    header.extend(choosing.adverse_law.as_ref().map(|_| "Protection"));
+    let decides = briefing.filter(|briefing| briefing.decision.is_some());
+    header.extend(decides.map(|_| "Today's decision"));
+    let rows = choosing.offers.iter().map(|offer| {
+        let mut row = vec![brief(offer.radius, 4), measured(offer.price)];
+        row.extend(offer.protection.map(measured));
+        row.extend(
+            decides
+                .zip(offer.decision.as_ref())
+                .map(|(briefing, decision)| steering(briefing, decision, true)),
+        );
+        row
+    });
+    (header.into_iter().map(String::from).collect(), rows.collect())
+}
+
+/// Where today's decision changes, and where nothing does any more: a sentence each.
+pub fn turning_points(choosing: &Choosing, briefing: Option<&Briefing>) -> Vec<String> {
+    let (mut sentences, radius) = (Vec::new(), |radius| brief(radius, 3));
+    if let Some(briefing) = briefing.filter(|briefing| briefing.decision.is_some()) {
+        sentences.extend(choosing.switches.iter().map(|switch| {
+            let [low, high] = switch.between;
+            let place = match high - low <= 0.01 * high {
+                true => format!("At a radius of about {}", radius(high)),
+                false => format!("Between radii {} and {}", radius(low), radius(high)),
+            };
+            format!("{place}, today's decision becomes {}.", steering(briefing, &switch.decision, true))
+        }));
+        let from = choosing.switches.last().map_or(choosing.offers[0].radius, |switch| switch.between[1]);
+        if from < choosing.tried_to {
+            let (from, to) = (radius(from), radius(choosing.tried_to));
+            sentences
+                .push(format!("Today's decision is the same at every radius tried from {from} to {to}."));
+        }
+    }
+    sentences.extend(choosing.settled.map(|from| {
+        format!(
+            "From {} on, every radius in the study gives the same plan at every grid point.",
+            radius(from)
+        )
+    }));
+    let saturation = radius(choosing.saturation);
+    sentences.push(format!(
+        "Beyond {saturation} nothing can change: the adversary already has every law to pick from."
+    ));
+    sentences
+}

@@ -1,0 +1,185 @@
+//! What the plan for the model's own radius means: today's decision, and what follows on the real population.
+
+use serde::{Deserialize, Serialize};
+
+use super::choosing::{self, Measured, Probe, optional};
+use super::map::PolicyMap;
+use crate::error::Result;
+use crate::evaluate::{self, Audit, Chance, SimulateOptions, Simulation};
+use crate::policy::Policy;
+use crate::population::{Criterion, Event};
+use crate::problem::Problem;
+use crate::progress::{Observer, Quiet};
+
+/// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start
+/// and no event it has little to say, and takes no more than a sweep of the grid.
+const CASES: (f64, f64) = (1e5, 2e7);
+
+/// One plan, ready to be explained. Values are in the model's own terms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Briefing {
+    /// The radius planned for.
+    pub radius: f64,
+    /// The grid's worst-case value.
+    pub value: f64,
+    /// A bound on its distance from the grid's exact one.
+    pub error_bound: f64,
+    /// The grid, in words.
+    pub grid: String,
+    /// The number of its points.
+    pub grid_points: usize,
+    /// The states' names.
+    pub states: Vec<String>,
+    /// The actions' names.
+    pub actions: Vec<String>,
+    /// For each state, whether the planner has more than one choice.
+    pub steered: Vec<bool>,
+    /// Today's population.
+    pub start: Option<Vec<f64>>,
+    /// The decision there: entry `state * actions + action` is that action's share in that state.
+    pub decision: Option<Vec<f64>>,
+    /// The next best decision, and how much worse it is.
+    pub runner_up: Option<(Vec<f64>, f64)>,
+    /// The shock's values.
+    pub shock_values: Vec<Vec<f64>>,
+    /// If the shock is persistent, the latest value, which the laws and the map follow: the model's, or else the first.
+    pub last: Option<String>,
+    /// Their reference law.
+    pub law: Vec<f64>,
+    /// The adversary's law today or, with no start, on average over the grid. `None` without an adversary.
+    pub worst_law: Option<Vec<f64>>,
+    /// The events that the simulations count.
+    pub events: Vec<Event>,
+    /// What follows under the reference law and then, if there is one, against the adversary.
+    pub outlooks: Vec<Outlook>,
+    /// The grid's claim against a simulation.
+    pub audit: Audit,
+    /// The decision at other populations, unless it is the same at all of them or too slow to find.
+    pub map: Option<PolicyMap>,
+    pub(super) probes: Vec<Probe>,
+    /// The plan itself, in the process that made it.
+    #[serde(skip)]
+    pub policy: Held,
+    /// Room for the plan in a form that can be stored, which is its caller's business.
+    pub stored_policy: Vec<u8>,
+}
+
+/// A policy that takes no part in comparisons.
+#[derive(Clone, Default)]
+pub struct Held(pub Option<Policy>);
+
+impl PartialEq for Held {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for Held {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("..")
+    }
+}
+
+/// What follows under one kind of shocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlook {
+    /// The plan and the best constant policy.
+    pub simulation: Simulation,
+    /// The constant policy in which every state keeps to its default.
+    pub default_policy: Vec<f64>,
+    /// Its value on the same shocks.
+    pub default_value: Measured,
+    /// The chance of each event under it.
+    pub default_events: Vec<Chance>,
+}
+
+impl Briefing {
+    /// `problem` is the one that `policy` was solved from, and `audit` is the policy's, if that is known.
+    pub(super) fn of(
+        problem: &Problem,
+        policy: &Policy,
+        audit: Option<&Audit>,
+        radii: &[f64],
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let (model, quiet) = (policy.model(), &Quiet(observer));
+        let sweep = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64;
+        let thorough = model.start.is_some() || !model.events().is_empty();
+        let cases = if thorough { CASES.1 } else { sweep.clamp(CASES.0, CASES.1) };
+
+        let outlook = |adversary| {
+            let options = SimulateOptions { adversary, ..Default::default() };
+            let simulation = evaluate::simulate_within(policy, &options, cases, quiet)?;
+            let laws = vec![0; model.states.count()];
+            let (default_value, default_events) =
+                evaluate::constant_beside(policy, &laws, adversary, &simulation, quiet)?;
+            let default_value = Measured { value: default_value.0, standard_error: default_value.1 };
+            Ok(Outlook {
+                simulation,
+                default_policy: problem.policies.constant(&laws),
+                default_value,
+                default_events,
+            })
+        };
+        let kinds = &[false, true][..if !thorough {
+            0
+        } else if policy.ball.is_fixed() {
+            1
+        } else {
+            2
+        }];
+        let outlooks = optional(kinds.iter().copied().map(outlook).collect::<Result<Vec<_>>>())?;
+        let audit = match audit {
+            Some(audit) if model.start.is_some() => audit.clone(),
+            _ if model.start.is_some() => Audit::of(policy, observer)?,
+            _ => Audit::within(policy, (cases, 50.0 * cases), observer)?,
+        };
+        let audit = outlooks.as_ref().map_or_else(|reason| Audit::Failed(reason.clone()), |_| audit);
+        let outlooks = outlooks.unwrap_or_default();
+
+        let last = model.shock.last.unwrap_or(0);
+        let today = model.start.as_ref().and_then(|start| policy.act(start, None, 0).ok());
+        Ok(Self {
+            radius: policy.options().ambiguity.radius,
+            value: policy.problem.worth(&policy.plan),
+            error_bound: policy.plan.error_bound,
+            grid: policy.layout().to_string(),
+            grid_points: policy.points(),
+            states: model.states.names.clone(),
+            actions: model.actions.names.clone(),
+            steered: problem.policies.counts().map(|count| count > 1).collect(),
+            start: model.start.clone(),
+            decision: today.as_ref().map(|today| today.policy.clone()),
+            runner_up: today.and_then(|today| today.runner_up).map(|second| (second.policy, second.margin)),
+            shock_values: model.shock.values.clone(),
+            last: (problem.rows() > 1).then(|| model.shock.label(last)),
+            law: model.shock.law.after(last).to_vec(),
+            worst_law: if policy.ball.is_fixed() {
+                None
+            } else {
+                choosing::worst_law(policy, &policy.ball, last, model.start.as_deref(), false).ok()
+            },
+            events: model.events().to_vec(),
+            map: optional(PolicyMap::of(policy, &outlooks, cases, quiet))?.unwrap_or_default(),
+            probes: optional(choosing::probes(problem, policy, radii, observer))?.unwrap_or_default(),
+            outlooks,
+            audit,
+            policy: Held(Some(policy.clone())),
+            stored_policy: Vec::new(),
+        })
+    }
+}
+
+/// How a criterion adds up payoffs, to follow "cost" or "reward".
+pub fn criterion_words(criterion: Criterion) -> String {
+    match criterion {
+        Criterion::Average => "per step in the long run".into(),
+        Criterion::Horizon { steps, discount: 1.0 } => format!("summed over {steps} steps"),
+        Criterion::Horizon { steps, discount } => {
+            format!("summed over {steps} steps with a discount of {discount} a step")
+        }
+        Criterion::Discounted(discount) => {
+            format!("summed over all future steps with a discount of {discount} a step")
+        }
+    }
+}
