@@ -1,11 +1,16 @@
 //! Results as CSV. Every number is the shortest text that reads back as the same float.
 
+use std::fmt::Write as _;
 use std::path::Path;
 
 use hedgefield::study::{Study, Sweep};
 use hedgefield::{Audit, Band, Model, Policy, Simulation};
+use rayon::prelude::*;
 
 use crate::{Draft, WriteError};
+
+/// How many rows of a policy's table are in memory at once.
+const WAVE: usize = 1 << 15;
 
 /// A float as CSV text, with an exponent only where it would otherwise be very long.
 pub(crate) struct Number(pub f64);
@@ -157,17 +162,31 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
         table.write_record(
             horizon.map(|_| "step".into()).into_iter().chain(shares).chain(["value".into()]).chain(choices),
         )?;
-        for step in 0..horizon.unwrap_or(1) {
-            for entry in 0..policy.entries() {
+        let file = table.into_inner().map_err(|error| error.into_error())?;
+        let text = |rows: &[usize]| {
+            let mut text = String::new();
+            for (step, entry) in rows.iter().map(|row| (row / policy.entries(), row % policy.entries())) {
                 let (value, choice) = policy.at_step(step, entry);
-                let row = horizon.map(|_| step as f64).into_iter().chain(policy.population(entry));
-                let row = row
-                    .chain(policy.last(entry).into_iter().flat_map(|last| model.shock.values[last].clone()));
-                table
-                    .write_record(row.chain([value]).chain(choice).map(|value| Number(value).to_string()))?;
+                let last =
+                    policy.last(entry).into_iter().flat_map(|last| model.shock.values[last].iter().copied());
+                let row =
+                    horizon.map(|_| step as f64).into_iter().chain(policy.population(entry)).chain(last);
+                for cell in row.chain([value]).chain(choice) {
+                    write!(text, "{},", Number(cell)).expect("a string takes any text");
+                }
+                text.pop();
+                text.push('\n');
             }
+            text
+        };
+        // Numbers need no quoting, so all threads format them, a wave at a time.
+        let rows = horizon.unwrap_or(1) * policy.entries();
+        for first in (0..rows).step_by(WAVE) {
+            let wave: Vec<usize> = (first..rows.min(first + WAVE)).collect();
+            let texts: Vec<String> = wave.par_chunks(512).map(text).collect();
+            texts.iter().try_for_each(|text| file.write_all(text.as_bytes()))?;
         }
-        table.flush()
+        Ok(())
     });
     draft?.replace()
 }

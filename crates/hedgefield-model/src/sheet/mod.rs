@@ -105,8 +105,19 @@ fn tidy(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell)
 }
 
-fn reader(bytes: &[u8], separator: u8) -> csv::Reader<&[u8]> {
+fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(bytes)
+}
+
+/// The cells of each line by itself, if it has any. One reader serves all, since making one is slow.
+fn cells_by_line(lines: &[&[u8]], separator: u8) -> Vec<Option<Vec<String>>> {
+    let (mut reader, mut cells) = (reader(std::io::Cursor::new(&[][..]), separator), StringRecord::new());
+    let read = |&line| {
+        *reader.get_mut() = std::io::Cursor::new(line);
+        reader.seek_raw(std::io::SeekFrom::Start(0), csv::Position::new()).ok()?;
+        reader.read_record(&mut cells).ok()?.then(|| cells.iter().map(|cell| tidy(cell).to_owned()).collect())
+    };
+    lines.iter().map(read).collect()
 }
 
 fn count(bytes: &[u8], wanted: u8) -> usize {
@@ -141,22 +152,19 @@ impl Sheet {
         sheet.bare_returns = !sheet.rest.contains(&b'\n');
         sheet.mend_returns(0);
         let (mut best, mut end, mut header_end) = (0, 0, 0);
-        for (line, bytes) in (1..).zip(sheet.rest.split_inclusive(|&byte| byte == b'\n').take(HEADER_LINES)) {
+        let lines: Vec<_> =
+            sheet.rest.split_inclusive(|&byte| byte == b'\n').take(HEADER_LINES + GAP_LINES).collect();
+        let readings = SEPARATORS.map(|separator| (separator, cells_by_line(&lines, separator)));
+        for (line, bytes) in (1..).zip(lines.iter().take(HEADER_LINES)) {
             end += bytes.len();
-            for separator in SEPARATORS {
-                let Some(Ok(cells)) = reader(bytes, separator).into_records().next() else { continue };
-                let tidied =
-                    |cells: StringRecord| Vec::from_iter(cells.iter().map(|cell| tidy(cell).to_owned()));
-                let later = sheet.rest[end..].split(|&byte| byte == b'\n').take(GAP_LINES);
-                let mut later = later
-                    .filter_map(|bytes| reader(bytes, separator).into_records().next()?.ok())
-                    .map(tidied);
-                let below = later.find(|cells| cells.iter().any(|cell| !cell.is_empty())).unwrap_or_default();
-                let cells = tidied(cells);
-                let score = score(&cells, &below);
+            for (separator, rows) in &readings {
+                let Some((Some(cells), later)) = rows[line as usize - 1..].split_first() else { continue };
+                let mut later = later.iter().take(GAP_LINES).flatten();
+                let below = later.find(|cells| cells.iter().any(|cell| !cell.is_empty()));
+                let score = score(cells, below.map_or(&[], Vec::as_slice));
                 if score > best {
                     (best, header_end) = (score, end);
-                    (sheet.header, sheet.header_line, sheet.separator) = (cells, line, separator);
+                    (sheet.header, sheet.header_line, sheet.separator) = (cells.clone(), line, *separator);
                     sheet.line = line + 1;
                 }
             }
