@@ -42,6 +42,9 @@ fn check_gives_the_papers_sizes() {
 fn the_schema_describes_a_model_file() {
     let schema: serde_json::Value = serde_json::from_str(&Desk::new().text("schema")).unwrap();
     assert!(schema["properties"]["ambiguity"].is_object());
+    let published: serde_json::Value =
+        serde_json::from_str(include_str!("../../../../docs/model.schema.json")).unwrap();
+    assert!(schema == published, "run `hedgefield schema > docs/model.schema.json`");
 }
 
 #[test]
