@@ -9,7 +9,7 @@ from typing import Any
 import mdp_peers
 import peers
 from clock import Prepare
-from inputs import Dense, Ladder, Log, Shipped, Task, Template
+from inputs import Dense, Ladder, Log, Series, Shipped, Task, Template
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,8 @@ FEATURES = [
             {"Numba": peers.simulator}, tolerance=0.03),
     Feature("agents", "with a million agents", "paths",
             sizes(20, lambda paths: Task("agents", FOLLOWED, {**ROBUST, **START}, paths))),
+    Feature("calibrate", "a law and a radius from a series", "observations",
+            sizes(10_000, lambda rows: Task("calibrate", Series(rows))), fronts=WHOLE),
     Feature("save", "a policy on 10,011 points", "steps", archive("save"), {"NumPy": peers.numpy_archive},
             fronts=("rust", "python")),
     Feature("open", "the same; the command also acts", "steps", archive("open"),

@@ -20,7 +20,9 @@ def answer(fields: Mapping[str, Any]) -> float:
     for key in ("learned_values", "gains"):
         if key in fields:
             return fmean(fields[key])
-    return float(fields["radii"][0]["value"] if "radii" in fields else fields["value"])
+    if "radii" in fields:
+        return float(fields["radii"][0]["value"])
+    return float(fields["value" if "value" in fields else "radius"])
 
 
 def process(words: list[Any], threads: int | None) -> tuple[float, str, float]:
@@ -40,6 +42,7 @@ def command_line(task: Task, threads: int | None = None) -> Timing:
     path = task.path()
     words: list[Any] = {
         "load": ["check", path, *task.flags()],
+        "calibrate": ["calibrate", path, "--column", "level"],
         "open": ["act", path, "--at", "s0=1"],
         "simulate": ["simulate", path, "--paths", task.count],
         "agents": ["simulate", path, "--paths", task.count, "--agents", AGENTS],
@@ -65,6 +68,8 @@ def python_call(task: Task, threads: int | None) -> Call:
     path, how = task.path(), {"threads": threads, "progress": False}
     if task.call == "load":
         return lambda: len(hedgefield.load(path, **task.keys).states)
+    if task.call == "calibrate":
+        return lambda: hedgefield.calibrate(path, "level").radius
     if task.call not in POLICY_CALLS:
         method = getattr(hedgefield.load(path, **task.keys), task.call)
         return lambda: answer(method(**how).fields)

@@ -109,6 +109,21 @@ class Log:
 
 
 @dataclass(frozen=True)
+class Series:
+    """A history in which each observation is correlated with the last."""
+
+    rows: int
+
+    def path(self) -> Path:
+        def write(path: Path) -> None:
+            noise = np.random.default_rng(0).normal(size=self.rows)
+            history = np.convolve(noise, 0.7 ** np.arange(40), "same")
+            np.savetxt(path, history, "%.5f", header="level", comments="")
+
+        return kept(self, ".csv", write)
+
+
+@dataclass(frozen=True)
 class Shipped:
     """A file in models/."""
 
@@ -127,7 +142,7 @@ class Task:
     """One call. `keys` change the model, and `count` is the number of populations or paths."""
 
     call: str
-    model: Ladder | Template | Dense | Log | Shipped
+    model: Ladder | Template | Dense | Log | Series | Shipped
     keys: Mapping[str, Any] = field(default_factory=dict)
     count: int = 0
 
