@@ -56,10 +56,13 @@ pub fn about(settings: &Settings) -> About {
 }
 
 /// Where a fitted law and its radius come from.
-fn origin(Calibrated { fit, file, column, dates, .. }: &Calibrated) -> Vec<String> {
+fn origin(
+    Calibrated { fit, file, column, dates, filters, usual_level, history, .. }: &Calibrated,
+) -> Vec<String> {
     let series = [
         column.as_ref().map(|column| format!(" of {column}")),
         file.as_ref().map(|file| format!(" in {file}")),
+        (!filters.is_empty()).then(|| format!(" where {}", filters.join(" and "))),
         dates.as_ref().map(|[first, last]| format!(" ({first} to {last})")),
     ];
     let (window, series) = (fit.options.window, series.into_iter().flatten().collect::<String>());
@@ -74,11 +77,18 @@ fn origin(Calibrated { fit, file, column, dates, .. }: &Calibrated) -> Vec<Strin
             percent(fit.options.confidence)
         ),
     ];
+    sentences
+        .extend(usual_level.map(|level| format!("The series is divided by its mean, {}.", brief(level, 4))));
+    sentences.extend(
+        history
+            .last()
+            .map(|&latest| format!("In the model's units, its latest value is {}.", brief(latest, 3))),
+    );
     sentences.extend(fit.backtest.coverage.map(|share| {
         format!("In the past, radii chosen this way covered them {} of the time.", percent(share))
     }));
     sentences.extend(
-        fit.ignores_memory().then(|| "The series has a strong memory, which this law ignores.".into()),
+        fit.ignores_memory().then(|| "The series has a strong memory, which this law ignores: fit it with `persistent` before relying on today's decision.".into()),
     );
     sentences
 }

@@ -122,7 +122,11 @@ fn facts(Calibrated { fit, dates, missing, usual_level, .. }: &Calibrated) -> St
     let gaps = if *missing > 0 { format!("; {missing} missing") } else { String::new() };
     let held = if *persistent { "what follows each value in" } else { "the law of" };
     let coverage = backtest.coverage.map_or("the history is too short to replay".into(), |coverage| {
-        format!("held at {:.0}% of {} past dates, from earlier data alone", 100.0 * coverage, backtest.trials)
+        format!(
+            "held at {:.0}% of {} past dates, from earlier data alone; they overlap, so this is rough",
+            100.0 * coverage,
+            backtest.trials
+        )
     });
     let (error, plain) = (text::rounded(fit.quantisation_error, 2), text::rounded(backtest.quantile, 3));
     let (windows, worth) = (backtest.windows, backtest.independent_windows);

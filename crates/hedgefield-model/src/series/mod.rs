@@ -34,6 +34,9 @@ pub struct Calibrated {
     pub missing: usize,
     /// The level that `relative` divided by.
     pub usual_level: Option<f64>,
+    /// The filters that chose its rows, each as `heading = cell`.
+    #[serde(skip)]
+    pub filters: Vec<String>,
     /// The series as it was fitted, oldest first.
     #[serde(skip)]
     pub history: Vec<f64>,
@@ -72,6 +75,7 @@ impl ShockData {
             file: path.file_name().map(|name| name.to_string_lossy().into()),
             column: Some(table.header[table.column].clone()),
             dates: ends.map(|(first, last)| [first.date(&columns), last.date(&columns)]),
+            filters: self.filters.iter().map(|(heading, cell)| format!("{heading} = {cell}")).collect(),
             ..fitted
         })
     }
@@ -111,7 +115,16 @@ impl ShockData {
         history.iter_mut().for_each(|value| *value = *value / usual_level.unwrap_or(1.0) * scale + shift);
         let fit = calibrate(&history, &self.fitting(order)).map_err(Refusal::Other)?;
         let missing = series.iter().filter(|value| value.is_nan()).count();
-        Ok(Calibrated { fit, file: None, column: None, dates: None, missing, usual_level, history })
+        Ok(Calibrated {
+            fit,
+            file: None,
+            column: None,
+            dates: None,
+            missing,
+            usual_level,
+            filters: Vec::new(),
+            history,
+        })
     }
 
     fn changes(&self, series: &[f64]) -> Result<Vec<f64>, Refusal> {

@@ -77,7 +77,7 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     };
     let (claim, real) = (brief(briefing.value, 5), simulated(&briefing.audit).unwrap_or_default());
     let verdict = if agrees {
-        "They agree to within about 3% of what is at stake."
+        "They agree: any gap beyond sampling error is under 3% of the total."
     } else {
         "They disagree, so the grid is too coarse to trust. Solve again on a finer or a fitted one."
     };
