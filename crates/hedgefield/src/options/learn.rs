@@ -1,0 +1,246 @@
+//! The `[learn]` section.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::check_positive;
+use super::counts::{optional_whole, seed, whole};
+use crate::average::Steps;
+use crate::error::{Error, Result};
+use crate::history::Log;
+use crate::population::Criterion;
+
+/// The most runs that one call may learn for each radius.
+const MAX_SEEDS: u64 = 100_000;
+
+/// How to run Q-learning.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LearnOptions {
+    /// Single-pair updates in each run. Left out: a million, or more where there are many pairs.
+    #[serde(deserialize_with = "optional_whole")]
+    pub updates: Option<u64>,
+    /// How many runs.
+    #[serde(deserialize_with = "whole")]
+    pub seeds: u64,
+    /// The first run's seed; the others count up from it.
+    #[serde(deserialize_with = "seed")]
+    pub seed: u64,
+    /// With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is
+    /// 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the
+    /// average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.
+    pub step_exponent: Option<f64>,
+    /// The order in which pairs are updated.
+    pub schedule: Schedule,
+    /// Every pair's Q before learning, in the model's own terms (reward or cost).
+    pub initial_q: f64,
+    /// Under the average criterion, the update rule. Left out: SSP.
+    pub method: Option<LearnMethod>,
+    /// The state at which SSP's paths end; for a population, the number of a grid point. Left out:
+    /// the one that a short pilot run's policy visits most.
+    pub reference_state: Option<StateLabel>,
+    /// Under the average criterion, the visits over which steps stay near their first size. Left out: from the pilot run.
+    pub step_delay: Option<f64>,
+    /// After m sweeps SSP's gain takes the step gain_step (1 + m / step_delay)^-gain_exponent. Left out: from the pilot run.
+    pub gain_step: Option<f64>,
+    /// Above `step_exponent` and at most 1. Left out: 1.
+    pub gain_exponent: Option<f64>,
+    /// Along a trajectory, the chance of a random action in place of the best one. Left out: 0.2 under
+    /// the schedule `greedy`, and 1 under `trajectory`.
+    pub exploration: Option<f64>,
+    /// Along a trajectory, the chance at each step of a jump to a random pair. Left out: 1/8; under the
+    /// average criterion 0, or 1/16 if some state would otherwise hardly be visited.
+    pub restart: Option<f64>,
+    /// The chance with which a gain's interval from samples alone holds. Left out: 0.95.
+    pub confidence: Option<f64>,
+    /// Under the schedule `log`, a CSV of past populations and policies, relative to the model file.
+    pub log: Option<String>,
+    /// Whether the shock's law is estimated from that log, in place of `shock.law`. Left out: false.
+    pub estimate_law: Option<bool>,
+    /// The rows of `log`. Whoever reads the file sets this, and applies `estimate_law` to the model.
+    #[serde(skip)]
+    pub history: Option<Arc<Log>>,
+}
+
+impl Default for LearnOptions {
+    fn default() -> Self {
+        Self {
+            updates: None,
+            seeds: 1,
+            seed: 0,
+            step_exponent: None,
+            schedule: Schedule::Shuffled,
+            initial_q: 0.0,
+            method: None,
+            reference_state: None,
+            step_delay: None,
+            gain_step: None,
+            gain_exponent: None,
+            exploration: None,
+            restart: None,
+            confidence: None,
+            log: None,
+            estimate_law: None,
+            history: None,
+        }
+    }
+}
+
+/// The order in which a learner updates pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Schedule {
+    /// One pair at a time, in a fresh random order on each pass.
+    Shuffled,
+    /// Every pair at once, from the previous pass's values.
+    Synchronous,
+    /// The pairs that one path through the model meets, taking random actions.
+    Trajectory,
+    /// The pairs that one path meets, mostly taking the action that seems best so far.
+    Greedy,
+    /// The pairs in a log of the past.
+    Log,
+}
+
+impl Schedule {
+    /// Whether the learner follows a path of its own.
+    pub fn walks(self) -> bool {
+        matches!(self, Self::Trajectory | Self::Greedy)
+    }
+}
+
+/// A Q-learning rule for the average criterion.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum LearnMethod {
+    /// Q for the paths that end at a reference state, with a gain that moves on a slower time scale.
+    #[default]
+    Ssp,
+    /// Relative value iteration: the mean of Q serves as the gain.
+    Rvi,
+}
+
+impl LearnMethod {
+    /// `ssp` or `rvi`.
+    pub fn word(self) -> &'static str {
+        if self == Self::Ssp { "ssp" } else { "rvi" }
+    }
+}
+
+/// A state, as its file calls it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a state's number or name")]
+pub enum StateLabel {
+    /// Its number.
+    Number(#[serde(deserialize_with = "whole")] u64),
+    /// Its name, which whoever read the file turns into a number.
+    Name(String),
+}
+
+impl StateLabel {
+    pub(crate) fn number(&self) -> Result<usize> {
+        match self {
+            Self::Number(number) => Ok(*number as usize),
+            Self::Name(name) => Err(Error::invalid(
+                "learn.reference_state",
+                format!("`{name}` is not the number of a state or a grid point"),
+                "count from 0, or leave it out",
+            )),
+        }
+    }
+}
+
+impl LearnOptions {
+    pub(crate) fn all_seeds(&self) -> std::ops::Range<u64> {
+        self.seed..self.seed + self.seeds
+    }
+
+    /// Along a path, the chance of a random action.
+    pub fn exploration_chance(&self) -> f64 {
+        self.exploration.unwrap_or(if self.schedule == Schedule::Greedy { 0.2 } else { 1.0 })
+    }
+
+    /// Along a path with a discount or a horizon, the chance at each step of a jump to a random pair.
+    pub fn restart_chance(&self) -> f64 {
+        self.restart.unwrap_or(0.125)
+    }
+
+    /// Refuses the schedule `log`, for a learner that has none.
+    pub(crate) fn check_no_log(&self) -> Result<()> {
+        if self.schedule != Schedule::Log {
+            return Ok(());
+        }
+        let mend = "use learn.log with a population model and a discount or a horizon, or average = true with \
+                    a table of transitions that has no probabilities";
+        Err(Error::invalid("learn.schedule", "there is no log to learn from", mend))
+    }
+
+    /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.
+    pub(crate) fn check_for(&self, criterion: Criterion) -> Result<()> {
+        let logged = [("log", self.log.is_some()), ("estimate_law", self.estimate_law == Some(true))];
+        let walking = [("exploration", self.exploration.is_some()), ("restart", self.restart.is_some())];
+        let refuse = |keys: &[(&str, bool)], needs: &str| match keys.iter().find(|(_, given)| *given) {
+            Some((key, _)) => Err(Error::invalid(
+                format!("learn.{key}"),
+                format!("this is only for {needs}"),
+                "set that, or leave this out",
+            )),
+            None => Ok(()),
+        };
+        refuse(
+            if self.schedule.walks() { &[] } else { &walking },
+            "learn.schedule = \"greedy\" or \"trajectory\"",
+        )?;
+        refuse(if self.schedule == Schedule::Log { &[] } else { &logged }, "learn.schedule = \"log\"")?;
+        if criterion == Criterion::Average {
+            return Steps::exponents(self.method.unwrap_or_default(), self).map(drop);
+        }
+        let average = [
+            ("method", self.method.is_some()),
+            ("reference_state", self.reference_state.is_some()),
+            ("step_delay", self.step_delay.is_some()),
+            ("gain_step", self.gain_step.is_some()),
+            ("gain_exponent", self.gain_exponent.is_some()),
+            ("confidence", self.confidence.is_some()),
+        ];
+        refuse(&average, "average = true")?;
+        self.check_square_summable()
+    }
+
+    pub(crate) fn check_square_summable(&self) -> Result<()> {
+        let Some(exponent) = self.step_exponent.filter(|w| *w <= 0.5) else { return Ok(()) };
+        let problem = format!("Q-learning need not converge with the step exponent {exponent}");
+        Err(Error::invalid("learn.step_exponent", problem, "use a number above 0.5, up to 1"))
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        check_positive("learn.updates", self.updates)?;
+        check_positive("learn.seeds", Some(self.seeds))?;
+        if self.seeds > MAX_SEEDS || self.seed.checked_add(self.seeds).is_none() {
+            let problem = format!("{} runs from seed {} are too many", self.seeds, self.seed);
+            return Err(Error::invalid("learn.seeds", problem, format!("use at most {MAX_SEEDS}")));
+        }
+        let (tiny, fraction) = (f64::MIN_POSITIVE, "above 0, up to 1");
+        for (key, value, range, words) in [
+            ("step_exponent", self.step_exponent, tiny..=1.0, "above 0.5 (above 0 for SSP), up to 1"),
+            ("gain_exponent", self.gain_exponent, tiny..=1.0, fraction),
+            ("exploration", self.exploration, tiny..=1.0, fraction),
+            ("restart", self.restart, 0.0..=1.0, "from 0 to 1"),
+            ("step_delay", self.step_delay, tiny..=1e15, "above 0, up to 1e15"),
+            ("gain_step", self.gain_step, tiny..=1e15, "above 0, up to 1e15"),
+            ("confidence", self.confidence, tiny..=1f64.next_down(), "between 0 and 1, such as 0.95"),
+        ] {
+            if let Some(value) = value.filter(|value| !range.contains(value)) {
+                let problem = format!("{value} is not allowed here");
+                return Err(Error::invalid(format!("learn.{key}"), problem, format!("use a number {words}")));
+            }
+        }
+        if !self.initial_q.is_finite() {
+            let problem = format!("{} is not allowed here", self.initial_q);
+            return Err(Error::invalid("learn.initial_q", problem, "use a finite number"));
+        }
+        Ok(())
+    }
+}
