@@ -7,10 +7,11 @@ use hedgefield::{Model, Options};
 
 use crate::compile::{compile, events};
 use crate::diagnostic::{Problem, Result};
-use crate::rules::{Rules, Setting, position};
+use crate::rules::Rules;
 use crate::shapes::{Names, Point};
 use crate::spec::{Common, Spec};
 use crate::warnings;
+use crate::world::{World, position};
 
 /// A payoff and a motion written as code, in place of expressions.
 pub trait Code {
@@ -35,7 +36,7 @@ impl Code for Model {
 /// The model, its options and its likely slips.
 pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Options, Vec<Problem>)> {
     let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
-    let setting = Setting {
+    let world = World {
         allowed: allowed(&spec, &states, &actions)?,
         shock: spec.shock.as_ref().map(common).transpose()?,
         noise: spec
@@ -46,26 +47,26 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         states,
         actions,
     };
-    let shock = setting.shock.clone().unwrap_or_else(Shock::none);
+    let shock = world.shock.clone().unwrap_or_else(Shock::none);
     let (sense, dynamics, mut slips): (_, Arc<dyn Dynamics>, _) = if let Some(code) = code {
         refuse_expressions(&spec)?;
-        let sizes = [setting.states.count(), setting.actions.count()];
+        let sizes = [world.states.count(), world.actions.count()];
         (code.sense(), code.dynamics(sizes, &shock, &spec.parameters.0), Vec::new())
     } else {
-        let rules = Rules::read(&spec, &setting)?;
-        let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &setting));
-        (sense, Arc::new(compile(rules, &setting)?), slips)
+        let rules = Rules::read(&spec, &world)?;
+        let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &world));
+        (sense, Arc::new(compile(rules, &world)?), slips)
     };
-    let events = events::compile(&spec, &setting)?;
+    let events = events::compile(&spec, &world)?;
     let mut model = Model {
         criterion: criterion(&spec)?,
-        start: start(&spec, &setting.states)?,
+        start: start(&spec, &world.states)?,
         sense,
         dynamics,
         name: spec.name.unwrap_or_default(),
-        states: setting.states,
-        actions: setting.actions,
-        allowed: setting.allowed,
+        states: world.states,
+        actions: world.actions,
+        allowed: world.allowed,
         shock,
     };
     if let Some(events) = events {

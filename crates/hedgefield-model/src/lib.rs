@@ -27,12 +27,14 @@ mod mdp;
 mod meaning;
 mod rules;
 mod series;
+mod settings;
 mod shapes;
 mod sheet;
 mod source;
 mod spec;
 mod sweep;
 mod warnings;
+mod world;
 
 use hedgefield::{Model, Options};
 
@@ -43,9 +45,10 @@ pub use edit::Edit;
 pub use log::LogFile;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp};
 pub use series::{Calibrated, ShockData, Spelling};
+pub use settings::{Setting, Settings};
 pub use source::Source;
 pub use spec::dotted_keys;
-pub use sweep::{Setting, Settings, Sweep};
+pub use sweep::Sweep;
 
 /// Further warnings would bury the answer.
 const MAX_WARNINGS: usize = 20;

@@ -1,20 +1,15 @@
 //! The payoff and the motion of a model, as expressions that are each allowed where they stand.
 
-use hedgefield::population::{Allowed, Sense, Shock, Space};
+use hedgefield::population::{Sense, Space};
 
-use crate::diagnostic::{Problem, Result, suggest};
+use crate::diagnostic::{Problem, Result};
 use crate::expression::{Scope, TermId, Terms, Uses};
+use crate::shapes::Formula;
 use crate::spec::{Spec, Transition};
+use crate::world::{World, position};
 
-/// Everything about a model that its expressions can refer to.
-#[derive(Clone)]
-pub(crate) struct Setting {
-    pub states: Space,
-    pub actions: Space,
-    pub allowed: Vec<Allowed>,
-    pub shock: Option<Shock>,
-    pub noise: Option<Shock>,
-}
+/// Each is tested at every step of every path.
+const MAX_EVENTS: usize = 100;
 
 pub(crate) struct Rules {
     pub terms: Terms,
@@ -37,27 +32,9 @@ pub(crate) struct Move {
     pub amount: TermId,
 }
 
-impl Setting {
-    /// The actions that an agent in `state` may take.
-    pub fn choices(&self, state: usize) -> Vec<usize> {
-        let open = |action: &usize| match &self.allowed[state] {
-            Allowed::Any => true,
-            Allowed::Actions(listed) => listed.contains(action),
-            Allowed::Levels(levels) => *action == 0 || levels.iter().any(|(listed, _)| listed == action),
-        };
-        (0..self.actions.count()).filter(open).collect()
-    }
-}
-
-/// The index of `name` in `space`, whose members are each `what`.
-pub(crate) fn position(space: &Space, what: &str, name: &str, key: &str) -> Result<usize> {
-    let found = space.names.iter().position(|known| known == name);
-    found.ok_or_else(|| Problem::new(key, format!("`{name}` is not {what}"), suggest(name, &space.names)))
-}
-
 impl Rules {
-    pub fn read(spec: &Spec, setting: &Setting) -> Result<Self> {
-        let mut scope = Scope::new(spec, setting)?;
+    pub fn read(spec: &Spec, world: &World) -> Result<Self> {
+        let mut scope = Scope::new(spec, world)?;
         let (sense, formula) = match (&spec.reward, &spec.cost) {
             (Some(reward), None) => (Sense::Reward, reward),
             (None, Some(cost)) => (Sense::Cost, cost),
@@ -70,11 +47,11 @@ impl Rules {
             }
         };
         let payoff = scope.read(sense.word(), formula, 1)?;
-        let motion = match (&spec.next, &setting.states.positions) {
+        let motion = match (&spec.next, &world.states.positions) {
             (None, _) => {
                 let moves = spec.transition.iter().enumerate();
                 let moves =
-                    moves.map(|(index, written)| read_move(&mut scope, &setting.states, index, written));
+                    moves.map(|(index, written)| read_move(&mut scope, &world.states, index, written));
                 Motion::Moves(moves.collect::<Result<_>>()?)
             }
             (Some(_), _) if !spec.transition.is_empty() => {
@@ -92,7 +69,7 @@ impl Rules {
                 Motion::Next(next)
             }
         };
-        crate::compile::events::read(&mut scope, spec)?;
+        read_events(&mut scope, spec)?;
         Ok(Self { terms: scope.finish()?, sense, payoff, motion })
     }
 }
@@ -129,4 +106,23 @@ fn refuse_action_share(terms: &Terms, term: TermId, place: &str) -> Result<()> {
         format!("the bare action name `{name}` is ambiguous in `{place}`"),
         format!("write `is({name})` for this agent's action, or `mean(is({name}))` for the share taking it"),
     ))
+}
+
+/// Reads each event's condition, which also counts the names in it as used.
+pub(crate) fn read_events(scope: &mut Scope, spec: &Spec) -> Result<Vec<TermId>> {
+    if spec.report.events.0.len() > MAX_EVENTS {
+        return Err(Problem::new(
+            "report.events",
+            "there are too many events",
+            format!("keep {MAX_EVENTS} or fewer"),
+        ));
+    }
+    let read = |(name, condition): &(String, String)| {
+        let term = scope.read(&format!("report.events.{name}"), &Formula::Text(condition.clone()), 1)?;
+        let Some(culprit) = scope.terms.first_use(term, Uses::AGENT) else { return Ok(term) };
+        let text = scope.terms.text(culprit);
+        let problem = format!("`{text}` is about one agent, but an event is about the whole population");
+        Err(scope.terms.problem(culprit, problem, "use a state's or an action's share, or `mean(...)`"))
+    };
+    spec.report.events.0.iter().map(read).collect()
 }

@@ -4,10 +4,11 @@ use hedgefield::{Model, Options};
 
 use crate::diagnostic::Problem;
 use crate::expression::{Kind, Variable};
-use crate::rules::{Motion, Rules, Setting};
+use crate::rules::{Motion, Rules};
+use crate::world::World;
 
 /// Likely slips in the payoff and the motion.
-pub(crate) fn in_rules(rules: &Rules, setting: &Setting) -> Vec<Problem> {
+pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
     let (mut found, mut roots) = (Vec::new(), vec![rules.payoff]);
     match &rules.motion {
         Motion::Next(next) => roots.push(*next),
@@ -15,7 +16,7 @@ pub(crate) fn in_rules(rules: &Rules, setting: &Setting) -> Vec<Problem> {
             roots.extend(moves.iter().map(|step| step.amount));
             for (index, step) in moves.iter().enumerate().filter(|(_, step)| step.from == step.to) {
                 let problem =
-                    format!("a transition from `{}` to itself moves nobody", setting.states.names[step.to]);
+                    format!("a transition from `{}` to itself moves nobody", world.states.names[step.to]);
                 let mend = "name another state, or remove it: whoever doesn't move stays";
                 found.push(Problem::new(format!("transition.{index}.to"), problem, mend));
             }
@@ -23,10 +24,9 @@ pub(crate) fn in_rules(rules: &Rules, setting: &Setting) -> Vec<Problem> {
     }
     let (terms, used) = (&rules.terms, rules.terms.reached(roots));
     found.extend(used.iter().filter_map(|&term| terms.share_as_position(term)));
-    for (name, variable, given) in [
-        ("shock", Variable::Shock, setting.shock.is_some()),
-        ("noise", Variable::Noise, setting.noise.is_some()),
-    ] {
+    for (name, variable, given) in
+        [("shock", Variable::Shock, world.shock.is_some()), ("noise", Variable::Noise, world.noise.is_some())]
+    {
         if given
             && !used
                 .iter()

@@ -9,12 +9,13 @@ use crate::error::{Error, Result};
 use crate::learn::{Course, Run, Task, q_learn};
 use crate::options::{LearnOptions, Options, Schedule};
 use crate::planning::Solution;
-use crate::policy::{Learned, Policy};
+use crate::policy::Policy;
 use crate::population::{Criterion, GridTable, Model};
 use crate::problem::Problem;
 use crate::progress::Observer;
 use crate::size;
 use crate::solve::Plan;
+use crate::status::Learned;
 use crate::table::{Rows, Table, store};
 
 /// A round visits each pair once for each step that a value looks ahead. After r rounds the default

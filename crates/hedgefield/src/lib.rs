@@ -58,6 +58,7 @@
 pub mod ambiguity;
 pub mod average;
 pub mod bound;
+mod budget;
 pub mod calibrate;
 mod drift;
 mod error;
@@ -77,6 +78,7 @@ mod progress;
 mod record;
 mod size;
 mod solve;
+mod status;
 pub mod study;
 mod table;
 
@@ -88,9 +90,10 @@ pub use grid::{Axis, Layout};
 pub use learning::{Effort, LearnedRun, Learning, learn};
 pub use options::Options;
 pub use planning::{Solution, check, fits_grid, size, solve};
-pub use policy::{Learned, Policy, Status};
+pub use policy::Policy;
 pub use population::Model;
 pub use progress::{Observer, Quiet, Silent};
 pub use record::Record;
 pub use size::Size;
+pub use status::{Learned, Status};
 pub use study::study;

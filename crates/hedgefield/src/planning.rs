@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::evaluate::Audit;
+use crate::fit;
 use crate::grid::{Layout, compositions};
 use crate::options::Options;
 use crate::policy::Policy;
@@ -36,6 +37,18 @@ impl Solution {
         let Plan { error_bound, converged, sweeps, .. } = policy.plan;
         let (value, grid_points) = (policy.problem.worth(&policy.plan), policy.points());
         Self { value, error_bound, converged, sweeps, grid_points, audit: Audit::None, policy }
+    }
+}
+
+impl Policy {
+    /// Solves a problem for one radius, fitting its grid first if it is that kind.
+    pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
+        let (problem, ball) = problem.at_radius(radius)?;
+        if problem.is_fitted() {
+            return fit::solve(problem, ball, observer);
+        }
+        let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, None, observer)?;
+        Ok(Self { problem, ball, plan })
     }
 }
 

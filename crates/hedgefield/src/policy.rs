@@ -1,14 +1,12 @@
 //! A solved policy.
 
 use crate::ambiguity::Balls;
-use crate::error::Result;
-use crate::fit;
 use crate::grid::Layout;
 use crate::options::Options;
-use crate::population::Model;
+use crate::population::{Criterion, Model};
 use crate::problem::Problem;
-use crate::progress::Observer;
 use crate::solve::Plan;
+use crate::status::Status;
 
 /// A value and a choice at each point of a grid: for ever, or for each step of a finite horizon.
 #[derive(Clone)]
@@ -18,39 +16,7 @@ pub struct Policy {
     pub(crate) plan: Plan,
 }
 
-/// How a policy's values were found.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Status {
-    /// No value is further than this from the grid's exact one.
-    pub error_bound: f64,
-    /// Whether the exact planner reached its tolerance.
-    pub converged: bool,
-    /// The exact planner's sweeps over the table.
-    pub sweeps: u64,
-    /// The run that the values come from, if they were learned.
-    pub learned: Option<Learned>,
-}
-
-/// A run of Q-learning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Learned {
-    /// Its seed.
-    pub seed: u64,
-    /// Its single-pair updates.
-    pub updates: u64,
-}
-
 impl Policy {
-    /// Solves a problem for one radius, fitting its grid first if it is that kind.
-    pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
-        let (problem, ball) = problem.at_radius(radius)?;
-        if problem.is_fitted() {
-            return fit::solve(problem, ball, observer);
-        }
-        let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, None, observer)?;
-        Ok(Self { problem, ball, plan })
-    }
-
     /// The model that was solved.
     pub fn model(&self) -> &Model {
         &self.problem.model
@@ -124,7 +90,7 @@ impl Policy {
     /// The values, as rewards, just before a step. Empty once the horizon is over.
     pub(crate) fn values_at(&self, step: usize) -> &[f64] {
         let stage = match self.problem.model.criterion {
-            crate::population::Criterion::Horizon { .. } => step,
+            Criterion::Horizon { .. } => step,
             _ => 0,
         };
         self.plan.values.chunks(self.entries()).nth(stage).unwrap_or_default()

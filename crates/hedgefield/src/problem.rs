@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::ambiguity::Balls;
+use crate::budget;
 use crate::error::{Error, Result};
-use crate::fit;
 use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
 use crate::history::Support;
 use crate::options::{Options, Projection, SolveOptions};
@@ -14,9 +14,6 @@ use crate::progress::Observer;
 use crate::size::{self, Size};
 use crate::solve::{Game, Plan, Start};
 use crate::table::{Rows, Table, store};
-
-/// For an even grid with no resolution given: the most points, and the most (pair, shock value) cases in one sweep.
-const BUDGET: (f64, f64) = (2e5, 2e7);
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate.
 const STORED_BYTES: f64 = 2e7;
@@ -54,18 +51,7 @@ impl Problem {
         }
         let policies = Policies::new(&model, &options.grid)?;
         let (states, shocks) = (model.states.count(), model.shock.count());
-        let layout = layout.or_else(|| fit::sketch(&model, options, &policies)).unwrap_or_else(|| {
-            let share = size::sweeps_share(&model);
-            let affordable = |&resolution: &u64| {
-                compositions(resolution, states) * share <= BUDGET.0
-                    && lattice_pairs(resolution, &policies) * shocks as f64 * share <= BUDGET.1
-            };
-            let finest = || (2..=2000).take_while(affordable).last().unwrap_or(1);
-            Layout::Even {
-                resolution: options.grid.resolution.unwrap_or_else(finest),
-                projection: options.grid.projection,
-            }
-        });
+        let layout = layout.unwrap_or_else(|| budget::first_layout(&model, options, &policies));
         let grid: Arc<dyn Grid> = match layout {
             Layout::Fitted(axes) => Arc::new(Fitted::new(states, axes)?),
             Layout::Even { resolution, projection } => {
@@ -115,7 +101,8 @@ impl Problem {
         let mut shape = self.table().shape();
         let mut grid = self.grid.layout().to_string();
         if self.is_fitted() {
-            shape.states = fit::max_points(&self.model, &self.options, &self.policies) as usize * self.rows();
+            shape.states =
+                budget::max_points(&self.model, &self.options, &self.policies) as usize * self.rows();
             shape.pairs = shape.states as f64 * self.policies.total();
             grid = "fitted while solving; these sizes are its budget".into();
         }

@@ -4,10 +4,11 @@ use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
 use crate::history::Support;
 use crate::options::Options;
-use crate::policy::{Policy, Status};
+use crate::policy::Policy;
 use crate::population::{Criterion, Model};
 use crate::problem::Problem;
 use crate::solve::Plan;
+use crate::status::Status;
 
 /// Everything in a [`Policy`] but its model. Nothing in it is left to a default.
 #[derive(Clone, Debug, PartialEq)]

@@ -35,7 +35,7 @@ impl Lowering<'_> {
         let mut chances = Chances::new();
         match motion {
             Motion::Moves(moves) => {
-                let states = 0..self.setting.states.count();
+                let states = 0..self.world.states.count();
                 let exits = states.clone().map(|state| self.exits(state, moves, shock));
                 let exits = exits.collect::<Result<Vec<_>>>()?;
                 let netted: Netted = states.clone().flat_map(|state| self.netted(state, &exits)).collect();
@@ -44,10 +44,10 @@ impl Lowering<'_> {
                 }
             }
             &Motion::Next(next) => {
-                let slack = landing_slack(&self.setting.states);
+                let slack = landing_slack(&self.world.states);
                 let wanted: Vec<_> =
                     (0..self.terms[next].width).map(|coordinate| (next, coordinate)).collect();
-                for state in 0..self.setting.states.count() {
+                for state in 0..self.world.states.count() {
                     for group in self.groups(state, shock, &wanted)? {
                         let hits = self.landings(&group.values, slack);
                         self.add_group(&group, hits, &mut chances);
@@ -160,7 +160,7 @@ impl Lowering<'_> {
     /// Adds a group's chance of reaching each of some states, weighted by the chance of its noise.
     fn add_group(&mut self, group: &Group, reached: Vec<(usize, Id)>, chances: &mut Chances) {
         let (zero, weight) = (self.graph.constant(0.0), self.noise_chance(group.noise));
-        let actions = group.action.map_or_else(|| self.setting.choices(group.state), |action| vec![action]);
+        let actions = group.action.map_or_else(|| self.world.choices(group.state), |action| vec![action]);
         for (to, chance) in reached {
             let chance = self.graph.apply(Op::Mul, &[weight, chance]);
             for &action in &actions {

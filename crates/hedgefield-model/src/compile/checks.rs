@@ -7,7 +7,7 @@ use hedgefield::population::Batch;
 
 use super::graph::{Id, Node, evaluate};
 use super::program::Effect;
-use crate::rules::Setting;
+use crate::world::World;
 
 /// How far rounding may take a share or a probability out of range.
 const ROUNDING: f64 = 1e-12;
@@ -84,31 +84,20 @@ impl Checks {
     }
 
     /// The first fault of one case, if it has any.
-    pub fn diagnose(
-        &self,
-        nodes: &[Node],
-        setting: &Setting,
-        batch: &Batch,
-        case: usize,
-    ) -> Result<(), Error> {
+    pub fn diagnose(&self, nodes: &[Node], world: &World, batch: &Batch, case: usize) -> Result<(), Error> {
         let values = evaluate(nodes, batch, case);
         let value = |id: Id| values[id as usize];
         let failed = self
             .list
             .iter()
             .find(|check| value(check.guard) != 0.0 && !check.limit.holds(value(check.value)));
-        failed.map_or(Ok(()), |check| Err(check.error(setting, value, Some((batch, case)))))
+        failed.map_or(Ok(()), |check| Err(check.error(world, value, Some((batch, case)))))
     }
 }
 
 impl Check {
     /// The error for a failure in one case or, without one, at every population.
-    pub fn error(
-        &self,
-        setting: &Setting,
-        value: impl Fn(Id) -> f64,
-        case: Option<(&Batch, usize)>,
-    ) -> Error {
+    pub fn error(&self, world: &World, value: impl Fn(Id) -> f64, case: Option<(&Batch, usize)>) -> Error {
         let size = |id: Id| if value(id).is_nan() { f64::INFINITY } else { value(id) };
         let blamed = self.parts.iter().max_by(|a, b| size(a.1).total_cmp(&size(b.1)));
         let key = blamed.map_or("", |(key, _)| key);
@@ -131,7 +120,7 @@ impl Check {
                 ("the flow is not finite".into(), guard.into())
             }
             Limit::Share(state) => {
-                let name = &setting.states.names[state];
+                let name = &world.states.names[state];
                 let mend =
                     format!("move no more than is there, as in `min({name}, ...)`, or use `probability`");
                 (format!("the flow takes the share of `{name}` below 0, to {number},"), mend)
@@ -139,7 +128,7 @@ impl Check {
             Limit::Leaving(state) => (
                 format!(
                     "the model has no N-agent form: with each net flow as flow / share, the chance of leaving `{}` is {number}",
-                    setting.states.names[state]
+                    world.states.names[state]
                 ),
                 "move no more out of a state than is in it, or simulate the infinite population".into(),
             ),
@@ -149,13 +138,13 @@ impl Check {
                 (format!("the position {point} lands on no state"), mend)
             }
         };
-        Error::invalid(key, problem + &self.place.describe(setting, case), mend)
+        Error::invalid(key, problem + &self.place.describe(world, case), mend)
     }
 }
 
 impl Place {
-    fn describe(&self, setting: &Setting, case: Option<(&Batch, usize)>) -> String {
-        let Setting { states, actions, noise, shock, .. } = setting;
+    fn describe(&self, world: &World, case: Option<(&Batch, usize)>) -> String {
+        let World { states, actions, noise, shock, .. } = world;
         let shock = self.shock.zip(shock.as_ref()).map(|(index, shock)| &shock.values[index][..]);
         let noise = self.noise.zip(noise.as_ref()).map(|(index, noise)| &noise.values[index]);
         let phrases = [

@@ -8,50 +8,28 @@ use super::Routine;
 use super::lower::Lowering;
 use super::program::Effect;
 use crate::diagnostic::{Problem, Result};
-use crate::expression::{Scope, TermId, Uses};
-use crate::rules::Setting;
-use crate::shapes::Formula;
+use crate::expression::Scope;
+use crate::rules::read_events;
 use crate::spec::Spec;
-
-/// Each is tested at every step of every path.
-const MAX_EVENTS: usize = 100;
-
-/// Reads each event's condition, which also counts the names in it as used.
-pub(crate) fn read(scope: &mut Scope, spec: &Spec) -> Result<Vec<TermId>> {
-    if spec.report.events.0.len() > MAX_EVENTS {
-        return Err(Problem::new(
-            "report.events",
-            "there are too many events",
-            format!("keep {MAX_EVENTS} or fewer"),
-        ));
-    }
-    let read = |(name, condition): &(String, String)| {
-        let term = scope.read(&format!("report.events.{name}"), &Formula::Text(condition.clone()), 1)?;
-        let Some(culprit) = scope.terms.first_use(term, Uses::AGENT) else { return Ok(term) };
-        let text = scope.terms.text(culprit);
-        let problem = format!("`{text}` is about one agent, but an event is about the whole population");
-        Err(scope.terms.problem(culprit, problem, "use a state's or an action's share, or `mean(...)`"))
-    };
-    spec.report.events.0.iter().map(read).collect()
-}
+use crate::world::World;
 
 /// The model's events, if it names any.
-pub(crate) fn compile(spec: &Spec, setting: &Setting) -> Result<Option<Events>> {
+pub(crate) fn compile(spec: &Spec, world: &World) -> Result<Option<Events>> {
     if spec.report.events.0.is_empty() {
         return Ok(None);
     }
-    let mut scope = Scope::new(spec, setting)?;
-    let terms = read(&mut scope, spec)?;
-    let (mut lowering, mut effects) = (Lowering::new(&scope.terms, setting)?, Vec::new());
-    for shock in 0..setting.shock.as_ref().map_or(1, |shock| shock.count()) {
+    let mut scope = Scope::new(spec, world)?;
+    let terms = read_events(&mut scope, spec)?;
+    let (mut lowering, mut effects) = (Lowering::new(&scope.terms, world)?, Vec::new());
+    for shock in 0..world.shock.as_ref().map_or(1, |shock| shock.count()) {
         for &term in &terms {
             effects.push((lowering.mean(term, shock, 0)?, Effect::Payoff { shock: effects.len() }));
         }
     }
-    let (outputs, test) = (effects.len(), Test(Routine::new(lowering, effects), setting.clone()));
+    let (outputs, test) = (effects.len(), Test(Routine::new(lowering, effects), world.clone()));
 
     // A condition is 0 or 1, and at so uneven a population a quantity is neither.
-    let (states, actions) = (setting.states.count(), setting.actions.count());
+    let (states, actions) = (world.states.count(), world.actions.count());
     let uneven = |count: usize| {
         (0..count).map(move |index| (index as f64 + 0.618) / (count as f64 * (count as f64 + 0.236) / 2.0))
     };
@@ -70,7 +48,7 @@ pub(crate) fn compile(spec: &Spec, setting: &Setting) -> Result<Option<Events>> 
     Ok(Some(Events { list: spec.report.events.0.iter().map(event).collect(), test: Arc::new(test) }))
 }
 
-struct Test(Routine, Setting);
+struct Test(Routine, World);
 
 impl Dynamics for Test {
     fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {

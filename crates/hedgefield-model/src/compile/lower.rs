@@ -7,7 +7,7 @@ use super::checks::Checks;
 use super::graph::{Graph, Id, Input, Node};
 use crate::diagnostic::{Problem, Result};
 use crate::expression::{Kind, Op, TermId, Terms, Uses, Variable};
-use crate::rules::Setting;
+use crate::world::World;
 
 /// The most distinct operations, and the most steps taken to find them.
 const MAX_NODES: usize = 2_000_000;
@@ -46,7 +46,7 @@ pub(super) struct Lowering<'a> {
     pub graph: Graph,
     pub checks: Checks,
     pub terms: &'a Terms,
-    pub setting: &'a Setting,
+    pub world: &'a World,
     choices: Vec<Vec<usize>>,
     noise_law: Vec<f64>,
     known: HashMap<(TermId, Context), Value>,
@@ -54,14 +54,14 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(terms: &'a Terms, setting: &'a Setting) -> Result<Self> {
+    pub fn new(terms: &'a Terms, world: &'a World) -> Result<Self> {
         Ok(Self {
             graph: Graph::default(),
             checks: Checks::default(),
             terms,
-            setting,
-            choices: (0..setting.states.count()).map(|state| setting.choices(state)).collect(),
-            noise_law: setting.noise.as_ref().map_or(Ok(Vec::new()), |noise| {
+            world,
+            choices: (0..world.states.count()).map(|state| world.choices(state)).collect(),
+            noise_law: world.noise.as_ref().map_or(Ok(Vec::new()), |noise| {
                 noise.checked_law("noise").map(|law| law.after(0).to_vec())
             })?,
             known: HashMap::new(),
@@ -143,7 +143,7 @@ impl<'a> Lowering<'a> {
             return self.lower(term, Context { shock, coordinate, ..Context::default() });
         }
         let mut pairs = Vec::new();
-        for state in 0..self.setting.states.count() {
+        for state in 0..self.world.states.count() {
             let groups = self.groups(state, shock, &[(term, coordinate)])?;
             pairs.extend(groups.iter().map(|group| (group.weight, group.values[0])));
         }
@@ -201,7 +201,7 @@ impl<'a> Lowering<'a> {
             Kind::IsState(state) => self.graph.constant(f64::from(state == context.state)),
             Kind::IsAction(action) => self.graph.constant(f64::from(action == context.action)),
             Kind::Variable(variable, _) => {
-                let Setting { states, actions, noise, shock, .. } = self.setting;
+                let World { states, actions, noise, shock, .. } = self.world;
                 let (vectors, index) = match variable {
                     Variable::State => (states.positions.as_ref(), context.state),
                     Variable::Action => (actions.positions.as_ref(), context.action),

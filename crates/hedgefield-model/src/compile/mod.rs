@@ -19,7 +19,8 @@ use std::sync::OnceLock;
 use hedgefield::population::{Batch, Dynamics, Step};
 
 use crate::diagnostic::Result;
-use crate::rules::{Rules, Setting};
+use crate::rules::Rules;
+use crate::world::World;
 use checks::Checks;
 use graph::{Graph, Id, Node};
 use lower::Lowering;
@@ -30,7 +31,7 @@ struct Compiled {
     /// For each shock value, one agent's chances. Few runs need them, so they are compiled when asked for.
     agents: Vec<OnceLock<Routine>>,
     rules: Rules,
-    setting: Setting,
+    world: World,
 }
 
 struct Routine {
@@ -47,18 +48,18 @@ impl Routine {
         Self { program: Program::new(&nodes, effects), nodes, checks }
     }
 
-    fn run(&self, setting: &Setting, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
+    fn run(&self, world: &World, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
         step.resize(batch.len());
         machine::run(&self.program, batch, step).or_else(|mut block| {
-            block.try_for_each(|case| self.checks.diagnose(&self.nodes, setting, batch, case))
+            block.try_for_each(|case| self.checks.diagnose(&self.nodes, world, batch, case))
         })
     }
 }
 
-pub(crate) fn compile(rules: Rules, setting: &Setting) -> Result<impl Dynamics + use<>> {
-    let mut lowering = Lowering::new(&rules.terms, setting)?;
+pub(crate) fn compile(rules: Rules, world: &World) -> Result<impl Dynamics + use<>> {
+    let mut lowering = Lowering::new(&rules.terms, world)?;
     let (mut effects, mut agents) = (Vec::new(), Vec::new());
-    for shock in 0..setting.shock.as_ref().map_or(1, |shock| shock.count()) {
+    for shock in 0..world.shock.as_ref().map_or(1, |shock| shock.count()) {
         effects.push((lowering.payoff(rules.payoff, shock)?, Effect::Payoff { shock }));
         let shares = lowering.next_shares(&rules.motion, shock)?;
         effects.extend(
@@ -66,7 +67,7 @@ pub(crate) fn compile(rules: Rules, setting: &Setting) -> Result<impl Dynamics +
         );
         agents.push(OnceLock::new());
     }
-    Ok(Compiled { population: Routine::new(lowering, effects), agents, rules, setting: setting.clone() })
+    Ok(Compiled { population: Routine::new(lowering, effects), agents, rules, world: world.clone() })
 }
 
 impl Compiled {
@@ -75,8 +76,8 @@ impl Compiled {
         if let Some(routine) = self.agents[shock].get() {
             return Ok(routine);
         }
-        let (states, actions) = (self.setting.states.count(), self.setting.actions.count());
-        let mut lowering = Lowering::new(&self.rules.terms, &self.setting)?;
+        let (states, actions) = (self.world.states.count(), self.world.actions.count());
+        let mut lowering = Lowering::new(&self.rules.terms, &self.world)?;
         let effect = |([from, action, to], chance): ([usize; 3], Id)| {
             (chance, Effect::Share { shock: 0, state: (from * actions + action) * states + to })
         };
@@ -87,12 +88,12 @@ impl Compiled {
 
 impl Dynamics for Compiled {
     fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
-        self.population.run(&self.setting, batch, step)
+        self.population.run(&self.world, batch, step)
     }
 
     fn landings(&self, batch: &Batch, shock: usize, chances: &mut [f64]) -> hedgefield::Result<()> {
         let mut step = Step::new(chances.len(), 1);
-        self.agent_routine(shock)?.run(&self.setting, batch, &mut step)?;
+        self.agent_routine(shock)?.run(&self.world, batch, &mut step)?;
         chances.iter_mut().enumerate().for_each(|(entry, chance)| *chance = step.next(0, entry)[0]);
         Ok(())
     }

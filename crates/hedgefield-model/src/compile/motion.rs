@@ -54,12 +54,10 @@ impl Lowering<'_> {
         };
         // Levels may leave an action with no takers, and then its faults never count.
         let may_not_exist = group.is_some_and(|group| {
-            group.action.is_some() && matches!(self.setting.allowed[group.state], Allowed::Levels(_))
+            group.action.is_some() && matches!(self.world.allowed[group.state], Allowed::Levels(_))
         });
         if self.graph.value(value).is_some() && !may_not_exist {
-            return Err(check
-                .error(self.setting, |id| self.graph.value(id).unwrap_or(f64::NAN), None)
-                .into());
+            return Err(check.error(self.world, |id| self.graph.value(id).unwrap_or(f64::NAN), None).into());
         }
         self.checks.add(check);
         Ok(())
@@ -84,7 +82,7 @@ impl Lowering<'_> {
     }
 
     fn after_moves(&mut self, moves: &[Move], shock: usize) -> Result<Vec<Id>> {
-        let count = self.setting.states.count();
+        let count = self.world.states.count();
         let mut by_chance = vec![Vec::new(); count];
         let mut moved = Vec::new();
         for each in moves {
@@ -119,7 +117,7 @@ impl Lowering<'_> {
     }
 
     fn after_landing(&mut self, next: TermId, shock: usize) -> Result<Vec<Id>> {
-        let states = &self.setting.states;
+        let states = &self.world.states;
         let slack = landing_slack(states);
         let wanted: Vec<_> = (0..self.terms[next].width).map(|coordinate| (next, coordinate)).collect();
         let mut arrivals = vec![Vec::new(); states.count()];
@@ -139,7 +137,7 @@ impl Lowering<'_> {
     /// Each state that `point` can land on, with a node that is 1 if it does and 0 if not.
     pub fn landings(&mut self, point: &[Id], slack: f64) -> Vec<(usize, Id)> {
         let graph = &mut self.graph;
-        let mut near: Vec<_> = self.setting.states.positions.iter().flatten().enumerate().collect();
+        let mut near: Vec<_> = self.world.states.positions.iter().flatten().enumerate().collect();
         for (axis, &id) in point.iter().enumerate() {
             if let Some(values) = graph.possible_values(id) {
                 near.retain(|(_, position)| {

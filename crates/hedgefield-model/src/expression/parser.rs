@@ -295,7 +295,7 @@ impl<'p> Parser<'p, '_> {
 
     /// The arguments of `is` or `share`, which are names.
     fn membership(&mut self, function: &str) -> Result<Kind> {
-        let (states, actions) = (&self.scope.setting.states, &self.scope.setting.actions);
+        let (states, actions) = (&self.scope.world.states, &self.scope.world.actions);
         if function == "is" {
             let index = self.member("a state or an action", &[states, actions])?;
             return Ok(index.checked_sub(states.count()).map_or(Kind::IsState(index), Kind::IsAction));

@@ -8,15 +8,15 @@ use hedgefield::population::{Shock, Space};
 use super::parser::parse;
 use super::{Kind, TermId, Terms, Variable, is_name};
 use crate::diagnostic::{Problem, Result, did_you_mean, suggest};
-use crate::rules::Setting;
 use crate::shapes::{Entries, Formula};
 use crate::spec::{Spec, dotted_keys, is_top_level_key, misplaced};
+use crate::world::World;
 
 const RESERVED: [&str; 7] = ["state", "action", "noise", "shock", "and", "or", "not"];
 
 pub(crate) struct Scope<'a> {
     pub terms: Terms,
-    pub(super) setting: &'a Setting,
+    pub(super) world: &'a World,
     spec: &'a Spec,
     names: BTreeMap<&'a str, Kind>,
     used: HashSet<&'a str>,
@@ -24,11 +24,11 @@ pub(crate) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     /// Declares every name, and reads the definitions.
-    pub fn new(spec: &'a Spec, setting: &'a Setting) -> Result<Self> {
+    pub fn new(spec: &'a Spec, world: &'a World) -> Result<Self> {
         let mut scope =
-            Self { terms: Terms::default(), setting, spec, names: BTreeMap::new(), used: HashSet::new() };
-        scope.declare_space("states", &setting.states, Kind::StateShare)?;
-        scope.declare_space("actions", &setting.actions, Kind::ActionShare)?;
+            Self { terms: Terms::default(), world, spec, names: BTreeMap::new(), used: HashSet::new() };
+        scope.declare_space("states", &world.states, Kind::StateShare)?;
+        scope.declare_space("actions", &world.actions, Kind::ActionShare)?;
         for (name, value) in &spec.parameters.0 {
             let key = format!("parameters.{name}");
             if value.is_nan() {
@@ -141,7 +141,7 @@ impl<'a> Scope<'a> {
 
     /// What a bare name means; or else the problem and its mend.
     pub(super) fn resolve(&mut self, name: &str) -> Result<Kind, (String, String)> {
-        let Setting { states, actions, shock, noise, .. } = self.setting;
+        let World { states, actions, shock, noise, .. } = self.world;
         let placed = |variable, space: &Space| match &space.positions {
             Some(positions) => Ok(Kind::Variable(variable, positions[0].len())),
             None => Err((

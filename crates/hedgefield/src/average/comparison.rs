@@ -1,7 +1,7 @@
 //! The study under the average criterion: SSP against RVI, from the same seeds.
 
 use super::models::rows_to_learn;
-use super::{GainLearning, GainRun, Source, Steps, Task, one_gain};
+use super::{GainLearning, GainRun, Source, Task, one_gain};
 use crate::error::Result;
 use crate::options::{LearnMethod, LearnOptions, SolveOptions};
 use crate::policy::Policy;
@@ -14,7 +14,7 @@ const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
 
 /// Refuses steps under which either method need not converge.
 pub(crate) fn check_comparable(options: &LearnOptions) -> Result<()> {
-    METHODS.iter().try_for_each(|&method| Steps::exponents(method, options).map(drop))
+    METHODS.iter().try_for_each(|&method| options.exponents(method).map(drop))
 }
 
 /// [`Task::compare`] for one radius of a population model.

@@ -71,7 +71,7 @@ pub fn learn_live(
 ) -> Result<LiveLearning> {
     options.validate()?;
     let method = options.method.unwrap_or_default();
-    Steps::exponents(method, options)?;
+    options.exponents(method)?;
     check_memory("states", 48.0 * states as f64 * actions as f64, "use fewer states or actions")?;
     let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
     check_reference(given.unwrap_or(0), states)?;

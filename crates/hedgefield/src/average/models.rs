@@ -7,11 +7,12 @@ use crate::learning::Learner;
 use crate::mdp::{Mdp, MdpModel, MdpSolution};
 use crate::options::{LearnMethod, LearnOptions, Options, Schedule, SolveOptions, StateLabel};
 use crate::planning::Solution;
-use crate::policy::{Learned, Policy};
+use crate::policy::Policy;
 use crate::population::{Criterion, Model};
 use crate::problem::Problem;
 use crate::progress::Observer;
 use crate::solve::Plan;
+use crate::status::Learned;
 use crate::table::{Rows, store};
 
 /// What was learned about a population. Every gain is the grid's.

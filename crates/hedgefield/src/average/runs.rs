@@ -205,7 +205,7 @@ impl<'a> Task<'a> {
         finish: impl Fn(Vec<GainLearning>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let (gain, error_bound) = one_gain(exact, self.sense)?;
-        methods.iter().try_for_each(|&method| Steps::exponents(method, &self.options).map(drop))?;
+        methods.iter().try_for_each(|&method| self.options.exponents(method).map(drop))?;
         let &LearnOptions { schedule, confidence, .. } = &self.options;
         observer.begin(
             "learning",

@@ -87,7 +87,7 @@ impl Steps {
             let mend = "use finite numbers, a return time of 1 or more, and the least reward first";
             return Err(Error::invalid("scales", format!("{scales:?} cannot scale the steps"), mend));
         }
-        let (exponent, gain_exponent) = Self::exponents(method, options)?;
+        let (exponent, gain_exponent) = options.exponents(method)?;
         let delay = options.step_delay.unwrap_or(match method {
             LearnMethod::Ssp => 2.0 * return_time.max(memory).max(2.0),
             LearnMethod::Rvi => memory.max(3.0),
@@ -97,23 +97,6 @@ impl Steps {
         let pull = (100.0 * (delay / sweeps).sqrt()).max(3.0);
         let gain_step = options.gain_step.unwrap_or((pull / delay).min(0.5) / return_time);
         Ok(Settled { method, scales, delay, exponent, gain_step, gain_exponent }.into())
-    }
-
-    /// The exponents of a and b, checked.
-    pub(crate) fn exponents(method: LearnMethod, options: &LearnOptions) -> Result<(f64, f64)> {
-        let gain_exponent = options.gain_exponent.unwrap_or(1.0);
-        let exponent = options.step_exponent.unwrap_or(if method == LearnMethod::Ssp { 0.8 } else { 0.85 });
-        match method {
-            LearnMethod::Ssp if exponent >= gain_exponent => Err(Error::invalid(
-                if options.gain_exponent.is_some() { "learn.gain_exponent" } else { "learn.step_exponent" },
-                format!(
-                    "SSP's gain must move more slowly than Q, but its exponent is {gain_exponent} and Q's is {exponent}"
-                ),
-                "keep learn.step_exponent below learn.gain_exponent, which is at most 1",
-            )),
-            LearnMethod::Ssp => Ok((exponent, gain_exponent)),
-            LearnMethod::Rvi => options.check_square_summable().map(|()| (exponent, gain_exponent)),
-        }
     }
 
     /// The state at which SSP's paths end.

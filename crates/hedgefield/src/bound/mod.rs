@@ -7,7 +7,6 @@
 mod discounted;
 mod iterations;
 mod metric;
-pub(crate) mod options;
 mod sample;
 
 use serde::Serialize;

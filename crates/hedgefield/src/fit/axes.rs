@@ -6,19 +6,6 @@
 use super::survey::Survey;
 use crate::grid::Axis;
 
-/// A first sketch: the states split off one by one, smallest first, with a knot at the start.
-pub(super) fn around(start: &[f64]) -> Vec<Axis> {
-    let mut order: Vec<usize> = (0..start.len()).collect();
-    order.sort_by(|&a, &b| start[a].total_cmp(&start[b]));
-    let axis = |first: usize| {
-        let mut axis = Axis::between(vec![order[first]], order[first + 1..].to_vec());
-        axis.rest.sort_unstable();
-        let middle = axis.fraction(start).filter(|&fraction| fraction > 0.0 && fraction < 1.0);
-        Axis { knots: vec![0.0, middle.unwrap_or(0.5), 1.0], ..axis }
-    };
-    (0..start.len() - 1).map(axis).collect()
-}
-
 /// Axes, without knots, that suit the surveyed paths.
 pub(super) fn from_paths(survey: &Survey) -> Vec<Axis> {
     let visits = || survey.visits.iter().step_by(survey.visits.len() / 4000 + 1);

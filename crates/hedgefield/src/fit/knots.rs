@@ -7,11 +7,9 @@
 use rayon::prelude::*;
 
 use super::survey::Survey;
+use crate::budget::FEWEST_KNOTS;
 use crate::grid::{Axis, Grid, Located};
 use crate::solve::range;
-
-/// The fewest knots on an axis: the two ends, and one more to show a bend.
-pub(super) const FEWEST: usize = 3;
 
 /// The most knots on an axis.
 const MOST: f64 = 20_000.0;
@@ -39,7 +37,7 @@ pub(super) fn place(survey: &Survey, mut axes: Vec<Axis>, points: f64) -> Vec<Ax
     };
     let olds: Option<Vec<usize>> = axes.iter().map(old).collect();
     let demands: Vec<Demand> =
-        match olds.filter(|_| survey.grid.axes().iter().any(|axis| axis.knots.len() > FEWEST)) {
+        match olds.filter(|_| survey.grid.axes().iter().any(|axis| axis.knots.len() > FEWEST_KNOTS)) {
             Some(olds) => {
                 let corners = corners(survey);
                 olds.par_iter().map(|&old| Demand::of_bends(survey, old, &corners)).collect()
@@ -198,6 +196,6 @@ impl Demand {
         knots.extend([0.0, 1.0]);
         knots.sort_by(f64::total_cmp);
         knots.dedup_by(|next, kept| *next - *kept <= 1e-9 * *next && *next < 1.0 || *next == *kept);
-        if knots.len() < FEWEST { vec![0.0, 0.5, 1.0] } else { knots }
+        if knots.len() < FEWEST_KNOTS { vec![0.0, 0.5, 1.0] } else { knots }
     }
 }

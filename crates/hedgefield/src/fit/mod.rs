@@ -11,18 +11,16 @@ mod survey;
 use std::sync::Arc;
 
 use crate::ambiguity::Balls;
+use crate::budget::{cases_per_point, max_points};
 use crate::error::{Error, Result};
-use crate::grid::{Axis, Fitted, Layout};
-use crate::options::{Options, Projection, SolveOptions};
+use crate::grid::{Axis, Fitted};
+use crate::options::{Projection, SolveOptions};
 use crate::policy::Policy;
-use crate::population::{Criterion, Model, Policies};
+use crate::population::Criterion;
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
 use crate::size;
 use survey::Survey;
-
-/// The default budget: (pair, shock value) cases in one sweep of the last grid, and its memory.
-const BUDGET: (f64, f64) = (1e8, 1.5e9);
 
 /// The default agreement, and the cases in a sweep from which it applies. Smaller grids must do better.
 const AGREEMENT: (f64, f64) = (0.02, 3.5e6);
@@ -43,26 +41,6 @@ const REPEATS: u32 = 3;
 
 /// Each later round has this many times the points.
 const GROWTH: f64 = 3.0;
-
-/// The cases that a solve works through for each point.
-fn cases_per_point(model: &Model, policies: &Policies) -> f64 {
-    policies.total() * model.shock.count() as f64 * size::sweeps_share(model)
-}
-
-pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) -> f64 {
-    let usual = (BUDGET.0 / cases_per_point(model, policies))
-        .min(BUDGET.1 / size::point_bytes(model, Projection::Interpolate));
-    options.grid.max_points.map_or(usual.floor(), |points| points as f64)
-}
-
-/// The grid to start from, if the model is to have a fitted one.
-pub(crate) fn sketch(model: &Model, options: &Options, policies: &Policies) -> Option<Layout> {
-    let start = model.start.as_ref().filter(|start| start.len() > 1)?;
-    let wanted = options.grid.resolution.is_none() && options.grid.projection == Projection::Interpolate;
-    // With too few knots on an axis, the even grid covers the simplex better.
-    let least = (knots::FEWEST as f64).powi(start.len() as i32 - 1);
-    (wanted && least <= max_points(model, options, policies)).then(|| Layout::Fitted(axes::around(start)))
-}
 
 pub(crate) fn solve(problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Policy> {
     refine(problem, ball, observer).map_err(|error| match error {

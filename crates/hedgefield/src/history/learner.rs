@@ -12,11 +12,12 @@ use crate::learn::{Course, distance};
 use crate::learning::{Effort, LearnedRun, Learning};
 use crate::options::{LearnOptions, Options};
 use crate::planning::Solution;
-use crate::policy::{Learned, Policy};
+use crate::policy::Policy;
 use crate::population::{Criterion, Model};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
 use crate::solve::{Game, Plan, Start};
+use crate::status::Learned;
 use crate::table::{Rows, Scan, Table};
 
 /// What was learned from a log. Every error is taken over the visited pairs alone.

@@ -18,11 +18,11 @@ use crate::error::{Error, Result};
 use crate::learn::{Course, distance};
 use crate::learning::{Effort, LearnedRun, step_decay};
 use crate::options::{LearnOptions, Options, Schedule};
-use crate::policy::Learned;
 use crate::population::Criterion;
 use crate::progress::Observer;
 use crate::size::check_memory;
 use crate::solve::Plan;
+use crate::status::Learned;
 
 /// Updates between two reports to the observer.
 const UPDATES_PER_TICK: u64 = 1 << 18;

@@ -18,11 +18,11 @@ pub use model::{Labels, MdpModel};
 use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::SolveOptions;
-use crate::policy::Learned;
 use crate::population::{Criterion, Sense};
 use crate::progress::Observer;
 use crate::size::check_memory;
 use crate::solve::{Game, Plan, Start};
+use crate::status::Learned;
 use crate::table::{Rows, Table};
 
 /// States and actions by number, with each pair's successors and payoffs. Make one with [`MdpBuilder`].

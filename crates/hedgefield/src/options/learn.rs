@@ -5,11 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check_positive;
 use super::counts::{optional_whole, seed, whole};
-use crate::average::Steps;
+use super::{Log, check_positive};
 use crate::error::{Error, Result};
-use crate::history::Log;
 use crate::population::Criterion;
 
 /// The most runs that one call may learn for each radius.
@@ -158,12 +156,12 @@ impl LearnOptions {
     }
 
     /// Along a path, the chance of a random action.
-    pub fn exploration_chance(&self) -> f64 {
+    pub(crate) fn exploration_chance(&self) -> f64 {
         self.exploration.unwrap_or(if self.schedule == Schedule::Greedy { 0.2 } else { 1.0 })
     }
 
     /// Along a path with a discount or a horizon, the chance at each step of a jump to a random pair.
-    pub fn restart_chance(&self) -> f64 {
+    pub(crate) fn restart_chance(&self) -> f64 {
         self.restart.unwrap_or(0.125)
     }
 
@@ -195,7 +193,7 @@ impl LearnOptions {
         )?;
         refuse(if self.schedule == Schedule::Log { &[] } else { &logged }, "learn.schedule = \"log\"")?;
         if criterion == Criterion::Average {
-            return Steps::exponents(self.method.unwrap_or_default(), self).map(drop);
+            return self.exponents(self.method.unwrap_or_default()).map(drop);
         }
         let average = [
             ("method", self.method.is_some()),
@@ -209,7 +207,24 @@ impl LearnOptions {
         self.check_square_summable()
     }
 
-    pub(crate) fn check_square_summable(&self) -> Result<()> {
+    /// Under the average criterion, the powers at which the steps of Q and of the gain fall, checked.
+    pub(crate) fn exponents(&self, method: LearnMethod) -> Result<(f64, f64)> {
+        let gain_exponent = self.gain_exponent.unwrap_or(1.0);
+        let exponent = self.step_exponent.unwrap_or(if method == LearnMethod::Ssp { 0.8 } else { 0.85 });
+        match method {
+            LearnMethod::Ssp if exponent >= gain_exponent => Err(Error::invalid(
+                if self.gain_exponent.is_some() { "learn.gain_exponent" } else { "learn.step_exponent" },
+                format!(
+                    "SSP's gain must move more slowly than Q, but its exponent is {gain_exponent} and Q's is {exponent}"
+                ),
+                "keep learn.step_exponent below learn.gain_exponent, which is at most 1",
+            )),
+            LearnMethod::Ssp => Ok((exponent, gain_exponent)),
+            LearnMethod::Rvi => self.check_square_summable().map(|()| (exponent, gain_exponent)),
+        }
+    }
+
+    fn check_square_summable(&self) -> Result<()> {
         let Some(exponent) = self.step_exponent.filter(|w| *w <= 0.5) else { return Ok(()) };
         let problem = format!("Q-learning need not converge with the step exponent {exponent}");
         Err(Error::invalid("learn.step_exponent", problem, "use a number above 0.5, up to 1"))

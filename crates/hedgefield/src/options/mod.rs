@@ -1,16 +1,19 @@
 //! Every option, defined once: these types are also the sections of a model file.
 
+mod bound;
 mod counts;
 mod learn;
+mod log;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+pub use bound::BoundOptions;
 use counts::resolution;
 pub use counts::{optional_whole, whole};
 pub use learn::{LearnMethod, LearnOptions, Schedule, StateLabel};
+pub use log::{Log, LogRow};
 
-pub use crate::bound::options::BoundOptions;
 use crate::error::{Error, Result, check_non_negative};
 use crate::population::Law;
 

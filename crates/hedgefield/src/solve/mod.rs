@@ -16,9 +16,9 @@ pub(crate) use scale::range;
 use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::SolveOptions;
-use crate::policy::Learned;
 use crate::population::Criterion;
 use crate::progress::Observer;
+use crate::status::Learned;
 use crate::table::{Rows, Table};
 
 /// A table, with the adversary's ball and the criterion.

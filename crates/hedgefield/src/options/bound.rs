@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::whole;
 use crate::error::{Error, Result, check_non_negative};
-use crate::options::whole;
 
 /// What the guarantees take as given, and what they are asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
