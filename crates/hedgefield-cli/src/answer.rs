@@ -2,11 +2,26 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::embed::{Answer, AnyPolicy};
 use crate::failure::Failure;
+use crate::fields::joined;
+use crate::saved::AnyPolicy;
+
+/// What a command gives.
+#[derive(Default)]
+pub struct Answer {
+    /// What it prints with `--json`, less an MDP's lists by state, which the policy holds.
+    pub fields: Value,
+    /// What it prints for people.
+    pub text: String,
+    /// The policy that `--out` would save.
+    pub policy: Option<AnyPolicy>,
+    /// The complaint, if the planner stopped short of its tolerance.
+    pub unconverged: Option<String>,
+}
 
 /// The choice between the two forms of an answer.
 #[derive(clap::Args)]
@@ -57,15 +72,26 @@ impl Form {
     }
 }
 
-/// One object with the fields of them all. A later field replaces an earlier one.
-pub fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
-    let mut fields = serde_json::Map::new();
-    for object in objects {
-        if let Value::Object(more) = object {
-            fields.extend(more);
-        }
+/// What ends the answer of every finished study.
+pub struct Closing<'a> {
+    pub form: &'a Form,
+    /// Whole lines, or nothing.
+    pub note: String,
+    pub fields: Value,
+    pub files: Vec<PathBuf>,
+}
+
+impl Closing<'_> {
+    pub fn print(&self, objects: impl IntoIterator<Item = Value>, text: &str) -> Result<(), Failure> {
+        let files: Vec<_> = self.files.iter().map(|path| path.to_string_lossy()).collect();
+        let text = format!("{text}\n\n{}Wrote\n  {}", self.note, files.join("\n  "));
+        self.form.print(objects.into_iter().chain([self.fields.clone(), json!({ "files": files })]), &text)
     }
-    Value::Object(fields)
+}
+
+pub fn warn(warning: &impl std::fmt::Display) {
+    // A warning that cannot be shown must not cost the answer.
+    let _ = writeln!(io::stderr(), "{warning}\n");
 }
 
 /// Prints lines. A reader that stops early, as `head` does, is no failure.

@@ -9,9 +9,8 @@ use hedgefield_model::{Loaded, Setting, Settings};
 use hedgefield_report::ledger::{self, Entry, Ledger, Roster, Shard, UnitId};
 use rayon::prelude::*;
 
-use crate::Saved;
-use crate::embed::AnyPolicy;
 use crate::failure::Failure;
+use crate::saved::{AnyPolicy, Saved};
 
 /// Settings that need less memory than this run side by side; a larger one fills the threads by itself.
 const SMALL_BYTES: f64 = 2e7;

@@ -4,7 +4,8 @@ use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
 use hedgefield_report::ledger::LedgerError;
 
-use crate::{OpenError, text};
+use crate::saved::OpenError;
+use crate::text;
 
 pub const BAD_INPUT: u8 = 2;
 pub const INTERRUPTED: u8 = 130;

@@ -2,16 +2,20 @@
 
 mod about;
 mod answer;
+mod arguments;
 mod campaign;
 mod commands;
 pub mod embed;
 mod failure;
+mod fields;
 mod job;
 mod mdp;
 mod population;
 mod progress;
 mod saved;
+mod templates;
 mod text;
+mod workers;
 
 use std::ffi::OsString;
 use std::io::Write;

@@ -1,13 +1,13 @@
-//! Opening a saved policy: the archive, joined to the model that its text gives.
+//! A saved policy: the archive, joined to the model that its text gives.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::{Learned, Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source};
-use hedgefield_report::{Archive, Fault, read_mdp_policy};
+use hedgefield_report::{Archive, Draft, Fault, WriteError, read_mdp_policy, write_mdp_policy, write_policy};
 use serde_json::{Value, json};
 
 use crate::text;
@@ -54,7 +54,7 @@ impl Saved {
     }
 
     /// [`Self::read`], for `model` if one is given, in place of the file's own.
-    pub fn read_for(name: &str, input: impl Read + Seek, model: Option<Loaded>) -> Result<Self, OpenError> {
+    fn read_for(name: &str, input: impl Read + Seek, model: Option<Loaded>) -> Result<Self, OpenError> {
         let fault = |fault| OpenError::Archive(name.into(), fault);
         let mut archive = Archive::read(input).map_err(fault)?;
         let own = || {
@@ -67,6 +67,43 @@ impl Saved {
         loaded.model = policy.model().clone();
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })
+    }
+}
+
+/// Either kind of policy, with its model.
+pub enum AnyPolicy {
+    /// A population's.
+    Population(Box<Saved>),
+    /// An ordinary MDP's.
+    Mdp(Box<(MdpModel, MdpSolution)>),
+}
+
+impl AnyPolicy {
+    /// Reads a saved policy. `model` takes the place of a population model in it; `name` is for messages.
+    pub fn read(name: &str, bytes: &[u8], model: Option<Loaded>) -> Result<Self, OpenError> {
+        match read_mdp_policy(Cursor::new(bytes)) {
+            Ok(policy) => Ok(Self::Mdp(policy.into())),
+            Err(Fault::OtherKind(_)) => {
+                Saved::read_for(name, Cursor::new(bytes), model).map(|saved| Self::Population(saved.into()))
+            }
+            Err(fault) => Err(OpenError::Archive(name.into(), fault)),
+        }
+    }
+
+    /// Writes what [`Self::read`] reads.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Population(saved) => {
+                let text = (!saved.loaded.is_coded()).then(|| saved.loaded.text());
+                write_policy(out, &saved.policy, text.as_deref())
+            }
+            Self::Mdp(policy) => write_mdp_policy(out, &policy.0, &policy.1),
+        }
+    }
+
+    /// Writes it to a file, whole or not at all.
+    pub fn save(&self, path: &Path) -> Result<(), WriteError> {
+        Draft::write(path, |out| self.write(out))?.replace()
     }
 }
 

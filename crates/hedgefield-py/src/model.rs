@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hedgefield::mdp::Labels;
-use hedgefield_cli::embed::{self, Answer, AnyModel, Example, Failure};
-use hedgefield_model::{Code, Edit, Source};
+use hedgefield_cli::embed::{self, Answer, Example, Failure};
+use hedgefield_model::{Code, Edit, Setting, Source};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -33,7 +33,7 @@ pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
 }
 
 #[pyclass(frozen, module = "hedgefield._core")]
-pub struct Model(pub AnyModel);
+pub struct Model(pub Setting);
 
 #[pymethods]
 impl Model {
@@ -53,7 +53,7 @@ impl Model {
     ) -> PyResult<Self> {
         let code = functions.as_ref().map(|functions| functions as &dyn Code);
         let loaded = hedgefield_model::load_with(&Source { name, text }, &edits(changes), code);
-        Ok(Self(AnyModel::Population(loaded.map_err(exception)?.into())))
+        Ok(Self(Setting::Population(loaded.map_err(exception)?.into())))
     }
 
     /// An MDP from a CSV file.
@@ -61,7 +61,7 @@ impl Model {
     fn read_mdp(py: Python, path: PathBuf, changes: Vec<Change>) -> PyResult<Self> {
         let loaded =
             Conditions::default().run(py, |_| Ok(hedgefield_model::load_mdp(&path, &edits(changes))?))?;
-        Ok(Self(AnyModel::Mdp(loaded.into())))
+        Ok(Self(Setting::Mdp(loaded.into())))
     }
 
     /// An MDP from a table, which it shares.
@@ -69,42 +69,42 @@ impl Model {
     fn of_table(name: &str, table: &Table, changes: Vec<Change>) -> PyResult<Self> {
         let parts = || Ok::<_, Failure>((table.mdp.clone(), table.states.clone(), table.actions.clone()));
         let loaded = hedgefield_model::configure_mdp(name, &edits(changes), parts).map_err(exception)?;
-        Ok(Self(AnyModel::Mdp(loaded.into())))
+        Ok(Self(Setting::Mdp(loaded.into())))
     }
 
     /// Its keys as TOML, with its changes made.
     fn text(&self) -> String {
         match &self.0 {
-            AnyModel::Population(loaded) => loaded.text(),
-            AnyModel::Mdp(loaded) => loaded.text(),
+            Setting::Population(loaded) => loaded.text(),
+            Setting::Mdp(loaded) => loaded.text(),
         }
     }
 
     /// An MDP's table.
     fn table(&self) -> Option<Table> {
-        let AnyModel::Mdp(loaded) = &self.0 else { return None };
+        let Setting::Mdp(loaded) = &self.0 else { return None };
         Some(Table::of(&loaded.model))
     }
 
     fn warnings(&self) -> Vec<String> {
-        let AnyModel::Population(loaded) = &self.0 else { return Vec::new() };
+        let Setting::Population(loaded) = &self.0 else { return Vec::new() };
         loaded.warnings.iter().map(|warning| plain(&warning.to_string())).collect()
     }
 
     fn check(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| self.0.check(watcher).map(reply))
+        conditions.run(py, |watcher| embed::check(&self.0, watcher).map(reply))
     }
 
     fn solve(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| self.0.solve(watcher).map(reply))
+        conditions.run(py, |watcher| embed::solve(&self.0, watcher).map(reply))
     }
 
     fn learn(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| self.0.learn(watcher).map(reply))
+        conditions.run(py, |watcher| embed::learn(&self.0, watcher).map(reply))
     }
 
     fn bound(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| self.0.bound(watcher).map(reply))
+        conditions.run(py, |watcher| embed::bound(&self.0, watcher).map(reply))
     }
 }
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield_cli::Saved;
-use hedgefield_cli::embed::{self, AnyModel, AnyPolicy};
+use hedgefield_cli::embed::{self, AnyPolicy};
+use hedgefield_model::Setting;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -41,8 +42,8 @@ impl Policy {
     #[staticmethod]
     fn read(py: Python, name: &str, bytes: &[u8], model: Option<&Model>) -> PyResult<Self> {
         let loaded = model.and_then(|model| match &model.0 {
-            AnyModel::Population(loaded) => Some((**loaded).clone()),
-            AnyModel::Mdp(_) => None,
+            Setting::Population(loaded) => Some((**loaded).clone()),
+            Setting::Mdp(_) => None,
         });
         Conditions::default().run(py, |_| Ok(Self(AnyPolicy::read(name, bytes, loaded)?)))
     }

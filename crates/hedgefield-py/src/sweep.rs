@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use hedgefield::mdp::MdpModel;
-use hedgefield_cli::embed::{self, AnyModel, Campaign, Failure, Units};
-use hedgefield_model::{Code, Source, Sweep};
+use hedgefield_cli::embed::{self, Campaign, Failure, Units};
+use hedgefield_model::{Code, Setting, Source, Sweep};
 use hedgefield_report::ledger::{self, Shard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -29,11 +29,11 @@ impl Recipe<'_> {
     fn settings(self) -> PyResult<hedgefield_model::Settings> {
         let Self { native, name, text, changes, functions, swept } = self;
         let settings = match &native.0 {
-            AnyModel::Population(_) => {
+            Setting::Population(_) => {
                 let code = functions.map(|functions| Box::new(functions) as Box<dyn Code + Send + Sync>);
                 hedgefield_model::Settings::of_text(Source { name, text }, edits(changes), code, swept)
             }
-            AnyModel::Mdp(loaded) => Sweep::default().with(swept).and_then(|sweep| {
+            Setting::Mdp(loaded) => Sweep::default().with(swept).and_then(|sweep| {
                 hedgefield_model::Settings::of_mdp(
                     name,
                     MdpModel::clone(&loaded.model),

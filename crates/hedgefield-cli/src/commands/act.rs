@@ -2,12 +2,14 @@
 
 use hedgefield::population::Criterion;
 use hedgefield::{Decision, Model, Outside, Policy};
+use hedgefield_report::words::mixture;
 use serde_json::{Value, json};
 
-use super::solve::{mixture, named};
 use crate::answer::Form;
+use crate::arguments::PolicyArguments;
 use crate::failure::Failure;
-use crate::job::{Job, PolicyArguments};
+use crate::fields::{self, named, shock_values};
+use crate::job::Job;
 use crate::{population, saved, text};
 
 #[derive(clap::Args)]
@@ -78,15 +80,16 @@ pub fn answer(
     facts.extend(idle_step(model, step));
     facts.push(("Grid values", saved::origin(status)));
     let text = format!("{heading}\n\n{}\n\n{}", table(model, shares, &decision), text::facts(facts));
+    let laws = |policy| fields::laws(&model.states.names, &model.actions.names, policy);
     let runner_up = decision.runner_up.as_ref().map(
-        |second| json!({ "policy": laws(model, &second.policy), "value": second.value, "margin": second.margin }),
+        |second| json!({ "policy": laws(&second.policy), "value": second.value, "margin": second.margin }),
     );
     let fields = json!({
         "value_at": "population",
         "radius": policy.options().ambiguity.radius,
         "population": named(&model.states.names, shares),
         "step": horizon.map(|_| step),
-        "policy": laws(model, &decision.policy),
+        "policy": laws(&decision.policy),
         "value": decision.value,
         "worst_law": decision.worst_law,
         "shock_values": shock_values(model),
@@ -193,21 +196,6 @@ pub(super) fn region(model: &Model, outside: &[Outside]) -> (&'static str, Strin
 
 fn names<'a>(model: &'a Model, states: &[usize]) -> Vec<&'a str> {
     states.iter().map(|&state| model.states.names[state].as_str()).collect()
-}
-
-fn laws(model: &Model, policy: &[f64]) -> Value {
-    let laws = policy.chunks(model.actions.count()).map(|law| named(&model.actions.names, law));
-    model.states.names.iter().cloned().zip(laws).collect()
-}
-
-/// As a model file writes them: numbers, or vectors.
-pub(super) fn shock_values(model: &Model) -> Vec<Value> {
-    model
-        .shock
-        .values
-        .iter()
-        .map(|value| if value.len() == 1 { json!(value[0]) } else { json!(value) })
-        .collect()
 }
 
 fn outside_json(model: &Model, Outside { axis, fraction }: &Outside) -> Value {

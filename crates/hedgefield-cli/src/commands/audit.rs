@@ -5,7 +5,7 @@ use hedgefield::{Audit, Model, Options, Yardstick};
 use hedgefield_report::words;
 use serde_json::{Value, json};
 
-use super::solve::named;
+use crate::fields::laws;
 use crate::text;
 
 /// A line to go under a table of [`cells`].
@@ -43,9 +43,8 @@ pub fn constant_fact(model: &Model, constant: &Yardstick) -> (&'static str, Stri
 }
 
 pub fn constant_json(model: &Model, constant: &Yardstick) -> Value {
-    let laws = constant.policy.chunks(model.actions.count()).map(|law| named(&model.actions.names, law));
     json!({
-        "policy": model.states.names.iter().cloned().zip(laws).collect::<Value>(),
+        "policy": laws(&model.states.names, &model.actions.names, &constant.policy),
         "value": constant.value,
         "standard_error": constant.standard_error,
         "advantage": constant.advantage,

@@ -10,12 +10,12 @@ use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
 use super::learn::{MAX_ROWS, effort_fields, shortfall};
-use super::run::Closing;
+use super::mdp::logged::Verdict;
 use super::{shortest_path, solve};
-use crate::answer::{Form, joined};
+use crate::answer::{Closing, Form};
 use crate::failure::Failure;
+use crate::fields::joined;
 use crate::job::{AnyJob, Job};
-use crate::mdp::logged::Verdict;
 use crate::mdp::{self, MdpJob};
 use crate::text;
 

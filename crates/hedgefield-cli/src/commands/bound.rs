@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{shortest_path, solve};
 use crate::answer::Form;
+use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::job::{AnyJob, Job, ModelArguments};
+use crate::job::{AnyJob, Job};
 use crate::mdp::{self, MdpJob};
 use crate::text::{self, rounded};
 
@@ -71,10 +72,10 @@ fn for_mdp(job: &MdpJob, form: &Form) -> Result<(), Failure> {
     let text = format!(
         "{}\n\n{theory}\n\n{RESIDUAL}\n{}",
         job.heading(),
-        text::facts(mdp::solve::facts(job, &solution))
+        text::facts(super::mdp::solve::facts(job, &solution))
     );
-    form.print([job.subject(), mdp::solve::fields(job, &solution), fields], &text)?;
-    mdp::solve::unless_converged(job, &solution)
+    form.print([job.subject(), super::mdp::solve::fields(job, &solution), fields], &text)?;
+    super::mdp::solve::unless_converged(job, &solution)
 }
 
 fn discounted(theorems: &Discounted) -> String {

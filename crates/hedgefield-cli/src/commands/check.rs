@@ -4,24 +4,23 @@ use hedgefield_model::Setting;
 use indicatif::DecimalBytes;
 use serde_json::{Value, json};
 
-use crate::answer::Form;
+use super::mdp;
+use crate::answer::{Form, warn};
+use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::job::{AnyJob, Job, ModelArguments, warn};
-use crate::{campaign, mdp, text};
+use crate::job::AnyJob;
+use crate::{campaign, text};
 
 pub fn run(arguments: &ModelArguments) -> Result<(), Failure> {
     let (settings, workers) = arguments.settings(&[], &[])?;
     if !settings.sweep.keys().is_empty() {
         workers.run(|observer| campaign::check(&settings, observer))?;
     }
-    let job = match settings.unswept()? {
-        Setting::Population(loaded) => {
-            loaded.warnings.iter().for_each(warn);
-            AnyJob::Population(Job { loaded: *loaded, workers }.into())
-        }
-        Setting::Mdp(loaded) => AnyJob::Mdp(mdp::MdpJob { loaded: *loaded, workers }.into()),
-    };
-    answer(job, &arguments.form)
+    let model = settings.unswept()?;
+    if let Setting::Population(loaded) = &model {
+        loaded.warnings.iter().for_each(warn);
+    }
+    answer(AnyJob::new(model, workers), &arguments.form)
 }
 
 pub fn answer(job: AnyJob, form: &Form) -> Result<(), Failure> {

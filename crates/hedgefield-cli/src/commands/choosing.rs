@@ -6,7 +6,7 @@ use hedgefield::study::{Briefing, Measured, Study};
 use hedgefield_report::words;
 use serde_json::{Value, json};
 
-use super::solve::named;
+use crate::fields::{joined, laws};
 use crate::text;
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
@@ -66,14 +66,11 @@ pub fn events_text(events: &[Event], simulations: &[(&str, &Simulation)]) -> Str
 
 /// One event's chances in a simulation.
 fn chances(simulation: &Simulation, event: usize) -> Value {
-    crate::answer::joined([
-        json!(simulation.events[event]),
-        json!({ "best_constant": simulation.constant.events[event] }),
-    ])
+    joined([json!(simulation.events[event]), json!({ "best_constant": simulation.constant.events[event] })])
 }
 
 pub fn events_json(events: &[Event], simulation: &Simulation) -> Value {
-    let entry = |(index, event)| crate::answer::joined([json!(event), chances(simulation, index)]);
+    let entry = |(index, event)| joined([json!(event), chances(simulation, index)]);
     events.iter().enumerate().map(entry).collect()
 }
 
@@ -81,9 +78,7 @@ pub fn events_json(events: &[Event], simulation: &Simulation) -> Value {
 pub fn fields(study: &Study) -> Value {
     let Some(briefing) = study.briefing() else { return json!({}) };
     let Briefing { states, actions, radius, events, outlooks, .. } = briefing;
-    let policy = |decision: &Vec<f64>| -> Value {
-        states.iter().cloned().zip(decision.chunks(actions.len()).map(|law| named(actions, law))).collect()
-    };
+    let policy = |decision: &Vec<f64>| laws(states, actions, decision);
     let choosing = study.choosing().map(|choosing| {
         let offers = choosing.offers.iter().map(|offer| {
             let (value, error) = (|cell: Measured| cell.value, |cell: Measured| cell.standard_error);
@@ -115,7 +110,7 @@ pub fn fields(study: &Study) -> Value {
     });
     let event = |(index, event)| {
         let each = SHOCKS.into_iter().zip(outlooks.iter().map(|outlook| chances(&outlook.simulation, index)));
-        crate::answer::joined([json!(event), each.collect()])
+        joined([json!(event), each.collect()])
     };
     json!({
         "choosing": choosing,

@@ -10,8 +10,9 @@ use hedgefield_report::{Summary, write_log};
 use serde_json::{Value, json};
 
 use super::{learn, solve};
-use crate::answer::{Form, joined};
+use crate::answer::Form;
 use crate::failure::Failure;
+use crate::fields::joined;
 use crate::job::Job;
 use crate::text;
 

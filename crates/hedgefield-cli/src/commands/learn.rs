@@ -6,11 +6,13 @@ use hedgefield::{Effort, LearnedRun};
 use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
-use super::solve;
+use super::{mdp, solve};
 use crate::answer::Form;
+use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::job::{AnyJob, Job, ModelArguments};
-use crate::{answer, mdp, text};
+use crate::fields::joined;
+use crate::job::{AnyJob, Job};
+use crate::text;
 
 /// With more runs than this, the text gives only their summary.
 pub const MAX_ROWS: usize = 40;
@@ -95,7 +97,7 @@ pub fn report(runs: &[LearnedRun], effort: Effort, target: &str, out: Option<&Pa
         "learned_values": values,
         "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    (text, answer::joined([effort_fields(effort), fields]))
+    (text, joined([effort_fields(effort), fields]))
 }
 
 /// A paragraph that says so, if a run was too short to mean much.

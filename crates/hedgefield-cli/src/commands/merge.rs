@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use hedgefield_report::ledger::{Finished, merge};
 use serde_json::json;
 
-use super::run::Closing;
 use super::sweep;
-use crate::answer::Form;
+use crate::answer::{Closing, Form};
 use crate::failure::Failure;
 
 #[derive(clap::Args)]

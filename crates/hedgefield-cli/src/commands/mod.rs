@@ -1,16 +1,17 @@
-//! The commands, one to a file.
+//! The commands, one to a file, and the parts of their answers that several share.
 
 pub mod act;
-pub mod audit;
-pub mod average;
+mod audit;
+mod average;
 pub mod bound;
 pub mod calibrate;
 pub mod check;
-pub mod choosing;
-pub mod history;
+mod choosing;
+mod history;
 pub mod learn;
+mod mdp;
 mod merge;
-pub mod new;
+mod new;
 pub mod run;
 mod shortest_path;
 pub mod simulate;
@@ -18,8 +19,8 @@ pub mod solve;
 mod sweep;
 
 use crate::answer;
+use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::job::ModelArguments;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

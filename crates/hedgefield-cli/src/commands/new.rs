@@ -7,39 +7,8 @@ use hedgefield_report::{Draft, write_mdp};
 use serde_json::json;
 
 use crate::answer::Form;
-use crate::embed::{Example, examples};
 use crate::failure::Failure;
-use crate::mdp::templates::{self, Sizes};
-use crate::text;
-
-pub struct Template {
-    pub name: &'static str,
-    pub about: &'static str,
-    pub text: &'static str,
-}
-
-macro_rules! template {
-    ($name:literal, $about:literal) => {
-        Template {
-            name: $name,
-            about: $about,
-            text: include_str!(concat!("../../../../models/", $name, ".toml")),
-        }
-    };
-}
-
-pub const TEMPLATES: &[Template] = &[
-    template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
-    template!("eradication", "driving an infection out within a finite horizon"),
-    template!("sis", "an infection that leaves no immunity: the smallest population model"),
-    template!("seir", "an infection with an incubation period: parameters, definitions and flows"),
-    template!("systemic-risk", "banks under a market shock: states and actions with positions"),
-    template!("cyber", "defending a network against a botnet under a common attack"),
-    template!("beach-bar", "a crowd between a bar and the waves: positions, and each agent's own noise"),
-    template!("fleet", "servicing buses in a small workshop: six states"),
-    template!("flood", "flood defences: meets the assumptions of the theorems, for `bound`"),
-    template!("coin-toss", "bets on ten coins: an ordinary robust MDP"),
-];
+use crate::templates::{self, Example, Sizes};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,35 +28,19 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Some(name) = &arguments.template else {
-        let names = json!({
-            "templates": TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
-            "mdp_templates": templates::TEMPLATES.iter().map(|template| template.name).collect::<Vec<_>>(),
-        });
+        let [written, generated] = templates::names();
+        let names = json!({ "templates": written, "mdp_templates": generated });
         return arguments
             .form
-            .print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{}", list()));
+            .print([names], &format!("Write one with `hedgefield new TEMPLATE`:\n{}", templates::list()));
     };
     let name = name.to_ascii_lowercase();
     let path = |extension| arguments.out.clone().unwrap_or_else(|| format!("{name}.{extension}").into());
-    match example(&name, &arguments.sizes)? {
+    match templates::example(&name, &arguments.sizes)? {
         Example::Text(text) => write(arguments, &path("toml"), "", |file| file.write_all(text.as_bytes())),
         Example::Mdp(mdp, criterion) => {
             write(arguments, &path("csv"), &format!(" --set {criterion}"), |file| write_mdp(file, &mdp))
         }
-    }
-}
-
-fn list() -> String {
-    text::facts(examples().map(|(name, about)| (name, about.into())))
-}
-
-pub fn example(name: &str, sizes: &Sizes) -> Result<Example, Failure> {
-    if let Some(template) = TEMPLATES.iter().find(|template| template.name == name) {
-        sizes.of(name, &[]).map(|_| Example::Text(template.text))
-    } else if let Some(template) = templates::TEMPLATES.iter().find(|template| template.name == name) {
-        Ok(Example::Mdp(template.make(sizes)?.into(), template.criterion))
-    } else {
-        Err(Failure::Usage(format!("there is no template `{name}`; choose one of\n{}", list())))
     }
 }
 

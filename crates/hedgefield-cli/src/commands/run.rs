@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
-use hedgefield_model::Setting;
 use hedgefield_report::ledger::{Finished, Shard};
 use hedgefield_report::{Format, Summary};
 use serde_json::{Value, json};
 
-use super::{audit, choosing, learn, sweep};
-use crate::answer::Form;
+use super::{audit, choosing, learn, mdp, sweep};
+use crate::answer::{Closing, Form, warn};
+use crate::arguments::ModelArguments;
 use crate::campaign::Campaign;
 use crate::failure::Failure;
-use crate::job::{Job, ModelArguments, Workers, warn};
-use crate::mdp::MdpJob;
-use crate::{answer, mdp, text};
+use crate::fields::joined;
+use crate::job::{AnyJob, Job};
+use crate::text;
+use crate::workers::Workers;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -70,32 +71,11 @@ pub fn answer(
     }
     let Finished { sweep, files } = ledger.finish(figures)?;
     let (study, closing) = (&sweep.settings[0].1, Closing { form, note: earlier, fields, files });
-    match settings.first {
+    match AnyJob::new(settings.first, workers) {
         _ if !sweep.keys.is_empty() => sweep::report(&sweep, &closing),
-        Setting::Population(loaded) => report(&Job { loaded: *loaded, workers }, study, &closing),
-        Setting::Mdp(loaded) if study.radii[0].comparison.is_empty() => {
-            mdp::learn::study(&MdpJob { loaded: *loaded, workers }, study, &closing)
-        }
-        Setting::Mdp(loaded) => {
-            super::average::run_mdp(&MdpJob { loaded: *loaded, workers }, study, &closing)
-        }
-    }
-}
-
-/// What ends the answer of every finished study.
-pub struct Closing<'a> {
-    pub form: &'a Form,
-    /// Whole lines, or nothing.
-    pub note: String,
-    pub fields: Value,
-    pub files: Vec<PathBuf>,
-}
-
-impl Closing<'_> {
-    pub fn print(&self, objects: impl IntoIterator<Item = Value>, text: &str) -> Result<(), Failure> {
-        let files: Vec<_> = self.files.iter().map(|path| path.to_string_lossy()).collect();
-        let text = format!("{text}\n\n{}Wrote\n  {}", self.note, files.join("\n  "));
-        self.form.print(objects.into_iter().chain([self.fields.clone(), json!({ "files": files })]), &text)
+        AnyJob::Population(job) => report(&job, study, &closing),
+        AnyJob::Mdp(job) if study.radii[0].comparison.is_empty() => mdp::learn::study(&job, study, &closing),
+        AnyJob::Mdp(job) => super::average::run_mdp(&job, study, &closing),
     }
 }
 
@@ -108,7 +88,7 @@ fn report(job: &Job, study: &Study, closing: &Closing) -> Result<(), Failure> {
         "converged": converged,
         "grid_points": points,
         "drifts": study.drifts,
-        "radii": study.radii.iter().map(|part| answer::joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
+        "radii": study.radii.iter().map(|part| joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
     });
     let (log, log_fields) = super::history::in_study(job, study).unwrap_or_default();
     closing.print(

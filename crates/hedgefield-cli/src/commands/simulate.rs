@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 
 use super::{act, audit, choosing};
 use crate::answer::Form;
+use crate::arguments::PolicyArguments;
 use crate::failure::Failure;
-use crate::job::{Job, PolicyArguments};
+use crate::fields::shock_values;
+use crate::job::Job;
 use crate::{population, saved, text};
 
 /// The library's keys that are options here, and not places in the model.
@@ -187,7 +189,7 @@ pub fn answer(
         "outside_region": !outside.is_empty(),
         "radius": policy.options().ambiguity.radius,
         "law": (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law)),
-        "last": last.map(|last| act::shock_values(model).swap_remove(last)),
+        "last": last.map(|last| shock_values(model).swap_remove(last)),
         "adversary": adversary,
         "agents": agents,
         "paths": simulation.paths,

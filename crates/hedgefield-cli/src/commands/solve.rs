@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use hedgefield::{Model, Policy, Solution};
-pub(super) use hedgefield_report::words::mixture;
+use hedgefield_report::words::mixture;
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
 
-use super::{act, audit};
+use super::{audit, mdp};
 use crate::answer::Form;
+use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::job::{AnyJob, Job, ModelArguments};
-use crate::{mdp, text};
+use crate::fields::{named, shock_values};
+use crate::job::{AnyJob, Job};
+use crate::text;
 
 /// On a grid of up to this many points, the answer shows the policy itself.
 const SMALL_GRID: usize = 30;
@@ -118,11 +120,6 @@ fn occupied<'a>(model: &'a Model, policy: &Policy, point: usize) -> Vec<(&'a Str
         .collect()
 }
 
-/// Shares by name, as a JSON object.
-pub(super) fn named(names: &[String], shares: &[f64]) -> Value {
-    names.iter().cloned().zip(shares.iter().copied()).collect()
-}
-
 fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
     let laws = occupied(model, policy, point).into_iter();
     let mut fields = json!({
@@ -131,7 +128,7 @@ fn point_json(model: &Model, policy: &Policy, point: usize) -> Value {
         "policy": laws.map(|(state, _, law)| (state.clone(), named(&model.actions.names, &law))).collect::<Map<_, _>>(),
     });
     if let Some(last) = policy.last(point) {
-        fields["last"] = act::shock_values(model).swap_remove(last);
+        fields["last"] = shock_values(model).swap_remove(last);
     }
     fields
 }

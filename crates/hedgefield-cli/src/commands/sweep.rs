@@ -5,10 +5,10 @@ use hedgefield::study::{RadiusStudy, Study, Sweep};
 use serde_json::{Value, json};
 
 use super::learn::{self, MAX_ROWS};
-use super::run::Closing;
 use super::{audit, average, run};
-use crate::answer::joined;
+use crate::answer::Closing;
 use crate::failure::Failure;
+use crate::fields::joined;
 use crate::text;
 
 pub fn report(sweep: &Sweep, closing: &Closing) -> Result<(), Failure> {

@@ -1,22 +1,14 @@
 //! `hedgefield act` and `simulate` on an MDP's saved policy.
 
-use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::mdp::MdpSolution;
 use hedgefield::population::Criterion;
 use hedgefield::{Error, Status};
 use serde_json::{Value, json};
 
-use super::{heading, label, subject, worth};
 use crate::answer::Form;
 use crate::failure::Failure;
-use crate::job::Workers;
+use crate::mdp::{MdpPolicy, heading, label, subject, worth};
 use crate::{saved, text};
-
-/// An MDP's saved policy, and the threads to follow it.
-pub struct MdpPolicy {
-    pub model: MdpModel,
-    pub solution: MdpSolution,
-    pub workers: Workers,
-}
 
 impl MdpPolicy {
     /// The state that `--at` names, or else the start.

@@ -7,10 +7,11 @@ use hedgefield::study::Study;
 use hedgefield_report::Summary;
 use serde_json::json;
 
-use super::{MdpJob, solve};
-use crate::answer::Form;
+use super::solve;
+use crate::answer::{Closing, Form};
 use crate::commands::{learn, run};
 use crate::failure::Failure;
+use crate::mdp::MdpJob;
 use crate::text;
 
 pub fn learn(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failure> {
@@ -24,7 +25,7 @@ pub fn learn(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     solve::unless_converged(job, &learning.exact)
 }
 
-pub fn study(job: &MdpJob, study: &Study, closing: &run::Closing) -> Result<(), Failure> {
+pub fn study(job: &MdpJob, study: &Study, closing: &Closing) -> Result<(), Failure> {
     let part = &study.radii[0];
     let mut facts = vec![
         ("Value", format!("{}, the {}", text::value_within(part.value, part.error_bound), job.meaning())),

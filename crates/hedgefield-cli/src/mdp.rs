@@ -1,11 +1,4 @@
-//! The commands' arms for an ordinary MDP, and what they share.
-
-pub mod check;
-pub mod follow;
-pub mod learn;
-pub mod logged;
-pub mod solve;
-pub mod templates;
+//! An ordinary MDP or its policy at work, and the words and labels that its answers share.
 
 use std::path::Path;
 
@@ -15,13 +8,20 @@ use hedgefield::{Observer, Options};
 use hedgefield_model::LoadedMdp;
 use serde_json::{Value, json};
 
-use crate::embed::AnyPolicy;
 use crate::failure::Failure;
-use crate::job::{Workers, compute};
+use crate::saved::AnyPolicy;
+use crate::workers::Workers;
 
 /// An MDP and the threads to work on it.
 pub struct MdpJob {
     pub loaded: LoadedMdp,
+    pub workers: Workers,
+}
+
+/// An MDP's saved policy, and the threads to follow it.
+pub struct MdpPolicy {
+    pub model: MdpModel,
+    pub solution: MdpSolution,
     pub workers: Workers,
 }
 
@@ -40,7 +40,7 @@ impl MdpJob {
         call: impl FnOnce(&MdpModel, &Options, &dyn Observer) -> hedgefield::Result<T> + Send,
     ) -> Result<T, Failure> {
         let (model, options) = (self.model(), self.options());
-        compute(&self.workers, |observer| call(model, options, observer), |error| self.loaded.explain(error))
+        self.workers.compute(|observer| call(model, options, observer), |error| self.loaded.explain(error))
     }
 
     /// A policy for this MDP, joined to it.
@@ -50,7 +50,7 @@ impl MdpJob {
 
     /// Saves a policy for this MDP.
     pub fn save(&self, solution: &MdpSolution, path: &Path) -> Result<(), Failure> {
-        self.policy(solution).save(path)
+        Ok(self.policy(solution).save(path)?)
     }
 
     pub fn heading(&self) -> String {
@@ -72,7 +72,7 @@ impl MdpJob {
 }
 
 /// The MDP's name and criterion.
-fn heading(model: &MdpModel) -> String {
+pub fn heading(model: &MdpModel) -> String {
     let criterion = match model.criterion {
         Criterion::Discounted(discount) => format!("discount {discount}"),
         Criterion::Horizon { steps, discount: 1.0 } => format!("horizon {steps}"),
@@ -92,7 +92,7 @@ pub fn worth(model: &MdpModel) -> String {
 }
 
 /// The JSON fields that say what an answer is about.
-fn subject(model: &MdpModel) -> Value {
+pub fn subject(model: &MdpModel) -> Value {
     let average = model.criterion == Criterion::Average;
     json!({
         "name": model.name,

@@ -6,9 +6,9 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield_report::write_mdp_policy_table;
 use serde_json::{Value, json};
 
-use super::{MdpJob, label, labels};
 use crate::answer::Form;
 use crate::failure::Failure;
+use crate::mdp::{MdpJob, label, labels};
 use crate::text;
 
 /// With up to this many states, the text shows the policy itself.

@@ -3,9 +3,9 @@
 use indicatif::DecimalBytes;
 use serde_json::json;
 
-use super::{MdpJob, labels};
 use crate::answer::Form;
 use crate::failure::Failure;
+use crate::mdp::{MdpJob, labels};
 use crate::text;
 
 pub fn run(job: &MdpJob, form: &Form) -> Result<(), Failure> {

@@ -5,11 +5,11 @@ use hedgefield::mdp::Evidence;
 use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
-use super::{MdpJob, worth};
 use crate::commands::average::interval;
 use crate::commands::history::share;
 use crate::commands::learn::{MAX_ROWS, shortfall};
 use crate::failure::Failure;
+use crate::mdp::{MdpJob, worth};
 use crate::text;
 
 /// With fewer rows than this, a pair may look best by luck.
