@@ -20,13 +20,16 @@ impl Band {
     pub const NAMES: [&str; 5] = ["q05", "q25", "q50", "q75", "q95"];
 
     fn of(mut samples: Vec<f64>) -> Self {
-        samples.sort_by(f64::total_cmp);
+        samples.sort_unstable_by(f64::total_cmp);
         let quantile = |level: f64| {
             let place = level * (samples.len() - 1) as f64;
             let (low, high) = (samples[place as usize], samples[place.ceil() as usize]);
             low + place.fract() * (high - low)
         };
-        Self { mean: super::mean_and_error(&samples).0, quantiles: Self::LEVELS.map(quantile) }
+        Self {
+            mean: samples.iter().sum::<f64>() / samples.len() as f64,
+            quantiles: Self::LEVELS.map(quantile),
+        }
     }
 }
 

@@ -1,13 +1,19 @@
 //! The best constant policy, by successive elimination: all candidates meet the same shocks, the best
 //! quarter go on, and each round spends the same work on fewer candidates.
 
-use super::total::Estimate;
+use super::total::{Estimate, Total};
 use super::trial::{Constant, Notes, Trial};
 use crate::error::Result;
 use crate::progress::Observer;
 
 /// Each round keeps one candidate in so many.
 const CULL: usize = 4;
+
+/// A long round opens with so many paths, which are enough to drop the candidates that are far behind.
+const SCREEN: usize = 16;
+
+/// Far behind is by so many standard errors.
+const CLEAR: f64 = 8.0;
 
 /// Paths for choosing are numbered from here, so that the winner is then measured on fresh ones.
 const FIRST_PATH: usize = 1 << 30;
@@ -63,7 +69,7 @@ pub(super) fn best_constant(
     Ok(Winner { laws: best, exhaustive: false, spread })
 }
 
-/// The winner after about `runs` paths in all. Ties go to the earlier candidate.
+/// The winner after at most about `runs` paths in all. Ties go to the earlier candidate.
 fn race(
     trial: &Trial,
     mut field: Vec<Constant>,
@@ -74,16 +80,33 @@ fn race(
 ) -> Result<Constant> {
     let rounds = (field.len() as f64).log(CULL as f64).ceil();
     let mut first = FIRST_PATH;
-    while field.len() > 1 {
-        let paths = ((runs / rounds) as usize / field.len()).max(2).min(max_paths);
+    let mut heat = |field: Vec<Constant>, paths: usize| -> Result<Vec<(Constant, Vec<Total>)>> {
         let rules: Vec<_> = field.iter().map(Some).collect();
         let totals = trial.run(&rules, first..first + paths, Notes::default(), observer)?.totals;
-        let mut ranked: Vec<_> = totals.chunks(paths).map(|own| Estimate::of(own).value).zip(field).collect();
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        *spread = spread.max(ranked[0].0 - ranked[ranked.len() - 1].0);
-        ranked.truncate(if trial.is_certain() { 1 } else { ranked.len().div_ceil(CULL) });
-        field = ranked.into_iter().map(|(_, laws)| laws).collect();
+        let mut ranked: Vec<_> =
+            totals.chunks(paths).map(|own| (Estimate::of(own).value, own)).zip(field).collect();
+        ranked.sort_by(|a, b| b.0.0.total_cmp(&a.0.0));
+        *spread = spread.max(ranked[0].0.0 - ranked[ranked.len() - 1].0.0);
         first += paths;
+        Ok(ranked.into_iter().map(|((_, own), laws)| (laws, own.to_vec())).collect())
+    };
+    while field.len() > 1 {
+        let paths = ((runs / rounds) as usize / field.len()).max(2).min(max_paths);
+        let kept = if trial.is_certain() { 1 } else { field.len().div_ceil(CULL) };
+        if paths >= 4 * SCREEN {
+            let ranked = heat(field.clone(), SCREEN)?;
+            let lost = |own: &[Total]| clearly_below(own, &ranked[0].1);
+            field.retain(|laws| !ranked.iter().any(|(other, own)| other == laws && lost(own)));
+        }
+        if field.len() > kept {
+            field = heat(field, paths)?.into_iter().take(kept).map(|(laws, _)| laws).collect();
+        }
     }
     Ok(field.swap_remove(0))
+}
+
+/// Whether one candidate did worse than another on the same paths, beyond all doubt.
+fn clearly_below(own: &[Total], other: &[Total]) -> bool {
+    let lead = Estimate::of(&other.iter().zip(own).map(|(other, own)| other.less(own)).collect::<Vec<_>>());
+    lead.value > CLEAR * lead.error && !lead.skewed
 }
