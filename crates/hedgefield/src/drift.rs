@@ -33,10 +33,7 @@ impl Problem {
             let mut wider = self.clone();
             wider.model.shock.law = law.clone();
             let (choices, guess) = (each_repeated(choices, law.rows()), each_repeated(guess, law.rows()));
-            return match table.rows() {
-                Some(rows) => wider.worth_under(law, &rows.remembering(), &choices, &guess, observer),
-                None => wider.worth_under(law, &wider.table(), &choices, &guess, observer),
-            };
+            return wider.worth_under(law, &wider.table(), &choices, &guess, observer);
         }
         let game = Game { table, ball: &Balls::fixed_rows(law), criterion: self.model.criterion };
         let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };

@@ -66,6 +66,7 @@ mod evaluate;
 mod fit;
 mod grid;
 pub mod history;
+mod lanes;
 mod learn;
 mod learning;
 pub mod mdp;

@@ -47,7 +47,7 @@ impl Policy {
         if problem.is_fitted() {
             return fit::solve(problem, ball, observer);
         }
-        let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, None, observer)?;
+        let plan = problem.plan(&problem.quickest_table(observer)?, &ball, None, observer)?;
         Ok(Self { problem, ball, plan })
     }
 }

@@ -9,14 +9,18 @@ use crate::error::{Error, Result};
 use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
 use crate::history::Support;
 use crate::options::{Options, Projection, SolveOptions};
-use crate::population::{Criterion, GridTable, Model, Policies, populations};
+use crate::population::{GridTable, Model, Policies, populations};
 use crate::progress::Observer;
 use crate::size::{self, Size};
 use crate::solve::{Game, Plan, Start};
-use crate::table::{Rows, Table, store};
+use crate::table::{Shape, Table};
 
-/// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate.
-const STORED_BYTES: f64 = 2e7;
+/// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
+/// unless it is read often or its dynamics are costly.
+const KEPT_BYTES: [f64; 2] = [2e7, 4e8];
+
+/// A horizon with so many steps reads its table often.
+const OFTEN: usize = 8;
 
 /// A grid with more points than this starts from the solution on a coarser one.
 const COARSEST: usize = 4000;
@@ -106,7 +110,7 @@ impl Problem {
             shape.pairs = shape.states as f64 * self.policies.total();
             grid = "fitted while solving; these sizes are its budget".into();
         }
-        let stored = if shape.stored_bytes() <= STORED_BYTES { shape.stored_bytes() } else { 0.0 };
+        let stored = self.kept_bytes(shape);
         let every_pair = shape.states as f64 * self.policies.total();
         let grid_points = shape.states / self.rows();
         Size {
@@ -118,7 +122,7 @@ impl Problem {
             solve_bytes: stored
                 + grid_points as f64 * size::point_bytes(&self.model, self.options.grid.projection),
             learn_bytes: size::learn_bytes(
-                crate::table::Shape { pairs: every_pair, ..shape },
+                Shape { pairs: every_pair, ..shape },
                 self.model.criterion,
                 &self.options,
                 1,
@@ -134,23 +138,28 @@ impl Problem {
         Balls::new(shock, &problem.options.ambiguity, criterion.discount()).map(|ball| (problem, ball))
     }
 
-    /// The table in memory, if that is the quicker way to read it.
-    pub fn stored(&self, observer: &dyn Observer) -> Result<Option<Rows>> {
+    /// The table, kept in memory if that is the quicker way to read it.
+    pub fn quickest_table(&self, observer: &dyn Observer) -> Result<GridTable<'_>> {
         let table = self.table();
-        let small = table.shape().stored_bytes() <= STORED_BYTES;
-        small.then(|| store(&table, self.grid.width() == 1, observer)).transpose()
+        if self.kept_bytes(table.shape()) > 0.0 { table.kept(observer) } else { Ok(table) }
     }
 
-    /// Solves against `ball` on this grid, reading `stored` if there is one.
+    /// The memory of the table if it is worth keeping, and otherwise 0.
+    fn kept_bytes(&self, shape: Shape) -> f64 {
+        let bytes = shape.stored_bytes() / self.rows() as f64;
+        let often = self.model.criterion.stages() >= OFTEN || self.model.dynamics.is_costly();
+        let fits = |most: f64| bytes <= most && size::check_memory("grid", 4.0 * bytes, "").is_ok();
+        if fits(KEPT_BYTES[usize::from(often)]) { bytes } else { 0.0 }
+    }
+
+    /// Solves against `ball` on this problem's `table`.
     pub fn plan(
         &self,
-        stored: Option<&Rows>,
+        table: &GridTable,
         ball: &Balls,
         guess: Option<Vec<f64>>,
         observer: &dyn Observer,
     ) -> Result<Plan> {
-        let computed = self.table();
-        let table = stored.map_or(&computed as &dyn Table, |rows| rows);
         let values = if guess.is_some() { guess } else { self.coarse_values(ball, observer)? };
         Game { table, ball, criterion: self.model.criterion }.solve(
             Start { values, choices: None },
@@ -160,15 +169,15 @@ impl Problem {
     }
 
     fn coarse_values(&self, ball: &Balls, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
-        let (Layout::Even { resolution: resolution @ 6.., .. }, Criterion::Discounted(_), true) =
-            (self.grid.layout(), self.model.criterion, self.grid.points() > COARSEST)
+        let (Layout::Even { resolution: resolution @ 6.., .. }, None, true) =
+            (self.grid.layout(), self.model.criterion.horizon(), self.grid.points() > COARSEST)
         else {
             return Ok(None);
         };
         let grid = Arc::new(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
         let mut coarse = Self { grid, ..self.clone() };
         coarse.options.solve = SolveOptions { max_sweeps: 6, ..Default::default() };
-        match coarse.plan(None, ball, None, observer) {
+        match coarse.plan(&coarse.table(), ball, None, observer) {
             Ok(plan) => Ok(Some(coarse.grid.carry(&plan.values, &*self.grid))),
             Err(Error::Interrupted) => Err(Error::Interrupted),
             // The model need only be sound on the grid that was asked for.

@@ -19,8 +19,7 @@ mod transport;
 
 pub(crate) use balls::Balls;
 pub use greedy::Scratch;
-pub(crate) use polygon::Corner;
-use polygon::Polygon;
+pub(crate) use polygon::{Corner, Polygon};
 pub(crate) use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};

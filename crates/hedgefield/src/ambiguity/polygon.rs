@@ -7,6 +7,9 @@
 
 use std::f64::consts::{PI, TAU};
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::{Scratch, Transport, dot};
 
 /// The smallest gap, and the cheapest move, as a part of the dearest move. Below it rounding could pick
@@ -75,6 +78,16 @@ impl Polygon {
             }
         }
         Some(Self { corners })
+    }
+
+    /// The worst means of a group of cases, from their first, second and last outcomes.
+    #[inline(always)]
+    pub fn worst_means<S: Simd>(&self, simd: S, [first, second, last]: [f64x8<S>; 3]) -> f64x8<S> {
+        let mut lowest = f64x8::splat(simd, f64::INFINITY);
+        for Corner { law, .. } in &self.corners {
+            lowest = lowest.min(first * law[0] + second * law[1] + last * law[2]);
+        }
+        lowest
     }
 
     /// The worst mean and its price. The worst law is written to `law`.

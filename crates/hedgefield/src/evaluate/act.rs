@@ -123,8 +123,8 @@ impl Policy {
                     &lasts[block * BLOCK..],
                     step,
                     |row, turn| {
-                        let policy = self.problem.policies.policy(turn.shares, turn.best.pair as u32);
-                        policies[row * policy.len()..][..policy.len()].copy_from_slice(&policy);
+                        let policy = &mut policies[row * states * actions..][..states * actions];
+                        self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, policy);
                     },
                 )
             },

@@ -67,7 +67,7 @@ fn refine(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<
     // Most grids are thrown away, so only the last is solved to the full tolerance.
     let max_sweeps = if model.criterion == Criterion::Average { 60 } else { 8 };
     problem.options.solve = SolveOptions { max_sweeps, ..Default::default() };
-    let plan = problem.plan(None, &ball, None, observer)?;
+    let plan = problem.plan(&problem.table(), &ball, None, observer)?;
     let mut policy = Policy { problem, ball, plan };
     let (mut points, mut repeats, mut earlier) = (first, 0, Vec::new());
     for round in 0.. {
@@ -98,7 +98,8 @@ fn refine(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<
     let Policy { mut problem, ball, plan } = policy;
     let finished = plan.converged && options.solve.tolerance.is_none();
     problem.options.solve = options.solve;
-    let plan = if finished { plan } else { problem.plan(None, &ball, Some(plan.values), observer)? };
+    let plan =
+        if finished { plan } else { problem.plan(&problem.table(), &ball, Some(plan.values), observer)? };
     Ok(Policy { problem, ball, plan })
 }
 
@@ -108,6 +109,6 @@ fn refit(old: Policy, axes: Vec<Axis>, observer: &dyn Observer) -> Result<Policy
     let Policy { problem, ball, plan } = old;
     drop(plan);
     let problem = Problem { grid, ..problem };
-    let plan = problem.plan(problem.stored(observer)?.as_ref(), &ball, Some(guess), observer)?;
+    let plan = problem.plan(&problem.quickest_table(observer)?, &ball, Some(guess), observer)?;
     Ok(Policy { problem, ball, plan })
 }

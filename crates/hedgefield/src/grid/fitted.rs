@@ -10,11 +10,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
 
-use super::located::{greater, lesser};
+use super::located::{Crossing, FIRST_POINT, spread};
+use super::ruler::Ruler;
 use super::{Grid, Layout, Located};
 use crate::error::{Error, Result};
+use crate::lanes::load;
 use crate::population::Policies;
 
 /// Within this fraction of a cell from a knot is on it: rounding must not leak weight to a neighbour.
@@ -52,7 +55,6 @@ impl Axis {
     }
 
     /// The cell that holds a fraction, by its lower knot.
-    #[inline(always)]
     pub(crate) fn cell(&self, fraction: f64) -> usize {
         self.knots[1..self.knots.len() - 1].partition_point(|&knot| knot <= fraction)
     }
@@ -64,6 +66,7 @@ struct Split {
     /// The split that made this group, and whether the group is its part.
     parent: Option<(usize, bool)>,
     depth: usize,
+    ruler: Ruler,
 }
 
 pub(crate) struct Fitted {
@@ -95,6 +98,7 @@ impl Fitted {
                     axis,
                     parent,
                     depth: parent.map_or(0, |(split, _)| splits[split].depth + 1),
+                    ruler: Ruler::new(&axes[axis].knots),
                 });
             }
         }
@@ -144,127 +148,98 @@ impl Fitted {
     }
 
     #[inline(always)]
-    fn interpolate(&self, columns: &[f64], located: &mut Located) {
-        let cases = columns.len() / (self.axes.len() + 1);
-        located.reset(cases, self.axes.len());
-        let mut branches = std::mem::take(&mut located.branches);
-        branches.resize_with(self.splits.len(), Branch::default);
-        for (index, split) in self.splits.iter().enumerate() {
-            let (before, after) = branches.split_at_mut(index);
-            let (branch, axis) = (&mut after[0], &self.axes[split.axis]);
-            branch.place(axis, columns, cases);
-            match split.parent {
-                Some((parent, is_part)) => branch.weigh_by(&before[parent], is_part, split.depth),
-                None => {
-                    [&mut branch.ends, &mut branch.masses].into_iter().for_each(|all| all.resize(cases, 1.0))
+    fn interpolate<S: Simd>(
+        &self,
+        simd: S,
+        columns: &[f64],
+        axes: &mut [Crossing<S>],
+        located: &mut Located,
+    ) {
+        let (count, zero) = (axes.len(), f64x8::splat(simd, 0.0));
+        let cases = columns.len() / (count + 1);
+        let mut branches = vec![Branch { cut: zero, low: zero, high: zero }; count];
+        // Each split has room for a step at each depth. The first has the whole population.
+        let mut steps = vec![MassStep { end: zero + 1.0, mass: zero + 1.0 }; count * count];
+        for (first, corners) in located.groups(cases, count + 1) {
+            let mut origin = zero + FIRST_POINT;
+            for (index, split) in self.splits.iter().enumerate() {
+                let (axis, mut sides) = (&self.axes[split.axis], [zero; 2]);
+                for (side, states) in sides.iter_mut().zip([&axis.part, &axis.rest]) {
+                    for state in states {
+                        *side += load(simd, &columns[state * cases..][..cases], first).max(0.0);
+                    }
                 }
+                let fraction = sides[0] / (sides[0] + sides[1]).max(f64::MIN_POSITIVE);
+                let (cell, mut branch) = Branch::place(simd, &split.ruler, fraction);
+                if let Some((parent, is_part)) = split.parent {
+                    let (before, own) = steps.split_at_mut(index * count);
+                    let own = &mut own[..=split.depth];
+                    branches[parent].divide(is_part, &before[parent * count..][..split.depth], own);
+                    branch.weigh_by(own);
+                }
+                let stride = zero + self.strides[split.axis] as f64;
+                origin += cell * stride;
+                (branches[index], axes[split.axis]) = (branch, Crossing { fraction: branch.cut, stride });
             }
-            let (origins, thresholds, strides) = located.axis(split.axis);
-            let stride = self.strides[split.axis] as u32;
-            origins.iter_mut().zip(&branch.cells).for_each(|(origin, cell)| *origin += cell * stride);
-            thresholds.copy_from_slice(&branch.thresholds);
-            strides.fill(stride);
+            spread(simd, origin, axes, corners);
         }
-        located.branches = branches;
-        located.spread();
     }
 }
 
-/// The work on one axis, with a column entry for each case.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Branch {
-    cells: Vec<u32>,
-    lows: Vec<f64>,
-    highs: Vec<f64>,
-    thresholds: Vec<f64>,
-    /// The group's mass is a step function of the draw: where each step ends, and its height.
-    ends: Vec<f64>,
-    masses: Vec<f64>,
-    wanted: Vec<f64>,
+/// A group of cases on one axis: the knots on either side, and the draw below which the upper one is taken.
+#[derive(Clone, Copy)]
+struct Branch<S: Simd> {
+    cut: f64x8<S>,
+    low: f64x8<S>,
+    high: f64x8<S>,
 }
 
-impl Branch {
-    /// Finds each case's cell, and sets its threshold to how far across the cell it lies.
+/// A group's mass is a step function of the draw. This is where one step ends, and its height.
+#[derive(Clone, Copy)]
+struct MassStep<S: Simd> {
+    end: f64x8<S>,
+    mass: f64x8<S>,
+}
+
+impl<S: Simd> Branch<S> {
+    /// Each case's cell, and a branch that is cut at how far across the cell the case lies.
     #[inline(always)]
-    fn place(&mut self, axis: &Axis, columns: &[f64], cases: usize) {
-        for (sums, states) in [(&mut self.thresholds, &axis.part), (&mut self.wanted, &axis.rest)] {
-            sums.clear();
-            sums.resize(cases, 0.0);
-            for state in states {
-                sums.iter_mut()
-                    .zip(&columns[state * cases..])
-                    .for_each(|(sum, &share)| *sum += greater(share, 0.0));
-            }
-        }
-        for (part, rest) in self.thresholds.iter_mut().zip(&self.wanted) {
-            *part /= greater(*part + rest, f64::MIN_POSITIVE);
-        }
-        self.cells.clear();
-        self.cells.extend(self.thresholds.iter().map(|&fraction| axis.cell(fraction) as u32));
-        for (ends, knots) in [(&mut self.lows, &axis.knots[..]), (&mut self.highs, &axis.knots[1..])] {
-            ends.clear();
-            ends.extend(self.cells.iter().map(|&cell| knots[cell as usize]));
-        }
-        for ((threshold, low), high) in self.thresholds.iter_mut().zip(&self.lows).zip(&self.highs) {
-            let across = (*threshold - low) / (high - low);
-            *threshold = if across < SNAP {
-                0.0
-            } else if across > 1.0 - SNAP {
-                1.0
-            } else {
-                across
-            };
-        }
-        self.ends.clear();
-        self.masses.clear();
+    fn place(simd: S, ruler: &Ruler, fraction: f64x8<S>) -> (f64x8<S>, Self) {
+        let ([cell, low, high], zero) = (ruler.cells(simd, fraction), f64x8::splat(simd, 0.0));
+        let across = (fraction - low) / (high - low);
+        let cut = across.simd_lt(SNAP).select(zero, across.simd_gt(1.0 - SNAP).select(zero + 1.0, across));
+        (cell, Self { cut, low, high })
     }
 
-    /// Moves each threshold so that the same fraction of the group's mass, not of the draws, lies below it.
+    /// The steps of this axis's part or rest: those of its `whole` group, with one more where it cuts them.
     #[inline(always)]
-    fn weigh_by(&mut self, parent: &Self, is_part: bool, depth: usize) {
-        let cases = self.cells.len();
-        let column = |step: usize| step * cases..(step + 1) * cases;
-        self.ends.resize(cases * (depth + 1), 0.0);
-        self.masses.resize(cases * (depth + 1), 0.0);
-        let (offset, sign) = if is_part { (0.0, 1.0) } else { (1.0, -1.0) };
-        let (cut, lows, highs) = (&parent.thresholds[..cases], &parent.lows[..cases], &parent.highs[..cases]);
-        // The parent's steps, with one more where its own threshold cuts them.
-        for step in 0..=depth {
-            let (same, earlier) = (column(step.min(depth - 1)), column(step.saturating_sub(1)));
-            let (ends, masses) = (&mut self.ends[column(step)], &mut self.masses[column(step)]);
-            let (same_ends, same_masses) = (&parent.ends[same.clone()], &parent.masses[same]);
-            let (earlier_ends, earlier_masses) = (&parent.ends[earlier.clone()], &parent.masses[earlier]);
-            for case in 0..cases {
-                let start = if step == 0 { 0.0 } else { earlier_ends[case] };
-                ends[case] = lesser(same_ends[case], greater(start, cut[case]));
-                let high = same_masses[case] * (offset + sign * highs[case]);
-                let low = earlier_masses[case] * (offset + sign * lows[case]);
-                masses[case] = if start < cut[case] { high } else { low };
-            }
+    fn divide(&self, is_part: bool, whole: &[MassStep<S>], steps: &mut [MassStep<S>]) {
+        let mut start = f64x8::splat(self.cut.token(), 0.0);
+        let one = start + 1.0;
+        let (high, low) = if is_part { (self.high, self.low) } else { (one - self.high, one - self.low) };
+        for (place, step) in steps.iter_mut().enumerate() {
+            let (same, earlier) = (whole[place.min(whole.len() - 1)], whole[place.saturating_sub(1)]);
+            step.end = same.end.min(start.max(self.cut));
+            step.mass = start.simd_lt(self.cut).select(same.mass * high, earlier.mass * low);
+            start = same.end;
         }
-        let steps = |step: usize| {
-            (&self.ends[column(step.saturating_sub(1))], &self.ends[column(step)], &self.masses[column(step)])
-        };
-        let (wanted, thresholds) = (&mut self.wanted[..cases], &mut self.thresholds[..cases]);
-        wanted.fill(0.0);
-        for step in 0..=depth {
-            let (starts, ends, masses) = steps(step);
-            for case in 0..cases {
-                wanted[case] += thresholds[case]
-                    * masses[case]
-                    * (ends[case] - if step == 0 { 0.0 } else { starts[case] });
-            }
+    }
+
+    /// Moves the cut so that the same fraction of the group's mass, not of the draws, lies below it.
+    #[inline(always)]
+    fn weigh_by(&mut self, steps: &[MassStep<S>]) {
+        let zero = f64x8::splat(self.cut.token(), 0.0);
+        let (mut wanted, mut start) = (zero, zero);
+        for step in steps {
+            wanted += self.cut * step.mass * (step.end - start);
+            start = step.end;
         }
-        thresholds.iter_mut().for_each(|threshold| *threshold = threshold.floor());
-        for step in 0..=depth {
-            let (starts, ends, masses) = steps(step);
-            for case in 0..cases {
-                let length = ends[case] - if step == 0 { 0.0 } else { starts[case] };
-                let taken =
-                    if wanted[case] > 0.0 { lesser(wanted[case] / masses[case], length) } else { 0.0 };
-                thresholds[case] = lesser(thresholds[case] + taken, 1.0);
-                wanted[case] -= masses[case] * length;
-            }
+        (self.cut, start) = (self.cut.floor(), zero);
+        for step in steps {
+            let length = step.end - start;
+            let taken = wanted.simd_gt(0.0).select((wanted / step.mass).min(length), zero);
+            self.cut = (self.cut + taken).min(1.0);
+            (wanted, start) = (wanted - step.mass * length, step.end);
         }
     }
 }
@@ -325,7 +300,9 @@ impl Grid for Fitted {
     }
 
     fn locate(&self, columns: &[f64], located: &mut Located) {
-        dispatch!(Level::new(), _ => self.interpolate(columns, located));
+        dispatch!(Level::new(), simd => {
+            self.interpolate(simd, columns, &mut vec![Crossing::none(simd); self.axes.len()], located)
+        });
     }
 
     fn layout(&self) -> Layout {

@@ -1,15 +1,17 @@
 //! The even grid: every population whose shares are multiples of 1 / resolution.
 //!
-//! Points are numbered by their counts, lexicographically. That number is a sum of one term for each
-//! cumulative count, so placing a population never searches the grid.
+//! Points are numbered by their counts, lexicographically. The points after one are a sum of binomials in
+//! its cumulative counts, so placing a population never searches the grid.
 
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
 
-use super::located::lesser;
+use super::located::{Corner, Crossing, FIRST_POINT, spread};
 use super::nearest::Nearest;
 use super::{Grid, Layout, Located};
+use crate::lanes::{load, with_scratch};
 use crate::options::Projection;
 use crate::population::{Policies, Space};
 
@@ -17,8 +19,8 @@ pub(crate) struct Lattice {
     resolution: u64,
     states: usize,
     points: usize,
-    /// For each cumulative count but the last, and each value it takes, its term in a point's number.
-    terms: Vec<Vec<u32>>,
+    /// [`later_points`], for each state but the last and each number of agents left.
+    later: Vec<Vec<u32>>,
     nearest: Option<Nearest>,
 }
 
@@ -26,88 +28,101 @@ impl Lattice {
     /// The caller has checked that the points can be numbered in 32 bits.
     pub fn new(states: &Space, resolution: u64, projection: Projection) -> Self {
         let count = states.count();
-        // Going backwards, `later[left]` counts the ways to put `left` or fewer in the states after this one.
-        let mut later = vec![1_u32; if count > 1 { resolution as usize + 1 } else { 1 }];
-        let mut terms = Vec::new();
+        let running = |fewer: &Vec<u32>| {
+            let mut sums = fewer.clone();
+            (1..sums.len()).for_each(|left| sums[left] += sums[left - 1]);
+            sums
+        };
+        let mut later: Vec<Vec<u32>> = Vec::new();
         for _ in 1..count {
-            let running = |sum: &mut u32, ways: &u32| {
-                *sum += ways;
-                Some(*sum)
-            };
-            terms.push([0].into_iter().chain(later[1..].iter().rev().scan(0, running)).collect::<Vec<_>>());
-            later = later.iter().scan(0, running).collect();
+            later.push(later.last().map_or_else(|| (0..=resolution as u32).collect(), running));
         }
-        terms.reverse();
-        // Each term so far counts the points skipped by raising one count; a cumulative count also
-        // lowers the next state's.
-        for axis in 1..terms.len() {
-            let (before, after) = terms.split_at_mut(axis);
-            before[axis - 1].iter_mut().zip(&after[0]).for_each(|(term, next)| *term -= next);
-        }
+        later.reverse();
         let nearest = (projection == Projection::Nearest).then(|| Nearest::new(states));
-        Self { resolution, states: count, points: later[later.len() - 1] as usize, terms, nearest }
+        Self { resolution, states: count, points: compositions(resolution, count) as usize, later, nearest }
     }
 
     fn counts(&self, point: usize) -> Vec<u64> {
-        let (mut counts, mut used, mut rest) = (Vec::with_capacity(self.states), 0, point as u32);
-        for axis in 0..self.terms.len() {
-            // The first point with this cumulative count has nothing in the states before the last.
-            let first =
-                |cumulative: usize| self.terms[axis..].iter().map(|terms| terms[cumulative]).sum::<u32>();
-            let (mut low, mut high) = (used, self.resolution as usize);
-            while low < high {
-                let middle = (low + high).div_ceil(2);
-                (low, high) = if first(middle) <= rest { (middle, high) } else { (low, middle - 1) };
-            }
-            counts.push((low - used) as u64);
-            (used, rest) = (low, rest - self.terms[axis][low]);
+        let mut counts = Vec::with_capacity(self.states);
+        let (mut agents, mut after) = (self.resolution, (self.points - 1 - point) as u32);
+        for later in &self.later {
+            let left = later.partition_point(|&points| points <= after) - 1;
+            counts.push(agents - left as u64);
+            (agents, after) = (left as u64, after - later[left]);
         }
-        counts.push(self.resolution - used as u64);
+        counts.push(agents);
         counts
     }
 
     #[inline(always)]
-    fn round(&self, nearest: &Nearest, columns: &[f64], located: &mut Located) {
-        let cases = columns.len() / self.states;
-        let counts = nearest.round(columns, cases, self.resolution as f64);
-        located.reset(cases, 0);
-        let mut cumulative = vec![0.0; cases];
-        for (terms, counts) in self.terms.iter().zip(counts.chunks_exact(cases)) {
-            for ((point, cumulative), count) in located.origins().iter_mut().zip(&mut cumulative).zip(counts)
-            {
-                *cumulative += count;
-                *point += terms[whole_number(*cumulative) as usize];
+    fn last_point<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::splat(simd, FIRST_POINT + (self.points - 1) as f64)
+    }
+
+    /// `scratch` has two vectors for each state.
+    #[inline(always)]
+    fn round<S: Simd>(
+        &self,
+        simd: S,
+        nearest: &Nearest,
+        columns: &[f64],
+        scratch: &mut [[f64x8<S>; 2]],
+        located: &mut Located,
+    ) {
+        let (states, scale) = (scratch.len(), self.resolution as f64);
+        let cases = columns.len() / states;
+        for (first, corners) in located.groups(cases, 1) {
+            for (state, [share, _]) in scratch.iter_mut().enumerate() {
+                *share = load(simd, &columns[state * cases..][..cases], first).max(0.0);
             }
+            nearest.round(simd, scratch, cases - first, scale);
+            let (mut point, mut left) = (self.last_point(simd), f64x8::splat(simd, scale));
+            for (state, [count, _]) in scratch[..states - 1].iter().enumerate() {
+                left -= *count;
+                point -= later_points(simd, left, states - 1 - state)[1];
+            }
+            corners[0] = Corner::new(point, f64x8::splat(simd, 1.0));
         }
     }
 
     #[inline(always)]
-    fn interpolate(&self, columns: &[f64], located: &mut Located) {
-        let cases = columns.len() / self.states;
-        let scale = self.resolution as f64;
+    fn interpolate<S: Simd>(
+        &self,
+        simd: S,
+        columns: &[f64],
+        axes: &mut [Crossing<S>],
+        located: &mut Located,
+    ) {
+        let (count, scale) = (axes.len(), self.resolution as f64);
+        let cases = columns.len() / (count + 1);
         // Rounding must not leak weight to a neighbour that the model can't reach.
         let snap = 1e-14 * scale;
-        located.reset(cases, self.terms.len());
-        let mut cumulative = vec![0.0; cases];
-        for (axis, (terms, shares)) in self.terms.iter().zip(columns.chunks_exact(cases)).enumerate() {
-            let (origins, fractions, strides) = located.axis(axis);
-            for case in 0..cases {
-                cumulative[case] += if shares[case] > 0.0 { shares[case] } else { 0.0 };
-                let exact = lesser(cumulative[case] * scale, scale);
+        for (first, corners) in located.groups(cases, count + 1) {
+            let (mut origin, mut cumulative) = (self.last_point(simd), f64x8::splat(simd, 0.0));
+            for (state, axis) in axes.iter_mut().enumerate() {
+                cumulative += load(simd, &columns[state * cases..][..cases], first).max(0.0);
+                let exact = (cumulative * scale).min(scale);
                 let whole = exact.round_ties_even();
-                let position = if (exact - whole).abs() <= snap { whole } else { exact };
-                let cell = lesser(position.floor(), scale - 1.0);
-                fractions[case] = position - cell;
-                strides[case] = whole_number(cell);
+                let position = (exact - whole).abs().simd_le(snap).select(whole, exact);
+                let cell = position.floor().min(scale - 1.0);
+                let [stride, later] = later_points(simd, f64x8::splat(simd, scale) - cell, count - state);
+                origin -= later;
+                *axis = Crossing { fraction: position - cell, stride };
             }
-            for (origin, stride) in origins.iter_mut().zip(strides) {
-                let ends = &terms[*stride as usize..][..2];
-                *origin += ends[0];
-                *stride = ends[1] - ends[0];
-            }
+            spread(simd, origin, axes, corners);
         }
-        located.spread();
     }
+}
+
+/// How many points come later by having more in a state, when `left` agents are in the `rest` states
+/// after it: binomial(left + rest - 1, rest). The same for one state fewer comes first. Both are off by rounding.
+#[inline(always)]
+fn later_points<S: Simd>(simd: S, left: f64x8<S>, rest: usize) -> [f64x8<S>; 2] {
+    let mut ways = [f64x8::splat(simd, 1.0), left];
+    for state in 1..rest {
+        ways = [ways[1], ways[1] * ((left + state as f64) * (1.0 / (state + 1) as f64))];
+    }
+    ways
 }
 
 impl Grid for Lattice {
@@ -125,18 +140,24 @@ impl Grid for Lattice {
 
     fn populations(&self, points: Range<usize>) -> Vec<f64> {
         let mut counts = self.counts(points.start);
-        let mut shares = Vec::with_capacity(points.len() * self.states);
-        for _ in points {
-            shares.extend(counts.iter().map(|&count| count as f64 / self.resolution as f64));
+        let mut shares = vec![0.0; points.len() * self.states];
+        for shares in shares.chunks_exact_mut(self.states) {
+            shares.iter_mut().zip(&counts).for_each(|(share, &count)| *share = f64::from(count as u32));
             next_composition(&mut counts);
         }
+        shares.iter_mut().for_each(|share| *share /= self.resolution as f64);
         shares
     }
 
     fn locate(&self, columns: &[f64], located: &mut Located) {
         match &self.nearest {
-            Some(nearest) => dispatch!(Level::new(), _ => self.round(nearest, columns, located)),
-            None => dispatch!(Level::new(), _ => self.interpolate(columns, located)),
+            Some(nearest) => dispatch!(Level::new(), simd => with_scratch!(
+                scratch = [[f64x8::splat(simd, 0.0); 2]; self.states]
+                    => self.round(simd, nearest, columns, scratch, located)
+            )),
+            None => dispatch!(Level::new(), simd => with_scratch!(
+                axes = [Crossing::none(simd); self.states - 1] => self.interpolate(simd, columns, axes, located)
+            )),
         }
     }
 
@@ -146,18 +167,13 @@ impl Grid for Lattice {
     }
 }
 
-/// Converts a small whole number. Adding 2^52 leaves it in the low bits, which vectorises where a cast does not.
-#[inline(always)]
-fn whole_number(number: f64) -> u32 {
-    (number + (1_u64 << 52) as f64).to_bits() as u32
-}
-
 /// The number of ways to split `total` into so many whole parts, zeros allowed.
 pub(crate) fn compositions(total: u64, parts: usize) -> f64 {
     (1..parts).fold(1.0, |ways, part| (ways * (total as f64 + part as f64) / part as f64).round())
 }
 
 /// Steps to the lexicographically next split of the same total, if there is one.
+#[inline]
 pub(crate) fn next_composition(counts: &mut [u64]) -> bool {
     let Some(last) = counts.iter().rposition(|&count| count > 0).filter(|&last| last > 0) else {
         return false;

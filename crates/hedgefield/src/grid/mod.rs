@@ -4,6 +4,7 @@ mod fitted;
 mod lattice;
 mod located;
 mod nearest;
+mod ruler;
 mod transport;
 
 use std::ops::Range;
@@ -70,7 +71,7 @@ impl dyn Grid + '_ {
         let (mut located, rows) = (Located::default(), values.len() / self.points());
         self.locate(shares, &mut located);
         located.remember(last % rows, rows);
-        located.corners(0).map(|(point, weight)| weight * values[point as usize]).sum()
+        located.mean(0, values)
     }
 
     /// What `values` on this grid give at each point of another. Each point may have several.
@@ -90,10 +91,8 @@ impl dyn Grid + '_ {
                 let columns: Vec<f64> =
                     (0..states).flat_map(|s| rows[s..].iter().step_by(states).copied()).collect();
                 self.locate(&columns, located);
-                for (last, layer) in layers.iter().enumerate() {
-                    let mut means = vec![0.0; points];
-                    located.add_means(layer, 1.0, &mut means);
-                    out[last..].iter_mut().step_by(each).zip(means).for_each(|(out, mean)| *out = mean);
+                for (point, out) in out.chunks_exact_mut(each).enumerate() {
+                    out.iter_mut().zip(&layers).for_each(|(out, layer)| *out = located.mean(point, layer));
                 }
             },
         );

@@ -2,7 +2,11 @@
 //!
 //! Among points tied within 1e-9, the one with the lexicographically smallest counts is taken.
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::transport::Search;
+use crate::lanes::LANES;
 use crate::population::Space;
 
 const TIE: f64 = 1e-9;
@@ -37,76 +41,71 @@ impl Nearest {
         }
     }
 
-    /// Rounds populations, given as one column for each state, to columns of counts.
+    /// Replaces each state's share, the first of its two vectors, by its count. So many lanes are `used`.
     #[inline(always)]
-    pub fn round(&self, columns: &[f64], cases: usize, resolution: f64) -> Vec<f64> {
-        let (mut exact, mut totals) = (columns.to_vec(), vec![0.0; cases]);
-        for column in exact.chunks_exact_mut(cases) {
-            for (share, total) in column.iter_mut().zip(&mut totals) {
-                *share = if *share > 0.0 { *share } else { 0.0 };
-                *total += *share;
-            }
+    pub fn round<S: Simd>(&self, simd: S, states: &mut [[f64x8<S>; 2]], used: usize, resolution: f64) {
+        let mut total = f64x8::splat(simd, 0.0);
+        states.iter().for_each(|[share, _]| total += *share);
+        let (scale, tie) = (f64x8::splat(simd, resolution) / total, (TIE * resolution).min(1e-3));
+        states.iter_mut().for_each(|[share, _]| *share *= scale);
+        let mut exact = Vec::new();
+        if !matches!(self, Self::Names) {
+            exact.extend(states.iter().map(|[exact, _]| exact.to_array()));
         }
-        for column in exact.chunks_exact_mut(cases) {
-            column.iter_mut().zip(&totals).for_each(|(share, total)| *share *= resolution / total);
+        by_largest_remainder(simd, states, resolution, tie);
+        if !exact.is_empty() {
+            let mut counts: Vec<_> = states.iter().map(|[count, _]| count.to_array()).collect();
+            self.by_distance(&exact, &mut counts, used.min(LANES), tie);
+            states
+                .iter_mut()
+                .zip(counts)
+                .for_each(|(state, count)| state[0] = f64x8::load_array(simd, count));
         }
-        let tie = (TIE * resolution).min(1e-3);
-        let row =
-            |columns: &[f64], case: usize| columns[case..].iter().step_by(cases).copied().collect::<Vec<_>>();
-        let mut counts = vec![0.0; exact.len()];
-        match self {
-            Self::Names => by_largest_remainder(&exact, cases, resolution, tie, &mut counts),
-            Self::Line { order, places } => {
-                let mut cuts = Vec::new();
-                for case in 0..cases {
-                    along_line(order.iter().map(|state| exact[state * cases + case]), places, tie, &mut cuts);
-                    for (state, &place) in places.iter().enumerate() {
-                        counts[state * cases + case] = f64::from(cuts[place + 1].count - cuts[place].count);
+    }
+
+    /// Mends `counts` that took the states to be equally far apart.
+    fn by_distance(&self, exact: &[[f64; LANES]], counts: &mut [[f64; LANES]], used: usize, tie: f64) {
+        let mut cuts = Vec::new();
+        for lane in 0..used {
+            match self {
+                Self::Names => {}
+                Self::Line { order, places } => {
+                    along_line(order.iter().map(|&state| exact[state][lane]), places, tie, &mut cuts);
+                    for (count, &place) in counts.iter_mut().zip(places) {
+                        count[lane] = f64::from(cuts[place + 1].count - cuts[place].count);
                     }
                 }
-            }
-            Self::Metric(distances) => {
-                by_largest_remainder(&exact, cases, resolution, tie, &mut counts);
-                for case in 0..cases {
-                    let guess: Vec<u64> = row(&counts, case).iter().map(|&count| count as u64).collect();
-                    for (state, count) in
-                        Search::nearest(distances, &row(&exact, case), &guess, tie).iter().enumerate()
-                    {
-                        counts[state * cases + case] = *count as f64;
-                    }
+                Self::Metric(distances) => {
+                    let guess: Vec<u64> = counts.iter().map(|count| count[lane] as u64).collect();
+                    let exact: Vec<f64> = exact.iter().map(|exact| exact[lane]).collect();
+                    let nearest = Search::nearest(distances, &exact, &guess, tie);
+                    counts.iter_mut().zip(nearest).for_each(|(count, found)| count[lane] = found as f64);
                 }
             }
         }
-        counts
     }
 }
 
 /// Rounds down, then gives the agents left over to the largest remainders, the later state first among equals.
 #[inline(always)]
-fn by_largest_remainder(exact: &[f64], cases: usize, resolution: f64, tie: f64, counts: &mut [f64]) {
-    // Remainders are compared in whole steps, so that being tied is transitive.
-    let steps = (-tie.log2()).floor().exp2();
-    let (mut rests, mut left) = (vec![0.0; exact.len()], vec![resolution; cases]);
-    for ((count, rest), exact) in counts.iter_mut().zip(&mut rests).zip(exact) {
-        *count = exact.floor();
-        *rest = ((exact - *count) * steps).round_ties_even();
+fn by_largest_remainder<S: Simd>(simd: S, states: &mut [[f64x8<S>; 2]], resolution: f64, tie: f64) {
+    // Remainders are compared in whole steps, so that being tied is transitive. The mask leaves a power of 2.
+    let steps = f64::from_bits((1.0 / tie).to_bits() & f64::INFINITY.to_bits());
+    let mut left = f64x8::splat(simd, resolution);
+    for [count, rest] in states.iter_mut() {
+        let whole = count.floor();
+        (*count, *rest) = (whole, ((*count - whole) * steps).round_ties_even());
+        left -= whole;
     }
-    for counts in counts.chunks_exact(cases) {
-        left.iter_mut().zip(counts).for_each(|(left, count)| *left -= count);
-    }
-    let mut spare = left.clone();
-    for (state, (counts, own)) in counts.chunks_exact_mut(cases).zip(rests.chunks_exact(cases)).enumerate() {
-        spare.copy_from_slice(&left);
-        for (other, theirs) in rests.chunks_exact(cases).enumerate() {
-            let precedence = if other > state { 0.5 } else { 0.0 };
-            for ((spare, own), theirs) in spare.iter_mut().zip(own).zip(theirs) {
-                *spare -= if theirs + precedence > *own { 1.0 } else { 0.0 };
+    for state in 0..states.len() {
+        let ([count, own], mut spare) = (states[state], left);
+        for (other, [_, theirs]) in states.iter().enumerate() {
+            if other != state {
+                let ahead = if other > state { theirs.simd_ge(own) } else { theirs.simd_gt(own) };
+                spare = ahead.select(spare - 1.0, spare);
             }
         }
-        counts
-            .iter_mut()
-            .zip(&spare)
-            .for_each(|(count, &spare)| *count += if spare > 0.0 { 1.0 } else { 0.0 });
+        states[state][0] = spare.simd_gt(0.0).select(count + 1.0, count);
     }
 }
 

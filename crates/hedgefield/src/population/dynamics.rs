@@ -66,6 +66,7 @@ impl Batch {
     }
 
     /// The number of cases.
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
@@ -76,21 +77,22 @@ impl Batch {
     }
 
     /// The share of the population in `state`.
+    #[inline]
     pub fn share(&self, state: usize) -> &[f64] {
         &self.shares[state * self.len..][..self.len]
     }
 
     /// The chance that an agent in `state` takes `action`.
+    #[inline]
     pub fn policy(&self, state: usize, action: usize) -> &[f64] {
         &self.policies[(state * self.actions + action) * self.len..][..self.len]
     }
 
-    pub(crate) fn share_mut(&mut self, state: usize) -> &mut [f64] {
-        &mut self.shares[state * self.len..][..self.len]
-    }
-
-    pub(crate) fn policy_mut(&mut self, state: usize, action: usize) -> &mut [f64] {
-        &mut self.policies[(state * self.actions + action) * self.len..][..self.len]
+    /// A state's share, and the chances of its actions, one column after another.
+    #[inline]
+    pub(crate) fn state_mut(&mut self, state: usize) -> (&mut [f64], &mut [f64]) {
+        let policies = &mut self.policies[state * self.actions * self.len..][..self.actions * self.len];
+        (&mut self.shares[state * self.len..][..self.len], policies)
     }
 }
 
@@ -118,26 +120,36 @@ impl Step {
     }
 
     /// The population's mean reward, or cost, in the model's own terms.
+    #[inline]
     pub fn payoff(&self, shock: usize) -> &[f64] {
         &self.payoffs[shock * self.len..][..self.len]
     }
 
     /// Where to write [`Step::payoff`].
+    #[inline]
     pub fn payoff_mut(&mut self, shock: usize) -> &mut [f64] {
         &mut self.payoffs[shock * self.len..][..self.len]
     }
 
     /// The share of the population in `state` after the step.
+    #[inline]
     pub fn next(&self, shock: usize, state: usize) -> &[f64] {
         &self.next[(shock * self.states + state) * self.len..][..self.len]
     }
 
     /// Where to write [`Step::next`].
+    #[inline]
     pub fn next_mut(&mut self, shock: usize, state: usize) -> &mut [f64] {
         &mut self.next[(shock * self.states + state) * self.len..][..self.len]
     }
 
+    #[inline]
+    pub(crate) fn cases(&self) -> usize {
+        self.len
+    }
+
     /// The next populations under one shock value: a column for each state, one after another.
+    #[inline]
     pub(crate) fn next_columns(&self, shock: usize) -> &[f64] {
         &self.next[shock * self.states * self.len..][..self.states * self.len]
     }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::sheet::Sheet;
 use super::{Model, Policies, Sense, Step, Stepper};
 use crate::error::Result;
 use crate::grid::{Grid, Located};
-use crate::table::{Pairs, Scan, Source};
+use crate::lanes::LANES;
+use crate::table::{Pairs, Scan};
 
 /// How many cases to step at once: enough to spread the overhead, few enough to stay in cache.
 const BATCH: usize = 256;
@@ -22,16 +24,20 @@ pub(crate) struct Moves<'a> {
 }
 
 impl Moves<'_> {
+    #[inline]
     pub fn reward(&self, pair: usize, shock: usize) -> f64 {
         self.sense.apply(self.step.payoff(shock)[self.first_case + pair])
     }
 
     /// Writes the next population, put back into the simplex so that rounding never builds up.
+    #[inline]
     pub fn next(&self, pair: usize, shock: usize, shares: &mut [f64]) {
+        let (columns, mut total) = (self.step.next_columns(shock), 0.0);
         for (state, share) in shares.iter_mut().enumerate() {
-            *share = self.step.next(shock, state)[self.first_case + pair].max(0.0);
+            let next = columns[state * self.step.cases() + self.first_case + pair];
+            *share = if next > 0.0 { next } else { 0.0 };
+            total += *share;
         }
-        let total: f64 = shares.iter().sum();
         shares.iter_mut().for_each(|share| *share /= total);
     }
 }
@@ -41,27 +47,16 @@ pub(crate) struct Expander<'a> {
     grid: &'a dyn Grid,
     policies: &'a Policies,
     stepper: Stepper<'a>,
-    located: Vec<Located>,
     /// For each population of a batch, the choices stepped: none if it shares an earlier one's.
     choices: Vec<Range<u32>>,
-    /// For each, its first case and the choices wanted.
-    places: Vec<(usize, Range<u32>)>,
-    outcomes: Vec<f64>,
+    sheet: Sheet,
+    outcomes: Vec<[f64; LANES]>,
 }
 
 impl<'a> Expander<'a> {
     pub fn new(model: &'a Model, grid: &'a dyn Grid, policies: &'a Policies) -> Self {
-        let located = vec![Located::default(); model.shock.count()];
-        Self {
-            model,
-            grid,
-            policies,
-            stepper: Stepper::new(model),
-            located,
-            choices: vec![],
-            places: vec![],
-            outcomes: vec![],
-        }
+        let sheet = Sheet { located: vec![Located::default(); model.shock.count()], ..Sheet::default() };
+        Self { model, grid, policies, stepper: Stepper::new(model), choices: vec![], sheet, outcomes: vec![] }
     }
 
     /// Visits the populations, which lie end to end and take their numbers from the scan's states.
@@ -71,65 +66,72 @@ impl<'a> Expander<'a> {
         scan: &Scan,
         mut visit: impl FnMut(usize, &Pairs, Moves),
     ) -> Result<()> {
-        let Self { model, grid, policies, stepper, located, choices, places, outcomes } = self;
-        let rows = model.shock.law.rows();
-        let (states, shocks) = (model.states.count(), model.shock.count());
-        let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
-        let batch = if model.dynamics.is_costly() { COSTLY_BATCH } else { BATCH };
         let mut first = scan.states.start;
         while first < scan.states.end {
-            let populations = &populations[(first - scan.states.start) * states..];
-            let mut cases = 0;
-            choices.clear();
-            places.clear();
-            let mut stepped: (&[f64], Range<u32>) = (&[], 0..0);
-            for (number, shares) in (first..).zip(populations.chunks_exact(states)) {
-                let wanted = match scan.only(number) {
-                    Some(choice) => choice..choice + 1,
-                    None => 0..policies.count_at(shares) as u32,
-                };
-                // The latest shock changes the odds of each outcome, not the outcome, so a point's states share a step.
-                if rows > 1
-                    && shares == stepped.0
-                    && stepped.1.start <= wanted.start
-                    && wanted.end <= stepped.1.end
-                {
-                    choices.push(0..0);
-                    places.push((cases - (stepped.1.end - wanted.start) as usize, wanted));
-                    continue;
-                }
-                if cases > 0 && cases + wanted.len() > batch {
-                    break;
-                }
-                places.push((cases, wanted.clone()));
-                cases += wanted.len();
-                stepped = (shares, wanted.clone());
-                choices.push(wanted);
-            }
-            policies.fill(populations, choices, &mut stepper.batch);
-            stepper.run()?;
-            outcomes.clear();
-            for (shock, located) in located.iter_mut().enumerate() {
-                grid.locate(stepper.step.next_columns(shock), located);
-                located.remember(shock, rows);
-                outcomes.extend(stepper.step.payoff(shock).iter().map(|payoff| sign * payoff));
-                if !scan.values.is_empty() {
-                    located.add_means(scan.values, scan.discount, &mut outcomes[shock * cases..]);
-                }
-            }
-            for (number, &(first_case, ref wanted)) in (first..).zip(&*places) {
-                let source = Source::Located { by_shock: located, first_case, first_choice: wanted.start };
-                let pairs = Pairs {
-                    count: wanted.len(),
-                    shocks,
-                    outcomes: &outcomes[first_case..],
-                    stride: cases,
-                    source,
-                };
-                visit(number, &pairs, Moves { step: &stepper.step, first_case, sense: model.sense });
-            }
-            first += choices.len();
+            first = self.next_sheet(populations, scan, first)?.numbers().end;
+            let (step, sense) = (&self.stepper.step, self.model.sense);
+            self.sheet.show(scan, &mut self.outcomes, |number, pairs, first_case| {
+                visit(number, pairs, Moves { step, first_case, sense })
+            });
         }
         Ok(())
+    }
+
+    /// Steps one batch of the scan's populations, from the one numbered `first`.
+    pub(super) fn next_sheet(&mut self, populations: &[f64], scan: &Scan, first: usize) -> Result<&Sheet> {
+        let populations = &populations[(first - scan.states.start) * self.model.states.count()..];
+        self.take_batch(populations, scan, first);
+        let Self { model, stepper, sheet, .. } = self;
+        self.policies.fill(populations, &self.choices, &mut stepper.batch);
+        stepper.run()?;
+        let (step, shocks) = (&stepper.step, model.shock.count());
+        let same =
+            |shock| step.payoff(shock).iter().zip(step.payoff(0)).fold(true, |same, (a, b)| same & (a == b));
+        let columns = if (1..shocks).all(same) { 1 } else { shocks };
+        (sheet.first, sheet.groups) = (first, stepper.batch.len().div_ceil(LANES));
+        sheet.rewards.resize(columns * sheet.groups, [0.0; LANES]);
+        let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
+        for (shock, rewards) in sheet.rewards.chunks_exact_mut(sheet.groups).enumerate() {
+            let rewards = rewards.as_flattened_mut().iter_mut();
+            rewards.zip(step.payoff(shock)).for_each(|(reward, payoff)| *reward = sign * payoff);
+        }
+        for (shock, located) in sheet.located.iter_mut().enumerate() {
+            self.grid.locate(step.next_columns(shock), located);
+            located.remember(shock, model.shock.law.rows());
+        }
+        Ok(sheet)
+    }
+
+    /// Picks the populations and choices of the next batch.
+    fn take_batch(&mut self, populations: &[f64], scan: &Scan, first: usize) {
+        let Self { model, policies, choices, sheet: Sheet { places, .. }, .. } = self;
+        let batch = if model.dynamics.is_costly() { COSTLY_BATCH } else { BATCH };
+        let persists = model.shock.law.rows() > 1;
+        let (mut cases, mut stepped): (usize, (&[f64], Range<u32>)) = (0, (&[], 0..0));
+        choices.clear();
+        places.clear();
+        for (number, shares) in (first..).zip(populations.chunks_exact(model.states.count())) {
+            let wanted = match scan.only(number) {
+                Some(choice) => choice..choice + 1,
+                None => 0..policies.count_at(shares) as u32,
+            };
+            // The latest shock changes the odds of each outcome, not the outcome, so a point's states share a step.
+            if persists
+                && shares == stepped.0
+                && stepped.1.start <= wanted.start
+                && wanted.end <= stepped.1.end
+            {
+                choices.push(0..0);
+                places.push((cases - (stepped.1.end - wanted.start) as usize, wanted));
+                continue;
+            }
+            if cases > 0 && cases + wanted.len() > batch {
+                break;
+            }
+            places.push((cases, wanted.clone()));
+            cases += wanted.len();
+            stepped = (shares, wanted.clone());
+            choices.push(wanted);
+        }
     }
 }

@@ -5,6 +5,7 @@ mod events;
 mod expander;
 mod model;
 mod policies;
+mod sheet;
 mod shock;
 mod space;
 mod stepper;

@@ -5,9 +5,12 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
+
 use super::{Allowed, Batch, Model};
 use crate::error::{Error, LAW_SLACK, Result};
 use crate::grid::{compositions, next_composition};
+use crate::lanes::LANES;
 use crate::options::GridOptions;
 
 /// The most action laws in one state, and the most policies that differ at one population.
@@ -23,6 +26,10 @@ pub(crate) struct Policies {
     actions: usize,
     /// For each state its laws, end to end.
     laws: Vec<Vec<f64>>,
+    /// The same with each action's chances together.
+    by_action: Vec<Vec<f64>>,
+    /// The number of laws in each state.
+    counts: Vec<u32>,
     /// Whether empty states count too.
     redundant: bool,
 }
@@ -47,8 +54,14 @@ impl Policies {
             });
             return Err(too_many(most, &points));
         }
-        let laws = model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
-        Ok(Self { action_resolution, actions, laws, redundant: false })
+        let laws: Vec<Vec<f64>> =
+            model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
+        let counts = laws.iter().map(|laws| (laws.len() / actions) as u32).collect();
+        let transposed = |laws: &Vec<f64>| {
+            (0..actions).flat_map(|action| laws[action..].iter().step_by(actions)).copied().collect()
+        };
+        let by_action = laws.iter().map(transposed).collect();
+        Ok(Self { action_resolution, actions, laws, by_action, counts, redundant: false })
     }
 
     /// The same policies, with those that differ only in empty states counted apart, as Algorithm 1 does.
@@ -62,7 +75,7 @@ impl Policies {
 
     /// The number of laws in each state.
     pub fn counts(&self) -> impl Iterator<Item = usize> {
-        self.laws.iter().map(|laws| laws.len() / self.actions)
+        self.counts.iter().map(|&count| count as usize)
     }
 
     pub fn is_redundant(&self) -> bool {
@@ -82,27 +95,32 @@ impl Policies {
 
     #[inline]
     fn radix(&self, state: usize, share: f64) -> usize {
-        let length = self.laws[state].len();
-        if length > self.actions && (share > 0.0 || self.redundant) { length / self.actions } else { 1 }
+        if (share > 0.0) | self.redundant { self.counts[state] as usize } else { 1 }
     }
 
     /// A choice at a population, as the chance of each action in each state.
     pub fn policy(&self, shares: &[f64], choice: u32) -> Vec<f64> {
         let mut policy = vec![0.0; shares.len() * self.actions];
-        let mut rest = choice as usize;
-        for (state, law) in policy.chunks_mut(self.actions).enumerate().rev() {
-            let radix = self.radix(state, shares[state]);
-            law.copy_from_slice(&self.laws[state][rest % radix * self.actions..][..self.actions]);
-            rest /= radix;
-        }
+        self.write_policy(shares, choice, &mut policy);
         policy
+    }
+
+    /// [`Self::policy`], into a given place.
+    #[inline]
+    pub fn write_policy(&self, shares: &[f64], mut choice: u32, policy: &mut [f64]) {
+        for (state, laws) in self.laws.iter().enumerate().rev() {
+            let law = next_digit(&mut choice, self.radix(state, shares[state]));
+            for action in 0..self.actions {
+                policy[state * self.actions + action] = laws[law * self.actions + action];
+            }
+        }
     }
 
     /// The choice at a population that agrees with a choice among [`Self::with_redundant`].
     pub fn plain_choice(&self, shares: &[f64], redundant: u32) -> u32 {
         let (mut rest, mut choice, mut period) = (redundant as usize, 0, 1);
         for (state, &share) in shares.iter().enumerate().rev() {
-            let (count, radix) = (self.laws[state].len() / self.actions, self.radix(state, share));
+            let (count, radix) = (self.counts[state] as usize, self.radix(state, share));
             choice += rest % count % radix * period;
             (rest, period) = (rest / count, period * radix);
         }
@@ -142,45 +160,94 @@ impl Policies {
         }
     }
 
-    /// Fills a batch with some choices at each of some populations, which lie end to end.
+    /// Fills a batch with one choice, all or none at each of some populations, which lie end to end.
     pub fn fill(&self, populations: &[f64], choices: &[Range<u32>], batch: &mut Batch) {
-        let states = self.laws.len();
         batch.resize(choices.iter().map(Range::len).sum());
-        for (state, laws) in self.laws.iter().enumerate() {
-            let mut column = batch.share_mut(state);
-            for (shares, choices) in populations.chunks_exact(states).zip(choices) {
-                let (cases, rest) = column.split_at_mut(choices.len());
-                cases.fill(shares[state]);
-                column = rest;
+        // For each population, what the later states have left of a single choice, or else their number of choices.
+        let mut later: Vec<u32> =
+            choices.iter().map(|some| if some.len() == 1 { some.start } else { 1 }).collect();
+        dispatch!(Level::new(), _ => {
+            for state in (0..self.laws.len()).rev() {
+                self.fill_state(state, populations, choices, &mut later, batch);
             }
-            for (action, &chance) in laws[..self.actions].iter().enumerate() {
-                batch.policy_mut(state, action).fill(chance);
-            }
+        });
+    }
+
+    #[inline(always)]
+    fn fill_state(
+        &self,
+        state: usize,
+        populations: &[f64],
+        choices: &[Range<u32>],
+        later: &mut [u32],
+        batch: &mut Batch,
+    ) {
+        let (states, cases, laws) = (self.laws.len(), batch.len(), self.counts[state] as usize);
+        let (shares, chances) = batch.state_mut(state);
+        if laws == 1 {
+            (0..self.actions)
+                .for_each(|action| chances[action * cases..][..cases].fill(self.laws[state][action]));
         }
-        let mut first_case = 0;
-        for (shares, choices) in populations.chunks_exact(states).zip(choices) {
-            let mut period = 1;
-            for (state, laws) in self.laws.iter().enumerate().rev() {
-                let radix = self.radix(state, shares[state]);
-                if radix == 1 {
-                    continue;
-                }
-                let first = choices.start as usize;
-                let (first_held, first_law) = (first % period, first / period % radix);
-                for action in 0..self.actions {
-                    let (mut held, mut law) = (first_held, first_law);
-                    for chance in &mut batch.policy_mut(state, action)[first_case..][..choices.len()] {
-                        *chance = laws[law * self.actions + action];
-                        held += 1;
-                        if held == period {
-                            (held, law) = (0, if law + 1 == radix { 0 } else { law + 1 });
-                        }
+        let mut first = 0;
+        for (place, (choices, later)) in choices.iter().zip(later).enumerate() {
+            let (share, count) = (populations[place * states + state], choices.len());
+            spill(&mut shares[first..], count, share);
+            if laws > 1 && count > 0 {
+                let (radix, all) = (self.radix(state, share), &self.by_action[state]);
+                if count == 1 {
+                    let law = next_digit(later, radix);
+                    (0..self.actions)
+                        .for_each(|action| chances[action * cases + first] = all[action * laws + law]);
+                } else {
+                    for action in 0..self.actions {
+                        let column = &mut chances[action * cases + first..(action + 1) * cases];
+                        cycle(column, count, &all[action * laws..][..radix], *later as usize);
                     }
+                    *later *= radix as u32;
                 }
-                period *= radix;
             }
-            first_case += choices.len();
+            first += count;
         }
+    }
+}
+
+/// Takes the last digit off a number.
+#[inline(always)]
+fn next_digit(number: &mut u32, radix: usize) -> usize {
+    if radix == 1 {
+        return 0;
+    }
+    let digit = *number % radix as u32;
+    *number /= radix as u32;
+    digit as usize
+}
+
+/// Sets the first `count` entries, and perhaps a few more, since whole vectors are quicker.
+#[inline(always)]
+fn spill(column: &mut [f64], count: usize, value: f64) {
+    for done in (0..count).step_by(LANES) {
+        match column[done..].first_chunk_mut() {
+            Some(group) => *group = [value; LANES],
+            None => column[done..].fill(value),
+        }
+    }
+}
+
+/// Sets the first `count` entries to `values` over and over, each held for `period` entries.
+#[inline(always)]
+fn cycle(column: &mut [f64], count: usize, values: &[f64], period: usize) {
+    if period == 1 {
+        column[..values.len()].copy_from_slice(values);
+    } else {
+        values
+            .iter()
+            .enumerate()
+            .for_each(|(place, &value)| spill(&mut column[place * period..], period, value));
+    }
+    let mut done = values.len() * period;
+    while done < count {
+        column.copy_within(..done.min(count - done), done);
+        done *= 2;
     }
 }
 

@@ -1,10 +1,14 @@
-//! The table of a model on a grid, computed as it is read.
+//! The table of a model on a grid, computed as it is read or kept from one reading.
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
+use super::sheet::Sheet;
 use super::{Expander, Model, Policies};
 use crate::error::Result;
 use crate::grid::Grid;
+use crate::progress::Observer;
 use crate::table::{Pairs, Scan, Shape, Table};
 
 /// One state for each grid point and row of the shock's law, and one pair for each policy there.
@@ -13,6 +17,8 @@ pub(crate) struct GridTable<'a> {
     grid: &'a dyn Grid,
     policies: &'a Policies,
     shape: Shape,
+    /// All of it, in order, once it is kept.
+    sheets: Vec<Sheet>,
 }
 
 impl<'a> GridTable<'a> {
@@ -28,7 +34,33 @@ impl<'a> GridTable<'a> {
             shocks: model.shock.count(),
             width: grid.width() as f64,
         };
-        Self { model, grid, policies, shape }
+        Self { model, grid, policies, shape, sheets: Vec::new() }
+    }
+
+    /// The same table, computed once and for all.
+    pub fn kept(self, observer: &dyn Observer) -> Result<Self> {
+        let compute = |first: usize| {
+            let states = first..self.shape.states.min(first + self.shape.block());
+            let populations = populations(self.model, self.grid, states.clone());
+            let scan = Scan { states, only: &[], values: &[], discount: 0.0 };
+            let (mut expander, mut sheets) =
+                (Expander::new(self.model, self.grid, self.policies), Vec::new());
+            let mut next = first;
+            while next < scan.states.end {
+                let sheet = expander.next_sheet(&populations, &scan, next)?;
+                next = sheet.numbers().end;
+                sheets.push(sheet.clone());
+            }
+            observer.tick(0).map(|()| sheets)
+        };
+        let blocks: Vec<Result<_>> =
+            (0..self.shape.states).into_par_iter().step_by(self.shape.block()).map(compute).collect();
+        let sheets = blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok(Self { sheets, ..self })
+    }
+
+    pub fn is_kept(&self) -> bool {
+        !self.sheets.is_empty()
     }
 }
 
@@ -49,6 +81,14 @@ impl Table for GridTable<'_> {
     }
 
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
+        if self.is_kept() {
+            let skipped = self.sheets.partition_point(|sheet| sheet.numbers().end <= scan.states.start);
+            let mut outcomes = Vec::new();
+            for sheet in self.sheets[skipped..].iter().take_while(|sheet| sheet.first < scan.states.end) {
+                sheet.show(scan, &mut outcomes, |state, pairs, _| visit(state, pairs));
+            }
+            return Ok(());
+        }
         let populations = populations(self.model, self.grid, scan.states.clone());
         let mut expander = Expander::new(self.model, self.grid, self.policies);
         expander.expand(&populations, scan, |state, pairs, _| visit(state, pairs))

@@ -1,9 +1,15 @@
 //! The best pair of one state against the adversary.
 //!
-//! Any law in the ball bounds every pair's worst case from above. So after the exact worst case of a
+//! A ball with few corners is solved for all pairs at once. Otherwise, any law in the ball bounds every pair's worst case from above. So after the exact worst case of a
 //! promising pair, its worst law usually rules out all the others at the cost of a dot product each.
 
-use crate::ambiguity::{Ball, Balls, Scratch};
+use std::hint::select_unpredictable;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
+
+use crate::ambiguity::{Ball, Balls, Polygon, Scratch, Shape};
+use crate::lanes::{LANES, load};
 use crate::table::Pairs;
 
 /// How many times the bounds are tightened before the pairs still in doubt are simply all solved.
@@ -27,8 +33,9 @@ pub(crate) struct Chooser<'a> {
     pub law: Vec<f64>,
     trial_law: Vec<f64>,
     outcomes: Vec<f64>,
-    bounds: Vec<f64>,
-    means: Vec<f64>,
+    /// No pair's worst case is higher than its bound.
+    bounds: Vec<[f64; LANES]>,
+    level: Level,
     scratch: Scratch,
 }
 
@@ -36,8 +43,8 @@ impl<'a> Chooser<'a> {
     pub fn new(balls: &'a Balls) -> Self {
         let ball = balls.at(0);
         let law = || ball.law().to_vec();
-        let (bounds, means, scratch) = Default::default();
-        Self { balls, ball, law: law(), trial_law: law(), outcomes: law(), bounds, means, scratch }
+        let ((bounds, scratch), level) = (Default::default(), Level::new());
+        Self { balls, ball, law: law(), trial_law: law(), outcomes: law(), bounds, level, scratch }
     }
 
     #[inline]
@@ -47,17 +54,29 @@ impl<'a> Chooser<'a> {
             self.law.copy_from_slice(self.ball.law());
         }
         let fixed = self.ball.is_fixed();
-        if pairs.count == 1 && !fixed {
-            let value = self.worst(pairs, 0);
-            std::mem::swap(&mut self.law, &mut self.trial_law);
-            return Best { pair: 0, value, lead: f64::INFINITY, first_tied: 0 };
+        if pairs.count == 1 {
+            return Best { pair: 0, value: self.take(pairs, 0), lead: f64::INFINITY, first_tied: 0 };
         }
-        means(pairs, self.ball.law(), &mut self.bounds);
-        let (pair, value) = if fixed { highest(&self.bounds) } else { self.search(pairs) };
-        self.bounds[pair] = f64::NEG_INFINITY;
-        let lead = value - highest(&self.bounds).1;
-        let mut tied =
-            |other| self.bounds[other] >= value - tie && (fixed || self.worst(pairs, other) >= value - tie);
+        self.bounds.resize(pairs.count.div_ceil(LANES), [0.0; LANES]);
+        let (pair, value, lead) = if let Shape::Polygon(_, polygon) = self.ball.shape() {
+            worst_means(self.level, polygon, pairs, &mut self.bounds);
+            let (pair, [first, second]) = top_two(self.bounds(pairs));
+            (pair, self.take(pairs, pair), first - second)
+        } else {
+            self.bounds.fill([f64::INFINITY; LANES]);
+            tighten(self.level, self.ball.law(), pairs, &mut self.bounds);
+            if fixed {
+                let (pair, [first, second]) = top_two(self.bounds(pairs));
+                (pair, first, first - second)
+            } else {
+                let (pair, value) = self.search(pairs);
+                self.bounds(pairs)[pair] = f64::NEG_INFINITY;
+                (pair, value, value - top_two(self.bounds(pairs)).1[0])
+            }
+        };
+        let mut tied = |other| {
+            self.bounds(pairs)[other] >= value - tie && (fixed || self.worst(pairs, other) >= value - tie)
+        };
         let first_tied = if lead > tie { None } else { (0..pair).find(|&other| tied(other)) };
         Best { pair, value, lead, first_tied: first_tied.unwrap_or(pair) }
     }
@@ -68,9 +87,7 @@ impl<'a> Chooser<'a> {
         if best.first_tied == best.pair {
             return best;
         }
-        let value = self.worst(pairs, best.first_tied);
-        std::mem::swap(&mut self.law, &mut self.trial_law);
-        Best { pair: best.first_tied, value, ..best }
+        Best { pair: best.first_tied, value: self.take(pairs, best.first_tied), ..best }
     }
 
     /// One pair's mean outcome under its worst law.
@@ -83,24 +100,34 @@ impl<'a> Chooser<'a> {
         self.ball.worst(&self.outcomes, &mut self.trial_law, &mut self.scratch).mean
     }
 
+    /// [`Self::worst`], keeping the law.
+    #[inline]
+    fn take(&mut self, pairs: &Pairs, pair: usize) -> f64 {
+        let value = self.worst(pairs, pair);
+        std::mem::swap(&mut self.law, &mut self.trial_law);
+        value
+    }
+
+    #[inline]
+    fn bounds(&mut self, pairs: &Pairs) -> &mut [f64] {
+        &mut self.bounds.as_flattened_mut()[..pairs.count]
+    }
+
     fn search(&mut self, pairs: &Pairs) -> (usize, f64) {
         let mut best = (0, f64::NEG_INFINITY);
         for _ in 0..ROUNDS {
-            let (pair, bound) = highest(&self.bounds);
+            let (pair, [bound, _]) = top_two(self.bounds(pairs));
             if bound <= best.1 {
                 return best;
             }
             let value = self.worst(pairs, pair);
             if self.ball.is_exact() {
-                means(pairs, &self.trial_law, &mut self.means);
-                for (bound, &mean) in self.bounds.iter_mut().zip(&self.means) {
-                    *bound = if mean < *bound { mean } else { *bound };
-                }
+                tighten(self.level, &self.trial_law, pairs, &mut self.bounds);
             }
             self.record(pair, value, &mut best);
         }
         for pair in 0..pairs.count {
-            if self.bounds[pair] > best.1 {
+            if self.bounds(pairs)[pair] > best.1 {
                 let value = self.worst(pairs, pair);
                 self.record(pair, value, &mut best);
             }
@@ -110,7 +137,7 @@ impl<'a> Chooser<'a> {
 
     #[inline]
     fn record(&mut self, pair: usize, value: f64, best: &mut (usize, f64)) {
-        self.bounds[pair] = value;
+        self.bounds.as_flattened_mut()[pair] = value;
         if value > best.1 {
             *best = (pair, value);
             std::mem::swap(&mut self.law, &mut self.trial_law);
@@ -118,21 +145,44 @@ impl<'a> Chooser<'a> {
     }
 }
 
-/// Every pair's mean outcome under one law.
+/// Lowers every pair's bound to its mean outcome under one law.
 #[inline]
-fn means(pairs: &Pairs, law: &[f64], means: &mut Vec<f64>) {
-    means.clear();
-    means.extend(pairs.outcomes(0).iter().map(|outcome| law[0] * outcome));
-    for (shock, &weight) in law.iter().enumerate().skip(1) {
-        means.iter_mut().zip(pairs.outcomes(shock)).for_each(|(mean, outcome)| *mean += weight * outcome);
-    }
+fn tighten(level: Level, law: &[f64], pairs: &Pairs, bounds: &mut [[f64; LANES]]) {
+    dispatch!(level, simd => {
+        for (group, bounds) in bounds.iter_mut().enumerate() {
+            let mut means = f64x8::splat(simd, 0.0);
+            for (shock, &chance) in law.iter().enumerate() {
+                means += load(simd, pairs.outcomes, shock * pairs.stride + group * LANES) * chance;
+            }
+            *bounds = means.min(f64x8::load_array_ref(simd, bounds)).to_array();
+        }
+    });
 }
 
-/// The first of the highest values, and its place.
+/// Every pair's mean outcome under its worst law.
 #[inline]
-fn highest(values: &[f64]) -> (usize, f64) {
-    let higher = |best: (usize, f64), (place, &value): (usize, &f64)| {
-        if value > best.1 { (place, value) } else { best }
-    };
-    values.iter().enumerate().fold((0, f64::NEG_INFINITY), higher)
+fn worst_means(level: Level, polygon: &Polygon, pairs: &Pairs, means: &mut [[f64; LANES]]) {
+    let (second, last) = (pairs.stride, (pairs.shocks - 1) * pairs.stride);
+    dispatch!(level, simd => {
+        for (group, means) in means.iter_mut().enumerate() {
+            let (all, at) = (pairs.outcomes, group * LANES);
+            let outcomes = [load(simd, all, at), load(simd, all, second + at), load(simd, all, last + at)];
+            *means = polygon.worst_means(simd, outcomes).to_array();
+        }
+    });
+}
+
+/// The place of the first of the highest values, with the highest and the second highest.
+#[inline]
+pub(super) fn top_two(values: &[f64]) -> (usize, [f64; 2]) {
+    values.iter().enumerate().fold((0, [f64::NEG_INFINITY; 2]), |(best, top), (place, &value)| {
+        (select_unpredictable(value > top[0], place, best), admit(top, value))
+    })
+}
+
+/// The highest and the second highest, with one more number taken in.
+#[inline]
+pub(super) fn admit([best, second]: [f64; 2], value: f64) -> [f64; 2] {
+    let (high, low) = (if value > best { value } else { best }, if value < best { value } else { best });
+    [high, if low > second { low } else { second }]
 }

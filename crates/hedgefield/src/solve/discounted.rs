@@ -8,7 +8,7 @@
 use super::linear::System;
 use super::scale::{Scale, range, ulps};
 use super::spread::Predecessors;
-use super::sweep::{Decision, Task, sweep};
+use super::sweep::{Decision, Sweeper, Task};
 use super::{Game, Plan, Start};
 use crate::error::Result;
 use crate::options::SolveOptions;
@@ -39,28 +39,21 @@ pub(super) fn solve_discounted(
     let discount = game.criterion.discount();
     let mut values = start.values.unwrap_or_else(|| vec![0.0; shape.states]);
     let mut decisions = Decision::all(shape.states, start.choices);
-    let (mut system, mut held) = (System::default(), Vec::new());
     let ulps = ulps(shape);
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
     // While the adversary responds, the residual that it must reach.
     let (mut cautious, mut responding) = (false, None);
     let mut sweeps = 0;
     let (plain, mut predecessors, mut last_changed) = (game.plain_rows(), None, usize::MAX);
+    let (mut sweeper, mut system) = (Sweeper::new(game, discount), System::of(game));
     let large = plain.is_some_and(|rows| rows.entry_count() > LARGE);
     loop {
         let scale = Scale::of(&values, 1.0 - discount);
         let tie = scale.tie(ulps);
         let last = sweeps + 1 >= options.max_sweeps;
         let hold = responding.is_some() && !last;
-        let summary = sweep(
-            game,
-            Task { tie, hold },
-            &values,
-            &mut decisions,
-            &mut held,
-            Some(&mut system.matrix),
-            observer,
-        )?;
+        let summary =
+            sweeper.sweep(Task { tie, hold }, &values, &mut decisions, Some(&mut system.matrix), observer)?;
         sweeps += 1;
         observer.tick(1)?;
         let residual = summary.residual;

@@ -1,7 +1,7 @@
 //! Backward induction: V(t) = T V(t + 1), from V(horizon) = 0. Only rounding makes an error.
 
 use super::scale::{Scale, range, ulps};
-use super::sweep::{Decision, Task, sweep};
+use super::sweep::{Decision, Sweeper, Task};
 use super::{Game, Plan};
 use crate::error::Result;
 use crate::options::SolveOptions;
@@ -18,7 +18,7 @@ pub(super) fn solve_horizon(
     let (mut values, mut choices) = (vec![0.0; steps * states], vec![0; steps * states]);
     let (mut later, mut decisions) = (vec![0.0; states], vec![Decision::default(); states]);
     let (mut error_bound, mut tie) = (0.0_f64, 0.0);
-    let mut held = Vec::new();
+    let mut sweeper = Sweeper::new(game, game.criterion.discount());
     for step in (0..steps).rev() {
         let stage = step * states..(step + 1) * states;
         if let Some(given) = given {
@@ -29,7 +29,7 @@ pub(super) fn solve_horizon(
         }
         // The last step has no later values to take a scale from, so a first sweep finds its own.
         if step + 1 == steps {
-            sweep(game, Task { tie, hold: false }, &later, &mut decisions, &mut held, None, observer)?;
+            sweeper.sweep(Task { tie, hold: false }, &later, &mut decisions, None, observer)?;
             values[stage.clone()]
                 .iter_mut()
                 .zip(&decisions)
@@ -37,8 +37,7 @@ pub(super) fn solve_horizon(
         }
         let known = (step + 1).min(steps - 1);
         tie = Scale::of(&values[known * states..][..states], 1.0 / (steps - known) as f64).tie(ulps);
-        let summary =
-            sweep(game, Task { tie, hold: false }, &later, &mut decisions, &mut held, None, observer)?;
+        let summary = sweeper.sweep(Task { tie, hold: false }, &later, &mut decisions, None, observer)?;
         observer.tick(1)?;
         let rounding = ulps * summary.magnitude;
         error_bound = error_bound.max(discount * error_bound + rounding);

@@ -5,8 +5,9 @@
 
 use std::hint::select_unpredictable;
 
+use super::choose::{admit, top_two};
 use super::linear::Block;
-use super::scale::range;
+use super::scale::{larger, range};
 use super::sweep::{Decision, Summary, Task};
 use crate::table::{Rows, mean_over};
 
@@ -129,13 +130,12 @@ impl<'a> Plain<'a> {
                 false => self.improve(first, &open[..count], decisions, held, &mut rivals),
             };
         }
-        let larger = |a: f64, b: f64| if b > a { b } else { a };
         for (decision, old) in decisions.iter().zip(&self.values[first..]) {
             summary.residual = larger(summary.residual, (decision.value - old).abs());
             summary.magnitude = larger(summary.magnitude, larger(decision.value.abs(), old.abs()));
         }
         if let Some(block) = block.filter(|_| !held.chained) {
-            let mut chain = block.reserved(held.weights.len()).rewrite(first, self.discount);
+            let mut chain = block.reserved(held.weights.len()).rewrite();
             held.slots.iter().for_each(|slot| chain.add_row(held.entries(slot)));
             held.chained = true;
         }
@@ -147,11 +147,8 @@ impl<'a> Plain<'a> {
         let rows = self.rows;
         let choose = |&place: &usize| {
             let pairs = rows.pairs(first + place);
-            let (mut best, mut top) = (pairs.start, [f64::NEG_INFINITY; 2]);
-            for pair in pairs.clone() {
-                best = select_unpredictable(rows.reward(pair, 0) > top[0], pair, best);
-                top = top_two(top, rows.reward(pair, 0));
-            }
+            let (best, top) = top_two(rows.rewards(pairs.clone()));
+            let best = pairs.start + best;
             let (lead, tied) =
                 (top[0] - top[1], |&pair: &usize| rows.reward(pair, 0) >= top[0] - self.task.tie);
             let first_tied = if lead > self.task.tie { None } else { (pairs.start..best).find(tied) };
@@ -204,7 +201,7 @@ impl<'a> Plain<'a> {
             let (decision, number) = (&mut decisions[place], (pair - rows.pairs(first + place).start) as u32);
             let wins = (value > decision.value) | ((value == decision.value) & (number < decision.choice));
             decision.choice = select_unpredictable(wins, number, decision.choice);
-            [decision.value, decision.lead] = top_two([decision.value, decision.lead], value);
+            [decision.value, decision.lead] = admit([decision.value, decision.lead], value);
         }
         let mut changed = 0;
         for &Offer { place, pair, value } in &old {
@@ -226,11 +223,4 @@ impl<'a> Plain<'a> {
         }
         changed
     }
-}
-
-/// The highest and the second highest, with one more number taken in.
-#[inline]
-fn top_two([best, second]: [f64; 2], value: f64) -> [f64; 2] {
-    let (high, low) = (if value > best { value } else { best }, if value < best { value } else { best });
-    [high, if low > second { low } else { second }]
 }

@@ -11,7 +11,7 @@ pub(super) const TOLERANCE: f64 = 1e-6;
 pub(super) struct Scale {
     /// A typical reward. It is a median, since a few ruinous states must not blur the rest.
     pub typical: f64,
-    spread: f64,
+    pub spread: f64,
     pub largest: f64,
 }
 
@@ -41,6 +41,12 @@ impl Scale {
 /// The relative rounding error allowed for in one value of a sweep.
 pub(super) fn ulps(shape: Shape) -> f64 {
     f64::EPSILON * (4.0 + (shape.width * shape.shocks as f64).sqrt())
+}
+
+/// The maximum in one instruction. It is `a` if either is NaN.
+#[inline(always)]
+pub(super) fn larger(a: f64, b: f64) -> f64 {
+    if b > a { b } else { a }
 }
 
 /// The least and the greatest.

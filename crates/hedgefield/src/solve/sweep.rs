@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::Game;
 use super::choose::Chooser;
-use super::linear::{Block, Matrix, RowWriter};
+use super::linear::{Block, Matrix};
 use super::plain::{Held, Plain};
+use super::scale::larger;
 use crate::error::{Error, Result};
 use crate::progress::Observer;
 use crate::table::Scan;
@@ -56,54 +57,65 @@ pub(super) struct Summary {
     pub changed: usize,
 }
 
-/// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `chain`.
-///
-/// `held` starts empty, and goes with the same chain in every sweep of a solve.
-pub(super) fn sweep(
-    game: Game,
-    task: Task,
-    values: &[f64],
-    decisions: &mut [Decision],
-    held: &mut Vec<Held>,
-    chain: Option<&mut Matrix>,
-    observer: &dyn Observer,
-) -> Result<Summary> {
-    let size = game.table.shape().block();
-    let count = values.len().div_ceil(size);
-    let blocks: Vec<Option<&mut Block>> = match chain {
-        Some(chain) => {
-            chain.blocks_mut(values.len(), size, game.criterion.discount()).iter_mut().map(Some).collect()
-        }
-        None => (0..count).map(|_| None).collect(),
-    };
-    let plain = game.plain_rows().map(|rows| Plain::new(rows, values, game.criterion.discount(), task));
-    held.resize_with(count, Held::default);
-    let blocks = decisions.par_chunks_mut(size).zip(blocks).zip(held);
-    let parts: Vec<Result<Summary>> = blocks
-        .enumerate()
-        .map(|(index, ((decisions, block), held))| {
-            observer.tick(0)?;
-            match &plain {
-                Some(plain) => Ok(plain.sweep_block(index * size, decisions, held, block)),
-                None => sweep_block(game, task, values, index * size, decisions, block),
-            }
-        })
-        .collect();
-    // In order, so that the fault reported doesn't depend on the threads.
-    let mut total = Summary::default();
-    for part in parts {
-        let Summary { residual, magnitude, changed } = part?;
-        total = Summary {
-            residual: total.residual.max(residual),
-            magnitude: total.magnitude.max(magnitude),
-            changed: total.changed + changed,
+/// The sweeps of one solve.
+pub(super) struct Sweeper<'a> {
+    game: Game<'a>,
+    /// The discount of the chains written.
+    discount: f64,
+    held: Vec<Held>,
+}
+
+impl<'a> Sweeper<'a> {
+    pub fn new(game: Game<'a>, discount: f64) -> Self {
+        Self { game, discount, held: Vec::new() }
+    }
+
+    /// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `chain`,
+    /// which must be the same one each time.
+    pub fn sweep(
+        &mut self,
+        task: Task,
+        values: &[f64],
+        decisions: &mut [Decision],
+        chain: Option<&mut Matrix>,
+        observer: &dyn Observer,
+    ) -> Result<Summary> {
+        let (game, size) = (self.game, self.game.table.shape().block());
+        let count = values.len().div_ceil(size);
+        let blocks: Vec<Option<&mut Block>> = match chain {
+            Some(chain) => chain.blocks_mut(values.len(), size, self.discount).iter_mut().map(Some).collect(),
+            None => (0..count).map(|_| None).collect(),
         };
+        let plain = game.plain_rows().map(|rows| Plain::new(rows, values, game.criterion.discount(), task));
+        self.held.resize_with(count, Held::default);
+        let blocks = decisions.par_chunks_mut(size).zip(blocks).zip(&mut self.held);
+        let parts: Vec<Result<Summary>> = blocks
+            .enumerate()
+            .with_max_len(1)
+            .map(|(index, ((decisions, block), held))| {
+                observer.tick(0)?;
+                match &plain {
+                    Some(plain) => Ok(plain.sweep_block(index * size, decisions, held, block)),
+                    None => sweep_block(game, task, values, index * size, decisions, block),
+                }
+            })
+            .collect();
+        // In order, so that the fault reported doesn't depend on the threads.
+        let mut total = Summary::default();
+        for part in parts {
+            let Summary { residual, magnitude, changed } = part?;
+            total = Summary {
+                residual: total.residual.max(residual),
+                magnitude: total.magnitude.max(magnitude),
+                changed: total.changed + changed,
+            };
+        }
+        if total.magnitude > 1e300 {
+            let mend = "state the rewards or costs in larger units";
+            return Err(Error::invalid("reward", "the values grow beyond 1e300", mend));
+        }
+        Ok(total)
     }
-    if total.magnitude > 1e300 {
-        let mend = "state the rewards or costs in larger units";
-        return Err(Error::invalid("reward", "the values grow beyond 1e300", mend));
-    }
-    Ok(total)
 }
 
 fn sweep_block(
@@ -120,7 +132,7 @@ fn sweep_block(
     let scan = Scan { states: first..first + decisions.len(), only: &only, values, discount };
     let mut chooser = Chooser::new(game.ball);
     let mut summary = Summary::default();
-    let mut rows = block.map(|block| block.rewrite(first, discount));
+    let mut rows = block.map(Block::rewrite);
     game.table.scan(&scan, &mut |state, pairs| {
         let best = chooser.choose(state, pairs, task.tie);
         let decision = &mut decisions[state - first];
@@ -132,15 +144,16 @@ fn sweep_block(
         } else if !task.hold {
             decision.first_tied = decision.choice;
         }
-        summary.residual = summary.residual.max((best.value - values[state]).abs());
-        summary.magnitude = summary.magnitude.max(values[state].abs());
-        for (shock, &chance) in chooser.law.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
-            summary.magnitude = summary.magnitude.max(chance * pairs.outcome(best.pair, shock).abs());
-            if let Some(rows) = &mut rows {
-                pairs.for_each_entry(best.pair, shock, |to, weight| rows.add(to, chance * weight));
-            }
+        summary.residual = larger(summary.residual, (best.value - values[state]).abs());
+        let terms = chooser
+            .law
+            .iter()
+            .enumerate()
+            .map(|(shock, chance)| chance * pairs.outcome(best.pair, shock).abs());
+        summary.magnitude = larger(summary.magnitude, terms.fold(values[state].abs(), larger));
+        if let Some(rows) = &mut rows {
+            rows.add_mixture(pairs, best.pair, &chooser.law);
         }
-        rows.iter_mut().for_each(RowWriter::end_row);
     })?;
     Ok(summary)
 }

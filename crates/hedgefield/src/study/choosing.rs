@@ -212,7 +212,7 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
         let (mut problem, ball) =
             Problem::on(&problem.model, &problem.options, Some(layout))?.at_radius(0.0)?;
         problem.options.solve.max_sweeps = ROUGH.1;
-        let plan = problem.plan(None, &ball, None, &Quiet(observer))?;
+        let plan = problem.plan(&problem.table(), &ball, None, &Quiet(observer))?;
         let policy = Policy { problem, ball, plan };
         let balls = policy.problem.at_radius(radius)?.1;
         let row = |last| match worst_law(&policy, &balls, last, policy.model().start.as_deref(), false)? {

@@ -170,16 +170,15 @@ fn plan_on_one_grid(
 ) -> Result<Vec<Planned>> {
     let problem = frame.problem;
     observer.begin("planning", Some(radii.len() as u64));
-    let (computed, stored) = (problem.table(), problem.stored(&Quiet(observer))?);
-    let table = stored.as_ref().map_or(&computed as &dyn Table, |rows| rows);
+    let table = &problem.quickest_table(&Quiet(observer))?;
     let plan = |&(place, radius): &(usize, f64)| {
         let (problem, ball) = problem.at_radius(radius)?;
-        let plan = problem.plan(stored.as_ref(), &ball, None, &Quiet(observer))?;
+        let plan = problem.plan(table, &ball, None, &Quiet(observer))?;
         let kept = planned(frame, place, Policy { problem, ball, plan }, table, work, observer)?;
         observer.tick(1).map(|()| kept)
     };
     // A large solve fills the threads and the memory by itself.
-    let at_once = if stored.is_some() { 1 } else { radii.len() };
+    let at_once = if table.is_kept() { 1 } else { radii.len() };
     let kept: Vec<_> = radii.par_iter().with_min_len(at_once).map(plan).collect();
     kept.into_iter().filter_map(Result::transpose).collect()
 }

@@ -16,6 +16,12 @@ pub(crate) use rows::{Rows, mean_over};
 use crate::error::Result;
 use crate::progress::Observer;
 
+/// The entries in one piece of work for a thread: enough to repay its set-up, and few enough to stay in cache.
+const BLOCK_ENTRIES: (f64, f64) = (24_000.0, 200_000.0);
+
+/// Within those limits, a table is cut into so many pieces.
+const BLOCKS: f64 = 32.0;
+
 /// What to read from a table.
 #[derive(Clone)]
 pub(crate) struct Scan<'a> {
@@ -45,10 +51,11 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// How many states make one piece of work for a thread.
+    /// How many states make one piece of work for a thread: a power of 2.
     pub fn block(&self) -> usize {
         let entries = self.pairs * self.shocks as f64 * self.width / self.states as f64;
-        ((f64::from(1 << 17) / entries) as usize).clamp(1, 4096)
+        let each = (entries * self.states as f64 / BLOCKS).clamp(BLOCK_ENTRIES.0, BLOCK_ENTRIES.1);
+        1 << ((each / entries) as usize).clamp(1, 4096).ilog2()
     }
 
     /// The memory that [`Rows`] of this shape take.

@@ -42,18 +42,40 @@ impl Pairs<'_> {
         }
     }
 
-    /// Calls `each` with every successor that has weight.
+    /// How many successors a pair lists, over all shock values.
     #[inline]
-    pub fn for_each_entry(&self, pair: usize, shock: usize, mut each: impl FnMut(u32, f64)) {
+    pub fn entry_count(&self, pair: usize) -> usize {
+        match self.source {
+            Source::Stored { rows, first_pair } => {
+                let range = |shock| rows.entry_range(first_pair + pair, shock);
+                range(self.shocks - 1).end - range(0).start
+            }
+            Source::Located { by_shock, .. } => self.shocks * by_shock[0].width(),
+        }
+    }
+
+    /// Calls `each` with every successor listed, and its weight, which may be 0.
+    #[inline(always)]
+    pub fn for_each_corner(&self, pair: usize, shock: usize, mut each: impl FnMut(u32, f64)) {
         match self.source {
             Source::Stored { rows, first_pair } => {
                 let (successors, weights) = rows.entries(first_pair + pair, shock);
                 successors.iter().zip(weights).for_each(|(&to, &weight)| each(to, weight));
             }
             Source::Located { by_shock, first_case, .. } => {
-                by_shock[shock].corners(first_case + pair).for_each(|(to, weight)| each(to, weight));
+                by_shock[shock].all_corners(first_case + pair).for_each(|(to, weight)| each(to, weight));
             }
         }
+    }
+
+    /// Calls `each` with every successor that has weight.
+    #[inline]
+    pub fn for_each_entry(&self, pair: usize, shock: usize, mut each: impl FnMut(u32, f64)) {
+        self.for_each_corner(pair, shock, |to, weight| {
+            if weight > 0.0 {
+                each(to, weight);
+            }
+        });
     }
 
     /// Adds this state to `rows`, taking the outcomes as rewards.

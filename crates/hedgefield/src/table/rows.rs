@@ -85,25 +85,6 @@ impl Rows {
         all
     }
 
-    /// The same table with a state for each state and latest shock, numbered `state * shocks + last`.
-    pub fn remembering(&self) -> Self {
-        let mut all = Self::new(self.shocks);
-        for state in 0..self.states() * self.shocks {
-            for pair in self.pairs(state / self.shocks) {
-                for shock in 0..self.shocks {
-                    let (successors, weights) = self.entries(pair, shock);
-                    for (&to, &weight) in successors.iter().zip(weights) {
-                        all.push_entry(to * self.shocks as u32 + shock as u32, weight);
-                    }
-                    all.end_shock(self.reward(pair, shock));
-                }
-                all.end_pair(self.choice(pair));
-            }
-            all.end_state();
-        }
-        all
-    }
-
     pub fn state_of(&self, pair: usize) -> usize {
         self.first_pair.partition_point(|&first| first <= pair) - 1
     }
@@ -143,6 +124,12 @@ impl Rows {
     #[inline]
     pub fn reward(&self, pair: usize, shock: usize) -> f64 {
         self.rewards[pair * self.shocks + shock]
+    }
+
+    /// The rewards of some pairs, by pair and then by shock value.
+    #[inline]
+    pub fn rewards(&self, pairs: Range<usize>) -> &[f64] {
+        &self.rewards[pairs.start * self.shocks..pairs.end * self.shocks]
     }
 
     pub fn entry_count(&self) -> usize {

@@ -3,7 +3,7 @@
 use super::sweep::{Entry, Position};
 use crate::error::Result;
 use crate::progress::Observer;
-use crate::solve::linear::{Matrix, System};
+use crate::solve::linear::{Matrix, System, components};
 use crate::solve::scale::range;
 
 /// The share of its residual that a linear solve may leave.
@@ -33,23 +33,27 @@ impl Chain {
     ) -> Result<f64> {
         let Self { matrix, pinned, closed, transient } = self;
         let tolerance = (LEFT * residual).max(0.01 * goal);
-        let components = Components::of(matrix);
         let (mut gains, mut changes) = (position.gains.clone(), vec![0.0; entries.len()]);
         let to_pin = |state: u32| pinned[state as usize] - position.values[state as usize];
-        let (mut recurrent, mut anchors, mut passing) = (Vec::new(), Vec::new(), Vec::new());
-        for (states, is_closed) in components.iter() {
-            match (states, is_closed) {
-                (_, false) => passing.extend(states),
-                (&[state], true) => {
-                    (gains[state as usize], changes[state as usize]) =
-                        (entries[state as usize].value, to_pin(state))
-                }
-                (_, true) => {
-                    anchors.resize(anchors.len() + states.len(), recurrent.len() as u32);
-                    recurrent.extend(states);
-                }
+        let (mut recurrent, mut anchors, mut passing) = (Vec::new(), Vec::new(), Vec::<u32>::new());
+        // Where each component ends among the passing states, and the states of earlier components.
+        let (mut ends, mut earlier) = (vec![0], vec![false; entries.len()]);
+        components(matrix, |states| {
+            let leaves =
+                |&state: &u32| matrix.row(state as usize).iter().any(|&(to, _)| earlier[to as usize]);
+            if states.iter().any(leaves) {
+                passing.extend(states);
+                ends.push(passing.len());
+            } else if let &[state] = states {
+                (gains[state as usize], changes[state as usize]) =
+                    (entries[state as usize].value, to_pin(state));
+            } else {
+                anchors.resize(anchors.len() + states.len(), recurrent.len() as u32);
+                recurrent.extend(states);
             }
-        }
+            states.iter().for_each(|&state| earlier[state as usize] = true);
+            Ok(())
+        })?;
 
         closed.matrix.restrict(matrix, &recurrent);
         let old_gain = |anchor: u32| position.gains[recurrent[anchor as usize] as usize];
@@ -65,7 +69,7 @@ impl Chain {
 
         // A state that can reach only one gain has exactly that one; the rest are solved for.
         let mut reach: Vec<(f64, f64)> = gains.iter().map(|&gain| (gain, gain)).collect();
-        for (states, _) in components.iter().filter(|(_, is_closed)| !is_closed) {
+        for states in ends.windows(2).map(|ends| &passing[ends[0]..ends[1]]) {
             states.iter().for_each(|&state| reach[state as usize] = range(&[]));
             let onward = states
                 .iter()
@@ -107,61 +111,5 @@ impl Chain {
             gains.iter().zip(&position.gains).fold(0.0, |step, (new, old)| (new - old).abs().max(step));
         (position.gains, position.level) = (gains, level);
         Ok(step)
-    }
-}
-
-/// The strongly connected components, each after all that it leads to.
-struct Components {
-    states: Vec<u32>,
-    /// Where each component ends, and whether nothing leaves it.
-    ends: Vec<(usize, bool)>,
-}
-
-impl Components {
-    /// Tarjan's method, with its own stack so that long chains are safe.
-    fn of(matrix: &Matrix) -> Self {
-        const NEW: u32 = 0;
-        const DONE: u32 = u32::MAX;
-        let mut components = Self { states: Vec::with_capacity(matrix.size()), ends: Vec::new() };
-        // For an open state, the lowest place in `open` that it reaches, from 1.
-        let (mut lows, mut open, mut path) = (vec![NEW; matrix.size()], Vec::new(), Vec::new());
-        for root in 0..matrix.size() {
-            let mut entering = (lows[root] == NEW).then_some(root);
-            loop {
-                if let Some(state) = entering.take() {
-                    open.push(state as u32);
-                    lows[state] = open.len() as u32;
-                    path.push((state, open.len(), matrix.row(state)));
-                }
-                let Some((state, place, rest)) = path.last_mut() else { break };
-                if let Some((&(to, _), others)) = rest.split_first() {
-                    match lows[to as usize] {
-                        NEW => entering = Some(to as usize),
-                        low => (lows[*state], *rest) = (lows[*state].min(low), others),
-                    }
-                    continue;
-                }
-                if lows[*state] as usize == *place {
-                    let members = &mut open[*place - 1..];
-                    let stays = |&state: &u32| {
-                        matrix.row(state as usize).iter().all(|&(to, _)| lows[to as usize] != DONE)
-                    };
-                    components
-                        .ends
-                        .push((components.states.len() + members.len(), members.iter().all(stays)));
-                    members.iter().for_each(|&state| lows[state as usize] = DONE);
-                    members.sort_unstable();
-                    components.states.extend(open.drain(*place - 1..));
-                }
-                path.pop();
-            }
-        }
-        components
-    }
-
-    fn iter(&self) -> impl Iterator<Item = (&[u32], bool)> {
-        self.ends.iter().scan(0, |start, &(end, is_closed)| {
-            Some((&self.states[std::mem::replace(start, end)..end], is_closed))
-        })
     }
 }

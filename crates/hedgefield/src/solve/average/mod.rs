@@ -8,6 +8,7 @@
 //! gain differs between states, the residual of the second equation bounds its error in the same way.
 
 mod chain;
+mod newton;
 mod policy_iteration;
 mod sweep;
 #[cfg(test)]
@@ -25,10 +26,16 @@ pub(super) fn solve_average(
     options: &SolveOptions,
     observer: &dyn Observer,
 ) -> Result<Plan> {
-    match options.method {
-        SolveMethod::PolicyIteration => policy_iteration::solve(game, start, options, observer),
-        method => value_iteration::solve(game, method == SolveMethod::Ssp, start, options, observer),
+    if options.method != SolveMethod::PolicyIteration {
+        return value_iteration::solve(game, options.method == SolveMethod::Ssp, start, options, observer);
     }
+    let choices = start.choices;
+    let quick = if game.ball.is_exact() { newton::solve(game, start, options, observer)? } else { Err(0) };
+    quick.or_else(|spent| {
+        let options = SolveOptions { max_sweeps: options.max_sweeps - spent, ..*options };
+        let plan = policy_iteration::solve(game, choices, &options, observer)?;
+        Ok(Plan { sweeps: spent + plan.sweeps, ..plan })
+    })
 }
 
 /// The default tolerance for rewards of a typical and a largest size, given the rounding in a sweep.

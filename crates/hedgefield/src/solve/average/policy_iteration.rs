@@ -15,16 +15,16 @@ const PATIENCE: u32 = 40;
 
 pub(super) fn solve(
     game: Game,
-    start: Start,
+    choices: Option<&[u32]>,
     options: &SolveOptions,
     observer: &dyn Observer,
 ) -> Result<Plan> {
     let shape = game.table.shape();
-    let full = if start.choices.is_some() { Movers::Adversary } else { Movers::Both };
+    let full = if choices.is_some() { Movers::Adversary } else { Movers::Both };
     // A nearly undiscounted solution is a close start, and steers clear of policies that almost never mix.
     let criterion = Criterion::Discounted(1.0 - (0.1 / shape.states as f64).clamp(1e-6, 1e-3));
     let rough = SolveOptions { max_sweeps: options.max_sweeps.min(12), ..Default::default() };
-    let warm = Game { criterion, ..game }.solve(Start { values: None, ..start }, &rough, observer)?;
+    let warm = Game { criterion, ..game }.solve(Start { values: None, choices }, &rough, observer)?;
     let mut sweeps = warm.sweeps;
     let mut entries: Vec<Entry> =
         warm.choices.iter().map(|&choice| Entry { choice, ..Entry::default() }).collect();

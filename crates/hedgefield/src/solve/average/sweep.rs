@@ -113,15 +113,12 @@ pub(super) fn sweep(
             entries.iter().map(|entry| (movers != Movers::Both).then_some(entry.choice)).collect();
         let scan = Scan { states: first..first + entries.len(), only: &only, values: &[], discount: 0.0 };
         let mut judge = Judge::new(game.ball, position, ulps(shape));
-        let (mut rows, mut summary) = (block.rewrite(first, 1.0), Summary::NONE);
+        let (mut rows, mut summary) = (block.rewrite(), Summary::NONE);
         game.table.scan(&scan, &mut |state, pairs| {
             let law = &mut laws[(state - first) * shocks..][..shocks];
             let (pair, found) = judge.improve(state, pairs, movers, &mut entries[state - first], law);
             summary = summary.join(found);
-            for (shock, &chance) in law.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
-                pairs.for_each_entry(pair, shock, |to, weight| rows.add(to, chance * weight));
-            }
-            rows.end_row();
+            rows.add_mixture(pairs, pair, law);
         })?;
         Ok(summary)
     };

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::progress::Observer;
 use crate::solve::scale::{TIE, range, ulps};
-use crate::solve::sweep::{Decision, Task, sweep};
+use crate::solve::sweep::{Decision, Sweeper, Task};
 use crate::solve::{Game, Plan, Start};
 use crate::table::Scan;
 
@@ -28,11 +28,10 @@ pub(super) fn solve(
     let mut values = vec![0.0; shape.states];
     let mut decisions = Decision::all(shape.states, start.choices);
     let (mut size, mut gain, mut pace, mut last_excess) = (0.0, 0.0, 1.0, 0.0);
-    let mut held = Vec::new();
+    let mut sweeper = Sweeper::new(game, game.criterion.discount());
     for sweeps in 1.. {
         let tie = TIE * size;
-        let summary =
-            sweep(game, Task { tie, hold: false }, &values, &mut decisions, &mut held, None, observer)?;
+        let summary = sweeper.sweep(Task { tie, hold: false }, &values, &mut decisions, None, observer)?;
         observer.tick(1)?;
         if sweeps == 1 {
             size = summary.magnitude;

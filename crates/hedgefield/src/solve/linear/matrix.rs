@@ -7,9 +7,12 @@
 use rayon::prelude::*;
 
 use crate::solve::scale::range;
+use crate::table::Pairs;
 
 /// What a chain that never ends loses in each step, so that its matrix can be factored.
 pub(super) const TRICKLE: f64 = 1e-18;
+
+const OUTSIDE: u32 = u32::MAX;
 
 /// Below this many entries, threads cost more than they save.
 const PARALLEL: usize = 40_000;
@@ -17,17 +20,21 @@ const PARALLEL: usize = 40_000;
 #[derive(Default)]
 pub(in crate::solve) struct Matrix {
     blocks: Vec<Block>,
+    /// A power of 2.
     block_size: usize,
     /// What every row loses in a step.
     pub(super) leak: f64,
     /// What each row loses besides, to states left out of a part. Empty if that is nothing.
     pub(super) exits: Vec<f64>,
+    /// Working space for [`Self::restrict`], all `OUTSIDE` between calls.
+    places: Vec<u32>,
 }
 
 /// Consecutive rows. Each says: x = (b + the weighted sum of x over its entries) / diagonal.
 #[derive(Default)]
 pub(in crate::solve) struct Block {
     first: usize,
+    discount: f64,
     ends: Vec<u32>,
     /// Column and β P, off the diagonal.
     entries: Vec<(u32, f32)>,
@@ -43,7 +50,7 @@ pub(in crate::solve) struct RowWriter<'a> {
     row: u32,
     row_start: usize,
     /// Where a column was last written. Shock values share most successors, and this merges them.
-    seen: [u32; 256],
+    seen: [u32; 1024],
 }
 
 impl Block {
@@ -53,13 +60,18 @@ impl Block {
         self
     }
 
-    pub fn rewrite(&mut self, first: usize, discount: f64) -> RowWriter<'_> {
-        self.first = first;
+    pub fn rewrite(&mut self) -> RowWriter<'_> {
         self.ends.clear();
         self.entries.clear();
         self.inverse_diagonal.clear();
         self.sides = [false; 2];
-        RowWriter { block: self, discount, row: first as u32, row_start: 0, seen: [0; 256] }
+        RowWriter {
+            discount: self.discount,
+            row: self.first as u32,
+            block: self,
+            row_start: 0,
+            seen: [0; 1024],
+        }
     }
 
     #[inline]
@@ -67,24 +79,37 @@ impl Block {
         let start = if index == 0 { 0 } else { self.ends[index - 1] };
         &self.entries[start as usize..self.ends[index] as usize]
     }
+
+    #[inline]
+    fn onward(&self, index: usize, x: &[f64]) -> f64 {
+        self.row(index).iter().map(|&(to, weight)| f64::from(weight) * x[to as usize]).sum()
+    }
 }
 
 impl RowWriter<'_> {
+    /// A whole row: a pair's successors, with each shock value's weighted by its chance.
     #[inline]
-    pub fn add(&mut self, to: u32, chance: f64) {
-        if to == self.row {
-            return;
+    pub fn add_mixture(&mut self, pairs: &Pairs, pair: usize, law: &[f64]) {
+        let Self { block, discount, row, row_start, seen } = self;
+        block.entries.resize(*row_start + pairs.entry_count(pair), (0, 0.0));
+        let (entries, row, mut count) = (&mut block.entries[*row_start..], *row, 0);
+        for (shock, &chance) in law.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
+            let chance = *discount * chance;
+            pairs.for_each_corner(pair, shock, |to, weight| {
+                let kept = (weight > 0.0) & (to != row);
+                let weight = if kept { greater((chance * weight) as f32, f32::MIN_POSITIVE) } else { 0.0 };
+                let seen = &mut seen[(to.wrapping_mul(0x9E37_79B1) >> 22) as usize];
+                let place = seen.wrapping_sub(*row_start as u32) as usize;
+                if place < count && entries[place].0 == to {
+                    entries[place].1 += weight;
+                } else {
+                    (*seen, entries[count]) = ((*row_start + count) as u32, (to, weight));
+                    count += usize::from(kept);
+                }
+            });
         }
-        let weight = ((self.discount * chance) as f32).max(f32::MIN_POSITIVE);
-        let seen = &mut self.seen[(to.wrapping_mul(0x9E37_79B1) >> 24) as usize];
-        let entries = &mut self.block.entries;
-        match entries.get_mut(*seen as usize) {
-            Some(entry) if entry.0 == to && *seen as usize >= self.row_start => entry.1 += weight,
-            _ => {
-                *seen = entries.len() as u32;
-                entries.push((to, weight));
-            }
-        }
+        block.entries.truncate(*row_start + count);
+        self.end_row();
     }
 
     /// A whole row, whose columns seldom repeat.
@@ -102,7 +127,7 @@ impl RowWriter<'_> {
     }
 
     #[inline]
-    pub fn end_row(&mut self) {
+    fn end_row(&mut self) {
         self.end_leaking(1.0 - self.discount);
     }
 
@@ -127,32 +152,38 @@ impl Matrix {
     pub fn blocks_mut(&mut self, states: usize, block_size: usize, discount: f64) -> &mut [Block] {
         (self.block_size, self.leak) = (block_size, 1.0 - discount);
         self.blocks.resize_with(states.div_ceil(block_size), Block::default);
+        for (index, block) in self.blocks.iter_mut().enumerate() {
+            (block.first, block.discount) = (index * block_size, discount);
+        }
         &mut self.blocks
     }
 
-    /// Becomes the part of an undiscounted chain on some states, numbered as listed.
+    /// Becomes the part of a chain on some states, numbered as listed.
     pub fn restrict(&mut self, whole: &Self, states: &[u32]) {
-        let mut places = vec![None; whole.size()];
-        (0..).zip(states).for_each(|(place, &state)| places[state as usize] = Some(place));
-        let mut exits = vec![0.0; states.len()];
+        let mut places = std::mem::take(&mut self.places);
+        places.resize(whole.size(), OUTSIDE);
+        (0..).zip(states).for_each(|(place, &state)| places[state as usize] = place);
+        let (mut exits, leak) = (vec![0.0; states.len()], whole.leak.max(TRICKLE));
         let size = whole.block_size;
         let blocks = self.blocks_mut(states.len(), size, 1.0).par_iter_mut();
         blocks.zip(exits.par_chunks_mut(size)).enumerate().for_each(|(index, (block, exits))| {
-            let mut rows = block.rewrite(index * size, 1.0);
+            let mut rows = block.rewrite();
             for (exit, &state) in exits.iter_mut().zip(&states[index * size..]) {
+                *exit = whole.exits.get(state as usize).copied().unwrap_or(0.0);
                 for &(to, weight) in whole.row(state as usize) {
                     match places[to as usize] {
-                        Some(place) => rows.block.entries.push((place, weight)),
-                        None => *exit += f64::from(weight),
+                        OUTSIDE => *exit += f64::from(weight),
+                        place => rows.block.entries.push((place, weight)),
                     }
                 }
-                rows.end_leaking(TRICKLE + *exit);
+                rows.end_leaking(leak + *exit);
             }
         });
         if exits.iter().all(|&exit| exit == 0.0) {
             exits.clear();
         }
-        (self.leak, self.exits) = (TRICKLE, exits);
+        states.iter().for_each(|&state| places[state as usize] = OUTSIDE);
+        (self.leak, self.exits, self.places) = (leak, exits, places);
     }
 
     pub fn size(&self) -> usize {
@@ -166,8 +197,34 @@ impl Matrix {
     /// A row's columns and weights, off the diagonal. A column may come twice.
     #[inline]
     pub fn row(&self, row: usize) -> &[(u32, f32)] {
-        let block = &self.blocks[row / self.block_size];
-        block.row(row - block.first)
+        let (block, index) = self.find(row);
+        block.row(index)
+    }
+
+    #[inline]
+    fn find(&self, row: usize) -> (&Block, usize) {
+        (&self.blocks[row >> self.block_size.trailing_zeros()], row & (self.block_size - 1))
+    }
+
+    /// The weighted sum of x over a row's entries.
+    #[inline]
+    pub fn onward(&self, row: usize, x: &[f64]) -> f64 {
+        let (block, index) = self.find(row);
+        block.onward(index, x)
+    }
+
+    /// A row's x, from its b and the other rows' x.
+    #[inline]
+    pub fn solve_row(&self, row: usize, b: f64, x: &[f64]) -> f64 {
+        let (block, index) = self.find(row);
+        (b + block.onward(index, x)) * block.inverse_diagonal[index]
+    }
+
+    /// Whether most moves are to later states, judging by a few rows.
+    pub fn leans_upwards(&self) -> bool {
+        let lean =
+            |row: usize| self.row(row).iter().map(move |&(to, _)| if to as usize > row { 1 } else { -1 });
+        (0..self.size()).step_by((self.size() / 64) | 1).flat_map(lean).sum::<i64>() > 0
     }
 
     /// If the chain only moves one way through the states: whether that is upwards.
@@ -198,9 +255,7 @@ impl Matrix {
     pub fn pass(&self, backward: bool, x: &mut [f64], source: impl Fn(usize, f64) -> f64) {
         let mut update = |block: &Block, index: usize| {
             let row = block.first + index;
-            let sum: f64 =
-                block.row(index).iter().map(|&(to, weight)| f64::from(weight) * x[to as usize]).sum();
-            x[row] = (source(row, x[row]) + sum) * block.inverse_diagonal[index];
+            x[row] = (source(row, x[row]) + block.onward(index, x)) * block.inverse_diagonal[index];
         };
         if backward {
             self.blocks
@@ -211,4 +266,10 @@ impl Matrix {
             self.blocks.iter().for_each(|block| (0..block.ends.len()).for_each(|i| update(block, i)));
         }
     }
+}
+
+/// The maximum of two numbers that are not NaN, in one instruction.
+#[inline(always)]
+fn greater(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }

@@ -1,12 +1,15 @@
 //! The linear system of one Markov chain, (I - β P) x = b, solved by the cheapest method that works.
 
+mod components;
 mod eliminate;
 mod iterate;
 mod matrix;
 
+pub(super) use components::components;
 use eliminate::Factors;
-pub(super) use matrix::{Block, Matrix, RowWriter};
+pub(super) use matrix::{Block, Matrix};
 
+use super::Game;
 use crate::error::Result;
 use crate::progress::Observer;
 
@@ -16,9 +19,17 @@ const SMALL: usize = 50_000;
 /// Krylov steps get another try after an elimination with this many factors for each entry of the matrix.
 const HEAVY_FILL: usize = 8;
 
+/// Chains are solved whole once a component has had more than this share of the states.
+const MOST: f64 = 0.8;
+
+/// Components with fewer states than this learn nothing from each other about which method works.
+const LARGE_PART: usize = 500;
+
 /// The methods in the order tried. The chains of one problem are much alike, so one that fails is seldom tried again.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Method {
+    /// One strongly connected component at a time, for chains in which many states are never seen again.
+    Parts,
     /// Elimination in the states' own order, for small chains.
     #[default]
     Small,
@@ -40,9 +51,19 @@ pub(super) struct System {
     /// A residual that will do for a chain that mixes quickly, where the error is no larger than it.
     pub rough: f64,
     method: Method,
+    /// The systems of the large components and of the small ones.
+    parts: Option<Box<[Self; 2]>>,
 }
 
 impl System {
+    /// A system for a game's chains. A population soon leaves most of its grid for good, so those are solved in parts.
+    pub fn of(game: Game) -> Self {
+        Self {
+            method: if game.plain_rows().is_some() { Method::Small } else { Method::Parts },
+            ..Self::default()
+        }
+    }
+
     /// Replaces b by x, to within about `tolerance` in the residual.
     ///
     /// `anchors` is for a chain made of closed classes, and gives each row one state of its class. The
@@ -62,6 +83,7 @@ impl System {
         let narrow = || Factors::narrow(matrix).map(|factors| direct(matrix, &factors, anchors, b));
         loop {
             let (solution, fallback) = match self.method {
+                Method::Parts => return self.by_parts(b, tolerance, observer),
                 Method::Small if matrix.entries() > SMALL => (None, Method::Mixing),
                 Method::Small => (narrow(), Method::Mixing),
                 Method::Mixing => (mixing(matrix, anchors, b, tolerance.max(self.rough)), Method::Narrow),
@@ -88,6 +110,31 @@ impl System {
             }
             self.method = fallback;
         }
+    }
+
+    fn by_parts(&mut self, b: &mut Vec<f64>, tolerance: f64, observer: &dyn Observer) -> Result<()> {
+        let Self { matrix, method, parts, .. } = self;
+        let (parts, mut x) = (parts.get_or_insert_default(), vec![0.0; b.len()]);
+        let mut solve_part = |states: &[u32], x: &mut [f64]| {
+            if states.len() as f64 > MOST * b.len() as f64 {
+                *method = Method::Small;
+            }
+            parts[1].method = Method::Small;
+            let part = &mut parts[usize::from(states.len() < LARGE_PART)];
+            part.matrix.restrict(matrix, states);
+            let mut own =
+                states.iter().map(|&state| b[state as usize] + matrix.onward(state as usize, x)).collect();
+            part.solve(None, &mut own, tolerance, observer)?;
+            states.iter().zip(own).for_each(|(&state, own)| x[state as usize] = own);
+            Ok(())
+        };
+        components(matrix, |states| {
+            let &[state] = states else { return solve_part(states, &mut x) };
+            x[state as usize] = matrix.solve_row(state as usize, b[state as usize], &x);
+            Ok(())
+        })?;
+        *b = x;
+        Ok(())
     }
 }
 
