@@ -80,3 +80,29 @@ def test_a_forked_process_can_solve():
         "    print(pool.apply(model.solve).fields == here.fields)"
     )
     assert outcome.stdout == "True\n"
+
+
+@unix
+def test_a_failed_write_raises_and_leaves_earlier_results_whole(tmp_path):
+    import resource
+
+    model = hf.template("seir", learn=None)
+    policy = model.solve().policy
+    writers = [lambda: policy.save("policy.npz"), lambda: model.run("study")]
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    for write in writers:
+        write()
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for write in writers:
+        with pytest.raises(OSError, match="cannot write"):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+            try:
+                write()
+            finally:
+                resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path: data for path, data in files().items() if "units" not in path.parts} == before
+    with pytest.raises(FileNotFoundError, match="folder that exists"):
+        policy.save("missing/policy.npz")

@@ -94,10 +94,15 @@ pub fn warn(warning: &impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{warning}\n");
 }
 
-/// Prints lines. A reader that stops early, as `head` does, is no failure.
+/// Prints lines.
 pub fn print(text: &str) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
-    match writeln!(stdout, "{}", text.trim_end()).and_then(|()| stdout.flush()) {
+    delivered(writeln!(stdout, "{}", text.trim_end()).and_then(|()| stdout.flush()))
+}
+
+/// What came of printing. A reader that stops early, as `head` does, is no failure.
+pub fn delivered(printed: io::Result<()>) -> Result<(), Failure> {
+    match printed {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::System(format!("cannot write to standard output: {error}")))
         }

@@ -53,19 +53,27 @@ impl ModelArguments {
         Ok((settings, Workers::Own(pool)))
     }
 
-    /// Fails if the file that `option` names cannot be written, or is the model file.
-    pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
-        probe(option, path, (&self.model, "model"))
+    /// See [`probe`].
+    pub fn probe(&self, outputs: &[Output]) -> Result<(), Failure> {
+        probe(outputs, (&self.model, "model"))
     }
 }
 
-/// Fails if the file that `option` names cannot be written, or is the command's input.
-fn probe(option: &str, path: Option<&Path>, (input, kind): (&Path, &str)) -> Result<(), Failure> {
-    let Some(path) = path else { return Ok(()) };
-    if matches!((path.canonicalize(), input.canonicalize()), (Ok(path), Ok(input)) if path == input) {
-        return Err(Failure::Usage(format!("{option} names the {kind} file itself; name another file")));
+/// An option's name, and the file that it is to write.
+type Output<'a> = (&'a str, &'a Option<PathBuf>);
+
+/// Fails if one of the outputs cannot be written, or would replace the command's input or another output.
+fn probe(outputs: &[Output], (input, kind): (&Path, &str)) -> Result<(), Failure> {
+    let mut taken = vec![(Draft::target(input), format!("the {kind} file itself"))];
+    for (option, path) in outputs.iter().filter_map(|(option, path)| Some((option, path.as_ref()?))) {
+        let target = Draft::target(path);
+        if let Some((_, other)) = taken.iter().find(|(other, _)| *other == target) {
+            return Err(Failure::Usage(format!("{option} names {other}; name another file")));
+        }
+        Draft::probe(path)?;
+        taken.push((target, format!("the same file as {option}")));
     }
-    Ok(Draft::probe(path)?)
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -93,9 +101,9 @@ impl PolicyArguments {
         Ok((self.threads.job(loaded)?, policy))
     }
 
-    /// Fails if the file that `option` names cannot be written, or is the policy file.
-    pub fn probe(&self, option: &str, path: Option<&Path>) -> Result<(), Failure> {
-        probe(option, path, (&self.policy, "policy"))
+    /// See [`probe`].
+    pub fn probe(&self, outputs: &[Output]) -> Result<(), Failure> {
+        probe(outputs, (&self.policy, "policy"))
     }
 }
 

@@ -19,7 +19,10 @@ pub enum Failure {
     /// An argument is wrong.
     #[error("error: {0}")]
     Usage(String),
-    /// A file could not be written, or a thread started.
+    /// A file could not be written.
+    #[error("error: {0}")]
+    Write(#[from] WriteError),
+    /// The system refused something else.
     #[error("error: {0}")]
     System(String),
     /// The planner stopped short.
@@ -43,7 +46,7 @@ pub enum Failure {
 impl Failure {
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
-            Self::System(_) => 1,
+            Self::Write(_) | Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
             Self::Unconverged { .. } => 3,
             Self::Interrupted | Self::Paused => INTERRUPTED,
@@ -75,12 +78,6 @@ impl From<Diagnostic> for Failure {
 impl From<OpenError> for Failure {
     fn from(error: OpenError) -> Self {
         Self::Model(error.to_string())
-    }
-}
-
-impl From<WriteError> for Failure {
-    fn from(error: WriteError) -> Self {
-        Self::System(error.to_string())
     }
 }
 

@@ -47,14 +47,19 @@ Exit codes: 0 an answer that holds, 1 a file could not be written, 2 bad input, 
 ///
 /// A command that computes takes over the process's Ctrl-C.
 pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    // Past `ulimit -f` a write then fails like any other, where the signal would end the process in silence.
+    #[cfg(unix)]
+    let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
     let words: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let outcome = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments.command.run(),
         Err(mut usage) => {
             point_to_set(&mut usage, &words);
-            // If help cannot be printed, nor can a complaint about it.
-            let _ = usage.print();
-            return if usage.use_stderr() { failure::BAD_INPUT } else { 0 };
+            let printed = usage.print();
+            if usage.use_stderr() {
+                return failure::BAD_INPUT;
+            }
+            answer::delivered(printed)
         }
     };
     outcome.err().map_or(0, |failure: Failure| {

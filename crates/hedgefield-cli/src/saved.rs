@@ -103,6 +103,7 @@ impl AnyPolicy {
 
     /// Writes it to a file, whole or not at all.
     pub fn save(&self, path: &Path) -> Result<(), WriteError> {
+        Draft::probe(path)?;
         Draft::write(path, |out| self.write(out))?.replace()
     }
 }

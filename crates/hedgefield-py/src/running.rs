@@ -78,6 +78,7 @@ pub fn exception(failure: impl Into<Failure>) -> PyErr {
     let text = plain(&failure.to_string());
     match failure {
         Failure::Interrupted | Failure::Paused => PyKeyboardInterrupt::new_err(()),
+        Failure::Write(error) => std::io::Error::new(error.source.kind(), text).into(),
         Failure::System(_) => PyOSError::new_err(text),
         _ => ModelError::new_err(text),
     }

@@ -42,17 +42,16 @@ impl StudyFolder {
             )));
         }
         fs::create_dir_all(path).map_err(WriteError::at(path))?;
+        let places: Vec<_> = names().map(|name| path.join(name)).collect();
+        files::clear_drafts(path, &Vec::from_iter(places.iter().map(|place| files::ending(place))));
         // One new file shows that any can be made.
-        let mut places = names()
-            .map(|name| path.join(name))
-            .enumerate()
-            .filter(|(index, place)| *index == 0 || place.exists() && !place.is_file());
-        places.try_for_each(|(_, place)| Draft::probe(&place))?;
+        let mut tried = places[..1].iter().chain(places[1..].iter().filter(|place| place.exists()));
+        tried.try_for_each(|place| Draft::probe(place))?;
         Ok(Self(path.to_owned()))
     }
 
-    /// Writes the study, with every figure in each of `formats`, and returns the paths written. No earlier file is touched until every
-    /// new one is on disk. An earlier study's files that this one has no match for are removed.
+    /// Writes the study, with every figure in each of `formats`, and returns the paths written. No earlier
+    /// file is touched until every new one is on disk. Those that this study has no match for are then removed.
     pub fn write(
         &self,
         sweep: &Sweep,
@@ -85,11 +84,9 @@ impl StudyFolder {
             add(POLICY, &|file| file.write_all(&briefing.stored_policy))?;
         }
         add(REPORT, &|file| file.write_all(page::render(sweep, about, &charts).as_bytes()))?;
-        names()
-            .map(|name| self.0.join(name))
-            .filter(|path| !written.contains(path))
-            .try_for_each(|path| files::remove(&path))?;
         drafts.into_iter().try_for_each(Draft::replace)?;
+        let mut outdated = names().map(|name| self.0.join(name)).filter(|path| !written.contains(path));
+        outdated.try_for_each(|path| files::remove(&path))?;
         Ok(written)
     }
 }

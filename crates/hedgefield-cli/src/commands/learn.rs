@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { model: arguments, out }: &Arguments) -> Result<(), Failure> {
     let job = arguments.open()?;
-    arguments.probe("--out", out.as_deref())?;
+    arguments.probe(&[("--out", out)])?;
     answer(job, &arguments.form, out.as_deref())
 }
 

@@ -1,6 +1,6 @@
 //! `hedgefield new`: writes one of the shipped models.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use hedgefield_report::{Draft, write_mdp};
@@ -51,15 +51,14 @@ fn write(
     settings: &str,
     fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
 ) -> Result<(), Failure> {
-    let draft = Draft::write(path, fill)?;
-    let path = path.to_string_lossy();
-    match if arguments.force { draft.replace() } else { draft.create() } {
-        Err(error) if error.source.kind() == ErrorKind::AlreadyExists => {
-            let mend = "name another file with --out, or replace it with --force";
-            return Err(Failure::Usage(format!("{path} already exists; {mend}")));
-        }
-        outcome => outcome?,
+    if !arguments.force && path.is_file() {
+        let mend = "name another file with --out, or replace it with --force";
+        return Err(Failure::Usage(format!("{} already exists; {mend}", path.display())));
     }
+    Draft::probe(path)?;
+    let draft = Draft::write(path, fill)?;
+    if arguments.force { draft.replace() } else { draft.create() }?;
+    let path = path.to_string_lossy();
     arguments.form.print(
         [json!({ "files": [path] })],
         &format!("Wrote {path}. Next: hedgefield solve {path}{settings}"),

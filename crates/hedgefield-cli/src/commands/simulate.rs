@@ -98,8 +98,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     let (job, policy) = arguments.policy.load()?;
     let model = policy.model();
-    arguments.policy.probe("--out", arguments.out.as_deref())?;
-    arguments.policy.probe("--log", arguments.log.as_deref())?;
+    arguments.policy.probe(&[("--out", &arguments.out), ("--log", &arguments.log)])?;
     let log = arguments.log.as_deref().map(|path| (path, arguments.explore.unwrap_or(0.3)));
     let start =
         (!arguments.at.is_empty()).then(|| population::parse(&arguments.at.join(","), &model.states.names));

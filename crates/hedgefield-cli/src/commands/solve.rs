@@ -32,11 +32,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = arguments.model.open()?;
-    arguments.model.probe("--out", arguments.out.as_deref())?;
-    arguments.model.probe("--table", arguments.table.as_deref())?;
-    if arguments.out.is_some() && arguments.out == arguments.table {
-        return Err(Failure::Usage("--out and --table name the same file; give each its own".into()));
-    }
+    arguments.model.probe(&[("--out", &arguments.out), ("--table", &arguments.table)])?;
     answer(job, &arguments.model.form, arguments.out.as_deref(), arguments.table.as_deref())
 }
 

@@ -17,6 +17,8 @@ mod process;
 mod report;
 mod simulation;
 mod studies;
+#[cfg(unix)]
+mod writes;
 
 use std::fs;
 use std::path::PathBuf;

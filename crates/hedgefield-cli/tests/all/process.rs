@@ -16,12 +16,13 @@ fn an_unconverged_run_gives_its_bound_and_exits_with_three() {
 #[test]
 fn a_closed_pipe_is_no_failure() {
     let desk = Desk::new();
-    for line in ["solve sis.toml", "schema", "--help"] {
+    for line in ["solve sis.toml", "schema", "--help", "run sis.toml --unset learn --out study"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = desk.command(line).stdout(writer).output().unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
+    assert!(desk.read("study/report.html").contains("</html>"));
 }
 
 #[cfg(unix)]

@@ -89,6 +89,7 @@ impl Ledger {
     ) -> Result<Self, LedgerError> {
         let (mut ledger, prepared) = (Self::in_memory(roster), StudyFolder::prepare(folder)?);
         let (store, own) = (Store::in_folder(folder), ledger.fingerprint.clone());
+        store.probe()?;
         if fresh {
             store.remove(|other| other != own || shard.is_none())?;
         } else {

@@ -110,6 +110,14 @@ impl Store {
         }
     }
 
+    /// Fails if the folder is there and cannot be written, before any work is done that would be lost.
+    pub fn probe(&self) -> Result<(), WriteError> {
+        if !self.0.exists() {
+            return Ok(());
+        }
+        Draft::probe(&self.0.join("trial")).map_err(|error| WriteError { path: self.0.clone(), ..error })
+    }
+
     /// Its files, in order of name.
     pub fn list(&self) -> Result<Vec<Stored>, LedgerError> {
         let unreadable =
