@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::{Observer, SimulateOptions};
-use hedgefield_model::{Calibrated, Setting};
+use hedgefield_model::{Calibrated, Edit, Setting};
 use hedgefield_report::Format;
 
 pub use crate::answer::Answer;
@@ -76,7 +76,7 @@ impl Saved {
     pub fn simulate(
         &self,
         options: &SimulateOptions,
-        events: &[String],
+        events: &[Edit],
         watcher: Watcher,
     ) -> Result<Answer, Failure> {
         Form::capture(|form| {

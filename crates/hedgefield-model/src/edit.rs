@@ -1,4 +1,4 @@
-//! Changes to a model file's tree, given on the command line.
+//! Changes to a model file's tree, given on the command line or from Python.
 //!
 //! What an edit adds carries spans into the edit's own text, so errors point at the argument.
 
@@ -21,7 +21,12 @@ pub enum Edit {
     Swept(String),
     /// An event for `[report]`: `condition`, or `name: condition`.
     Event(String),
+    /// One of the others, given as a keyword or made by the reader, so that messages quote no flag.
+    Keyword(Box<Edit>),
 }
+
+/// How a keyword removes its key.
+const NONE: &str = "=None";
 
 /// Why an edit cannot be made: the place, the problem and the mend.
 pub(crate) type Refusal = (Range<usize>, String, String);
@@ -66,6 +71,27 @@ impl<'a> Piece<'a> {
 }
 
 impl Edit {
+    /// This edit as an [`Edit::Keyword`].
+    pub fn keyword(self) -> Self {
+        Self::Keyword(self.into())
+    }
+
+    /// Whether it sets exactly this dotted key.
+    pub(crate) fn sets(&self, key: &str) -> bool {
+        match self {
+            Self::Set(text) => text.split('=').next().is_some_and(|set| set.trim() == key),
+            Self::Keyword(edit) => edit.sets(key),
+            _ => false,
+        }
+    }
+
+    fn text(&self) -> &str {
+        match self {
+            Self::Set(text) | Self::Unset(text) | Self::Swept(text) | Self::Event(text) => text,
+            Self::Keyword(edit) => edit.text(),
+        }
+    }
+
     /// The edit as it is typed.
     pub(crate) fn argument(&self) -> String {
         match self {
@@ -73,12 +99,14 @@ impl Edit {
             Self::Unset(text) => format!("--unset {text}"),
             Self::Swept(text) => format!("sweep {text}"),
             Self::Event(text) => format!("--event {text}"),
+            Self::Keyword(edit) if matches!(**edit, Self::Unset(_)) => format!("{}{NONE}", edit.text()),
+            Self::Keyword(edit) => edit.text().into(),
         }
     }
 
     /// Changes `root`. The spans of [`Edit::argument`] end at `end`.
     pub(crate) fn apply<'a>(&'a self, root: &mut DeValue<'a>, end: usize) -> Result<(), Refusal> {
-        let (Self::Set(text) | Self::Unset(text) | Self::Swept(text) | Self::Event(text)) = self;
+        let text = self.text();
         let whole = Piece { text, start: end - text.len() };
         let (key, value) = match (self, text.find('=')) {
             (Self::Set(_) | Self::Swept(_), Some(at)) => {
@@ -88,6 +116,10 @@ impl Edit {
                 return whole.refuse("there is no value to set", "write key=value");
             }
             (Self::Unset(_), _) => (whole, None),
+            (Self::Keyword(edit), _) => {
+                return edit
+                    .apply(root, if matches!(**edit, Self::Unset(_)) { end - NONE.len() } else { end });
+            }
             (Self::Event(_), _) => {
                 let colon = text.rfind(':');
                 let (name, condition) = (

@@ -92,11 +92,10 @@ impl Loaded {
         self.document.explain(error.into())
     }
 
-    /// This model with more events, each written as for [`Edit::Event`].
-    pub fn with_events(&self, events: &[String]) -> Result<Self, Diagnostic> {
+    /// This model with more events, each an [`Edit::Event`].
+    pub fn with_events(&self, events: &[Edit]) -> Result<Self, Diagnostic> {
         let source = Source { name: "the policy's model".into(), text: self.text() };
-        let edits: Vec<_> = events.iter().cloned().map(Edit::Event).collect();
-        load_with(&source, &edits, self.coded.then_some(&self.model as &dyn Code))
+        load_with(&source, events, self.coded.then_some(&self.model as &dyn Code))
     }
 
     /// Whether its payoff and motion are [`Code`], which its text then lacks.

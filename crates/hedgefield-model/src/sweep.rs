@@ -24,11 +24,7 @@ impl Sweep {
         if let Some(section) = table.get("study").and_then(|study| study.get("sweep")) {
             sweep.read("", section).map_err(|problem| document.explain(problem))?;
         }
-        let sets = |edit: &Edit, key: &str| match edit {
-            Edit::Set(text) => text.split('=').next().is_some_and(|set| set.trim() == key),
-            _ => false,
-        };
-        sweep.0.retain(|(key, _)| !edits.iter().any(|edit| sets(edit, key)));
+        sweep.0.retain(|(key, _)| !edits.iter().any(|edit| edit.sets(key)));
         Ok(sweep)
     }
 

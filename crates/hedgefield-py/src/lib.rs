@@ -11,6 +11,7 @@ mod model;
 mod policy;
 mod running;
 mod sweep;
+mod wording;
 mod worst;
 
 use pyo3::prelude::*;

@@ -12,7 +12,8 @@ use pyo3::prelude::*;
 use crate::functions::Functions;
 use crate::mdp::Table;
 use crate::policy::Policy;
-use crate::running::{Conditions, exception, plain};
+use crate::running::{Conditions, exception};
+use crate::wording::{for_python, plain};
 
 /// A dotted key with its TOML value, or with none to remove it.
 pub type Change = (String, Option<String>);
@@ -21,7 +22,7 @@ pub type Change = (String, Option<String>);
 pub type Reply = (String, String, Option<Policy>, Option<String>);
 
 pub fn reply(Answer { fields, text, policy, unconverged }: Answer) -> Reply {
-    (fields.to_string(), text, policy.map(Policy), unconverged.as_deref().map(plain))
+    (fields.to_string(), for_python(&text), policy.map(Policy), unconverged.as_deref().map(plain))
 }
 
 pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
@@ -29,7 +30,7 @@ pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
         Some(value) => Edit::Set(format!("{key}={value}")),
         None => Edit::Unset(key),
     };
-    changes.into_iter().map(edit).collect()
+    changes.into_iter().map(edit).map(Edit::keyword).collect()
 }
 
 #[pyclass(frozen, module = "hedgefield._core")]

@@ -6,7 +6,7 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield_cli::Saved;
 use hedgefield_cli::embed::{self, AnyPolicy};
-use hedgefield_model::Setting;
+use hedgefield_model::{Edit, Setting};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -154,6 +154,7 @@ impl Policy {
     ) -> PyResult<Reply> {
         let saved = self.population()?;
         let options = from_json(options)?;
+        let events = Vec::from_iter(events.into_iter().map(|event| Edit::Event(event).keyword()));
         conditions.run(py, |watcher| saved.simulate(&options, &events, watcher).map(reply))
     }
 

@@ -16,6 +16,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::de::DeserializeOwned;
 
 use crate::ModelError;
+use crate::wording::plain;
 
 /// How often to look for Ctrl-C.
 pub const POLL: Duration = Duration::from_millis(50);
@@ -97,20 +98,6 @@ pub fn from_json<T: DeserializeOwned>(object: &str) -> PyResult<T> {
     // By way of a value, so that a message has no line and column.
     let options = serde_json::from_str(object).and_then(serde_json::from_value);
     options.map_err(|error| ModelError::new_err(error.to_string()))
-}
-
-/// A message without the command line's prefixes, since an exception or a warning has its own.
-pub fn plain(text: &str) -> String {
-    let text = ["error: ", "warning: ", "--"].iter().fold(text, |text, word| text.trim_start_matches(word));
-    // Other lines may be quoted, above carets that must stay in place.
-    let mend = |line: &str| {
-        if line.contains("help:") {
-            line.replace("--set ", "").replace("--fresh", "fresh=True")
-        } else {
-            line.into()
-        }
-    };
-    text.lines().map(mend).collect::<Vec<_>>().join("\n")
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

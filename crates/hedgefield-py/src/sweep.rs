@@ -12,7 +12,8 @@ use pyo3::prelude::*;
 
 use crate::functions::Functions;
 use crate::model::{Change, Model, Reply, edits, reply};
-use crate::running::{Conditions, exception, lock, plain};
+use crate::running::{Conditions, exception, lock};
+use crate::wording::plain;
 
 /// The fields of `hedgefield._sweep.Recipe`, which defines them.
 #[derive(FromPyObject)]

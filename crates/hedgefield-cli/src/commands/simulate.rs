@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hedgefield::{Band, Error, Model, Policy, SimulateOptions, Simulation};
+use hedgefield_model::Edit;
 use hedgefield_report::write_paths_table;
 use serde_json::{Value, json};
 
@@ -115,7 +116,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         start,
         step,
     };
-    answer(&job, &policy, &arguments.policy.form, &options, &arguments.event, arguments.out.as_deref(), log)
+    let events = Vec::from_iter(arguments.event.iter().cloned().map(Edit::Event));
+    answer(&job, &policy, &arguments.policy.form, &options, &events, arguments.out.as_deref(), log)
 }
 
 pub fn answer(
@@ -123,7 +125,7 @@ pub fn answer(
     policy: &Policy,
     form: &Form,
     options: &SimulateOptions,
-    events: &[String],
+    events: &[Edit],
     out: Option<&Path>,
     log: Option<(&Path, f64)>,
 ) -> Result<(), Failure> {

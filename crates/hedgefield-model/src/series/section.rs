@@ -49,7 +49,9 @@ pub(crate) fn resolve(source: &Source, edits: &mut Vec<Edit>) -> Result<Option<C
     }
     let path = document.file_at("shock.data", shock.data.clone().unwrap_or_default());
     let fitted = shock.fit_file(&path, ambiguity.order, Spelling::Keys)?;
-    edits.push(Edit::Set(format!("shock={{ {} }}", fitted.shock_keys().join(", "))));
-    edits.extend((!has_radius).then(|| Edit::Set(format!("ambiguity.radius={:?}", fitted.fit.radius))));
+    edits.push(Edit::Set(format!("shock={{ {} }}", fitted.shock_keys().join(", "))).keyword());
+    edits.extend(
+        (!has_radius).then(|| Edit::Set(format!("ambiguity.radius={:?}", fitted.fit.radius)).keyword()),
+    );
     Ok(Some(fitted))
 }
