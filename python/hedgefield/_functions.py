@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
@@ -12,6 +13,8 @@ from ._arrays import Floats, floats
 from ._core import ModelError
 
 _PROBES = 8
+# How far a computation in float32 may stray: some eighty roundings.
+_SINGLE_SLACK = 1e-5
 
 
 class Functions:
@@ -47,25 +50,20 @@ class Functions:
         """For each shock value, the column of payoffs and then that of each state's next share."""
         states, actions = sizes
         columns = columns.reshape(states * (1 + actions), -1)
+        call = functools.partial(self._call, states, shocks, parameters)
         if not self.probed and columns.shape[1] > 1:
-            self._probe(columns, sizes, shocks, parameters)
+            self._probe(columns, states, call)
             self.probed = True
-        return self._call(columns, sizes, shocks, parameters)
+        return call(columns)
 
-    def _probe(
-        self,
-        columns: Floats,
-        sizes: list[int],
-        shocks: list[list[float]],
-        parameters: list[tuple[str, float]],
-    ) -> None:
+    def _probe(self, columns: Floats, states: int, call: Callable[[Floats], Iterator[Floats]]) -> None:
         """Refuses a function that gives a case one result alone, and another in a batch."""
 
         def results(batch: Floats) -> Floats:
-            found = [column.copy() for column in self._call(batch, sizes, shocks, parameters)]
-            return np.reshape(found, (len(shocks), 1 + states, -1))
+            found = [column.copy() for column in call(batch)]
+            return np.reshape(found, (-1, 1 + states, batch.shape[1]))
 
-        random, states = np.random.default_rng(0), sizes[0]
+        random = np.random.default_rng(0)
         batch = columns.take(random.integers(columns.shape[1], size=_PROBES), axis=1)
         # Neighbouring cases often share a population, which would hide the mixing.
         batch[:states] = 0.9 * batch[:states] + 0.1 * random.dirichlet(np.ones(states), _PROBES).T
@@ -73,7 +71,7 @@ class Functions:
         alone = np.concatenate([results(batch[:, [case]]) for case in range(_PROBES)], axis=2)
         for word, part in [(self.word, slice(1)), ("step", slice(1, None))]:
             one, many = alone[:, part], together[:, part]
-            rounding = 1e-12 + 1e-6 * np.abs(one[np.isfinite(one)]).max(initial=0)
+            rounding = 1e-12 + _SINGLE_SLACK * np.abs(one[np.isfinite(one)]).max(initial=0)
             differs = ~np.isclose(one, many, rtol=0, atol=rounding, equal_nan=True)
             if differs.any():
                 raise ModelError(
@@ -83,18 +81,13 @@ class Functions:
                 )
 
     def _call(
-        self,
-        columns: Floats,
-        sizes: list[int],
-        shocks: list[list[float]],
-        parameters: list[tuple[str, float]],
+        self, states: int, shocks: list[list[float]], parameters: list[tuple[str, float]], columns: Floats
     ) -> Iterator[Floats]:
-        states, actions = sizes
         columns.flags.writeable = False
         cases = columns.shape[1]
         shares, policy = (
             columns[:states].T,
-            columns[states:].reshape(states, actions, cases).transpose(2, 0, 1),
+            columns[states:].reshape(states, -1, cases).transpose(2, 0, 1),
         )
         for_step, for_payoff = (
             {name: value for name, value in parameters if takes_any or name in named}
@@ -136,6 +129,8 @@ def _column(name: str, found: Any, cases: int) -> Floats:
 
 def _next(found: Any, shares: Floats) -> Iterator[Floats]:
     cases, states = shares.shape
+    parts = found if isinstance(found, tuple | list) else [found]
+    single = any(getattr(part, "dtype", None) == np.float32 for part in parts)
     if isinstance(found, tuple | list):
         problem = f"{len(found)} columns" if len(found) != states else None
     else:
@@ -144,4 +139,13 @@ def _next(found: Any, shares: Floats) -> Iterator[Floats]:
     if problem:
         mend = f"return shape {shares.shape}, like `shares`, or a tuple of {states} columns"
         raise ModelError(f"step: it returned {problem}; {mend}")
-    return (_column("step", column, cases) for column in found)
+    columns = (_column("step", column, cases) for column in found)
+    return _rescaled(np.array(list(columns))) if single else columns
+
+
+def _rescaled(shares: Floats) -> Iterator[Floats]:
+    """Undoes the rounding of float32. A case that is further from a population is left to be refused."""
+    near = (np.abs(shares.sum(axis=0) - 1) <= _SINGLE_SLACK) & (shares.min(axis=0) >= -_SINGLE_SLACK)
+    np.maximum(shares, 0, out=shares, where=near)
+    np.divide(shares, shares.sum(axis=0), out=shares, where=near)
+    return iter(shares)

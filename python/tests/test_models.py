@@ -134,12 +134,23 @@ def test_a_function_may_return_any_array_even_one_it_reuses():
     assert halving.solve().value == pytest.approx(0.5 / (1 - 0.25))
 
 
+@pytest.mark.parametrize("pack", [tuple, np.column_stack])
+def test_a_step_may_work_in_float32(pack):
+    def step(shares, policy):
+        a, b = np.float32(shares).T
+        return pack([a + 0.3 * b, b - 0.3 * b])
+
+    # The share in b, 0.5 on average, shrinks to 0.7 of itself at each step.
+    assert two_states(step).solve().value == pytest.approx(0.5 / (1 - 0.5 * 0.7), abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("functions", "complaint"),
     [
         ({"step": lambda shares, policy: shares * np.nan}, r"next population is \[NaN"),
         ({"step": lambda shares, policy: shares * 0.9}, r"(?s)a sum of 0\.9.*sum to 1 within 1e-9$"),
-        ({"step": lambda shares, policy: np.float32(shares * 0 + [0.1, 0.9])}, "compute in float64"),
+        ({"step": lambda shares, policy: np.float32(shares * 0.999)}, r"a sum of 0\.999"),
+        ({"step": lambda shares, policy: shares * 0 + np.float32([0.1, 0.9])}, "compute in float64"),
         ({"cost": lambda shares, policy: shares[:, 1].mean()}, "cost: one case gives .* in a batch"),
         ({"cost": lambda shares, policy: shares[:, 1] - shares[:, 1].mean()}, "cost: one case gives 0 alone"),
         ({"step": lambda shares, policy: (shares + shares.mean(axis=0)) / 2}, "step: one case gives"),
