@@ -7,9 +7,11 @@ use hedgefield_report::words::{brief, percent};
 
 pub fn about(settings: &Settings) -> About {
     let (mut arguments, mut source, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut cautions = Vec::new();
     let (file, text, criterion, options, started) = match &settings.first {
         Setting::Population(loaded) => {
             source.extend(loaded.calibration.iter().flat_map(origin));
+            cautions.extend(loaded.calibration.as_ref().and_then(caution));
             if loaded.is_coded() {
                 notes.push("The payoff and the motion are functions, which this text lacks.".into());
             }
@@ -52,7 +54,18 @@ pub fn about(settings: &Settings) -> About {
         distance: serde_json::json!(options.ambiguity.kind).as_str().unwrap_or_default().into(),
         source,
         notes,
+        cautions,
     }
+}
+
+fn caution(Calibrated { fit, .. }: &Calibrated) -> Option<String> {
+    fit.ignores_memory().then(|| {
+        format!(
+            "The shock's series has memory (an autocorrelation of {:.2}), which its fitted law ignores. \
+             Fit it with shock.persistent before relying on today's decision.",
+            fit.autocorrelation
+        )
+    })
 }
 
 /// Where a fitted law and its radius come from.
@@ -87,8 +100,5 @@ fn origin(
     sentences.extend(fit.backtest.coverage.map(|share| {
         format!("In the past, radii chosen this way covered them {} of the time.", percent(share))
     }));
-    sentences.extend(
-        fit.ignores_memory().then(|| "The series has a strong memory, which this law ignores: fit it with `persistent` before relying on today's decision.".into()),
-    );
     sentences
 }

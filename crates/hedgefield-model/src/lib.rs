@@ -80,8 +80,9 @@ pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Re
     let mut edits = edits.to_vec();
     let calibration = series::section::resolve(source, &mut edits)?;
     let (document, spec) = Document::read(source, &edits)?;
-    let (model, options, slips) =
+    let (model, options, mut slips) =
         assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
+    slips.splice(0..0, calibration.as_ref().and_then(warnings::in_fit));
     let warnings = slips.into_iter().take(MAX_WARNINGS).map(|slip| document.warn(slip)).collect();
     Ok(Loaded { model, options, warnings, log: None, calibration, document, coded: code.is_some() })
 }

@@ -5,6 +5,7 @@ use hedgefield::{Model, Options};
 use crate::diagnostic::Problem;
 use crate::expression::{Kind, Variable};
 use crate::rules::{Motion, Rules};
+use crate::series::Calibrated;
 use crate::world::World;
 
 /// Likely slips in the payoff and the motion.
@@ -37,6 +38,17 @@ pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
         }
     }
     found
+}
+
+/// A law that leaves out the memory of the series that it was fitted to.
+pub(crate) fn in_fit(Calibrated { fit, .. }: &Calibrated) -> Option<Problem> {
+    fit.ignores_memory().then(|| {
+        let problem = format!(
+            "the shock's series has memory (an autocorrelation of {:.2}), which its fitted law ignores",
+            fit.autocorrelation
+        );
+        Problem::new("", problem, "turn on `shock.persistent` before relying on today's decision")
+    })
 }
 
 /// Options that this model gives nothing to act on.

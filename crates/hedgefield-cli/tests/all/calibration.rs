@@ -135,3 +135,17 @@ fn a_model_fits_its_shock_and_no_longer_needs_the_file() {
     let decision = desk.json("act policy.npz --at S=0.5,I=0.5");
     assert_eq!(decision["worst_law"].as_array().unwrap().len(), answer["values"].as_array().unwrap().len());
 }
+
+#[test]
+fn memory_that_a_law_ignores_is_named_first() {
+    let desk = Desk::new();
+    let wave = (0..150).map(|week| format!("{}\n", 0.8 + 0.2 * (f64::from(week) / 5.0).sin()));
+    desk.write("wave.csv", &format!("rate\n{}", wave.collect::<String>()));
+    let run = "run sis.toml --unset learn --unset study --set shock.data=wave.csv --out study";
+    let outcome = desk.run(run);
+    assert_eq!(outcome.code, Some(0));
+    assert!(outcome.stderr.starts_with("warning: the shock's series has memory"), "{}", outcome.stderr);
+    assert!(desk.read("study/report.html").split("<section").next().unwrap().contains("has memory"));
+    desk.text(&format!("{run} --set shock.persistent=true"));
+    assert!(!desk.read("study/report.html").contains("has memory"));
+}

@@ -33,6 +33,8 @@ pub struct About {
     pub source: Vec<String>,
     /// Sentences on what else redoing it needs.
     pub notes: Vec<String>,
+    /// Reasons to doubt the model, which go above the results.
+    pub cautions: Vec<String>,
 }
 
 /// A study's report.
