@@ -16,6 +16,12 @@ use crate::source::check_size;
 use crate::spec::{Spec, dotted_keys, is_top_level_key, misplaced};
 use crate::{Edit, Source};
 
+/// The most keys and list entries.
+const MAX_ENTRIES: usize = 1_000_000;
+
+/// The longest dotted key of a list or a table, which the path of each of its entries repeats.
+const MAX_PREFIX: usize = 250;
+
 #[derive(Clone)]
 pub(crate) struct Document {
     name: String,
@@ -89,7 +95,7 @@ impl Document {
             let applied = edit.apply(&mut root, end);
             applied.map_err(|(span, problem, mend)| document.point(Some(span), &problem, &mend))?;
         }
-        document.record("", &root);
+        document.record("", &root)?;
 
         let tree = || ValueDeserializer::from(Spanned::new(0..0, root.clone()));
         let spec = T::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
@@ -97,21 +103,33 @@ impl Document {
         Ok((document, spec, table))
     }
 
-    fn record(&mut self, prefix: &str, parent: &DeValue) {
+    fn record(&mut self, prefix: &str, parent: &DeValue) -> Result<(), Diagnostic> {
         let mut add = |name: &str, key: Range<usize>, value: &Spanned<DeValue>| {
+            if self.places.len() == MAX_ENTRIES {
+                let problem = format!("the model has more than {MAX_ENTRIES} keys and list entries");
+                return Err(self.point(
+                    Some(key),
+                    &problem,
+                    "use fewer; a table of transitions can be an MDP's CSV",
+                ));
+            } else if prefix.len() > MAX_PREFIX {
+                let problem = format!("this is under a key of more than {MAX_PREFIX} bytes");
+                return Err(self.point(Some(key), &problem, "shorten that key"));
+            }
             let path = format!("{prefix}{name}");
             let prefix = format!("{path}.");
             self.places.push(Place { path, key, value: value.span() });
-            self.record(&prefix, value.get_ref());
+            self.record(&prefix, value.get_ref())
         };
         match parent {
             DeValue::Table(table) => {
-                table.iter().for_each(|(key, item)| add(key.get_ref(), key.span(), item))
+                table.iter().try_for_each(|(key, item)| add(key.get_ref(), key.span(), item))
             }
-            DeValue::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| add(&index.to_string(), item.span(), item));
-            }
-            _ => {}
+            DeValue::Array(items) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| add(&index.to_string(), item.span(), item)),
+            _ => Ok(()),
         }
     }
 
@@ -188,6 +206,9 @@ impl Document {
     fn syntax_error(&self, error: &toml::de::Error) -> Diagnostic {
         if let Some(fraction) = self.fraction_error(error.span()) {
             return fraction;
+        }
+        if error.message().contains("recursion") {
+            return self.point(error.span(), "lists or tables are nested too deep", "use at most 80 levels");
         }
         let mend = if error.message().contains("duplicate") {
             "give each key once, and start each transition with [[transition]]"

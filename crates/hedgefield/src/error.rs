@@ -28,6 +28,19 @@ impl Error {
     }
 }
 
+/// A whole number for a message, with its thousands set apart.
+pub(crate) fn count(number: f64) -> String {
+    match number {
+        f64::INFINITY => "over 1e308".into(),
+        1e18.. => format!("{number:.2e}"),
+        _ => {
+            let digits = format!("{number:.0}");
+            let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+            groups.collect::<Vec<_>>().join(",")
+        }
+    }
+}
+
 /// Refuses a negative or non-finite number.
 pub(crate) fn check_non_negative(key: &str, value: f64) -> Result<()> {
     if value.is_finite() && value >= 0.0 {

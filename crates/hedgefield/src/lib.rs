@@ -70,6 +70,7 @@ mod lanes;
 mod learn;
 mod learning;
 pub mod mdp;
+mod memory;
 pub mod options;
 mod planning;
 mod policy;
@@ -89,6 +90,7 @@ pub use evaluate::{Audit, Band, Chance, SimulateOptions, Simulation, Yardstick, 
 pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
 pub use learning::{Effort, LearnedRun, Learning, learn};
+pub use memory::check_memory;
 pub use options::Options;
 pub use planning::{Solution, check, fits_grid, size, solve};
 pub use policy::Policy;

@@ -8,6 +8,7 @@ use crate::budget;
 use crate::error::{Error, Result};
 use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
 use crate::history::Support;
+use crate::memory::check_memory;
 use crate::options::{Options, Projection, SolveOptions};
 use crate::population::{GridTable, Model, Policies, populations};
 use crate::progress::Observer;
@@ -148,7 +149,7 @@ impl Problem {
     fn kept_bytes(&self, shape: Shape) -> f64 {
         let bytes = shape.stored_bytes() / self.rows() as f64;
         let often = self.model.criterion.stages() >= OFTEN || self.model.dynamics.is_costly();
-        let fits = |most: f64| bytes <= most && size::check_memory("grid", 4.0 * bytes, "").is_ok();
+        let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
         if fits(KEPT_BYTES[usize::from(often)]) { bytes } else { 0.0 }
     }
 

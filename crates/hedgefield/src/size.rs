@@ -1,6 +1,7 @@
 //! How large a problem is, and whether this machine can hold it.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, count};
+use crate::memory::shortage;
 use crate::options::{Options, Projection};
 use crate::population::{Criterion, Model};
 use crate::table::Shape;
@@ -67,14 +68,8 @@ pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, options: &Options,
 
 /// Refuses a problem that this machine can't hold, or would never finish.
 pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, bytes: f64) -> Result<()> {
-    // Asking the system takes longer than solving a small model.
-    let available = if bytes > 2e8 { available_bytes() } else { f64::INFINITY };
-    let trouble = if bytes > available {
-        format!(
-            "needs about {} GB of memory, and {:.1} GB are free",
-            count((bytes / 1e9).ceil()),
-            available / 1e9
-        )
+    let trouble = if let Some(shortage) = shortage(bytes) {
+        shortage
     } else if points >= f64::from(u32::MAX) || pairs * shocks as f64 > MAX_CASES {
         format!("is beyond the limits of 4e9 points and {MAX_CASES:e} steps of the model in one sweep")
     } else {
@@ -83,35 +78,6 @@ pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, 
     let problem = format!("a grid of {} points with {} policies {trouble}", count(points), count(policies));
     let mend = "lower grid.resolution or grid.action_resolution, or restrict the actions under [policy]";
     Err(Error::invalid("grid.resolution", problem, mend))
-}
-
-/// Refuses work that needs more memory than is free.
-pub(crate) fn check_memory(key: &str, bytes: f64, mend: &str) -> Result<()> {
-    if bytes > 2e8 && bytes > available_bytes() {
-        let problem =
-            format!("this needs about {} GB of memory, more than is free", count((bytes / 1e9).ceil()));
-        return Err(Error::invalid(key, problem, mend));
-    }
-    Ok(())
-}
-
-fn available_bytes() -> f64 {
-    let Ok(mut system) = sysinfo::System::new() else { return f64::INFINITY };
-    system.refresh_memory();
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    match system.available_memory().min(limit) {
-        0 => f64::INFINITY,
-        bytes => bytes as f64,
-    }
-}
-
-fn count(number: f64) -> String {
-    if number >= 1e18 {
-        return format!("{number:.2e}");
-    }
-    let digits = format!("{number:.0}");
-    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    groups.collect::<Vec<_>>().join(",")
 }
 
 #[cfg(test)]

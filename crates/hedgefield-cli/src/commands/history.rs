@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use hedgefield::history::{self, Coverage, LawEstimate};
+use hedgefield::Model;
+use hedgefield::history::{self, Coverage, LawEstimate, Log};
 use hedgefield::study::Study;
-use hedgefield::{Model, Policy, SimulateOptions};
 use hedgefield_model::LogFile;
 use hedgefield_report::{Summary, write_log};
 use serde_json::{Value, json};
@@ -146,15 +146,9 @@ pub fn in_study(job: &Job, study: &Study) -> Option<(String, Value)> {
     Some((text, joined([json!({ "coverage": coverage }), fields(file)])))
 }
 
-/// Follows a policy with some exploration, writes the log, and says so.
-pub fn write(
-    job: &Job,
-    policy: &Policy,
-    options: &SimulateOptions,
-    (path, exploration): (&Path, f64),
-) -> Result<String, Failure> {
-    let log = job.compute(|_, _, observer| history::sample_log(policy, options, exploration, observer))?;
-    write_log(path, policy.model(), &log)?;
+/// Writes a log that was sampled with some exploration, and says so.
+pub fn write(model: &Model, log: &Log, (path, exploration): (&Path, f64)) -> Result<String, Failure> {
+    write_log(path, model, log)?;
     let rows = text::count(log.rows.len() as f64);
     Ok(format!(
         "Wrote {}: {rows} rows, each with a chance of {exploration} of a random policy",

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgefield::{Band, Error, Model, Policy, SimulateOptions, Simulation};
+use hedgefield::history::sample_log;
+use hedgefield::{Band, Error, Model, Observer, Policy, SimulateOptions, Simulation, check_memory};
 use hedgefield_model::Edit;
 use hedgefield_report::write_paths_table;
 use serde_json::{Value, json};
@@ -17,6 +18,9 @@ use crate::{population, saved, text};
 
 /// The library's keys that are options here, and not places in the model.
 const OPTIONS: [&str; 6] = ["paths", "step", "steps", "agents", "law", "last"];
+
+/// The memory for one number of a quantile path, on its way to JSON.
+const NUMBER_BYTES: f64 = 120.0;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -138,13 +142,22 @@ pub fn answer(
         &watching
     };
     let (model, &SimulateOptions { seed, step, agents, adversary, .. }) = (policy.model(), options);
-    let simulation =
-        job.compute(|_, _, observer| match hedgefield::simulate(policy, options, observer) {
-            Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
-                Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {mend}", section(&key)))))
-            }
-            other => other.map(Ok),
-        })??;
+    let work = |observer: &dyn Observer| {
+        let numbers = (model.states.count() + model.actions.count()) * (1 + Band::NAMES.len());
+        let steps =
+            options.steps.unwrap_or(0).min(model.criterion.horizon().map_or(u64::MAX, |all| all as u64));
+        options.validate()?;
+        check_memory("steps", NUMBER_BYTES * numbers as f64 * steps as f64, "use fewer")?;
+        // The log comes first, as one that is too long is refused at once.
+        let sampled = log.map(|(_, exploration)| sample_log(policy, options, exploration, observer));
+        Ok((sampled.transpose()?, hedgefield::simulate(policy, options, observer)?))
+    };
+    let (sampled, simulation) = job.compute(|_, _, observer| match work(observer) {
+        Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
+            Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {mend}", section(&key)))))
+        }
+        other => other.map(Ok),
+    })??;
 
     let outside = options.start.as_ref().map_or(vec![], |start| policy.outside(start));
     let mut facts = facts(model, options, &simulation);
@@ -208,8 +221,8 @@ pub fn answer(
         write_paths_table(path, model, &simulation)?;
         text += &format!("\n\nWrote {}", path.display());
     }
-    if let Some(log) = log {
-        text += &format!("\n\n{}", super::history::write(job, policy, options, log)?);
+    if let Some((log, sampled)) = log.zip(sampled) {
+        text += &format!("\n\n{}", super::history::write(model, &sampled, log)?);
     }
     let files: Vec<_> = out.into_iter().chain(log.map(|log| log.0)).map(Path::to_string_lossy).collect();
     if !files.is_empty() {

@@ -8,6 +8,7 @@ mod files;
 mod fuzz;
 mod gains;
 mod learning;
+mod limits;
 mod logs;
 mod mdp;
 mod models;

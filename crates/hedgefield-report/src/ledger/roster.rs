@@ -16,6 +16,9 @@ use sha2::{Digest, Sha256};
 /// The most units in a study, and so the most shards.
 const MAX_UNITS: usize = 10_000_000;
 
+/// The memory for a row of a study's tables, as numbers and as text.
+const ROW_BYTES: f64 = 150.0;
+
 /// A unit's setting, and its number within that setting, both from 0.
 pub type UnitId = (usize, usize);
 
@@ -137,6 +140,8 @@ impl Roster {
             let problem = format!("the study has more than {MAX_UNITS} units");
             return Err(hedgefield::Error::invalid("learn.seeds", problem, "use fewer seeds or settings"));
         }
+        let rows: f64 = roster.settings.iter().map(|entry| entry.outline.rows()).sum();
+        hedgefield::check_memory("study", ROW_BYTES * rows, "use fewer seeds, radii, drifts or settings")?;
         Ok(roster)
     }
 

@@ -11,9 +11,9 @@ use super::sampler::extremes;
 use super::{GainLearner, Scales, Steps};
 use crate::error::{Error, Result};
 use crate::evaluate::mean_and_error;
+use crate::memory::check_memory;
 use crate::options::{LearnMethod, LearnOptions};
 use crate::progress::Observer;
-use crate::size::check_memory;
 
 /// By default each pair has so many updates on average, within these limits on the whole.
 const VISITS: u64 = 1000;

@@ -288,7 +288,8 @@ fn set_length(
 }
 
 impl SimulateOptions {
-    fn validate(&self) -> Result<()> {
+    /// Refuses counts out of range, and two laws for the shock.
+    pub fn validate(&self) -> Result<()> {
         let counts = [
             ("paths", self.paths, MAX_PATHS),
             ("steps", self.steps, MAX_STEPS),

@@ -61,7 +61,11 @@ fn refine(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<
         budget * policies.total(),
         model.shock.count(),
         budget * size::point_bytes(&model, Projection::Interpolate),
-    )?;
+    )
+    .map_err(|error| match error {
+        Error::Invalid { problem, .. } => Error::invalid("grid.max_points", problem, "use fewer points"),
+        other => other,
+    })?;
     let dimension = model.states.count() as i32 - 1;
     let first = (FIRST_CASES / per_point).min(40_f64.powi(dimension)).max(5_f64.powi(dimension)).min(budget);
     // Most grids are thrown away, so only the last is solved to the full tolerance.

@@ -5,8 +5,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{Mdp, MdpBuilder, Transition};
 use crate::error::{Error, Result};
+use crate::memory::check_memory;
 use crate::population::Sense;
-use crate::size::check_memory;
 
 /// Access control (Sutton and Barto, example 10.2, which has 10 servers).
 ///

@@ -17,10 +17,10 @@ use crate::average::Aliases;
 use crate::error::{Error, Result};
 use crate::learn::{Course, distance};
 use crate::learning::{Effort, LearnedRun, step_decay};
+use crate::memory::check_memory;
 use crate::options::{LearnOptions, Options, Schedule};
 use crate::population::Criterion;
 use crate::progress::Observer;
-use crate::size::check_memory;
 use crate::solve::Plan;
 use crate::status::Learned;
 

@@ -17,10 +17,10 @@ pub use model::{Labels, MdpModel};
 
 use crate::ambiguity::Balls;
 use crate::error::Result;
+use crate::memory::check_memory;
 use crate::options::SolveOptions;
 use crate::population::{Criterion, Sense};
 use crate::progress::Observer;
-use crate::size::check_memory;
 use crate::solve::{Game, Plan, Start};
 use crate::status::Learned;
 use crate::table::{Rows, Table};

@@ -13,6 +13,9 @@ use crate::population::Criterion;
 /// The most runs that one call may learn for each radius.
 const MAX_SEEDS: u64 = 100_000;
 
+/// The most updates in one run: weeks of work.
+const MAX_UPDATES: u64 = 10_u64.pow(15);
+
 /// How to run Q-learning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -232,6 +235,10 @@ impl LearnOptions {
 
     pub(crate) fn validate(&self) -> Result<()> {
         check_positive("learn.updates", self.updates)?;
+        if let Some(updates) = self.updates.filter(|&updates| updates > MAX_UPDATES) {
+            let problem = format!("{updates} updates are too many");
+            return Err(Error::invalid("learn.updates", problem, format!("use at most {MAX_UPDATES:e}")));
+        }
         check_positive("learn.seeds", Some(self.seeds))?;
         if self.seeds > MAX_SEEDS || self.seed.checked_add(self.seeds).is_none() {
             let problem = format!("{} runs from seed {} are too many", self.seeds, self.seed);

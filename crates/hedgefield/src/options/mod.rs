@@ -17,6 +17,9 @@ pub use log::{Log, LogRow};
 use crate::error::{Error, Result, check_non_negative};
 use crate::population::Law;
 
+/// The most radii, drifts or multipliers.
+const MAX_LIST: usize = 10_000;
+
 /// How to treat a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -245,6 +248,10 @@ fn check_positive(key: &str, value: Option<u64>) -> Result<()> {
 fn check_list(key: &str, list: Option<&[f64]>) -> Result<()> {
     if list.is_some_and(<[f64]>::is_empty) {
         return Err(Error::invalid(key, "the list is empty", "give at least one number, or leave it out"));
+    }
+    if let Some(list) = list.filter(|list| list.len() > MAX_LIST) {
+        let problem = format!("the list has {} entries", list.len());
+        return Err(Error::invalid(key, problem, format!("give at most {MAX_LIST}")));
     }
     let mut entries = list.into_iter().flatten().enumerate();
     entries.try_for_each(|(index, &value)| check_non_negative(&format!("{key}.{index}"), value))

@@ -10,6 +10,9 @@ use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
 /// The longest finite horizon.
 const MAX_HORIZON: usize = 1_000_000;
 
+/// The most pairs of a state and an action: every step of the model reads a share for each.
+const MAX_KINDS: usize = 100_000;
+
 /// A population to steer.
 #[derive(Clone)]
 pub struct Model {
@@ -148,6 +151,11 @@ impl Model {
     pub fn validate(&self) -> Result<()> {
         self.states.validate("states")?;
         self.actions.validate("actions")?;
+        if self.states.count() * self.actions.count() > MAX_KINDS {
+            let problem = format!("states times actions make {}", self.states.count() * self.actions.count());
+            let mend = format!("keep that to {MAX_KINDS}, or give one agent's problem as an ordinary MDP");
+            return Err(Error::invalid("actions", problem, mend));
+        }
         self.check_last(&self.shock.checked_law("shock")?)?;
         self.criterion.validate()?;
         self.checked_start()?;

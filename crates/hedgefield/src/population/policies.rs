@@ -11,6 +11,7 @@ use super::{Allowed, Batch, Model};
 use crate::error::{Error, LAW_SLACK, Result};
 use crate::grid::{compositions, next_composition};
 use crate::lanes::LANES;
+use crate::memory::check_memory;
 use crate::options::GridOptions;
 
 /// The most action laws in one state, and the most policies that differ at one population.
@@ -54,6 +55,10 @@ impl Policies {
             });
             return Err(too_many(most, &points));
         }
+        // A thread steps all of a population's policies at once, and keeps where each shock value takes them.
+        let each = model.states.count() * (8 * actions + 20 * model.shock.count());
+        let bytes = most * (each * rayon::current_num_threads()) as f64;
+        check_memory("grid.action_resolution", bytes, "lower it, or restrict the actions under [policy]")?;
         let laws: Vec<Vec<f64>> =
             model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
         let counts = laws.iter().map(|laws| (laws.len() / actions) as u32).collect();

@@ -5,6 +5,9 @@ use crate::error::{Error, Result};
 /// The most states, actions or shock values that a population model may have.
 pub(crate) const MAX_MEMBERS: usize = 1000;
 
+/// The longest position or shock value.
+const MAX_COORDINATES: usize = 100;
+
 /// The states, or the actions, of one agent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space {
@@ -73,6 +76,10 @@ pub(crate) fn check_count(key: &str, count: usize) -> Result<()> {
 /// Checks that vectors are finite and of one length.
 pub(crate) fn check_vectors(vectors: &[Vec<f64>], key: impl Fn(usize) -> String) -> Result<()> {
     for (index, vector) in vectors.iter().enumerate() {
+        if vector.len() > MAX_COORDINATES {
+            let problem = format!("this has {} coordinates", vector.len());
+            return Err(Error::invalid(key(index), problem, format!("give at most {MAX_COORDINATES}")));
+        }
         if vector.is_empty() || vector.len() != vectors[0].len() {
             let problem =
                 format!("this has {} coordinates, the first has {}", vector.len(), vectors[0].len());

@@ -145,6 +145,13 @@ impl Outline {
         self.groups() * self.units_in_group()
     }
 
+    /// About how many rows its tables will have.
+    pub fn rows(&self) -> f64 {
+        let runs = (self.units_in_group() - 1) as f64;
+        let checkpoints = super::checkpoints_up_to(u64::MAX).len() as f64;
+        self.radii.len() as f64 * ((1.0 + runs) * self.drifts.len() as f64 + runs * checkpoints)
+    }
+
     fn units_in_group(&self) -> usize {
         1 + self.seeds.end.saturating_sub(self.seeds.start) as usize
     }
