@@ -13,11 +13,11 @@ mod tables;
 pub mod words;
 
 pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_policy};
-pub use figure::{Format, convergence_svg, profile_svg, values_svg};
+pub use figure::Format;
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use log_table::write_log;
 pub use mdp_tables::{write_mdp, write_mdp_policy_table};
-pub use page::{About, report_html};
+pub use page::About;
 pub use summary::Summary;
 pub use tables::{write_paths_table, write_policy_table};

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use hedgefield::population::Sense;
 use hedgefield::study::{RadiusStudy, Study, StudyRun};
-use hedgefield_report::{Draft, StudyFolder, Summary, convergence_svg, profile_svg};
+use hedgefield_report::{Draft, StudyFolder, Summary};
 
 fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
     let checkpoints = if seeds > 0 { vec![10, 1000, 100_000] } else { Vec::new() };
@@ -34,6 +34,24 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
     };
     let radii = radii.iter().map(part).collect();
     Study { name: "Test".into(), sense: Sense::Cost, drifts: drifts.into(), rate_exponent: 0.7, radii }
+}
+
+/// One of the figures that a study's folder gets, if it has that one.
+fn figure(study: &Study, name: &str) -> Option<String> {
+    let root = tempfile::tempdir().unwrap();
+    StudyFolder::prepare(root.path())
+        .unwrap()
+        .write(&study.clone().into(), &Default::default(), &[])
+        .unwrap();
+    fs::read_to_string(root.path().join(name)).ok()
+}
+
+fn profile_svg(study: &Study) -> String {
+    figure(study, "profile.svg").unwrap()
+}
+
+fn convergence_svg(study: &Study) -> Option<String> {
+    figure(study, "convergence.svg")
 }
 
 fn names(folder: &std::path::Path) -> Vec<String> {

@@ -37,10 +37,6 @@ fn whole(chart: &Chart) -> Scene {
     scene
 }
 
-pub(super) fn svg(chart: &Chart) -> String {
-    markup(&whole(chart))
-}
-
 /// A chart for a page, which gives its title and legend as text, so that it stays legible on a phone.
 pub(crate) fn inline(chart: &Chart, short: bool) -> String {
     let height = if short { INLINE.1 } else { INLINE.2 };

@@ -9,7 +9,7 @@ mod profile;
 mod tradeoff;
 mod values;
 
-use hedgefield::study::{Study, Sweep};
+use hedgefield::study::Sweep;
 
 pub(crate) use draw::{colour, file, inline};
 
@@ -44,21 +44,6 @@ impl std::str::FromStr for Format {
         let named = Self::ALL.into_iter().find(|format| text.trim().eq_ignore_ascii_case(format.extension()));
         named.ok_or_else(|| format!("`{text}` is not a format for figures; use svg, pdf or png"))
     }
-}
-
-/// The robustness profile: value against radius, one colour for each drift.
-pub fn profile_svg(study: &Study) -> String {
-    draw::svg(&profile::chart(study))
-}
-
-/// The learner's error against its number of updates, if the study learned.
-pub fn convergence_svg(study: &Study) -> Option<String> {
-    convergence::chart(study).as_ref().map(draw::svg)
-}
-
-/// A sweep's values against its swept key.
-pub fn values_svg(sweep: &Sweep) -> Option<String> {
-    values::chart(sweep).as_ref().map(draw::svg)
 }
 
 /// Every figure of a study, with the stem of its file's name.

@@ -37,11 +37,6 @@ pub struct About {
     pub cautions: Vec<String>,
 }
 
-/// A study's report.
-pub fn report_html(sweep: &Sweep, about: &About) -> String {
-    render(sweep, about, &figure::charts(sweep))
-}
-
 pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -> String {
     let Some((_, first)) = sweep.settings.first() else { return String::new() };
     let study = Some(first).filter(|_| sweep.settings.len() == 1);

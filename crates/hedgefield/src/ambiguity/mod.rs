@@ -26,7 +26,7 @@ use crate::error::{Error, Result, checked_law};
 use crate::options::{AmbiguityKind, AmbiguityOptions};
 
 /// The most values that a shock may take: a ball stores the cost of every move between two.
-pub const MAX_SHOCK_VALUES: usize = 1000;
+const MAX_SHOCK_VALUES: usize = 1000;
 
 /// The laws that the adversary picks from.
 #[derive(Clone, Debug)]
