@@ -14,8 +14,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
+use super::CalibrateOptions;
 use super::law::Fitted;
-use super::{CalibrateOptions, autocorrelation, deviation, sorted};
+use super::moments::Moments;
 
 /// Windows that start closer together than 1 / this of their length add nothing.
 const STARTS_PER_WINDOW: usize = 32;
@@ -46,7 +47,7 @@ pub(super) fn shortest_history(window: usize, confidence: f64) -> usize {
 }
 
 /// The radius, and the evidence for it. The history is at least the shortest allowed.
-pub(super) fn backtest(history: &[f64], options: &CalibrateOptions) -> (f64, Backtest) {
+pub(super) fn backtest(history: &[f64], moments: &Moments, options: &CalibrateOptions) -> (f64, Backtest) {
     let &CalibrateOptions { window, confidence, order, .. } = options;
     let stride = window.div_ceil(STARTS_PER_WINDOW);
     let dates: Vec<usize> = (window..=history.len() - window).step_by(stride).collect();
@@ -54,14 +55,15 @@ pub(super) fn backtest(history: &[f64], options: &CalibrateOptions) -> (f64, Bac
         Fitted::new(&history[date - window..date], options).miss(&history[date - 1..date + window], order)
     };
     let roots: Vec<f64> = dates.par_iter().map(miss).map(f64::cbrt).collect();
+    let (ranking, root_moments) = (Ranking::new(&roots), Moments::new(&roots));
 
     // The bound and the count of independent windows, knowing only the first `known` observations.
     let bound = |known: usize| {
-        let roots = &roots[..dates.partition_point(|date| date + window <= known)];
-        let spacing = spacing(window, autocorrelation(&history[..known]));
+        let count = dates.partition_point(|date| date + window <= known);
+        let spacing = spacing(window, moments.autocorrelation(known));
         let independent = 1.0 + (known - 2 * window) as f64 / spacing;
-        let margin = deviation(roots) * margin(confidence, independent);
-        (quantile(roots, confidence) + margin, independent)
+        let margin = root_moments.deviation(count) * margin(confidence, independent);
+        (ranking.quantile(count, confidence) + margin, independent)
     };
     let first = dates.partition_point(|&date| date < shortest_history(window, confidence));
     let trials =
@@ -71,7 +73,7 @@ pub(super) fn backtest(history: &[f64], options: &CalibrateOptions) -> (f64, Bac
     let evidence = Backtest {
         windows: roots.len(),
         independent_windows,
-        quantile: quantile(&roots, confidence).powi(3),
+        quantile: ranking.quantile(roots.len(), confidence).powi(3),
         trials: held.len(),
         coverage: (!held.is_empty())
             .then(|| held.iter().filter(|&&held| held).count() as f64 / held.len() as f64),
@@ -93,8 +95,44 @@ fn margin(confidence: f64, independent: f64) -> f64 {
     student.inverse_cdf(confidence) * widening - Normal::standard().inverse_cdf(confidence)
 }
 
-fn quantile(sample: &[f64], level: f64) -> f64 {
-    let (sorted, place) = (sorted(sample), level * (sample.len() - 1) as f64);
-    let (below, above) = (sorted[place as usize], sorted[place.ceil() as usize]);
-    below + place.fract() * (above - below)
+/// A series from its largest entry down, each with its place, so that one sort serves every beginning.
+struct Ranking(Vec<(f64, usize)>);
+
+impl Ranking {
+    fn new(series: &[f64]) -> Self {
+        let mut ranked: Vec<_> = series.iter().copied().zip(0..).collect();
+        // Distances are not negative, so their bits have their order.
+        ranked.par_sort_unstable_by_key(|entry| !entry.0.to_bits());
+        Self(ranked)
+    }
+
+    /// Of the first `count` entries.
+    fn quantile(&self, count: usize, level: f64) -> f64 {
+        let place = level * (count - 1) as f64;
+        let known = self.0.iter().filter(|entry| entry.1 < count).map(|entry| entry.0);
+        let mut rest = known.skip(count - 1 - place.ceil() as usize);
+        let above = rest.next().expect("the level is below 1");
+        let below = rest.next().filter(|_| place.fract() > 0.0).unwrap_or(above);
+        below + place.fract() * (above - below)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_beginning_has_its_plain_statistics() {
+        let series = Vec::from_iter((0..60).map(|at| 1e9 + f64::from(at * at % 17) + f64::from(at) / 8.0));
+        let (ranking, moments) = (Ranking::new(&series), Moments::new(&series));
+        for count in 2..=series.len() {
+            let mean = crate::calibrate::mean(&series[..count]);
+            let products =
+                |lag| (lag..count).map(|at| (series[at] - mean) * (series[at - lag] - mean)).sum::<f64>();
+            assert!((moments.deviation(count).powi(2) - products(0) / count as f64).abs() < 1e-6);
+            assert!((moments.autocorrelation(count) - products(1) / products(0)).abs() < 1e-6);
+            let sorted = crate::calibrate::sorted(&series[..count]);
+            assert_eq!(ranking.quantile(count, 0.5), sorted[(count - 1) / 2].midpoint(sorted[count / 2]));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! A law fitted to one window, and its distance from another window.
 
 use super::quantise::{nearest, quantise, transport_cost};
-use super::{CalibrateOptions, sorted};
+use super::{CalibrateOptions, power, sorted};
 
 /// Shock values in increasing order, and their weights.
 pub(super) struct Fitted {
@@ -18,14 +18,14 @@ impl Fitted {
 
     /// Each observation counts for the value nearest to it.
     pub fn on(values: Vec<f64>, window: &[f64], persistent: bool) -> Self {
-        let cells: Vec<usize> = window.iter().map(|&observation| nearest(&values, observation)).collect();
+        let cell = |&observation: &f64| nearest(&values, observation);
         let mut counts = vec![0.0; values.len()];
-        cells.iter().for_each(|&cell| counts[cell] += 1.0);
+        window.iter().for_each(|observation| counts[cell(observation)] += 1.0);
         let law = shares(counts);
         let rows = persistent.then(|| {
             // Every row starts from one observation spread by the plain law, so a rare value is no trap.
             let mut counts = vec![law.clone(); values.len()];
-            cells.windows(2).for_each(|pair| counts[pair[0]][pair[1]] += 1.0);
+            window.windows(2).for_each(|pair| counts[cell(&pair[0])][cell(&pair[1])] += 1.0);
             counts.into_iter().map(shares).collect()
         });
         Self { values, law, rows }
@@ -33,19 +33,20 @@ impl Fitted {
 
     /// The distance from the plain law to a sample's.
     pub fn distance(&self, sample: &[f64], order: f64) -> f64 {
-        transport_cost(&self.values, &self.law, &sorted(sample), order).powf(order.recip())
+        power(transport_cost(&self.values, &self.law, &sorted(sample), order), order.recip())
     }
 
     /// The distance to what follows the first entry of `path`. Each row of a persistent law is set against
     /// what follows its own value, and counts as often as that value occurs.
     pub fn miss(&self, path: &[f64], order: f64) -> f64 {
         let Some(rows) = &self.rows else { return self.distance(&path[1..], order) };
-        let mut followers = vec![Vec::new(); rows.len()];
+        let mut followers =
+            Vec::from_iter(rows.iter().map(|_| Vec::with_capacity(2 * path.len() / rows.len())));
         path.windows(2).for_each(|pair| followers[nearest(&self.values, pair[0])].push(pair[1]));
         let costs = rows.iter().zip(&followers).map(|(row, followers)| {
             followers.len() as f64 * transport_cost(&self.values, row, &sorted(followers), order)
         });
-        (costs.sum::<f64>() / (path.len() - 1) as f64).powf(order.recip())
+        power(costs.sum::<f64>() / (path.len() - 1) as f64, order.recip())
     }
 
     /// Adds a value of weight 0. Its row is that of its neighbour.

@@ -6,6 +6,7 @@
 
 mod backtest;
 mod law;
+mod moments;
 mod options;
 mod quantise;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use crate::{Error, Result};
 pub use backtest::Backtest;
 use backtest::{backtest, shortest_history};
 use law::Fitted;
+use moments::Moments;
 pub use options::CalibrateOptions;
 
 const MAX_OBSERVATIONS: usize = 1_000_000;
@@ -62,11 +64,13 @@ pub fn calibrate(history: &[f64], options: &CalibrateOptions) -> Result<Calibrat
     options.validate()?;
     check_history(history, options)?;
     let window = &history[history.len() - options.window..];
-    let (radius, backtest) = backtest(history, options);
+    let moments = Moments::new(history);
+    let (radius, backtest) = backtest(history, &moments, options);
 
     // Short numbers paste well. They move by under 1% of the closest spacing, and of the radius.
     let values = quantise::quantise(&sorted(window), options.points, options.order);
-    let spacings = values.windows(2).map(|pair| pair[1] - pair[0]).chain([radius, deviation(history)]);
+    let spacings =
+        values.windows(2).map(|pair| pair[1] - pair[0]).chain([radius, moments.deviation(history.len())]);
     let fineness = spacings.filter(|&spacing| spacing > 0.0).fold(f64::MAX, f64::min);
     let values = values.into_iter().map(|value| rounded(value, fineness)).collect();
     let mut fitted = Fitted::on(values, window, options.persistent);
@@ -85,7 +89,7 @@ pub fn calibrate(history: &[f64], options: &CalibrateOptions) -> Result<Calibrat
         values: fitted.values,
         radius: rounded(radius, radius),
         quantisation_error,
-        autocorrelation: autocorrelation(history),
+        autocorrelation: moments.autocorrelation(history.len()),
         observations: history.len(),
         backtest,
         options: options.clone(),
@@ -164,25 +168,23 @@ fn extremes(sample: &[f64]) -> (f64, f64) {
 }
 
 fn sorted(sample: &[f64]) -> Vec<f64> {
-    let mut sorted = sample.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted
+    // Whole numbers sort faster. With a negative float's other bits flipped, they have the floats' order.
+    let flip = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
+    let mut keys = Vec::from_iter(sample.iter().map(|value| flip(value.to_bits() as i64)));
+    keys.sort_unstable();
+    keys.into_iter().map(|key| f64::from_bits(flip(key) as u64)).collect()
+}
+
+/// `powf` is slow, and the usual orders need none.
+#[inline]
+fn power(base: f64, exponent: f64) -> f64 {
+    match exponent {
+        1.0 => base,
+        2.0 => base * base,
+        _ => base.powf(exponent),
+    }
 }
 
 fn mean(sample: &[f64]) -> f64 {
     sample.iter().sum::<f64>() / sample.len() as f64
-}
-
-fn autocovariance(series: &[f64], lag: usize) -> f64 {
-    let mean = mean(series);
-    series.iter().zip(&series[lag..]).map(|(a, b)| (a - mean) * (b - mean)).sum::<f64>() / series.len() as f64
-}
-
-fn deviation(sample: &[f64]) -> f64 {
-    autocovariance(sample, 0).sqrt()
-}
-
-fn autocorrelation(series: &[f64]) -> f64 {
-    let variance = autocovariance(series, 0);
-    if variance > 0.0 { autocovariance(series, 1) / variance } else { 0.0 }
 }
