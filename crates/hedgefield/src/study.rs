@@ -4,6 +4,7 @@ mod briefing;
 mod choosing;
 mod map;
 mod population;
+mod shapes;
 mod units;
 
 use serde::{Deserialize, Serialize};

@@ -31,6 +31,9 @@ pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Fini
         || LedgerError::Refused("the study's .roster file is missing\nhelp: run any shard again".into());
     let file = files.iter().find(|file| file.kind == ROSTER).ok_or_else(no_roster)?;
     let (roster, shards): (Roster, Option<usize>) = file.read()?;
+    if !roster.is_well_formed(shards) {
+        return Err(file.refuse("it describes no study; delete it, and run any shard again"));
+    }
     let mut ledger = Ledger::in_memory(roster);
     ledger.read(&files)?;
     if ledger.done() < ledger.roster.count() {

@@ -238,6 +238,10 @@ impl Ledger {
             (labels, outline.assemble(results.by_ref().take(outline.units())))
         };
         let sweep = Sweep { keys, settings: settings.into_iter().map(study).collect() };
+        if !sweep.settings.iter().all(|(_, study)| study.is_well_formed()) {
+            let refusal = "the stored results contradict each other\nhelp: run the study again, with --fresh";
+            return Err(LedgerError::Refused(refusal.into()));
+        }
         let files = folder.map_or(Ok(Vec::new()), |folder| folder.write(&sweep, &about, formats))?;
         Ok(Finished { sweep, files })
     }

@@ -145,6 +145,14 @@ impl Roster {
         Ok(roster)
     }
 
+    /// Whether a roster from a file, for so many shards, is one that a study could have.
+    pub(super) fn is_well_formed(&self, shards: Option<usize>) -> bool {
+        let fits = |entry: &Entry| entry.labels.len() == self.keys.len() && entry.outline.units() > 0;
+        (1..=MAX_UNITS).contains(&self.count())
+            && shards.is_none_or(|shards| (1..=MAX_UNITS).contains(&shards))
+            && self.settings.iter().all(fits)
+    }
+
     /// The settings, in order.
     pub fn settings(&self) -> &[Entry] {
         &self.settings

@@ -142,7 +142,7 @@ impl Outline {
 
     /// The number of units.
     pub fn units(&self) -> usize {
-        self.groups() * self.units_in_group()
+        self.groups().saturating_mul(self.units_in_group())
     }
 
     /// About how many rows its tables will have.
@@ -153,7 +153,7 @@ impl Outline {
     }
 
     fn units_in_group(&self) -> usize {
-        1 + self.seeds.end.saturating_sub(self.seeds.start) as usize
+        (self.seeds.end.saturating_sub(self.seeds.start) as usize).saturating_add(1)
     }
 
     fn groups(&self) -> usize {
