@@ -1,13 +1,15 @@
 //! A saved policy: the archive, joined to the model that its text gives.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::{Learned, Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source};
-use hedgefield_report::{Archive, Draft, Fault, WriteError, read_mdp_policy, write_mdp_policy, write_policy};
+use hedgefield_report::{
+    Archive, Draft, Fault, Input, WriteError, read_mdp_policy, write_mdp_policy, write_policy,
+};
 use serde_json::{Value, json};
 
 use crate::text;
@@ -43,18 +45,18 @@ impl Saved {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
         let name = path.display().to_string();
         match File::open(path) {
-            Ok(file) => Self::read(&name, BufReader::new(file)),
+            Ok(file) => Self::read(&name, &file),
             Err(error) => Err(OpenError::Archive(name, Fault::Unreadable(error))),
         }
     }
 
     /// Reads the bytes of a file. `name` is for messages.
-    pub fn read(name: &str, input: impl Read + Seek) -> Result<Self, OpenError> {
+    pub fn read(name: &str, input: &dyn Input) -> Result<Self, OpenError> {
         Self::read_for(name, input, None)
     }
 
     /// [`Self::read`], for `model` if one is given, in place of the file's own.
-    fn read_for(name: &str, input: impl Read + Seek, model: Option<Loaded>) -> Result<Self, OpenError> {
+    fn read_for(name: &str, input: &dyn Input, model: Option<Loaded>) -> Result<Self, OpenError> {
         let fault = |fault| OpenError::Archive(name.into(), fault);
         let mut archive = Archive::read(input).map_err(fault)?;
         let own = || {
@@ -80,11 +82,11 @@ pub enum AnyPolicy {
 
 impl AnyPolicy {
     /// Reads a saved policy. `model` takes the place of a population model in it; `name` is for messages.
-    pub fn read(name: &str, bytes: &[u8], model: Option<Loaded>) -> Result<Self, OpenError> {
-        match read_mdp_policy(Cursor::new(bytes)) {
+    pub fn read(name: &str, input: &dyn Input, model: Option<Loaded>) -> Result<Self, OpenError> {
+        match read_mdp_policy(input) {
             Ok(policy) => Ok(Self::Mdp(policy.into())),
             Err(Fault::OtherKind(_)) => {
-                Saved::read_for(name, Cursor::new(bytes), model).map(|saved| Self::Population(saved.into()))
+                Saved::read_for(name, input, model).map(|saved| Self::Population(saved.into()))
             }
             Err(fault) => Err(OpenError::Archive(name.into(), fault)),
         }
@@ -110,7 +112,7 @@ impl AnyPolicy {
 
 /// Opens an MDP's policy, or gives nothing if the file holds a population's.
 pub(crate) fn open_mdp(path: &Path) -> Result<Option<(MdpModel, MdpSolution)>, OpenError> {
-    match File::open(path).map_err(Fault::Unreadable).and_then(|file| read_mdp_policy(BufReader::new(file))) {
+    match File::open(path).map_err(Fault::Unreadable).and_then(|file| read_mdp_policy(&file)) {
         Err(Fault::OtherKind(_)) => Ok(None),
         other => other.map(Some).map_err(|fault| OpenError::Archive(path.display().to_string(), fault)),
     }

@@ -1,14 +1,17 @@
 //! Policies of either kind. Arrays cross flat, and the Python side gives them their shapes.
 
+use std::fs::File;
 use std::path::PathBuf;
 
+use hedgefield::Stretch;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield_cli::Saved;
 use hedgefield_cli::embed::{self, AnyPolicy};
 use hedgefield_model::{Edit, Setting};
+use hedgefield_report::Input;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyOSError, PyTypeError};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -22,6 +25,14 @@ type Floats<'py> = Bound<'py, PyArray1<f64>>;
 pub struct Policy(pub AnyPolicy);
 
 impl Policy {
+    fn from_input(py: Python, name: &str, input: &dyn Input, model: Option<&Model>) -> PyResult<Self> {
+        let loaded = model.and_then(|model| match &model.0 {
+            Setting::Population(loaded) => Some((**loaded).clone()),
+            Setting::Mdp(_) => None,
+        });
+        Conditions::default().run(py, |_| Ok(Self(AnyPolicy::read(name, input, loaded)?)))
+    }
+
     fn population(&self) -> PyResult<&Saved> {
         match &self.0 {
             AnyPolicy::Population(saved) => Ok(saved),
@@ -41,11 +52,18 @@ impl Policy {
 impl Policy {
     #[staticmethod]
     fn read(py: Python, name: &str, bytes: &[u8], model: Option<&Model>) -> PyResult<Self> {
-        let loaded = model.and_then(|model| match &model.0 {
-            Setting::Population(loaded) => Some((**loaded).clone()),
-            Setting::Mdp(_) => None,
-        });
-        Conditions::default().run(py, |_| Ok(Self(AnyPolicy::read(name, bytes, loaded)?)))
+        Self::from_input(py, name, &bytes, model)
+    }
+
+    #[staticmethod]
+    fn open(py: Python, path: PathBuf, model: Option<&Model>) -> PyResult<Self> {
+        let name = path.display().to_string();
+        // With a code and a name, Python raises what its own `open` would.
+        let file = File::open(&path).map_err(|error| match error.raw_os_error() {
+            Some(code) => PyOSError::new_err((code, error.kind().to_string(), name.clone())),
+            None => error.into(),
+        })?;
+        Self::from_input(py, &name, &file, model)
     }
 
     fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
@@ -98,17 +116,12 @@ impl Policy {
         let policy = &self.population()?.policy;
         policy.check_step(step).map_err(|error| exception(failure(error)))?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
-        let lists = py.detach(|| {
-            let (mut populations, mut values, mut choices) = (vec![], vec![], vec![]);
-            for point in 0..policy.entries() {
-                let (value, choice) = policy.at_step(stage, point);
-                populations.extend(policy.population(point));
-                values.push(if stage == 0 { policy.value(point) } else { value });
-                choices.extend(choice);
-            }
-            [populations, values, choices]
-        });
-        Ok(lists.map(|list| list.into_pyarray(py)))
+        let Stretch { populations, mut values, choices } =
+            py.detach(|| policy.stretch(stage, 0..policy.entries()));
+        if policy.model().criterion == Criterion::Average {
+            values = (0..policy.entries()).map(|entry| policy.value(entry)).collect();
+        }
+        Ok([populations, values, choices].map(|list| list.into_pyarray(py)))
     }
 
     fn act<'py>(

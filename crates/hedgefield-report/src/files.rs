@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 
 use tempfile::NamedTempFile;
 
@@ -49,6 +50,44 @@ fn mend(error: &io::Error) -> &'static str {
     }
 }
 
+/// Has the disk take in a large file while the rest of it is being written.
+struct Eager<'a> {
+    file: &'a File,
+    /// The bytes written since the disk was last set to work.
+    waiting: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Eager<'_> {
+    const BATCH: usize = 8 << 20;
+
+    /// The system reports a failed write only once, so no thread's outcome may be dropped.
+    fn join(&mut self) -> io::Result<()> {
+        self.syncing.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        let synced = self.file.sync_all();
+        self.join().and(synced)
+    }
+}
+
+impl Write for Eager<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.waiting >= Self::BATCH && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.join()?;
+            // Without a thread, the last sync does it all.
+            let start = |file: File| thread::Builder::new().spawn(move || file.sync_data());
+            (self.syncing, self.waiting) = (self.file.try_clone().and_then(start).ok(), 0);
+        }
+        self.file.write(bytes).inspect(|written| self.waiting += written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// A file's new contents, on disk but not yet under its name. Dropping it leaves no trace.
 #[derive(Debug)]
 pub struct Draft {
@@ -86,14 +125,14 @@ impl Draft {
     /// Stores what `fill` writes, ready to become `path`.
     pub fn write(
         path: &Path,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
     ) -> Result<Self, WriteError> {
         let attempt = || {
             let target = Self::target(path);
             let file = neighbour(&target)?;
-            let mut writer = BufWriter::new(file.as_file());
+            let mut writer = BufWriter::new(Eager { file: file.as_file(), waiting: 0, syncing: None });
             fill(&mut writer)?;
-            writer.into_inner()?.sync_all()?;
+            writer.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
             Ok(Self { path: path.to_owned(), target, file })
         };
         attempt().map_err(WriteError::at(path))

@@ -61,7 +61,7 @@ impl StudyFolder {
         let (mut drafts, mut written, charts) = (Vec::new(), Vec::new(), figure::charts(sweep));
         let mut add = |name: &str, fill: &dyn Fn(&mut dyn io::Write) -> io::Result<()>| {
             written.push(self.0.join(name));
-            Draft::write(&self.0.join(name), fill).map(|draft| drafts.push(draft))
+            Draft::write(&self.0.join(name), |file| fill(file)).map(|draft| drafts.push(draft))
         };
         for (name, table) in TABLES {
             if let Some(text) = tables::stacked(sweep, table) {

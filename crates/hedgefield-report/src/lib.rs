@@ -12,7 +12,7 @@ mod summary;
 mod tables;
 pub mod words;
 
-pub use archive::{Archive, Fault, read_mdp_policy, write_mdp_policy, write_policy};
+pub use archive::{Archive, Fault, Input, read_mdp_policy, write_mdp_policy, write_policy};
 pub use figure::Format;
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use hedgefield::mdp::{Labels, Mdp, MdpModel, MdpSolution, Transition};
+use hedgefield::mdp::{Mdp, MdpModel, MdpSolution, Transition};
 
-use crate::tables::Number;
+use crate::tables::{Number, inert};
 use crate::{Draft, WriteError};
 
 /// Writes one row for each transition, in the form that is read as a model.
@@ -37,7 +37,7 @@ pub fn write_mdp_policy_table(
         let values = solution.values.iter().chain(&solution.later_values);
         for (row, (value, &action)) in values.zip(&solution.actions).enumerate() {
             let step = horizon.map(|_| (row / states).to_string());
-            let labels = [cell(&model.states, row % states), cell(&model.actions, action as usize)];
+            let labels = [model.states.text(row % states), model.actions.text(action as usize)].map(inert);
             let numbers = [value].into_iter().chain(solution.relative_values.get(row));
             table.write_record(
                 step.into_iter().chain(labels).chain(numbers.map(|&value| Number(value).to_string())),
@@ -46,11 +46,4 @@ pub fn write_mdp_policy_table(
         table.flush()
     });
     draft?.replace()
-}
-
-/// A label that a spreadsheet would take for a formula gets an apostrophe in front.
-fn cell(labels: &Labels, index: usize) -> String {
-    let text = labels.text(index);
-    let formula = text.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    if formula { format!("'{text}") } else { text }
 }

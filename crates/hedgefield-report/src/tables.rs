@@ -1,28 +1,46 @@
 //! Results as CSV. Every number is the shortest text that reads back as the same float.
 
-use std::fmt::Write as _;
+use std::ops::Range;
 use std::path::Path;
 
 use hedgefield::study::{Study, Sweep};
-use hedgefield::{Audit, Band, Model, Policy, Simulation};
-use rayon::prelude::*;
+use hedgefield::{Audit, Band, Model, Policy, Simulation, Stretch, relay};
 
 use crate::{Draft, WriteError};
 
-/// How many rows of a policy's table are in memory at once.
-const WAVE: usize = 1 << 15;
+/// How many rows of a policy's table one thread formats at a time.
+const BLOCK: usize = 1 << 11;
 
 /// A float as CSV text, with an exponent only where it would otherwise be very long.
 pub(crate) struct Number(pub f64);
 
-impl std::fmt::Display for Number {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl Number {
+    #[inline]
+    fn write<T>(&self, put: impl FnOnce(&str) -> T) -> T {
         match self.0 {
-            0.0 => formatter.write_str("0"),
-            value if (1e-5..1e16).contains(&value.abs()) => write!(formatter, "{value}"),
-            value => write!(formatter, "{value:e}"),
+            0.0 => put("0"),
+            1.0 => put("1"),
+            value => {
+                let mut buffer = zmij::Buffer::new();
+                match buffer.format(value) {
+                    text if value.abs() >= 1e16 => put(&text.replace('+', "")),
+                    text => put(text.strip_suffix(".0").unwrap_or(text)),
+                }
+            }
         }
     }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.write(|text| formatter.write_str(text))
+    }
+}
+
+/// A user's text as a cell. One that a spreadsheet would take for a formula gets an apostrophe in front.
+pub(crate) fn inert(text: String) -> String {
+    let formula = text.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    if formula { format!("'{text}") } else { text }
 }
 
 /// Every setting's `table` under one header, with a last column for each swept key.
@@ -37,10 +55,9 @@ pub(crate) fn stacked(sweep: &Sweep, table: fn(&Study) -> Option<String>) -> Opt
     Some(text).filter(|text| !text.is_empty())
 }
 
-/// Users' texts as the end of a row. One that a spreadsheet would take for a formula gets an apostrophe.
+/// Users' texts as the end of a row.
 fn more_cells(texts: &[String]) -> String {
-    let formula = |text: &str| text.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    let cells = texts.iter().map(|text| if formula(text) { format!("'{text}") } else { text.clone() });
+    let cells = texts.iter().cloned().map(inert);
     let mut row = csv::Writer::from_writer(Vec::new());
     // The first cell stands for the row's own.
     row.write_record(["0".into()].into_iter().chain(cells)).expect("a row can be written to memory");
@@ -163,32 +180,64 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
             horizon.map(|_| "step".into()).into_iter().chain(shares).chain(["value".into()]).chain(choices),
         )?;
         let file = table.into_inner().map_err(|error| error.into_error())?;
-        let text = |rows: &[usize]| {
-            let mut text = String::new();
-            for (step, entry) in rows.iter().map(|row| (row / policy.entries(), row % policy.entries())) {
-                let (value, choice) = policy.at_step(step, entry);
-                let last =
-                    policy.last(entry).into_iter().flat_map(|last| model.shock.values[last].iter().copied());
-                let row =
-                    horizon.map(|_| step as f64).into_iter().chain(policy.population(entry)).chain(last);
-                for cell in row.chain([value]).chain(choice) {
-                    write!(text, "{},", Number(cell)).expect("a string takes any text");
-                }
-                text.pop();
-                text.push('\n');
-            }
-            text
-        };
-        // Numbers need no quoting, so all threads format them, a wave at a time.
-        let rows = horizon.unwrap_or(1) * policy.entries();
-        for first in (0..rows).step_by(WAVE) {
-            let wave: Vec<usize> = (first..rows.min(first + WAVE)).collect();
-            let texts: Vec<String> = wave.par_chunks(512).map(text).collect();
-            texts.iter().try_for_each(|text| file.write_all(text.as_bytes()))?;
-        }
-        Ok(())
+        let blocks = (0..horizon.unwrap_or(1)).flat_map(|step| {
+            let entries = policy.entries();
+            (0..entries).step_by(BLOCK).map(move |first| (step, first..entries.min(first + BLOCK)))
+        });
+        let text = |(step, entries)| Ok(policy_rows(model, policy, step, entries));
+        relay(blocks, text, |text| file.write_all(&text))
     });
     draft?.replace()
+}
+
+/// The cells of recent numbers, each with its comma and its length. A grid has few different shares.
+struct Memo(Vec<(u64, [u8; 31], u8)>);
+
+impl Memo {
+    const SLOTS: usize = 1 << 11;
+
+    fn new() -> Self {
+        Self(vec![(0, [0; 31], 0); Self::SLOTS])
+    }
+
+    #[inline(always)]
+    fn add(&mut self, text: &mut Vec<u8>, numbers: &[f64]) {
+        for &number in numbers {
+            let slot = number.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::SLOTS.ilog2());
+            let (bits, cell, length) = &mut self.0[slot as usize];
+            if *bits != number.to_bits() || *length == 0 {
+                Number(number).write(|digits| {
+                    cell[..digits.len()].copy_from_slice(digits.as_bytes());
+                    (*bits, cell[digits.len()], *length) = (number.to_bits(), b',', digits.len() as u8 + 1);
+                });
+            }
+            // Copying a fixed length needs no call.
+            let end = text.len() + usize::from(*length);
+            text.extend_from_slice(cell);
+            text.truncate(end);
+        }
+    }
+}
+
+/// Numbers need no quoting, so any thread can format them.
+fn policy_rows(model: &Model, policy: &Policy, step: usize, entries: Range<usize>) -> Vec<u8> {
+    let Stretch { populations, values, choices } = policy.stretch(step, entries.clone());
+    let step = model.criterion.horizon().map(|_| step as f64);
+    let populations = populations.chunks_exact(populations.len() / values.len());
+    let choices = choices.chunks_exact(choices.len() / values.len());
+    let (mut text, mut memo) =
+        (Vec::with_capacity(entries.len() * 24 * (2 + model.states.count())), Memo::new());
+    for ((entry, shares), (&value, choice)) in entries.zip(populations).zip(values.iter().zip(choices)) {
+        memo.add(&mut text, step.as_slice());
+        memo.add(&mut text, shares);
+        memo.add(&mut text, policy.last(entry).map_or(&[], |last| &model.shock.values[last]));
+        Number(value).write(|digits| text.extend_from_slice(digits.as_bytes()));
+        text.push(b',');
+        memo.add(&mut text, choice);
+        text.pop();
+        text.push(b'\n');
+    }
+    text
 }
 
 /// Writes one row for each step and each state or action: the mean and the quantiles of its share.
@@ -208,4 +257,25 @@ pub fn write_paths_table(path: &Path, model: &Model, simulation: &Simulation) ->
         table.flush()
     });
     draft?.replace()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Number;
+
+    #[test]
+    fn a_number_is_as_short_as_the_standard_library_has_it() {
+        let scattered =
+            (1..20_000_u64).map(|count| f64::from_bits(count.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let powers = (-20..20).flat_map(|power| [1.0, -2.5, 1.0 / 3.0].map(|size| size * 10_f64.powi(power)));
+        let edges = [1e-5, 1e-5_f64.next_down(), 1e16, 1e16_f64.next_down(), 5e-324, f64::NEG_INFINITY];
+        for value in scattered.chain(powers).chain(edges).filter(|value| !value.is_nan()) {
+            let usual =
+                if (1e-5..1e16).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") };
+            let text = Number(value).to_string();
+            // Two last digits can be equally near.
+            assert_eq!((text.len(), text.parse()), (usual.len(), Ok(value)), "{text} for {usual}");
+        }
+        assert_eq!([-0.0, f64::NAN].map(|value| Number(value).to_string()), ["0", "NaN"]);
+    }
 }

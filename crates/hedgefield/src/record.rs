@@ -1,5 +1,10 @@
 //! A policy as plain data, and back. With its model, a record gives the same policy bit for bit.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
 use crate::history::Support;
@@ -12,19 +17,19 @@ use crate::status::Status;
 
 /// Everything in a [`Policy`] but its model. Nothing in it is left to a default.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record {
+pub struct Record<'a> {
     /// The options, with the action resolution that was used.
     pub options: Options,
     /// The grid.
     pub layout: Layout,
     /// For each state, the action laws to choose from, end to end.
     pub laws: Vec<Vec<f64>>,
-    /// The value of each [entry](Policy::entries) in the model's own terms, stage after stage.
-    pub values: Vec<f64>,
-    /// Under the average criterion, each entry's gain in the model's own terms; `values` are then relative.
-    pub gains: Vec<f64>,
+    /// The value of each [entry](Policy::entries) as a reward, stage after stage.
+    pub values: Cow<'a, [f64]>,
+    /// Under the average criterion, each entry's gain as a reward; `values` are then relative.
+    pub gains: Cow<'a, [f64]>,
     /// The choice at each entry, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
-    pub choices: Vec<u32>,
+    pub choices: Cow<'a, [u32]>,
     /// If it was learned from a log, the pairs visited: for each its point, then the number of each state's law.
     pub visited: Vec<u32>,
     /// Values closer than this count as tied.
@@ -33,9 +38,35 @@ pub struct Record {
     pub status: Status,
 }
 
+/// Some entries of a policy at one step. Each list goes entry after entry.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stretch {
+    /// The share in each state.
+    pub populations: Vec<f64>,
+    /// In the model's own terms. Under the average criterion they are relative.
+    pub values: Vec<f64>,
+    /// As [`Policy::choice`] gives them.
+    pub choices: Vec<f64>,
+}
+
 impl Policy {
+    /// What [`Self::population`] and [`Self::at_step`] give, for many entries at once.
+    pub fn stretch(&self, step: usize, entries: Range<usize>) -> Stretch {
+        let (Self { problem, plan, .. }, model) = (self, self.model());
+        let places = step * self.entries() + entries.start..step * self.entries() + entries.end;
+        let (populations, states) = (problem.populations(entries), model.states.count());
+        let mut choices = vec![0.0; populations.len() * model.actions.count()];
+        let rows =
+            populations.chunks_exact(states).zip(choices.chunks_exact_mut(states * model.actions.count()));
+        for ((shares, policy), &choice) in rows.zip(&plan.choices[places.clone()]) {
+            problem.policies.write_policy(shares, choice, policy);
+        }
+        let values = plan.values[places].iter().map(|&value| model.sense.apply(value)).collect();
+        Stretch { populations, values, choices }
+    }
+
     /// This policy as plain data.
-    pub fn record(&self) -> Record {
+    pub fn record(&self) -> Record<'_> {
         let Self { problem, plan, .. } = self;
         let mut options = problem.options.clone();
         options.grid.action_resolution = Some(problem.policies.action_resolution);
@@ -43,9 +74,9 @@ impl Policy {
             options,
             layout: self.layout(),
             laws: problem.policies.laws().to_vec(),
-            values: plan.values.iter().map(|&value| problem.model.sense.apply(value)).collect(),
-            gains: plan.gains.iter().map(|&gain| problem.model.sense.apply(gain)).collect(),
-            choices: plan.choices.clone(),
+            values: Cow::Borrowed(&plan.values),
+            gains: Cow::Borrowed(&plan.gains),
+            choices: Cow::Borrowed(&plan.choices),
             visited: problem.support.as_ref().map_or(Vec::new(), |support| support.pairs.clone()),
             tie: plan.tie,
             status: self.status(),
@@ -54,7 +85,7 @@ impl Policy {
 
     /// The policy that gave `record`, which is refused unless it fits `model`.
     pub fn restore(model: &Model, record: Record) -> Result<Self> {
-        let Record { options, layout, laws, mut values, mut gains, choices, visited, tie, status } = record;
+        let Record { options, layout, laws, values, gains, choices, visited, tie, status } = record;
         let Status { error_bound, converged, sweeps, learned } = status;
         // First, so that a wrong layout never builds a grid larger than the record.
         let points = match &layout {
@@ -72,7 +103,7 @@ impl Policy {
         require(choices.len() == values.len(), "choices", "there is not one for each value")?;
         let wanted = if model.criterion == Criterion::Average { values.len() } else { 0 };
         require(gains.len() == wanted, "gains", "they don't fit the model's criterion")?;
-        require(values.iter().chain(&gains).all(|value| value.is_finite()), "values", "some are not finite")?;
+        require(all_finite(&values) && all_finite(&gains), "values", "some are not finite")?;
         require(tie >= 0.0 && error_bound >= 0.0, "status", "the tie or the error bound is negative")?;
 
         let problem = Problem::on(model, &options, Some(layout))?;
@@ -86,7 +117,7 @@ impl Policy {
             && saved.iter().zip(known).all(|(saved, known)| (saved - known).abs() <= 1e-12);
         require(same, "laws", "they are not those that the model allows")?;
         require(choices_exist(&problem, &choices), "choices", "some name no policy")?;
-        values.iter_mut().chain(&mut gains).for_each(|value| *value = model.sense.apply(*value));
+        let (values, gains, choices) = (values.into_owned(), gains.into_owned(), choices.into_owned());
         let plan = Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned };
         Ok(Self { problem, ball, plan })
     }
@@ -96,15 +127,22 @@ fn require(holds: bool, key: &str, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(key, problem, "solve the model again")) }
 }
 
+// These two fold where they might stop early, so that they are vectorised.
+
+fn all_finite(values: &[f64]) -> bool {
+    values.par_chunks(1 << 16).all(|block| block.iter().fold(true, |all, value| all & value.is_finite()))
+}
+
 fn choices_exist(problem: &Problem, choices: &[u32]) -> bool {
-    const BLOCK: usize = 1024;
-    let (points, states) = (problem.states(), problem.model.states.count());
-    (0..points).step_by(BLOCK).all(|first| {
-        let populations = problem.populations(first..points.min(first + BLOCK));
-        let counts: Vec<_> = populations.chunks(states).map(|at| problem.policies.count_at(at)).collect();
+    const BLOCK: usize = 2048;
+    let (entries, states) = (problem.states(), problem.model.states.count());
+    (0..entries).into_par_iter().step_by(BLOCK).all(|first| {
+        let populations = problem.populations(first..entries.min(first + BLOCK));
+        let count = |shares| u32::try_from(problem.policies.count_at(shares)).unwrap_or(u32::MAX);
+        let counts: Vec<u32> = populations.chunks_exact(states).map(count).collect();
         let exist = |stage: &[u32]| {
-            stage[first..].iter().zip(&counts).all(|(&choice, &count)| (choice as usize) < count)
+            stage[first..].iter().zip(&counts).fold(true, |all, (choice, count)| all & (choice < count))
         };
-        choices.chunks(points).all(exist)
+        choices.chunks(entries).all(exist)
     })
 }

@@ -49,7 +49,7 @@ fn write(
     arguments: &Arguments,
     path: &Path,
     settings: &str,
-    fill: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>,
 ) -> Result<(), Failure> {
     if !arguments.force && path.is_file() {
         let mend = "name another file with --out, or replace it with --force";

@@ -114,12 +114,30 @@ fn a_policy_keeps_its_edits_and_its_bytes() {
 }
 
 #[test]
+fn a_large_policy_is_saved_and_listed_whole_and_checked_to_its_end() {
+    let desk = desk();
+    desk.text("solve repair.toml --set grid.resolution=9000 --set horizon=90 --out p.npz --table p.csv");
+    let policy = Saved::open(&desk.path("p.npz")).unwrap().policy;
+    let table = desk.read("p.csv");
+    assert_eq!(table.lines().count(), 1 + 90 * 9001);
+    for (row, line) in table.lines().skip(1).enumerate().step_by(97) {
+        let (step, entry) = (row / 9001, row % 9001);
+        let (value, choice) = policy.at_step(step, entry);
+        let expected = [&[step as f64][..], &policy.population(entry), &[value], &choice].concat();
+        assert_eq!(Vec::from_iter(line.split(',').map(super::number)), expected);
+    }
+    let mut bytes = fs::read(desk.path("p.npz")).unwrap();
+    bytes[90 * 9001 * 8] ^= 1;
+    assert!(complaint(&bytes).contains("`values` cannot be read (Invalid checksum)"));
+}
+
+#[test]
 fn a_policy_without_a_text_takes_its_model_from_the_caller() {
-    let Saved { policy, loaded } = Saved::read("even", Cursor::new(EVEN)).unwrap();
+    let Saved { policy, loaded } = Saved::read("even", &EVEN).unwrap();
     let mut bytes = Vec::new();
     write_policy(&mut bytes, &policy, None).unwrap();
     assert!(complaint(&bytes).contains("written as code"));
-    let open = |model| Archive::read(Cursor::new(&bytes)).unwrap().into_policy(model);
+    let open = |model| Archive::read(&bytes).unwrap().into_policy(model);
     assert_eq!(open(&loaded.model).unwrap().record(), policy.record());
     let mut other = loaded.model.clone();
     other.shock.law = vec![0.4, 0.6].into();
@@ -154,7 +172,7 @@ fn a_batch_decides_as_act_does_and_names_its_first_bad_row() {
 }
 
 fn complaint(bytes: &[u8]) -> String {
-    Saved::read("p.npz", Cursor::new(bytes)).err().expect("the file is refused").to_string()
+    Saved::read("p.npz", &bytes).err().expect("the file is refused").to_string()
 }
 
 /// `file` with the first `from` in one array replaced by as many bytes, under a sound checksum.
@@ -199,12 +217,14 @@ fn foreign_newer_and_inconsistent_files_are_refused() {
 
 #[test]
 fn no_cut_and_no_flipped_byte_gives_another_policy() {
-    let record = |bytes: &[u8]| Saved::read("", Cursor::new(bytes)).map(|saved| saved.policy.record());
-    let original = record(FITTED).unwrap();
+    let original = Saved::read("", &FITTED).unwrap().policy;
     for at in 0..FITTED.len() {
         assert!(complaint(&FITTED[..at]).contains("truncated"), "{at}");
         let mut flipped = FITTED.to_vec();
         flipped[at] ^= 0xff;
-        assert!(record(&flipped).ok().is_none_or(|record| record == original), "{at}");
+        assert!(
+            Saved::read("", &flipped).ok().is_none_or(|saved| saved.policy.record() == original.record()),
+            "{at}"
+        );
     }
 }

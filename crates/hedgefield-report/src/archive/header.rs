@@ -91,7 +91,7 @@ impl Header {
         values: Vec<f64>,
         gains: Vec<f64>,
         choices: Vec<u32>,
-    ) -> Result<Record, Fault> {
+    ) -> Result<Record<'static>, Fault> {
         let Self { tie, converged, sweeps, .. } = self;
         let axis = |GridAxis { part, rest, knots, visited }| Axis { part, rest, knots, visited };
         let layout = match self.grid {
@@ -102,6 +102,7 @@ impl Header {
         let error_bound = self.error_bound.unwrap_or(f64::INFINITY);
         let options = serde_json::from_value(self.options).map_err(damaged)?;
         let status = Status { error_bound, converged, sweeps, learned };
+        let (values, gains, choices) = (values.into(), gains.into(), choices.into());
         Ok(Record { options, layout, laws, values, gains, choices, visited: Vec::new(), tie, status })
     }
 }

@@ -1,6 +1,6 @@
 //! The saved policy of an ordinary MDP, with the MDP in compressed rows.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 
 use hedgefield::Learned;
 use hedgefield::mdp::{Labels, Mdp, MdpBuilder, MdpModel, MdpSolution, Transition};
@@ -8,7 +8,7 @@ use hedgefield::population::{Criterion, Sense};
 use serde::{Deserialize, Serialize};
 
 use super::header::{FORMAT, MDP, Run, VERSION, parse_as};
-use super::{Fault, MAX_TEXT, npz};
+use super::{Fault, Input, MAX_TEXT, npz};
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -78,7 +78,7 @@ pub fn write_mdp_policy(out: &mut dyn Write, model: &MdpModel, solution: &MdpSol
 }
 
 /// Reads what [`write_mdp_policy`] wrote. A population model's policy gives [`Fault::OtherKind`].
-pub fn read_mdp_policy(input: impl Read + Seek) -> Result<(MdpModel, MdpSolution), Fault> {
+pub fn read_mdp_policy(input: &dyn Input) -> Result<(MdpModel, MdpSolution), Fault> {
     let mut npz = npz::Reader::new(input)?;
     if !npz.has("header") {
         return Err(Fault::Foreign);
@@ -116,19 +116,20 @@ pub fn read_mdp_policy(input: impl Read + Seek) -> Result<(MdpModel, MdpSolution
     Ok((model, solution))
 }
 
-fn read_mdp(npz: &mut npz::Reader<impl Read + Seek>, states: usize, sense: Sense) -> Result<Mdp, Fault> {
+fn read_mdp(npz: &mut npz::Reader, states: usize, sense: Sense) -> Result<Mdp, Fault> {
     let pairs = npz.array::<u32, 2>("pairs", u64::MAX)?.1;
     let successors = npz.array::<u32, 1>("successors", u64::MAX)?.1;
     let probabilities = npz.array::<f64, 1>("probabilities", u64::MAX)?.1;
     let payoffs = npz.array::<f64, 1>("payoffs", u64::MAX)?.1;
+    let (mut builder, mut transitions) = (MdpBuilder::new(states, sense), Vec::new());
+    builder.reserve(pairs.len() / 3, successors.len());
     let all = successors.into_iter().zip(probabilities).zip(payoffs);
     let mut all = all.map(|((to, probability), payoff)| Transition { to, probability, payoff });
-    let mut builder = MdpBuilder::new(states, sense);
     for state in pairs.as_chunks::<3>().0.chunk_by(|a, b| a[0] == b[0]) {
         for &[_, action, count] in state {
-            builder
-                .action(action, &all.by_ref().take(count as usize).collect::<Vec<_>>())
-                .map_err(damaged)?;
+            transitions.clear();
+            transitions.extend(all.by_ref().take(count as usize));
+            builder.action(action, &transitions).map_err(damaged)?;
         }
         builder.end_state().map_err(damaged)?;
     }

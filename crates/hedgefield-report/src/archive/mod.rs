@@ -6,13 +6,16 @@ mod header;
 mod mdp;
 mod npz;
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 
+use hedgefield::population::Sense;
 use hedgefield::{Model, Policy, Record};
+use rayon::prelude::*;
 use serde_json::Value;
 
 use header::{Header, VERSION};
 pub use mdp::{read_mdp_policy, write_mdp_policy};
+pub use npz::Input;
 
 /// The most bytes in the header, and in the model's text.
 const MAX_TEXT: u64 = 8 << 20;
@@ -58,10 +61,11 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
         npz.array("model", &[text.len()], text.as_bytes())?;
     }
     npz.array("laws", &[laws.len() / actions, actions], &laws)?;
-    npz.array("values", &shape, &record.values)?;
+    let own_terms = |&reward: &f64| model.sense.apply(reward);
+    npz.mapped("values", &shape, &record.values, own_terms)?;
     npz.array("choices", &shape, &record.choices)?;
     if !record.gains.is_empty() {
-        npz.array("gains", &[policy.entries()], &record.gains)?;
+        npz.mapped("gains", &[policy.entries()], &record.gains, own_terms)?;
     }
     if !record.visited.is_empty() {
         let width = 1 + model.states.count();
@@ -76,12 +80,13 @@ pub struct Archive {
     /// The text of its model. Without one, the dynamics were code, which the caller must supply.
     pub model_text: Option<String>,
     outline: Value,
-    record: Record,
+    /// Its values and gains are still in the model's own terms.
+    record: Record<'static>,
 }
 
 impl Archive {
     /// Reads what [`write_policy`] wrote, in this release or an earlier one.
-    pub fn read(input: impl Read + Seek) -> Result<Self, Fault> {
+    pub fn read(input: &dyn Input) -> Result<Self, Fault> {
         let mut npz = npz::Reader::new(input)?;
         if !npz.has("header") {
             return Err(Fault::Foreign);
@@ -111,12 +116,20 @@ impl Archive {
     }
 
     /// The policy, given the model that it was made for. Different dynamics cannot be detected.
-    pub fn into_policy(self, model: &Model) -> Result<Policy, Fault> {
+    pub fn into_policy(mut self, model: &Model) -> Result<Policy, Fault> {
         let mut model = model.clone();
         // A law that came from a log is not in the model's text.
         if self.record.options.learn.as_ref().is_some_and(|learn| learn.estimate_law == Some(true)) {
             model.shock.law = serde_json::from_value(self.outline["shock_law"].clone())
                 .map_err(|_| Fault::Damaged("its estimated law is lost".into()))?;
+        }
+        if model.sense == Sense::Cost {
+            for values in [self.record.values.to_mut(), self.record.gains.to_mut()] {
+                values
+                    .par_iter_mut()
+                    .with_min_len(1 << 16)
+                    .for_each(|value| *value = Sense::Cost.apply(*value));
+            }
         }
         let policy =
             Policy::restore(&model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;

@@ -2,8 +2,12 @@
 //!
 //! No entry is larger than the file, so a wrong size in a header never leads to a large allocation.
 
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Write};
 
+use bytemuck::Pod;
+use crc32fast::Hasher;
+use positioned_io::{ReadAt, Size, SizeCursor};
+use rayon::prelude::*;
 use zip::result::ZipError;
 use zip::write::{SimpleFileOptions, StreamWriter};
 use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
@@ -13,26 +17,28 @@ use super::Fault;
 /// What opens an array, with version 1.0 of its format. Two bytes follow, for the length of its header.
 const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
 
-/// How many bytes are converted at a time.
-const BLOCK: usize = 1 << 16;
+/// How many bytes are moved at a time, so that they are still in the cache for their checksum.
+const BLOCK: usize = 1 << 18;
+
+/// A `File`, or bytes in memory: whatever several threads can read at once.
+pub trait Input: ReadAt + Size + Sync {}
+
+impl<T: ReadAt + Size + Sync> Input for T {}
 
 /// A type of array entry.
-pub(super) trait Element: Copy {
+pub(super) trait Element: Pod + Send {
     /// NumPy's name for it.
     const DTYPE: &str;
-    fn put(self, bytes: &mut [u8]);
-    fn get(bytes: &[u8]) -> Self;
+    /// From the machine's order of bytes to the file's, or back.
+    fn little_endian(self) -> Self;
 }
 
 macro_rules! elements {
     ($($type:ty = $dtype:literal),*) => {$(
         impl Element for $type {
             const DTYPE: &str = $dtype;
-            fn put(self, bytes: &mut [u8]) {
-                bytes.copy_from_slice(&self.to_le_bytes());
-            }
-            fn get(bytes: &[u8]) -> Self {
-                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
+            fn little_endian(self) -> Self {
+                Self::from_ne_bytes(self.to_le_bytes())
             }
         }
     )*};
@@ -52,23 +58,34 @@ impl<W: Write> Writer<W> {
     }
 
     pub fn array<T: Element>(&mut self, name: &str, shape: &[usize], entries: &[T]) -> io::Result<()> {
+        self.mapped(name, shape, entries, |&entry| entry)
+    }
+
+    /// An array with an entry for each item.
+    pub fn mapped<Item, T: Element>(
+        &mut self,
+        name: &str,
+        shape: &[usize],
+        items: &[Item],
+        entry: impl Fn(&Item) -> T,
+    ) -> io::Result<()> {
         // Nothing about the clock or the machine enters the file.
         let options = SimpleFileOptions::default()
             .compression_method(CompressionMethod::Stored)
             .last_modified_time(DateTime::default())
             .system(System::Unix)
-            .large_file(size_of_val(entries) >= 1 << 31);
+            .large_file(items.len() * size_of::<T>() >= 1 << 31);
         self.0.start_file(format!("{name}.npy"), options)?;
         let sides: String = shape.iter().map(|side| format!("{side},")).collect();
         let header = format!("{}{sides}), }}", opening::<T>());
         let length = (MAGIC.len() + 3 + header.len()).next_multiple_of(64) - MAGIC.len() - 2;
         let header = format!("{header:0$}\n", length - 1);
         self.0.write_all(&[MAGIC, &(length as u16).to_le_bytes(), header.as_bytes()].concat())?;
-        let mut buffer = vec![0; BLOCK];
-        entries.chunks(BLOCK / size_of::<T>()).try_for_each(|block| {
-            let bytes = &mut buffer[..size_of_val(block)];
-            block.iter().zip(bytes.chunks_exact_mut(size_of::<T>())).for_each(|(entry, to)| entry.put(to));
-            self.0.write_all(bytes)
+        let mut buffer = Vec::new();
+        items.chunks(BLOCK / size_of::<T>()).try_for_each(|block| {
+            buffer.clear();
+            buffer.extend(block.iter().map(|item| entry(item).little_endian()));
+            self.0.write_all(bytemuck::cast_slice(&buffer))
         })
     }
 
@@ -77,28 +94,29 @@ impl<W: Write> Writer<W> {
     }
 }
 
-pub(super) struct Reader<R> {
-    zip: ZipArchive<R>,
+pub(super) struct Reader<'a> {
+    input: &'a dyn Input,
+    zip: ZipArchive<BufReader<SizeCursor<&'a dyn Input>>>,
     bytes: u64,
 }
 
-impl<R: Read + Seek> Reader<R> {
-    pub fn new(mut input: R) -> Result<Self, Fault> {
-        let mut start = Vec::new();
-        input.by_ref().take(2).read_to_end(&mut start).map_err(Fault::Unreadable)?;
-        match &start[..] {
+impl<'a> Reader<'a> {
+    pub fn new(input: &'a dyn Input) -> Result<Self, Fault> {
+        let mut start = [0; 2];
+        let length = input.read_at(0, &mut start).map_err(Fault::Unreadable)?;
+        match &start[..length] {
             b"PK" => {}
             b"" | b"P" => return Err(Fault::Damaged("it is empty".into())),
             _ => return Err(Fault::Foreign),
         }
-        let bytes = input.seek(SeekFrom::End(0)).map_err(Fault::Unreadable)?;
-        let mut zip =
-            ZipArchive::new(input).map_err(|_| Fault::Damaged("its list of arrays is lost".into()))?;
+        let bytes = input.size().map_err(Fault::Unreadable)?.unwrap_or(0);
+        let mut zip = ZipArchive::new(BufReader::new(SizeCursor::new(input)))
+            .map_err(|_| Fault::Damaged("its list of arrays is lost".into()))?;
         let header = zip.index_for_name("header.npy").and_then(|index| zip.by_index_raw(index).ok());
         if header.is_some_and(|entry| entry.compression() != CompressionMethod::Stored) {
             return Err(Fault::Compressed);
         }
-        Ok(Self { zip, bytes })
+        Ok(Self { input, zip, bytes })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -130,22 +148,34 @@ impl<R: Read + Seek> Reader<R> {
         let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &side| bytes.checked_mul(side));
         let held = entry.size().checked_sub((lead.len() + header.len()) as u64);
         let bytes = bytes.filter(|&bytes| Some(bytes as u64) == held);
-        let mut left = bytes.ok_or_else(|| fault("does not have the size that its shape gives"))?;
+        let bytes = bytes.ok_or_else(|| fault("does not have the size that its shape gives"))?;
+        let start = entry.data_start().filter(|_| entry.compressed_size() == entry.size());
+        let start = start.ok_or_else(|| fault("is not as long as it claims"))?;
 
-        let (mut entries, mut buffer) = (Vec::new(), vec![0; BLOCK]);
-        entries.try_reserve_exact(left / size_of::<T>()).map_err(|error| Fault::Unreadable(error.into()))?;
-        while left > 0 {
-            let block = &mut buffer[..left.min(BLOCK)];
-            entry.read_exact(block).map_err(broken)?;
-            entries.extend(block.chunks_exact(size_of::<T>()).map(T::get));
-            left -= block.len();
+        let mut entries = bytemuck::try_zeroed_vec(bytes / size_of::<T>())
+            .map_err(|()| Fault::Unreadable(io::ErrorKind::OutOfMemory.into()))?;
+        let mut checksum = Hasher::new();
+        checksum.update(&lead);
+        checksum.update(&header);
+        let blocks = fill(self.input, start + (lead.len() + header.len()) as u64, &mut entries);
+        blocks.map_err(broken)?.iter().for_each(|block| checksum.combine(block));
+        if checksum.finalize() != entry.crc32() {
+            return Err(fault("cannot be read (Invalid checksum)"));
         }
-        // The checksum is compared on reaching the end.
-        match entry.read(&mut buffer).map_err(broken)? {
-            0 => Ok((shape, entries)),
-            _ => Err(fault("is longer than it claims")),
-        }
+        Ok((shape, entries))
     }
+}
+
+/// Reads entries straight into their place, on all threads, and returns each block's checksum.
+fn fill<T: Element>(input: &dyn Input, start: u64, entries: &mut [T]) -> io::Result<Vec<Hasher>> {
+    let read = |(place, block): (usize, &mut [T])| {
+        let (bytes, mut checksum) = (bytemuck::cast_slice_mut(block), Hasher::new());
+        input.read_exact_at(start + (place * BLOCK) as u64, bytes)?;
+        checksum.update(bytes);
+        block.iter_mut().for_each(|entry| *entry = entry.little_endian());
+        Ok(checksum)
+    };
+    entries.par_chunks_mut(BLOCK / size_of::<T>()).enumerate().map(read).collect()
 }
 
 fn shape<T: Element, const RANK: usize>(header: &[u8]) -> Option<[usize; RANK]> {

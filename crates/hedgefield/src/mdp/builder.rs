@@ -21,7 +21,6 @@ pub struct Transition {
 pub struct MdpBuilder {
     mdp: Mdp,
     states: usize,
-    entries: usize,
     last_action: Option<u32>,
 }
 
@@ -31,9 +30,25 @@ impl MdpBuilder {
         Self {
             mdp: Mdp { rows: Rows::new(1), own_rewards: Vec::new(), sense, evidence: None },
             states,
-            entries: 0,
             last_action: None,
         }
+    }
+
+    /// Makes room for so many more pairs and transitions.
+    pub fn reserve(&mut self, pairs: usize, transitions: usize) {
+        self.mdp.rows.reserve(pairs, transitions);
+    }
+
+    /// Takes another builder's states as its next ones, so that threads can each build some. Both have just
+    /// ended a state.
+    pub fn append(&mut self, later: Self) {
+        let (Mdp { rows, own_rewards, .. }, mut later) = (&mut self.mdp, later.mdp);
+        if !own_rewards.is_empty() || !later.own_rewards.is_empty() {
+            spell_out(rows, own_rewards);
+            spell_out(&later.rows, &mut later.own_rewards);
+            own_rewards.append(&mut later.own_rewards);
+        }
+        rows.append(&later.rows);
     }
 
     /// Adds an action to the current state. Probabilities within 1e-6 of summing to 1 are rescaled.
@@ -74,18 +89,12 @@ impl MdpBuilder {
         let possible = || transitions.iter().filter(|transition| transition.probability > 0.0);
         let first = possible().next().map_or(0.0, |transition| transition.payoff);
         let varies = possible().any(|transition| transition.payoff != first);
-        if varies && own_rewards.is_empty() {
-            own_rewards.reserve(self.entries);
-            (0..rows.pair_count()).for_each(|pair| {
-                own_rewards.extend(rows.entries(pair, 0).0.iter().map(|_| rows.reward(pair, 0)))
-            });
-        }
         if varies || !own_rewards.is_empty() {
+            spell_out(rows, own_rewards);
             own_rewards.extend(possible().map(|transition| sense.apply(transition.payoff)));
         }
         for transition in possible() {
             rows.push_entry(transition.to, transition.probability / sum);
-            self.entries += 1;
         }
         rows.end_shock(if varies { mean / sum } else { sense.apply(first) });
         rows.end_pair(action);
@@ -116,5 +125,14 @@ impl MdpBuilder {
             return Err(Error::invalid("transitions", problem, "give every state, and at least one"));
         }
         Ok(self.mdp)
+    }
+}
+
+/// Gives each entry its pair's reward, unless the entries have their own.
+fn spell_out(rows: &Rows, own_rewards: &mut Vec<f64>) {
+    if own_rewards.is_empty() {
+        for pair in 0..rows.pair_count() {
+            own_rewards.resize(rows.entry_range(pair, 0).end, rows.reward(pair, 0));
+        }
     }
 }

@@ -4,6 +4,8 @@
 //! m added to the logged rewards the best gain is at least the true one, and with m taken off at most. Here m is
 //! an empirical Bernstein bound, in which the log's own relative values stand in for h.
 
+use rayon::prelude::*;
+
 use super::{Mdp, MdpBuilder, MdpModel, Transition};
 use crate::average::{bernstein_margin, extremes};
 use crate::error::{Error, Result};
@@ -39,7 +41,10 @@ pub struct Evidence {
 impl Mdp {
     /// The MDP whose chances are the frequencies in some rows. Every state must have a row of its own.
     pub fn from_log(states: usize, sense: Sense, mut rows: Vec<Observed>, dead_ends: usize) -> Result<Self> {
-        rows.sort_unstable_by_key(|row| (row.from, row.action, row.to, row.payoff.to_bits()));
+        let pair = |row: &Observed| u64::from(row.from) << 32 | u64::from(row.action);
+        rows.par_sort_unstable_by_key(|row| {
+            (pair(row), u128::from(row.to) << 64 | u128::from(row.payoff.to_bits()))
+        });
         let (mut builder, mut visits) = (MdpBuilder::new(states, sense), Vec::new());
         for (state, rows) in rows.chunk_by(|a, b| a.from == b.from).enumerate() {
             if rows[0].from as usize != state || rows.iter().any(|row| !row.payoff.is_finite()) {

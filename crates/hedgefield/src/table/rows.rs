@@ -33,6 +33,15 @@ impl Rows {
         }
     }
 
+    /// Makes room for so many more pairs and entries.
+    pub fn reserve(&mut self, pairs: usize, entries: usize) {
+        self.choices.reserve(pairs);
+        self.rewards.reserve(pairs * self.shocks);
+        self.first_entry.reserve(pairs * self.shocks);
+        self.successors.reserve(entries);
+        self.weights.reserve(entries);
+    }
+
     pub fn push_entry(&mut self, successor: u32, weight: f64) {
         self.successors.push(successor);
         self.weights.push(weight);
