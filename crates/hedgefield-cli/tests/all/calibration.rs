@@ -70,11 +70,14 @@ fn doubt_is_named_with_its_mend() {
     let early = days().into_iter().filter(|((_, day), _)| *day <= 12);
     desk.write("early.csv", &table("date,rate", early, |((m, d), rate)| format!("{d}/{m}/2023,{rate}")));
     desk.write("typo.csv", &desk.read("rates.csv").replace("2023-02-01", "2023-02-31"));
+    desk.write("wide.csv", "when,place,low,high\n2023-01-01,North,NA,2\n2023-01-02,North,1,3\n");
     desk.write("bare.csv", "1.5\nNA\n2.5\n");
     for (line, expected) in [
         ("long.csv --column rate", "--where region=North"),
         ("long.csv --column rate --where region=Nort", "did you mean `North`?"),
-        ("long.csv", "--column NAME"),
+        ("long.csv", "add `--column rate`"),
+        ("wide.csv", "`--column NAME`, with one of low, high\n"),
+        ("wide.csv --column level", "use one of low, high\n"),
         ("rates.csv --column rat", "did you mean `rate`?"),
         ("early.csv", "--date-order day-first"),
         ("typo.csv", "line 33"),

@@ -100,6 +100,7 @@ fn a_log_may_be_saved_in_many_ways() {
     for text in [
         "\u{feff}Our records\r\n\r\nDate;NEAR;Far;policy.near.slow;Far Slow (%)\r\n2024-03-01;0;900;;0%\r\n\
          2024-02-29;900;0;1,0;\r\n2024-02-28;0;900;;100%\r\n2024-02-27;900;0;1;\r\n",
+        "date,near,far,near.slow,far.slow\n1 Mar 2024,0,1,0,0\n28/02/2024,0,1,0,1\n29/02/2024,1,0,1,0\n27/02/2024,1,0,1,0\n",
         "share.near,share.far,near.fast,far.fast\n1,0,0,1\n0,1,1,0\n1,0,0,1\n0,1,1,1\n1,0,,\n",
     ] {
         desk.write("past.csv", text);

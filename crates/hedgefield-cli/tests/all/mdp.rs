@@ -87,6 +87,47 @@ fn a_large_mdp_agrees_with_value_iteration_on_any_threads() {
 }
 
 #[test]
+fn names_quotes_and_own_rewards_hold_across_the_pieces_of_a_long_file() {
+    const STATES: usize = 9000;
+    // Only states in the middle have rewards that depend on the successor. One early note has a lone quote.
+    let state = |at: usize| {
+        let (swing, note) =
+            (usize::from((4000..4010).contains(&at)), if at == 3 { "5\" disk" } else { "\"a\nb\"" });
+        let note = if at < 6000 { note } else { "" };
+        format!(
+            "s{at},go,s{},0.5,{},{note}\ns{at},go,s{at},0.5,{},\n",
+            (at + 1) % STATES,
+            2 + swing,
+            2 - swing
+        )
+    };
+    let text = HEADER.replace('\n', ",note\n") + &String::from_iter((0..STATES).map(state));
+    let desk = Desk::new();
+    desk.write("m.csv", &text);
+    let edits = [hedgefield_model::Edit::Set("discount=0.5".into())];
+    let model = hedgefield_model::load_mdp(&desk.path("m.csv"), &edits).unwrap().model;
+    for at in 0..STATES {
+        let swing = f64::from((4000..4010).contains(&at));
+        let mut rows = Vec::from_iter(
+            model.mdp.actions(at).flat_map(|(_, rows)| rows.map(|row| (row.to as usize, row.payoff))),
+        );
+        rows.sort_by_key(|row| row.0 != at);
+        assert_eq!(rows, [(at, 2.0 - swing), ((at + 1) % STATES, 2.0 + swing)]);
+        assert_eq!(model.states.text(at), format!("s{at}"));
+    }
+    for (last, words) in [
+        (&b"s0,stop,s0,0.5,1"[..], "sum to 0.5"),
+        (b"s0,stop,z,1,1", "`z` has no"),
+        (b"s0,\xe9", "UTF-8"),
+        (b"s0,\0", "UTF-8"),
+    ] {
+        std::fs::write(desk.path("m.csv"), [text.as_bytes(), last].concat()).unwrap();
+        let (complaint, line) = (desk.refusal("check m.csv --set discount=0.5", 2), text.lines().count() + 1);
+        assert!(complaint.contains(&format!("m.csv:{line}")) && complaint.contains(words), "{complaint}");
+    }
+}
+
+#[test]
 fn a_prize_at_the_end_of_a_shuffled_corridor_takes_few_sweeps() {
     const LENGTH: usize = 5000;
     let label = |place: usize| place * 1237 % LENGTH;

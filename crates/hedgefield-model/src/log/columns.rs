@@ -46,13 +46,13 @@ fn action_names(state: &str, action: &str) -> [String; 2] {
 }
 
 /// Counts the cells of a line that name a state of the model, or an action in one.
-pub(super) fn scorer(model: &Model) -> impl Fn(&[String]) -> usize + use<> {
+pub(super) fn scorer(model: &Model) -> impl Fn(&[String], &[String]) -> usize + use<> {
     let (states, actions) = (&model.states.names, &model.actions.names);
     let policies =
         states.iter().flat_map(|state| actions.iter().flat_map(|action| action_names(state, action)));
     let names = states.iter().flat_map(|state| state_names(state)).chain(policies);
     let names: std::collections::HashSet<String> = names.map(|name| name.to_lowercase()).collect();
-    move |cells| cells.iter().filter(|cell| names.contains(&plain(cell).to_lowercase())).count()
+    move |cells, _| cells.iter().filter(|cell| names.contains(&plain(cell).to_lowercase())).count()
 }
 
 /// A header, and which of its columns have found their meaning.

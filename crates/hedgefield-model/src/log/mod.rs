@@ -47,16 +47,15 @@ impl Loaded {
             return refuse("a log of populations cannot teach the long-run average", mend);
         }
         let (path, estimates) = (document.file_at("learn.log", name), learn.estimate_law == Some(true));
-        let sheet = Sheet::open(&path, columns::scorer(model))?;
+        let sheet = Sheet::open(&path, usize::MAX, &columns::scorer(model))?;
         let (name, header_line) = (sheet.name.clone(), sheet.header_line);
         let columns = columns::find(&sheet, model).map_err(|fault| fault.in_file(&name))?;
         let mut rows = Vec::new();
         let add =
             |part: &mut Vec<Stamped>, row: &mut Row| read_row(row, &columns, model).map(|row| part.push(row));
-        sheet.read(add, |part| rows.extend(part))?;
+        sheet.read(Vec::with_capacity, add, |part| rows.extend(part))?;
         if rows.is_empty() {
-            let mend = "add one row for each step";
-            return Err(Fault::new(header_line, "there are no rows below the header", mend).in_file(&name));
+            return Err(Fault::no_rows(header_line, "step").in_file(&name));
         }
         let needs_order = estimates && rows.iter().all(|stamped| stamped.row.shock.is_empty());
         let rows = to_shares(&mut rows).and_then(|()| order::in_time(rows, needs_order));

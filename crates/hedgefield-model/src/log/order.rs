@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use hedgefield::history::LogRow;
 
+use crate::series::dates::{self, Doubt};
 use crate::sheet::Fault;
 
 /// A gap longer than this many usual ones hides a step. Months differ by less.
@@ -19,13 +20,16 @@ pub(super) struct Stamped {
 /// Episodes come as they first appear. Times that cannot be read leave the file's order, unless the order
 /// is `needed`.
 pub(super) fn in_time(rows: Vec<Stamped>, needed: bool) -> Result<Vec<LogRow>, Fault> {
-    let times: Option<Vec<f64>> = rows.iter().map(|row| moment(row.time.as_deref()?)).collect();
-    let unread =
-        rows.iter().find_map(|row| Some((row.row.line, row.time.as_ref().filter(|t| moment(t).is_none())?)));
-    if let Some((line, text)) = unread.filter(|_| needed) {
-        let mend = "write it as a number or like 2024-03-31, or remove the column if the rows are in order";
-        return Err(Fault::new(line, format!("`{text:.60}` is not clearly a step or a date"), mend));
-    }
+    let cells: Option<Vec<&str>> = rows.iter().map(|row| row.time.as_deref()).collect();
+    let times = match cells.as_deref().map(|cells| moments(cells).map_err(|at| (at, cells[at]))) {
+        Some(Err((at, text))) if needed => {
+            let problem = format!("`{text:.60}` is not clearly a step or a date");
+            let mend =
+                "write it as a number or like 2024-03-31, or remove the column if the rows are in order";
+            return Err(Fault::new(rows[at].row.line, problem, mend));
+        }
+        times => times.and_then(Result::ok),
+    };
     let mut episodes = episodes(&rows);
     if let Some(times) = times.as_ref().filter(|_| rows[0].episode.is_none()) {
         // With no episodes named, a count that starts again starts another.
@@ -66,18 +70,16 @@ fn episodes(rows: &[Stamped]) -> Vec<usize> {
     episodes
 }
 
-/// A number, or a date that starts with its year, in days. A time of day counts too.
-fn moment(text: &str) -> Option<f64> {
-    if let Ok(number) = text.parse::<f64>() {
-        return number.is_finite().then_some(number + 0.0);
+/// A column of numbers, or of dates as seconds from the first; or else the place of a cell in doubt.
+fn moments(cells: &[&str]) -> Result<Vec<f64>, usize> {
+    let number = |(at, cell): (usize, &&str)| {
+        cell.parse().ok().filter(|number: &f64| number.is_finite()).map(|number| number + 0.0).ok_or(at)
+    };
+    match dates::column(cells, None) {
+        Ok(dates) => Ok(dates.iter().map(|&date| (date - dates[0]).as_seconds_f64()).collect()),
+        Err(Doubt::Ambiguous(at)) => Err(at),
+        Err(Doubt::NoDate(undated)) => {
+            cells.iter().enumerate().map(number).collect::<Result<_, _>>().map_err(|at| at.max(undated))
+        }
     }
-    let parts =
-        text.trim_end_matches('Z').split(['-', '/', '.', ' ', 'T', ':']).map(|part| part.parse().ok());
-    let parts: Vec<u32> = parts.collect::<Option<_>>()?;
-    let [year @ 1000..=9999, month @ 1..=12, ref rest @ ..] = parts[..] else { return None };
-    // With years that start in March, the leap day comes last.
-    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
-    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
-    let units = [1.0, 24.0, 1440.0, 86400.0];
-    Some(f64::from(days) + rest.iter().zip(units).map(|(&part, unit)| f64::from(part) / unit).sum::<f64>())
 }

@@ -1,7 +1,10 @@
 //! Which column of a table is which.
 
+use std::path::Path;
+
 use hedgefield::population::Sense;
 
+use crate::Diagnostic;
 use crate::sheet::{Fault, Sheet};
 
 /// Each column's names, in lower case and without punctuation. The usual one is first.
@@ -46,8 +49,13 @@ fn plain(heading: &str) -> String {
 
 /// How many of the five columns a line names.
 pub(super) fn score(cells: &[String]) -> usize {
-    let cells: Vec<String> = cells.iter().map(|cell| plain(cell)).collect();
+    let words = cells.iter().filter(|cell| cell.contains(char::is_alphabetic));
+    let cells: Vec<String> = words.map(|cell| plain(cell)).collect();
     NAMES.iter().filter(|names| cells.iter().any(|cell| names.contains(&cell.as_str()))).count()
+}
+
+pub(super) fn open(path: &Path) -> Result<Sheet, Diagnostic> {
+    Sheet::open(path, NAMES.len(), &|cells, _| score(cells))
 }
 
 /// The table may be a log, with no probabilities, only if `logged`.

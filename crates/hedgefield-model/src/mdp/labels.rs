@@ -7,16 +7,59 @@ use std::collections::HashMap;
 
 use hedgefield::mdp::Labels;
 
+use super::columns::Columns;
+use crate::sheet::{Fault, Row};
+
 const NAMED: u32 = 1 << 31;
 
+/// The codes of a table's states, and of its actions.
+#[derive(Default)]
+pub(super) struct Coder {
+    pub states: Codes,
+    pub actions: Codes,
+}
+
+impl Coder {
+    /// A row's state, action and successor as codes, and its line.
+    #[inline(always)]
+    pub fn read(&mut self, row: &Row, columns: &Columns) -> Result<[u32; 4], Fault> {
+        let too_long = |_| Fault::new(row.line, "the file has too many lines", "use at most 2 billion");
+        Ok([
+            self.states.code(row, columns.from)?,
+            self.actions.code(row, columns.action)?,
+            self.states.code(row, columns.to)?,
+            i32::try_from(row.line).map_err(too_long)? as u32,
+        ])
+    }
+
+    /// Takes in another's names, if it has any, and returns what turns its codes of states and of actions
+    /// into this one's.
+    pub fn absorb(&mut self, other: Self) -> Option<[impl Fn(u32) -> u32 + use<>; 2]> {
+        let named = other.states.has_names() || other.actions.has_names();
+        named.then(|| [self.states.absorb(other.states), self.actions.absorb(other.actions)])
+    }
+}
+
 /// The labels seen so far that are not whole numbers.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Codes(HashMap<String, u32>);
 
 impl Codes {
-    #[inline]
-    pub fn code(&mut self, text: &str) -> u32 {
-        whole(text).unwrap_or_else(|| self.name(text))
+    #[inline(always)]
+    fn code(&mut self, row: &Row, column: usize) -> Result<u32, Fault> {
+        row.plain_whole(column).map_or_else(|| self.any_code(row, column), Ok)
+    }
+
+    #[inline(never)]
+    fn any_code(&mut self, row: &Row, column: usize) -> Result<u32, Fault> {
+        match row.text(column) {
+            "" => Err(row.refuse(column, "a label", "")),
+            text => Ok(whole(text).unwrap_or_else(|| self.name(text))),
+        }
+    }
+
+    pub fn has_names(&self) -> bool {
+        !self.0.is_empty()
     }
 
     fn name(&mut self, text: &str) -> u32 {
@@ -27,21 +70,20 @@ impl Codes {
         })
     }
 
-    /// Takes in another list, and returns what turns its codes into this one's.
-    pub fn absorb(&mut self, other: Self) -> impl Fn(u32) -> u32 + use<> {
-        let codes: Vec<u32> = other.into_names().iter().map(|name| self.name(name)).collect();
+    fn absorb(&mut self, other: Self) -> impl Fn(u32) -> u32 + use<> {
+        let codes: Vec<u32> = other.names().iter().map(|name| self.name(name)).collect();
         move |code| code.checked_sub(NAMED).map_or(code, |place| codes[place as usize])
     }
 
-    fn into_names(self) -> Vec<String> {
+    fn names(&self) -> Vec<String> {
         let mut names = vec![String::new(); self.0.len()];
-        self.0.into_iter().for_each(|(name, code)| names[(code - NAMED) as usize] = name);
+        self.0.iter().for_each(|(name, code)| names[(code - NAMED) as usize].clone_from(name));
         names
     }
 
     /// Numbers the labels that `used` has: by value if all are numbers, else by first appearance.
-    pub fn order(self, used: impl Iterator<Item = u32> + Clone) -> Order {
-        let names = self.into_names();
+    pub fn order(&self, used: impl Iterator<Item = u32> + Clone) -> Order {
+        let names = self.names();
         let (rows, largest) = used.clone().fold((0, 0), |(rows, largest), code| {
             (rows + 1, if code < NAMED { code.max(largest) } else { largest })
         });
@@ -74,8 +116,7 @@ impl Codes {
     }
 }
 
-/// `3`, or `3.0` and `3e0` as array libraries write it. With a leading zero, as in `011`, digits are a name.
-#[inline]
+/// `3`, or `3.0` and `3e+0` as array libraries write it. With a leading zero, as in `011`, digits are a name.
 fn whole(text: &str) -> Option<u32> {
     match text.as_bytes() {
         [b'0', b'0'..=b'9', ..] => None,
@@ -111,6 +152,21 @@ impl Order {
             None => self.small.get(code as usize).or_else(|| self.large.get(&code)),
         };
         index.copied().filter(|&index| index != UNUSED)
+    }
+
+    /// [`Self::index`], or a number beyond all labels.
+    #[inline]
+    pub fn number(&self, code: u32) -> u32 {
+        self.index(code).unwrap_or(UNUSED)
+    }
+
+    pub fn count(&self) -> usize {
+        self.codes.len()
+    }
+
+    /// The label with a number.
+    pub fn label(&self, number: u32) -> String {
+        self.text(self.codes[number as usize])
     }
 
     fn set(&mut self, code: u32, index: u32) {

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use hedgefield::mdp::{Labels, Mdp, Observed};
 use hedgefield::population::Sense;
+use rayon::prelude::*;
 
-use super::labels::Order;
-use super::transitions::{Entry, Part};
+use super::columns::Columns;
+use super::labels::{Coder, Codes, Order};
+use crate::Diagnostic;
 use crate::diagnostic::Problem;
-use crate::sheet::Fault;
+use crate::sheet::{Fault, Row, Sheet};
 
 /// More than one row, and more than this share of them, may not lead to states with no rows of their own.
 const DEAD_END_SHARE: f64 = 0.01;
@@ -16,26 +18,77 @@ const DEAD_END_SHARE: f64 = 0.01;
 /// A label is a slip if another spelling of it is so many times as common.
 const SLIP_RATIO: usize = 20;
 
+/// A row. Its labels are codes at first, and then numbers from 0.
+#[derive(Clone, Copy)]
+struct Entry {
+    from: u32,
+    action: u32,
+    to: u32,
+    line: u32,
+    payoff: f64,
+}
+
 /// The MDP, with the labels of its states and of its actions.
-pub(super) fn assemble(
-    Part { mut entries, states, actions }: Part,
-    sense: Sense,
-) -> Result<(Mdp, Labels, Labels), Fault> {
-    if let Some(&Entry { line, payoff, .. }) = entries.iter().find(|entry| !entry.payoff.is_finite()) {
-        let problem = format!("the {} is {payoff}", sense.word());
-        return Err(Fault::new(line.into(), problem, "use a finite number, or remove the row"));
+pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Labels), Diagnostic> {
+    let (name, header_line) = (sheet.name.clone(), sheet.header_line);
+    let (mut entries, mut coder) = (Vec::new(), Coder::default());
+    let add = |(entries, coder): &mut (Vec<Entry>, Coder), row: &mut Row| {
+        let ([from, action, to, line], payoff) = (coder.read(row, &columns)?, row.number(columns.payoff)?);
+        if !payoff.is_finite() {
+            let problem = format!("the {} is {payoff}", columns.sense.word());
+            return Err(Fault::new(row.line, problem, "use a finite number, or remove the row"));
+        }
+        entries.push(Entry { from, action, to, line, payoff });
+        Ok(())
+    };
+    let keep = |(mut part, own): (Vec<Entry>, Coder)| {
+        if let Some([state, action]) = coder.absorb(own) {
+            for entry in &mut part {
+                (entry.from, entry.action, entry.to) =
+                    (state(entry.from), action(entry.action), state(entry.to));
+            }
+        }
+        entries.append(&mut part);
+    };
+    sheet.read(|rows| (Vec::with_capacity(rows), Coder::default()), add, keep)?;
+    if entries.is_empty() {
+        return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }
-    let all = states.clone().order(entries.iter().flat_map(|entry| [entry.from, entry.to]));
-    let actions = actions.order(entries.iter().map(|entry| entry.action));
-    check_spelling(
-        &all,
-        entries.iter().flat_map(|entry| [(entry.from, entry.line), (entry.to, entry.line)]),
-    )?;
-    check_spelling(&actions, entries.iter().map(|entry| (entry.action, entry.line)))?;
-    let number = |code| all.index(code).unwrap_or(0) as usize;
-    let count = all.labels().count();
+    assemble(entries, coder, columns.sense).map_err(|fault| fault.in_file(&name))
+}
+
+fn assemble(mut entries: Vec<Entry>, coder: Coder, sense: Sense) -> Result<(Mdp, Labels, Labels), Fault> {
+    let ends = |entry: &Entry| [(entry.from, entry.line), (entry.to, entry.line)];
+    check_spelling(&coder.states, entries.iter().flat_map(ends))?;
+    check_spelling(&coder.actions, entries.iter().map(|entry| (entry.action, entry.line)))?;
+    let origins = |entries: &[Entry]| coder.states.order(entries.iter().map(|entry| entry.from));
+    let (mut states, actions) =
+        rayon::join(|| origins(&entries), || coder.actions.order(entries.iter().map(|entry| entry.action)));
+    let rows = entries.len();
+    if entries.par_iter().any(|entry| states.index(entry.to).is_none()) {
+        drop_dead_ends(
+            &coder.states.order(entries.iter().flat_map(|entry| [entry.from, entry.to])),
+            &mut entries,
+        )?;
+        states = origins(&entries);
+    }
+    entries.par_iter_mut().for_each(|entry| {
+        (entry.from, entry.to) = (states.number(entry.from), states.number(entry.to));
+        entry.action = actions.number(entry.action);
+    });
+    let (line, dead_ends) = (entries[0].line, rows - entries.len());
+    let observed = |Entry { from, action, to, payoff, .. }| Observed { from, action, to, payoff };
+    let mdp = Mdp::from_log(states.count(), sense, entries.into_iter().map(observed).collect(), dead_ends)
+        .map_err(Problem::from)
+        .map_err(|Problem { problem, mend, .. }| Fault::new(line.into(), problem, mend))?;
+    Ok((mdp, states.labels(), actions.labels()))
+}
+
+/// Leaves out the rows that lead to states from which the log does not go on, unless there are too many.
+fn drop_dead_ends(all: &Order, entries: &mut Vec<Entry>) -> Result<(), Fault> {
+    let (number, count) = (|code| all.number(code) as usize, all.count());
     let (mut leaving, mut arriving) = (vec![0_usize; count], vec![Vec::new(); count]);
-    for entry in &entries {
+    for entry in &*entries {
         leaving[number(entry.from)] += 1;
         arriving[number(entry.to)].push(number(entry.from));
     }
@@ -59,22 +112,16 @@ pub(super) fn assemble(
         let mend = "log more steps; to make a state final, add a row that leads from it to itself";
         return Err(Fault::new(stray[0].line.into(), problem, mend));
     }
-
-    let states = states.order(entries.iter().map(|entry| entry.from));
-    let observed = entries.iter().filter_map(|entry| {
-        let (from, to) = (states.index(entry.from)?, states.index(entry.to)?);
-        Some(Observed { from, action: actions.index(entry.action)?, to, payoff: entry.payoff })
-    });
-    let labels = states.labels();
-    let mdp = Mdp::from_log(labels.count(), sense, observed.collect(), rows - entries.len())
-        .map_err(Problem::from)
-        .map_err(|Problem { problem, mend, .. }| Fault::new(entries[0].line.into(), problem, mend))?;
-    Ok((mdp, labels, actions.labels()))
+    Ok(())
 }
 
 /// Refuses a rare label that differs from a common one only in case, width or a full stop. No sum of
 /// probabilities would give it away, and it would pass for a state or an action of its own.
-fn check_spelling(order: &Order, uses: impl Iterator<Item = (u32, u32)>) -> Result<(), Fault> {
+fn check_spelling(codes: &Codes, uses: impl Iterator<Item = (u32, u32)> + Clone) -> Result<(), Fault> {
+    if !codes.has_names() {
+        return Ok(());
+    }
+    let order = codes.order(uses.clone().map(|(code, _)| code));
     let labels = order.labels();
     // For each label, its uses and its first line.
     let mut seen = vec![(0, u32::MAX); labels.count()];

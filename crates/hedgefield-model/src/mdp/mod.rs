@@ -15,7 +15,6 @@ use hedgefield::options::Schedule;
 
 use crate::diagnostic::Problem;
 use crate::document::Document;
-use crate::sheet::Sheet;
 use crate::{Diagnostic, Edit};
 use settings::Settings;
 
@@ -35,10 +34,7 @@ pub fn is_mdp_file(path: &Path) -> bool {
         Some("csv" | "tsv") => true,
         Some("toml") => false,
         // A pipe can be read only once.
-        _ => {
-            path.is_file()
-                && Sheet::open(path, columns::score).is_ok_and(|sheet| columns::score(&sheet.header) >= 4)
-        }
+        _ => path.is_file() && columns::open(path).is_ok_and(|sheet| columns::score(&sheet.header) >= 4),
     }
 }
 
@@ -46,13 +42,15 @@ pub fn is_mdp_file(path: &Path) -> bool {
 ///
 /// Under `learn.schedule = "log"`, a table with no probabilities is a log of transitions.
 pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
-    let sheet = Sheet::open(path, columns::score)?;
+    let sheet = columns::open(path)?;
     let logged =
         Settings::read(&sheet.name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
     let columns = columns::find(&sheet, logged).map_err(|fault| fault.in_file(&sheet.name))?;
     let name = sheet.name.clone();
-    let table =
-        || transitions::read(sheet, columns).map(|(mdp, states, actions)| (mdp.into(), states, actions));
+    let table = || {
+        let read = if columns.probability.is_some() { transitions::read } else { log::read };
+        read(sheet, columns).map(|(mdp, states, actions)| (mdp.into(), states, actions))
+    };
     configure_mdp(&name, edits, table)
 }
 

@@ -1,138 +1,214 @@
 //! From a table's rows, in any order, to an [`Mdp`]. The builder checks the numbers; here its errors get a line.
 
-use hedgefield::Error;
+use std::ops::Range;
+
 use hedgefield::mdp::{Labels, Mdp, MdpBuilder, Transition};
 use hedgefield::population::Sense;
+use hedgefield::{Error, relay};
 use rayon::prelude::*;
 
 use super::columns::Columns;
-use super::labels::Codes;
+use super::labels::{Coder, Order};
 use crate::Diagnostic;
 use crate::sheet::{Fault, Row, Sheet};
 
-/// A row. Its labels are codes at first, and then numbers from 0.
+/// About how many rows one thread builds at a time.
+const BLOCK: usize = 1 << 12;
+
+/// A row without its pair. It is packed, since fresh memory is much of the cost of loading.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub from: u32,
-    pub action: u32,
-    pub to: u32,
-    pub line: u32,
+#[repr(Rust, packed(4))]
+struct Outcome {
+    to: u32,
     probability: f64,
-    pub payoff: f64,
+    payoff: f64,
 }
 
+/// Adjacent lines about one pair. Its labels are codes at first, and then numbers from 0.
+struct Run {
+    from: u32,
+    action: u32,
+    line: u32,
+    /// Where its outcomes are.
+    part: u32,
+    places: Range<u32>,
+}
+
+/// The rows in one piece of the file.
 #[derive(Default)]
-pub(super) struct Part {
-    pub entries: Vec<Entry>,
-    pub states: Codes,
-    pub actions: Codes,
+struct Part {
+    runs: Vec<Run>,
+    outcomes: Vec<Outcome>,
+    coder: Coder,
+    /// The latest payoff and its text. A pair's rows mostly repeat it, and comparing is quicker than parsing.
+    payoff: Option<f64>,
+    spelling: String,
 }
 
 impl Part {
-    #[inline]
-    fn add(&mut self, row: &mut Row, columns: Columns) -> Result<(), Fault> {
-        let code = |codes: &mut Codes, column| match row.text(column) {
-            "" => Err(row.refuse(column, "a label", "")),
-            text => Ok(codes.code(text)),
+    #[inline(always)]
+    fn add(&mut self, row: &mut Row, columns: &Columns) -> Result<(), Fault> {
+        let [from, action, to, line] = self.coder.read(row, columns)?;
+        let probability = columns.probability.map_or(Ok(1.0), |column| row.number(column))?;
+        let place = self.outcomes.len() as u32;
+        let payoff = match self.payoff {
+            Some(payoff) if row.text(columns.payoff) == self.spelling => payoff,
+            _ => {
+                row.text(columns.payoff).clone_into(&mut self.spelling);
+                *self.payoff.insert(row.number(columns.payoff)?)
+            }
         };
-        let too_long = |_| Fault::new(row.line, "the file has too many lines", "use at most 2 billion");
-        self.entries.push(Entry {
-            from: code(&mut self.states, columns.from)?,
-            action: code(&mut self.actions, columns.action)?,
-            to: code(&mut self.states, columns.to)?,
-            line: i32::try_from(row.line).map_err(too_long)? as u32,
-            probability: columns.probability.map_or(Ok(1.0), |column| row.number(column))?,
-            payoff: row.number(columns.payoff)?,
-        });
+        self.outcomes.push(Outcome { to, probability, payoff });
+        match self.runs.last_mut() {
+            Some(run)
+                if (run.from, run.action, run.line + place - run.places.start) == (from, action, line) =>
+            {
+                run.places.end += 1;
+            }
+            _ => self.runs.push(Run { from, action, line, part: 0, places: place..place + 1 }),
+        }
         Ok(())
-    }
-
-    fn append(&mut self, later: Self) {
-        let (state, action) = (self.states.absorb(later.states), self.actions.absorb(later.actions));
-        let recoded = |old: Entry| Entry {
-            from: state(old.from),
-            action: action(old.action),
-            to: state(old.to),
-            ..old
-        };
-        self.entries.extend(later.entries.into_iter().map(recoded));
     }
 }
 
 /// The MDP, with the labels of its states and of its actions.
 pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Labels), Diagnostic> {
-    let (name, header_line, mut all) = (sheet.name.clone(), sheet.header_line, Part::default());
-    sheet.read(|part: &mut Part, row| part.add(row, columns), |part| all.append(part))?;
-    if all.entries.is_empty() {
-        let mend = "add one row for each transition";
-        return Err(Fault::new(header_line, "there are no rows below the header", mend).in_file(&name));
-    }
-    let assemble = if columns.probability.is_some() { assemble } else { super::log::assemble };
-    assemble(all, columns.sense).map_err(|fault| fault.in_file(&name))
-}
-
-fn assemble(
-    Part { mut entries, states, actions }: Part,
-    sense: Sense,
-) -> Result<(Mdp, Labels, Labels), Fault> {
-    let (states, actions) = rayon::join(
-        || states.order(entries.iter().map(|entry| entry.from)),
-        || actions.order(entries.iter().map(|entry| entry.action)),
-    );
-    let stray = entries.par_iter_mut().find_map_first(|entry| {
-        let numbers = (states.index(entry.from), actions.index(entry.action), states.index(entry.to));
-        let (Some(from), Some(action), Some(to)) = numbers else { return Some(*entry) };
-        *entry = Entry { from, action, to, ..*entry };
-        None
-    });
-    if let Some(Entry { to, line, .. }) = stray {
-        let problem = format!("the successor `{}` has no action of its own", states.text(to));
-        let mend = "add a row for it; to make it final, let it lead to itself with probability 1";
-        return Err(Fault::new(line.into(), problem, mend));
-    }
-    let (states, actions) = (states.labels(), actions.labels());
-    let pair = |entry: &Entry| u64::from(entry.from) << 32 | u64::from(entry.action);
-    if !entries.is_sorted_by_key(pair) {
-        entries.par_sort_unstable_by_key(pair);
-    }
-
-    let (mut builder, mut transitions) = (MdpBuilder::new(states.count(), sense), Vec::new());
-    for state in entries.chunk_by_mut(|a, b| a.from == b.from) {
-        let subject = |entry: Entry| format!("state `{}`", states.text(entry.from as usize));
-        for rows in state.chunk_by_mut(|a, b| a.action == b.action) {
-            // One order for any order of the rows, so that sums round alike.
-            rows.sort_unstable_by_key(|row| {
-                (row.to, row.payoff.to_bits(), row.probability.to_bits(), row.line)
-            });
-            transitions.clear();
-            transitions.extend(rows.iter().map(|&Entry { to, probability, payoff, .. }| Transition {
-                to,
-                probability,
-                payoff,
-            }));
-            builder.action(rows[0].action, &transitions).map_err(|error| {
-                let action = actions.text(rows[0].action as usize);
-                locate(error, &format!("{}, action `{action}`", subject(rows[0])), rows)
-            })?;
+    let (name, header_line) = (sheet.name.clone(), sheet.header_line);
+    let (mut runs, mut outcomes, mut coder) = (Vec::new(), Vec::new(), Coder::default());
+    let start = |rows| Part { outcomes: Vec::with_capacity(rows), ..Part::default() };
+    let keep = |mut part: Part| {
+        if let Some([state, action]) = coder.absorb(part.coder) {
+            part.runs
+                .iter_mut()
+                .for_each(|run| (run.from, run.action) = (state(run.from), action(run.action)));
+            part.outcomes.iter_mut().for_each(|outcome| outcome.to = state(outcome.to));
         }
-        builder.end_state().map_err(|error| locate(error, &subject(state[0]), state))?;
+        runs.extend(part.runs.into_iter().map(|run| Run { part: outcomes.len() as u32, ..run }));
+        // A piece that is mostly blank lines must not hold on to room for them.
+        part.outcomes.shrink_to(2 * part.outcomes.len());
+        outcomes.push(part.outcomes);
+    };
+    sheet.read(start, |part, row| part.add(row, &columns), keep)?;
+    if runs.is_empty() {
+        return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }
-    let mdp = builder.finish().map_err(|error| locate(error, "the table", &entries))?;
-    Ok((mdp, states, actions))
+    let (states, actions) = rayon::join(
+        || coder.states.order(runs.iter().map(|run| run.from)),
+        || coder.actions.order(runs.iter().map(|run| run.action)),
+    );
+    runs.par_iter_mut().with_min_len(BLOCK).for_each(|run| {
+        (run.from, run.action) = (states.number(run.from), actions.number(run.action));
+    });
+    let pair = |run: &Run| u64::from(run.from) << 32 | u64::from(run.action);
+    if !runs.is_sorted_by_key(pair) {
+        runs.par_sort_unstable_by_key(pair);
+    }
+    let table = Table { runs, outcomes, states, actions, sense: columns.sense };
+    let mdp = table.build().map_err(|fault| table.stray().unwrap_or(fault).in_file(&name))?;
+    Ok((mdp, table.states.labels(), table.actions.labels()))
 }
 
-/// Gives a builder's error about some rows the line of the one that it names, or else of them all.
-fn locate(error: Error, subject: &str, rows: &[Entry]) -> Fault {
-    const MOST_LISTED: usize = 8;
-    let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
-    let named = key.split('.').nth(3).and_then(|index| rows.get(index.parse::<usize>().ok()?));
-    let mut lines: Vec<u32> = named.map_or(rows, std::slice::from_ref).iter().map(|row| row.line).collect();
-    lines.sort_unstable();
-    let listed = lines.iter().take(MOST_LISTED).map(u32::to_string).collect::<Vec<_>>().join(", ");
-    let all = match lines.len() {
-        1 => String::new(),
-        2..=MOST_LISTED => format!(" (lines {listed})"),
-        _ => format!(" (lines {listed}, ...)"),
-    };
-    Fault::new(lines[0].into(), format!("{subject}: {problem}{all}"), mend)
+/// Every row, with the runs in the order of their pairs.
+struct Table {
+    runs: Vec<Run>,
+    outcomes: Vec<Vec<Outcome>>,
+    states: Order,
+    actions: Order,
+    sense: Sense,
+}
+
+/// One order for any order of the rows, so that sums round alike.
+fn rank(transition: &Transition) -> (u32, u64, u64) {
+    (transition.to, transition.payoff.to_bits(), transition.probability.to_bits())
+}
+
+impl Table {
+    fn outcomes(&self, run: &Run) -> &[Outcome] {
+        &self.outcomes[run.part as usize][run.places.start as usize..run.places.end as usize]
+    }
+
+    fn transition(&self, &Outcome { to, probability, payoff }: &Outcome) -> Transition {
+        Transition { to: self.states.number(to), probability, payoff }
+    }
+
+    /// Each row of some runs, with its line.
+    fn rows<'a>(&'a self, runs: &'a [Run]) -> impl Iterator<Item = (&'a Outcome, u32)> {
+        runs.iter().flat_map(|run| self.outcomes(run).iter().zip(run.line..))
+    }
+
+    fn builder(&self, pairs: usize, transitions: usize) -> MdpBuilder {
+        let mut builder = MdpBuilder::new(self.states.count(), self.sense);
+        builder.reserve(pairs, transitions);
+        builder
+    }
+
+    fn build(&self) -> Result<Mdp, Fault> {
+        let (rows, mut rest) = (self.outcomes.iter().map(Vec::len).sum::<usize>(), &self.runs[..]);
+        let least = (BLOCK * rest.len()).div_ceil(rows);
+        let blocks = std::iter::from_fn(|| {
+            let last = rest[..least.min(rest.len())].last()?.from;
+            rest.split_off(..rest.partition_point(|run| run.from <= last))
+        });
+        let pairs = self.states.count().saturating_mul(self.actions.count()).min(self.runs.len());
+        let mut all = self.builder(pairs, rows);
+        let keep = |part| {
+            all.append(part);
+            Ok(())
+        };
+        relay(blocks, |block| self.build_states(block), keep)?;
+        all.finish().map_err(|error| self.locate(error, "the table", &self.runs))
+    }
+
+    /// Builds some whole states.
+    fn build_states(&self, runs: &[Run]) -> Result<MdpBuilder, Fault> {
+        let mut builder = self.builder(runs.len(), runs.iter().map(|run| run.places.len()).sum());
+        let mut transitions = Vec::new();
+        for state in runs.chunk_by(|a, b| a.from == b.from) {
+            let subject = || format!("state `{}`", self.states.label(state[0].from));
+            for pair in state.chunk_by(|a, b| a.action == b.action) {
+                transitions.clear();
+                for run in pair {
+                    transitions.extend(self.outcomes(run).iter().map(|outcome| self.transition(outcome)));
+                }
+                if !transitions.is_sorted_by(|a, b| a.to < b.to) {
+                    transitions.sort_unstable_by_key(rank);
+                }
+                builder.action(pair[0].action, &transitions).map_err(|error| {
+                    let action = self.actions.label(pair[0].action);
+                    self.locate(error, &format!("{}, action `{action}`", subject()), pair)
+                })?;
+            }
+            builder.end_state().map_err(|error| self.locate(error, &subject(), state))?;
+        }
+        Ok(builder)
+    }
+
+    /// The first row that leads to no state. The builder refuses it too, but cannot name it.
+    fn stray(&self) -> Option<Fault> {
+        let strays = self.rows(&self.runs).filter(|(outcome, _)| self.states.index(outcome.to).is_none());
+        let (outcome, line) = strays.min_by_key(|&(_, line)| line)?;
+        let problem = format!("the successor `{}` has no action of its own", self.states.text(outcome.to));
+        let mend = "add a row for it; to make it final, let it lead to itself with probability 1";
+        Some(Fault::new(line.into(), problem, mend))
+    }
+
+    /// Gives a builder's error about some rows the line of the one that it names, or else of them all.
+    fn locate(&self, error: Error, subject: &str, runs: &[Run]) -> Fault {
+        const MOST_LISTED: usize = 8;
+        let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
+        let mut rows =
+            Vec::from_iter(self.rows(runs).map(|(outcome, line)| (rank(&self.transition(outcome)), line)));
+        rows.sort_unstable();
+        let named = key.split('.').nth(3).and_then(|index| rows.get(index.parse::<usize>().ok()?));
+        let mut lines: Vec<u32> =
+            named.map_or(&rows[..], std::slice::from_ref).iter().map(|row| row.1).collect();
+        lines.sort_unstable();
+        let listed = lines.iter().take(MOST_LISTED).map(u32::to_string).collect::<Vec<_>>().join(", ");
+        let all = match lines.len() {
+            1 => String::new(),
+            2..=MOST_LISTED => format!(" (lines {listed})"),
+            _ => format!(" (lines {listed}, ...)"),
+        };
+        Fault::new(lines[0].into(), format!("{subject}: {problem}{all}"), mend)
+    }
 }

@@ -5,8 +5,31 @@ use chrono::{Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, We
 
 use super::options::{DateOrder, Period};
 
+/// Why a column cannot be read as dates, with the place of the cell that shows it.
+pub(crate) enum Doubt {
+    /// Every cell is a date with the day first and with the month first, and this one differs.
+    Ambiguous(usize),
+    NoDate(usize),
+}
+
+/// The dates in a column. Unless the order of day and month is `given`, the cells must settle it.
+pub(crate) fn column(cells: &[&str], given: Option<DateOrder>) -> Result<Vec<NaiveDateTime>, Doubt> {
+    let read = |order| {
+        let dates = cells.iter().enumerate().map(|(at, cell)| parse(cell, given.unwrap_or(order)).ok_or(at));
+        dates.collect::<Result<Vec<_>, usize>>()
+    };
+    match rayon::join(|| read(DateOrder::DayFirst), || read(DateOrder::MonthFirst)) {
+        (Ok(one), Ok(other)) => match one.iter().zip(&other).position(|(a, b)| a != b) {
+            Some(at) => Err(Doubt::Ambiguous(at)),
+            None => Ok(one),
+        },
+        (Ok(dates), _) | (_, Ok(dates)) => Ok(dates),
+        (Err(one), Err(other)) => Err(Doubt::NoDate(one.max(other))),
+    }
+}
+
 /// A date, with `order` for those that leave it open. Points go with the day first.
-pub(super) fn parse(text: &str, order: DateOrder) -> Option<NaiveDateTime> {
+fn parse(text: &str, order: DateOrder) -> Option<NaiveDateTime> {
     let Some(colon) = text.find(':') else { return Some(day(text, order)?.into()) };
     let date = text[..colon].trim_end_matches(|letter: char| letter.is_ascii_digit());
     let clock = text[date.len()..].trim_end_matches("UTC").trim_end_matches(['Z', ' ']);

@@ -1,6 +1,6 @@
 //! A shock fitted to a series: from a file's column to its history, in the model's units, and on to a law.
 
-mod dates;
+pub(crate) mod dates;
 mod options;
 mod order;
 pub(crate) mod section;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::NaiveDateTime;
 
-use super::dates;
+use super::dates::{self, Doubt};
 use super::options::{DateOrder, ShockData};
 use super::table::{Observation, Table, find};
 use crate::sheet::Fault;
@@ -99,25 +99,15 @@ impl Table {
     }
 
     fn dates(&self, column: usize, given: Option<DateOrder>) -> Result<Vec<Moment>, Fault> {
-        let read = |order| -> Result<Vec<_>, &Observation> {
-            self.rows
-                .iter()
-                .map(|row| dates::parse(&row.cells[column], order).map(Moment::Date).ok_or(row))
-                .collect()
-        };
-        match [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| read(given.unwrap_or(order))) {
-            [Ok(one), Ok(other)] => {
-                let Some(at) = one.iter().zip(&other).position(|(a, b)| a != b) else { return Ok(one) };
-                let row = &self.rows[at];
-                let problem =
-                    format!("`{}` is ambiguous: the day or the month may come first", row.cells[column]);
+        let cells = Vec::from_iter(self.rows.iter().map(|row| &*row.cells[column]));
+        match dates::column(&cells, given) {
+            Ok(dates) => Ok(dates.into_iter().map(Moment::Date).collect()),
+            Err(Doubt::NoDate(at)) => Err(self.undated(&self.rows[at], column)),
+            Err(Doubt::Ambiguous(at)) => {
+                let problem = format!("`{}` is ambiguous: the day or the month may come first", cells[at]);
                 let [day, month] =
                     ["day-first", "month-first"].map(|way| self.spelling.option("date_order", way));
-                Err(Fault::new(row.line, problem, format!("add {day} or {month}")))
-            }
-            [Ok(dates), _] | [_, Ok(dates)] => Ok(dates),
-            [Err(one), Err(other)] => {
-                Err(self.undated(if one.line > other.line { one } else { other }, column))
+                Err(Fault::new(self.rows[at].line, problem, format!("add {day} or {month}")))
             }
         }
     }

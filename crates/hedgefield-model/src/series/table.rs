@@ -49,6 +49,9 @@ fn same(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b)) || matches!((a.parse::<f64>(), b.parse::<f64>()), (Ok(a), Ok(b)) if a == b)
 }
 
+/// The highest [`score`].
+const PERFECT: usize = 14;
+
 /// How much a line looks like a header, given the row below it.
 fn score(cells: &[String], below: &[String], column: Option<&str>) -> usize {
     let is_data = |cell: &String| is_number(cell) || is_date(cell);
@@ -68,9 +71,13 @@ pub(super) fn find(header: &[String], line: u64, name: &str) -> Result<usize, Fa
     let exact = among(&|heading| heading == name);
     match if exact.is_empty() { among(&|heading| same(heading, name)) } else { exact }[..] {
         [column] => Ok(column),
-        [] => Err(Fault::new(line, format!("there is no column `{name}`"), suggest(name, header))),
+        [] => Err(no_column(line, name, header)),
         _ => Err(Fault::new(line, format!("two columns are called `{name}`"), "rename one of them")),
     }
+}
+
+fn no_column(line: u64, name: &str, known: &[String]) -> Fault {
+    Fault::new(line, format!("there is no column `{name}`"), suggest(name, known))
 }
 
 fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelling) -> Result<usize, Fault> {
@@ -82,14 +89,32 @@ fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelling) -> Resu
             "add a line that names the columns",
         ));
     } else if let Some(name) = &options.column {
+        if !header.iter().any(|heading| same(heading, name)) {
+            return Err(no_column(*header_line, name, &candidates(sheet)));
+        }
         return find(header, *header_line, name);
     }
     let others = (0..header.len()).filter(|&at| !header[at].is_empty() && time_rank(&header[at]).is_none());
     if let [column] = others.collect::<Vec<_>>()[..] {
         return Ok(column);
     }
-    let mend = format!("add {}, with one of {}", spelling.option("column", "NAME"), header.join(", "));
+    let mend = match &candidates(sheet)[..] {
+        [only] => format!("add {}", spelling.option("column", only)),
+        all => format!("add {}, with one of {}", spelling.option("column", "NAME"), all.join(", ")),
+    };
     Err(Fault::new(*header_line, "it is not clear which column holds the series", mend))
+}
+
+/// The headings of the columns that, by the first rows, may hold a series. If none does, all of them.
+fn candidates(sheet: &Sheet) -> Vec<String> {
+    let (sample, header) = (sheet.sample(), &sheet.header);
+    let numeric = |column: usize| {
+        let mut cells = sample.iter().filter_map(|row| row.get(column)).filter(|cell| !is_missing(cell));
+        cells.clone().next().is_none() || cells.any(|cell| is_number(cell.trim_start_matches('\u{2212}')))
+    };
+    let fits = |&at: &usize| !header[at].is_empty() && time_rank(&header[at]).is_none() && numeric(at);
+    let names = Vec::from_iter((0..header.len()).filter(fits).map(|at| header[at].clone()));
+    if names.is_empty() { header.clone() } else { names }
 }
 
 /// The rows that pass the filters, and what each filter's column held in the others.
@@ -101,7 +126,8 @@ struct Part {
 
 impl Table {
     pub fn read(path: &Path, options: &ShockData, spelling: Spelling) -> Result<Self, Diagnostic> {
-        let sheet = Sheet::open_above(path, |cells, below| score(cells, below, options.column.as_deref()))?;
+        let sheet =
+            Sheet::open(path, PERFECT, &|cells, below| score(cells, below, options.column.as_deref()))?;
         let (name, header, header_line) = (sheet.name.clone(), sheet.header.clone(), sheet.header_line);
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             let problem = format!("the file is larger than {} MiB", MAX_BYTES >> 20);
@@ -128,10 +154,14 @@ impl Table {
             Ok(())
         };
         let mut all = Part::default();
-        sheet.read(add, |part| {
-            all.rows.extend(part.rows);
-            all.refused.extend(part.refused);
-        })?;
+        sheet.read(
+            |_| Part::default(),
+            add,
+            |part| {
+                all.rows.extend(part.rows);
+                all.refused.extend(part.refused);
+            },
+        )?;
         if let (true, Some(&(furthest, _))) = (all.rows.is_empty(), all.refused.last()) {
             let (column, cell) = &filters[furthest];
             let held = all.refused.iter().filter(|(failed, _)| *failed == furthest).map(|(_, cell)| cell);

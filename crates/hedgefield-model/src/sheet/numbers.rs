@@ -12,7 +12,7 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    #[inline]
+    #[inline(always)]
     pub fn parse(&mut self, text: &str, line: u64) -> Option<f64> {
         if self.point.is_none() && text.contains('.') {
             self.point = Some(line);
@@ -20,6 +20,7 @@ impl Marks {
         text.parse().ok().or_else(|| self.parse_dressed(text, line))
     }
 
+    #[inline(never)]
     fn parse_dressed(&mut self, text: &str, line: u64) -> Option<f64> {
         let (text, unit) = text.strip_suffix('%').map_or((text, 1.0), |text| (text.trim_end(), 100.0));
         let text = text.replace('\u{2212}', "-");
