@@ -6,6 +6,7 @@ from itertools import count
 from math import comb
 from typing import Any
 
+import calibration
 import mdp_peers
 import peers
 from clock import Prepare
@@ -95,6 +96,7 @@ PAPER = {**BRIEF, "grid.projection": "nearest", "learn.step_exponent": 0.7}
 AVERAGE = {"average": True}
 RUNS = {"learn.seeds": 200}
 WALK = {**AVERAGE, "learn.schedule": "trajectory"}
+LOGGED = {**AVERAGE, "learn.schedule": "log"}
 START = {"start.s0": 1}
 STICKY = [[0.8, 0.2, 0], [0.1, 0.8, 0.1], [0, 0.2, 0.8]]
 WHOLE = ("command", "python")
@@ -156,8 +158,7 @@ FEATURES = [
     learning("learn-rvi-200", "Garnet, 10 states, RVI, 200 runs", 50_000, garnet(10),
              {**AVERAGE, **RUNS, "learn.method": "rvi"}, mdp_peers.learner),
     Feature("learn-log", "a log of transitions, 10 updates a row", "rows",
-            sizes(200_000, lambda rows: Task("learn", Log(rows), {
-                **AVERAGE, "learn.schedule": "log", "learn.updates": 10 * rows})), fronts=("command",)),
+            sizes(200_000, lambda rows: Task("learn", Log(rows), {**LOGGED, "learn.updates": 10 * rows}))),
 
     mdp("mdp-garnet", "10 actions, 5 successors, discount 0.95", garnet, {"discount": 0.95}),
     mdp("mdp-garnet-0.9999", "the same at 0.9999", garnet, {"discount": 0.9999}),
@@ -167,6 +168,8 @@ FEATURES = [
     Feature("mdp-load", "a Garnet's CSV", "rows",
             sizes(500_000, lambda rows: Task("load", garnet(rows // 50), {"discount": 0.95})),
             {"Polars, SciPy": mdp_peers.loader}),
+    Feature("log-load", "from `learn-log`'s CSV to its frequencies", "rows",
+            sizes(200_000, lambda rows: Task("load", Log(rows), LOGGED)), {"Polars": mdp_peers.log_loader}),
 
     Feature("act", "4 states, 11 policies", "populations",
             sizes(100_000, lambda rows: Task("act", FOLLOWED, ROBUST, rows)), {"Numba": peers.actor},
@@ -177,7 +180,8 @@ FEATURES = [
     Feature("agents", "with a million agents", "paths",
             sizes(20, lambda paths: Task("agents", FOLLOWED, {**ROBUST, **START}, paths))),
     Feature("calibrate", "a law and a radius from a series", "observations",
-            sizes(10_000, lambda rows: Task("calibrate", Series(rows))), fronts=WHOLE),
+            sizes(10_000, lambda rows: Task("calibrate", Series(rows))),
+            {"Polars, Numba": calibration.peer}),
     Feature("save", "a policy on 10,011 points", "steps", archive("save"), {"NumPy": peers.numpy_archive},
             fronts=("rust", "python")),
     Feature("open", "the same; the command also acts", "steps", archive("open"),

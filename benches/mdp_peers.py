@@ -38,6 +38,19 @@ def loader(task: Task) -> Call:
     return lambda: len(read(task)["rewards"])
 
 
+def log_loader(task: Task) -> Call:
+    """The chance of each successor and reward after each pair, in order."""
+    import polars
+
+    def load() -> float:
+        log = polars.read_csv(task.path(), schema_overrides=[polars.Int32] * 3 + [polars.Float64])
+        counts = log.group_by(log.columns).len().sort(log.columns)
+        chances = counts.with_columns(polars.col("len") / polars.col("len").sum().over("state", "action"))
+        return chances["state"].n_unique()
+
+    return load
+
+
 def by_quantecon(method: str, steps: int, task: Task) -> Call:
     import quantecon  # It starts Numba's threads, which would not survive a fork.
 
