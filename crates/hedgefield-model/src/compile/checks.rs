@@ -7,6 +7,7 @@ use hedgefield::population::Batch;
 
 use super::graph::{Id, Node, evaluate};
 use super::program::Effect;
+use super::ranges::Range;
 use crate::world::World;
 
 /// How far rounding may take a share or a probability out of range.
@@ -76,8 +77,12 @@ impl Checks {
         }
     }
 
-    pub fn effects(&self) -> impl Iterator<Item = (Id, Effect)> {
-        self.list.iter().map(|check| {
+    /// The checks that may fail, given each node's range.
+    pub fn effects(&self, ranges: &[Range]) -> impl Iterator<Item = (Id, Effect)> {
+        let is_sure = |check: &Check| {
+            ranges[check.value as usize].is_some_and(|ends| ends.iter().all(|&end| check.limit.holds(end)))
+        };
+        self.list.iter().filter(move |check| !is_sure(check)).map(|check| {
             let (low, high) = check.limit.range();
             (check.value, Effect::Check { guard: check.guard, low, high })
         })

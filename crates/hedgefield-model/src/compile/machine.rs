@@ -79,13 +79,16 @@ fn run_block<const N: usize>(
                 copy::<N>(home, column, |value| value);
             }
             Instruction::Apply(home, op, [a, b, c]) => {
-                let (below, rest) = registers.split_at_mut(home as usize);
-                let (out, above) = rest.split_at_mut(1);
-                let read = |source: u32| match source < home {
-                    true => &below[source as usize],
-                    false => &above[(source - home - 1) as usize],
-                };
-                apply(op, &mut out[0], read(a), read(b), read(c));
+                let (out, read) = split(registers, home);
+                apply(op, out, read(a), read(b), read(c));
+            }
+            Instruction::Scale(home, source, factor, number) => {
+                let (out, read) = split(registers, home);
+                copy::<N>(out, read(source), |value| value * factor + number);
+            }
+            Instruction::AddScaled(home, source, factor, other) => {
+                let (out, read) = split(registers, home);
+                add_scaled(out, read(source), factor, read(other));
             }
             Instruction::Use(source, effect) => {
                 let values = &registers[source as usize];
@@ -111,6 +114,26 @@ fn run_block<const N: usize>(
         }
     }
     true
+}
+
+/// The register to write, and a way to read any other.
+#[inline(always)]
+fn split<'a, T>(registers: &'a mut [T], home: u32) -> (&'a mut T, impl Fn(u32) -> &'a T) {
+    let (below, rest) = registers.split_at_mut(home as usize);
+    let (out, above) = rest.split_at_mut(1);
+    let (below, above) = (&*below, &*above);
+    let read = move |source: u32| match source < home {
+        true => &below[source as usize],
+        false => &above[(source - home - 1) as usize],
+    };
+    (&mut out[0], read)
+}
+
+#[inline(always)]
+fn add_scaled<const N: usize>(out: &mut [f64; N], a: &[f64; N], factor: f64, b: &[f64; N]) {
+    for lane in 0..N {
+        out[lane] = a[lane] * factor + b[lane];
+    }
 }
 
 /// Maps as many values as fit, with an unrolled path for a whole block.

@@ -13,6 +13,7 @@ mod lower;
 mod machine;
 mod motion;
 mod program;
+mod ranges;
 
 use std::sync::OnceLock;
 
@@ -44,7 +45,7 @@ struct Routine {
 impl Routine {
     fn new(lowering: Lowering, mut effects: Vec<(Id, Effect)>) -> Self {
         let Lowering { graph: Graph { nodes, .. }, checks, .. } = lowering;
-        effects.extend(checks.effects());
+        effects.extend(checks.effects(&ranges::ranges(&nodes)));
         Self { program: Program::new(&nodes, effects), nodes, checks }
     }
 

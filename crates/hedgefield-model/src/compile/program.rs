@@ -28,6 +28,10 @@ pub(super) enum Instruction {
     Fill(u32, f64),
     Load(u32, Input),
     Apply(u32, Op, [u32; 3]),
+    /// A register times a number, plus a number.
+    Scale(u32, u32, f64, f64),
+    /// A register times a number, plus a register.
+    AddScaled(u32, u32, f64, u32),
     Use(u32, Effect<u32>),
 }
 
@@ -35,6 +39,41 @@ pub(super) enum Instruction {
 pub(super) struct Program {
     pub instructions: Vec<Instruction>,
     pub registers: usize,
+}
+
+/// How a node is computed. Writing a register takes longer than the arithmetic, so a number is folded into
+/// the operation that uses it, and a product with one into a sum. Every step is still rounded.
+#[derive(Clone, Copy)]
+enum Form {
+    Plain(Node),
+    Scale(Id, f64, f64),
+    AddScaled(Id, f64, Id),
+}
+
+impl Form {
+    fn of(node: Node, nodes: &[Node]) -> Self {
+        let number = |id: Id| match nodes[id as usize] {
+            Node::Constant(bits) => Some(f64::from_bits(bits)),
+            _ => None,
+        };
+        let product = |node: Node| match node {
+            Node::Apply(Op::Mul, [a, b, _]) => number(a).map(|a| (b, a)).or(number(b).map(|b| (a, b))),
+            _ => None,
+        };
+        let Node::Apply(op @ (Op::Add | Op::Sub), [a, b, _]) = node else {
+            return product(node).map_or(Self::Plain(node), |(id, factor)| Self::Scale(id, factor, -0.0));
+        };
+        let sign = if op == Op::Add { 1.0 } else { -1.0 };
+        let [(left, left_factor), (right, right_factor)] =
+            [a, b].map(|id| product(nodes[id as usize]).unwrap_or((id, 1.0)));
+        match (number(a), number(b)) {
+            (Some(a), _) => Self::Scale(right, sign * right_factor, a),
+            (_, Some(b)) => Self::Scale(left, left_factor, sign * b),
+            _ if right != b => Self::AddScaled(right, sign * right_factor, a),
+            _ if left != a && op == Op::Add => Self::AddScaled(left, left_factor, b),
+            _ => Self::Plain(node),
+        }
+    }
 }
 
 /// A node to compute, or a use of one.
@@ -45,11 +84,13 @@ enum Task {
 }
 
 impl Task {
-    fn operands(self, nodes: &[Node]) -> Option<[Id; 3]> {
+    fn operands(self, nodes: &[Form]) -> Option<[Id; 3]> {
         match self {
             Self::Compute(id) => match nodes[id as usize] {
-                Node::Apply(_, operands) => Some(operands),
-                _ => None,
+                Form::Plain(Node::Apply(_, operands)) => Some(operands),
+                Form::Scale(id, ..) => Some([id; 3]),
+                Form::AddScaled(id, _, other) => Some([id, other, id]),
+                Form::Plain(_) => None,
             },
             Self::Use(id, Effect::Check { guard, .. }) => Some([id, guard, id]),
             Self::Use(id, _) => Some([id; 3]),
@@ -58,7 +99,7 @@ impl Task {
 }
 
 /// Orders the work depth first, so that few values are live at once.
-fn schedule(nodes: &[Node], mut effects: Vec<(Id, Effect)>) -> Vec<Task> {
+fn schedule(nodes: &[Form], mut effects: Vec<(Id, Effect)>) -> Vec<Task> {
     effects.sort_by_key(|&(id, effect)| Task::Use(id, effect).operands(nodes).into_iter().flatten().max());
     let mut stack: Vec<_> = effects.into_iter().rev().map(|(id, effect)| Task::Use(id, effect)).collect();
     let mut done = vec![false; nodes.len()];
@@ -66,7 +107,7 @@ fn schedule(nodes: &[Node], mut effects: Vec<(Id, Effect)>) -> Vec<Task> {
     while let Some(task) = stack.pop() {
         // The deeper operand is usually a running sum, which is best finished first.
         let missing = task.operands(nodes).into_iter().flatten().filter(|&id| !done[id as usize]);
-        if let Some(id) = missing.min_by_key(|&id| (!matches!(nodes[id as usize], Node::Apply(..)), id)) {
+        if let Some(id) = missing.min_by_key(|&id| (Task::Compute(id).operands(nodes).is_none(), id)) {
             stack.extend([task, Task::Compute(id)]);
             continue;
         }
@@ -80,6 +121,7 @@ fn schedule(nodes: &[Node], mut effects: Vec<(Id, Effect)>) -> Vec<Task> {
 
 impl Program {
     pub fn new(nodes: &[Node], effects: Vec<(Id, Effect)>) -> Self {
+        let nodes: &[Form] = &nodes.iter().map(|&node| Form::of(node, nodes)).collect::<Vec<_>>();
         let tasks = schedule(nodes, effects);
         let mut reads_left = vec![0_u32; nodes.len()];
         tasks
@@ -100,9 +142,15 @@ impl Program {
                     program.registers = program.registers.max(home as usize + 1);
                     homes[id as usize] = home;
                     match nodes[id as usize] {
-                        Node::Constant(bits) => Instruction::Fill(home, f64::from_bits(bits)),
-                        Node::Input(input) => Instruction::Load(home, input),
-                        Node::Apply(op, _) => Instruction::Apply(home, op, sources),
+                        Form::Plain(Node::Constant(bits)) => Instruction::Fill(home, f64::from_bits(bits)),
+                        Form::Plain(Node::Input(input)) => Instruction::Load(home, input),
+                        Form::Plain(Node::Apply(op, _)) => Instruction::Apply(home, op, sources),
+                        Form::Scale(_, factor, number) => {
+                            Instruction::Scale(home, sources[0], factor, number)
+                        }
+                        Form::AddScaled(_, factor, _) => {
+                            Instruction::AddScaled(home, sources[0], factor, sources[1])
+                        }
                     }
                 }
                 Task::Use(_, effect) => Instruction::Use(

@@ -49,6 +49,22 @@ fn rounding_never_leaves_a_negative_share() {
 }
 
 #[test]
+fn a_probability_that_can_leave_its_range_is_checked() {
+    for chance in [
+        "1.1 * S",
+        "I - S",
+        "exp(S) - 1",
+        "abs(I - 1.5 * S)",
+        "S / (I + 0.5)",
+        "if(S > I, 2, 0)",
+        "sqrt(I - S)",
+    ] {
+        let loaded = load(SIS, &[&format!("transition.1.probability={chance}"), "parameters"]).unwrap();
+        assert_says(step(&loaded, &[0.95, 0.05], &[1.0, 0.0, 1.0, 0.0]), &["the probability is"]);
+    }
+}
+
+#[test]
 fn only_agents_that_exist_can_fault() {
     let loaded = load(SIS, &["transition.1.probability=recovery * I / I"]).unwrap();
     assert_eq!(step(&loaded, &[1.0, 0.0], &FREE).unwrap()[0], [0.0, 1.0, 0.0]);
