@@ -51,16 +51,17 @@ def grids(call: str, usual: int, states: int, keys: Mapping[str, Any], **shape: 
 def planning(
     name: str, about: str, usual: int, states: int, keys: Mapping[str, Any], **shape: int
 ) -> Feature:
-    numba = {} if "shock.law" in keys else {"Numba": peers.planner}
-    return Feature(name, about, "points", grids("solve", usual, states, keys, **shape), numba)
+    return Feature(
+        name, about, "points", grids("solve", usual, states, keys, **shape), {"Numba": peers.planner}
+    )
 
 
 def learning(
-    name: str, about: str, usual: int, model: Any, keys: Mapping[str, Any], peer: Prepare | None
+    name: str, about: str, usual: int, model: Any, keys: Mapping[str, Any], peer: Prepare
 ) -> Feature:
     """`usual` counts one run's updates."""
     cases = sizes(usual, lambda updates: Task("learn", model, {**keys, "learn.updates": updates}))
-    return Feature(name, about, "updates a run", cases, {"Numba": peer} if peer else {}, tolerance=0.05)
+    return Feature(name, about, "updates a run", cases, {"Numba": peer}, tolerance=0.05)
 
 
 def garnet(states: int, successors: int = 5) -> Template:
@@ -151,7 +152,7 @@ FEATURES = [
     learning("learn-kl", "2 states, KL, 200 runs", 2_000, Ladder(2, 4, levels=2),
              {**BRIEF, **RUNS, "ambiguity.kind": "kl"}, peers.learner),
     learning("learn-average", "3 states, robust SSP, one run", 1_000_000, Ladder(3, 8), {**BALL, **AVERAGE},
-             None),
+             peers.learner),
     learning("learn-mdp", "Garnet, 100 states, one run", 4_000_000, garnet(100), {"discount": 0.8},
              mdp_peers.learner),
     learning("learn-ssp", "dense 20 by 5, one trajectory", 3_000_000, Dense(), WALK, peers.baseline_average),
@@ -178,7 +179,8 @@ FEATURES = [
             sizes(150, lambda paths: Task("simulate", FOLLOWED, {**ROBUST, **START}, paths)),
             {"Numba": peers.simulator}, tolerance=0.03),
     Feature("agents", "with a million agents", "paths",
-            sizes(20, lambda paths: Task("agents", FOLLOWED, {**ROBUST, **START}, paths))),
+            sizes(20, lambda paths: Task("agents", FOLLOWED, {**ROBUST, **START}, paths)),
+            {"Numba": peers.simulator}, tolerance=0.05),
     Feature("calibrate", "a law and a radius from a series", "observations",
             sizes(10_000, lambda rows: Task("calibrate", Series(rows))),
             {"Polars, Numba": calibration.peer}),

@@ -10,9 +10,7 @@ from typing import Any
 
 import hedgefield
 from clock import Call, Timing, in_child, least
-from inputs import COMMAND, POLICY_CALLS, WORK, Task, populations
-
-AGENTS = 1_000_000  # as in `time_call`
+from inputs import AGENTS, COMMAND, POLICY_CALLS, WORK, Task, populations
 
 
 def answer(fields: Mapping[str, Any]) -> float:

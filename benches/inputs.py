@@ -18,6 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 ROOT = Path(__file__).parent.parent
 WORK = ROOT / "target" / "bench"
 COMMAND = ROOT / "target" / "release" / "hedgefield"
+AGENTS = 1_000_000  # as in `time_call`
 
 
 def kept(recipe: object, suffix: str, write: Callable[[Path], object]) -> Path:

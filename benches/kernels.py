@@ -6,7 +6,7 @@ import numba as nb
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline import U, dual, splitmix
+from baseline import U, dual, splitmix, transform
 
 Array: TypeAlias = NDArray[Any]
 
@@ -232,6 +232,42 @@ def sweep(
 
 
 @inline
+def worst_of_three(p: Problem, law: Array, o0: float, o1: float, o2: float) -> float:
+    """The baseline's `dual` for any law, over three evenly spaced values."""
+    best, gap = min(o0, o1, o2), p.costs[0, 1]
+    for multiplier in (abs(o0 - o1) / gap, abs(o1 - o2) / gap, abs(o0 - o2) / (2 * gap)):
+        t0, t1, t2 = transform(o0, o1, o2, multiplier, gap, gap)
+        best = max(best, law[0] * t0 + law[1] * t1 + law[2] * t2 - multiplier * p.budget)
+    return best
+
+
+@parallel
+def persistent_sweep(
+    laws: Array, p: Problem, table: tuple[Array, Array, Array], values: Array, choice: Array, improve: bool
+) -> Array:
+    """`sweep` with a value and a choice for each point and latest shock, of three."""
+    reward, corner, weight = table
+    new = np.full(values.shape, -1e300)
+    for s in nb.prange(len(reward)):
+        for turn in range(reward.shape[1] if improve else 3):
+            a, o0, o1, o2 = turn if improve else choice[s, turn], 0.0, 0.0, 0.0
+            for c in range(corner.shape[3]):
+                o0 += weight[s, a, 0, c] * values[corner[s, a, 0, c], 0]
+                o1 += weight[s, a, 1, c] * values[corner[s, a, 1, c], 1]
+                o2 += weight[s, a, 2, c] * values[corner[s, a, 2, c], 2]
+            for last in range(0 if improve else turn, 3 if improve else turn + 1):
+                value = reward[s, a] + p.discount * worst_of_three(p, laws[last], o0, o1, o2)
+                if value > new[s, last]:
+                    new[s, last], choice[s, last] = value, a
+    return new
+
+
+@inline
+def step_size(visits: int, discount: float) -> float:
+    return 1 / (1 + visits * (1 - discount)) if discount < 1 else (1 + visits / 2) ** -0.85
+
+
+@inline
 def shuffle_one(order: Array, i: int, bits: int) -> int:
     pick = ((bits >> U(32)) * U(i + 1)) >> U(32)
     pair, order[pick] = order[pick], order[i]
@@ -251,14 +287,17 @@ def update(q: Array, values: Array, s: int, a: int, change: float) -> None:
 
 @parallel
 def learn_runs(p: Problem, reward: Array, corner: Array, weight: Array, updates: int, runs: int) -> Array:
-    """Q-learning whose target is the drawn outcome, less the gap from the reference mean to the worst."""
+    """Q-learning whose target is the drawn outcome, less the gap from the reference mean to the worst.
+
+    At a discount of 1 it is RVI, as in `mdp_runs`.
+    """
     (points, policies), cumulative, means = reward.shape, np.cumsum(p.law), np.empty(runs)
     for run in nb.prange(runs):
-        q, values, rng = np.zeros((points, policies)), np.zeros(points), U(run)
+        q, values, rng, gain = np.zeros((points, policies)), np.zeros(points), U(run), 0.0
         outcomes, scratch = np.empty(len(p.law)), np.empty(len(p.law), np.int64)
         order = np.array([(s << 16) | a for s in range(points) for a in range(policies)], np.uint32)
         for visits in range(updates // q.size):
-            rate = 1 / (1 + visits * (1 - p.discount))
+            rate = step_size(visits, p.discount)
             for i in range(q.size - 1, -1, -1):
                 rng, bits = splitmix(rng)
                 pair = shuffle_one(order, i, bits)
@@ -269,8 +308,11 @@ def learn_runs(p: Problem, reward: Array, corner: Array, weight: Array, updates:
                     drawn += cumulative[e] <= draw
                 luck = outcomes[min(drawn, len(outcomes) - 1)] - mean
                 target = reward[s, a] + p.discount * (luck + worst(p, outcomes, scratch))
-                update(q, values, s, a, rate * (target - q[s, a]))
-        means[run] = values.mean()
+                change = rate * (target - gain - q[s, a])
+                update(q, values, s, a, change)
+                if p.discount == 1:
+                    gain += change / q.size
+        means[run] = values.mean() if p.discount < 1 else gain
     return means
 
 
@@ -282,7 +324,7 @@ def mdp_runs(reward: Array, to: Array, cumulative: Array, discount: float, updat
         q, values, rng, gain = np.zeros((states, actions)), np.zeros(states), U(run), 0.0
         order = np.array([(s << 8) | a for s in range(states) for a in range(actions)], np.uint32)
         for visits in range(updates // q.size):
-            rate = 1 / (1 + visits * (1 - discount)) if discount < 1 else (1 + visits / 2) ** -0.85
+            rate = step_size(visits, discount)
             for i in range(q.size - 1, -1, -1):
                 rng, bits = splitmix(rng)
                 pair = shuffle_one(order, i, bits)
@@ -326,3 +368,27 @@ def advance(p: Problem, populations: Array, choices: Array, shocks: Array) -> tu
     for row in range(len(populations)):
         total += step(populations[row], p.policies[choices[row]], shocks[row], after[row])
     return after, total / len(populations)
+
+
+@serial
+def advance_agents(
+    p: Problem, populations: Array, choices: Array, shocks: Array, agents: int, random: np.random.Generator
+) -> tuple[Array, float]:
+    """`advance` for so many agents, with a binomial draw for each group that is alike."""
+    (count, states), total = populations.shape, 0.0
+    after, guards, unused = populations.copy(), np.empty(populations.shape[1]), np.empty(populations.shape[1])
+    for row in range(count):
+        pressure = shocks[row] * (0.0537 + 0.311 * (1 - populations[row, 0]))
+        for s in range(states):
+            here, chance = round(populations[row, s] * agents), p.policies[choices[row], s]
+            guarding = random.binomial(here, chance) if 0 < chance < 1 else int(here * chance)
+            guards[s] = guarding / max(here, 1)
+            for group, slip in ((guarding, 0.17 * pressure), (here - guarding, pressure)):
+                slip = slip if s + 1 < states else 0.0
+                up = random.binomial(group, slip)
+                down = random.binomial(group - up, 0.213 / (1 - slip)) if s else 0
+                after[row, s] -= (up + down) / agents
+                after[row, min(s + 1, states - 1)] += up / agents
+                after[row, max(s - 1, 0)] += down / agents
+        total += step(populations[row], guards, shocks[row], unused)
+    return np.maximum(after, 0), total / count

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import comb, log
 from typing import Any
 
@@ -13,7 +14,7 @@ import baseline
 import hedgefield
 import kernels
 from clock import Call, Prepare, Timing
-from inputs import Floats, Ladder, Task, populations
+from inputs import AGENTS, Floats, Ladder, Task, populations
 
 TOLERANCE = 1e-6
 PARTIAL_SWEEPS = 20
@@ -48,21 +49,25 @@ def tables(p: kernels.Problem) -> tuple[Any, Any, Any]:
 
 def plan(p: kernels.Problem, task: Task) -> Floats:
     """Backward induction, or modified policy iteration that stops by MacQueen's bounds."""
-    table = tables(p)
-    values, choice = np.zeros(len(table[0])), np.zeros(len(table[0]), np.int64)
+    table, laws = tables(p), np.array(task.keys.get("shock.law", []), float)
+    shape = (len(table[0]), len(laws)) if len(laws) else len(table[0])
+    values, choice = np.zeros(shape), np.zeros(shape, np.int64)
+    sweep = (
+        partial(kernels.persistent_sweep, laws, p, table) if len(laws) else partial(kernels.sweep, p, *table)
+    )
     if "horizon" in task.keys:
         for _ in range(task.keys["horizon"]):
-            values = kernels.sweep(p, *table, values, choice, True)
+            values = sweep(values, choice, True)
         return values
     reach = p.discount / (1 - p.discount) if p.discount < 1 else 1
     while True:
-        new: Floats = kernels.sweep(p, *table, values, choice, True)
+        new: Floats = sweep(values, choice, True)
         low, high = float((new - values).min()), float((new - values).max())
         if reach * (high - low) < 2 * TOLERANCE:
             return (new if p.discount < 1 else np.zeros(1)) + reach * (low + high) / 2
         values = new
         for _ in range(PARTIAL_SWEEPS):
-            values = kernels.sweep(p, *table, values, choice, False)
+            values = sweep(values, choice, False)
 
 
 def compiled(work: Callable[[kernels.Problem, Task], float]) -> Prepare:
@@ -113,10 +118,13 @@ def simulator(task: Task) -> Call:
 
     def simulate(paths: int) -> float:
         random, total = np.random.default_rng(0), 0.0
+        advance, crowd = (
+            (kernels.advance_agents, (AGENTS, random)) if task.call == "agents" else (kernels.advance, ())
+        )
         shares = np.tile(np.eye(p.policies.shape[1])[0], (paths, 1))
         for step in range(int(log(1e-6, p.discount))):
             shocks = random.choice(p.shocks, paths, p=p.law)
-            shares, reward = kernels.advance(p, shares, kernels.decide(p, values, shares), shocks)
+            shares, reward = advance(p, shares, kernels.decide(p, values, shares), shocks, *crowd)
             total += p.discount**step * reward
         return total
 
