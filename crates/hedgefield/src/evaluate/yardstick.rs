@@ -1,9 +1,10 @@
 //! The best constant policy, by successive elimination: all candidates meet the same shocks, the best
 //! quarter go on, and each round spends the same work on fewer candidates.
 
-use super::total::{Estimate, Total};
+use super::total::{Estimate, FEWEST_STEPS, Total};
 use super::trial::{Constant, Notes, Trial};
 use crate::error::Result;
+use crate::population::Criterion;
 use crate::progress::Observer;
 
 /// Each round keeps one candidate in so many.
@@ -20,6 +21,9 @@ const FIRST_PATH: usize = 1 << 30;
 
 /// The most steps that a path of an endless run takes for choosing.
 const MAX_STEPS: usize = 2000;
+
+/// A random path for choosing ends when this share of its weight is left.
+const TAIL: f64 = 1e-3;
 
 /// So many candidates are always affordable.
 const ALWAYS: f64 = 64.0;
@@ -40,11 +44,14 @@ pub(super) fn best_constant(
     budget: f64,
     observer: &dyn Observer,
 ) -> Result<Winner> {
-    let policies = &trial.policy.problem.policies;
-    if trial.policy.model().criterion.horizon().is_none() {
+    let (policies, criterion) = (&trial.policy.problem.policies, trial.policy.model().criterion);
+    if criterion.horizon().is_none() {
         trial.steps = trial.steps.min(MAX_STEPS);
     }
     let runs = budget / (trial.steps as f64 * trial.step_cost(1));
+    if matches!(criterion, Criterion::Discounted(_)) && !trial.is_certain() {
+        trial.steps = trial.steps.min(criterion.steps_until(TAIL).max(FEWEST_STEPS));
+    }
     let counts: Vec<usize> = policies.counts().collect();
     let (mut best, mut spread) = (vec![0; counts.len()], 0.0);
     let with =

@@ -17,11 +17,14 @@ use super::located::{Crossing, FIRST_POINT, spread};
 use super::ruler::Ruler;
 use super::{Grid, Layout, Located};
 use crate::error::{Error, Result};
-use crate::lanes::load;
+use crate::lanes::{LANES, load};
 use crate::population::Policies;
 
 /// Within this fraction of a cell from a knot is on it: rounding must not leak weight to a neighbour.
 const SNAP: f64 = 1e-12;
+
+/// How many groups of cases are placed together.
+const TOGETHER: usize = 4;
 
 /// One axis of a fitted grid: the share of `part` divided by the share of `part` and `rest` together.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +70,17 @@ struct Split {
     parent: Option<(usize, bool)>,
     depth: usize,
     ruler: Ruler,
+    /// How many steps of mass the earlier splits have.
+    first_step: usize,
+}
+
+impl Split {
+    /// Where one group of cases has its steps of mass.
+    #[inline(always)]
+    fn steps(&self, group: usize) -> Range<usize> {
+        let start = self.first_step + group * (self.depth + 1);
+        start..start + self.depth + 1
+    }
 }
 
 pub(crate) struct Fitted {
@@ -98,6 +112,7 @@ impl Fitted {
                     axis,
                     parent,
                     depth: parent.map_or(0, |(split, _)| splits[split].depth + 1),
+                    first_step: splits.last().map_or(0, |last| last.steps(TOGETHER).start),
                     ruler: Ruler::new(&axes[axis].knots),
                 });
             }
@@ -147,41 +162,57 @@ impl Fitted {
         if span > 0.0 { turn / span } else { 0.0 }
     }
 
+    /// Each stage waits long on a division or a search, so it is done for a few groups of cases in turn.
     #[inline(always)]
-    fn interpolate<S: Simd>(
-        &self,
-        simd: S,
-        columns: &[f64],
-        axes: &mut [Crossing<S>],
-        located: &mut Located,
-    ) {
-        let (count, zero) = (axes.len(), f64x8::splat(simd, 0.0));
+    fn interpolate<S: Simd>(&self, simd: S, columns: &[f64], located: &mut Located) {
+        let (count, zero) = (self.axes.len(), f64x8::splat(simd, 0.0));
         let cases = columns.len() / (count + 1);
-        let mut branches = vec![Branch { cut: zero, low: zero, high: zero }; count];
-        // Each split has room for a step at each depth. The first has the whole population.
-        let mut steps = vec![MassStep { end: zero + 1.0, mass: zero + 1.0 }; count * count];
-        for (first, corners) in located.groups(cases, count + 1) {
-            let mut origin = zero + FIRST_POINT;
+        let mut branches = vec![[Branch { cut: zero, low: zero, high: zero }; TOGETHER]; count];
+        // The first split has the whole population as its one step.
+        let whole = MassStep { end: zero + 1.0, mass: zero + 1.0 };
+        let mut steps = vec![whole; self.splits.last().map_or(0, |last| last.steps(TOGETHER).start)];
+        let (mut axes, mut groups) = (vec![Crossing::none(simd); count], located.groups(cases, count + 1));
+        for first in (0..cases).step_by(TOGETHER * LANES) {
+            let used = (cases - first).div_ceil(LANES).min(TOGETHER);
+            let mut origins = [zero + FIRST_POINT; TOGETHER];
             for (index, split) in self.splits.iter().enumerate() {
-                let (axis, mut sides) = (&self.axes[split.axis], [zero; 2]);
+                let (before, own) = branches.split_at_mut(index);
+                let (axis, own) = (&self.axes[split.axis], &mut own[0][..used]);
+                let mut sides = [[zero; TOGETHER]; 2];
                 for (side, states) in sides.iter_mut().zip([&axis.part, &axis.rest]) {
                     for state in states {
-                        *side += load(simd, &columns[state * cases..][..cases], first).max(0.0);
+                        let column = &columns[state * cases..][first..cases];
+                        for (group, side) in side[..used].iter_mut().enumerate() {
+                            *side += load(simd, column, group * LANES).max(0.0);
+                        }
                     }
                 }
-                let fraction = sides[0] / (sides[0] + sides[1]).max(f64::MIN_POSITIVE);
-                let (cell, mut branch) = Branch::place(simd, &split.ruler, fraction);
-                if let Some((parent, is_part)) = split.parent {
-                    let (before, own) = steps.split_at_mut(index * count);
+                for (branch, (&part, &rest)) in own.iter_mut().zip(sides[0].iter().zip(&sides[1])) {
+                    branch.cut = part / (part + rest).max(f64::MIN_POSITIVE);
+                }
+                for (branch, origin) in own.iter_mut().zip(&mut origins) {
+                    let cell;
+                    [cell, branch.low, branch.high] = split.ruler.cells(simd, branch.cut);
+                    *origin += cell * self.strides[split.axis] as f64;
+                }
+                for branch in own.iter_mut() {
+                    branch.measure_across();
+                }
+                let Some((parent, is_part)) = split.parent else { continue };
+                for (group, branch) in own.iter_mut().enumerate() {
+                    let (earlier, own) = steps.split_at_mut(split.steps(group).start);
                     let own = &mut own[..=split.depth];
-                    branches[parent].divide(is_part, &before[parent * count..][..split.depth], own);
+                    before[parent][group].divide(is_part, &earlier[self.splits[parent].steps(group)], own);
                     branch.weigh_by(own);
                 }
-                let stride = zero + self.strides[split.axis] as f64;
-                origin += cell * stride;
-                (branches[index], axes[split.axis]) = (branch, Crossing { fraction: branch.cut, stride });
             }
-            spread(simd, origin, axes, corners);
+            for (group, (_, corners)) in groups.by_ref().take(used).enumerate() {
+                for (split, branches) in self.splits.iter().zip(&branches) {
+                    let stride = f64x8::splat(simd, self.strides[split.axis] as f64);
+                    axes[split.axis] = Crossing { fraction: branches[group].cut, stride };
+                }
+                spread(simd, origins[group], &mut axes, corners);
+            }
         }
     }
 }
@@ -202,13 +233,12 @@ struct MassStep<S: Simd> {
 }
 
 impl<S: Simd> Branch<S> {
-    /// Each case's cell, and a branch that is cut at how far across the cell the case lies.
+    /// Turns the cut from a fraction on the axis into how far across its cell that lies.
     #[inline(always)]
-    fn place(simd: S, ruler: &Ruler, fraction: f64x8<S>) -> (f64x8<S>, Self) {
-        let ([cell, low, high], zero) = (ruler.cells(simd, fraction), f64x8::splat(simd, 0.0));
-        let across = (fraction - low) / (high - low);
-        let cut = across.simd_lt(SNAP).select(zero, across.simd_gt(1.0 - SNAP).select(zero + 1.0, across));
-        (cell, Self { cut, low, high })
+    fn measure_across(&mut self) {
+        let (across, zero) =
+            ((self.cut - self.low) / (self.high - self.low), f64x8::splat(self.cut.token(), 0.0));
+        self.cut = across.simd_lt(SNAP).select(zero, across.simd_gt(1.0 - SNAP).select(zero + 1.0, across));
     }
 
     /// The steps of this axis's part or rest: those of its `whole` group, with one more where it cuts them.
@@ -234,13 +264,17 @@ impl<S: Simd> Branch<S> {
             wanted += self.cut * step.mass * (step.end - start);
             start = step.end;
         }
-        (self.cut, start) = (self.cut.floor(), zero);
+        // The cut passes some steps whole, and ends within at most one.
+        let (mut passed, mut left, mut mass) = (zero, zero, zero + 1.0);
+        start = zero;
         for step in steps {
-            let length = step.end - start;
-            let taken = wanted.simd_gt(0.0).select((wanted / step.mass).min(length), zero);
-            self.cut = (self.cut + taken).min(1.0);
-            (wanted, start) = (wanted - step.mass * length, step.end);
+            let (reached, beyond) = (wanted.simd_gt(0.0), wanted - step.mass * (step.end - start));
+            let within = reached & beyond.simd_lt(0.0);
+            passed = reached.select(within.select(start, step.end), passed);
+            (left, mass) = (within.select(wanted, left), within.select(step.mass, mass));
+            (wanted, start) = (beyond, step.end);
         }
+        self.cut = (self.cut.floor() + passed + left / mass).min(1.0);
     }
 }
 
@@ -300,9 +334,7 @@ impl Grid for Fitted {
     }
 
     fn locate(&self, columns: &[f64], located: &mut Located) {
-        dispatch!(Level::new(), simd => {
-            self.interpolate(simd, columns, &mut vec![Crossing::none(simd); self.axes.len()], located)
-        });
+        dispatch!(Level::new(), simd => self.interpolate(simd, columns, located));
     }
 
     fn layout(&self) -> Layout {

@@ -5,6 +5,9 @@ use fearless_simd::prelude::*;
 
 use crate::lanes::LANES;
 
+/// So many knots are quicker to pass one by one.
+const FEW: usize = 24;
+
 /// The knots as a search tree whose nodes are compared in one step.
 pub(super) struct Ruler {
     knots: Vec<f64>,
@@ -31,6 +34,17 @@ impl Ruler {
     /// The cell that holds each fraction, with its lower and its upper knot.
     #[inline(always)]
     pub fn cells<S: Simd>(&self, simd: S, fractions: f64x8<S>) -> [f64x8<S>; 3] {
+        if self.knots.len() <= FEW {
+            let zero = f64x8::splat(simd, 0.0);
+            let (mut cell, mut low, mut high) = (zero, zero, zero + self.knots[1]);
+            for ends in self.knots[1..].windows(2) {
+                let passed = fractions.simd_ge(ends[0]);
+                cell = passed.select(cell + 1.0, cell);
+                low = passed.select(f64x8::splat(simd, ends[0]), low);
+                high = passed.select(f64x8::splat(simd, ends[1]), high);
+            }
+            return [cell, low, high];
+        }
         let (fractions, mut cells) = (fractions.to_array(), [0; LANES]);
         for nodes in &self.levels {
             for (cell, &fraction) in cells.iter_mut().zip(&fractions) {

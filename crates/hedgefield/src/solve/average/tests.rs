@@ -120,6 +120,9 @@ proptest! {
         let (plan, exact) = (plain(&rows), programme(&rows));
         prop_assert!(plan.converged && plan.error_bound <= 1e-6, "{plan:?}");
         prop_assert!(distance(&plan.gains, &exact) < 1e-6, "{plan:?} {exact:?}");
+        let game = Game { table: &rows, ball: &fixed, criterion: Criterion::Average };
+        let multichain = policy_iteration::solve(game, None, &SolveOptions::default(), &Silent).unwrap();
+        prop_assert!(multichain.converged && distance(&multichain.gains, &exact) < 1e-6, "{multichain:?}");
         let followed = average(&rows, &fixed, &SolveOptions::default(), Some(&plan.choices));
         prop_assert!(distance(&followed.gains, &plan.gains) < 1e-7);
         for method in [SolveMethod::PolicyIteration, SolveMethod::Rvi, SolveMethod::Ssp] {
