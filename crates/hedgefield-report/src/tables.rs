@@ -227,15 +227,21 @@ fn policy_rows(model: &Model, policy: &Policy, step: usize, entries: Range<usize
     let choices = choices.chunks_exact(choices.len() / values.len());
     let (mut text, mut memo) =
         (Vec::with_capacity(entries.len() * 24 * (2 + model.states.count())), Memo::new());
+    // Neighbours mostly share their choice, and so the end of their row.
+    let (mut above, mut ending) = (&[][..], Vec::new());
     for ((entry, shares), (&value, choice)) in entries.zip(populations).zip(values.iter().zip(choices)) {
         memo.add(&mut text, step.as_slice());
         memo.add(&mut text, shares);
         memo.add(&mut text, policy.last(entry).map_or(&[], |last| &model.shock.values[last]));
         Number(value).write(|digits| text.extend_from_slice(digits.as_bytes()));
         text.push(b',');
-        memo.add(&mut text, choice);
-        text.pop();
-        text.push(b'\n');
+        if choice != std::mem::replace(&mut above, choice) {
+            ending.clear();
+            memo.add(&mut ending, choice);
+            ending.pop();
+            ending.push(b'\n');
+        }
+        text.extend_from_slice(&ending);
     }
     text
 }

@@ -1,9 +1,11 @@
 //! From the labels in a table to numbers from 0.
 //!
 //! A label is first given a code: a whole number is its own code, and any other text has [`NAMED`] plus
-//! its place in a list. So the usual table, of numbers alone, hashes nothing.
+//! its place in a list. So the usual table, of numbers alone, hashes nothing. The list is in whatever order
+//! the threads met the names, which no result depends on.
 
 use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hedgefield::mdp::Labels;
 
@@ -12,72 +14,99 @@ use crate::sheet::{Fault, Row};
 
 const NAMED: u32 = 1 << 31;
 
+/// The most names that a reader remembers, so that memory does not grow with the threads.
+const MAX_REMEMBERED: usize = 1 << 17;
+
+type Names = HashMap<Box<str>, u32, foldhash::fast::RandomState>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// The codes of a table's states, and of its actions.
 #[derive(Default)]
 pub(super) struct Coder {
     pub states: Codes,
     pub actions: Codes,
+    /// What finished readers remembered, for the next ones.
+    memories: Mutex<Vec<[Names; 2]>>,
 }
 
 impl Coder {
+    pub fn reader(&self) -> Reader<'_> {
+        Reader { coder: self, memory: lock(&self.memories).pop().unwrap_or_default() }
+    }
+}
+
+/// One thread's way to the codes. It remembers names, and so seldom waits for another thread.
+pub(super) struct Reader<'a> {
+    coder: &'a Coder,
+    memory: [Names; 2],
+}
+
+impl Reader<'_> {
     /// A row's state, action and successor as codes, and its line.
     #[inline(always)]
     pub fn read(&mut self, row: &Row, columns: &Columns) -> Result<[u32; 4], Fault> {
+        let Self { coder, memory: [states, actions] } = self;
         let too_long = |_| Fault::new(row.line, "the file has too many lines", "use at most 2 billion");
         Ok([
-            self.states.code(row, columns.from)?,
-            self.actions.code(row, columns.action)?,
-            self.states.code(row, columns.to)?,
+            coder.states.code(row, columns.from, states)?,
+            coder.actions.code(row, columns.action, actions)?,
+            coder.states.code(row, columns.to, states)?,
             i32::try_from(row.line).map_err(too_long)? as u32,
         ])
     }
+}
 
-    /// Takes in another's names, if it has any, and returns what turns its codes of states and of actions
-    /// into this one's.
-    pub fn absorb(&mut self, other: Self) -> Option<[impl Fn(u32) -> u32 + use<>; 2]> {
-        let named = other.states.has_names() || other.actions.has_names();
-        named.then(|| [self.states.absorb(other.states), self.actions.absorb(other.actions)])
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        lock(&self.coder.memories).push(std::mem::take(&mut self.memory));
     }
 }
 
 /// The labels seen so far that are not whole numbers.
 #[derive(Default)]
-pub(super) struct Codes(HashMap<String, u32>);
+pub(super) struct Codes(Mutex<Names>);
 
 impl Codes {
     #[inline(always)]
-    fn code(&mut self, row: &Row, column: usize) -> Result<u32, Fault> {
-        row.plain_whole(column).map_or_else(|| self.any_code(row, column), Ok)
+    fn code(&self, row: &Row, column: usize, memory: &mut Names) -> Result<u32, Fault> {
+        row.plain_whole(column).map_or_else(|| self.any_code(row, column, memory), Ok)
     }
 
     #[inline(never)]
-    fn any_code(&mut self, row: &Row, column: usize) -> Result<u32, Fault> {
-        match row.text(column) {
-            "" => Err(row.refuse(column, "a label", "")),
-            text => Ok(whole(text).unwrap_or_else(|| self.name(text))),
+    fn any_code(&self, row: &Row, column: usize, memory: &mut Names) -> Result<u32, Fault> {
+        let text = row.text(column);
+        if let Some(code) = whole(text).or_else(|| memory.get(text).copied()) {
+            return Ok(code);
+        } else if text.is_empty() {
+            return Err(row.refuse(column, "a label", ""));
         }
+        let code = self.name(text);
+        if memory.len() < MAX_REMEMBERED {
+            memory.insert(text.into(), code);
+        }
+        Ok(code)
     }
 
-    pub fn has_names(&self) -> bool {
-        !self.0.is_empty()
-    }
-
-    fn name(&mut self, text: &str) -> u32 {
-        self.0.get(text).copied().unwrap_or_else(|| {
-            let code = NAMED + self.0.len() as u32;
-            self.0.insert(text.into(), code);
+    fn name(&self, text: &str) -> u32 {
+        let mut names = lock(&self.0);
+        names.get(text).copied().unwrap_or_else(|| {
+            let code = NAMED + names.len() as u32;
+            names.insert(text.into(), code);
             code
         })
     }
 
-    fn absorb(&mut self, other: Self) -> impl Fn(u32) -> u32 + use<> {
-        let codes: Vec<u32> = other.names().iter().map(|name| self.name(name)).collect();
-        move |code| code.checked_sub(NAMED).map_or(code, |place| codes[place as usize])
+    pub fn has_names(&self) -> bool {
+        !lock(&self.0).is_empty()
     }
 
     fn names(&self) -> Vec<String> {
-        let mut names = vec![String::new(); self.0.len()];
-        self.0.iter().for_each(|(name, code)| names[(code - NAMED) as usize].clone_from(name));
+        let codes = lock(&self.0);
+        let mut names = vec![String::new(); codes.len()];
+        codes.iter().for_each(|(name, code)| names[(code - NAMED) as usize] = name.to_string());
         names
     }
 

@@ -7,7 +7,7 @@ use hedgefield::population::Sense;
 use rayon::prelude::*;
 
 use super::columns::Columns;
-use super::labels::{Coder, Codes, Order};
+use super::labels::{Coder, Codes, Order, Reader};
 use crate::Diagnostic;
 use crate::diagnostic::Problem;
 use crate::sheet::{Fault, Row, Sheet};
@@ -31,9 +31,9 @@ struct Entry {
 /// The MDP, with the labels of its states and of its actions.
 pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Labels), Diagnostic> {
     let (name, header_line) = (sheet.name.clone(), sheet.header_line);
-    let (mut entries, mut coder) = (Vec::new(), Coder::default());
-    let add = |(entries, coder): &mut (Vec<Entry>, Coder), row: &mut Row| {
-        let ([from, action, to, line], payoff) = (coder.read(row, &columns)?, row.number(columns.payoff)?);
+    let (mut entries, coder) = (Vec::new(), Coder::default());
+    let add = |(entries, labels): &mut (Vec<Entry>, Reader), row: &mut Row| {
+        let ([from, action, to, line], payoff) = (labels.read(row, &columns)?, row.number(columns.payoff)?);
         if !payoff.is_finite() {
             let problem = format!("the {} is {payoff}", columns.sense.word());
             return Err(Fault::new(row.line, problem, "use a finite number, or remove the row"));
@@ -41,16 +41,8 @@ pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Label
         entries.push(Entry { from, action, to, line, payoff });
         Ok(())
     };
-    let keep = |(mut part, own): (Vec<Entry>, Coder)| {
-        if let Some([state, action]) = coder.absorb(own) {
-            for entry in &mut part {
-                (entry.from, entry.action, entry.to) =
-                    (state(entry.from), action(entry.action), state(entry.to));
-            }
-        }
-        entries.append(&mut part);
-    };
-    sheet.read(|rows| (Vec::with_capacity(rows), Coder::default()), add, keep)?;
+    let start = |rows| (Vec::with_capacity(rows), coder.reader());
+    sheet.read(start, add, |(mut part, _)| entries.append(&mut part))?;
     if entries.is_empty() {
         return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }

@@ -48,8 +48,11 @@ pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
     let columns = columns::find(&sheet, logged).map_err(|fault| fault.in_file(&sheet.name))?;
     let name = sheet.name.clone();
     let table = || {
-        let read = if columns.probability.is_some() { transitions::read } else { log::read };
-        read(sheet, columns).map(|(mdp, states, actions)| (mdp.into(), states, actions))
+        let table = match columns.probability {
+            Some(probability) => transitions::read(sheet, columns, probability),
+            None => log::read(sheet, columns),
+        };
+        table.map(|(mdp, states, actions)| (mdp.into(), states, actions))
     };
     configure_mdp(&name, edits, table)
 }

@@ -8,7 +8,7 @@ use hedgefield::{Error, relay};
 use rayon::prelude::*;
 
 use super::columns::Columns;
-use super::labels::{Coder, Order};
+use super::labels::{Coder, Order, Reader};
 use crate::Diagnostic;
 use crate::sheet::{Fault, Row, Sheet};
 
@@ -35,26 +35,25 @@ struct Run {
 }
 
 /// The rows in one piece of the file.
-#[derive(Default)]
-struct Part {
+struct Part<'a> {
     runs: Vec<Run>,
     outcomes: Vec<Outcome>,
-    coder: Coder,
+    labels: Reader<'a>,
     /// The latest payoff and its text. A pair's rows mostly repeat it, and comparing is quicker than parsing.
     payoff: Option<f64>,
     spelling: String,
 }
 
-impl Part {
+impl Part<'_> {
     #[inline(always)]
-    fn add(&mut self, row: &mut Row, columns: &Columns) -> Result<(), Fault> {
-        let [from, action, to, line] = self.coder.read(row, columns)?;
-        let probability = columns.probability.map_or(Ok(1.0), |column| row.number(column))?;
+    fn add(&mut self, row: &mut Row, columns: &Columns, probability: usize) -> Result<(), Fault> {
+        let [from, action, to, line] = self.labels.read(row, columns)?;
+        let probability = row.number(probability)?;
         let place = self.outcomes.len() as u32;
-        let payoff = match self.payoff {
-            Some(payoff) if row.text(columns.payoff) == self.spelling => payoff,
-            _ => {
-                row.text(columns.payoff).clone_into(&mut self.spelling);
+        let payoff = match (self.payoff, row.text(columns.payoff)) {
+            (Some(payoff), text) if text == self.spelling => payoff,
+            (_, text) => {
+                text.clone_into(&mut self.spelling);
                 *self.payoff.insert(row.number(columns.payoff)?)
             }
         };
@@ -71,24 +70,28 @@ impl Part {
     }
 }
 
-/// The MDP, with the labels of its states and of its actions.
-pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Labels), Diagnostic> {
+/// The MDP, with the labels of its states and of its actions. `probability` is a column.
+pub(super) fn read(
+    sheet: Sheet,
+    columns: Columns,
+    probability: usize,
+) -> Result<(Mdp, Labels, Labels), Diagnostic> {
     let (name, header_line) = (sheet.name.clone(), sheet.header_line);
-    let (mut runs, mut outcomes, mut coder) = (Vec::new(), Vec::new(), Coder::default());
-    let start = |rows| Part { outcomes: Vec::with_capacity(rows), ..Part::default() };
+    let (mut runs, mut outcomes, coder) = (Vec::new(), Vec::new(), Coder::default());
+    let start = |rows| Part {
+        runs: Vec::new(),
+        outcomes: Vec::with_capacity(rows),
+        labels: coder.reader(),
+        payoff: None,
+        spelling: String::new(),
+    };
     let keep = |mut part: Part| {
-        if let Some([state, action]) = coder.absorb(part.coder) {
-            part.runs
-                .iter_mut()
-                .for_each(|run| (run.from, run.action) = (state(run.from), action(run.action)));
-            part.outcomes.iter_mut().for_each(|outcome| outcome.to = state(outcome.to));
-        }
         runs.extend(part.runs.into_iter().map(|run| Run { part: outcomes.len() as u32, ..run }));
         // A piece that is mostly blank lines must not hold on to room for them.
         part.outcomes.shrink_to(2 * part.outcomes.len());
         outcomes.push(part.outcomes);
     };
-    sheet.read(start, |part, row| part.add(row, &columns), keep)?;
+    sheet.read(start, |part, row| part.add(row, &columns, probability), keep)?;
     if runs.is_empty() {
         return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }

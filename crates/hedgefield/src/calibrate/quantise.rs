@@ -101,9 +101,10 @@ impl<'a> Runs<'a> {
 }
 
 /// Which of the increasing `values` is nearest.
+#[inline]
 pub(super) fn nearest(values: &[f64], observation: f64) -> usize {
-    let above = values.partition_point(|&value| value < observation).min(values.len() - 1);
-    above - usize::from(above > 0 && observation - values[above - 1] <= values[above] - observation)
+    // There are few values, and counting has no branch to mispredict.
+    values.windows(2).filter(|pair| observation - pair[0] > pair[1] - observation).count()
 }
 
 /// The Wasserstein distance from a law on increasing `values` to a sorted sample's, to the power `order`.
