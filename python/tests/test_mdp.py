@@ -222,11 +222,10 @@ def test_an_environment_with_one_start_is_valued_there():
 
 
 def test_the_reference_is_a_state_that_the_best_policy_keeps_visiting(tmp_path):
-    # State 4 holds on for 10,000 steps, but the best policy ends in state 0, which earns 2.
-    rows = """s,a,to,p,r 0,0,0,1,2 0,1,0,0.5,-1 0,1,2,0.5,-1 1,0,4,1,1 1,1,2,0.5,3 1,1,3,0.5,3 2,0,1,1,0
-        2,1,2,0.5,3 2,1,3,0.5,3 3,0,0,0.01,-2 3,0,3,0.99,-2 3,1,1,1,-2 4,0,1,0.5,-3 4,0,3,0.5,-3
-        4,1,2,0.0001,1 4,1,4,0.9999,1"""
-    (tmp_path / "sticky.csv").write_text("\n".join(rows.split()))
+    # The others lead to state 4, which outlasts the pilot's walk. The best policy ends in 0, which earns 2.
+    rows = ["s,a,to,p,r", "0,0,0,1,2", "0,1,1,1,-1", "4,0,1,1,-3", "4,1,0,0.0000001,1", "4,1,4,0.9999999,1"]
+    rows += [f"{state},0,4,1,0" for state in range(1, 30) if state != 4]
+    (tmp_path / "sticky.csv").write_text("\n".join(rows))
     mdp = hf.load("sticky.csv", average=True)
     learning = mdp.learn()
     assert learning.gains == pytest.approx(2, abs=0.01)

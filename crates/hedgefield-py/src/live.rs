@@ -56,7 +56,7 @@ pub fn learn_live(
     let outcome = average::learn_live(&mut live, sizes, &options, watch);
     watch.rethrow()?;
     let found = outcome.map_err(|error| exception(failure(error)))?;
-    let (learner, q) = (&found.learner, found.learner.q().collect::<Vec<_>>());
+    let (learner, q) = (&found.learner, found.learner.q().to_vec());
     let fields = json!({
         "method": learner.steps().method,
         "gain": learner.gain(),

@@ -1,16 +1,16 @@
 //! Q-learning on a population model, measured against the exact answer.
 
-use rayon::prelude::*;
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
-use crate::ambiguity::{Balls, Scratch};
-use crate::average::{Shocks, Source};
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
-use crate::learn::{Course, Run, Task, q_learn};
+use crate::learn::{Run, Source, Task, first_highest, step_decay};
 use crate::options::{LearnOptions, Options, Schedule};
 use crate::planning::Solution;
 use crate::policy::Policy;
-use crate::population::{Criterion, GridTable, Model};
+use crate::population::{Criterion, GridTable, Model, Sense};
 use crate::problem::Problem;
 use crate::progress::Observer;
 use crate::size;
@@ -51,7 +51,7 @@ pub struct Effort {
 
 impl Effort {
     /// For a schedule that needs no log. Along a path, only the restarts are sure to reach every pair.
-    pub(crate) fn under(options: &LearnOptions, pairs: usize, criterion: Criterion) -> Self {
+    fn under(options: &LearnOptions, pairs: usize, criterion: Criterion) -> Self {
         let share = if options.schedule.walks() { options.restart_chance().max(1.0 / 64.0) } else { 1.0 };
         Self::new(pairs, share, criterion, options.updates)
     }
@@ -97,16 +97,8 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let problem = &policy.problem;
     let learner = Learner::new(problem, 1, observer)?;
     let (effort, first_seed) = (learner.effort, learner.options.seed);
-    let finish = |run: Run| {
-        let greedy = learner.greedy(&run.q);
-        let summary = LearnedRun { seed: run.seed, error: run.errors[0], value: problem.headline(&greedy.0) };
-        Ok((summary, (run.seed == first_seed).then_some(greedy)))
-    };
-    let balls = std::slice::from_ref(&policy.ball);
-    let seeds = Vec::from_iter(learner.options.all_seeds());
-    let runs = learner.run(balls, &[&policy.plan.values], &seeds, &[effort.updates], observer, finish)?;
-    let (runs, mut greedy): (Vec<_>, Vec<_>) = runs.into_iter().flatten().unzip();
-    let (values, choices) = greedy.swap_remove(0).expect("the first run keeps its policy");
+    let (runs, (values, choices)) =
+        learner.learn_all(&policy.ball, &policy.plan.values, observer, |values| problem.headline(values))?;
     let plan = Plan {
         values,
         choices: plain_choices(problem, choices),
@@ -127,27 +119,22 @@ fn plain_choices(problem: &Problem, mut choices: Vec<u32>) -> Vec<u32> {
     choices
 }
 
-/// A problem's table with every pair, redundant ones too, ready to learn on.
-pub(crate) struct Learner {
+/// A table with every pair, redundant ones too, ready to learn on.
+pub(crate) struct Learner<'a> {
     /// The table of one step.
-    pub rows: Rows,
-    /// Under a finite horizon, the table of all its steps, on which learning takes place.
-    unrolled: Option<Rows>,
+    pub rows: Cow<'a, Rows>,
+    /// As in [`Source`]: an ordinary MDP has them.
+    own_rewards: Option<&'a [f64]>,
     /// With the initial Q as a reward.
     pub options: LearnOptions,
     pub effort: Effort,
     criterion: Criterion,
 }
 
-/// One over the span: the number of steps that a value looks ahead.
-pub(crate) fn step_decay(criterion: Criterion) -> f64 {
-    match criterion {
-        Criterion::Horizon { steps, discount } => (1.0 - discount).max(1.0 / steps as f64),
-        _ => 1.0 - criterion.discount(),
-    }
-}
+/// The highest Q of each state, stage after stage, and the first choice that has it.
+type Greedy = (Vec<f64>, Vec<u32>);
 
-impl Learner {
+impl<'a> Learner<'a> {
     /// Refuses a table too large to learn on, before any time is spent.
     pub fn check_fits(problem: &Problem, radii: usize) -> Result<()> {
         let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
@@ -169,19 +156,22 @@ impl Learner {
     pub fn new(problem: &Problem, radii: usize, observer: &dyn Observer) -> Result<Self> {
         Self::check_fits(problem, radii)?;
         let (policies, criterion) = (problem.policies.with_redundant(), problem.model.criterion);
-        let mut options = problem.options.learn.clone().unwrap_or_default();
-        options.initial_q = problem.model.sense.apply(options.initial_q);
         observer.begin("tabulating", None);
         let rows = store(&GridTable::new(&problem.model, &*problem.grid, &policies), false, observer)?;
-        let unrolled =
-            matches!(criterion, Criterion::Horizon { .. }).then(|| rows.unrolled(criterion.stages()));
-        let effort = Effort::under(&options, rows.pair_count() * criterion.stages(), criterion);
-        Ok(Self { rows, unrolled, options, effort, criterion })
+        let options = problem.options.learn.clone().unwrap_or_default();
+        Ok(Self::on(Cow::Owned(rows), None, criterion, problem.model.sense, options))
     }
 
-    /// The table that Q has an entry for each pair of.
-    fn table(&self) -> &Rows {
-        self.unrolled.as_ref().unwrap_or(&self.rows)
+    pub fn on(
+        rows: Cow<'a, Rows>,
+        own_rewards: Option<&'a [f64]>,
+        criterion: Criterion,
+        sense: Sense,
+        mut options: LearnOptions,
+    ) -> Self {
+        options.initial_q = sense.apply(options.initial_q);
+        let effort = Effort::under(&options, rows.pair_count() * criterion.stages(), criterion);
+        Self { rows, own_rewards, options, effort, criterion }
     }
 
     /// Learns against each ball, whose exact values are given. The results are by ball, then by seed.
@@ -194,56 +184,39 @@ impl Learner {
         observer: &dyn Observer,
         finish: impl Fn(Run) -> Result<T> + Sync,
     ) -> Result<Vec<Vec<T>>> {
-        let exact_q: Vec<_> =
-            balls.iter().zip(exact).map(|(ball, values)| self.q_from(ball, values)).collect();
-        let (rows, options) = (self.table(), &self.options);
-        if options.schedule.walks() {
-            // A path follows its own Q, so the balls cannot share one.
-            let course =
-                Course { rows: &self.rows, criterion: self.criterion, options, checkpoints, log: &[] };
-            let run = |ball: usize, seed| {
-                let shocks = Shocks::new(&Source { rows: &self.rows, ball: &balls[ball], own_rewards: None });
-                let (q, errors) = course.run(shocks, seed, &exact_q[ball], observer)?;
-                finish(Run { ball, seed, q, errors })
-            };
-            observer.begin(
-                "learning",
-                Some(self.effort.updates.saturating_mul((seeds.len() * balls.len()) as u64)),
-            );
-            let runs = |ball| seeds.par_iter().map(|&seed| run(ball, seed)).collect();
-            return (0..balls.len()).into_par_iter().map(runs).collect();
-        }
-        let (discount, step_decay) = (self.criterion.discount(), step_decay(self.criterion));
-        q_learn(
-            &Task { rows, discount, step_decay, balls, exact_q: &exact_q, options, checkpoints },
-            seeds,
-            observer,
-            finish,
-        )
+        let (rows, own_rewards, criterion, options) =
+            (&*self.rows, self.own_rewards, self.criterion, &self.options);
+        let q = |(ball, values): (_, &&[f64])| Source { rows, ball, own_rewards }.q_from(criterion, values);
+        let exact_q = &Vec::from_iter(balls.iter().zip(exact).map(q));
+        Task { rows, own_rewards, criterion, balls, exact_q, options, checkpoints, log: &[] }
+            .learn(seeds, observer, finish)
     }
 
-    fn q_from(&self, ball: &Balls, values: &[f64]) -> Vec<f64> {
-        let (rows, discount) = (self.table(), self.criterion.discount());
-        let (mut outcomes, mut law, mut scratch) =
-            (vec![0.0; rows.shocks()], vec![0.0; rows.shocks()], Scratch::default());
-        let q = |pair| {
-            for (shock, outcome) in outcomes.iter_mut().enumerate() {
-                *outcome = rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
-            }
-            ball.of_pair(rows, pair).worst(&outcomes, &mut law, &mut scratch).mean
+    /// Every seed's run against one ball, and the first one's policy. `headline` sums up a run's values.
+    pub fn learn_all(
+        &self,
+        ball: &Balls,
+        exact: &[f64],
+        observer: &dyn Observer,
+        headline: impl Fn(&[f64]) -> f64 + Sync,
+    ) -> Result<(Vec<LearnedRun>, Greedy)> {
+        let finish = |Run { seed, q, errors, .. }| {
+            let greedy = self.greedy(&q);
+            let summary = LearnedRun { seed, error: errors[0], value: headline(&greedy.0) };
+            Ok((summary, (seed == self.options.seed).then_some(greedy)))
         };
-        (0..rows.pair_count()).map(q).collect()
+        let (balls, seeds) = (std::slice::from_ref(ball), Vec::from_iter(self.options.all_seeds()));
+        let runs = self.run(balls, &[exact], &seeds, &[self.effort.updates], observer, finish)?;
+        let (runs, mut greedy): (Vec<_>, Vec<_>) = runs.into_iter().flatten().unzip();
+        Ok((runs, greedy.swap_remove(0).expect("the first run keeps its policy")))
     }
 
-    /// The highest Q of each state, stage after stage, and the first choice that has it.
-    pub fn greedy(&self, q: &[f64]) -> (Vec<f64>, Vec<u32>) {
-        let rows = self.table();
-        let best = |state| {
-            let pairs = rows.pairs(state);
-            let pair =
-                pairs.clone().fold(pairs.start, |best, pair| if q[pair] > q[best] { pair } else { best });
+    pub fn greedy(&self, q: &[f64]) -> Greedy {
+        let rows = &*self.rows;
+        let best = |q: &[f64], state| {
+            let pair = rows.pairs(state).start + first_highest(q[rows.pairs(state)].iter().copied());
             (q[pair], rows.choice(pair))
         };
-        (0..rows.states()).map(best).unzip()
+        q.chunks(rows.pair_count()).flat_map(|q| (0..rows.states()).map(move |state| best(q, state))).unzip()
     }
 }

@@ -59,6 +59,8 @@ impl Task<'_> {
                 Piece::Learned(Lesson { effort: self.effort, checkpoints, run, error_bound, comparison }),
             )
         };
-        self.learn_each(&METHODS, &work.wanted(place).seeds, exact, solve, observer, finish).map(drop)
+        let seeds = &work.wanted(place).seeds;
+        let blanks = self.blanks(&METHODS, seeds.len(), exact, solve, observer)?;
+        self.learn_each(blanks, seeds, observer, finish).map(drop)
     }
 }

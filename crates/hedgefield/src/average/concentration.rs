@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Steps;
-use super::sampler::extremes;
+use crate::learn::extremes;
 
 /// An epoch gives each pair steps that add up to this or more.
 const MASS: f64 = 0.25;

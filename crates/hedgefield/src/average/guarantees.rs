@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::concentration::Setting;
 use super::models::rows_to_learn;
-use super::sampler::extremes;
 use super::survey::Survey;
 use super::{Chooser, Source, Steps, Task, one_gain};
 use crate::ambiguity::Balls;
 use crate::error::Result;
+use crate::learn::extremes;
 use crate::mdp::MdpModel;
 use crate::options::{LearnMethod, Options};
 use crate::policy::Policy;
@@ -72,7 +72,7 @@ impl Task<'_> {
         let concentration = weights.as_ref().filter(|_| source.ball.is_fixed()).map(|weights| {
             let (updates, frequencies) = (self.effort.updates, source.frequencies(reference_state));
             let distance = |frequencies| {
-                let (reference, reward_spread) = (source.rows.pairs(reference_state), source.reward_spread());
+                let (reference, reward_spread) = (source.rows.pairs(reference_state), self.reward_spread);
                 let (initial_q, risk) = (self.options.initial_q, 1.0 - confidence);
                 Setting { steps: &steps, weights, reference, reward_spread, initial_q, frequencies, risk }
                     .distance(updates)
@@ -126,9 +126,6 @@ impl MdpModel {
 
 #[cfg(test)]
 mod tests {
-    use super::super::GainLearner;
-    use super::super::aliases::Aliases;
-    use super::super::schedule::{Run, Tour};
     use super::*;
     use crate::Silent;
     use crate::mdp::{Mdp, examples};
@@ -163,35 +160,23 @@ mod tests {
         let (weights, bounds) = (found.contraction.unwrap().weights, found.concentration.unwrap());
         let steps =
             Steps::new(LearnMethod::Ssp, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
-        let (rows, aliases) = (&mdp.rows, Aliases::new(&mdp.rows, &mdp.own_rewards));
+        let rows = &mdp.rows;
         for (schedule, bound) in
             [(Schedule::Synchronous, bounds.synchronous), (Schedule::Trajectory, bounds.trajectory.unwrap())]
         {
-            let tour = Tour { schedule, ..task.tour(0.0) };
             let distance = |seed| {
-                let mut run = [Run::new(
-                    GainLearner::new(&task.actions, steps.clone(), 0.0).unwrap(),
-                    aliases.sampler(),
-                    &tour,
-                    seed,
-                )];
-                Run::advance(&mut run, &tour, updates);
+                let mut run = task.start(&steps, schedule, 0.0, 0.0, &[seed]).unwrap();
+                run.advance(updates);
+                let (gain, q) = run.state(0);
                 let mut fixed = vec![0.0_f64; 6];
                 for _ in 0..500 {
                     let values = [0.0, fixed[2].max(fixed[3]), fixed[4].max(fixed[5])];
                     fixed = (0..6)
-                        .map(|pair| {
-                            rows.reward(pair, 0) - run[0].learner.gain() + rows.onward(pair, 0, &values)
-                        })
+                        .map(|pair| rows.reward(pair, 0) - gain + rows.onward(pair, 0, &values))
                         .collect();
                 }
                 extremes(
-                    run[0]
-                        .learner
-                        .q()
-                        .zip(&fixed)
-                        .zip(&weights)
-                        .map(|((q, fixed), weight)| (q - fixed).abs() / weight),
+                    q.iter().zip(&fixed).zip(&weights).map(|((q, fixed), weight)| (q - fixed).abs() / weight),
                 )[1]
             };
             let worst = extremes((0..20).map(distance))[1];

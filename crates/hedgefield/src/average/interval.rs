@@ -3,11 +3,9 @@
 //! For any h let `r = worst mean of (reward + h(next)) - h(state)`, pair by pair. Along any path the h
 //! cancel, so a policy earns at least the least r that it picks, and none earns more than the greatest r.
 
-use super::learner::first_highest;
-use super::sampler::{Shocks, extremes, fresh_target};
-use super::schedule::Random;
 use super::{Sampler, Source};
 use crate::error::{Error, Result};
+use crate::learn::{Random, Shocks, extremes, first_highest};
 
 /// What is proved about the gain, as a reward, from every state.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,10 +82,11 @@ pub fn sampled_certificate(
     let mut random = Random::new(seed);
     Ok(certify(actions, q, |pair, values| {
         // Measured from the first sample, so that the variance survives a large common offset.
-        let first = fresh_target(sampler, pair, values, random.next_u64());
+        let mut target = sampler.targets(pair, values);
+        let first = target(random.next_u64());
         let (mut sum, mut squares) = (0.0, 0.0);
         for _ in 1..samples {
-            let offset = fresh_target(sampler, pair, values, random.next_u64()) - first;
+            let offset = target(random.next_u64()) - first;
             (sum, squares) = (sum + offset, squares + offset * offset);
         }
         let (mean, variance) = (first + sum / count, (squares - sum * sum / count).max(0.0) / (count - 1.0));

@@ -1,21 +1,26 @@
-//! The two update rules, one transition or one sweep at a time.
+//! The two update rules, one transition at a time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Steps;
-use super::sampler::pick;
+use super::steps::Tally;
 use crate::error::{Error, Result};
+use crate::learn::{Number, first_highest, happens, pick};
 use crate::options::LearnMethod;
 
-/// Adding row k to the Q of up to 8 actions takes action k out of their maximum.
-static HOLES: [[f64; 8]; 8] = {
-    let (mut holes, mut action) = ([[0.0; 8]; 8], 0);
-    while action < 8 {
-        holes[action][action] = f64::NEG_INFINITY;
-        action += 1;
+/// For each of up to 8 actions, the others in order.
+static OTHERS: [[u8; 8]; 8] = {
+    let (mut others, mut at) = ([[0; 8]; 8], 0);
+    while at < 64 {
+        others[at / 8][at % 8] = (at % 8) as u8 + (at % 8 >= at / 8) as u8;
+        at += 1;
     }
-    holes
+    others
 };
+
+/// Q has so many entries more than there are pairs, so that any byte is a safe offset from a state's first.
+const SPARE: usize = 256;
 
 const NO_STATE: usize = usize::MAX;
 
@@ -43,9 +48,12 @@ const NO_STATE: usize = usize::MAX;
 #[derive(Clone, Debug)]
 pub struct GainLearner {
     steps: Steps,
+    /// The steps for Q, by slot, as far as the run is meant to go.
+    table: Arc<[f64]>,
     /// Each state's first pair, and its number of pairs.
     spans: Vec<[u32; 2]>,
-    cells: Vec<Cell>,
+    q: Vec<f64>,
+    visits: Vec<Tally>,
     /// max Q at each state, but 0 at SSP's reference.
     onward: Vec<f64>,
     gain: f64,
@@ -53,14 +61,8 @@ pub struct GainLearner {
     pinned: usize,
     /// The updates made at `pinned`, over its number of pairs.
     sweeps: f64,
-    /// Under RVI, one over the number of pairs.
+    /// One over the number of pairs.
     share: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Cell {
-    q: f64,
-    visits: f64,
 }
 
 impl GainLearner {
@@ -76,19 +78,19 @@ impl GainLearner {
             *first += count as u32;
             Some([*first - count as u32, count as u32])
         };
-        let (pinned, share) = match steps.method {
-            LearnMethod::Ssp => (steps.reference(), 0.0),
-            LearnMethod::Rvi => (NO_STATE, f64::from(pairs).recip()),
-        };
+        let pinned = if steps.method == LearnMethod::Ssp { steps.reference() } else { NO_STATE };
+        let updates = steps.scales.sweeps * f64::from(pairs);
         Ok(Self {
+            table: (0..=Tally::of(updates as u64).slot()).map(|slot| steps.step_in(slot)).collect(),
             spans: actions.iter().scan(0, span).collect(),
-            cells: vec![Cell { q: initial_q, visits: 0.0 }; pairs as usize],
+            q: vec![initial_q; pairs as usize + SPARE],
+            visits: vec![Tally::of(0); pairs as usize],
             onward: (0..actions.len()).map(|state| if state == pinned { 0.0 } else { initial_q }).collect(),
             gain: steps.scales.first_gain,
             steps,
             pinned,
             sweeps: 0.0,
-            share,
+            share: f64::from(pairs).recip(),
         })
     }
 
@@ -112,25 +114,24 @@ impl GainLearner {
         self.update_of::<0>(state, pair, target);
     }
 
-    /// [`Self::update`], unrolled for so many actions in every state unless that is 0.
+    /// [`Self::update`], unrolled for so many actions in every state unless that is 0. It is not 1.
     #[inline(always)]
     pub(super) fn update_of<const ACTIONS: usize>(&mut self, state: usize, pair: usize, target: f64) {
         let best = if ACTIONS == 0 {
-            let (old, new) = self.move_q(pair, target, self.gain);
-            let (cells, value) = (&self.cells[self.pairs(state)], self.onward[state]);
+            let (old, new) = self.move_q(pair, target);
+            let (q, value) = (&self.q[self.pairs(state)], self.onward[state]);
             // Among a few actions, looking at all is quicker than a branch that guesses wrong.
-            if cells.len() <= 8 || old == value || state == self.pinned {
-                highest(cells)
+            if q.len() <= 8 || old == value || state == self.pinned {
+                highest(q)
             } else {
-                larger(new, value)
+                f64::larger(new, value)
             }
         } else {
             // The others are read first: a load that may or may not meet the store just before it is slow.
-            let pairs = self.pairs_of::<ACTIONS>(state);
-            let holes = &HOLES[(pair - pairs.start) % 8];
-            let others: [f64; ACTIONS] =
-                std::array::from_fn(|at| self.cells[pairs.clone()][at].q + holes[at]);
-            larger(tournament(others), self.move_q(pair, target, self.gain).1)
+            let first = self.pairs_of::<ACTIONS>(state).start;
+            let (q, others) = (&self.q[first..first + SPARE], &OTHERS[(pair - first) % 8]);
+            let rest = others[1..ACTIONS.max(2) - 1].iter().map(|&at| q[usize::from(at)]);
+            rest.fold(q[usize::from(others[0])], f64::larger).larger(self.move_q(pair, target).1)
         };
         if state == self.pinned {
             self.move_gain(best, (self.pairs_of::<ACTIONS>(state).len() as f64).recip());
@@ -139,25 +140,20 @@ impl GainLearner {
         }
     }
 
-    /// Moves every pair at once, each towards its target.
-    pub(super) fn update_all(&mut self, targets: &[f64]) {
-        let gain = self.gain;
-        if self.steps.method == LearnMethod::Ssp {
-            self.move_gain(highest(&self.cells[self.pairs(self.pinned)]), 1.0);
-        }
-        targets.iter().enumerate().for_each(|(pair, target)| _ = self.move_q(pair, *target, gain));
-        for state in (0..self.states()).filter(|&state| state != self.pinned) {
-            self.onward[state] = highest(&self.cells[self.pairs(state)]);
-        }
-    }
-
     /// Returns the pair's Q before and after. RVI's gain follows the mean of Q.
     #[inline(always)]
-    fn move_q(&mut self, pair: usize, target: f64, gain: f64) -> (f64, f64) {
-        let cell = &mut self.cells[pair];
-        let (old, visits) = (cell.q, cell.visits + 1.0);
-        let change = self.steps.step_of_visit(visits) * (target - (old + gain));
-        *cell = Cell { q: old + change, visits };
+    fn move_q(&mut self, pair: usize, target: f64) -> (f64, f64) {
+        let q = &mut self.q[..self.visits.len()];
+        let (old, visits) = (q[pair], self.visits[pair]);
+        let step = match self.table.get(visits.slot()) {
+            Some(&step) => step,
+            None => {
+                std::hint::cold_path();
+                self.steps.step_in(visits.slot())
+            }
+        };
+        let change = step * (target - (old + self.gain));
+        (q[pair], self.visits[pair]) = (old + change, visits.next());
         if self.pinned == NO_STATE {
             self.gain += self.share * change;
         }
@@ -165,17 +161,15 @@ impl GainLearner {
     }
 
     /// SSP's slow step, for this share of a sweep.
-    #[inline]
+    #[inline(always)]
     fn move_gain(&mut self, value: f64, share: f64) {
-        let [least, most] = self.steps.scales.rewards;
-        let gain = larger(self.gain + share * self.steps.gain_step(self.sweeps) * value, least);
-        self.gain = if gain < most { gain } else { most };
+        self.gain = self.steps.within_rewards(self.gain + share * self.steps.gain_step(self.sweeps) * value);
         self.sweeps += share;
     }
 
     /// The action to take: with chance `exploration` any, and otherwise the best. `bits` are random.
     pub fn act(&self, state: usize, exploration: f64, bits: u64) -> usize {
-        match (bits as u32 as f64) < exploration * 2f64.powi(32) {
+        match happens(bits, exploration) {
             true => pick(bits, self.pairs(state).len()).0,
             false => self.greedy(state),
         }
@@ -183,7 +177,7 @@ impl GainLearner {
 
     /// The first action with the highest Q.
     pub fn greedy(&self, state: usize) -> usize {
-        first_highest(self.cells[self.pairs(state)].iter().map(|cell| cell.q))
+        first_highest(self.q[self.pairs(state)].iter().copied())
     }
 
     /// The estimate of the best long-run reward per step.
@@ -192,8 +186,8 @@ impl GainLearner {
     }
 
     /// Each pair's Q.
-    pub fn q(&self) -> impl ExactSizeIterator<Item = f64> {
-        self.cells.iter().map(|cell| cell.q)
+    pub fn q(&self) -> &[f64] {
+        &self.q[..self.visits.len()]
     }
 
     /// What each state is worth as a next state.
@@ -241,36 +235,13 @@ pub(super) fn check_reference(reference: usize, states: usize) -> Result<()> {
     Err(Error::invalid("learn.reference_state", format!("there is no state {reference}"), mend))
 }
 
-/// The place of the first of the highest values.
-pub(super) fn first_highest(values: impl IntoIterator<Item = f64>) -> usize {
-    let keep = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
-    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), keep).0
-}
-
-/// One instruction, where `f64::max` takes several.
 #[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-#[inline(always)]
-fn highest(cells: &[Cell]) -> f64 {
-    let four = |cells: &[Cell; 4]| larger(larger(cells[0].q, cells[1].q), larger(cells[2].q, cells[3].q));
+fn highest(q: &[f64]) -> f64 {
+    let four = |q: &[f64; 4]| q[0].larger(q[1]).larger(q[2].larger(q[3]));
     // The two ends may overlap, which spares short lists a loop.
-    match (cells.first_chunk(), cells.last_chunk()) {
-        (Some(first), Some(last)) if cells.len() <= 8 => larger(four(first), four(last)),
-        (_, Some(last)) => cells.as_chunks().0.iter().map(four).fold(four(last), larger),
-        _ => larger(larger(cells[0].q, cells[cells.len() / 2].q), cells[cells.len() - 1].q),
+    match (q.first_chunk(), q.last_chunk()) {
+        (Some(first), Some(last)) if q.len() <= 8 => four(first).larger(four(last)),
+        (_, Some(last)) => q.as_chunks().0.iter().map(four).fold(four(last), f64::larger),
+        _ => q[0].larger(q[q.len() / 2]).larger(q[q.len() - 1]),
     }
-}
-
-/// The highest of a few values, in rounds so that few comparisons wait on each other.
-#[inline(always)]
-fn tournament<const COUNT: usize>(mut values: [f64; COUNT]) -> f64 {
-    for reach in [4, 2, 1] {
-        for at in 0..reach.min(COUNT.saturating_sub(reach)) {
-            values[at] = larger(values[at], values[at + reach]);
-        }
-    }
-    values[0]
 }

@@ -6,11 +6,11 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::learner::{check_reference, first_highest};
-use super::sampler::extremes;
+use super::learner::check_reference;
 use super::{GainLearner, Scales, Steps};
 use crate::error::{Error, Result};
 use crate::evaluate::mean_and_error;
+use crate::learn::{extremes, first_highest};
 use crate::memory::check_memory;
 use crate::options::{LearnMethod, LearnOptions};
 use crate::progress::Observer;

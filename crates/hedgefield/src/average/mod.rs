@@ -11,7 +11,6 @@
 //! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere,
 //! and [`learn_live`] drives one on a system that has no model.
 
-mod aliases;
 mod assumption;
 mod comparison;
 mod concentration;
@@ -20,16 +19,18 @@ mod interval;
 mod learner;
 mod live;
 mod models;
+mod passes;
 mod recurrence;
+mod results;
 mod runs;
-mod sampler;
-mod schedule;
 mod steps;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod trajectory;
 
-pub(crate) use aliases::Aliases;
+use crate::learn::Source;
+pub use crate::learn::{Sample, Sampler};
 pub(crate) use comparison::{check_comparable, compare};
 pub use guarantees::{Concentration, Contraction, ShortestPath};
 pub(crate) use interval::bernstein_margin;
@@ -38,9 +39,6 @@ pub use learner::GainLearner;
 pub use live::{Environment, LiveLearning, Move, learn_live};
 pub use models::{PopulationLearning, learn};
 pub use recurrence::Chooser;
-pub use runs::{Estimate, GainLearning, GainRun};
+pub use results::{Estimate, GainLearning, GainRun};
 pub(crate) use runs::{Task, one_gain};
-pub use sampler::{Sample, Sampler};
-pub(crate) use sampler::{Shocks, Source, extremes, pick};
-pub(crate) use schedule::Random;
 pub use steps::{Scales, Steps};

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::learner::first_highest;
-use super::{Shocks, Source};
+use crate::learn::{Shocks, Source, first_highest};
 use crate::solve::Plan;
+use crate::table::Rows;
 
 /// What chose the reference state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,30 +34,30 @@ impl Source<'_> {
         };
         (0..self.rows.states()).map(best).collect()
     }
+}
 
-    /// A recurrent state that `start` leads to, under these pairs and the worst law: itself, if it is one.
-    pub(super) fn recurrent_from(&self, start: usize, pairs: &[usize], values: &[f64]) -> usize {
-        let (mut shocks, mut arrivals) = (Shocks::new(self), vec![Vec::new(); pairs.len()]);
-        let (mut reached, mut done) = (vec![start], 0);
-        while let Some(&state) = reached.get(done) {
-            done += 1;
-            for to in shocks.worst_successors(pairs[state], values) {
-                reached.extend((to != start && arrivals[to].is_empty()).then_some(to));
-                arrivals[to].push(state as u32);
-            }
+/// A recurrent state that `start` leads to in a Markov chain: itself, if it is one.
+pub(super) fn recurrent_from(start: usize, chain: &Rows) -> usize {
+    let mut arrivals = vec![Vec::new(); chain.states()];
+    let (mut reached, mut done) = (vec![start], 0);
+    while let Some(&state) = reached.get(done) {
+        done += 1;
+        for to in chain.entries(state, 0).0.iter().map(|&to| to as usize) {
+            reached.extend((to != start && arrivals[to].is_empty()).then_some(to));
+            arrivals[to].push(state as u32);
         }
-        // Each root marks all that leads to it. The last root leads to no earlier one, so all that it
-        // leads to leads back.
-        let (mut marked, mut last) = (vec![false; pairs.len()], start);
-        for root in reached {
-            last = if marked[root] { last } else { root };
-            let mut open = vec![root as u32];
-            while let Some(state) = open.pop() {
-                if !std::mem::replace(&mut marked[state as usize], true) {
-                    open.extend(&arrivals[state as usize]);
-                }
-            }
-        }
-        last
     }
+    // Each root marks all that leads to it. The last root leads to no earlier one, so all that it
+    // leads to leads back.
+    let (mut marked, mut last) = (vec![false; chain.states()], start);
+    for root in reached {
+        last = if marked[root] { last } else { root };
+        let mut open = vec![root as u32];
+        while let Some(state) = open.pop() {
+            if !std::mem::replace(&mut marked[state as usize], true) {
+                open.extend(&arrivals[state as usize]);
+            }
+        }
+    }
+    last
 }

@@ -5,17 +5,15 @@
 //! b(m) = gain_step (1 + m / delay)^-gain_exponent      for the gain, after m sweeps
 //! ```
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::learn::Number;
 use crate::options::{LearnMethod, LearnOptions};
 
-/// The table of a(n) has 2^7 entries for each doubling of n + 1, and so is exact below 256.
+/// a(n) takes 2^7 values for each doubling of n + 1, and so is exact below 256.
 const FINE_BITS: u32 = 7;
 const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - 1 - FINE_BITS;
-const TABLE: usize = 64 << FINE_BITS;
 
 /// What the default steps are scaled by. Rewards are to be maximised: a cost is negated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,7 +34,6 @@ pub struct Scales {
 
 /// A learner's settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Settled")]
 pub struct Steps {
     /// The update rule.
     pub method: LearnMethod,
@@ -46,30 +43,6 @@ pub struct Steps {
     exponent: f64,
     gain_step: f64,
     gain_exponent: f64,
-    #[serde(skip)]
-    table: Arc<[f64; TABLE]>,
-}
-
-/// [`Steps`] without the table, which follows from the rest.
-#[derive(Deserialize)]
-struct Settled {
-    method: LearnMethod,
-    scales: Scales,
-    delay: f64,
-    exponent: f64,
-    gain_step: f64,
-    gain_exponent: f64,
-}
-
-impl From<Settled> for Steps {
-    fn from(Settled { method, scales, delay, exponent, gain_step, gain_exponent }: Settled) -> Self {
-        let mut table = [0.0; TABLE];
-        for bits in (1f64.to_bits() >> DROPPED_BITS..).take(TABLE) {
-            let visit = f64::from_bits(bits << DROPPED_BITS);
-            table[slot(visit)] = (1.0 + (visit - 1.0) / delay).powf(-exponent);
-        }
-        Self { method, scales, delay, exponent, gain_step, gain_exponent, table: Arc::new(table) }
-    }
 }
 
 impl Steps {
@@ -96,7 +69,7 @@ impl Steps {
         // More pull means more noise in the end, but a short run needs it to forget its start.
         let pull = (100.0 * (delay / sweeps).sqrt()).max(3.0);
         let gain_step = options.gain_step.unwrap_or((pull / delay).min(0.5) / return_time);
-        Ok(Settled { method, scales, delay, exponent, gain_step, gain_exponent }.into())
+        Ok(Self { method, scales, delay, exponent, gain_step, gain_exponent })
     }
 
     /// The state at which SSP's paths end.
@@ -104,22 +77,41 @@ impl Steps {
         self.scales.reference
     }
 
-    /// a(n): the step of a pair that was updated n times before. n + 1 is cut to its 8 leading bits.
-    pub fn q_step(&self, visits: u64) -> f64 {
-        self.step_of_visit(visits as f64 + 1.0)
+    /// Where SSP keeps its gain.
+    #[inline(always)]
+    pub(super) fn within_rewards(&self, gain: f64) -> f64 {
+        let [least, most] = self.scales.rewards;
+        let gain = gain.larger(least);
+        if gain < most { gain } else { most }
     }
 
-    /// The step on a pair's first, second, ... visit.
+    /// a(n): the step of a pair that was updated n times before. n + 1 is cut to its 8 leading bits.
+    pub fn q_step(&self, visits: u64) -> f64 {
+        self.step_in(Tally::of(visits).slot())
+    }
+
+    /// a(n), given a(n - 1), which is mostly the same.
+    pub(super) fn q_step_after(&self, last: f64, visits: u64) -> f64 {
+        let same = visits > 0 && Tally::of(visits - 1).slot() == Tally::of(visits).slot();
+        if same { last } else { self.q_step(visits) }
+    }
+
+    /// The step that has this [`Tally::slot`].
     #[inline(always)]
-    pub(super) fn step_of_visit(&self, visit: f64) -> f64 {
-        self.table[slot(visit)]
+    pub(super) fn step_in(&self, slot: usize) -> f64 {
+        let visit = f64::from_bits(((slot as u64) << DROPPED_BITS) + 1f64.to_bits());
+        (1.0 + (visit - 1.0) / self.delay).powf(-self.exponent)
     }
 
     /// b(m): the step of SSP's gain after m sweeps.
-    #[inline]
+    #[inline(always)]
     pub fn gain_step(&self, sweeps: f64) -> f64 {
         let shrink = self.delay / (self.delay + sweeps);
-        self.gain_step * if self.gain_exponent == 1.0 { shrink } else { shrink.powf(self.gain_exponent) }
+        if self.gain_exponent == 1.0 {
+            return self.gain_step * shrink;
+        }
+        std::hint::cold_path();
+        self.gain_step * shrink.powf(self.gain_exponent)
     }
 
     /// The number of visits over which the steps stay near their first size.
@@ -133,7 +125,24 @@ impl Steps {
     }
 }
 
-#[inline(always)]
-fn slot(visit: f64) -> usize {
-    (visit.to_bits() >> DROPPED_BITS) as usize % TABLE
+/// A count n of visits, kept as the bits of the double n + 1 less those of 1. Its top bits number the step,
+/// and it is counted on with no floating-point work for an update to wait for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tally(u64);
+
+impl Tally {
+    pub fn of(visits: u64) -> Self {
+        Self((visits as f64 + 1.0).to_bits() - 1f64.to_bits())
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Self {
+        const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+        Self(self.0 + (1_u64 << FRACTION_BITS).wrapping_shr((self.0 >> FRACTION_BITS) as u32))
+    }
+
+    #[inline(always)]
+    pub fn slot(self) -> usize {
+        (self.0 >> DROPPED_BITS) as usize
+    }
 }

@@ -3,14 +3,16 @@
 //!
 //! The pilot has a seed of its own, so every run shares its findings. No run starts from its Q or its gain.
 
-use super::learner::{check_reference, first_highest};
-use super::sampler::{extremes, pick};
-use super::schedule::{Random, Run, Tour};
-use super::{Chooser, GainLearner, Sampler, Scales, Steps, Task};
+use super::interval::greedy;
+use super::learner::check_reference;
+use super::recurrence::recurrent_from;
+use super::{Chooser, Sampler, Scales, Steps, Task};
 use crate::error::Result;
+use crate::learn::{Aliases, Joint, Random, extremes, first_highest, happens, in_strides, pick};
 use crate::options::{LearnMethod, LearnOptions, Schedule};
 use crate::progress::Observer;
 use crate::solve::Plan;
+use crate::table::Rows;
 
 /// The pilot makes one update for so many of a run's, and each walk as many steps, within these limits.
 const PILOT_SHARE: u64 = 10;
@@ -39,10 +41,10 @@ pub(super) fn survey<S: Sampler>(
     exact: Option<&Plan>,
     observer: &dyn Observer,
 ) -> Result<Survey> {
-    let (options, states, pairs) = (&task.options, task.actions.len(), task.owners.len());
+    let (options, rows, states, pairs) =
+        (&task.options, task.source.rows, task.actions.len(), task.owners.len());
     let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
     given.map_or(Ok(()), |state| check_reference(state, states))?;
-    let tour = Tour { schedule: Schedule::Shuffled, ..task.tour(0.0) };
 
     // The median of each state's best sampled reward ignores ruinous actions, and moves with any common offset.
     let mut random = Random::new(PILOT_SEED);
@@ -62,21 +64,21 @@ pub(super) fn survey<S: Sampler>(
     let horizon = updates as f64 / pairs as f64;
     let brisk = Scales { memory: horizon / 50.0, ..scales.clone() };
     let steps = Steps::new(LearnMethod::Rvi, brisk, &LearnOptions::default())?;
-    let mut pilot = [Run::new(GainLearner::new(&task.actions, steps, 0.0)?, sampler, &tour, PILOT_SEED)];
-    task.advance(&mut pilot, &tour, updates, observer)?;
-    let [mut pilot] = pilot;
+    let mut pilot = task.start(&steps, Schedule::Shuffled, 0.0, 0.0, &[PILOT_SEED])?;
+    in_strides(rows, 1, updates, observer, |count| pilot.advance(count))?;
+    let (values, actions) = greedy(&task.actions, pilot.state(0).1);
 
     let length = updates.clamp(WALK_STEPS[0], WALK_STEPS[1]).max(50 * states as u64);
-    let best: Vec<usize> = (0..states).map(|state| pilot.choose(state, 0.0)).collect();
-    let (values, start) = (pilot.learner.onward().to_vec(), pick(pilot.random.next_u64(), states).0);
-    let mut shares = walk(&mut pilot, start, length, follow(&best, &values));
+    let best: Vec<usize> = (0..states).map(|state| rows.pairs(state).start + actions[state]).collect();
+    let start = pick(random.next_u64(), states).0;
+    let mut shares = follow(&task.source.chain(&best, &values), start, length, &mut random);
     scales.reference = given.unwrap_or_else(|| first_highest(shares.iter().copied()));
     let (mut chooser, mut better) = (if given.is_some() { Chooser::User } else { Chooser::Pilot }, None);
     if let Some(exact) = exact {
-        let best = task.source.best_pairs(exact);
-        let recurrent = task.source.recurrent_from(scales.reference, &best, &exact.values);
+        let chain = task.source.chain(&task.source.best_pairs(exact), &exact.values);
+        let recurrent = recurrent_from(scales.reference, &chain);
         if recurrent != scales.reference {
-            let settled = walk(&mut pilot, recurrent, length, follow(&best, &exact.values));
+            let settled = follow(&chain, recurrent, length, &mut random);
             let busiest = first_highest(settled.iter().copied());
             match given {
                 Some(_) => better = Some(busiest),
@@ -88,18 +90,20 @@ pub(super) fn survey<S: Sampler>(
     let share = shares[scales.reference];
     scales.return_time = if share > 0.0 { share.recip().max(1.0) } else { states as f64 };
     // No pilot sees further than it has swept, so a larger ratio comes from rewards that are nearly alike.
-    scales.memory = memory(&mut pilot).min(horizon);
+    let rewards = best.iter().cycle().take(states.max(1000));
+    let rewards = rewards.map(|&pair| sampler.sample(pair, random.next_u64()).reward);
+    scales.memory = memory(extremes(values), extremes(rewards)).min(horizon);
     observer.tick(0)?;
 
     let restart = options.restart.unwrap_or_else(|| {
         if !options.schedule.walks() {
             return 0.0;
         }
-        let (exploration, updates) = (task.tour(0.0).exploration, task.effort.updates as f64);
+        let (exploration, updates) = (options.exploration_chance(), task.effort.updates as f64);
         let needed = FEWEST_VISITS.min(sweeps / 20.0);
-        let shares = walk(&mut pilot, 0, length, |pilot, state, bits| {
-            let pair = pilot.choose(state, exploration);
-            pilot.sampler.sample(pair, bits).next as usize
+        let shares = walk(states, 0, length, |state| match happens(random.next_u64(), exploration) {
+            true => sampler.sample_any(state, || rows.pairs(state), random.next_u64()).1.next,
+            false => sampler.sample(best[state], random.next_u64()).next,
         });
         let starved =
             |(share, &actions): (&f64, &usize)| share * updates * exploration < needed * actions as f64;
@@ -109,35 +113,28 @@ pub(super) fn survey<S: Sampler>(
 }
 
 /// The share of its time that a walk spends in each state, once it has settled.
-fn walk<S: Sampler>(
-    pilot: &mut Run<S>,
-    mut state: usize,
-    length: u64,
-    step: impl Fn(&mut Run<S>, usize, u64) -> usize,
-) -> Vec<f64> {
-    let states = pilot.learner.states();
-    let (mut shares, counted) = (vec![0.0; states], length - length / 4);
+fn walk(states: usize, mut state: usize, length: u64, mut step: impl FnMut(usize) -> u32) -> Vec<f64> {
+    let (mut visits, counted) = (vec![0_u64; states], length - length / 4);
     for left in (0..length).rev() {
-        let bits = pilot.random.next_u64();
-        state = step(pilot, state, bits);
-        shares[state] += if left < counted { (counted as f64).recip() } else { 0.0 };
+        state = step(state) as usize;
+        visits[state] += u64::from(left < counted);
     }
-    shares
+    visits.into_iter().map(|visits| visits as f64 / counted as f64).collect()
 }
 
-/// A step that takes each state's pair, under the worst law for `values`.
-fn follow<S: Sampler>(pairs: &[usize], values: &[f64]) -> impl Fn(&mut Run<S>, usize, u64) -> usize {
-    move |pilot, state, bits| pilot.sampler.follow(pairs[state], values, bits)
+/// [`walk`] along a Markov chain.
+fn follow(chain: &Rows, start: usize, length: u64, random: &mut Random) -> Vec<f64> {
+    fn by(mut sampler: impl Sampler, random: &mut Random) -> impl FnMut(usize) -> u32 {
+        move |state| sampler.sample_any(state, || state..state + 1, random.next_u64()).1.next
+    }
+    let aliases = Aliases::new(chain, &[]);
+    match Joint::new(chain, &[]) {
+        Some(joint) => walk(chain.states(), start, length, by(joint.sampler(&aliases), random)),
+        None => walk(chain.states(), start, length, by(aliases.sampler(), random)),
+    }
 }
 
 /// The span of the relative values over that of the policy's rewards: the steps it takes to build up.
-fn memory<S: Sampler>(pilot: &mut Run<S>) -> f64 {
-    let states = pilot.learner.states();
-    let reward = |state| {
-        let pair = pilot.choose(state % states, 0.0);
-        pilot.sampler.sample(pair, pilot.random.next_u64()).reward
-    };
-    let [least, most] = extremes((0..states.max(1000)).map(reward));
-    let [lowest, highest] = extremes(pilot.learner.onward().iter().copied());
+fn memory([lowest, highest]: [f64; 2], [least, most]: [f64; 2]) -> f64 {
     if most > least { (highest - lowest) / (most - least) } else { 1.0 }
 }

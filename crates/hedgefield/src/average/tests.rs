@@ -1,12 +1,11 @@
 use proptest::prelude::*;
 
-use super::aliases::Aliases;
-use super::sampler::{Shocks, fresh_target};
 use super::*;
 use crate::ambiguity::{Ball, Balls};
+use crate::learn::{Aliases, Joint, Passes, Prepared, Shocks, distance};
 use crate::mdp::{Mdp, MdpBuilder, Transition, examples};
 use crate::options::{AmbiguityOptions, LearnMethod, LearnOptions, Schedule, SolveOptions, StateLabel};
-use crate::population::Sense;
+use crate::population::{Criterion, Sense};
 use crate::table::Rows;
 use crate::{Result, Silent};
 
@@ -116,6 +115,84 @@ fn a_run_depends_on_its_seed_alone() {
 }
 
 #[test]
+fn passes_follow_the_rules_as_they_are_written() {
+    let (mdp, ball) = (examples::random_sparse(6, 3, 2, 4).unwrap(), [Balls::fixed(&[1.0])]);
+    let (rows, source) = (&mdp.rows, Source { rows: &mdp.rows, ball: &ball[0], own_rewards: Some(&[]) });
+    let task = Task::new(source, Sense::Reward, options(Schedule::Shuffled, 9000, 1)).unwrap();
+    let table = Prepared::new(rows, Some(&[]), &ball, Criterion::Average).unwrap();
+    for (method, at_once) in METHODS.into_iter().flat_map(|method| [(method, true), (method, false)]) {
+        let steps = Steps::new(method, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
+        let (schedule, Scales { reference, first_gain, rewards, .. }) =
+            (SCHEDULES[usize::from(!at_once)], steps.scales.clone());
+        let value = |q: &[f64], state| q[rows.pairs(state)].iter().copied().fold(f64::MIN, f64::max);
+        let (mut passes, mut q, mut gain) = (Passes::new(&table, schedule, 3), vec![0.5; 18], first_gain);
+        for round in 0..500 {
+            let (before, _) = (q.clone(), passes.next(18));
+            for (index, visit) in passes.pass.visits.iter().enumerate() {
+                let (pair, next) = (visit.pair as usize, passes.pass.drawn[visit.pair as usize] as usize);
+                let ends = method == LearnMethod::Ssp && next == reference;
+                let onward = if ends { 0.0 } else { value(if at_once { &q } else { &before }, next) };
+                q[pair] += steps.q_step(round) * (rows.reward(pair, 0) + onward - gain - q[pair]);
+                let slow = steps.gain_step(round as f64) * value(&q, reference);
+                gain = match (method, at_once) {
+                    (_, false) if index < 17 => gain,
+                    (LearnMethod::Rvi, _) => first_gain + q.iter().sum::<f64>() / 18.0 - 0.5,
+                    (LearnMethod::Ssp, true) if visit.state as usize != reference => gain,
+                    (LearnMethod::Ssp, _) => {
+                        (gain + slow / if at_once { 3.0 } else { 1.0 }).clamp(rewards[0], rewards[1])
+                    }
+                };
+            }
+        }
+        let mut run = task.start(&steps, schedule, 0.0, 0.5, &[3]).unwrap();
+        [7, 4000, 4993].into_iter().for_each(|updates| run.advance(updates));
+        assert!(
+            (run.state(0).0 - gain).abs() < 1e-10 && distance(run.state(0).1, &q) < 1e-10,
+            "{method:?} {at_once}"
+        );
+    }
+}
+
+#[test]
+fn a_joint_table_draws_an_even_action_and_its_successor() {
+    let mdp =
+        mdp(&[&[&[(0, 0.3, 1.0), (1, 0.7, 2.0)], &[(1, 1.0, 3.0)]], &[&[(0, 0.9, 4.0), (1, 0.1, 5.0)]]]);
+    let (aliases, joint) =
+        (Aliases::new(&mdp.rows, &mdp.own_rewards), Joint::new(&mdp.rows, &mdp.own_rewards).unwrap());
+    let mut shares = [0.0; 5];
+    for (state, draw) in (0..2).flat_map(|state| (0..1 << 14).map(move |draw| (state, draw))) {
+        let (pair, Sample { reward, next, .. }) = joint.sampler(&aliases).sample_any(
+            state,
+            || 0..0,
+            (draw >> 7) << 57 | 1 << 56 | (draw & 127) << 25,
+        );
+        assert_eq!((pair, next), [(0, 0), (0, 1), (1, 1), (2, 0), (2, 1)][reward as usize - 1]);
+        shares[reward as usize - 1] += 1.0 / 16384.0;
+    }
+    assert!(distance(&shares, &[0.15, 0.35, 0.5, 0.9, 0.1]) < 0.01, "{shares:?}");
+}
+
+#[test]
+fn a_learner_may_go_on_for_longer_than_it_was_meant_to() {
+    let learned = |sweeps| {
+        let scales = Scales {
+            reference: 0,
+            return_time: 1.0,
+            memory: 1.0,
+            sweeps,
+            first_gain: 0.0,
+            rewards: [0.0, 6.0],
+        };
+        let mut learner =
+            GainLearner::new(&[2], Steps::new(LearnMethod::Rvi, scales, &Default::default()).unwrap(), 0.0)
+                .unwrap();
+        (0..3000).for_each(|step| learner.observe(0, step % 2, (step % 7) as f64, 0).unwrap());
+        learner.q().to_vec()
+    };
+    assert_eq!(learned(0.1), learned(f64::INFINITY));
+}
+
+#[test]
 fn several_gains_and_unsound_steps_are_refused() {
     let refusal = |mdp: &Mdp, options| learned(mdp, &options).unwrap_err().to_string();
     let split = mdp(&[&[&[(0, 1.0, 1.0)]], &[&[(1, 1.0, 2.0)]]]);
@@ -146,13 +223,16 @@ fn the_table_of_steps_follows_its_formula() {
     let steps = Steps::new(LearnMethod::Ssp, scales, &LearnOptions::default()).unwrap();
     let ratio = |visits: u64| steps.q_step(visits) / (1.0 + visits as f64 / 40.0).powf(-0.8);
     assert!((0..256).all(|visits| ratio(visits) == 1.0));
+    let tallies = std::iter::successors(Some(steps::Tally::of(0)), |tally| Some(tally.next()));
+    assert!(
+        (0..5000).zip(tallies).all(|(visits, tally)| steps.step_in(tally.slot()) == steps.q_step(visits))
+    );
     assert!((8..60).all(|power| (1.0..1.008).contains(&ratio((1 << power) + (1 << power) / 3))));
 }
 
 /// The mean of a sampler's target over evenly spread bits.
 fn mean_target(mut sampler: impl Sampler, values: &[f64]) -> f64 {
-    (0..1_u64 << 16).map(|draw| fresh_target(&mut sampler, 0, values, draw << 48 | 1 << 47)).sum::<f64>()
-        / 65536.0
+    (0..1_u64 << 16).map(|draw| draw << 48 | 1 << 47).map(sampler.targets(0, values)).sum::<f64>() / 65536.0
 }
 
 proptest! {

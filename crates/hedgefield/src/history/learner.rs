@@ -6,9 +6,8 @@ use rayon::prelude::*;
 
 use super::projection::{Coverage, Projected, project};
 use super::support::Support;
-use crate::average::{Shocks, Source};
 use crate::error::{Error, Result};
-use crate::learn::{Course, distance};
+use crate::learn::{Run, Source, Task, distance, first_highest};
 use crate::learning::{Effort, LearnedRun, Learning};
 use crate::options::{LearnOptions, Options};
 use crate::planning::Solution;
@@ -172,21 +171,17 @@ impl<'a> LogLearner<'a> {
         finish: impl Fn(u64, &[f64], Vec<f64>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let Self { rows, options, exact, order: log, .. } = self;
-        observer.begin("learning", Some(self.effort.updates.saturating_mul(seeds.len() as u64)));
-        let course = Course { rows, criterion: exact.model().criterion, options, checkpoints, log };
-        let source = Source { rows, ball: &exact.ball, own_rewards: None };
-        let run = |seed| {
-            let (q, errors) = course.run(Shocks::new(&source), seed, &self.exact_q, observer)?;
-            finish(seed, &q, errors)
-        };
-        seeds.par_iter().copied().map(run).collect()
+        let (balls, exact_q) = (std::slice::from_ref(&exact.ball), std::slice::from_ref(&self.exact_q));
+        let criterion = exact.model().criterion;
+        let task = Task { rows, own_rewards: None, criterion, balls, exact_q, options, checkpoints, log };
+        Ok(task.learn(seeds, observer, |Run { seed, q, errors, .. }| finish(seed, &q, errors))?.remove(0))
     }
 
     /// The value and the choice at every point of the grid, stage after stage.
     pub fn greedy(&self, q: &[f64]) -> (Vec<f64>, Vec<u32>) {
         let at = |q: &[f64], point: usize| {
             let pairs = self.rows.pairs(self.sites[point] as usize);
-            let pair = pairs.start + super::least(q[pairs].iter().map(|q| -q)).0;
+            let pair = pairs.start + first_highest(q[pairs].iter().copied());
             let (shares, policies) = (self.exact.population(point), &self.exact.problem.policies);
             (q[pair], self.support.choice(self.origins[pair], &shares, policies))
         };
@@ -195,17 +190,6 @@ impl<'a> LogLearner<'a> {
     }
 }
 
-/// Each pair's worst case, stage after stage, when its successors are worth `values`.
 fn q_from(rows: &Rows, exact: &Policy, values: &[f64]) -> Vec<f64> {
-    let criterion = exact.model().criterion;
-    let states = values.len() / criterion.stages();
-    let mut onward: Vec<f64> = values.iter().map(|value| criterion.discount() * value).collect();
-    if criterion.horizon().is_some() {
-        onward.drain(..states);
-        onward.resize(values.len(), 0.0);
-    }
-    let mut shocks = Shocks::new(&Source { rows, ball: &exact.ball, own_rewards: None });
-    let cases =
-        onward.chunks(states).flat_map(|onward| (0..rows.pair_count()).map(move |pair| (pair, onward)));
-    cases.map(|(pair, onward)| shocks.worst(pair, onward).mean).collect()
+    Source { rows, ball: &exact.ball, own_rewards: None }.q_from(exact.model().criterion, values)
 }

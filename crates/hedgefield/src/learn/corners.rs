@@ -1,102 +1,170 @@
-//! The sampled target for two or three shock values: a linear form that the worst corner selects.
+//! The sampled target for two or three shock values, in closed form.
 //!
-//! This loop waits on its chain of dependent operations more than on their number, so the corners
-//! meet in a tournament and all else is worked out beforehand.
+//! Let x and y be the first and the last outcome, less the second. Where one corner of the ball is the
+//! worst, the target is linear in them, and the pieces join up. So on either side of y = 0 it is
+//!
+//! ```text
+//! second outcome + a x + b y + Σ bend max(x, place y)
+//! ```
+//!
+//! with one hinge for each change of corner. That takes fewer operations than finding the worst corner.
 
 use fearless_simd::{Select, Simd};
 
-use super::Lanes;
 use super::outcomes::Three;
 use super::target::Target;
-use crate::ambiguity::Corner;
+use super::{Lanes, Stored, first_highest};
+use crate::ambiguity::{Ball, Corner};
 
-/// The scores of so many corners stay in registers. Few polygons have more.
-const USUAL: usize = 6;
+/// The places of so many hinges stay in registers. Few balls have more.
+const USUAL: usize = 3;
 
-/// A linear form in the first and the last outcome, less the second.
-type Form<V> = [V; 2];
+/// Corners and bends this close differ by rounding alone.
+const ROUNDING: f64 = 1e-13;
 
-/// The corners of one polygon in each lane.
+/// Something for y above 0, and for y below.
+type Sides<T> = [T; 2];
+
+/// One ball's form on one side. Each array has a number for each shock value.
+struct Side {
+    a: [f64; 3],
+    b: [f64; 3],
+    /// Each hinge's place and bends.
+    hinges: Vec<(f64, [f64; 3])>,
+}
+
+impl Side {
+    fn new(corners: &[Corner], law: &[f64], sign: f64) -> Self {
+        let chain = winners(corners, sign);
+        // b is taken where x = 0. A hinge far from there is ill placed by rounding, but y is tiny beyond it.
+        let central = first_highest(chain.iter().map(|corner| -sign * corner.score[1]));
+        let (a, mut b) = (chain[0].targets.map(|[a, _]| a), chain[central].targets.map(|[_, b]| b));
+        let mut hinges = Vec::new();
+        for (index, ends) in chain.windows(2).enumerate() {
+            let jump =
+                |shock: usize, axis: usize| ends[1].targets[shock][axis] - ends[0].targets[shock][axis];
+            // The sharpest bend shows best where the two pieces meet. A value with no mass is never drawn.
+            let drawn = (0..law.len()).filter(|&shock| law[shock] > 0.0);
+            let sharpest = drawn.max_by(|&one, &other| jump(one, 0).abs().total_cmp(&jump(other, 0).abs()));
+            if let Some(shock) = sharpest.filter(|&shock| jump(shock, 0).abs() > ROUNDING) {
+                let (place, bends) =
+                    (-jump(shock, 1) / jump(shock, 0), [0, 1, 2].map(|shock| jump(shock, 0)));
+                if index >= central {
+                    b.iter_mut().zip(bends).for_each(|(b, bend)| *b -= bend * place);
+                }
+                hinges.push((place, bends));
+            }
+        }
+        Self { a, b, hinges }
+    }
+}
+
+/// The corners that are worst in turn, as x rises with y at `sign`: the lower envelope of their scores.
+fn winners(corners: &[Corner], sign: f64) -> Vec<&Corner> {
+    let line = |corner: &Corner| (corner.score[0], sign * corner.score[1]);
+    let mut sorted: Vec<&Corner> = corners.iter().collect();
+    sorted.sort_by(|one, other| other.score[0].total_cmp(&one.score[0]));
+    let mut chain: Vec<&Corner> = Vec::new();
+    for parallel in sorted.chunk_by(|one, other| one.score[0] - other.score[0] < ROUNDING) {
+        let lower = |one: &&&Corner, other: &&&Corner| line(one).1.total_cmp(&line(other).1);
+        let corner = *parallel.iter().min_by(lower).expect("a chunk is not empty");
+        let overtakes = |earlier: &Corner, later: &Corner| {
+            (line(later).1 - line(earlier).1) / (line(earlier).0 - line(later).0)
+        };
+        while matches!(chain[..], [.., before, last] if overtakes(last, corner) <= overtakes(before, last)) {
+            chain.pop();
+        }
+        chain.push(corner);
+    }
+    chain
+}
+
+/// The form of one ball in each lane.
 pub(super) struct Corners<V> {
     count: usize,
-    scores: Vec<Form<V>>,
-    /// For each shock value, each corner's target.
-    targets: [Vec<Form<V>>; 3],
-    usual_targets: [[Form<V>; USUAL]; 3],
+    places: [Sides<V>; USUAL],
+    forms: [Form<V>; 3],
+    /// The hinges beyond the usual ones: a place, and a bend for each shock value.
+    rare: Vec<(Sides<V>, [Sides<V>; 3])>,
+}
+
+/// What belongs to one shock value.
+struct Form<V> {
+    /// The two sides agree on it, since they meet at y = 0.
+    a: V,
+    b: Sides<V>,
+    bends: [Sides<V>; USUAL],
 }
 
 impl<V: Copy> Corners<V> {
-    pub fn new<S: Simd>(simd: S, polygons: &[&[Corner]]) -> Self
+    /// Unless some ball does not list its corners.
+    pub fn new<S: Simd>(simd: S, balls: &[&Ball]) -> Option<Self>
     where
         V: Lanes<S>,
     {
-        let count = polygons.iter().map(|corners| corners.len()).max().unwrap_or(0);
-        // A lane with fewer corners repeats its last, which never wins against itself.
-        let forms = |form: &dyn Fn(&Corner) -> [f64; 2]| -> Vec<Form<V>> {
-            let number = |index: usize, part: usize, lane: usize| {
-                polygons.get(lane).map_or(0.0, |corners| form(&corners[index.min(corners.len() - 1)])[part])
-            };
-            let lanes = |index| [0, 1].map(|part| V::from_fn(simd, |lane| number(index, part, lane)));
-            (0..count.max(USUAL)).map(lanes).collect()
+        let sides = |ball: &&Ball| {
+            ball.corners().map(|corners| [1.0, -1.0].map(|sign| Side::new(corners, ball.law(), sign)))
         };
-        let targets = [0, 1, 2].map(|shock| forms(&|corner| corner.targets[shock]));
-        let usual_targets = [0, 1, 2].map(|shock| std::array::from_fn(|index| targets[shock][index]));
-        Self { count, scores: forms(&|corner| corner.score), targets, usual_targets }
+        let lanes: Vec<Sides<Side>> = balls.iter().map(sides).collect::<Option<_>>()?;
+        let count = lanes.iter().flatten().map(|side| side.hinges.len()).max()?;
+        // A lane with fewer hinges has some that do not bend.
+        let gather = |number: &dyn Fn(&Side) -> Option<f64>| {
+            let of = |lane: usize, side: usize| lanes.get(lane).and_then(|sides| number(&sides[side]));
+            [0, 1].map(|side| V::from_fn(simd, |lane| of(lane, side).unwrap_or(0.0)))
+        };
+        let place = |hinge: usize| gather(&|side| Some(side.hinges.get(hinge)?.0));
+        let bend = |hinge: usize, shock: usize| gather(&|side| Some(side.hinges.get(hinge)?.1[shock]));
+        let form = |shock: usize| Form {
+            a: gather(&|side| Some(side.a[shock]))[0],
+            b: gather(&|side| Some(side.b[shock])),
+            bends: std::array::from_fn(|hinge| bend(hinge, shock)),
+        };
+        let rare = (USUAL..count).map(|hinge| (place(hinge), [0, 1, 2].map(|shock| bend(hinge, shock))));
+        Some(Self {
+            count,
+            places: std::array::from_fn(place),
+            forms: [0, 1, 2].map(form),
+            rare: rare.collect(),
+        })
     }
 
     /// A sampler of `table`, to be held in a local variable.
     #[inline(always)]
     pub fn over<T>(&self, table: T) -> Sampler<'_, V, T> {
-        let scores = *self.scores.first_chunk().expect("the corners are padded");
-        Sampler { corners: self, count: self.count, scores, table }
+        Sampler { corners: self, count: self.count, places: self.places, table }
     }
 }
 
 pub(super) struct Sampler<'a, V, T> {
     corners: &'a Corners<V>,
     count: usize,
-    scores: [Form<V>; USUAL],
+    places: [Sides<V>; USUAL],
     table: T,
 }
 
 impl<S: Simd, V: Lanes<S>, T: Three> Target<S, V> for Sampler<'_, V, T> {
     #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
-        let [a, b, c] = self.table.three(simd, pair, values);
-        let at = [a - b, c - b];
-        let (scores, targets) = (&self.scores, &self.corners.usual_targets[shock]);
-        let mut best = duel(enter(at, scores, targets, 0), enter(at, scores, targets, 1));
-        best = duel(best, enter(at, scores, targets, 2));
-        if self.count > 3 {
-            let mut rest = duel(enter(at, scores, targets, 3), enter(at, scores, targets, 4));
-            if self.count > 5 {
-                rest = duel(rest, enter(at, scores, targets, 5));
-                for index in USUAL..self.count {
-                    rest = duel(rest, enter(at, &self.corners.scores, &self.corners.targets[shock], index));
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[impl Stored<S, V>]) -> V {
+        let [first, second, last]: [V; 3] = self.table.three(simd, pair, values);
+        let (x, y, form) = (first - second, last - second, &self.corners.forms[shock]);
+        let above = last.simd_gt(second);
+        let mut sum =
+            above.select(form.b[0], form.b[1]).mul_add_precise(y, form.a.mul_add_precise(x, second));
+        sum = hinge(above, [x, y], self.places[0], form.bends[0], sum);
+        if self.count > 1 {
+            sum = hinge(above, [x, y], self.places[1], form.bends[1], sum);
+            if self.count > 2 {
+                sum = hinge(above, [x, y], self.places[2], form.bends[2], sum);
+                for (place, bends) in &self.corners.rare {
+                    sum = hinge(above, [x, y], *place, bends[shock], sum);
                 }
             }
-            best = duel(best, rest);
         }
-        let [x, y] = best.1;
-        x.mul_add_precise(at[0], y.mul_add_precise(at[1], b))
+        sum
     }
 }
 
-/// One corner's score, and its target's form.
 #[inline(always)]
-fn enter<S: Simd, V: Lanes<S>>(
-    at: [V; 2],
-    scores: &[Form<V>],
-    targets: &[Form<V>],
-    index: usize,
-) -> (V, Form<V>) {
-    let [x, y] = scores[index];
-    (x.mul_add_precise(at[0], y * at[1]), targets[index])
-}
-
-/// The lower score wins, and the earlier corner in a tie, so the order of duels does not matter.
-#[inline(always)]
-fn duel<S: Simd, V: Lanes<S>>((held, old): (V, Form<V>), (score, new): (V, Form<V>)) -> (V, Form<V>) {
-    let wins = score.simd_lt(held);
-    (held.min(score), [wins.select(new[0], old[0]), wins.select(new[1], old[1])])
+fn hinge<S: Simd, V: Lanes<S>>(above: V::Mask, [x, y]: [V; 2], place: Sides<V>, bend: Sides<V>, sum: V) -> V {
+    above.select(bend[0], bend[1]).mul_add_precise(x.max(above.select(place[0], place[1]) * y), sum)
 }

@@ -3,37 +3,19 @@
 //! Each pair counts its own visits for its step. A state's value is the highest Q among the pairs that have
 //! been visited, so an initial Q never wins against a learned one.
 
-use crate::average::{Random, Sampler, pick};
+use super::values::Discounted;
+use super::{Random, Run, Sampler, Task, distance, happens, in_strides, owners, pick};
 use crate::error::Result;
-use crate::learning::step_decay;
-use crate::options::LearnOptions;
-use crate::population::Criterion;
 use crate::progress::Observer;
-use crate::table::Rows;
-
-/// Updates between two reports to the observer, times the number of shock values.
-const WORK_PER_TICK: u64 = 1 << 18;
-
-/// What to learn, and for how long.
-pub(crate) struct Course<'a> {
-    /// The table of one step. Q has an entry for each of its pairs, stage after stage.
-    pub rows: &'a Rows,
-    pub criterion: Criterion,
-    /// `initial_q` is in terms of reward.
-    pub options: &'a LearnOptions,
-    /// Rising counts of updates; a run ends at the last.
-    pub checkpoints: &'a [u64],
-    /// The pairs to visit, again and again, each at every stage. With none, the run finds its own path.
-    pub log: &'a [u32],
-}
 
 /// One run in progress.
-struct Run<'a, S> {
-    course: &'a Course<'a>,
+struct Course<'a, S> {
+    task: &'a Task<'a>,
+    rule: Discounted<'a>,
     sampler: S,
     random: Random,
     /// Each pair's state.
-    owners: Vec<usize>,
+    owners: Vec<u32>,
     q: Vec<f64>,
     visits: Vec<u64>,
     /// For each stage and state, the entry of its best visited pair.
@@ -44,24 +26,25 @@ struct Run<'a, S> {
     place: Option<(usize, usize)>,
 }
 
-impl Course<'_> {
-    /// One run's Q, and its sup-norm distance to `exact_q` at each checkpoint. Beside a pair that was
-    /// visited, one that was not ends at minus infinity.
-    pub fn run(
+impl Task<'_> {
+    /// One run, along the log if there is one. Beside a pair that was visited, one that was not ends at
+    /// minus infinity.
+    pub(super) fn path(
         &self,
         sampler: impl Sampler,
+        ball: usize,
         seed: u64,
-        exact_q: &[f64],
         observer: &dyn Observer,
-    ) -> Result<(Vec<f64>, Vec<f64>)> {
+    ) -> Result<Run> {
         let (rows, stages, initial) = (self.rows, self.criterion.stages(), self.options.initial_q);
         let mut onward = vec![self.criterion.discount() * initial; stages * rows.states()];
         onward.resize(onward.len() + self.criterion.horizon().map_or(0, |_| rows.states()), 0.0);
-        let mut run = Run {
-            course: self,
+        let mut run = Course {
+            task: self,
+            rule: self.rule(),
             sampler,
             random: Random::new(seed),
-            owners: (0..rows.states()).flat_map(|state| rows.pairs(state).map(move |_| state)).collect(),
+            owners: owners(rows),
             q: vec![initial; stages * rows.pair_count()],
             visits: vec![0; stages * rows.pair_count()],
             best: vec![None; stages * rows.states()],
@@ -71,42 +54,33 @@ impl Course<'_> {
         // The last stage goes first, so that each earlier one finds something learned after it.
         let mut logged =
             self.log.iter().cycle().flat_map(|&pair| (0..stages).rev().map(move |stage| (stage, pair)));
-        let (mut errors, mut done) = (Vec::new(), 0);
-        for &checkpoint in self.checkpoints {
-            while done < checkpoint {
-                let count = (checkpoint - done).min(WORK_PER_TICK / rows.shocks() as u64);
+        let mut errors = Vec::new();
+        for updates in self.stretches() {
+            in_strides(rows, 1, updates, observer, |count| {
                 for _ in 0..count {
                     match logged.next() {
                         Some((stage, pair)) => _ = run.update(stage, pair as usize),
                         None => run.explore(),
                     }
                 }
-                done += count;
-                observer.tick(count)?;
-            }
-            errors.push(distance(&run.q, exact_q));
+            })?;
+            errors.push(distance(&run.q, &self.exact_q[ball]));
         }
         for (entry, q) in run.q.iter_mut().enumerate().filter(|(entry, _)| run.visits[*entry] == 0) {
             let (stage, pair) = (entry / rows.pair_count(), entry % rows.pair_count());
-            if run.best[stage * rows.states() + run.owners[pair]].is_some() {
+            if run.best[stage * rows.states() + run.owners[pair] as usize].is_some() {
                 *q = f64::NEG_INFINITY;
             }
         }
-        Ok((run.q, errors))
+        Ok(Run { ball, seed, q: run.q, errors })
     }
 }
 
-/// The sup-norm distance.
-pub(crate) fn distance(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).fold(0.0, |most, (left, right)| (left - right).abs().max(most))
-}
-
-impl<S: Sampler> Run<'_, S> {
+impl<S: Sampler> Course<'_, S> {
     /// One ε-greedy step. A restart takes any pair of any stage, which keeps them all visited.
     #[inline]
     fn explore(&mut self) {
-        let Course { rows, criterion, options, .. } = *self.course;
-        let happens = |bits: u64, chance: f64| f64::from(bits as u32) < chance * 2f64.powi(32);
+        let Task { rows, criterion, options, .. } = *self.task;
         let (jump, bits, pairs) = (self.random.next_u64(), self.random.next_u64(), rows.pair_count());
         let (stage, pair) = if happens(jump, options.restart_chance()) {
             let entry = pick(bits, self.q.len()).0;
@@ -128,13 +102,13 @@ impl<S: Sampler> Run<'_, S> {
     /// Updates a pair from one sample, and returns the next state.
     #[inline]
     fn update(&mut self, stage: usize, pair: usize) -> usize {
-        let Course { rows, criterion, options, .. } = *self.course;
+        let Task { rows, criterion, .. } = *self.task;
         let later = criterion.horizon().map_or(0, |_| (stage + 1) * rows.states());
         let sample = self.sampler.sample(pair, self.random.next_u64());
         let target = self.sampler.target(pair, sample, &self.onward[later..]);
-        let (first, state, q) = (stage * rows.pair_count(), self.owners[pair], &mut self.q);
+        let (first, state, q) = (stage * rows.pair_count(), self.owners[pair] as usize, &mut self.q);
         let (entry, place) = (first + pair, stage * rows.states() + state);
-        let change = options.step(step_decay(criterion), self.visits[entry]) * (target - q[entry]);
+        let change = self.rule.step(self.visits[entry]) * (target - q[entry]);
         q[entry] += change;
         self.visits[entry] += 1;
         let higher = |best: usize, other: usize| if q[other] > q[best] { other } else { best };

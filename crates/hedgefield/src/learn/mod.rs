@@ -7,137 +7,94 @@
 //! Q += step * (min_j (o_j + λ c(e, j)) - λ radius^q - Q)
 //! ```
 //!
-//! The seed alone fixes the visits and the shocks, so the radii of one seed learn side by side in
-//! vector lanes. No lane's arithmetic depends on its neighbours, and each operation rounds one way, so a run
+//! In an ordinary MDP the target is that of one drawn successor, as in Watkins's Q-learning.
+//!
+//! In passes, the seed alone fixes the visits and the shocks, so the radii of one seed learn side by side in
+//! vector lanes (`batch`). Other runs go alone (`solo`), as do those for the long-run average, or follow a path
+//! (`course`). No lane's arithmetic depends on its neighbours, and each operation rounds one way, so a run
 //! gives the same bits in any batch, on any thread and with any instruction set.
 
+mod ahead;
+mod aliases;
 mod batch;
 mod corners;
 mod course;
+mod dual;
 mod outcomes;
+mod prepared;
+mod random;
+mod rungs;
+mod sampler;
 mod schedule;
 mod search;
+mod solo;
 mod target;
+mod task;
 mod team;
 #[cfg(test)]
 mod tests;
+mod tilt;
+mod values;
 
-use fearless_simd::{Level, Simd, SimdFloat};
-use rayon::prelude::*;
+use fearless_simd::{Simd, SimdFloat, SimdInto};
 
-use crate::ambiguity::Balls;
-use crate::error::{Error, Result};
-use crate::options::LearnOptions;
+use crate::error::Result;
 use crate::progress::Observer;
 use crate::table::Rows;
-pub(crate) use course::{Course, distance};
-use outcomes::Outcomes;
-use schedule::Passes;
-use team::Team;
+pub(crate) use aliases::{Aliases, Joint};
+pub(crate) use prepared::Prepared;
+pub(crate) use random::{Random, happens, pick};
+pub use sampler::{Sample, Sampler};
+pub(crate) use sampler::{Shocks, Source, extremes};
+#[cfg(test)]
+pub(crate) use schedule::Passes;
+pub(crate) use solo::Solos;
+pub(crate) use task::{Run, Task};
+pub(crate) use values::{Number, Rule, step_decay};
 
 /// Updates between two reports to the observer, times the square of the number of shock values.
-const WORK_PER_TICK: usize = 1 << 20;
+const WORK_PER_TICK: u64 = 1 << 20;
 
-/// A vector with one run in each lane.
-trait Lanes<S: Simd>: SimdFloat<S, Element = f64> {}
-impl<S: Simd, V: SimdFloat<S, Element = f64>> Lanes<S> for V {}
+/// A vector with one run, or one visit, in each lane.
+trait Lanes<S: Simd>: SimdFloat<S, Element = f64> + Number {}
+impl<S: Simd, V: SimdFloat<S, Element = f64> + Number> Lanes<S> for V {}
 
-/// What to learn.
-pub(crate) struct Task<'a> {
-    /// A table that holds every pair.
-    pub rows: &'a Rows,
-    pub discount: f64,
-    /// After n visits the default step is 1 / (1 + step_decay n).
-    pub step_decay: f64,
-    /// Balls around one reference law.
-    pub balls: &'a [Balls],
-    /// For each ball, the exact Q of each pair.
-    pub exact_q: &'a [Vec<f64>],
-    /// `initial_q` is in terms of reward.
-    pub options: &'a LearnOptions,
-    /// Rising counts of updates; a run ends at the last.
-    pub checkpoints: &'a [u64],
-}
+/// A state's worth as it is kept: a vector, or one number for all lanes.
+trait Stored<S, V>: SimdInto<V, S> + Copy {}
+impl<S, V, T: SimdInto<V, S> + Copy> Stored<S, V> for T {}
 
-/// One finished run.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Run {
-    pub ball: usize,
-    pub seed: u64,
-    pub q: Vec<f64>,
-    /// The sup-norm distance to the exact Q at each checkpoint.
-    pub errors: Vec<f64>,
-}
-
-/// Learns every ball with each of `seeds`, and returns what `finish` keeps of each run, by ball and seed.
-pub(crate) fn q_learn<T: Send>(
-    task: &Task,
-    seeds: &[u64],
+/// Calls `advance` until so many runs have each made `updates` on `rows`, and reports between the calls.
+pub(crate) fn in_strides(
+    rows: &Rows,
+    runs: usize,
+    mut updates: u64,
     observer: &dyn Observer,
-    finish: impl Fn(Run) -> Result<T> + Sync,
-) -> Result<Vec<Vec<T>>> {
-    let count = seeds.len() as u64;
-    let updates = task.checkpoints.last().copied().unwrap_or(0);
-    if u32::try_from(task.rows.pair_count()).is_err() {
-        let problem = format!("{} pairs are too many to learn", task.rows.pair_count());
-        return Err(Error::invalid("grid.resolution", problem, "lower it"));
+    mut advance: impl FnMut(u64),
+) -> Result<()> {
+    let stride = (WORK_PER_TICK / rows.shocks().pow(2) as u64).max(1);
+    while updates > 0 {
+        let count = updates.min(stride);
+        advance(count);
+        updates -= count;
+        observer.tick(count * runs as u64)?;
     }
-    observer.begin("learning", Some(updates.saturating_mul(count).saturating_mul(task.balls.len() as u64)));
-    let outcomes = Outcomes::new(
-        task.rows,
-        task.discount,
-        task.balls.iter().flat_map(Balls::all).any(|ball| ball.corners().is_some()),
-    );
-    let teams = Team::split(task.balls);
-
-    // Teams in one job share the cost of shuffling, so they part only to fill idle threads.
-    let threads = rayon::current_num_threads() as u64;
-    let together = if count.is_multiple_of(threads) || count >= 4 * threads { teams.len().max(1) } else { 1 };
-    let jobs: Vec<_> =
-        seeds.iter().flat_map(|&seed| teams.chunks(together).map(move |teams| (seed, teams))).collect();
-    let finished = jobs.into_par_iter().with_max_len(1).map(|(seed, teams)| {
-        let runs = learn_seed(Level::new(), task, &outcomes, teams, seed, observer)?;
-        runs.into_iter().map(|run| Ok((run.ball, finish(run)?))).collect::<Result<Vec<_>>>()
-    });
-
-    let mut by_ball: Vec<Vec<T>> = task.balls.iter().map(|_| Vec::new()).collect();
-    for (ball, kept) in finished.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-        by_ball[ball].push(kept);
-    }
-    Ok(by_ball)
+    Ok(())
 }
 
-/// Runs one seed for some teams, pass by pass.
-fn learn_seed(
-    level: Level,
-    task: &Task,
-    outcomes: &Outcomes,
-    teams: &[Team],
-    seed: u64,
-    observer: &dyn Observer,
-) -> Result<Vec<Run>> {
-    let mut batches: Vec<_> = teams.iter().map(|team| batch::new(level, task, outcomes, team)).collect();
-    let mut passes = Passes::new(task, seed);
-    let runs: usize = teams.iter().map(|team| team.members.len()).sum();
-    let stride = (WORK_PER_TICK / task.rows.shocks().pow(2)).max(1) as u64;
-    let pairs = task.rows.pair_count() as u64;
-    let (mut done, mut reported) = (0, 0);
-    for &checkpoint in task.checkpoints {
-        while done < checkpoint {
-            let first = done % pairs;
-            if first == 0 {
-                passes.advance();
-            }
-            let count = (checkpoint - done).min(pairs - first).min(stride);
-            let span = first as usize..(first + count) as usize;
-            batches.iter_mut().for_each(|batch| batch.update(passes.current(), span.clone()));
-            done += count;
-            if done - reported >= stride || done == checkpoint {
-                observer.tick((done - reported) * runs as u64)?;
-                reported = done;
-            }
-        }
-        batches.iter_mut().for_each(|batch| batch.record_errors());
-    }
-    Ok(batches.into_iter().flat_map(|batch| batch.into_runs(seed)).collect())
+/// The sup-norm distance, which is NaN if any entry is.
+pub(crate) fn distance<'a>(left: impl IntoIterator<Item = &'a f64>, right: &[f64]) -> f64 {
+    // The bits of a size order as it does, and a NaN comes last.
+    let gaps = left.into_iter().zip(right).map(|(left, right)| (left - right).abs().to_bits());
+    f64::from_bits(gaps.max().unwrap_or(0))
+}
+
+/// The place of the first of the highest values.
+pub(crate) fn first_highest(values: impl IntoIterator<Item = f64>) -> usize {
+    let keep = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), keep).0
+}
+
+/// Each pair's state.
+pub(crate) fn owners(rows: &Rows) -> Vec<u32> {
+    (0..rows.states()).flat_map(|state| rows.pairs(state).map(move |_| state as u32)).collect()
 }

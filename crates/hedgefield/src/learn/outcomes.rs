@@ -2,7 +2,7 @@
 
 use fearless_simd::Simd;
 
-use super::Lanes;
+use super::{Lanes, Stored};
 use crate::table::Rows;
 
 /// Three shock values that cover all of `count`, which is at most three.
@@ -13,7 +13,7 @@ fn three_of(count: usize) -> [usize; 3] {
 /// The table, and a copy that can be read without a branch if it has at most three shock values.
 pub(super) struct Outcomes<'a> {
     pub rows: &'a Rows,
-    discount: f64,
+    pub discount: f64,
     /// For each pair, its rewards and first successors.
     heads: Vec<Triple>,
     /// For each pair, `depth` layers of discounted weights and successors, padded with weight 0.
@@ -46,21 +46,19 @@ impl<'a> Outcomes<'a> {
 
     /// The outcome under one shock value.
     #[inline(always)]
-    pub fn one<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
+    pub fn one<S: Simd, V: Lanes<S>>(
+        &self,
+        simd: S,
+        pair: usize,
+        shock: usize,
+        values: &[impl Stored<S, V>],
+    ) -> V {
         let (successors, weights) = self.rows.entries(pair, shock);
         let mut sum = V::splat(simd, self.rows.reward(pair, shock));
         for (&successor, &weight) in successors.iter().zip(weights) {
-            sum += values[successor as usize] * (self.discount * weight);
+            sum += read(simd, values, successor) * (self.discount * weight);
         }
         sum
-    }
-
-    /// Writes the outcome under each shock value.
-    #[inline(always)]
-    pub fn all<S: Simd, V: Lanes<S>>(&self, simd: S, pair: usize, values: &[V], outcomes: &mut [V]) {
-        for (shock, outcome) in outcomes.iter_mut().enumerate() {
-            *outcome = self.one(simd, pair, shock, values);
-        }
     }
 
     /// The quicker reader, if the table allows it.
@@ -73,9 +71,14 @@ impl<'a> Outcomes<'a> {
     }
 }
 
+#[inline(always)]
+fn read<S: Simd, V: Lanes<S>>(simd: S, values: &[impl Stored<S, V>], state: u32) -> V {
+    values[state as usize].simd_into(simd)
+}
+
 /// Reads the outcomes under the shock values [`three_of`].
 pub(super) trait Three: Copy {
-    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[V]) -> [V; 3];
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[impl Stored<S, V>]) -> [V; 3];
 }
 
 /// One successor for each shock value.
@@ -87,12 +90,12 @@ pub(super) struct Single<'a> {
 
 impl Three for Single<'_> {
     #[inline(always)]
-    fn three<S: Simd, V: Lanes<S>>(self, _: S, pair: usize, values: &[V]) -> [V; 3] {
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[impl Stored<S, V>]) -> [V; 3] {
         let Triple { numbers: rewards, successors: [a, b, c] } = self.heads[pair];
         [
-            values[a as usize].mul_add_precise(self.discount, rewards[0]),
-            values[b as usize].mul_add_precise(self.discount, rewards[1]),
-            values[c as usize].mul_add_precise(self.discount, rewards[2]),
+            read(simd, values, a).mul_add_precise(self.discount, rewards[0]),
+            read(simd, values, b).mul_add_precise(self.discount, rewards[1]),
+            read(simd, values, c).mul_add_precise(self.discount, rewards[2]),
         ]
     }
 }
@@ -107,12 +110,13 @@ pub(super) struct Spread<'a> {
 
 impl Three for Spread<'_> {
     #[inline(always)]
-    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[V]) -> [V; 3] {
+    fn three<S: Simd, V: Lanes<S>>(self, simd: S, pair: usize, values: &[impl Stored<S, V>]) -> [V; 3] {
         let [a, b, c] = self.heads[pair].numbers;
         let mut sums = [V::splat(simd, a), V::splat(simd, b), V::splat(simd, c)];
         for Triple { numbers: weights, successors } in &self.layers[pair * self.depth..][..self.depth] {
             for shock in 0..3 {
-                sums[shock] = values[successors[shock] as usize].mul_add_precise(weights[shock], sums[shock]);
+                sums[shock] =
+                    read(simd, values, successors[shock]).mul_add_precise(weights[shock], sums[shock]);
             }
         }
         sums

@@ -20,7 +20,7 @@ const REACHES: [f64; 3] = [0.0, 0.01, 0.1];
 pub(super) struct Search<'a, V> {
     transport: &'a Transport,
     law: &'a [f64],
-    budget: V,
+    pub budget: V,
     /// 0, or the prohibitive price of a lane that takes no part.
     floor: V,
     /// The cost of sending everything to each value.

@@ -4,17 +4,17 @@
 
 use fearless_simd::Simd;
 
-use super::Lanes;
 use super::corners::Corners;
+use super::dual::{Dual, needs_dual};
 use super::outcomes::Outcomes;
-use super::search::Search;
 use super::team::Team;
-use crate::ambiguity::{Ball, Scratch, Shape, Transport};
+use super::{Lanes, Stored};
+use crate::ambiguity::Ball;
 
 /// Samples a pair's target in every lane.
 pub(super) trait Target<S: Simd, V: Lanes<S>> {
     /// The target of `pair` when `shock` is drawn, and the states are worth `values`.
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V;
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[impl Stored<S, V>]) -> V;
 }
 
 /// A loop that samples targets. It is compiled once for each kind of target.
@@ -24,12 +24,21 @@ pub(super) trait Sampling<S: Simd, V: Lanes<S>> {
 
 /// A team's way of finding its targets.
 pub(super) struct Method<'a, V> {
+    table: &'a Outcomes<'a>,
     /// One for each row of the law.
     ways: Vec<Way<'a, V>>,
     /// Each pair's row, if there are several.
-    rows: Vec<u8>,
-    /// Each pair's price at its last visit, if prices are searched for.
+    rows: Vec<u16>,
+    /// What each pair's dual found at its last visit, if duals are solved.
     guesses: Vec<V>,
+}
+
+/// How targets are found for balls around one row.
+enum Way<'a, V> {
+    /// With no adversary, the target is the drawn outcome.
+    Plain,
+    Corners(Box<Corners<V>>),
+    Dual(Box<Dual<'a, V>>),
 }
 
 impl<'a, V: Copy> Method<'a, V> {
@@ -37,158 +46,60 @@ impl<'a, V: Copy> Method<'a, V> {
     where
         V: Lanes<S>,
     {
+        let way = |balls: Vec<&'a Ball>| match Corners::new(simd, &balls) {
+            Some(corners) => Way::Corners(Box::new(corners)),
+            None if needs_dual(balls[0]) => Way::Dual(Box::new(Dual::new(simd, balls))),
+            None => Way::Plain,
+        };
         let count = team.members[0].1.rows();
-        let ways: Vec<_> = (0..count).map(|row| Way::new(simd, team.around(row), table)).collect();
+        let ways: Vec<_> = (0..count).map(|row| way(team.around(row))).collect();
         let states = 0..if count > 1 { table.rows.states() } else { 0 };
-        let rows = states.flat_map(|state| table.rows.pairs(state).map(move |_| (state % count) as u8));
-        let searches = ways.iter().any(|way| matches!(way, Way::Searched(_)));
-        let guesses = vec![V::splat(simd, 0.0); if searches { table.rows.pair_count() } else { 0 }];
-        Self { ways, rows: rows.collect(), guesses }
+        let rows = states.flat_map(|state| table.rows.pairs(state).map(move |_| (state % count) as u16));
+        let solves = ways.iter().any(|way| matches!(way, Way::Dual(_)));
+        let guesses = vec![V::splat(simd, 0.0); if solves { table.rows.pair_count() } else { 0 }];
+        Self { table, ways, rows: rows.collect(), guesses }
     }
 
-    #[inline(always)]
+    /// The quickest kinds each get a function to themselves, and so all the registers.
     pub fn serve<S: Simd>(&mut self, simd: S, sampling: impl Sampling<S, V>)
     where
         V: Lanes<S>,
     {
-        match &mut self.ways[..] {
-            [way] => way.serve(simd, &mut self.guesses, sampling),
-            _ => sampling.run(simd, self),
+        match (&self.ways[..], self.table.single()) {
+            ([Way::Corners(corners)], Some(single)) => simd.vectorize(
+                #[inline(always)]
+                || sampling.run(simd, &mut corners.over(single)),
+            ),
+            ([Way::Corners(corners)], None) => simd.vectorize(
+                #[inline(always)]
+                || sampling.run(simd, &mut corners.over(self.table.spread())),
+            ),
+            _ => simd.vectorize(
+                #[inline(always)]
+                || sampling.run(simd, self),
+            ),
         }
     }
 }
 
-/// With a persistent shock, each pair's row has its own way.
+/// Any kind. With a persistent shock, each pair's row has its own way.
 impl<S: Simd, V: Lanes<S>> Target<S, V> for Method<'_, V> {
     #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
-        let mut found = V::splat(simd, 0.0);
-        let once = Once { pair, shock, values, found: &mut found };
-        self.ways[usize::from(self.rows[pair])].serve(simd, &mut self.guesses, once);
-        found
-    }
-}
-
-/// A single sample.
-struct Once<'a, V> {
-    pair: usize,
-    shock: usize,
-    values: &'a [V],
-    found: &'a mut V,
-}
-
-impl<S: Simd, V: Lanes<S>> Sampling<S, V> for Once<'_, V> {
-    #[inline(always)]
-    fn run(self, simd: S, target: &mut impl Target<S, V>) {
-        *self.found = target.sample(simd, self.pair, self.shock, self.values);
-    }
-}
-
-/// How targets are found for balls around one row.
-enum Way<'a, V> {
-    Plain(&'a Outcomes<'a>),
-    Corners(&'a Outcomes<'a>, Box<Corners<V>>),
-    Searched(Box<Searched<'a, V>>),
-    ByLane(Box<ByLane<'a, V>>),
-}
-
-impl<'a, V: Copy> Way<'a, V> {
-    fn new<S: Simd>(simd: S, balls: Vec<&'a Ball>, table: &'a Outcomes) -> Self
-    where
-        V: Lanes<S>,
-    {
-        if let Some(polygons) = balls.iter().map(|ball| ball.corners()).collect::<Option<Vec<_>>>() {
-            return Self::Corners(table, Box::new(Corners::new(simd, &polygons)));
-        }
-        let (law, shape) = (balls[0].law(), balls[0].shape());
-        let outcomes = vec![V::splat(simd, 0.0); law.len()];
-        if let Shape::Entropy(_) = shape {
-            let (own, law, scratch) = (law.to_vec(), law.to_vec(), Scratch::default());
-            return Self::ByLane(Box::new(ByLane { table, balls, outcomes, own, law, scratch }));
-        }
-        let Some(transport) = shape.transport() else { return Self::Plain(table) };
-        let prices = if let Shape::Listed(_, prices) = shape { Some(&prices[..]) } else { None };
-        let transport_of = |lane: usize| balls.get(lane).and_then(|ball| ball.shape().transport());
-        let budget = V::from_fn(simd, |lane| transport_of(lane).map_or(0.0, Transport::budget));
-        let floor = V::from_fn(simd, |lane| transport_of(lane).map_or(f64::MAX, |_| 0.0));
-        let search = Search::new(transport, law, budget, floor);
-        Self::Searched(Box::new(Searched { table, transport, prices, budget, search, outcomes }))
-    }
-
-    #[inline(always)]
-    fn serve<S: Simd>(&mut self, simd: S, guesses: &mut [V], sampling: impl Sampling<S, V>)
-    where
-        V: Lanes<S>,
-    {
-        match self {
-            Self::Plain(table) => sampling.run(simd, table),
-            Self::Corners(table, corners) => match table.single() {
-                Some(single) => sampling.run(simd, &mut corners.over(single)),
-                None => sampling.run(simd, &mut corners.over(table.spread())),
+    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[impl Stored<S, V>]) -> V {
+        let table = self.table;
+        match &mut self.ways[self.rows.get(pair).map_or(0, |&row| row.into())] {
+            Way::Plain => table.one(simd, pair, shock, values),
+            Way::Corners(corners) => match table.single() {
+                Some(single) => corners.over(single).sample(simd, pair, shock, values),
+                None => corners.over(table.spread()).sample(simd, pair, shock, values),
             },
-            Self::Searched(searched) => sampling.run(simd, &mut (searched.as_mut(), guesses)),
-            Self::ByLane(by_lane) => sampling.run(simd, by_lane.as_mut()),
+            Way::Dual(dual) => {
+                for (shock, outcome) in dual.outcomes.iter_mut().enumerate() {
+                    *outcome = table.one(simd, pair, shock, values);
+                }
+                self.guesses[pair] = dual.solve(simd, self.guesses[pair]);
+                dual.target(shock)
+            }
         }
-    }
-}
-
-/// Balls with no vector method, one lane at a time.
-struct ByLane<'a, V> {
-    table: &'a Outcomes<'a>,
-    balls: Vec<&'a Ball>,
-    outcomes: Vec<V>,
-    /// One lane's outcomes.
-    own: Vec<f64>,
-    law: Vec<f64>,
-    scratch: Scratch,
-}
-
-impl<S: Simd, V: Lanes<S>> Target<S, V> for ByLane<'_, V> {
-    #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
-        self.table.all(simd, pair, values, &mut self.outcomes);
-        let mut targets = V::splat(simd, 0.0);
-        for (lane, ball) in self.balls.iter().enumerate() {
-            self.own.iter_mut().zip(&self.outcomes).for_each(|(own, outcome)| *own = outcome[lane]);
-            targets[lane] = ball.target(shock, &self.own, &mut self.law, &mut self.scratch);
-        }
-        targets
-    }
-}
-
-/// With no adversary, the target is the drawn outcome.
-impl<S: Simd, V: Lanes<S>> Target<S, V> for &Outcomes<'_> {
-    #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
-        self.one(simd, pair, shock, values)
-    }
-}
-
-/// Any transport ball: the price comes from a search, among `prices` if they are listed.
-struct Searched<'a, V> {
-    table: &'a Outcomes<'a>,
-    transport: &'a Transport,
-    prices: Option<&'a [f64]>,
-    budget: V,
-    search: Search<'a, V>,
-    outcomes: Vec<V>,
-}
-
-/// The search, with each pair's guess.
-impl<S: Simd, V: Lanes<S>> Target<S, V> for (&mut Searched<'_, V>, &mut [V]) {
-    #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[V]) -> V {
-        let (Searched { table, transport, prices, budget, search, outcomes }, guesses) = self;
-        table.all(simd, pair, values, outcomes);
-        let price = match prices {
-            Some(prices) => search.best_listed(simd, outcomes, prices),
-            None => search.best(simd, outcomes, guesses[pair]),
-        };
-        guesses[pair] = price;
-        let mut cheapest = outcomes[shock];
-        for (&outcome, &cost) in outcomes.iter().zip(transport.costs(shock)) {
-            cheapest = cheapest.min(outcome + price * cost);
-        }
-        cheapest - price * *budget
     }
 }

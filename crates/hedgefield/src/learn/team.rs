@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::solo::looks_ahead;
 use crate::ambiguity::{Ball, Balls, Shape, Transport};
 
 /// The most balls in a team.
@@ -14,8 +15,8 @@ pub(super) struct Team<'a> {
 }
 
 impl<'a> Team<'a> {
-    /// Sorts balls around one law into few teams.
-    pub fn split(balls: &'a [Balls]) -> Vec<Self> {
+    /// Sorts balls around one law into few teams, and gives the indices of those that are quicker alone.
+    pub fn split(balls: &'a [Balls]) -> (Vec<Self>, Vec<usize>) {
         let mut balls: Vec<_> = balls.iter().enumerate().collect();
         // A team is as slow as its polygon with the most corners.
         balls.sort_by_key(|(_, ball)| (ball.is_fixed(), Reverse(ball.at(0).corners().map(<[_]>::len))));
@@ -26,7 +27,11 @@ impl<'a> Team<'a> {
                 None => teams.push(Self { members: vec![member] }),
             }
         }
-        teams
+        // Alone, a ball that needs a dual fills every lane with visits of its own.
+        let (teams, small): (Vec<_>, Vec<_>) = teams
+            .into_iter()
+            .partition(|team| team.members.len() > if looks_ahead(team.members[0].1) { 4 } else { 1 });
+        (teams, small.iter().flat_map(|team| &team.members).map(|member| member.0).collect())
     }
 
     /// Each lane's ball around one row of the law. The first one's shape decides the method.

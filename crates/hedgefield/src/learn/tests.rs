@@ -2,15 +2,19 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use fearless_simd::{SimdBase, dispatch, f64x8};
+use fearless_simd::{Level, SimdBase, dispatch, f64x8};
 use rand::{RngExt, SeedableRng};
 
+use super::outcomes::Outcomes;
 use super::target::{Method, Sampling, Target};
+use super::team::Team;
 use super::*;
-use crate::Silent;
 use crate::ambiguity::tests::{Case, Random, assert_close, number};
-use crate::ambiguity::{Ball, Scratch};
-use crate::options::{AmbiguityKind, Schedule};
+use crate::ambiguity::{Ball, Balls, Scratch, Worst};
+use crate::mdp::examples;
+use crate::options::{AmbiguityKind, LearnOptions, Schedule};
+use crate::population::Criterion;
+use crate::{Error, Silent};
 
 const DISCOUNT: f64 = 0.5;
 
@@ -50,7 +54,7 @@ fn outcomes_of(rows: &Rows, pair: usize, values: &[f64]) -> Vec<f64> {
         .collect()
 }
 
-fn worst(ball: &Ball, outcomes: &[f64]) -> crate::ambiguity::Worst {
+fn worst(ball: &Ball, outcomes: &[f64]) -> Worst {
     ball.worst(outcomes, &mut outcomes.to_vec(), &mut Scratch::default())
 }
 
@@ -73,7 +77,7 @@ impl Problem {
         Self { exact_q: balls.iter().map(solve).collect(), rows, cases, balls }
     }
 
-    /// Problems that between them take every path: corners, chain, routes, a list, and two kinds of table.
+    /// Problems that between them take every path: corners, chain, routes, a list, tilts, and two kinds of table.
     fn each_kind() -> Vec<Self> {
         let random = &mut Random::seed_from_u64(3);
         let radii = [0.031, 0.0, 0.013, 0.072, 0.117, 0.171, 0.263, 0.419, 0.677, 3.1];
@@ -86,31 +90,44 @@ impl Problem {
             case.options.multipliers = bool::then(listed, || vec![4.0, 0.0, 1.0, 1000.0, 2.5]);
             Self::new(random_rows(random, 7, size, spread), with_radii(&case, &radii))
         };
-        kinds.into_iter().chain(more).map(problem).collect()
+        let mut all: Vec<Self> = kinds.into_iter().chain(more).map(problem).collect();
+        let tilted =
+            Case::on_line(&[0.0, 1.0, 2.0, 3.0], &[0.1, 0.6, 0.0, 0.3], 0.0, 1.0).of_kind(AmbiguityKind::Kl);
+        all.push(Self::new(random_rows(random, 70, 4, 2), with_radii(&tilted, &radii)));
+        all
     }
 
     fn task<'a>(&'a self, options: &'a LearnOptions, checkpoints: &'a [u64]) -> Task<'a> {
         let Self { rows, balls, exact_q, .. } = self;
-        Task { rows, discount: DISCOUNT, step_decay: 1.0 - DISCOUNT, balls, exact_q, options, checkpoints }
+        let criterion = Criterion::Discounted(DISCOUNT);
+        Task { rows, own_rewards: None, criterion, balls, exact_q, options, checkpoints, log: &[] }
     }
+}
+
+fn prepared<'a>(task: &Task<'a>) -> Prepared<'a> {
+    Prepared::new(task.rows, task.own_rewards, task.balls, task.criterion).unwrap()
 }
 
 /// Algorithm 1 as it is written, with the same visits and shocks.
 fn textbook(task: &Task, case: &Case, seed: u64) -> Vec<f64> {
     let (rows, options, ball) = (task.rows, task.options, case.ball());
-    let mut passes = Passes::new(task, seed);
+    let table = prepared(task);
+    let mut passes = Passes::new(&table, options.schedule, seed);
     let mut q = vec![options.initial_q; rows.pair_count()];
     let (mut values, mut visits) = (Vec::new(), vec![0.0_f64; q.len()]);
     for index in (0..q.len()).cycle().take(options.updates.unwrap() as usize) {
-        if index == 0 {
-            passes.advance();
-        }
+        passes.next(1);
         if index == 0 || options.schedule == Schedule::Shuffled {
             values = state_values(rows, &q);
         }
-        let (pair, shock) = (passes.current().visits[index].pair as usize, passes.current().shocks[index]);
+        let pair = passes.pass.visits[index].pair as usize;
         let outcomes = outcomes_of(rows, pair, &values);
-        let target = case.target(shock.into(), worst(&ball, &outcomes).multiplier, &outcomes);
+        let shock = passes.pass.drawn[pair] as usize;
+        let Worst { mean, multiplier } = worst(&ball, &outcomes);
+        let target = match case.options.kind {
+            AmbiguityKind::Kl => outcomes[shock] + mean - worst(&Ball::fixed(ball.law()), &outcomes).mean,
+            _ => case.target(shock, multiplier, &outcomes),
+        };
         let default = 1.0 / (1.0 + (1.0 - DISCOUNT) * visits[pair]);
         let step = options.step_exponent.map_or(default, |exponent| (visits[pair] + 1.0).powf(-exponent));
         q[pair] += step * (target - q[pair]);
@@ -161,7 +178,9 @@ fn the_mean_target_is_the_worst_mean() {
         let scale = [1.0, 1e-9, 1e9][trial % 3];
         let outcome = |_| scale * (number(random, round) + 2e-16 * number(random, false));
         let outcomes: Vec<f64> = (0..size).map(outcome).collect();
-        for team in Team::split(&balls) {
+        let (mut teams, alone) = Team::split(&balls);
+        teams.extend(alone.into_iter().map(|ball| Team { members: vec![(ball, &balls[ball])] }));
+        for team in teams {
             let means =
                 dispatch!(Level::new(), simd => mean_targets(simd, &team, balls[0].at(0).law(), &outcomes));
             for (mean, (index, ball)) in means.iter().zip(&team.members) {
@@ -210,7 +229,10 @@ fn runs_follow_the_textbook_loop() {
 fn runs_converge_to_the_exact_q() {
     for problem in Problem::each_kind() {
         let options = LearnOptions::default();
-        for runs in learn_all(&problem.task(&options, &[10, 400_000]), &Silent, Ok).unwrap() {
+        for runs in
+            learn_all(&problem.task(&options, &[10, 20_000 * problem.rows.pair_count() as u64]), &Silent, Ok)
+                .unwrap()
+        {
             assert!(runs[0].errors[0] > 0.2 && runs[0].errors[1] < 0.03, "{:?}", runs[0].errors);
         }
     }
@@ -222,7 +244,7 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
     #[cfg(target_arch = "x86_64")]
     levels.extend(Level::new().as_avx2().map(Level::Avx2));
     for problem in Problem::each_kind() {
-        let options = LearnOptions { seeds: 2, ..Default::default() };
+        let options = LearnOptions { seeds: 11, ..Default::default() };
         let task = problem.task(&options, &[77, 2000]);
         let learn = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
@@ -230,9 +252,12 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
         };
         let together = learn(1);
         assert_eq!(together, learn(3));
-        let table = Outcomes::new(&problem.rows, DISCOUNT, true);
+        let (mut table, teams) = (prepared(&task), Team::split(task.balls).0);
         for &level in &levels {
-            for run in learn_seed(level, &task, &table, &Team::split(task.balls), 1, &Silent).unwrap() {
+            table.level = level;
+            let alone =
+                (0..task.balls.len()).flat_map(|ball| task.solos(&table, ball, &[1], &Silent).unwrap());
+            for run in task.teams(&table, &teams, 1, &Silent).unwrap().into_iter().chain(alone) {
                 assert_eq!(run, together[run.ball][1]);
             }
         }
@@ -244,6 +269,70 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
             assert!(task.rows.shocks() == 1 || runs[0].q != runs[1].q, "seeds differ");
         }
     }
+}
+
+#[test]
+fn an_mdp_s_run_follows_the_textbook_loop_on_draws_from_its_law() {
+    let (narrow, wide) =
+        (examples::random_sparse(7, 3, 4, 1).unwrap(), examples::random_dense(15, 2, 1).unwrap());
+    let own: Vec<f64> =
+        (0..narrow.pairs()).flat_map(|pair| narrow.rows.entries(pair, 0).0).map(|&to| to.into()).collect();
+    let criteria = [Criterion::Discounted(DISCOUNT), Criterion::Horizon { steps: 3, discount: DISCOUNT }];
+    for (rows, own) in [(&narrow.rows, &[][..]), (&narrow.rows, &own), (&wide.rows, &[])] {
+        for (criterion, schedule) in criteria.into_iter().zip([Schedule::Synchronous, Schedule::Shuffled]) {
+            let (options, rounds) = (LearnOptions { schedule, initial_q: 2.0, ..Default::default() }, 4000);
+            let (pairs, states, mut q) =
+                (rows.pair_count(), rows.states(), vec![2.0; rows.pair_count() * criterion.stages()]);
+            let (balls, exact_q, checkpoints) =
+                (&[Balls::fixed(&[1.0])], &[q.clone()], &[rounds * q.len() as u64]);
+            let task = Task {
+                rows,
+                own_rewards: Some(own),
+                criterion,
+                balls,
+                exact_q,
+                options: &options,
+                checkpoints,
+                log: &[],
+            };
+            let (table, mut shares) = (prepared(&task), vec![vec![0.0; states]; q.len()]);
+            let mut passes = Passes::new(&table, schedule, 0);
+            for round in 0..rounds {
+                let (before, _) = (q.clone(), passes.next(u64::MAX));
+                for entry in passes.pass.visits.iter().map(|visit| visit.pair as usize) {
+                    let next = passes.pass.drawn[entry] as usize % states;
+                    let later = criterion.horizon().map_or(0, |_| (entry / pairs + 1) * pairs);
+                    let seen = if schedule == Schedule::Shuffled { &q } else { &before };
+                    let onward =
+                        seen[later..].get(rows.pairs(next)).map_or(0.0, |q| extremes(q.iter().copied())[1]);
+                    let reward = if own.is_empty() { rows.reward(entry % pairs, 0) } else { next as f64 };
+                    q[entry] += (reward + DISCOUNT * onward - q[entry]) / (1.0 + 0.5 * round as f64);
+                    shares[entry][next] += 1.0 / rounds as f64;
+                }
+            }
+            assert!(distance(&learn_all(&task, &Silent, Ok).unwrap()[0][0].q, &q) < 1e-10);
+            for (entry, shares) in shares.iter_mut().enumerate() {
+                let (successors, weights) = rows.entries(entry % pairs, 0);
+                successors.iter().zip(weights).for_each(|(&to, weight)| shares[to as usize] -= weight);
+                assert!(shares.iter().all(|gap| gap.abs() < 0.035), "{shares:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_pass_takes_every_order_alike_whatever_the_last() {
+    let (mdp, balls) = (examples::random_dense(1, 3, 0).unwrap(), [Balls::fixed(&[1.0])]);
+    let table = Prepared::new(&mdp.rows, Some(&[]), &balls, Criterion::Average).unwrap();
+    let mut passes = Passes::new(&table, Schedule::Shuffled, 0);
+    let mut counts = std::collections::BTreeMap::new();
+    for _ in 0..36_000 {
+        let before = passes.pass.visits.clone();
+        passes.next(3);
+        let both = before.iter().chain(&passes.pass.visits).map(|visit| visit.pair);
+        *counts.entry(Vec::from_iter(both)).or_insert(0) += 1;
+    }
+    assert!(counts.len() == 36 && counts.values().all(|count| (880..1120).contains(count)), "{counts:?}");
 }
 
 #[test]
@@ -276,5 +365,5 @@ fn learn_all<T: Send>(
     observer: &dyn Observer,
     finish: impl Fn(Run) -> Result<T> + Sync,
 ) -> Result<Vec<Vec<T>>> {
-    q_learn(task, &Vec::from_iter(task.options.all_seeds()), observer, finish)
+    task.learn(&Vec::from_iter(task.options.all_seeds()), observer, finish)
 }

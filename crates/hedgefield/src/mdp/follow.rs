@@ -4,10 +4,10 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use super::draws::Draws;
 use super::{MdpModel, MdpSolution};
 use crate::error::{Error, Result};
 use crate::evaluate::mean_and_error;
+use crate::learn::{Aliases, Sample, Sampler};
 use crate::population::Criterion;
 use crate::progress::Observer;
 
@@ -99,7 +99,8 @@ impl MdpModel {
         let steps = criterion.horizon().unwrap_or(criterion.steps_until(TAIL.0).min(TAIL.1));
         let pair = |(cell, &action)| self.pair(cell % states, action);
         let pairs: Vec<usize> = solution.actions.iter().enumerate().filter_map(pair).collect();
-        let (draws, stride) = (Draws::new(&self.mdp), criterion.horizon().map_or(0, |_| states));
+        let aliases = Aliases::new(&self.mdp.rows, &self.mdp.own_rewards);
+        let stride = criterion.horizon().map_or(0, |_| states);
         let first_seed: u64 = Xoshiro256PlusPlus::seed_from_u64(seed).random();
         observer.begin("simulating", Some(paths));
         let path = |path: u64| {
@@ -107,9 +108,10 @@ impl MdpModel {
             let first = start.unwrap_or_else(|| random.random_range(0..states));
             let (mut state, mut total, mut weight) = (first, 0.0, 1.0);
             for step in 0..steps {
-                let (next, reward) = draws.next(pairs[step * stride + state], &mut random);
+                let Sample { next, reward, .. } =
+                    aliases.sampler().sample(pairs[step * stride + state], random.random());
                 (state, total, weight) =
-                    (next, total + weight * sense.apply(reward), weight * criterion.discount());
+                    (next as usize, total + weight * sense.apply(reward), weight * criterion.discount());
             }
             let relative = &solution.relative_values;
             observer.tick(1).map(|()| match criterion {

@@ -7,8 +7,9 @@
 use rayon::prelude::*;
 
 use super::{Mdp, MdpBuilder, MdpModel, Transition};
-use crate::average::{bernstein_margin, extremes};
+use crate::average::bernstein_margin;
 use crate::error::{Error, Result};
+use crate::learn::extremes;
 use crate::options::Options;
 use crate::population::{Criterion, Sense};
 use crate::progress::{Observer, Quiet};

@@ -1,7 +1,6 @@
 //! Ordinary finite Markov decision processes: the same table and solvers, with one shock value.
 
 mod builder;
-mod draws;
 pub mod examples;
 mod follow;
 mod learning;

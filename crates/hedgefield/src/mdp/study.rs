@@ -1,11 +1,11 @@
 //! The units of an MDP's study: solve, learn, and evaluate each learned policy exactly.
 
 use super::MdpModel;
-use super::learning::Learner;
 use crate::ambiguity::Balls;
-use crate::average::{Source, Task, check_comparable, one_gain};
+use crate::average::{Task, check_comparable, one_gain};
 use crate::error::Result;
 use crate::evaluate::Audit;
+use crate::learn::{Run, Source};
 use crate::options::{LearnOptions, Options, SolveOptions};
 use crate::population::Criterion;
 use crate::progress::{Observer, Quiet};
@@ -78,11 +78,11 @@ impl MdpModel {
                 follow(None, choices, &options.solve)
             });
         }
-        let learner = Learner::new(self, &exact, learn)?;
+        let learner = self.learner(learn)?;
         let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
-        let finish = |seed, errors, learned: Plan| {
+        let finish = |Run { seed, q, errors, .. }| {
             let (profile, error_bound) =
-                follow(Some(exact.values.clone()), &learned.choices, &SolveOptions::default())?;
+                follow(Some(exact.values.clone()), &learner.greedy(&q).1, &SolveOptions::default())?;
             let (run, checkpoints) =
                 (StudyRun { seed, profile, errors, coverage: None }, checkpoints.clone());
             work.hand_in(
@@ -90,6 +90,8 @@ impl MdpModel {
                 Piece::Learned(Lesson { effort, checkpoints, run, error_bound, comparison: vec![] }),
             )
         };
-        learner.runs(&wanted.seeds, &checkpoints, observer, finish).map(drop)
+        learner
+            .run(std::slice::from_ref(ball), &[&exact.values], &wanted.seeds, &checkpoints, observer, finish)
+            .map(drop)
     }
 }

@@ -203,7 +203,7 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
     let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
     let finish = |Run { ball, seed, q, errors }| {
         let (profile, error_bound) =
-            drifts.profile(&learner.rows, &learner.greedy(&q).1, exact[ball], observer)?;
+            drifts.profile(&*learner.rows, &learner.greedy(&q).1, exact[ball], observer)?;
         let (run, checkpoints) = (StudyRun { seed, profile, errors, coverage: None }, checkpoints.clone());
         work.hand_in(
             planned[ball].0,

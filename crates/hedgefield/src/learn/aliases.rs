@@ -1,8 +1,9 @@
 //! Walker's alias tables for every pair of an ordinary MDP: any draw takes one look-up.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::sampler::{Sample, Sampler, pick};
+use super::{Sample, Sampler, pick};
 use crate::table::Rows;
 
 pub(crate) struct Aliases {
@@ -27,10 +28,11 @@ struct Column {
 impl Aliases {
     pub fn new(rows: &Rows, own_rewards: &[f64]) -> Self {
         let mut all = Self { rows: Vec::new(), columns: Vec::new(), rewards: Vec::new() };
+        let mut splitter = Splitter::default();
         for pair in 0..rows.pair_count() {
             let (first, (successors, weights)) = (all.columns.len(), rows.entries(pair, 0));
             all.rows.push(Row { first, width: weights.len(), reward: rows.reward(pair, 0) });
-            for (entry, (kept, alias)) in split(weights).into_iter().enumerate() {
+            for (entry, &(kept, alias)) in splitter.split(weights).iter().enumerate() {
                 let threshold = threshold(kept);
                 all.columns.push(Column { threshold, successors: [successors[entry], successors[alias]] });
                 if !own_rewards.is_empty() {
@@ -46,18 +48,31 @@ impl Aliases {
     }
 }
 
-/// For each entry of a law, the share of its column that it keeps, and the entry that takes the rest.
-fn split(weights: &[f64]) -> Vec<(f64, usize)> {
-    let mut columns: Vec<_> = weights.iter().map(|weight| weight * weights.len() as f64).zip(0..).collect();
-    let (mut short, mut tall): (Vec<_>, Vec<_>) = (0..weights.len()).partition(|&at| columns[at].0 < 1.0);
-    while let (Some(taker), Some(&giver)) = (short.pop(), tall.last()) {
-        columns[taker].1 = giver;
-        columns[giver].0 -= 1.0 - columns[taker].0;
-        if columns[giver].0 < 1.0 {
-            short.extend(tall.pop());
+#[derive(Default)]
+struct Splitter {
+    columns: Vec<(f64, usize)>,
+    short: Vec<usize>,
+    tall: Vec<usize>,
+}
+
+impl Splitter {
+    /// For each entry of a law, the share of its column that it keeps, and the entry that takes the rest.
+    fn split(&mut self, weights: &[f64]) -> &[(f64, usize)] {
+        let Self { columns, short, tall } = self;
+        columns.clear();
+        short.clear();
+        tall.clear();
+        columns.extend(weights.iter().map(|weight| weight * weights.len() as f64).zip(0..));
+        columns.iter().for_each(|&(share, at)| if share < 1.0 { short.push(at) } else { tall.push(at) });
+        while let (Some(taker), Some(&giver)) = (short.pop(), tall.last()) {
+            columns[taker].1 = giver;
+            columns[giver].0 -= 1.0 - columns[taker].0;
+            if columns[giver].0 < 1.0 {
+                short.extend(tall.pop());
+            }
         }
+        columns
     }
-    columns
 }
 
 /// The tables as slices, which a loop keeps in registers.
@@ -80,49 +95,62 @@ impl Sampler for Successors<'_> {
     }
 }
 
-/// A joint table is made only if it has at most so many columns, and so stays in a core's cache.
+/// A joint table is made only if it has fewer columns than this, and so stays in a core's cache.
 const JOINT_COLUMNS: usize = 1 << 16;
 
 /// For each state, one alias table over its actions and their successors together. A random walk waits on
 /// each look-up before it can start the next, and this leaves it one a step in place of three.
-pub(super) struct Joint {
-    /// Every state has so many columns, a power of 2.
+pub(crate) struct Joint {
+    /// Every state has so many columns. They are stored column by column, so the state is added last.
     width: usize,
-    /// A threshold, and two outcomes: a pair in the high half, its successor in the low.
-    columns: Vec<(u32, [u32; 2])>,
-    rewards: Vec<[f64; 2]>,
+    states: usize,
+    columns: Vec<JointColumn>,
+    /// A pair and a reward, for each pair or, if successors have their own rewards, for each entry.
+    payoffs: Vec<(usize, f64)>,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+struct JointColumn {
+    threshold: u32,
+    /// Two of them, the first in the low half, each a payoff above a successor. One load fetches both, before
+    /// it is known which is wanted.
+    outcomes: u64,
 }
 
 impl Joint {
     pub fn new(rows: &Rows, own_rewards: &[f64]) -> Option<Self> {
         let entries = |state| rows.pairs(state).map(|pair| rows.entries(pair, 0).0.len()).sum::<usize>();
-        let width = (0..rows.states()).map(entries).max()?.next_power_of_two();
-        if width * rows.states() > JOINT_COLUMNS {
-            return None;
-        }
-        let mut all = Self { width, columns: Vec::new(), rewards: Vec::new() };
-        let mut own = own_rewards.iter().copied();
-        for state in 0..rows.states() {
+        let (states, width) = (rows.states(), (0..rows.states()).map(entries).max()?);
+        let size = Some(width * states).filter(|size| *size < JOINT_COLUMNS)?;
+        let (mut columns, mut payoffs) = (vec![JointColumn::default(); size], Vec::new());
+        let (mut own, mut splitter) = (own_rewards.iter().copied(), Splitter::default());
+        for state in 0..states {
             let (mut weights, mut outcomes) = (Vec::new(), Vec::new());
             for pair in rows.pairs(state) {
                 let (successors, law) = rows.entries(pair, 0);
                 weights.extend(law.iter().map(|weight| weight / rows.pairs(state).len() as f64));
-                outcomes.extend(successors.iter().map(|to| ((pair as u32) << 16 | to, own.next())));
+                payoffs.extend(own_rewards.is_empty().then(|| (pair, rows.reward(pair, 0))));
+                for &to in successors {
+                    payoffs.extend(own.next().map(|reward| (pair, reward)));
+                    outcomes.push((payoffs.len() as u64 - 1) << 16 | u64::from(to));
+                }
             }
             weights.resize(width, 0.0);
             outcomes.resize(width, outcomes[0]);
-            for (column, (kept, alias)) in split(&weights).into_iter().enumerate() {
-                let threshold = (threshold(kept) >> 32) as u32;
-                let [(first, first_reward), (second, second_reward)] = [outcomes[column], outcomes[alias]];
-                all.columns.push((threshold, [first, second]));
-                all.rewards.extend(first_reward.zip(second_reward).map(<[f64; 2]>::from));
+            for (column, &(kept, alias)) in splitter.split(&weights).iter().enumerate() {
+                columns[column * states + state] = JointColumn {
+                    threshold: (threshold(kept) >> 32) as u32,
+                    outcomes: outcomes[alias] << 32 | outcomes[column],
+                };
             }
         }
-        Some(all)
+        Some(Self { width, states, columns, payoffs })
     }
 
     pub fn sampler<'a>(&'a self, aliases: &'a Aliases) -> Walker<'a> {
-        Walker { pairs: aliases.sampler(), width: self.width, columns: &self.columns, rewards: &self.rewards }
+        let Self { width, states, ref columns, ref payoffs } = *self;
+        Walker { by_pair: aliases.sampler(), width, states, columns, payoffs }
     }
 }
 
@@ -132,29 +160,27 @@ fn threshold(share: f64) -> u64 {
 
 /// [`Successors`], with a joint table for random actions.
 #[derive(Clone, Copy)]
-pub(super) struct Walker<'a> {
-    pairs: Successors<'a>,
+pub(crate) struct Walker<'a> {
+    by_pair: Successors<'a>,
     width: usize,
-    columns: &'a [(u32, [u32; 2])],
-    rewards: &'a [[f64; 2]],
+    states: usize,
+    columns: &'a [JointColumn],
+    payoffs: &'a [(usize, f64)],
 }
 
 impl Sampler for Walker<'_> {
     #[inline(always)]
     fn sample(&mut self, pair: usize, bits: u64) -> Sample {
-        self.pairs.sample(pair, bits)
+        self.by_pair.sample(pair, bits)
     }
 
     #[inline(always)]
     fn sample_any(&mut self, state: usize, _: impl Fn() -> Range<usize>, bits: u64) -> (usize, Sample) {
-        let (column, bits) = (state * self.width + (bits as usize & (self.width - 1)), (bits >> 32) as u32);
-        let threshold = self.columns[column].0;
-        let outcome = self.columns[column].1[usize::from(bits >= threshold)];
-        let pair = (outcome >> 16) as usize;
-        let reward = match self.rewards {
-            [] => self.pairs.rows[pair].reward,
-            own => own[column][usize::from(bits >= threshold)],
-        };
+        let first = (((bits >> 32) * self.width as u64) >> 32) as usize * self.states;
+        let JointColumn { threshold, outcomes } = self.columns[first + state];
+        let outcome =
+            select_unpredictable(bits as u32 >= threshold, (outcomes >> 32) as u32, outcomes as u32);
+        let (pair, reward) = self.payoffs[(outcome >> 16) as usize];
         (pair, Sample { reward, next: outcome & 0xffff, shock: 0 })
     }
 }

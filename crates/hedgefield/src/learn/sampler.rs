@@ -3,7 +3,9 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::pick;
 use crate::ambiguity::{Balls, Scratch};
+use crate::population::Criterion;
 use crate::table::Rows;
 
 /// One sampled transition.
@@ -36,24 +38,14 @@ pub trait Sampler {
         (pairs.start + action, self.sample(pairs.start + action, bits))
     }
 
-    /// A next state under the law that the gain is about, which an adversary may pick.
-    fn follow(&mut self, pair: usize, _values: &[f64], bits: u64) -> usize {
-        self.sample(pair, bits).next as usize
+    /// Turns random bits into targets of fresh samples of one pair, while the states stay worth `values`.
+    #[inline(always)]
+    fn targets(&mut self, pair: usize, values: &[f64]) -> impl FnMut(u64) -> f64 {
+        move |bits| {
+            let sample = self.sample(pair, bits);
+            self.target(pair, sample, values)
+        }
     }
-}
-
-/// The target of a fresh sample.
-#[inline(always)]
-pub(super) fn fresh_target(sampler: &mut impl Sampler, pair: usize, values: &[f64], bits: u64) -> f64 {
-    let sample = sampler.sample(pair, bits);
-    sampler.target(pair, sample, values)
-}
-
-/// One of `count` things, and the random bits left over.
-#[inline(always)]
-pub(crate) fn pick(bits: u64, count: usize) -> (usize, u64) {
-    let product = u128::from(bits) * count as u128;
-    ((product >> 64) as usize, product as u64)
 }
 
 /// A table to learn on.
@@ -84,6 +76,36 @@ impl Source<'_> {
         (0..self.rows.pair_count()).map(spread).fold(0.0, f64::max)
     }
 
+    /// Each pair's worst case, stage after stage, when the states are worth `values`, stage after stage.
+    pub fn q_from(&self, criterion: Criterion, values: &[f64]) -> Vec<f64> {
+        let states = values.len() / criterion.stages();
+        let mut onward: Vec<f64> = values.iter().map(|value| criterion.discount() * value).collect();
+        if criterion.horizon().is_some() {
+            onward.drain(..states);
+            onward.resize(values.len(), 0.0);
+        }
+        let (mut shocks, pairs) = (Shocks::new(self), self.rows.pair_count());
+        let cases = onward.chunks(states).flat_map(|onward| (0..pairs).map(move |pair| (pair, onward)));
+        cases.map(|(pair, onward)| shocks.worst(pair, onward).mean).collect()
+    }
+
+    /// The Markov chain of taking one pair in each state, under the worst law for `values`.
+    pub fn chain(&self, pairs: &[usize], values: &[f64]) -> Rows {
+        let (mut shocks, mut chain) = (Shocks::new(self), Rows::new(1));
+        for &pair in pairs {
+            shocks.worst(pair, values);
+            for (shock, chance) in shocks.law.iter().enumerate() {
+                let (successors, weights) = self.rows.entries(pair, shock);
+                let entries = successors.iter().zip(weights).map(|(&to, weight)| (to, chance * weight));
+                entries.filter(|entry| entry.1 > 0.0).for_each(|(to, weight)| chain.push_entry(to, weight));
+            }
+            chain.end_shock(0.0);
+            chain.end_pair(0);
+            chain.end_state();
+        }
+        chain
+    }
+
     fn pair_rewards(&self, pair: usize) -> impl Iterator<Item = f64> {
         (0..self.rows.shocks()).map(move |shock| self.rows.reward(pair, shock))
     }
@@ -96,12 +118,13 @@ pub(crate) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 
 /// Samples the shock `e` from the reference law. With `o` the outcome under each shock value and `λ` the
 /// dual's maximiser, the target `min_j (o_j + λ c(e, j)) - λ budget` has the worst case as its mean.
-#[derive(Clone)]
 pub(crate) struct Shocks<'a> {
     rows: &'a Rows,
     ball: &'a Balls,
     outcomes: Vec<f64>,
     law: Vec<f64>,
+    /// The targets of one pair that are known so far.
+    known: Vec<Option<f64>>,
     scratch: Scratch,
 }
 
@@ -112,6 +135,7 @@ impl<'a> Shocks<'a> {
             ball,
             outcomes: vec![0.0; rows.shocks()],
             law: vec![0.0; rows.shocks()],
+            known: vec![None; rows.shocks()],
             scratch: Scratch::default(),
         }
     }
@@ -129,24 +153,6 @@ impl<'a> Shocks<'a> {
         self.read(pair, values);
         self.ball.of_pair(self.rows, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
-
-    /// Where a pair may lead under its worst law.
-    pub fn worst_successors(&mut self, pair: usize, values: &[f64]) -> Vec<usize> {
-        self.worst(pair, values);
-        let entries = (0..self.law.len()).filter(|&shock| self.law[shock] > 0.0).flat_map(|shock| {
-            let (successors, weights) = self.rows.entries(pair, shock);
-            successors.iter().zip(weights)
-        });
-        entries.filter(|(_, weight)| **weight > 0.0).map(|(&to, _)| to as usize).collect()
-    }
-
-    /// A shock from `law`, and one corner of the cell that it leads to.
-    #[inline]
-    fn draw(&self, law: &[f64], pair: usize, bits: u64) -> (usize, usize) {
-        let (shock, rest) = invert(law, (bits >> 11) as f64 / 2f64.powi(53));
-        let (successors, weights) = self.rows.entries(pair, shock);
-        (shock, successors[invert(weights, rest / law[shock]).0] as usize)
-    }
 }
 
 /// The entry of a law at which its sum passes `level`, and how far into that entry the level lies.
@@ -160,11 +166,20 @@ fn invert(law: &[f64], level: f64) -> (usize, f64) {
     found
 }
 
+#[inline]
+fn level(bits: u64) -> f64 {
+    (bits >> 11) as f64 / 2f64.powi(53)
+}
+
 impl Sampler for Shocks<'_> {
+    /// A shock from the reference law, and one corner of the cell that it leads to.
     #[inline]
     fn sample(&mut self, pair: usize, bits: u64) -> Sample {
-        let (shock, next) = self.draw(self.ball.of_pair(self.rows, pair).law(), pair, bits);
-        Sample { reward: self.rows.reward(pair, shock), next: next as u32, shock: shock as u32 }
+        let law = self.ball.of_pair(self.rows, pair).law();
+        let (shock, rest) = invert(law, level(bits));
+        let (successors, weights) = self.rows.entries(pair, shock);
+        let next = successors[invert(weights, rest / law[shock]).0];
+        Sample { reward: self.rows.reward(pair, shock), next, shock: shock as u32 }
     }
 
     #[inline]
@@ -177,8 +192,16 @@ impl Sampler for Shocks<'_> {
         ball.target(sample.shock as usize, &self.outcomes, &mut self.law, &mut self.scratch)
     }
 
-    fn follow(&mut self, pair: usize, values: &[f64], bits: u64) -> usize {
-        self.worst(pair, values);
-        self.draw(&self.law, pair, bits).1
+    fn targets(&mut self, pair: usize, values: &[f64]) -> impl FnMut(u64) -> f64 {
+        let law = self.ball.of_pair(self.rows, pair).law();
+        self.known.fill(None);
+        move |bits| {
+            let shock = invert(law, level(bits)).0;
+            self.known[shock].unwrap_or_else(|| {
+                let sample = Sample { reward: self.rows.reward(pair, shock), next: 0, shock: shock as u32 };
+                let target = self.target(pair, sample, values);
+                *self.known[shock].insert(target)
+            })
+        }
     }
 }
