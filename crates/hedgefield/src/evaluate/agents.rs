@@ -44,7 +44,7 @@ impl<'a> Crowd<'a> {
         }
     }
 
-    /// Takes one step from `shares`, and returns its reward. `policy` becomes the shares actually drawn.
+    /// Takes one step from `shares`, and makes `policy` the shares actually drawn. If that changes it, returns its reward.
     pub fn step(
         &mut self,
         shares: &[f64],
@@ -52,17 +52,23 @@ impl<'a> Crowd<'a> {
         shock: usize,
         next: &mut [f64],
         rng: &mut impl Rng,
-    ) -> Result<f64> {
+    ) -> Result<Option<f64>> {
         let (states, actions) = (shares.len(), self.model.actions.count());
         self.takers.fill(0);
+        let mut changed = false;
         let by_state = policy.chunks_mut(actions).zip(self.takers.chunks_mut(actions));
         for ((law, takers), &count) in by_state.zip(&self.counts).filter(|(_, count)| **count > 0) {
             let rest = law.iter().rposition(|&chance| chance > 0.0).unwrap_or(0);
             scatter(count, law, rest, takers, rng);
-            law.iter_mut().zip(takers).for_each(|(share, takers)| *share = *takers as f64 / count as f64);
+            for (share, takers) in law.iter_mut().zip(takers) {
+                let drawn = *takers as f64 / count as f64;
+                changed |= std::mem::replace(share, drawn) != drawn;
+            }
         }
         self.stepper.batch.set(0, shares, policy);
-        self.stepper.run()?;
+        if changed {
+            self.stepper.run()?;
+        }
         self.chances.fill(0.0);
         self.model.dynamics.landings(&self.stepper.batch, shock, &mut self.chances)?;
         self.counts.fill(0);
@@ -74,7 +80,7 @@ impl<'a> Crowd<'a> {
             }
         }
         self.write_shares(next);
-        Ok(self.model.sense.apply(self.stepper.step.payoff(shock)[0]))
+        Ok(changed.then(|| self.model.sense.apply(self.stepper.step.payoff(shock)[0])))
     }
 }
 

@@ -212,7 +212,7 @@ impl Walker for Path<'_> {
             let mut policy = self.trial.policy.problem.policies.policy(turn.shares, choice);
             if let Some(crowd) = &mut self.crowd {
                 match crowd.step(turn.shares, &mut policy, shock, next, &mut self.draws) {
-                    Ok(earned) => reward = earned,
+                    Ok(earned) => reward = earned.unwrap_or(reward),
                     Err(fault) => self.fault = Some(fault),
                 }
             }
