@@ -20,6 +20,25 @@ fn padded(numbers: &[f64]) -> [f64; LANES] {
     std::array::from_fn(|lane| numbers.get(lane).copied().unwrap_or(1.0))
 }
 
+/// Asks the processor to fetch some memory while other work goes on.
+#[inline]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline]
+            fn fetch(_simd: Sse2, first: *const i8, bytes: usize) {
+                (0..bytes).step_by(64).for_each(|line| _mm_prefetch::<_MM_HINT_T1>(first.wrapping_add(line)));
+            }
+        );
+        if let Some(simd) = fearless_simd::Level::baseline().as_sse2() {
+            fetch(simd, items.as_ptr().cast(), size_of_val(items));
+        }
+    }
+    let _ = items;
+}
+
 /// Runs `$work` with a mutable slice of `$length` copies of `$item`. A short one stays in registers.
 macro_rules! with_scratch {
     ($scratch:ident = [$item:expr; $length:expr] => $work:expr) => {

@@ -152,7 +152,8 @@ impl Ball {
             }
             Shape::Entropy(radius) => return entropy::worst(&self.law, *radius, outcomes, law),
             Shape::Polygon(transport, polygon) => {
-                let (mean, price) = polygon.worst(outcomes, law);
+                let (mean, price) =
+                    polygon.worst([outcomes[0], outcomes[1], outcomes[outcomes.len() - 1]], law);
                 (transport, mean, price)
             }
             Shape::Wasserstein(transport) => {

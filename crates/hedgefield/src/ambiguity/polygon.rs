@@ -90,11 +90,11 @@ impl Polygon {
         lowest
     }
 
-    /// The worst mean and its price. The worst law is written to `law`.
-    #[inline]
-    pub fn worst(&self, outcomes: &[f64], law: &mut [f64]) -> (f64, f64) {
-        let size = outcomes.len();
-        let (first, last) = (outcomes[0] - outcomes[1], outcomes[size - 1] - outcomes[1]);
+    /// The worst mean and its price, from the first, second and last outcomes. The worst law is written to `law`.
+    #[inline(always)]
+    pub fn worst(&self, outcomes: [f64; 3], law: &mut [f64]) -> (f64, f64) {
+        let size = law.len();
+        let (first, last) = (outcomes[0] - outcomes[1], outcomes[2] - outcomes[1]);
         let (mut lowest, mut winner) = (f64::INFINITY, 0);
         for (index, corner) in self.corners.iter().enumerate() {
             let score = corner.score[0] * first + corner.score[1] * last;
@@ -105,7 +105,7 @@ impl Polygon {
         // With two values, the second write is overwritten.
         (law[0], law[size - 1]) = (corner.law[0], corner.law[2]);
         law[1] = corner.law[1];
-        let mean = dot(&corner.law, &[outcomes[0], outcomes[1], outcomes[size - 1]]);
+        let mean = dot(&corner.law, &outcomes);
         (mean, (corner.price[0] * first + corner.price[1] * last).max(0.0))
     }
 }

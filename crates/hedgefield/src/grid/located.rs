@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
-use crate::lanes::LANES;
+use crate::lanes::{LANES, prefetch};
 
 /// A smaller weight comes from rounding in two equal fractions. It would open a way that the model lacks.
 const SPECK: f64 = 5e-14;
@@ -97,6 +97,12 @@ impl Located {
     /// The number of points listed for each case.
     pub fn width(&self) -> usize {
         self.width
+    }
+
+    /// Starts fetching some groups of cases.
+    #[inline]
+    pub fn prefetch(&self, groups: Range<usize>) {
+        prefetch(&self.corners[groups.start * self.width..groups.end * self.width]);
     }
 
     /// Turns each point into the state that it is once the shock `last`, one of `rows`, has struck.

@@ -63,6 +63,15 @@ impl Sheet {
         }
     }
 
+    /// Starts fetching the cases of the population at one place, if there is one.
+    #[inline]
+    pub fn prefetch(&self, place: usize) {
+        if let Some((first, held)) = self.places.get(place) {
+            let groups = first.div_ceil(LANES)..(first + held.len()).div_ceil(LANES);
+            self.located.iter().for_each(|located| located.prefetch(groups.clone()));
+        }
+    }
+
     fn rewards(&self, shock: usize) -> &[[f64; LANES]] {
         &self.rewards[if self.rewards.len() > self.groups { shock * self.groups } else { 0 }..]
     }

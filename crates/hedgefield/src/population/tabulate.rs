@@ -11,6 +11,9 @@ use crate::grid::Grid;
 use crate::progress::Observer;
 use crate::table::{Pairs, Scan, Shape, Table};
 
+/// A larger table is slow to read unless each sheet is fetched while the one before is used.
+const CACHED_BYTES: f64 = 1e7;
+
 /// One state for each grid point and row of the shock's law, and one pair for each policy there.
 pub(crate) struct GridTable<'a> {
     model: &'a Model,
@@ -84,8 +87,14 @@ impl Table for GridTable<'_> {
         if self.is_kept() {
             let skipped = self.sheets.partition_point(|sheet| sheet.numbers().end <= scan.states.start);
             let mut outcomes = Vec::new();
-            for sheet in self.sheets[skipped..].iter().take_while(|sheet| sheet.first < scan.states.end) {
-                sheet.show(scan, &mut outcomes, |state, pairs, _| visit(state, pairs));
+            let sheets = self.sheets[skipped..].iter().take_while(|sheet| sheet.first < scan.states.end);
+            for (index, sheet) in sheets.enumerate() {
+                let next =
+                    self.sheets.get(skipped + index + 1).filter(|_| self.shape.stored_bytes() > CACHED_BYTES);
+                sheet.show(scan, &mut outcomes, |state, pairs, _| {
+                    next.inspect(|next| next.prefetch(state - sheet.first));
+                    visit(state, pairs);
+                });
             }
             return Ok(());
         }

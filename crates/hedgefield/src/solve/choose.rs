@@ -93,6 +93,10 @@ impl<'a> Chooser<'a> {
     /// One pair's mean outcome under its worst law.
     #[inline]
     pub fn worst(&mut self, pairs: &Pairs, pair: usize) -> f64 {
+        if let Shape::Polygon(_, polygon) = self.ball.shape() {
+            let outcomes = [0, 1, pairs.shocks - 1].map(|shock| pairs.outcome(pair, shock));
+            return polygon.worst(outcomes, &mut self.trial_law).0;
+        }
         self.outcomes
             .iter_mut()
             .enumerate()
