@@ -82,16 +82,7 @@ pub(super) fn solve_discounted(
                 let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
                 let (values, choices) = decisions.iter().map(|d| (d.value, d.first_tied)).unzip();
-                return Ok(Plan {
-                    values,
-                    gains: Vec::new(),
-                    choices,
-                    error_bound,
-                    converged,
-                    sweeps,
-                    tie,
-                    learned: None,
-                });
+                return Ok(Plan::new((values, Vec::new(), choices), error_bound, converged, sweeps, tie));
             }
             cautious |= setbacks >= PATIENCE && !game.ball.is_fixed() && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);

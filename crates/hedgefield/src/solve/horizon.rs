@@ -52,14 +52,5 @@ pub(super) fn solve_horizon(
         values[stage].copy_from_slice(&later);
     }
     let converged = options.tolerance.is_none_or(|tolerance| error_bound <= tolerance);
-    Ok(Plan {
-        values,
-        gains: Vec::new(),
-        choices,
-        error_bound,
-        converged,
-        sweeps: steps as u64 + 1,
-        tie,
-        learned: None,
-    })
+    Ok(Plan::new((values, Vec::new(), choices), error_bound, converged, steps as u64 + 1, tie))
 }

@@ -71,6 +71,17 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// A solver's own plan: its values, gains and choices, and then how far it got.
+    fn new(
+        (values, gains, choices): (Vec<f64>, Vec<f64>, Vec<u32>),
+        error_bound: f64,
+        converged: bool,
+        sweeps: u64,
+        tie: f64,
+    ) -> Self {
+        Self { values, gains, choices, error_bound, converged, sweeps, tie, learned: None }
+    }
+
     /// What to report for each state: its gain, or else its value at the first step.
     pub fn worth(&self, states: usize) -> &[f64] {
         if self.gains.is_empty() { &self.values[..states] } else { &self.gains }

@@ -53,16 +53,7 @@ pub(super) fn solve(
         if converged && residual <= goal || sweeps >= options.max_sweeps {
             let (gains, choices) =
                 (vec![gain; shape.states], decisions.iter().map(|d| d.first_tied).collect());
-            return Ok(Ok(Plan {
-                values,
-                gains,
-                choices,
-                error_bound,
-                converged,
-                sweeps,
-                tie,
-                learned: None,
-            }));
+            return Ok(Ok(Plan::new((values, gains, choices), error_bound, converged, sweeps, tie)));
         }
         setbacks += u32::from(residual >= 0.5 * lowest);
         lowest = lowest.min(residual);

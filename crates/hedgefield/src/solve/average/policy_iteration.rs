@@ -81,16 +81,7 @@ pub(super) fn solve(
                     .zip(&gains)
                     .for_each(|(value, gain)| *value += 2.0 * summary.pull * (gain - most));
                 let choices = entries.iter().map(|entry| entry.first_tied).collect();
-                return Ok(Plan {
-                    values,
-                    gains,
-                    choices,
-                    error_bound,
-                    converged,
-                    sweeps,
-                    tie,
-                    learned: None,
-                });
+                return Ok(Plan::new((values, gains, choices), error_bound, converged, sweeps, tie));
             }
             responses = 0;
             chain.pinned.clone_from(&position.values);

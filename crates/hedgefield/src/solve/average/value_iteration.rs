@@ -43,7 +43,7 @@ pub(super) fn solve(
         if converged && sweeps > 1 || sweeps >= options.max_sweeps {
             let (gains, choices) =
                 (vec![least.midpoint(most); shape.states], decisions.iter().map(|d| d.first_tied).collect());
-            return Ok(Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned: None });
+            return Ok(Plan::new((values, gains, choices), error_bound, converged, sweeps, tie));
         }
         if shortest_path {
             gain = f64::clamp(gain, least, most);
