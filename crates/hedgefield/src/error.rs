@@ -31,7 +31,7 @@ impl Error {
 /// A whole number for a message, with its thousands set apart.
 pub(crate) fn count(number: f64) -> String {
     match number {
-        f64::INFINITY => "over 1e308".into(),
+        f64::INFINITY => "1e308 or more".into(),
         1e18.. => format!("{number:.2e}"),
         _ => {
             let digits = format!("{number:.0}");

@@ -42,6 +42,11 @@ pub(crate) fn point_bytes(model: &Model, projection: Projection) -> f64 {
     each_row * model.shock.law.rows() as f64
 }
 
+/// The memory for one radius: for each row of the law, a few numbers for every move between two shock values.
+pub(crate) fn ball_bytes(model: &Model) -> f64 {
+    32.0 * (model.shock.law.rows() * model.shock.count().pow(2)) as f64
+}
+
 /// The work of a solve, as a multiple of a discounted one's with independent shocks. The rows of a
 /// law share the model's step, so each adds only a part.
 pub(crate) fn sweeps_share(model: &Model) -> f64 {
@@ -76,7 +81,7 @@ pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, 
         return Ok(());
     };
     let problem = format!("a grid of {} points with {} policies {trouble}", count(points), count(policies));
-    let mend = "lower grid.resolution or grid.action_resolution, or restrict the actions under [policy]";
+    let mend = "lower grid.resolution, grid.action_resolution or any horizon, or restrict the actions under [policy]";
     Err(Error::invalid("grid.resolution", problem, mend))
 }
 

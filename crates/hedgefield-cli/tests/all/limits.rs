@@ -74,6 +74,7 @@ fn work_that_passes_a_cap_on_memory_is_refused() {
         (&format!("solve sis.toml --set grid.action_resolution=999999 {shock}"), "grid.action_resolution"),
         ("learn seir.toml --set grid.resolution=200", "learning"),
         ("run sis.toml --set learn.seeds=1e5 --out study", "fewer seeds"),
+        (&format!("run sis.toml --out study {shock} --set study.radii={}", zeros(5000)), "fewer radii"),
         ("solve forest.csv --set horizon=1e6", "horizon"),
         ("simulate policy.npz --steps 1e6", "--steps"),
     ] {

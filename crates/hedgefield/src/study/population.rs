@@ -11,19 +11,20 @@ use crate::evaluate::{Audit, totals_under};
 use crate::history::LogLearner;
 use crate::learn::Run;
 use crate::learning::Learner;
+use crate::memory::check_memory;
 use crate::options::{Options, Schedule};
 use crate::planning::check;
 use crate::policy::Policy;
 use crate::population::{Criterion, Law, Model};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
+use crate::size::ball_bytes;
 use crate::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     let (size, problem) = (check(model, options)?, Problem::new(model, options)?);
     let mut outline = Outline::new(&model.name, model.sense, options, size.solve_bytes);
     outline.radii = choosing::radii(&problem.model, options);
-    outline.radii.iter().try_for_each(|&radius| problem.at_radius(radius).map(drop))?;
     if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
         if model.criterion == Criterion::Average {
             average::check_comparable(learn)?;
@@ -31,8 +32,10 @@ pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
         outline.together = !problem.is_fitted() && model.criterion != Criterion::Average;
         let lanes = if outline.together { outline.radii.len() } else { 1 };
         Learner::check_fits(&problem, lanes)?;
+        check_memory("study.radii", lanes as f64 * ball_bytes(&problem.model), "use fewer radii")?;
         outline.bytes += size.learn_bytes * lanes as f64;
     }
+    outline.radii.iter().try_for_each(|&radius| problem.at_radius(radius).map(drop))?;
     Ok(outline)
 }
 
