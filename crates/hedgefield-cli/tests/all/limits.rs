@@ -65,6 +65,7 @@ fn work_that_passes_a_cap_on_memory_is_refused() {
     let desk = Desk::new();
     desk.text("new forest --states 300");
     desk.text("solve sis.toml --out policy.npz");
+    desk.write("log.csv", &format!("S,I,S.distance\n{}", "1,1,0\n".repeat(5_000_000)));
     let chances = list(100, |_| "0.01".into());
     let shock = format!("--set shock={{values={},law={chances}}} --unset study", zeros(100));
     for (line, key) in [
@@ -75,6 +76,7 @@ fn work_that_passes_a_cap_on_memory_is_refused() {
         ("learn seir.toml --set grid.resolution=200", "learning"),
         ("run sis.toml --set learn.seeds=1e5 --out study", "fewer seeds"),
         (&format!("run sis.toml --out study {shock} --set study.radii={}", zeros(5000)), "fewer radii"),
+        ("learn sis.toml --set learn.schedule=log --set learn.log=log.csv", "too long"),
         ("solve forest.csv --set horizon=1e6", "horizon"),
         ("simulate policy.npz --steps 1e6", "--steps"),
     ] {

@@ -53,7 +53,8 @@ impl Loaded {
         let mut rows = Vec::new();
         let add =
             |part: &mut Vec<Stamped>, row: &mut Row| read_row(row, &columns, model).map(|row| part.push(row));
-        sheet.read(Vec::with_capacity, add, |part| rows.extend(part))?;
+        let spare = 3 * size_of::<Stamped>() + 8 * model.states.count() * (1 + model.actions.count());
+        sheet.read(spare, Vec::with_capacity, add, |part| rows.extend(part))?;
         if rows.is_empty() {
             return Err(Fault::no_rows(header_line, "step").in_file(&name));
         }

@@ -42,7 +42,7 @@ pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Label
         Ok(())
     };
     let start = |rows| (Vec::with_capacity(rows), coder.reader());
-    sheet.read(start, add, |(mut part, _)| entries.append(&mut part))?;
+    sheet.read(64, start, add, |(mut part, _)| entries.append(&mut part))?;
     if entries.is_empty() {
         return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }

@@ -91,7 +91,7 @@ pub(super) fn read(
         part.outcomes.shrink_to(2 * part.outcomes.len());
         outcomes.push(part.outcomes);
     };
-    sheet.read(start, |part, row| part.add(row, &columns, probability), keep)?;
+    sheet.read(48, start, |part, row| part.add(row, &columns, probability), keep)?;
     if runs.is_empty() {
         return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }

@@ -155,6 +155,7 @@ impl Table {
         };
         let mut all = Part::default();
         sheet.read(
+            3 * size_of::<Observation>() + 16 * header.len(),
             |_| Part::default(),
             add,
             |part| {

@@ -12,10 +12,11 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use hedgefield::relay;
+use hedgefield::{check_memory, relay};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::Diagnostic;
+use crate::diagnostic::Problem;
 use crate::source::unreadable;
 use numbers::Marks;
 
@@ -156,6 +157,15 @@ impl<'a> Row<'a> {
     }
 }
 
+fn check_room(line: u64, spare: usize) -> Result<(), Fault> {
+    check_memory("", line as f64 * spare as f64, "use fewer rows, or a machine with more memory").map_err(
+        |error| {
+            let Problem { problem, mend, .. } = error.into();
+            Fault::new(line, format!("the table is too long: reading on from {problem}"), mend)
+        },
+    )
+}
+
 fn count_lines(bytes: &[u8]) -> usize {
     memchr_iter(b'\n', bytes).count()
 }
@@ -229,8 +239,11 @@ impl Sheet {
 
     /// Passes each row to `add`, with a part for its piece of the file, and then each part to `keep`, in
     /// order. `start` makes a part for about so many rows. The fault reported is the first in the file.
+    ///
+    /// It stops once `spare` bytes are no longer free for each line read, to read on and to finish with.
     pub fn read<Part: Send>(
         self,
+        spare: usize,
         start: impl Fn(usize) -> Part + Sync,
         add: impl Fn(&mut Part, &mut Row) -> Result<(), Fault> + Sync,
         mut keep: impl FnMut(Part) + Send,
@@ -240,10 +253,15 @@ impl Sheet {
             let piece = piece?;
             let mut part = start((piece.lines.end - piece.lines.start) as usize + 1);
             let marks = piece.parse(&header, separator, |row| add(&mut part, row));
-            Ok((part, marks.map_err(|fault| fault.in_file(&name))?))
+            Ok((part, marks.map_err(|fault| fault.in_file(&name))?, piece.lines.end))
         };
         let pieces = std::iter::from_fn(|| input.piece(&name, separator).transpose());
-        relay(pieces, parse, |(part, more)| {
+        let mut due = 0;
+        relay(pieces, parse, |(part, more, line)| {
+            if line > due {
+                due = line + line / 8;
+                check_room(line, spare).map_err(|fault| fault.in_file(&name))?;
+            }
             marks.merge(more);
             keep(part);
             Ok(())
