@@ -10,8 +10,9 @@ from ._core import ModelError
 from ._live import LiveLearning, learn_live
 from ._loading import load, load_log, load_policy, template, templates
 from ._mdp import Mdp
+from ._mdp_policy import MdpPolicy
 from ._model import Model
-from ._policy import MdpPolicy, Policy
+from ._policy import Policy
 from ._results import Decision, Learning, MdpSolution, Result, Simulation, Solution, Study, Sweep
 from ._running import ConvergenceWarning, ModelWarning
 from ._sweep import sweep

@@ -11,8 +11,9 @@ from ._arrays import FilePath, to_json, whole
 from ._keys import to_changes
 from ._logs import as_file
 from ._mdp import Mdp
+from ._mdp_policy import MdpPolicy
 from ._model import Model
-from ._policy import MdpPolicy, Policy
+from ._policy import Policy
 from ._running import ConvergenceWarning, warn
 
 # The file decides which kind is returned. `| Any` spares callers from narrowing the union.

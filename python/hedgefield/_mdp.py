@@ -13,7 +13,7 @@ from ._arrays import FilePath, floats
 from ._commands import Commands
 from ._core import ModelError
 from ._keys import Change, to_changes
-from ._policy import MdpPolicy, labels
+from ._mdp_policy import MdpPolicy, labels
 from ._results import MdpSolution
 from ._running import Progress
 from ._sweep import Recipe, Swept

@@ -1,11 +1,10 @@
-"""Policies: what to do, for a population or in an MDP."""
+"""What all policies share, and what to do with a population."""
 
 from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core, _plots
 from ._arrays import FilePath, Floats, floats, frame, to_json, whole
 from ._core import ModelError
-from ._results import Decision, Result, Simulation
+from ._results import Decision, Simulation
 from ._running import ModelWarning, Progress, conditions, warn
 
 if TYPE_CHECKING:
@@ -228,102 +227,3 @@ class Policy(AnyPolicy):
 
 def _vector(last: Any) -> list[float] | None:
     return None if last is None else [float(part) for part in floats("last", last).ravel()]
-
-
-def labels(table: _core.Table) -> list[NDArray[Any]]:
-    """The labels of an MDP's states, and of its actions."""
-    return [
-        np.array(names) if isinstance(names, list) else names.astype(np.int64) for names in table.labels()
-    ]
-
-
-class MdpPolicy(AnyPolicy):
-    """An MDP's policy. As an array, it is each state's action at the first step."""
-
-    @cached_property
-    def _labels(self) -> list[NDArray[Any]]:
-        table = self._native.table()
-        assert table is not None
-        return labels(table)
-
-    @cached_property
-    def _lists(self) -> tuple[Floats, NDArray[Any], Floats]:
-        values, actions, relative = self._native.lists()
-        stages = self.horizon or 1
-        return values.reshape(stages, -1), actions.reshape(stages, -1), relative
-
-    @property
-    def states(self) -> NDArray[Any]:
-        """The states' labels, in the order of every array."""
-        return self._labels[0].copy()
-
-    @property
-    def relative_values(self) -> Floats | None:
-        """Under the average criterion, what it is worth to start in each state."""
-        return self._lists[2].copy() if self._lists[2].size else None
-
-    def values(self, step: int = 0) -> Floats:
-        """Each state's value, or its gain under the average criterion."""
-        return np.array(self._lists[0][self._stage(step)])
-
-    def act(self, states: Any = None, step: int = 0) -> Any:
-        """The action in a state, in each of an array of states, or by default in all. Both are labels."""
-        choices = self._lists[1][self._stage(step)]
-        return self._labels[1][choices if states is None else choices[self._places(states)]]
-
-    def decide(self, state: Any = None, step: int = 0) -> Result:
-        """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
-        return Result._of(
-            self._native.decide_in_mdp(None if state is None else str(state), self._stage(step))
-        )
-
-    def simulate(
-        self,
-        paths: int | None = None,
-        *,
-        start: Any = None,
-        seed: int = 0,
-        threads: int | None = None,
-        progress: Progress = None,
-    ) -> Result:
-        """Follows the policy, and gives its `value` with a `standard_error`."""
-        state, count = None if start is None else str(start), None if paths is None else whole("paths", paths)
-        with conditions(threads, progress) as how:
-            return Result._of(self._native.simulate_mdp(state, count, whole("seed", seed), how))
-
-    def to_frame(self, step: int = 0) -> pd.DataFrame:
-        """One row for each state, with its action and value."""
-        relative = {} if self.relative_values is None else {"relative_value": self.relative_values}
-        return frame(
-            {"state": self.states, "action": self.act(step=step), "value": self.values(step), **relative}
-        )
-
-    def plot(self, *, step: int = 0, ax: Axes | None = None) -> Axes:
-        """Draws each state's value, or its relative value, coloured by its action."""
-        relative, actions = self.relative_values, self.act(step=step)
-        values = self.values(step) if relative is None else relative
-        ax = _plots.axes(ax, self.name, "state", self.sense if relative is None else f"relative {self.sense}")
-        places = {f"action {action}": np.flatnonzero(actions == action) for action in np.unique(actions)}
-        return _plots.lines(ax, {name: (at, values[at]) for name, at in places.items()}, ".")
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.act(), dtype)
-
-    def _stage(self, step: int) -> int:
-        if self.horizon is not None and whole("step", step) >= self.horizon:
-            raise ModelError(f"step: the policy has no step {step}; use 0 to {self.horizon - 1}")
-        return whole("step", step) if self.horizon else 0
-
-    @cached_property
-    def _order(self) -> NDArray[np.intp]:
-        return np.argsort(self._labels[0], kind="stable")
-
-    def _places(self, states: Any) -> Any:
-        known, wanted = self._labels[0], np.asarray(states)
-        if wanted.dtype == bool:
-            raise ModelError("states: True and False are not states; for a mask, use `policy.act()[mask]`")
-        places = self._order[np.searchsorted(known, wanted, sorter=self._order).clip(max=len(known) - 1)]
-        unknown = wanted[known[places] != wanted]
-        if unknown.size:
-            raise ModelError(f"states: there is no state {unknown.tolist()[0]!r}")
-        return places

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from ._policy import AnyPolicy, MdpPolicy, Policy
+    from ._mdp_policy import MdpPolicy
+    from ._policy import AnyPolicy, Policy
 
 ResultT = TypeVar("ResultT", bound="Result")
 PolicyT = TypeVar("PolicyT", bound="AnyPolicy")

@@ -1,5 +1,7 @@
 //! Pieces of JSON that several answers share.
 
+use std::path::Path;
+
 use hedgefield::Model;
 use serde_json::{Value, json};
 
@@ -32,4 +34,9 @@ pub fn shock_values(model: &Model) -> Vec<Value> {
         .iter()
         .map(|value| if value.len() == 1 { json!(value[0]) } else { json!(value) })
         .collect()
+}
+
+/// The field that lists the files written.
+pub fn files(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Value {
+    json!({ "files": paths.into_iter().map(|path| json!(path.as_ref().to_string_lossy())).collect::<Value>() })
 }

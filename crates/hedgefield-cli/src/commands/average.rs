@@ -9,12 +9,12 @@ use hedgefield::study::{RadiusStudy, Study};
 use hedgefield_report::Summary;
 use serde_json::{Value, json};
 
-use super::learn::{MAX_ROWS, effort_fields, shortfall};
+use super::learn::{MAX_ROWS, effort_fields, shortfall, wrote};
 use super::mdp::logged::Verdict;
 use super::{shortest_path, solve};
 use crate::answer::{Closing, Form};
 use crate::failure::Failure;
-use crate::fields::joined;
+use crate::fields::{files, joined};
 use crate::job::{AnyJob, Job};
 use crate::mdp::{self, MdpJob};
 use crate::text;
@@ -36,13 +36,9 @@ fn learn_population(job: &Job, form: &Form, out: Option<&Path>) -> Result<(), Fa
     });
     let mut text = report(&job.heading(), solve::facts(job, exact), learning, job.model().sense, reference);
     form.offer(|| job.policy(&learned.policy));
-    if let Some(path) = out {
-        job.save(&learned.policy, path)?;
-        text +=
-            &format!("\n\nWrote {}, the policy learned with seed {}", path.display(), learning.runs[0].seed);
-    }
-    let files = json!({ "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>() });
-    form.print([job.subject(), solve::fields(job, exact), fields(learning), files], &text)?;
+    out.iter().try_for_each(|path| job.save(&learned.policy, path))?;
+    text.extend(out.map(|path| wrote(path, learning.runs[0].seed)));
+    form.print([job.subject(), solve::fields(job, exact), fields(learning), files(out)], &text)?;
     unless_converged(learning)
 }
 
@@ -64,18 +60,14 @@ fn learn_mdp(job: &MdpJob, form: &Form, out: Option<&Path>) -> Result<(), Failur
     verdict.iter().for_each(|verdict| verdict.amend(&mut fields));
     let log = verdict.map(|verdict| verdict.fields()).unwrap_or_default();
     form.offer(|| job.policy(&learning.solution()));
-    if let Some(path) = out {
-        job.save(&learning.solution(), path)?;
-        text +=
-            &format!("\n\nWrote {}, the policy learned with seed {}", path.display(), learning.runs[0].seed);
-    }
+    out.iter().try_for_each(|path| job.save(&learning.solution(), path))?;
+    text.extend(out.map(|path| wrote(path, learning.runs[0].seed)));
     let policy = learning.runs[0].actions.iter().map(|&action| mdp::label(&model.actions, action as usize));
     let more = json!({
         "states": mdp::labels(&model.states),
         "policy": policy.collect::<Vec<_>>(),
-        "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    form.print([job.subject(), exact_fields(job, learning), fields, more, log], &text)?;
+    form.print([job.subject(), exact_fields(job, learning), fields, more, files(out), log], &text)?;
     unless_converged(learning)
 }
 

@@ -10,7 +10,7 @@ use super::{mdp, solve};
 use crate::answer::Form;
 use crate::arguments::ModelArguments;
 use crate::failure::Failure;
-use crate::fields::joined;
+use crate::fields::{files, joined};
 use crate::job::{AnyJob, Job};
 use crate::text;
 
@@ -86,18 +86,19 @@ pub fn report(runs: &[LearnedRun], effort: Effort, target: &str, out: Option<&Pa
         text += &format!("\n\n{}", text::table(["Seed", "Error", "Value"].map(String::from).into(), 0, rows));
     }
     text.extend(shortfall(effort));
-    if let Some(path) = out {
-        text += &format!("\n\nWrote {}, the policy learned with seed {}", path.display(), runs[0].seed);
-    }
-
+    text.extend(out.map(|path| wrote(path, runs[0].seed)));
     let fields = json!({
         "seeds": runs.iter().map(|run| run.seed).collect::<Vec<_>>(),
         "errors": errors,
         "median_error": spread.map(|spread| spread.quantile(0.5)),
         "learned_values": values,
-        "files": out.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
     });
-    (text, joined([effort_fields(effort), fields]))
+    (text, joined([effort_fields(effort), fields, files(out)]))
+}
+
+/// A paragraph on the policy that was saved.
+pub fn wrote(path: &Path, seed: u64) -> String {
+    format!("\n\nWrote {}, the policy learned with seed {seed}", path.display())
 }
 
 /// A paragraph that says so, if a run was too short to mean much.
