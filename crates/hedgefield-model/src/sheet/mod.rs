@@ -161,7 +161,7 @@ fn check_room(line: u64, spare: usize) -> Result<(), Fault> {
     check_memory("", line as f64 * spare as f64, "use fewer rows, or a machine with more memory").map_err(
         |error| {
             let Problem { problem, mend, .. } = error.into();
-            Fault::new(line, format!("the table is too long: reading on from {problem}"), mend)
+            Fault::new(line, format!("the table is too long: {problem}"), mend)
         },
     )
 }
