@@ -63,8 +63,8 @@ pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, options: &Options,
     // Few shock values get a second copy of the table; many get a multiplier beside each lane's Q and maximum.
     let layers = if shape.width > 1.0 || staged { 1.0 + shape.width } else { 1.0 };
     let (copy, per_lane) = if shape.shocks <= 3 { (40.0 * layers, 16.0) } else { (0.0, 24.0) };
-    // A running seed also has its order of visits, and at its end a team's Q a second time.
-    let per_seed = lanes * per_lane + 10.0 + 8.0 * radii.min(8) as f64;
+    // A running seed also has its visits and draws, and at its end a team's Q a second time.
+    let per_seed = lanes * per_lane + 16.0 + 8.0 * radii.min(8) as f64;
     let per_pair = copy + 8.0 * radii as f64 + seeds as f64 * per_seed;
     let per_point = 8.0 + 12.0 * radii as f64 + seeds as f64 * (16.0 * lanes + 24.0);
     let stage = shape.stored_bytes() + shape.pairs * per_pair + shape.states as f64 * per_point;

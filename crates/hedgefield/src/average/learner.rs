@@ -9,19 +9,6 @@ use crate::error::{Error, Result};
 use crate::learn::{Number, first_highest, happens, pick};
 use crate::options::LearnMethod;
 
-/// For each of up to 8 actions, the others in order.
-static OTHERS: [[u8; 8]; 8] = {
-    let (mut others, mut at) = ([[0; 8]; 8], 0);
-    while at < 64 {
-        others[at / 8][at % 8] = (at % 8) as u8 + (at % 8 >= at / 8) as u8;
-        at += 1;
-    }
-    others
-};
-
-/// Q has so many entries more than there are pairs, so that any byte is a safe offset from a state's first.
-const SPARE: usize = 256;
-
 const NO_STATE: usize = usize::MAX;
 
 /// SSP or RVI Q-learning, fed by its caller. Rewards are maximised: negate a cost.
@@ -47,22 +34,52 @@ const NO_STATE: usize = usize::MAX;
 /// ```
 #[derive(Clone, Debug)]
 pub struct GainLearner {
-    steps: Steps,
+    pub(super) steps: Steps,
     /// The steps for Q, by slot, as far as the run is meant to go.
-    table: Arc<[f64]>,
+    pub(super) table: Arc<[f64]>,
     /// Each state's first pair, and its number of pairs.
     spans: Vec<[u32; 2]>,
-    q: Vec<f64>,
-    visits: Vec<Tally>,
+    pub(super) q: Vec<f64>,
+    pub(super) visits: Vec<Tally>,
     /// max Q at each state, but 0 at SSP's reference.
-    onward: Vec<f64>,
-    gain: f64,
+    pub(super) onward: Vec<f64>,
+    pub(super) gain: Gain,
+}
+
+/// The gain, and how it moves with Q.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gain {
+    value: f64,
     /// SSP's reference; under RVI, no state.
     pinned: usize,
-    /// The updates made at `pinned`, over its number of pairs.
-    sweeps: f64,
-    /// One over the number of pairs.
+    /// One over the number of pairs: of `pinned`, or under RVI of all states.
     share: f64,
+    /// The updates made at `pinned`, times `share`.
+    sweeps: f64,
+}
+
+impl Gain {
+    /// A pair's new Q. RVI's gain follows the mean of Q.
+    #[inline(always)]
+    pub fn move_q(&mut self, old: f64, target: f64, step: f64) -> f64 {
+        let change = step * (target - (old + self.value));
+        if self.pinned == NO_STATE {
+            self.value += self.share * change;
+        }
+        old + change
+    }
+
+    /// What a state is worth as a next state, after an update. SSP's reference takes the slow step instead.
+    #[inline(always)]
+    pub fn worth(&mut self, steps: &Steps, state: usize, highest: f64) -> f64 {
+        if state != self.pinned {
+            return highest;
+        }
+        std::hint::cold_path();
+        self.value = steps.within_rewards(self.value + self.share * steps.gain_step(self.sweeps) * highest);
+        self.sweeps += self.share;
+        0.0
+    }
 }
 
 impl GainLearner {
@@ -78,19 +95,24 @@ impl GainLearner {
             *first += count as u32;
             Some([*first - count as u32, count as u32])
         };
-        let pinned = if steps.method == LearnMethod::Ssp { steps.reference() } else { NO_STATE };
+        let (pinned, sharing) = match steps.method {
+            LearnMethod::Ssp => (steps.reference(), actions[steps.reference()]),
+            LearnMethod::Rvi => (NO_STATE, pairs as usize),
+        };
         let updates = steps.scales.sweeps * f64::from(pairs);
         Ok(Self {
-            table: (0..=Tally::of(updates as u64).slot()).map(|slot| steps.step_in(slot)).collect(),
+            table: (0..Tally::of(updates as u64).slot() + 2).map(|slot| steps.step_in(slot)).collect(),
             spans: actions.iter().scan(0, span).collect(),
-            q: vec![initial_q; pairs as usize + SPARE],
+            q: vec![initial_q; pairs as usize],
             visits: vec![Tally::of(0); pairs as usize],
             onward: (0..actions.len()).map(|state| if state == pinned { 0.0 } else { initial_q }).collect(),
-            gain: steps.scales.first_gain,
+            gain: Gain {
+                value: steps.scales.first_gain,
+                pinned,
+                share: (sharing as f64).recip(),
+                sweeps: 0.0,
+            },
             steps,
-            pinned,
-            sweeps: 0.0,
-            share: f64::from(pairs).recip(),
         })
     }
 
@@ -111,60 +133,16 @@ impl GainLearner {
     /// If there is no such state or pair.
     #[inline(always)]
     pub fn update(&mut self, state: usize, pair: usize, target: f64) {
-        self.update_of::<0>(state, pair, target);
-    }
-
-    /// [`Self::update`], unrolled for so many actions in every state unless that is 0. It is not 1.
-    #[inline(always)]
-    pub(super) fn update_of<const ACTIONS: usize>(&mut self, state: usize, pair: usize, target: f64) {
-        let best = if ACTIONS == 0 {
-            let (old, new) = self.move_q(pair, target);
-            let (q, value) = (&self.q[self.pairs(state)], self.onward[state]);
-            // Among a few actions, looking at all is quicker than a branch that guesses wrong.
-            if q.len() <= 8 || old == value || state == self.pinned {
-                highest(q)
-            } else {
-                f64::larger(new, value)
-            }
-        } else {
-            // The others are read first: a load that may or may not meet the store just before it is slow.
-            let first = self.pairs_of::<ACTIONS>(state).start;
-            let (q, others) = (&self.q[first..first + SPARE], &OTHERS[(pair - first) % 8]);
-            let rest = others[1..ACTIONS.max(2) - 1].iter().map(|&at| q[usize::from(at)]);
-            rest.fold(q[usize::from(others[0])], f64::larger).larger(self.move_q(pair, target).1)
-        };
-        if state == self.pinned {
-            self.move_gain(best, (self.pairs_of::<ACTIONS>(state).len() as f64).recip());
-        } else {
-            self.onward[state] = best;
-        }
-    }
-
-    /// Returns the pair's Q before and after. RVI's gain follows the mean of Q.
-    #[inline(always)]
-    fn move_q(&mut self, pair: usize, target: f64) -> (f64, f64) {
-        let q = &mut self.q[..self.visits.len()];
-        let (old, visits) = (q[pair], self.visits[pair]);
-        let step = match self.table.get(visits.slot()) {
-            Some(&step) => step,
-            None => {
-                std::hint::cold_path();
-                self.steps.step_in(visits.slot())
-            }
-        };
-        let change = step * (target - (old + self.gain));
-        (q[pair], self.visits[pair]) = (old + change, visits.next());
-        if self.pinned == NO_STATE {
-            self.gain += self.share * change;
-        }
-        (old, old + change)
-    }
-
-    /// SSP's slow step, for this share of a sweep.
-    #[inline(always)]
-    fn move_gain(&mut self, value: f64, share: f64) {
-        self.gain = self.steps.within_rewards(self.gain + share * self.steps.gain_step(self.sweeps) * value);
-        self.sweeps += share;
+        let (old, visits) = (self.q[pair], self.visits[pair]);
+        let step =
+            self.table.get(visits.slot()).copied().unwrap_or_else(|| self.steps.step_in(visits.slot()));
+        let new = self.gain.move_q(old, target, step);
+        (self.q[pair], self.visits[pair]) = (new, visits.next());
+        let (q, value) = (&self.q[self.pairs(state)], self.onward[state]);
+        // Among a few actions, looking at all is quicker than a branch that guesses wrong.
+        let looks = q.len() <= 8 || old == value || state == self.gain.pinned;
+        self.onward[state] =
+            self.gain.worth(&self.steps, state, if looks { highest(q) } else { new.larger(value) });
     }
 
     /// The action to take: with chance `exploration` any, and otherwise the best. `bits` are random.
@@ -182,12 +160,12 @@ impl GainLearner {
 
     /// The estimate of the best long-run reward per step.
     pub fn gain(&self) -> f64 {
-        self.gain
+        self.gain.value
     }
 
     /// Each pair's Q.
     pub fn q(&self) -> &[f64] {
-        &self.q[..self.visits.len()]
+        &self.q
     }
 
     /// What each state is worth as a next state.
@@ -211,19 +189,6 @@ impl GainLearner {
     pub fn pairs(&self, state: usize) -> Range<usize> {
         let [first, count] = self.spans[state].map(|number| number as usize);
         first..first + count
-    }
-
-    #[inline(always)]
-    fn pairs_of<const ACTIONS: usize>(&self, state: usize) -> Range<usize> {
-        // The state is cut to 32 bits so that the compiler sees that nothing overflows.
-        let first = state as u32 as usize * ACTIONS;
-        if ACTIONS == 0 { self.pairs(state) } else { first..first + ACTIONS }
-    }
-
-    /// The number of actions, if it is the same in every state.
-    pub(super) fn actions_everywhere(&self) -> Option<u32> {
-        let count = self.spans[0][1];
-        self.spans.iter().all(|span| span[1] == count).then_some(count)
     }
 }
 

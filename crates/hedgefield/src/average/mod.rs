@@ -19,6 +19,7 @@ mod interval;
 mod learner;
 mod live;
 mod models;
+mod packed;
 mod passes;
 mod recurrence;
 mod results;

@@ -97,7 +97,6 @@ impl Steps {
     }
 
     /// The step that has this [`Tally::slot`].
-    #[inline(always)]
     pub(super) fn step_in(&self, slot: usize) -> f64 {
         let visit = f64::from_bits(((slot as u64) << DROPPED_BITS) + 1f64.to_bits());
         (1.0 + (visit - 1.0) / self.delay).powf(-self.exponent)

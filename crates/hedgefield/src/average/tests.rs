@@ -154,6 +154,25 @@ fn passes_follow_the_rules_as_they_are_written() {
 }
 
 #[test]
+fn a_trajectory_is_the_same_in_one_stretch_as_step_by_step() {
+    let ball = Balls::fixed(&[1.0]);
+    let even = (1..10).map(|actions| examples::random_dense(4, actions, 2).unwrap());
+    for mdp in even.chain([examples::access_control(3).unwrap()]) {
+        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
+        let task = Task::new(source, Sense::Reward, options(Schedule::Trajectory, 3000, 1)).unwrap();
+        for method in METHODS {
+            let steps =
+                Steps::new(method, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
+            let [mut whole, mut parts] =
+                [(); 2].map(|()| task.start(&steps, Schedule::Trajectory, 0.0, 0.5, &[3]).unwrap());
+            [1000, 2000].into_iter().for_each(|updates| whole.advance(updates));
+            (0..3000).for_each(|_| parts.advance(1));
+            assert_eq!(whole.state(0), parts.state(0));
+        }
+    }
+}
+
+#[test]
 fn a_joint_table_draws_an_even_action_and_its_successor() {
     let mdp =
         mdp(&[&[&[(0, 0.3, 1.0), (1, 0.7, 2.0)], &[(1, 1.0, 3.0)]], &[&[(0, 0.9, 4.0), (1, 0.1, 5.0)]]]);

@@ -1,10 +1,14 @@
 //! Runs along trajectories. A run has its own random numbers, so its neighbours cannot change it.
 
+use super::packed::{MOST, Packed};
 use super::{GainLearner, Sample, Sampler};
 use crate::learn::{Random, happens, pick};
 
 /// How many runs share a thread in a large table. A path waits on memory, and meanwhile the others move.
 pub(super) const TOGETHER: usize = 4;
+
+/// Repacking a learner pays if a stretch has so many updates for each state.
+const LONG: u64 = 16;
 
 /// How a trajectory moves.
 pub(super) struct Tour<'a> {
@@ -33,16 +37,16 @@ struct Path {
 }
 
 impl Path {
-    /// Learns from a random action. Unless `ACTIONS` is 0, every state has so many.
+    /// Takes a random action, and returns the state, the pair and its target.
     ///
     /// Such a path owes nothing to Q, so it is drawn one step ahead, and no update waits for its look-ups.
     #[inline(always)]
-    fn step<const ACTIONS: usize>(&mut self, learner: &mut GainLearner, sampler: &mut impl Sampler) {
+    fn step(&mut self, learner: &GainLearner, sampler: &mut impl Sampler) -> (usize, usize, f64) {
         let (state, (pair, sample)) = (self.place, self.coming);
-        let next = sample.next as usize;
-        (self.place, self.coming) =
-            (next, sampler.sample_any(next, || learner.pairs(next), self.random.next_u64()));
-        learner.update_of::<ACTIONS>(state, pair, sampler.target(pair, sample, learner.onward()));
+        self.place = sample.next as usize;
+        self.coming =
+            sampler.sample_any(self.place, || learner.pairs(sample.next as usize), self.random.next_u64());
+        (state, pair, sampler.target(pair, sample, learner.onward()))
     }
 }
 
@@ -58,29 +62,34 @@ impl<S: Sampler> Run<S> {
         if tour.exploration < 1.0 || tour.restart > 0.0 {
             return (0..updates).for_each(|_| runs.iter_mut().for_each(|run| run.explore(tour)));
         }
-        let [run] = runs else {
-            let step = |Self { learner, sampler, path }: &mut Self| path.step::<0>(learner, sampler);
-            return (0..updates).for_each(|_| runs.iter_mut().for_each(step));
-        };
-        match run.learner.actions_everywhere() {
-            Some(2) => run.wander::<2>(updates),
-            Some(3) => run.wander::<3>(updates),
-            Some(4) => run.wander::<4>(updates),
-            Some(5) => run.wander::<5>(updates),
-            Some(6) => run.wander::<6>(updates),
-            Some(7) => run.wander::<7>(updates),
-            Some(8) => run.wander::<8>(updates),
-            _ => run.wander::<0>(updates),
+        let learner = &runs[0].learner;
+        let packs = runs.len() == 1 && updates >= LONG * learner.states() as u64;
+        match packs.then(|| (0..learner.states()).map(|state| learner.pairs(state).len()).max()).flatten() {
+            Some(1..=2) => runs[0].wander::<2>(updates),
+            Some(3) => runs[0].wander::<3>(updates),
+            Some(4) => runs[0].wander::<4>(updates),
+            Some(5) => runs[0].wander::<5>(updates),
+            Some(6..=MOST) => runs[0].wander::<MOST>(updates),
+            _ => {
+                for _ in 0..updates {
+                    for Self { learner, sampler, path } in &mut *runs {
+                        let (state, pair, target) = path.step(learner, sampler);
+                        learner.update(state, pair, target);
+                    }
+                }
+            }
         }
     }
 
     #[inline(never)]
     fn wander<const ACTIONS: usize>(&mut self, updates: u64) {
         // A local path stays in registers.
-        let mut path = self.path.clone();
+        let (mut path, mut packed) = (self.path.clone(), Packed::<ACTIONS>::new(&mut self.learner));
         for _ in 0..updates {
-            path.step::<ACTIONS>(&mut self.learner, &mut self.sampler);
+            let (state, pair, target) = path.step(packed.learner(), &mut self.sampler);
+            packed.update(state, pair, target);
         }
+        packed.unpack();
         self.path = path;
     }
 

@@ -30,7 +30,7 @@ impl<'a> Team<'a> {
         // Alone, a ball that needs a dual fills every lane with visits of its own.
         let (teams, small): (Vec<_>, Vec<_>) = teams
             .into_iter()
-            .partition(|team| team.members.len() > if looks_ahead(team.members[0].1) { 4 } else { 1 });
+            .partition(|team| team.members.len() > if looks_ahead(team.members[0].1) { 2 } else { 1 });
         (teams, small.iter().flat_map(|team| &team.members).map(|member| member.0).collect())
     }
 
