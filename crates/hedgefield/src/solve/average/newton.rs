@@ -50,7 +50,12 @@ pub(super) fn solve(
         let goal = (0.01 * TIE * rewards.typical).min(0.05 * tolerance).max(4.0 * rounding);
         let error_bound = residual + rounding;
         let converged = error_bound <= tolerance;
-        if converged && residual <= goal || sweeps >= options.max_sweeps {
+        // Where the values dwarf the rewards, the multichain method keeps more digits.
+        let settled = converged && residual <= goal;
+        if settled && rounding > TIE * rewards.largest && sweeps < options.max_sweeps {
+            break;
+        }
+        if settled || sweeps >= options.max_sweeps {
             let (gains, choices) =
                 (vec![gain; shape.states], decisions.iter().map(|d| d.first_tied).collect());
             return Ok(Ok(Plan::new((values, gains, choices), error_bound, converged, sweeps, tie)));
@@ -60,7 +65,13 @@ pub(super) fn solve(
 
         change.iter_mut().for_each(|change| *change -= gain);
         let share = (residual / summary.magnitude).clamp(1e-7, 1e-3);
-        system.solve(None, &mut change, (share * residual).max(0.1 * goal), observer)?;
+        let accuracy = (share * residual).max(0.1 * goal);
+        if game.plain_rows().is_none() {
+            system.solve(None, &mut change, accuracy, observer)?;
+        } else if !system.solve_if_mixing(&mut change, accuracy) {
+            // Such an MDP's first policies are far from the best, and the multichain method has a better start.
+            break;
+        }
         let (least, most) = range(&change);
         for ((value, change), decision) in values.iter_mut().zip(&change).zip(&mut decisions) {
             *value += change - most;

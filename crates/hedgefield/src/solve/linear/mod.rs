@@ -112,6 +112,11 @@ impl System {
         }
     }
 
+    /// [`Self::solve`] if the chain soon forgets where it began, and whether it does.
+    pub fn solve_if_mixing(&self, b: &mut Vec<f64>, tolerance: f64) -> bool {
+        mixing(&self.matrix, None, b, tolerance).map(|x| *b = x).is_some()
+    }
+
     fn by_parts(&mut self, b: &mut Vec<f64>, tolerance: f64, observer: &dyn Observer) -> Result<()> {
         let Self { matrix, method, parts, .. } = self;
         let (parts, mut x) = (parts.get_or_insert_default(), vec![0.0; b.len()]);
