@@ -1,8 +1,8 @@
 //! Which grid a model gets, and how large it may grow, where its options leave that open.
 
-use crate::grid::{Axis, Layout, compositions, lattice_pairs};
+use crate::grid::{Axis, Layout, Policies, compositions, lattice_pairs};
 use crate::options::{Options, Projection};
-use crate::population::{Model, Policies};
+use crate::population::Model;
 use crate::size;
 
 /// For an even grid: the most points, and the most (pair, shock value) cases in one sweep.

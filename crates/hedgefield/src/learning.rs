@@ -7,16 +7,17 @@ use serde::{Deserialize, Serialize};
 use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::learn::{Run, Source, Task, first_highest, step_decay};
-use crate::options::{LearnOptions, Options, Schedule};
+use crate::options::{LearnOptions, Options};
 use crate::planning::Solution;
 use crate::policy::Policy;
-use crate::population::{Criterion, GridTable, Model, Sense};
+use crate::population::{Criterion, Model, Sense};
 use crate::problem::Problem;
 use crate::progress::Observer;
 use crate::size;
 use crate::solve::Plan;
 use crate::status::Learned;
 use crate::table::{Rows, Table, store};
+use crate::tabulate::GridTable;
 
 /// A round visits each pair once for each step that a value looks ahead. After r rounds the default
 /// step leaves about 1 / r of the first error. These are the fewest useful rounds, and ample ones.
@@ -24,6 +25,9 @@ const ROUNDS: [f64; 2] = [10.0, 100.0];
 
 /// The default is ample rounds, within these updates if that leaves it the fewest useful.
 const DEFAULT_UPDATES: [u64; 2] = [1_000_000, 200_000_000];
+
+/// How many times in each tenfold growth of the updates a run's error is taken.
+const CHECKPOINTS_PER_DECADE: f64 = 8.0;
 
 /// What Q-learning found. Every value is the grid's, in the model's own terms.
 #[derive(Clone)]
@@ -70,6 +74,16 @@ impl Effort {
     }
 }
 
+/// The updates after which errors are taken: evenly spaced on a log scale, over up to four decades.
+pub(crate) fn checkpoints_up_to(updates: u64) -> Vec<u64> {
+    let back =
+        |steps: u32| (updates as f64 / 10_f64.powf(f64::from(steps) / CHECKPOINTS_PER_DECADE)).ceil() as u64;
+    let mut checkpoints: Vec<u64> =
+        (1..=4 * CHECKPOINTS_PER_DECADE as u32).rev().map(back).chain([updates]).collect();
+    checkpoints.dedup();
+    checkpoints
+}
+
 /// One run of Q-learning.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LearnedRun {
@@ -81,15 +95,8 @@ pub struct LearnedRun {
     pub value: f64,
 }
 
-/// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
-pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
-    if model.criterion == Criterion::Average {
-        let mend = "call `average::learn`";
-        return Err(Error::invalid("average", "this learner needs a discount or a horizon", mend));
-    }
-    if options.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log) {
-        return crate::history::learn(model, options, observer).map(|learned| learned.learning);
-    }
+/// [`crate::learn()`], under a schedule that needs no log.
+pub(crate) fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
     let problem = Problem::new(model, options)?;
     Learner::check_fits(&problem, 1)?;
     observer.begin("planning", None);

@@ -83,14 +83,16 @@ mod size;
 mod solve;
 mod status;
 pub mod study;
+mod support;
 mod table;
+mod tabulate;
 
 pub use bound::bound;
 pub use error::{Error, Result, checked_law};
 pub use evaluate::{Audit, Band, Chance, SimulateOptions, Simulation, Yardstick, simulate};
 pub use evaluate::{Decision, Outside, RunnerUp};
 pub use grid::{Axis, Layout};
-pub use learning::{Effort, LearnedRun, Learning, learn};
+pub use learning::{Effort, LearnedRun, Learning};
 pub use memory::check_memory;
 pub use options::Options;
 pub use planning::{Solution, check, fits_grid, size, solve};
@@ -102,3 +104,15 @@ pub use relay::relay;
 pub use size::Size;
 pub use status::{Learned, Status};
 pub use study::study;
+
+/// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
+pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
+    if model.criterion == population::Criterion::Average {
+        let mend = "call `average::learn`";
+        return Err(Error::invalid("average", "this learner needs a discount or a horizon", mend));
+    }
+    if options.learn.as_ref().is_some_and(|learn| learn.schedule == options::Schedule::Log) {
+        return history::learn(model, options, observer).map(|learned| learned.learning);
+    }
+    learning::learn(model, options, observer)
+}

@@ -6,15 +6,16 @@ use std::sync::Arc;
 use crate::ambiguity::Balls;
 use crate::budget;
 use crate::error::{Error, Result};
-use crate::grid::{Fitted, Grid, Lattice, Layout, compositions, lattice_pairs};
-use crate::history::Support;
+use crate::grid::{Fitted, Grid, Lattice, Layout, Policies, compositions, lattice_pairs};
 use crate::memory::check_memory;
 use crate::options::{Options, Projection, SolveOptions};
-use crate::population::{GridTable, Model, Policies, populations};
+use crate::population::Model;
 use crate::progress::Observer;
 use crate::size::{self, Size};
 use crate::solve::{Game, Plan, Start};
+use crate::support::Support;
 use crate::table::{Shape, Table};
+use crate::tabulate::{GridTable, populations};
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
 /// unless it is read often or its dynamics are costly.

@@ -7,13 +7,13 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::grid::{Layout, compositions};
-use crate::history::Support;
 use crate::options::Options;
 use crate::policy::Policy;
 use crate::population::{Criterion, Model};
 use crate::problem::Problem;
 use crate::solve::Plan;
 use crate::status::Status;
+use crate::support::Support;
 
 /// Everything in a [`Policy`] but its model. Nothing in it is left to a default.
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,9 @@
 
 mod briefing;
 mod choosing;
+mod comparison;
 mod map;
+mod mdp;
 mod population;
 mod shapes;
 mod units;
@@ -21,10 +23,7 @@ pub use briefing::{Briefing, Held, Outlook, criterion_words};
 pub use choosing::{Choosing, Measured, Offer, Stance, Switch};
 pub use map::{Layer, PolicyMap};
 pub use units::{Keep, Outcome, Outline, Subject};
-pub(crate) use units::{Lesson, Piece, Work};
-
-/// How many times in each tenfold growth of the updates a run's error is taken.
-const CHECKPOINTS_PER_DECADE: f64 = 8.0;
+use units::{Lesson, Piece, Work};
 
 /// A study's results. Every value is the grid's, in the model's own terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -113,14 +112,4 @@ impl From<Study> for Sweep {
 /// Plans for each radius, learns it if `options.learn` is set, and evaluates every policy under each drift.
 pub fn study(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Study> {
     Subject::Population(model, options).study(observer)
-}
-
-/// Evenly spaced on a log scale, over up to four decades.
-pub(crate) fn checkpoints_up_to(updates: u64) -> Vec<u64> {
-    let back =
-        |steps: u32| (updates as f64 / 10_f64.powf(f64::from(steps) / CHECKPOINTS_PER_DECADE)).ceil() as u64;
-    let mut checkpoints: Vec<u64> =
-        (1..=4 * CHECKPOINTS_PER_DECADE as u32).rev().map(back).chain([updates]).collect();
-    checkpoints.dedup();
-    checkpoints
 }

@@ -6,13 +6,10 @@ use super::concentration::Setting;
 use super::models::rows_to_learn;
 use super::survey::Survey;
 use super::{Chooser, Source, Steps, Task, one_gain};
-use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::learn::extremes;
-use crate::mdp::MdpModel;
-use crate::options::{LearnMethod, Options};
+use crate::options::LearnMethod;
 use crate::policy::Policy;
-use crate::population::Criterion;
 use crate::progress::Observer;
 use crate::solve::Plan;
 
@@ -61,7 +58,12 @@ pub struct Concentration {
 }
 
 impl Task<'_> {
-    fn guarantees(&self, exact: &Plan, confidence: f64, observer: &dyn Observer) -> Result<ShortestPath> {
+    pub(crate) fn guarantees(
+        &self,
+        exact: &Plan,
+        confidence: f64,
+        observer: &dyn Observer,
+    ) -> Result<ShortestPath> {
         observer.begin("checking assumptions", None);
         let multichain = one_gain(exact, self.sense).is_err();
         let Survey { scales, chooser, better, .. } = self.survey((!multichain).then_some(exact), observer)?;
@@ -110,26 +112,14 @@ impl ShortestPath {
     }
 }
 
-impl MdpModel {
-    /// What the theory promises for SSP Q-learning with `options.learn`, at `options.bound.confidence`.
-    pub fn shortest_path(&self, options: &Options, observer: &dyn Observer) -> Result<ShortestPath> {
-        options.bound.validate()?;
-        let (mdp, ball) = (&self.mdp, Balls::fixed(&[1.0]));
-        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
-        Task::new(source, mdp.sense(), self.learn_options(options)?)?.guarantees(
-            &mdp.plan(Criterion::Average, &options.solve, observer)?,
-            options.bound.confidence,
-            observer,
-        )
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Silent;
+    use crate::ambiguity::Balls;
     use crate::mdp::{Mdp, examples};
     use crate::options::{LearnOptions, Schedule, StateLabel};
+    use crate::population::Criterion;
 
     fn task<'a>(mdp: &'a Mdp, ball: &'a Balls, reference: u64, updates: u64) -> Task<'a> {
         let reference_state = Some(StateLabel::Number(reference));

@@ -12,7 +12,6 @@
 //! and [`learn_live`] drives one on a system that has no model.
 
 mod assumption;
-mod comparison;
 mod concentration;
 mod guarantees;
 mod interval;
@@ -32,12 +31,12 @@ mod trajectory;
 
 use crate::learn::Source;
 pub use crate::learn::{Sample, Sampler};
-pub(crate) use comparison::{check_comparable, compare};
 pub use guarantees::{Concentration, Contraction, ShortestPath};
 pub(crate) use interval::bernstein_margin;
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use live::{Environment, LiveLearning, Move, learn_live};
+pub(crate) use models::rows_to_learn;
 pub use models::{PopulationLearning, learn};
 pub use recurrence::Chooser;
 pub use results::{Estimate, GainLearning, GainRun};

@@ -9,12 +9,11 @@ use super::trajectory::{Run, TOGETHER, Tour};
 use super::{Estimate, GainLearner, GainLearning, GainRun, Sampler, Source, Steps, sampled_certificate};
 use crate::error::{Error, Result};
 use crate::learn::{Joint, Prepared, Random, Shocks, Solos, extremes, in_strides, owners};
-use crate::learning::Effort;
+use crate::learning::{Effort, checkpoints_up_to};
 use crate::options::{LearnMethod, LearnOptions, Schedule, SolveOptions};
 use crate::population::{Criterion, Sense};
 use crate::progress::{Observer, Quiet};
 use crate::solve::Plan;
-use crate::study::checkpoints_up_to;
 
 /// The fewest useful visits to each pair, and ample ones.
 const VISITS: [u64; 2] = [100, 10_000];
@@ -51,8 +50,8 @@ pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
 pub(crate) struct Task<'a> {
     pub(super) source: Source<'a>,
     pub(super) sense: Sense,
-    pub(super) options: LearnOptions,
-    pub(super) effort: Effort,
+    pub options: LearnOptions,
+    pub effort: Effort,
     /// Each state's number of pairs.
     pub(super) actions: Vec<usize>,
     /// Each pair's state.
@@ -165,7 +164,7 @@ impl<'a> Task<'a> {
     }
 
     /// Begins to learn so many seeds: runs the pilot, and gives each method's results with no runs yet.
-    pub(super) fn blanks(
+    pub fn blanks(
         &self,
         methods: &[LearnMethod],
         seeds: usize,
@@ -200,7 +199,7 @@ impl<'a> Task<'a> {
     }
 
     /// Fills in `blanks` for each seed, whose results go to `finish` as soon as they are known.
-    pub(super) fn learn_each<T: Send>(
+    pub fn learn_each<T: Send>(
         &self,
         blanks: Vec<GainLearning>,
         seeds: &[u64],

@@ -3,9 +3,9 @@
 
 use crate::error::Result;
 use crate::policy::Policy;
-use crate::population::{Expander, Moves};
 use crate::solve::{Best, Chooser};
 use crate::table::{Pairs, Scan};
+use crate::tabulate::{Expander, Moves};
 
 /// The decision at one population. Every number is a reward, and a pair's number is its choice.
 pub(crate) struct Turn<'a, 'b> {

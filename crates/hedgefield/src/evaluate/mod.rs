@@ -3,6 +3,7 @@
 mod act;
 mod agents;
 mod audit;
+mod logged;
 mod lookahead;
 mod record;
 mod simulate;

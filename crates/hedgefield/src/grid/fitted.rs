@@ -13,12 +13,12 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
+use super::Policies;
 use super::located::{Crossing, FIRST_POINT, spread};
 use super::ruler::Ruler;
 use super::{Grid, Layout, Located};
 use crate::error::{Error, Result};
 use crate::lanes::{LANES, load};
-use crate::population::Policies;
 
 /// Within this fraction of a cell from a knot is on it: rounding must not leak weight to a neighbour.
 const SNAP: f64 = 1e-12;

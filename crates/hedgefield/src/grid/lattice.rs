@@ -8,12 +8,13 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
+use super::Policies;
 use super::located::{Corner, Crossing, FIRST_POINT, spread};
 use super::nearest::Nearest;
 use super::{Grid, Layout, Located};
 use crate::lanes::{load, with_scratch};
 use crate::options::Projection;
-use crate::population::{Policies, Space};
+use crate::population::Space;
 
 pub(crate) struct Lattice {
     resolution: u64,

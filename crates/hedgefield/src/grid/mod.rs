@@ -4,6 +4,7 @@ mod fitted;
 mod lattice;
 mod located;
 mod nearest;
+mod policies;
 mod ruler;
 mod transport;
 
@@ -16,7 +17,7 @@ pub(crate) use located::Located;
 pub(crate) use transport::transport_cost;
 
 use crate::options::Projection;
-use crate::population::Policies;
+pub(crate) use policies::Policies;
 
 /// What defines a grid. It displays in words.
 #[derive(Clone, Debug, PartialEq)]

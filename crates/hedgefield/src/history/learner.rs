@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::projection::{Coverage, Projected, project};
-use super::support::Support;
 use crate::error::{Error, Result};
 use crate::learn::{Run, Source, Task, distance, first_highest};
 use crate::learning::{Effort, LearnedRun, Learning};
@@ -17,6 +16,7 @@ use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
 use crate::solve::{Game, Plan, Start};
 use crate::status::Learned;
+use crate::support::Support;
 use crate::table::{Rows, Scan, Table};
 
 /// What was learned from a log. Every error is taken over the visited pairs alone.

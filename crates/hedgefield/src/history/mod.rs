@@ -9,18 +9,17 @@ mod law;
 mod learner;
 mod projection;
 mod sample;
-mod support;
 
 pub use law::{LawEstimate, estimate_law};
 pub(crate) use learner::LogLearner;
 pub use learner::{LogLearning, learn};
 pub use projection::Coverage;
 pub use sample::sample_log;
-pub(crate) use support::Support;
 
 use crate::error::{Error, Result, checked_law};
 pub use crate::options::{Log, LogRow};
 use crate::population::Model;
+use crate::support::{least, moved};
 
 impl Log {
     fn validate(&self, model: &Model) -> Result<()> {
@@ -38,14 +37,4 @@ impl Log {
         }
         Ok(())
     }
-}
-
-/// The share of people who must move to turn one law into another: the total variation distance.
-fn moved(from: &[f64], to: &[f64]) -> f64 {
-    from.iter().zip(to).map(|(from, to)| (from - to).abs()).sum::<f64>() / 2.0
-}
-
-/// The place of the first of the least distances, and that distance.
-fn least(distances: impl Iterator<Item = f64>) -> (usize, f64) {
-    distances.enumerate().fold((0, f64::INFINITY), |best, next| if next.1 < best.1 { next } else { best })
 }

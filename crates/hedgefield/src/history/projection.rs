@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::support::{Support, point_of};
 use super::{Log, LogRow, least, moved};
 use crate::error::{Error, Result};
 use crate::grid::Located;
 use crate::problem::Problem;
+use crate::support::{Support, point_of};
 
 /// How much of the grid a log visits. Only policies that differ at a point are counted apart.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

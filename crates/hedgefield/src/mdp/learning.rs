@@ -52,7 +52,7 @@ impl MdpModel {
         Ok(MdpLearning { exact, effort: learner.effort, runs, policy })
     }
 
-    pub(super) fn learner(&self, options: LearnOptions) -> Result<Learner<'_>> {
+    pub(crate) fn learner(&self, options: LearnOptions) -> Result<Learner<'_>> {
         let (mdp, criterion) = (&self.mdp, self.criterion);
         mdp.evidence().map_or(Ok(()), |_| self.check_for_log())?;
         options.validate()?;

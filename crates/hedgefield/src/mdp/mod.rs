@@ -3,10 +3,10 @@
 mod builder;
 pub mod examples;
 mod follow;
+mod gains;
 mod learning;
 mod logged;
 mod model;
-mod study;
 
 pub use builder::{MdpBuilder, Transition};
 pub use follow::MdpSimulation;

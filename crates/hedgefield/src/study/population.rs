@@ -3,14 +3,13 @@
 use rayon::prelude::*;
 
 use super::choosing::{self, optional};
-use super::{Briefing, Lesson, Outline, Piece, RadiusStudy, Stance, StudyRun, Work, checkpoints_up_to};
+use super::{Briefing, Lesson, Outline, Piece, RadiusStudy, Stance, StudyRun, Work, comparison};
 use crate::ambiguity::Balls;
-use crate::average;
 use crate::error::Result;
 use crate::evaluate::{Audit, totals_under};
 use crate::history::LogLearner;
 use crate::learn::Run;
-use crate::learning::Learner;
+use crate::learning::{Learner, checkpoints_up_to};
 use crate::memory::check_memory;
 use crate::options::{Options, Schedule};
 use crate::planning::check;
@@ -27,7 +26,7 @@ pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     outline.radii = choosing::radii(&problem.model, options);
     if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
         if model.criterion == Criterion::Average {
-            average::check_comparable(learn)?;
+            comparison::check_comparable(learn)?;
         }
         outline.together = !problem.is_fitted() && model.criterion != Criterion::Average;
         let lanes = if outline.together { outline.radii.len() } else { 1 };
@@ -192,7 +191,7 @@ fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()
     let drifts = Drifts::new(problem)?;
     if problem.model.criterion == Criterion::Average {
         return planned.iter().try_for_each(|(place, exact)| {
-            average::compare(exact, work, *place, observer, |rows, choices| {
+            comparison::compare(exact, work, *place, observer, |rows, choices| {
                 drifts.profile(rows, choices, &exact.plan.values, observer)
             })
         });

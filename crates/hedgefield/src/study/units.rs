@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Briefing, RadiusStudy, Study, StudyRun, population};
 use crate::average::GainLearning;
 use crate::error::Result;
-use crate::learning::Effort;
+use crate::learning::{Effort, checkpoints_up_to};
 use crate::mdp::MdpModel;
 use crate::options::{LearnOptions, Options};
 use crate::population::{Model, Sense};
@@ -148,7 +148,7 @@ impl Outline {
     /// About how many rows its tables will have.
     pub fn rows(&self) -> f64 {
         let runs = (self.units_in_group() - 1) as f64;
-        let checkpoints = super::checkpoints_up_to(u64::MAX).len() as f64;
+        let checkpoints = checkpoints_up_to(u64::MAX).len() as f64;
         self.radii.len() as f64 * ((1.0 + runs) * self.drifts.len() as f64 + runs * checkpoints)
     }
 

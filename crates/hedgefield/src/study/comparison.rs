@@ -1,24 +1,24 @@
 //! The study under the average criterion: SSP against RVI, from the same seeds.
 
-use super::models::rows_to_learn;
-use super::{GainLearning, GainRun, Source, Task, one_gain};
+use super::{Lesson, Piece, StudyRun, Work};
+use crate::average::{GainLearning, GainRun, Task, one_gain, rows_to_learn};
 use crate::error::Result;
+use crate::learn::Source;
 use crate::options::{LearnMethod, LearnOptions, SolveOptions};
 use crate::policy::Policy;
 use crate::progress::Observer;
 use crate::solve::Plan;
-use crate::study::{Lesson, Piece, StudyRun, Work};
 use crate::table::Rows;
 
 const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
 
 /// Refuses steps under which either method need not converge.
-pub(crate) fn check_comparable(options: &LearnOptions) -> Result<()> {
+pub(super) fn check_comparable(options: &LearnOptions) -> Result<()> {
     METHODS.iter().try_for_each(|&method| options.exponents(method).map(drop))
 }
 
 /// [`Task::compare`] for one radius of a population model.
-pub(crate) fn compare(
+pub(super) fn compare(
     exact: &Policy,
     work: &Work,
     place: usize,
@@ -36,7 +36,7 @@ pub(crate) fn compare(
 impl Task<'_> {
     /// Learns the wanted seeds of the radius at `place` with both methods. The study's run is that of
     /// `learn.method`: `profile` evaluates its choices, and bounds its own error.
-    pub fn compare(
+    pub(super) fn compare(
         &self,
         exact: &Plan,
         solve: &SolveOptions,

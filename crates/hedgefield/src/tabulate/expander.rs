@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::sheet::Sheet;
-use super::{Model, Policies, Sense, Step, Stepper};
 use crate::error::Result;
-use crate::grid::{Grid, Located};
+use crate::grid::{Grid, Located, Policies};
 use crate::lanes::LANES;
+use crate::population::{Model, Sense, Step, Stepper};
 use crate::table::{Pairs, Scan};
 
 /// How many cases to step at once: enough to spread the overhead, few enough to stay in cache.

@@ -2,31 +2,27 @@
 
 use std::ops::Range;
 
-use super::{least, moved};
-use crate::error::checked_law;
-use crate::grid::{Grid, Located};
-use crate::policy::Policy;
-use crate::population::Policies;
+use crate::grid::{Grid, Located, Policies};
 
 pub(crate) struct Support {
     /// For each pair its point, and then the number of each state's law. Points never fall.
     pub pairs: Vec<u32>,
     states: usize,
     /// The points visited, rising.
-    pub(super) sites: Vec<Site>,
+    pub sites: Vec<Site>,
     /// The state whose share varies most among the sites, and the sites in order of that share.
     axis: usize,
     along: Vec<usize>,
 }
 
-pub(super) struct Site {
+pub(crate) struct Site {
     pub point: usize,
     pub shares: Vec<f64>,
     pub pairs: Range<usize>,
 }
 
 /// The grid point that has the most weight in a population's projection.
-pub(super) fn point_of(grid: &dyn Grid, shares: &[f64], located: &mut Located) -> usize {
+pub(crate) fn point_of(grid: &dyn Grid, shares: &[f64], located: &mut Located) -> usize {
     grid.locate(shares, located);
     let heavier = |best: (u32, f64), next: (u32, f64)| if next.1 > best.1 { next } else { best };
     located.corners(0).fold((0, 0.0), heavier).0 as usize
@@ -56,7 +52,7 @@ impl Support {
     }
 
     /// The site that stands for a point, and whether it is that point.
-    pub(super) fn site_for(&self, point: usize, shares: &[f64]) -> (usize, bool) {
+    pub fn site_for(&self, point: usize, shares: &[f64]) -> (usize, bool) {
         if let Ok(site) = self.sites.binary_search_by_key(&point, |site| site.point) {
             return (site, true);
         }
@@ -77,39 +73,18 @@ impl Support {
     }
 
     /// The choice at a population that gives each state the law it has in a pair.
-    pub(super) fn choice(&self, pair: usize, shares: &[f64], policies: &Policies) -> u32 {
+    pub fn choice(&self, pair: usize, shares: &[f64], policies: &Policies) -> u32 {
         let laws = &self.pairs[pair * (1 + self.states) + 1..][..self.states];
         policies.choice_of(shares, &laws.iter().map(|&law| law as usize).collect::<Vec<_>>())
     }
 }
 
-impl Policy {
-    /// Whether it was learned from a log, and so takes only the policies that the log took.
-    pub fn is_from_log(&self) -> bool {
-        self.problem.support.is_some()
-    }
+/// The share of people who must move to turn one law into another: the total variation distance.
+pub(crate) fn moved(from: &[f64], to: &[f64]) -> f64 {
+    from.iter().zip(to).map(|(from, to)| (from - to).abs()).sum::<f64>() / 2.0
+}
 
-    /// If it was learned from a log that never reached a population: the nearest grid point that the log
-    /// did reach, whose policies it chooses among.
-    pub fn stand_in(&self, shares: &[f64]) -> Option<Vec<f64>> {
-        let shares = checked_law("", shares, self.model().states.count()).ok()?;
-        self.site(&shares).filter(|(.., reached)| !reached).map(|(_, site, _)| site.shares.clone())
-    }
-
-    /// If it was learned from a log: the choices open at a population, rising, and whether the log reached it.
-    pub(crate) fn logged_choices(&self, shares: &[f64]) -> Option<(Vec<u32>, bool)> {
-        let (support, site, reached) = self.site(shares)?;
-        let mut choices: Vec<u32> =
-            site.pairs.clone().map(|pair| support.choice(pair, shares, &self.problem.policies)).collect();
-        choices.sort_unstable();
-        choices.dedup();
-        Some((choices, reached))
-    }
-
-    fn site(&self, shares: &[f64]) -> Option<(&Support, &Site, bool)> {
-        let support = self.problem.support.as_deref()?;
-        let point = point_of(&*self.problem.grid, shares, &mut Located::default());
-        let (site, reached) = support.site_for(point, shares);
-        Some((support, &support.sites[site], reached))
-    }
+/// The place of the first of the least distances, and that distance.
+pub(crate) fn least(distances: impl Iterator<Item = f64>) -> (usize, f64) {
+    distances.enumerate().fold((0, f64::INFINITY), |best, next| if next.1 < best.1 { next } else { best })
 }

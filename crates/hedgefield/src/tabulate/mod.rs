@@ -1,13 +1,18 @@
 //! The table of a model on a grid, computed as it is read or kept from one reading.
 
+mod expander;
+mod sheet;
+
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::sheet::Sheet;
-use super::{Expander, Model, Policies};
+pub(crate) use expander::{Expander, Moves};
+use sheet::Sheet;
+
 use crate::error::Result;
-use crate::grid::Grid;
+use crate::grid::{Grid, Policies};
+use crate::population::Model;
 use crate::progress::Observer;
 use crate::table::{Pairs, Scan, Shape, Table};
 

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Allowed, Batch, Model};
+use super::{compositions, next_composition};
 use crate::error::{Error, LAW_SLACK, Result};
-use crate::grid::{compositions, next_composition};
 use crate::lanes::LANES;
 use crate::memory::check_memory;
 use crate::options::GridOptions;
+use crate::population::{Allowed, Batch, Model};
 
 /// The most action laws in one state, and the most policies that differ at one population.
 const MAX_POLICIES: f64 = 1e6;

@@ -1,16 +1,18 @@
 //! The units of an MDP's study: solve, learn, and evaluate each learned policy exactly.
 
-use super::MdpModel;
+use super::comparison::check_comparable;
+use super::{Lesson, Outline, Piece, RadiusStudy, Study, StudyRun, Subject, Work};
 use crate::ambiguity::Balls;
-use crate::average::{Task, check_comparable, one_gain};
+use crate::average::{Task, one_gain};
 use crate::error::Result;
 use crate::evaluate::Audit;
 use crate::learn::{Run, Source};
+use crate::learning::checkpoints_up_to;
+use crate::mdp::MdpModel;
 use crate::options::{LearnOptions, Options, SolveOptions};
 use crate::population::Criterion;
 use crate::progress::{Observer, Quiet};
 use crate::solve::{Game, Plan, Start};
-use crate::study::{Lesson, Outline, Piece, RadiusStudy, Study, StudyRun, Subject, Work, checkpoints_up_to};
 
 /// How many runs a study of the average makes with no learning options at all.
 const USUAL_SEEDS: u64 = 20;
@@ -34,13 +36,13 @@ impl MdpModel {
         self.learn_options(&Options { learn: Some(learn), ..Options::default() }).map(Some)
     }
 
-    pub(crate) fn outline(&self, options: &Options) -> Result<Outline> {
+    pub(super) fn outline(&self, options: &Options) -> Result<Outline> {
         let options = Options { learn: self.learning(options)?, ..Options::default() };
-        Ok(Outline::new(&self.name, self.mdp.sense, &options, self.mdp.solve_bytes(self.criterion)))
+        Ok(Outline::new(&self.name, self.mdp.sense(), &options, self.mdp.solve_bytes(self.criterion)))
     }
 
-    pub(crate) fn work(&self, options: &Options, work: &Work, observer: &dyn Observer) -> Result<()> {
-        let (exact, sense) = (self.mdp.plan(self.criterion, &options.solve, observer)?, self.mdp.sense);
+    pub(super) fn work(&self, options: &Options, work: &Work, observer: &dyn Observer) -> Result<()> {
+        let (exact, sense) = (self.mdp.plan(self.criterion, &options.solve, observer)?, self.mdp.sense());
         let headline = |plan: &Plan| self.headline(plan.worth(self.mdp.states()));
         let average = self.criterion == Criterion::Average;
         let (value, error_bound) =
