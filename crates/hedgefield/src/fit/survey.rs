@@ -12,6 +12,9 @@ use crate::progress::Observer;
 /// Paths end when this share of the whole weight is left.
 const TAIL: f64 = 2e-3;
 
+/// The most steps of an endless path. The grid's value stands in for the rest.
+const MAX_STEPS: usize = 10_000;
+
 /// About how many (pair, shock value) cases one kind of path may take.
 const CASES: f64 = 4e5;
 
@@ -155,7 +158,7 @@ impl<'a> Survey<'a> {
         let (Some(start), Layout::Fitted(axes)) = (&model.start, policy.layout()) else {
             unreachable!("only a model with a start has a fitted grid");
         };
-        let steps = model.criterion.steps_until(TAIL);
+        let steps = model.criterion.horizon().unwrap_or(model.criterion.steps_until(TAIL).min(MAX_STEPS));
         let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64;
         let paths = ((CASES / cases) as usize).clamp(8, 64);
         let last = policy.latest(None)?;
