@@ -1,6 +1,6 @@
 //! Walker's alias tables for every pair of an ordinary MDP: any draw takes one look-up.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::ops::Range;
 
 use super::{Sample, Sampler, pick};
@@ -90,7 +90,8 @@ impl Sampler for Successors<'_> {
         let (offset, bits) = pick(bits, row.width);
         let column = &self.columns[row.first + offset];
         let side = usize::from(bits >= column.threshold);
-        let reward = self.rewards.get(row.first + offset).map_or(row.reward, |both| both[side]);
+        // Both are fetched before the side is known, so that a large table is waited for once.
+        let reward = self.rewards.get(row.first + offset).map_or(row.reward, |&both| black_box(both)[side]);
         Sample { reward, next: column.successors[side], shock: 0 }
     }
 }
