@@ -26,6 +26,9 @@ const ROUNDS: [f64; 2] = [10.0, 100.0];
 /// The default is ample rounds, within these updates if that leaves it the fewest useful.
 const DEFAULT_UPDATES: [u64; 2] = [1_000_000, 200_000_000];
 
+/// A longer run takes hours, so it starts only if its updates are given.
+const MOST_UNASKED: u64 = 1_000_000_000_000;
+
 /// How many times in each tenfold growth of the updates a run's error is taken.
 const CHECKPOINTS_PER_DECADE: f64 = 8.0;
 
@@ -55,17 +58,25 @@ pub struct Effort {
 
 impl Effort {
     /// For a schedule that needs no log. Along a path, only the restarts are sure to reach every pair.
-    fn under(options: &LearnOptions, pairs: usize, criterion: Criterion) -> Self {
+    fn under(options: &LearnOptions, pairs: usize, criterion: Criterion) -> Result<Self> {
         let share = if options.schedule.walks() { options.restart_chance().max(1.0 / 64.0) } else { 1.0 };
         Self::new(pairs, share, criterion, options.updates)
     }
 
     /// The least visited pair has `share` of the mean number of visits.
-    pub(crate) fn new(pairs: usize, share: f64, criterion: Criterion, given: Option<u64>) -> Self {
+    pub(crate) fn new(pairs: usize, share: f64, criterion: Criterion, given: Option<u64>) -> Result<Self> {
         let round = pairs as f64 / (share * step_decay(criterion));
         let [fewest, ample] = ROUNDS.map(|rounds| (rounds * round).round() as u64);
         let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
-        Self { updates: given.unwrap_or(usual), pairs: pairs as u64, fewest_useful: fewest }
+        if given.is_none() && usual > MOST_UNASKED {
+            let problem = format!(
+                "learning {pairs} pairs under this criterion takes at least {:.1e} updates",
+                fewest as f64
+            );
+            let mend = "use `solve`, lower the discount or the size, or set learn.updates to go ahead";
+            return Err(Error::invalid("learn.updates", problem, mend));
+        }
+        Ok(Self { updates: given.unwrap_or(usual), pairs: pairs as u64, fewest_useful: fewest })
     }
 
     /// Whether each pair is visited often enough for the result to mean something.
@@ -166,7 +177,7 @@ impl<'a> Learner<'a> {
         observer.begin("tabulating", None);
         let rows = store(&GridTable::new(&problem.model, &*problem.grid, &policies), false, observer)?;
         let options = problem.options.learn.clone().unwrap_or_default();
-        Ok(Self::on(Cow::Owned(rows), None, criterion, problem.model.sense, options))
+        Self::on(Cow::Owned(rows), None, criterion, problem.model.sense, options)
     }
 
     pub fn on(
@@ -175,10 +186,10 @@ impl<'a> Learner<'a> {
         criterion: Criterion,
         sense: Sense,
         mut options: LearnOptions,
-    ) -> Self {
+    ) -> Result<Self> {
         options.initial_q = sense.apply(options.initial_q);
-        let effort = Effort::under(&options, rows.pair_count() * criterion.stages(), criterion);
-        Self { rows, own_rewards, options, effort, criterion }
+        let effort = Effort::under(&options, rows.pair_count() * criterion.stages(), criterion)?;
+        Ok(Self { rows, own_rewards, options, effort, criterion })
     }
 
     /// Learns against each ball, whose exact values are given. The results are by ball, then by seed.

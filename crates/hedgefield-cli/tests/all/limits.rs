@@ -93,3 +93,9 @@ fn work_that_passes_a_cap_on_memory_is_refused() {
         assert!(message.contains(key) && message.contains("GB of memory"), "{line}: {message}");
     }
 }
+
+#[test]
+fn a_default_run_that_would_take_days_is_refused() {
+    let refusal = Desk::new().refusal("learn sis.toml --unset learn --set discount=0.99999999999", 2);
+    assert!(refusal.contains("set learn.updates to go ahead"), "{refusal}");
+}

@@ -109,7 +109,7 @@ impl<'a> LogLearner<'a> {
         let most = updates.map_or(usize::MAX, |updates| updates as usize / copies);
         let Projected { support, order, coverage } = project(&log, problem, most)?;
         let share = (coverage.fewest_visits * coverage.pairs_visited) as f64 / order.len() as f64;
-        let mut effort = Effort::new(coverage.pairs_visited * copies, share, criterion, updates);
+        let mut effort = Effort::new(coverage.pairs_visited * copies, share, criterion, updates)?;
         effort.updates = effort.updates.max((order.len() * copies) as u64);
 
         observer.begin("tabulating", None);

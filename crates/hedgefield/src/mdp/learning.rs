@@ -65,6 +65,6 @@ impl MdpModel {
         let at_once = options.seeds.min(rayon::current_num_threads() as u64) as f64;
         let bytes = pairs * (16.0 + 48.0 * at_once) + 16.0 * mdp.transition_count() as f64;
         check_memory("learn", bytes, "shorten the horizon, or use `solve`")?;
-        Ok(Learner::on(Cow::Borrowed(&mdp.rows), Some(&mdp.own_rewards), criterion, mdp.sense, options))
+        Learner::on(Cow::Borrowed(&mdp.rows), Some(&mdp.own_rewards), criterion, mdp.sense, options)
     }
 }
