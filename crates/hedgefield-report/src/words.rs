@@ -85,14 +85,19 @@ pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String
 
 /// Each state's action law. The commonest is given once, for all the states that share it.
 pub fn policy(states: &[String], actions: &[String], policy: &[f64]) -> String {
+    policy_of("", states, actions, policy)
+}
+
+/// `which` narrows "everyone" and "others" to the states given.
+fn policy_of(which: &str, states: &[String], actions: &[String], policy: &[f64]) -> String {
     let laws = policy.chunks(actions.len());
     let laws: Vec<_> = laws.map(|law| mixture(actions, law)).collect();
     let uses = |law: &String| laws.iter().filter(|other| *other == law).count();
     let common = laws.iter().max_by_key(|law| uses(law)).filter(|law| uses(law) > 1);
     let own = states.iter().zip(&laws).filter(|(_, law)| Some(*law) != common);
     let mut parts: Vec<_> = own.map(|(state, law)| format!("{state}: {law}")).collect();
-    parts
-        .extend(common.map(|law| format!("{}: {law}", if parts.is_empty() { "everyone" } else { "others" })));
+    let who = if parts.is_empty() { "everyone" } else { "others" };
+    parts.extend(common.map(|law| format!("{who}{which}: {law}")));
     parts.join("; ")
 }
 
@@ -103,7 +108,13 @@ pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
         .iter()
         .flat_map(|&state| &decision[state * briefing.actions.len()..][..briefing.actions.len()]);
     let names: Vec<_> = states.iter().map(|&state| briefing.states[state].clone()).collect();
-    policy(&names, &briefing.actions, &Vec::from_iter(laws.copied()))
+    let bound = names.len() < briefing.states.len() && briefing.steered.contains(&false);
+    policy_of(
+        if bound { " with a choice" } else { "" },
+        &names,
+        &briefing.actions,
+        &Vec::from_iter(laws.copied()),
+    )
 }
 
 /// The states that [`steering`] names: all, if none has a choice.

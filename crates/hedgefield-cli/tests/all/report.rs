@@ -122,3 +122,14 @@ fn figures_export_and_stale_ones_go() {
     assert!(desk.path("study/profile.svg").exists() && !desk.path("study/tradeoff.pdf").exists());
     assert!(desk.refusal("run cover.toml --out study --figures jpg", 2).contains("svg, pdf or png"));
 }
+
+#[test]
+fn a_decision_is_not_put_to_those_who_have_no_choice() {
+    let model = COVER
+        .replace(r#"["a", "b"]"#, r#"["a", "b", "c"]"#)
+        .replace("{ a = 1 }", "{ a = 0.25, b = 0.5, c = 0.25 }");
+    let desk = Desk::new();
+    desk.write("cover.toml", &model);
+    let text = desk.run("run cover.toml --out study").stdout;
+    assert!(text.contains("everyone with a choice: cover") && !text.contains("everyone: cover"), "{text}");
+}
