@@ -58,7 +58,13 @@ pub fn answer(
         .check_step(step)
         .and_then(|()| policy.latest(last))
         .map_err(|error| Failure::Usage(format!("--{error}")))?;
-    let decision = job.compute(|_, _, _| policy.act(shares, last, step))?;
+    let decision = job.compute(|_, _, _| match policy.act(shares, last, step) {
+        // The fault is in the shares given, not in the model.
+        Err(hedgefield::Error::Invalid { key, problem, mend }) if key.starts_with("population") => {
+            Ok(Err(Failure::Usage(format!("shares: {problem}\nhelp: {mend}"))))
+        }
+        other => other.map(Ok),
+    })??;
 
     let (heading, horizon) = match model.criterion {
         Criterion::Horizon { steps, .. } => {

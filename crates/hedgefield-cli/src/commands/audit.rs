@@ -25,7 +25,7 @@ pub fn estimate(value: f64, error: f64) -> String {
 
 pub fn constant_fact(model: &Model, constant: &Yardstick) -> (&'static str, String) {
     let lead = estimate(constant.advantage.abs(), constant.advantage_error);
-    let noise = 2.0 * constant.advantage_error + 1e-12 * constant.value.abs();
+    let noise = 2.0 * constant.advantage_error + 1e-9 * constant.value.abs();
     let comparison = match constant.advantage {
         advantage if advantage > noise => format!("the planned policy is better by {lead}"),
         advantage if advantage < -noise => format!("the planned policy is worse by {lead}"),

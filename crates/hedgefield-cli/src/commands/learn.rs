@@ -17,6 +17,12 @@ use crate::text;
 /// With more runs than this, the text gives only their summary.
 pub const MAX_ROWS: usize = 40;
 
+/// A learned value that beats the exact one by this share of it gets a note.
+const HOPEFUL: f64 = 0.03;
+
+const TOO_HOPEFUL: &str = "\n\nThe learned value is better than the exact one. Q-learning takes the best of many noisy estimates,\n\
+    which flatters it until the noise fades. Raise learn.updates, or lower grid.action_resolution.";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -52,8 +58,11 @@ pub fn answer(mut job: AnyJob, form: &Form, out: Option<&Path>) -> Result<(), Fa
     let (learned, fields) = report(&learning.runs, learning.effort, "the grid's exact Q", out);
     form.offer(|| job.policy(&learning.policy));
     let exact = &learning.exact;
+    let gains = learning.runs.iter().map(|run| job.model().sense.apply(run.value - exact.value));
+    let hopeful = gains.fold(f64::INFINITY, f64::min) > HOPEFUL * exact.value.abs().max(exact.error_bound);
+    let note = if hopeful && learning.effort.is_enough() { TOO_HOPEFUL } else { "" };
     let text = format!(
-        "{}\n\nExact\n{}\n\nLearned\n{learned}",
+        "{}\n\nExact\n{}\n\nLearned\n{learned}{note}",
         job.heading(),
         text::facts(solve::facts(&job, exact))
     );

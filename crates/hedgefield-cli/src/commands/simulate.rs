@@ -17,7 +17,7 @@ use crate::job::Job;
 use crate::{population, saved, text};
 
 /// The library's keys that are options here, and not places in the model.
-const OPTIONS: [&str; 6] = ["paths", "step", "steps", "agents", "law", "last"];
+const OPTIONS: [&str; 7] = ["paths", "step", "steps", "agents", "law", "last", "start"];
 
 /// The memory for one number of a quantile path, on its way to JSON.
 const NUMBER_BYTES: f64 = 120.0;
@@ -241,7 +241,7 @@ fn is_option(key: &str) -> bool {
 
 fn facts(model: &Model, options: &SimulateOptions, simulation: &Simulation) -> Vec<(&'static str, String)> {
     let who = options.agents.map_or("the real, infinite population".into(), |agents| {
-        format!("{} agents", text::count(agents as f64))
+        format!("{} agent{}", text::count(agents as f64), if agents == 1 { "" } else { "s" })
     });
     let from = match (&options.start, &model.start) {
         (Some(_), _) => "the population given",
