@@ -59,7 +59,8 @@ def rows(name: str, quick: bool) -> list[Row]:
         cases = [case for case in cases[:1] if peers] if feature.headline else cases[:2]
     for case in cases:
         for task in case.tasks:
-            task.path()
+            # So that whoever goes first does not wait for the disk.
+            task.path().read_bytes()
         row = Row(case.size, {front: measure(front, case) for front in feature.fronts})
         values = {front: timing.value for front, timing in row.fronts.items() if timing.value is not None}
         if values and max(values.values()) - min(values.values()) > 1e-9 * max(1, *map(abs, values.values())):
