@@ -13,7 +13,7 @@ from inputs import Task
 
 # A call is repeated this often, or until it has had PATIENCE seconds. `time_call` does the same.
 REPEATS = 5
-PATIENCE = 0.1
+PATIENCE = 0.5
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 
 /// A call is repeated this often, or until it has had `PATIENCE` seconds. `benches/clock.py` does the same.
 const REPEATS: usize = 5;
-const PATIENCE: f64 = 0.1;
+const PATIENCE: f64 = 0.5;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
