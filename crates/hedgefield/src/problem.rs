@@ -18,7 +18,7 @@ use crate::table::{Shape, Table};
 use crate::tabulate::{GridTable, populations};
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
-/// unless it is read often or its dynamics are costly.
+/// unless it is read often.
 const KEPT_BYTES: [f64; 2] = [2e7, 4e8];
 
 /// A horizon with so many steps reads its table often.
@@ -149,7 +149,7 @@ impl Problem {
     /// The memory of the table if it is worth keeping, and otherwise 0.
     fn kept_bytes(&self, shape: Shape) -> f64 {
         let bytes = shape.stored_bytes() / self.rows() as f64;
-        let often = self.model.criterion.stages() >= OFTEN || self.model.dynamics.is_costly();
+        let often = self.model.criterion.stages() >= OFTEN;
         let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
         if fits(KEPT_BYTES[usize::from(often)]) { bytes } else { 0.0 }
     }
