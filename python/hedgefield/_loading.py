@@ -41,7 +41,10 @@ def load_log(log: Any, /, **changes: Any) -> Mdp:
 
 
 def load_policy(path: FilePath, model: Model | None = None) -> Policy | Any:
-    """A saved `Policy` or `MdpPolicy`. A file cannot hold functions, so their `model` must be given."""
+    """A saved `Policy` or `MdpPolicy`.
+
+    A file cannot hold functions, so their `model` must be given. One that has changed since is refused.
+    """
     native = _core.Policy.open(path, model._native if model else None)
     policy = Policy(native, model) if native.table() is None else MdpPolicy(native)
     if not policy.converged:

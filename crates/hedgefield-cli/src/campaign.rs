@@ -130,7 +130,7 @@ fn work(
         with_setting(settings, *index, |setting| {
             setting.subject().work(&outline, units, inner, &|unit, mut outcome| {
                 if let (Some(briefing), Setting::Population(loaded)) = (outcome.briefing_mut(), setting) {
-                    store_policy(briefing, loaded);
+                    store_policy(briefing, loaded)?;
                 }
                 observer.advance(several.into());
                 keep((*index, unit), outcome)
@@ -144,10 +144,11 @@ fn work(
 }
 
 /// Turns a briefing's policy into its file, which then travels with the unit.
-fn store_policy(briefing: &mut Briefing, loaded: &Loaded) {
-    let Some(policy) = briefing.policy.0.take() else { return };
+fn store_policy(briefing: &mut Briefing, loaded: &Loaded) -> hedgefield::Result<()> {
+    let Some(policy) = briefing.policy.0.take() else { return Ok(()) };
     let saved = AnyPolicy::Population(Saved { policy, loaded: loaded.clone() }.into());
-    saved.write(&mut briefing.stored_policy).expect("a policy can be written to memory");
+    let written = saved.write(&mut briefing.stored_policy);
+    written.map_err(|error| error.downcast().expect("only the model's dynamics can fail a write to memory"))
 }
 
 /// Calls `task` on a setting, and says in any error which setting that was.

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::population::Fingerprint;
 use hedgefield::{Learned, Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source};
 use hedgefield_report::{
@@ -55,17 +56,23 @@ impl Saved {
         Self::read_for(name, input, None)
     }
 
-    /// [`Self::read`], for `model` if one is given, in place of the file's own.
+    /// [`Self::read`], for `model` if one is given, which must be the one that was solved.
     fn read_for(name: &str, input: &dyn Input, model: Option<Loaded>) -> Result<Self, OpenError> {
         let fault = |fault| OpenError::Archive(name.into(), fault);
         let mut archive = Archive::read(input).map_err(fault)?;
-        let own = || {
-            let text = archive.model_text.take().ok_or_else(|| OpenError::NoModel(name.into()))?;
+        let own = archive.model_text.take().map(|text| {
             let loaded = hedgefield_model::load(&Source { name: format!("{name} (its model)"), text }, &[]);
             loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))
+        });
+        let (policy, mut loaded) = match (model, own.transpose()?) {
+            (None, None) => return Err(OpenError::NoModel(name.into())),
+            (None, Some(own)) => (archive.into_own_policy(&own.model).map_err(fault)?, own),
+            (Some(given), own) => {
+                let of_text = own.and_then(|own| Fingerprint::of(&own.model).ok());
+                archive.fingerprint = of_text.or(archive.fingerprint);
+                (archive.into_policy(&given.model).map_err(fault)?, given)
+            }
         };
-        let mut loaded = model.map_or_else(own, Ok)?;
-        let policy = archive.into_policy(&loaded.model).map_err(fault)?;
         loaded.model = policy.model().clone();
         loaded.options = policy.options().clone();
         Ok(Self { policy, loaded })
@@ -81,7 +88,7 @@ pub enum AnyPolicy {
 }
 
 impl AnyPolicy {
-    /// Reads a saved policy. `model` takes the place of a population model in it; `name` is for messages.
+    /// Reads a saved policy. `model` is a population model that it must have been solved for; `name` is for messages.
     pub fn read(name: &str, input: &dyn Input, model: Option<Loaded>) -> Result<Self, OpenError> {
         match read_mdp_policy(input) {
             Ok(policy) => Ok(Self::Mdp(policy.into())),

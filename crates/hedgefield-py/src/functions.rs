@@ -93,6 +93,10 @@ impl Dynamics for Calls {
         true
     }
 
+    fn parameters(&self) -> &[(String, f64)] {
+        &self.parameters
+    }
+
     fn landings(&self, _batch: &Batch, _shock: usize, _chances: &mut [f64]) -> Result<()> {
         let problem = "a `step` function moves the whole population, and does not say where one agent lands";
         Err(Error::invalid("agents", problem, "leave it out, or write the model with transitions"))

@@ -79,6 +79,7 @@ mod problem;
 mod progress;
 mod record;
 mod relay;
+mod residual;
 mod size;
 mod solve;
 mod status;

@@ -3,6 +3,7 @@
 mod answers;
 mod bound;
 mod calibration;
+mod coded;
 mod errors;
 mod files;
 mod fuzz;

@@ -143,10 +143,13 @@ fn outline(model: &Model) -> Value {
     if let Some(last) = model.shock.last {
         outline["shock_last"] = json!(last);
     }
+    for (name, value) in model.dynamics.parameters() {
+        outline[format!("parameters.{name}")] = json!(value);
+    }
     outline
 }
 
-/// The first key on which a saved outline and a model disagree. Keys that were not saved are passed over.
+/// In words, the first key on which a saved outline and a model disagree. Keys that were not saved are passed over.
 pub(super) fn difference(saved: &Value, model: &Model) -> Option<String> {
     fn agree(saved: &Value, known: &Value) -> bool {
         match (saved, known, saved.as_f64().zip(known.as_f64())) {
@@ -162,7 +165,11 @@ pub(super) fn difference(saved: &Value, model: &Model) -> Option<String> {
     let differs = |(key, known): &(&String, &Value)| {
         *key != "name" && saved.get(key).is_some_and(|saved| !agree(saved, known))
     };
-    known.as_object()?.iter().find(differs).map(|(key, _)| key.clone())
+    known
+        .as_object()?
+        .iter()
+        .find(differs)
+        .map(|(key, now)| format!("they differ in `{key}`, which was {} and is now {now}", saved[key]))
 }
 
 /// An option that is not set is left out, as in a model file.

@@ -8,7 +8,7 @@ mod npz;
 
 use std::io::{self, Write};
 
-use hedgefield::population::Sense;
+use hedgefield::population::{Fingerprint, Sense};
 use hedgefield::{Model, Policy, Record};
 use rayon::prelude::*;
 use serde_json::Value;
@@ -19,6 +19,9 @@ pub use npz::Input;
 
 /// The most bytes in the header, and in the model's text.
 const MAX_TEXT: u64 = 8 << 20;
+
+/// With a fingerprint to go by, the values are tried on only so many steps of the model, to open quickly.
+const SPOT_CHECK_CASES: f64 = 2e5;
 
 /// Why some bytes give no policy. It reads as a sentence about a file, with its mend.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +50,12 @@ pub enum Fault {
     /// The policy is not one for the model.
     #[error("the policy does not fit its model: {0}")]
     Mismatch(String),
+    /// The model is not the one that was solved, in this way.
+    #[error(
+        "the policy does not fit its model: {0}\n\
+         help: give the model as it was solved, with any changes made for that call, or solve this one again"
+    )]
+    Changed(String),
 }
 
 /// Saves a policy. `model_text` is its model file with any edits applied, if it has one.
@@ -59,6 +68,9 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     npz.array("header", &[header.len()], &header)?;
     if let Some(text) = model_text {
         npz.array("model", &[text.len()], text.as_bytes())?;
+    } else {
+        let Fingerprint(means) = Fingerprint::of(model).map_err(io::Error::other)?;
+        npz.array("fingerprint", &[means.len(), 2], means.as_flattened())?;
     }
     npz.array("laws", &[laws.len() / actions, actions], &laws)?;
     let own_terms = |&reward: &f64| model.sense.apply(reward);
@@ -79,6 +91,8 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
 pub struct Archive {
     /// The text of its model. Without one, the dynamics were code, which the caller must supply.
     pub model_text: Option<String>,
+    /// What its dynamics returned, if they were code. The first release saved none.
+    pub fingerprint: Option<Fingerprint>,
     outline: Value,
     /// Its values and gains are still in the model's own terms.
     record: Record<'static>,
@@ -95,6 +109,8 @@ impl Archive {
         let text = npz.has("model").then(|| npz.array::<u8, 1>("model", MAX_TEXT)).transpose()?;
         let model_text = text.map(|(_, bytes)| String::from_utf8(bytes)).transpose();
         let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
+        let means = npz.has("fingerprint").then(|| npz.array::<f64, 2>("fingerprint", u64::MAX));
+        let fingerprint = means.transpose()?.map(|(_, means)| Fingerprint(means.as_chunks().0.to_vec()));
         let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
         let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
         let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
@@ -110,13 +126,28 @@ impl Archive {
         let (laws, outline) = (laws.collect(), header.outline.take());
         Ok(Self {
             model_text,
+            fingerprint,
             outline,
             record: Record { visited, ..header.record(laws, values, gains, choices)? },
         })
     }
 
-    /// The policy, given the model that it was made for. Different dynamics cannot be detected.
+    /// The policy, given the model that it was made for. Any other is refused: by its keys, by the fingerprint
+    /// of its dynamics, or because the saved values do not solve its Bellman equation.
     pub fn into_policy(mut self, model: &Model) -> Result<Policy, Fault> {
+        let fingerprint = self.fingerprint.take();
+        let policy = self.into_own_policy(model)?;
+        let change = || match fingerprint.as_ref().map(|saved| saved.change(policy.model())).transpose()? {
+            None => policy.contradiction(f64::INFINITY),
+            Some(None) => policy.contradiction(SPOT_CHECK_CASES),
+            Some(change) => Ok(change),
+        };
+        let change = change().map_err(|error| Fault::Mismatch(error.to_string()))?;
+        change.map_or(Ok(policy), |change| Err(Fault::Changed(change)))
+    }
+
+    /// The policy, given the model that was loaded from [`Self::model_text`], whose dynamics need no check.
+    pub fn into_own_policy(mut self, model: &Model) -> Result<Policy, Fault> {
         let mut model = model.clone();
         // A law that came from a log is not in the model's text.
         if self.record.options.learn.as_ref().is_some_and(|learn| learn.estimate_law == Some(true)) {
@@ -134,7 +165,7 @@ impl Archive {
         let policy =
             Policy::restore(&model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;
         match header::difference(&self.outline, policy.model()) {
-            Some(key) => Err(Fault::Mismatch(format!("they differ in `{key}`; solve the model again"))),
+            Some(difference) => Err(Fault::Changed(difference)),
             None => Ok(policy),
         }
     }

@@ -26,6 +26,11 @@ pub trait Dynamics: Send + Sync {
         Err(Error::invalid("agents", "the model has no N-agent form", mend))
     }
 
+    /// Named numbers that the code depends on. A saved policy records them, and names any that has changed.
+    fn parameters(&self) -> &[(String, f64)] {
+        &[]
+    }
+
     /// The events that simulations count. [`Model::watching`](super::Model::watching) adds some to any model.
     fn events(&self) -> Option<&super::Events> {
         None

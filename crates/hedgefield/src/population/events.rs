@@ -52,6 +52,10 @@ impl Dynamics for Watched {
         self.0.landings(batch, shock, chances)
     }
 
+    fn parameters(&self) -> &[(String, f64)] {
+        self.0.parameters()
+    }
+
     fn events(&self) -> Option<&Events> {
         Some(&self.1)
     }

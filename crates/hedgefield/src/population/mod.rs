@@ -2,6 +2,7 @@
 
 mod dynamics;
 mod events;
+mod fingerprint;
 mod model;
 mod shock;
 mod space;
@@ -9,6 +10,8 @@ mod stepper;
 
 pub use dynamics::{Batch, Dynamics, Step};
 pub use events::{Event, Events};
+pub use fingerprint::Fingerprint;
+pub(crate) use fingerprint::rounding_slack;
 pub use model::{Allowed, Criterion, Model, Sense};
 pub use shock::{Law, Shock};
 pub use space::Space;
