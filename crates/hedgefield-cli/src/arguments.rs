@@ -11,8 +11,8 @@ use crate::answer::{Form, warn};
 use crate::failure::Failure;
 use crate::job::{AnyJob, Job};
 use crate::mdp::{MdpJob, MdpPolicy};
-use crate::progress;
 use crate::saved::{self, Saved};
+use crate::signals;
 use crate::workers::Workers;
 
 const MAX_THREADS: i64 = 1024;
@@ -39,7 +39,7 @@ impl ModelArguments {
         }
         let (pool, Self { model, edits, .. }) = (self.threads.pool()?, self);
         let loaded = pool.install(|| hedgefield_model::load_mdp(model, &edits.0))?;
-        progress::catch_ctrl_c();
+        signals::catch();
         Ok(AnyJob::Mdp(MdpJob { loaded, workers: Workers::Own(pool) }.into()))
     }
 
@@ -49,7 +49,7 @@ impl ModelArguments {
         let edits: Vec<_> =
             self.edits.0.iter().cloned().chain(events.iter().cloned().map(Edit::Event)).collect();
         let settings = pool.install(|| Settings::open(path, &edits, swept))?;
-        progress::catch_ctrl_c();
+        signals::catch();
         Ok((settings, Workers::Own(pool)))
     }
 
@@ -91,7 +91,7 @@ impl PolicyArguments {
     /// The policy, if it is an ordinary MDP's.
     pub fn load_mdp(&self) -> Result<Option<MdpPolicy>, Failure> {
         let Some((model, solution)) = saved::open_mdp(&self.policy)? else { return Ok(None) };
-        progress::catch_ctrl_c();
+        signals::catch();
         Ok(Some(MdpPolicy { model, solution, workers: Workers::Own(self.threads.pool()?) }))
     }
 
@@ -122,7 +122,7 @@ impl Threads {
 
     fn job(&self, loaded: Loaded) -> Result<Job, Failure> {
         let pool = self.pool()?;
-        progress::catch_ctrl_c();
+        signals::catch();
         Ok(Job { loaded, workers: Workers::Own(pool) })
     }
 }

@@ -8,7 +8,6 @@ use crate::saved::OpenError;
 use crate::text;
 
 pub const BAD_INPUT: u8 = 2;
-pub const INTERRUPTED: u8 = 130;
 
 /// Why a command gave no answer that holds.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +48,7 @@ impl Failure {
             Self::Write(_) | Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
             Self::Unconverged { .. } => 3,
-            Self::Interrupted | Self::Paused => INTERRUPTED,
+            Self::Interrupted | Self::Paused => crate::signals::exit_code(),
         }
     }
 

@@ -13,6 +13,7 @@ mod mdp;
 mod population;
 mod progress;
 mod saved;
+mod signals;
 mod templates;
 mod text;
 mod workers;
@@ -41,11 +42,11 @@ A first study:
   hedgefield run sis.toml --out study
 
 Exit codes: 0 an answer that holds, 1 a file could not be written, 2 bad input, 3 unconverged,
-130 interrupted.";
+130 Ctrl-C, 143 SIGTERM.";
 
 /// Runs a command line, whose first word is the program's name, and returns its exit code.
 ///
-/// A command that computes takes over the process's Ctrl-C.
+/// A command that computes takes over the process's Ctrl-C and SIGTERM.
 pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     // Past `ulimit -f` a write then fails like any other, where the signal would end the process in silence.
     #[cfg(unix)]

@@ -1,35 +1,19 @@
-//! Progress bars and Ctrl-C. The workers only count; a thread of its own draws, so a bar costs them little.
+//! Progress bars. The workers only count; a thread of its own draws, so a bar costs them little.
 
 use std::io::{IsTerminal, stderr};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hedgefield::Observer;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::failure::INTERRUPTED;
+use crate::signals;
 
 /// A run shorter than this shows no bar.
 const DELAY: Duration = Duration::from_millis(400);
 const REDRAW: Duration = Duration::from_millis(100);
-
-static CTRL_C: AtomicBool = AtomicBool::new(false);
-
-/// Makes Ctrl-C ask the run to stop, and a second one end the process at once.
-pub fn catch_ctrl_c() {
-    static HANDLER: Once = Once::new();
-    CTRL_C.store(false, Relaxed);
-    // Without the handler Ctrl-C still ends the process, and files are atomic anyway.
-    HANDLER.call_once(|| {
-        _ = ctrlc::set_handler(|| {
-            if CTRL_C.swap(true, Relaxed) {
-                std::process::exit(INTERRUPTED.into());
-            }
-        });
-    });
-}
 
 /// Does `work`, with a bar on standard error if that is a terminal.
 pub fn watch<T>(work: impl FnOnce(&dyn Observer) -> T) -> T {
@@ -91,6 +75,6 @@ impl Observer for Progress {
     }
 
     fn cancelled(&self) -> bool {
-        CTRL_C.load(Relaxed)
+        signals::caught()
     }
 }

@@ -10,7 +10,7 @@ use crate::progress;
 
 /// The threads that do a job, and who watches them.
 pub enum Workers {
-    /// The command's own, with a progress bar and its Ctrl-C.
+    /// The command's own, with a progress bar, and stopped by a signal.
     Own(rayon::ThreadPool),
     /// The current pool, under a caller's observer.
     Lent(Arc<dyn Observer + Send>),

@@ -45,6 +45,23 @@ fn ctrl_c_stops_a_study_and_writes_no_tables() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn sigterm_pauses_a_study_however_often_it_is_sent() {
+    use std::process::{Command, Stdio};
+    let desk = Desk::new();
+    let endless = "run sis.toml --set learn.seeds=1 --sweep learn.updates=1e4,1e13 --threads 1 --out study";
+    let mut child = desk.command(endless).stderr(Stdio::piped()).spawn().unwrap();
+    while !desk.path("study/units").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Command::new("sh").args(["-c", &format!("kill -TERM {0}; kill -TERM {0}", child.id())]).status().unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(143), "{output:?}");
+    assert!(output.stderr.starts_with(b"interrupted; the finished units are stored"));
+    assert!(desk.refusal("merge study", 2).contains("of its 4 units"));
+}
+
 #[test]
 fn an_unconverged_run_gives_one_bound_and_the_true_cause() {
     let desk = Desk::new();

@@ -239,6 +239,31 @@ fn a_killed_study_resumes_to_the_same_bytes() {
 }
 
 #[test]
+fn a_running_study_keeps_others_out_until_it_is_killed() {
+    let desk = Desk::new();
+    desk.text(&format!("{SIS} --shard 1/1 --out shards"));
+    // Its first shard plans, and its second learns for ever.
+    let endless = "run sis.toml --set learn.seeds=1 --set learn.updates=1e13 --threads 1 --out study";
+    let mut child = desk.command(&format!("{endless} --shard 2/2")).spawn().unwrap();
+    while !desk.path("study/units").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+    let fresh = format!("{SIS} --out study --fresh");
+    let sibling = desk.run(&format!("{endless} --shard 1/2"));
+    let others =
+        [&format!("{SIS} --out study"), &fresh, "merge shards --out study"].map(|line| desk.run(line));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(sibling.code, Some(0), "{}", sibling.stderr);
+    for other in others {
+        assert!(other.code == Some(2) && other.stderr.contains("another study is running in study"));
+    }
+    assert!(!stored(&desk, "study").is_empty());
+    desk.text(&fresh);
+    assert!(!desk.path("study/.hedgefield.lock").exists());
+}
+
+#[test]
 fn version_1_units_still_merge_and_resume() {
     let desk = Desk::new();
     let data = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/study-version-1");

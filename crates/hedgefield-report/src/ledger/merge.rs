@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::claim::Claim;
 use super::store::{self, ROSTER, Store, Stored};
 use super::{Finished, Ledger, LedgerError, Roster, Shard};
 use crate::{Format, StudyFolder};
@@ -41,6 +42,7 @@ pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Fini
     }
     let (fingerprint, folder, store) =
         (ledger.fingerprint.clone(), StudyFolder::prepare(out)?, Store::in_folder(out));
+    let _claim = Claim::take(out, &fingerprint)?;
     let finished = ledger.publish(Some(&folder), formats)?;
     let left = store.list()?;
     let unfinished = store::unfinished(&left);

@@ -3,6 +3,7 @@
 //! Results are stored exactly and put together in the roster's order, so a study is the same to the last
 //! bit however its units were done. Results with different fingerprints are never put together.
 
+mod claim;
 mod merge;
 mod roster;
 mod store;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use hedgefield::study::{Outcome, Sweep};
 
+use claim::Claim;
 pub use merge::merge;
 pub use roster::{Entry, Roster, Shard, UnitId};
 use store::{ROSTER, Store, Stored, UNITS};
@@ -32,6 +34,9 @@ pub enum LedgerError {
     /// The folder holds another study's unfinished work.
     #[error("{} holds unfinished work on another study: the model, its options or the sweep has changed", .0.display())]
     Changed(PathBuf),
+    /// Another study is running in the folder.
+    #[error("another study is running in {}\nhelp: name another folder", .0.display())]
+    Busy(PathBuf),
     /// A stored file cannot be used.
     #[error("cannot read {}: {why}", path.display())]
     Unreadable {
@@ -63,7 +68,7 @@ pub struct Ledger {
     roster: Roster,
     fingerprint: String,
     results: BTreeMap<UnitId, Outcome>,
-    place: Option<(StudyFolder, Store)>,
+    place: Option<(StudyFolder, Store, Claim)>,
     roster_saved: bool,
 }
 
@@ -81,15 +86,21 @@ impl Ledger {
 
     /// A study in a folder, with the results that are there already. If `fresh`, it starts with none, and
     /// discards another study's; a `shard` leaves those of its own study for the other shards.
+    /// It is refused while another study runs there, and keeps others out until it is dropped.
     pub fn open(
         folder: &Path,
-        roster: Roster,
+        mut roster: Roster,
         shard: Option<Shard>,
         fresh: bool,
     ) -> Result<Self, LedgerError> {
-        let (mut ledger, prepared) = (Self::in_memory(roster), StudyFolder::prepare(folder)?);
-        let (store, own) = (Store::in_folder(folder), ledger.fingerprint.clone());
+        let (prepared, store) = (StudyFolder::prepare(folder)?, Store::in_folder(folder));
         store.probe()?;
+        if !fresh {
+            roster = roster.as_begun(&store::unfinished(&store.list()?));
+        }
+        let mut ledger = Self::in_memory(roster);
+        let own = ledger.fingerprint.clone();
+        let claim = Claim::take(folder, &own)?;
         if fresh {
             store.remove(|other| other != own || shard.is_none())?;
         } else {
@@ -105,7 +116,7 @@ impl Ledger {
             store.write(&own, ROSTER, &(&ledger.roster, Some(shard.of)))?;
             ledger.roster_saved = true;
         }
-        Ok(Self { place: Some((prepared, store)), ..ledger })
+        Ok(Self { place: Some((prepared, store, claim)), ..ledger })
     }
 
     fn read(&mut self, files: &[Stored]) -> Result<(), LedgerError> {
@@ -154,7 +165,7 @@ impl Ledger {
         if !self.fits(&batch) {
             return Err(LedgerError::Refused("these results do not fit the study".into()));
         }
-        if let Some((_, store)) = self.place.as_ref().filter(|_| !batch.is_empty()) {
+        if let Some((_, store, _)) = self.place.as_ref().filter(|_| !batch.is_empty()) {
             if !self.roster_saved {
                 store.write(&self.fingerprint, ROSTER, &(&self.roster, None::<usize>))?;
                 self.roster_saved = true;
@@ -208,7 +219,7 @@ impl Ledger {
 
     /// Forgets the stored results.
     pub fn discard(&mut self) -> Result<(), LedgerError> {
-        if let Some((_, store)) = &self.place {
+        if let Some((_, store, _)) = &self.place {
             store.remove(|other| other == self.fingerprint)?;
             store.tidy();
         }
@@ -219,7 +230,7 @@ impl Ledger {
 
     /// Puts the study together and writes its tables and figures, after which no stored units are needed.
     pub fn finish(mut self, formats: &[Format]) -> Result<Finished, LedgerError> {
-        let Some((folder, store)) = self.place.take() else { return self.publish(None, formats) };
+        let Some((folder, store, _claim)) = self.place.take() else { return self.publish(None, formats) };
         let own = self.fingerprint.clone();
         let finished = self.publish(Some(&folder), formats)?;
         let files = store.list()?;

@@ -1,12 +1,13 @@
 //! The list of a study's settings and units, its fingerprint, and its division into shards.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hedgefield::mdp::MdpModel;
 use hedgefield::options::LearnOptions;
-use hedgefield::population::{Batch, Dynamics, Step};
+use hedgefield::population::{Batch, Dynamics, Fingerprint, Step};
 use hedgefield::study::{Outline, Subject};
 use hedgefield::{Model, Options};
 use serde::{Deserialize, Serialize};
@@ -37,13 +38,17 @@ pub struct Roster {
 pub struct Entry {
     pub(super) labels: Vec<String>,
     fingerprint: String,
+    /// A hash of the [`Fingerprint`] of dynamics that are code. Otherwise empty, as in the first release.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    dynamics: String,
     /// Its units.
     pub outline: Outline,
 }
 
 impl Entry {
     /// Checks a setting. `meaning` must change whenever a population model's text does; an MDP needs none.
-    /// Dynamics that are `coded` have no text, and are known by what they return during the check.
+    /// Dynamics that are `coded` have no text, and are known by what they return: during the check, which
+    /// covers the grid, and at the cases of a [`Fingerprint`], which lie between its points.
     pub fn new(
         labels: Vec<String>,
         subject: Subject,
@@ -51,6 +56,7 @@ impl Entry {
         coded: bool,
     ) -> hedgefield::Result<Self> {
         let (Subject::Population(_, options) | Subject::Mdp(_, options)) = subject;
+        let mut dynamics = String::new();
         let (outline, mut hash) = match subject {
             Subject::Population(model, _) if coded => {
                 let witness = Arc::new(Witness { model: model.clone(), hash: Mutex::default() });
@@ -58,6 +64,8 @@ impl Entry {
                     Subject::Population(&Model { dynamics: witness.clone(), ..model.clone() }, options)
                         .outline()?;
                 let hash = witness.hash.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let Fingerprint(means) = Fingerprint::of(model)?;
+                dynamics = short(Sha256::new_with_prefix(json!(means).to_string()));
                 (outline, hash.chain_update(model.sense.word()))
             }
             _ => (subject.outline()?, Sha256::new()),
@@ -69,7 +77,7 @@ impl Entry {
         if let Subject::Mdp(model, _) = subject {
             add_mdp(&mut hash, model);
         }
-        Ok(Self { labels, fingerprint: short(hash), outline })
+        Ok(Self { labels, fingerprint: short(hash), dynamics, outline })
     }
 }
 
@@ -169,9 +177,19 @@ impl Roster {
     }
 
     pub(super) fn fingerprint(&self) -> String {
-        let settings: Vec<_> =
-            self.settings.iter().map(|entry| (&entry.labels, &entry.fingerprint)).collect();
+        let settings: Vec<_> = self
+            .settings
+            .iter()
+            .map(|entry| (&entry.labels, entry.fingerprint.clone() + &entry.dynamics))
+            .collect();
         short(Sha256::new_with_prefix(json!([self.keys, settings]).to_string()))
+    }
+
+    /// This study as the first release knew it, if it was begun so: if that fingerprint is `unfinished`.
+    pub(super) fn as_begun(self, unfinished: &BTreeSet<&str>) -> Self {
+        let mut earlier = self.clone();
+        earlier.settings.iter_mut().for_each(|entry| entry.dynamics.clear());
+        if unfinished.contains(&*earlier.fingerprint()) { earlier } else { self }
     }
 
     pub(super) fn describe(&self, (setting, unit): UnitId) -> String {
