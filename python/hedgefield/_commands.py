@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
@@ -39,7 +38,7 @@ class Commands(ABC, Generic[PolicyT]):
 
     def to_dict(self) -> dict[str, Any]:
         """The model's keys, with every change made."""
-        return tomllib.loads(self._native.text())
+        return _core.keys_in(self._native.text())
 
     def replace(self, /, **changes: Any) -> Self:
         """A copy with some keys changed.

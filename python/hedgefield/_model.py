@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -38,7 +37,7 @@ class Model(Commands[Policy]):
     @classmethod
     def _parse(cls, name: str, text: str, changes: Mapping[str, Any]) -> Self:
         model = cls.__new__(cls)
-        model._open(name, text, to_changes(changes, _lenient_keys(text)) if changes else [], None)
+        model._open(name, text, to_changes(changes, _core.keys_in(text)) if changes else [], None)
         return model
 
     def _open(
@@ -118,11 +117,3 @@ def _take_functions(keys: dict[str, Any]) -> Functions | None:
             "a model of functions needs `step`, and one of `reward` and `cost`, both as functions"
         )
     return Functions(keys.pop("step"), keys.pop(words[1]), costs=words[1] == "cost")
-
-
-def _lenient_keys(text: str) -> dict[str, Any]:
-    """A file's keys, or none if it is malformed, which the reader then explains."""
-    try:
-        return tomllib.loads(text.removeprefix("\ufeff"))
-    except tomllib.TOMLDecodeError:
-        return {}

@@ -1,8 +1,11 @@
-"""What surrounds a long call: its threads, its progress and its warnings."""
+"""What surrounds a long call: its threads, its progress, its warnings and SIGTERM."""
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -69,6 +72,35 @@ def conditions(threads: int | None, progress: Progress) -> Iterator[Conditions]:
         yield Conditions(threads, progress if callable(progress) else line if progress else None)
     finally:
         line.draw("")
+
+
+@contextmanager
+def orderly_termination() -> Iterator[None]:
+    """Lets the block unwind, as on Ctrl-C, before SIGTERM ends the process. A program's own handler stays."""
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    process, caught = os.getpid(), False
+
+    def release() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(signal.SIGTERM)
+
+    def handle(number: int, _: object) -> None:
+        nonlocal caught
+        first, caught = not caught, True
+        if os.getpid() != process:  # A forked worker inherits the handler, but has nothing to store.
+            release()
+        elif first:
+            raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, handle)
+    try:
+        yield
+    finally:
+        release()
 
 
 def warn(message: str, category: type[Warning]) -> None:

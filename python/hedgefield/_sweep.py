@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from . import _core
@@ -11,7 +13,7 @@ from ._arrays import FilePath, whole
 from ._core import ModelError
 from ._keys import Change, full_key, to_toml
 from ._results import Study, Sweep
-from ._running import Conditions, ModelWarning, Progress, conditions, warn
+from ._running import Conditions, ModelWarning, Progress, conditions, orderly_termination, warn
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -23,6 +25,11 @@ if TYPE_CHECKING:
 Swept: TypeAlias = list[tuple[str, list[str]]]
 # Some settings, each with the numbers of some of its units.
 Units: TypeAlias = list[tuple[int, list[int]]]
+# What a model's functions return at some fixed cases.
+Fingerprint: TypeAlias = list[list[float]]
+
+# The studies that hold a folder.
+_running: set[_core.Campaign] = set()
 
 
 class Recipe(NamedTuple):
@@ -87,26 +94,51 @@ def study(
     if out is None:
         import tempfile
 
-        with tempfile.TemporaryDirectory() as folder:
+        with orderly_termination(), tempfile.TemporaryDirectory() as folder:
             return study(
                 model, swept, folder, fresh, threads, progress, executor, tasks, figures
             )._without_folder()
-    with conditions(threads, progress) as how:
-        campaign = _core.Campaign(model._recipe(swept), out, fresh, how)
+    with (
+        orderly_termination(),
+        conditions(threads, progress) as how,
+        _holding(_core.Campaign(model._recipe(swept), out, fresh, how)) as campaign,
+    ):
         for warning in campaign.warnings():
             if warning not in model._native.warnings():
                 warn(warning, ModelWarning)
         if executor is not None:
-            _share_out(campaign, campaign.tasks(tasks), executor, (model, swept, how.threads or 1), how)
+            job = model, model._native.fingerprint(), swept, how.threads or 1
+            _share_out(campaign, campaign.tasks(tasks), executor, job, how)
         reply = campaign.finish(figures.split(",") if isinstance(figures, str) else list(figures), how)
     return (Sweep if "settings" in json.loads(reply[0]) else Study)._of(reply)._with_files()
+
+
+@contextmanager
+def _holding(campaign: _core.Campaign) -> Iterator[_core.Campaign]:
+    """Frees the folder at the end, though a traceback may keep the study alive."""
+    _running.add(campaign)
+    try:
+        yield campaign
+    finally:
+        _running.discard(campaign)
+        campaign.close()
+
+
+def _disown() -> None:
+    """A forked worker that outlived a killed study would otherwise keep its folder locked."""
+    while _running:
+        _running.pop().close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
 
 
 def _share_out(
     campaign: _core.Campaign,
     tasks: list[Units],
     executor: Executor,
-    job: tuple[Commands[Any], Swept, int],
+    job: tuple[Commands[Any], Fingerprint | None, Swept, int],
     how: Conditions,
 ) -> None:
     from concurrent.futures import FIRST_COMPLETED, wait
@@ -117,16 +149,28 @@ def _share_out(
             waiting.add(executor.submit(_work, *job, units))
         while waiting:
             # The timeout lets Ctrl-C through and keeps the progress line moving.
-            done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED)
-            # What succeeded is stored before a failure is raised.
-            for future in sorted(done, key=lambda future: future.cancelled() or bool(future.exception())):
+            for future in wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED).done:
                 campaign.record(future.result())
+                waiting.remove(future)
             if how.progress:
                 how.progress("sweeping", len(tasks) - len(waiting), len(tasks))
     finally:
         for future in waiting:
             future.cancel()
+        # What succeeded is stored before a failure or a signal is raised.
+        for future in waiting:
+            if future.done() and not future.cancelled() and future.exception() is None:
+                campaign.record(future.result())
 
 
-def _work(model: Commands[Any], swept: Swept, threads: int, units: Units) -> bytes:
-    return _core.work_apart(model._recipe(swept), units, Conditions(threads, None))
+def _work(
+    model: Commands[Any], fingerprint: Fingerprint | None, swept: Swept, threads: int, units: Units
+) -> bytes:
+    how = Conditions(threads, None)
+    # Functions pickle by name, so a worker may have other code, or other globals, under that name.
+    if fingerprint and (change := model._native.change_from(fingerprint, how)):
+        raise ModelError(
+            f"the model is not the same in a worker: {change}\n"
+            "help: start the workers again, and give any number that the program changes in `parameters`"
+        )
+    return _core.work_apart(model._recipe(swept), units, how)

@@ -55,6 +55,17 @@ def test_a_dict_gives_what_its_file_gives():
     assert hf.Model(**keys, radius=0.3).solve().value == hf.template("systemic-risk").solve(radius=0.3).value
 
 
+def test_a_file_in_toml_1_1_works_throughout():
+    Path("new.toml").write_text(
+        'name = "\\x41"\nstates = ["a", "b"]\nactions = ["x"]\ndiscount = 0.5\ncost = "price"\n'
+        "parameters = {\n  price = 1, # a comment, and a last comma\n}\n"
+    )
+    model = hf.load("new.toml")
+    assert (model.name, model.to_dict()["parameters"]) == ("A", {"price": 1})
+    for same in [model.replace(price=3), hf.load("new.toml", price=3)]:
+        assert pickle.loads(pickle.dumps(same)).solve().value == pytest.approx(6)
+
+
 def test_a_files_error_has_its_place():
     Path("bad.toml").write_text('states = ["S", "I"]\nactions = [free]\n')
     with pytest.raises(hf.ModelError, match=r"bad\.toml:2"):

@@ -132,6 +132,37 @@ def test_a_function_that_answers_differently_is_a_changed_model(tmp_path, monkey
     assert hf.sweep(coded(), values, out=tmp_path).resumed_units == 1
 
 
+def test_a_change_between_the_grids_points_is_a_changed_model(tmp_path):
+    def with_threshold(beds):
+        keys = {"states": ["S", "I"], "actions": ["x"], "discount": 0.5, "resolution": 4}
+        return hf.Model(keys, step=lambda shares, policy: shares, cost=lambda shares, _: shares[:, 1] > beds)
+
+    values = {"discount": [0.5, 0.6]}
+    with Failing(lasts=1) as executor, pytest.raises(ZeroDivisionError):
+        hf.sweep(with_threshold(0.3), values, executor=executor, out=tmp_path)
+    with pytest.raises(hf.ModelError, match="has changed"):
+        hf.sweep(with_threshold(0.31), values, out=tmp_path)
+
+
+def test_a_worker_with_other_globals_is_refused(monkeypatch):
+    monkeypatch.setitem(globals(), "PRICE", 0.1)
+    processes = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with processes, pytest.raises(hf.ModelError, match="in a worker: its `cost` has changed"):
+        hf.sweep(coded(), executor=processes)
+
+
+def test_a_study_that_has_stored_nothing_yet_keeps_its_folder(model, tmp_path):
+    class Intruding(ThreadPoolExecutor):
+        def submit(self, *_):
+            coded().run(tmp_path)
+            pytest.fail("another study ran in the folder")
+
+    with Intruding() as executor, pytest.raises(hf.ModelError, match="another study is running") as caught:
+        hf.sweep(model, executor=executor, out=tmp_path)
+    # The traceback still refers to the first study.
+    assert caught.tb and coded().run(tmp_path).converged
+
+
 @pytest.mark.parametrize(
     ("values", "says"),
     [({"discount": [0.5, 2]}, "discount=2"), ({"discount": 0.5}, "list"), ({"radius": []}, "missing")],

@@ -5,6 +5,7 @@
 
 mod calibrate;
 mod functions;
+mod keys;
 mod live;
 mod mdp;
 mod model;
@@ -34,6 +35,8 @@ mod _core {
     #[pymodule_export]
     use crate::calibrate::calibrate;
     #[pymodule_export]
+    use crate::keys::keys_in;
+    #[pymodule_export]
     use crate::live::learn_live;
     #[pymodule_export]
     use crate::mdp::Table;
@@ -49,10 +52,16 @@ mod _core {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        crate::running::close_global_pool();
+        Ok(())
+    }
+
     /// Runs a command line, and returns its exit code.
     #[pyfunction]
-    fn main(py: Python, words: Vec<OsString>) -> u8 {
-        py.detach(|| hedgefield_cli::main(words))
+    fn main(py: Python, words: Vec<OsString>) -> PyResult<u8> {
+        crate::running::pooled(py, || Ok(hedgefield_cli::main(words)))
     }
 
     /// The keys of a model file whose last part is `word`.

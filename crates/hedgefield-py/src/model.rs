@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hedgefield::mdp::Labels;
+use hedgefield::population::Fingerprint;
 use hedgefield_cli::embed::{self, Answer, Example, Failure};
 use hedgefield_model::{Code, Edit, Setting, Source};
 use pyo3::IntoPyObjectExt;
@@ -12,7 +13,7 @@ use pyo3::prelude::*;
 use crate::functions::Functions;
 use crate::mdp::Table;
 use crate::policy::Policy;
-use crate::running::{Conditions, exception};
+use crate::running::{Conditions, exception, failure, pooled};
 use crate::wording::{for_python, plain};
 
 /// A dotted key with its TOML value, or with none to remove it.
@@ -47,29 +48,31 @@ impl Model {
     /// A population model.
     #[staticmethod]
     fn parse(
+        py: Python,
         name: String,
         text: String,
         changes: Vec<Change>,
         functions: Option<Functions>,
     ) -> PyResult<Self> {
-        let code = functions.as_ref().map(|functions| functions as &dyn Code);
-        let loaded = hedgefield_model::load_with(&Source { name, text }, &edits(changes), code);
-        Ok(Self(Setting::Population(loaded.map_err(exception)?.into())))
+        let loaded = pooled(py, || {
+            let code = functions.as_ref().map(|functions| functions as &dyn Code);
+            Ok(hedgefield_model::load_with(&Source { name, text }, &edits(changes), code)?)
+        })?;
+        Ok(Self(Setting::Population(loaded.into())))
     }
 
     /// An MDP from a CSV file.
     #[staticmethod]
     fn read_mdp(py: Python, path: PathBuf, changes: Vec<Change>) -> PyResult<Self> {
-        let loaded =
-            Conditions::default().run(py, |_| Ok(hedgefield_model::load_mdp(&path, &edits(changes))?))?;
+        let loaded = pooled(py, || Ok(hedgefield_model::load_mdp(&path, &edits(changes))?))?;
         Ok(Self(Setting::Mdp(loaded.into())))
     }
 
     /// An MDP from a table, which it shares.
     #[staticmethod]
-    fn of_table(name: &str, table: &Table, changes: Vec<Change>) -> PyResult<Self> {
+    fn of_table(py: Python, name: &str, table: &Table, changes: Vec<Change>) -> PyResult<Self> {
         let parts = || Ok::<_, Failure>((table.mdp.clone(), table.states.clone(), table.actions.clone()));
-        let loaded = hedgefield_model::configure_mdp(name, &edits(changes), parts).map_err(exception)?;
+        let loaded = pooled(py, || hedgefield_model::configure_mdp(name, &edits(changes), parts))?;
         Ok(Self(Setting::Mdp(loaded.into())))
     }
 
@@ -92,6 +95,27 @@ impl Model {
         loaded.warnings.iter().map(|warning| plain(&warning.to_string())).collect()
     }
 
+    /// The fingerprint of its functions, if it has any.
+    fn fingerprint(&self, py: Python) -> PyResult<Option<Vec<[f64; 2]>>> {
+        match &self.0 {
+            Setting::Population(loaded) if loaded.is_coded() => {
+                pooled(py, || Fingerprint::of(&loaded.model).map_err(failure)).map(|print| Some(print.0))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// In words, where its functions differ from a fingerprint.
+    fn change_from(
+        &self,
+        py: Python,
+        fingerprint: Vec<[f64; 2]>,
+        conditions: Conditions,
+    ) -> PyResult<Option<String>> {
+        let Setting::Population(loaded) = &self.0 else { return Ok(None) };
+        conditions.run(py, |_| Fingerprint(fingerprint).change(&loaded.model).map_err(failure))
+    }
+
     fn check(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
         conditions.run(py, |watcher| embed::check(&self.0, watcher).map(reply))
     }
@@ -112,7 +136,7 @@ impl Model {
 /// An example: a model's text, or an MDP's table with the edit that gives its usual criterion.
 #[pyfunction]
 pub fn example(py: Python, name: &str, sizes: &str) -> PyResult<Py<PyAny>> {
-    match Conditions::default().run(py, |_| embed::example(name, sizes))? {
+    match pooled(py, || embed::example(name, sizes))? {
         Example::Text(text) => text.into_py_any(py),
         Example::Mdp(mdp, criterion) => {
             let highest =

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::mdp::Table;
 use crate::model::{Model, Reply, reply};
-use crate::running::{Conditions, exception, failure, from_json};
+use crate::running::{Conditions, exception, failure, from_json, pooled};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -30,7 +30,7 @@ impl Policy {
             Setting::Population(loaded) => Some((**loaded).clone()),
             Setting::Mdp(_) => None,
         });
-        Conditions::default().run(py, |_| Ok(Self(AnyPolicy::read(name, input, loaded)?)))
+        pooled(py, || Ok(Self(AnyPolicy::read(name, input, loaded)?)))
     }
 
     fn population(&self) -> PyResult<&Saved> {
@@ -68,12 +68,12 @@ impl Policy {
 
     fn to_bytes(&self, py: Python) -> PyResult<Vec<u8>> {
         let mut bytes = Vec::new();
-        py.detach(|| self.0.write(&mut bytes))?;
+        pooled(py, || Ok(self.0.write(&mut bytes)))??;
         Ok(bytes)
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(&path)).map_err(exception)
+        pooled(py, || Ok(self.0.save(&path)?))
     }
 
     /// What there is to know without the arrays, as JSON.
@@ -117,7 +117,7 @@ impl Policy {
         policy.check_step(step).map_err(|error| exception(failure(error)))?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
         let Stretch { populations, mut values, choices } =
-            py.detach(|| policy.stretch(stage, 0..policy.entries()));
+            pooled(py, || Ok(policy.stretch(stage, 0..policy.entries())))?;
         if policy.model().criterion == Criterion::Average {
             values = (0..policy.entries()).map(|entry| policy.value(entry)).collect();
         }
@@ -142,7 +142,7 @@ impl Policy {
     fn unreached(&self, py: Python, populations: PyReadonlyArray1<f64>) -> PyResult<Vec<bool>> {
         let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
         let rows = populations.chunks_exact(policy.model().states.count());
-        Ok(py.detach(|| rows.map(|shares| policy.stand_in(shares).is_some()).collect()))
+        pooled(py, || Ok(rows.map(|shares| policy.stand_in(shares).is_some()).collect()))
     }
 
     fn decide(

@@ -1,5 +1,8 @@
-//! Long calls. A pool does the work while the calling thread, without the interpreter, waits; now and
-//! then it looks for Ctrl-C and shows progress.
+//! Calls into the library. A pool does the work while the calling thread, without the interpreter, waits;
+//! now and then it looks for signals and shows progress.
+//!
+//! A pool's threads do not survive a fork, so work given to an inherited pool would wait for ever. Each process
+//! therefore makes its own, and rayon's global pool, which cannot be made again, is never started.
 
 use std::cell::OnceCell;
 use std::num::NonZero;
@@ -65,6 +68,18 @@ impl Conditions {
             watch.raise(error);
         }
     }
+}
+
+/// Does `work` under the usual [`Conditions`]. Whatever might use rayon needs this, or [`Conditions::run`].
+pub fn pooled<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Failure> + Send) -> PyResult<T> {
+    Conditions::default().run(py, |_| work())
+}
+
+/// Uses up the one chance to start rayon's global pool, which only this extension's code can see. A call that
+/// forgets [`pooled`] then fails in its first test, where it would have hung only in a user's forked worker.
+pub fn close_global_pool() {
+    let refuse = |_| Err(std::io::ErrorKind::Unsupported.into());
+    _ = ThreadPoolBuilder::new().num_threads(1).spawn_handler(refuse).build_global();
 }
 
 /// Ends the call that this worker thread serves, with an exception from the user's code.
@@ -146,9 +161,12 @@ thread_local! {
     static SERVED: OnceCell<Arc<Watch>> = const { OnceCell::new() };
 }
 
-/// The last call's crew, so that short calls start no threads. It is locked only with the interpreter held,
+/// The latest calls' crews, so that short calls start no threads. It is locked only with the interpreter held,
 /// and so never across a fork.
-static IDLE: Mutex<Option<Crew>> = Mutex::new(None);
+static IDLE: Mutex<Vec<Crew>> = Mutex::new(Vec::new());
+
+/// One crew to read a model, and one for a command on it that names its `threads`.
+const MAX_IDLE: usize = 2;
 
 /// Threads that serve one call at a time, so that a callback can make calls of its own.
 struct Crew {
@@ -160,12 +178,11 @@ struct Crew {
 
 impl Crew {
     fn hire(threads: Option<NonZero<usize>>) -> PyResult<Self> {
-        let process = std::process::id();
-        match lock(&IDLE).take() {
-            // After a fork its threads are gone, and their locks may be held.
-            Some(crew) if crew.process != process => std::mem::forget(crew),
-            Some(crew) if crew.threads == threads => return Ok(crew),
-            _ => {}
+        let (process, mut idle) = (std::process::id(), lock(&IDLE));
+        // After a fork their threads are gone, and their locks may be held.
+        idle.extract_if(.., |crew| crew.process != process).for_each(std::mem::forget);
+        if let Some(place) = idle.iter().position(|crew| crew.threads == threads) {
+            return Ok(idle.remove(place));
         }
         let watch = Arc::<Watch>::default();
         let served = watch.clone();
@@ -180,6 +197,8 @@ impl Crew {
     fn dismiss(self) {
         self.watch.begin("", None);
         self.watch.stopped.store(false, Relaxed);
-        *lock(&IDLE) = Some(self);
+        let mut idle = lock(&IDLE);
+        idle.insert(0, self);
+        idle.truncate(MAX_IDLE);
     }
 }

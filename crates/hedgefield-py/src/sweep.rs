@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use hedgefield::mdp::MdpModel;
 use hedgefield_cli::embed::{self, Campaign, Failure, Units};
-use hedgefield_model::{Code, Setting, Source, Sweep};
+use hedgefield_model::{Code, Setting, Settings, Source, Sweep};
 use hedgefield_report::ledger::{self, Shard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -17,8 +17,8 @@ use crate::wording::plain;
 
 /// The fields of `hedgefield._sweep.Recipe`, which defines them.
 #[derive(FromPyObject)]
-pub struct Recipe<'py> {
-    native: PyRef<'py, Model>,
+pub struct Recipe {
+    native: Py<Model>,
     name: String,
     text: String,
     changes: Vec<Change>,
@@ -26,28 +26,23 @@ pub struct Recipe<'py> {
     swept: Vec<(String, Vec<String>)>,
 }
 
-impl Recipe<'_> {
-    fn settings(self) -> PyResult<hedgefield_model::Settings> {
+impl Recipe {
+    fn settings(self) -> Result<Settings, Failure> {
         let Self { native, name, text, changes, functions, swept } = self;
-        let settings = match &native.0 {
+        Ok(match &native.get().0 {
             Setting::Population(_) => {
                 let code = functions.map(|functions| Box::new(functions) as Box<dyn Code + Send + Sync>);
-                hedgefield_model::Settings::of_text(Source { name, text }, edits(changes), code, swept)
+                Settings::of_text(Source { name, text }, edits(changes), code, swept)?
             }
-            Setting::Mdp(loaded) => Sweep::default().with(swept).and_then(|sweep| {
-                hedgefield_model::Settings::of_mdp(
-                    name,
-                    MdpModel::clone(&loaded.model),
-                    edits(changes),
-                    sweep,
-                )
-            }),
-        };
-        settings.map_err(exception)
+            Setting::Mdp(loaded) => {
+                let sweep = Sweep::default().with(swept)?;
+                Settings::of_mdp(name, MdpModel::clone(&loaded.model), edits(changes), sweep)?
+            }
+        })
     }
 }
 
-/// A study in progress, until it is finished.
+/// A study in progress, until it is finished. It is locked only with the interpreter held.
 #[pyclass(frozen, name = "Campaign", module = "hedgefield._core")]
 pub struct OpenCampaign(Mutex<Option<Campaign>>);
 
@@ -68,9 +63,8 @@ impl OpenCampaign {
 impl OpenCampaign {
     #[new]
     fn new(py: Python, recipe: Recipe, out: PathBuf, fresh: bool, conditions: Conditions) -> PyResult<Self> {
-        let settings = recipe.settings()?;
         let campaign =
-            conditions.run(py, |watcher| Campaign::open(settings, &out, None, fresh, &*watcher))?;
+            conditions.run(py, |watcher| Campaign::open(recipe.settings()?, &out, None, fresh, &*watcher))?;
         Ok(Self(Mutex::new(Some(campaign))))
     }
 
@@ -93,7 +87,12 @@ impl OpenCampaign {
 
     /// Stores what `work_apart` returned.
     fn record(&self, py: Python, results: &[u8]) -> PyResult<()> {
-        py.detach(|| self.with(|campaign| Ok(campaign.ledger.record(ledger::unpack(results)?)?)))
+        self.with(|campaign| py.detach(|| Ok(campaign.ledger.record(ledger::unpack(results)?)?)))
+    }
+
+    /// Lets go of the folder.
+    fn close(&self) {
+        lock(&self.0).take();
     }
 
     /// Does the units that are left, and writes the study.
@@ -108,6 +107,5 @@ impl OpenCampaign {
 /// Does one of a campaign's tasks.
 #[pyfunction]
 pub fn work_apart(py: Python, recipe: Recipe, units: Units, conditions: Conditions) -> PyResult<Vec<u8>> {
-    let settings = recipe.settings()?;
-    conditions.run(py, |watcher| embed::work_apart(&settings, &units, &*watcher))
+    conditions.run(py, |watcher| embed::work_apart(&recipe.settings()?, &units, &*watcher))
 }

@@ -1,0 +1,30 @@
+//! A model file's keys as Python's values, from the parser that reads the model.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use toml::Value;
+
+/// The keys in a text, or none if it is malformed, which the model's reader explains.
+#[pyfunction]
+pub fn keys_in(py: Python, text: &str) -> PyResult<Py<PyAny>> {
+    convert(py, Value::Table(text.trim_start_matches('\u{feff}').parse().unwrap_or_default()))
+}
+
+fn convert(py: Python, value: Value) -> PyResult<Py<PyAny>> {
+    match value {
+        Value::String(text) => text.into_py_any(py),
+        Value::Integer(number) => number.into_py_any(py),
+        Value::Float(number) => number.into_py_any(py),
+        Value::Boolean(truth) => truth.into_py_any(py),
+        Value::Datetime(time) => time.to_string().into_py_any(py),
+        Value::Array(items) => {
+            items.into_iter().map(|item| convert(py, item)).collect::<PyResult<Vec<_>>>()?.into_py_any(py)
+        }
+        Value::Table(table) => {
+            let keys = PyDict::new(py);
+            table.into_iter().try_for_each(|(key, item)| keys.set_item(key, convert(py, item)?))?;
+            keys.into_py_any(py)
+        }
+    }
+}
