@@ -67,7 +67,7 @@ def learn_live(environment: Any, *, seed: int = 0, progress: Progress = None, **
     The keywords are those of a model's [learn]: `method`, `updates`, `exploration` and so on. After
     `terminated`, the next episode's start counts as the next state. A truncated episode just starts again.
     """
-    for key in learn.keys() & {"seeds", "schedule", "restart", "confidence"}:
+    for key in learn.keys() & {"seeds", "schedule", "restart", "confidence", "reward_range"}:
         raise ModelError(f"{key}: a live environment gives one trajectory, so leave it out")
     seed = whole("seed", seed)
     numbered = Numbered(environment, seed)

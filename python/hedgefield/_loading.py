@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arrays import FilePath, to_json, whole
@@ -16,16 +16,22 @@ from ._model import Model
 from ._policy import Policy
 from ._running import ConvergenceWarning, warn
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # The file decides which kind is returned. `| Any` spares callers from narrowing the union.
 
 
-def load(source: FilePath | Mapping[str, Any], /, **changes: Any) -> Model | Any:
-    """A `Model` from a model file or a dict of its keys, or an `Mdp` from a CSV file.
+def load(source: FilePath | Mapping[str, Any] | pd.DataFrame, /, **changes: Any) -> Model | Any:
+    """A `Model` from a model file or a dict of its keys, or an `Mdp` from a CSV file or a data frame.
 
     The keywords change its keys, as in `Model.replace`. An MDP needs its criterion: `discount=0.95`.
     """
     if isinstance(source, Mapping):
         return Model(source, **changes)
+    if not isinstance(source, str | os.PathLike):
+        with as_file(source) as path:
+            return Mdp._read(path, changes)
     if _core.is_mdp_file(source):
         return Mdp._read(source, changes)
     return Model._parse(os.fspath(source), _core.Model.read_text(source), changes)

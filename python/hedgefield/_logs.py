@@ -15,7 +15,7 @@ def as_file(log: Any) -> Iterator[str]:
         yield os.fspath(log)
         return
     if not hasattr(log, "to_csv"):
-        raise TypeError(f"a log is a path or a pandas data frame, not a {type(log).__name__}")
+        raise TypeError(f"expected a path or a pandas data frame, not a {type(log).__name__}")
     import tempfile
 
     if log.index.dtype.kind == "M" and log.index.name is None:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
+import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _tables
 from ._arrays import FilePath, floats
 from ._commands import Commands
 from ._core import ModelError
+from ._gymnasium import check_steps
 from ._keys import Change, to_changes
-from ._mdp_policy import MdpPolicy, labels
+from ._mdp_policy import MdpPolicy, check_label, labels
 from ._results import MdpSolution
 from ._running import Progress
 from ._sweep import Recipe, Swept
+
+# A policy that is best at this discount leads the trial steps to an environment's distant rewards.
+_TRIAL_DISCOUNT = 0.99
 
 
 class Mdp(Commands[MdpPolicy]):
@@ -39,7 +44,7 @@ class Mdp(Commands[MdpPolicy]):
         **keys: Any,
     ) -> None:
         rows = _tables.from_arrays(transitions, _payoffs(rewards, costs), layout)
-        table = _core.Table(rows._replace(costs=costs is not None))
+        table = rows._replace(costs=costs is not None).table()
         self._open("MDP", table, to_changes({"discount": discount, **keys}, {}))
 
     @classmethod
@@ -55,7 +60,7 @@ class Mdp(Commands[MdpPolicy]):
     ) -> Self:
         """QuantEcon's state-action form: row i is the pair `(states[i], actions[i])`, in any order."""
         rows = _tables.from_pairs(transitions, _payoffs(rewards, costs), states, actions)
-        return cls._of("MDP", _core.Table(rows._replace(costs=costs is not None)), to_changes(keys, {}))
+        return cls._of("MDP", rows._replace(costs=costs is not None).table(), to_changes(keys, {}))
 
     @classmethod
     def from_gymnasium(cls, environment: Any, **keys: Any) -> Self:
@@ -63,21 +68,25 @@ class Mdp(Commands[MdpPolicy]):
 
         Nothing is earned after `terminated`; where that needs a state of rest, it is added last. Under
         `average=True` a new episode starts instead. A time limit is ignored: give it as `horizon`.
-        If episodes always begin in one state, that is the `start`.
+        `start` is the environment's `initial_state_distrib`. Some steps are tried, and an environment that
+        they show to differ from its table is refused.
         """
         inner = getattr(environment, "unwrapped", environment)
-        table = getattr(inner, "P", inner)
-        if not isinstance(table, Mapping) or not table:
+        outcomes = getattr(inner, "P", inner)
+        if not isinstance(outcomes, Mapping) or not outcomes:
             raise ModelError("the environment has no table `P`; `hedgefield.learn_live` needs none")
-        restart, first = None, np.flatnonzero(getattr(inner, "initial_state_distrib", ()))
-        if len(first) == 1:
-            keys = {"start": first[0], **keys}
-        if keys.get("average") and any(end for s in table.values() for a in s.values() for *_, end in a):
-            if not hasattr(inner, "initial_state_distrib"):
-                raise ModelError("average: episodes end, so give an environment with `initial_state_distrib`")
-            restart = floats("initial_state_distrib", inner.initial_state_distrib)
+        first = None
+        if hasattr(inner, "initial_state_distrib"):
+            first = floats("initial_state_distrib", inner.initial_state_distrib).ravel().tolist()
+            law = {state: chance for state, chance in enumerate(first) if chance}
+            keys = {"start": next(iter(law)) if len(law) == 1 else law, **keys}
         name = getattr(getattr(inner, "spec", None), "id", "MDP")
-        return cls._of(name, _core.Table(_tables.from_outcomes(table, restart)), to_changes(keys, {}))
+        table = _tables.from_outcomes(outcomes, first).table()
+        mdp = cls._of(name, table, to_changes(keys, {}))
+        if hasattr(environment, "step"):
+            trial = cls._of(name, table, to_changes({"discount": _TRIAL_DISCOUNT}, {}))
+            check_steps(environment, outcomes, first, trial.solve(progress=False).policy.act().tolist())
+        return mdp
 
     @classmethod
     def _read(cls, path: FilePath, keys: Mapping[str, Any]) -> Self:
@@ -92,6 +101,9 @@ class Mdp(Commands[MdpPolicy]):
 
     def _open(self, name: str, table: _core.Table, changes: list[Change]) -> None:
         self._name, self._table, self._changes = name, table, changes
+        for key, value in changes:
+            if key in ("start", "learn.reference_state") and value and re.fullmatch(r"-?\d+\.\d+", value):
+                check_label(table, float(value))
         self._native = _core.Model.of_table(name, table, changes)
 
     def _changed(self, changes: list[Change]) -> Self:
@@ -104,15 +116,15 @@ class Mdp(Commands[MdpPolicy]):
         return Recipe(self._native, self._name, "", self._changes, None, swept)
 
     def __getstate__(self) -> tuple[str, _tables.Rows, list[Change]]:
-        return self._name, _tables.Rows(*self._table.rows()), self._changes
+        return self._name, _tables.Rows.of(self._table), self._changes
 
     def __setstate__(self, state: tuple[str, _tables.Rows, list[Change]]) -> None:
-        self._open(state[0], _core.Table(state[1]), state[2])
+        self._open(state[0], state[1].table(), state[2])
 
     @property
     def states(self) -> NDArray[Any]:
         """The states' labels, in the order of every array: numbers, or the names in a CSV file."""
-        return labels(self._table)[0]
+        return labels(self._native.solved_table())[0]
 
     @property
     def actions(self) -> NDArray[Any]:
@@ -126,7 +138,10 @@ class Mdp(Commands[MdpPolicy]):
         return self._for("solve", changes)._ask(MdpSolution, _core.Model.solve, threads, progress)
 
     def __repr__(self) -> str:
-        keys = "".join(f", {key}={value!r}" for key, value in self.to_dict().items())
+        keys = "".join(
+            f", {key}={reprlib.repr(value) if key == 'start' else repr(value)}"
+            for key, value in self.to_dict().items()
+        )
         return f"<Mdp: {len(self.states)} states, {len(self.actions)} actions{keys}>"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,14 +28,32 @@ def labels(table: _core.Table) -> list[NDArray[Any]]:
     ]
 
 
+def check_label(table: _core.Table, state: Any) -> None:
+    """Refuses a float that could stand for several states, as 1.10 could for "1.1" and "1.10"."""
+    if not isinstance(state, float | np.floating) or not isinstance(names := table.labels()[0], list):
+        return
+    alike = []
+    for name in names:
+        with suppress(ValueError):
+            alike += [name] if float(name) == state else []
+    if len(alike) > 1:
+        raise ModelError(
+            f"the number {state} could be the state {' or '.join(map(repr, alike))}; give it as text"
+        )
+
+
 class MdpPolicy(AnyPolicy):
     """An MDP's policy. As an array, it is each state's action at the first step."""
 
     @cached_property
-    def _labels(self) -> list[NDArray[Any]]:
+    def _table(self) -> _core.Table:
         table = self._native.table()
         assert table is not None
-        return labels(table)
+        return table
+
+    @cached_property
+    def _labels(self) -> list[NDArray[Any]]:
+        return labels(self._table)
 
     @cached_property
     def _lists(self) -> tuple[Floats, NDArray[Any], Floats]:
@@ -63,9 +82,7 @@ class MdpPolicy(AnyPolicy):
 
     def decide(self, state: Any = None, step: int = 0) -> Result:
         """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
-        return Result._of(
-            self._native.decide_in_mdp(None if state is None else str(state), self._stage(step))
-        )
+        return Result._of(self._native.decide_in_mdp(self._text(state), self._stage(step)))
 
     def simulate(
         self,
@@ -77,7 +94,7 @@ class MdpPolicy(AnyPolicy):
         progress: Progress = None,
     ) -> Result:
         """Follows the policy, and gives its `value` with a `standard_error`."""
-        state, count = None if start is None else str(start), None if paths is None else whole("paths", paths)
+        state, count = self._text(start), None if paths is None else whole("paths", paths)
         with conditions(threads, progress) as how:
             return Result._of(self._native.simulate_mdp(state, count, whole("seed", seed), how))
 
@@ -99,6 +116,10 @@ class MdpPolicy(AnyPolicy):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.act(), dtype)
 
+    def _text(self, state: Any) -> str | None:
+        check_label(self._table, state)
+        return None if state is None else str(state)
+
     def _stage(self, step: int) -> int:
         if self.horizon is not None and whole("step", step) >= self.horizon:
             raise ModelError(f"step: the policy has no step {step}; use 0 to {self.horizon - 1}")
@@ -112,8 +133,13 @@ class MdpPolicy(AnyPolicy):
         known, wanted = self._labels[0], np.asarray(states)
         if wanted.dtype == bool:
             raise ModelError("states: True and False are not states; for a mask, use `policy.act()[mask]`")
-        places = self._order[np.searchsorted(known, wanted, sorter=self._order).clip(max=len(known) - 1)]
-        unknown = wanted[known[places] != wanted]
-        if unknown.size:
-            raise ModelError(f"states: there is no state {unknown.tolist()[0]!r}")
-        return places
+        if wanted.dtype.kind != "O" and (wanted.dtype.kind == "U") == (known.dtype.kind == "U"):
+            places = self._order[np.searchsorted(known, wanted, sorter=self._order).clip(max=len(known) - 1)]
+            if (known[places] == wanted).all():
+                return places
+        # Some are spelt otherwise, as a number for a name.
+        given = wanted.ravel().tolist()
+        found = {state: self._table.find(str(self._text(state))) for state in dict.fromkeys(given)}
+        for state in (state for state, place in found.items() if place is None):
+            raise ModelError(f"states: there is no state {state!r}")
+        return np.array([found[state] for state in given], np.intp).reshape(wanted.shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,26 @@ def fans(ax: Axes, series: Mapping[str, Sequence[Floats]]) -> Axes:
                 range(len(median)), below, above, color=drawn[-1].get_color(), alpha=0.2, linewidth=0
             )
     return _with_legend(ax, drawn, list(series))
+
+
+def mdp_study(ax: Axes | None, fields: Mapping[str, Any], convergence: bytes | None) -> Axes:
+    """Each method's median error as it learns, from convergence.csv; without that, the one value."""
+    if convergence is None:
+        return lines(
+            axes(ax, fields["name"], "", fields["sense"]),
+            {"value": (["best policy"], [fields["value"]])},
+            "o",
+        )
+    errors: dict[str, dict[float, list[float]]] = {}
+    for row in csv.DictReader(convergence.decode().splitlines()):
+        method = errors.setdefault(f"{row.get('method', '').upper()} Q-learning".strip(), {})
+        method.setdefault(float(row["updates"]), []).append(float(row["error"]))
+    ax = axes(ax, fields["name"], "updates", "median distance from the exact answer")
+    ax.set_xscale("log")
+    medians = {name: (list(at), [np.median(runs) for runs in at.values()]) for name, at in errors.items()}
+    if all(min(curve) > 0 for _, curve in medians.values()):
+        ax.set_yscale("log")
+    return lines(ax, medians)
 
 
 def _with_legend(ax: Axes, drawn: list[Any], names: list[str]) -> Axes:

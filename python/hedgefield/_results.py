@@ -230,7 +230,12 @@ class Study(Result):
         return optional("pandas").read_csv(io.BytesIO(self.contents[f"{table}.csv"]))
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws the value of each radius's exact policy against the drift."""
+        """Draws the value of each radius's exact policy against the drift.
+
+        An MDP has neither, so its study draws the learners' median errors or, if it did not learn, its value.
+        """
+        if "average" in self.fields:
+            return _plots.mdp_study(ax, self.fields, self.contents.get("convergence.csv"))
         ax = _plots.axes(ax, self.name, "drift towards the adverse law", f"{self.sense} on the grid")
         profiles = {f"radius {part['radius']:g}": (self.drifts, part["profile"]) for part in self.radii}
         return _plots.lines(ax, profiles, ".-", ordered=True)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _core
 from ._arrays import Floats, floats, optional
 from ._core import ModelError
 
@@ -27,6 +28,26 @@ class Rows(NamedTuple):
     payoffs: Floats  # For each row, or for each entry if `by_transition`.
     by_transition: bool
     costs: bool = False
+    endings: Sequence[int] = ()  # The entries that end an episode, rising.
+    first: Sequence[float] | None = None  # Each state's chance of beginning an episode.
+    evidence: Any = None  # The counts behind a log's frequencies.
+
+    @classmethod
+    def of(cls, table: _core.Table) -> Rows:
+        transitions, episodes = table.rows()
+        return cls(*transitions, *episodes)
+
+    def table(self) -> _core.Table:
+        """The extension reads arrays in place, but those of a pickle or a mapped file may be unaligned."""
+        arrays = {
+            name: field
+            for name, field in zip(self._fields, self, strict=True)
+            if isinstance(field, np.ndarray)
+        }
+        aligned: dict[str, Any] = {
+            name: np.require(array, None, ["A", "C"]) for name, array in arrays.items()
+        }
+        return _core.Table(self._replace(**aligned))
 
 
 def from_arrays(transitions: Any, payoffs: Any, layout: str | None) -> Rows:
@@ -80,41 +101,23 @@ def from_pairs(transitions: Any, payoffs: Any, states: Any, actions: Any) -> Row
     return _rows(matrix[order], payoffs[order], owners[order], choices[order])
 
 
-def from_outcomes(table: Mapping[int, Any], restart: Floats | None) -> Rows:
-    """Gymnasium's `P[state][action] = [(probability, next state, reward, terminated), ...]`.
-
-    An episode's end leads to a state drawn from `restart` or, without one, to rest with no more reward.
-    """
+def from_outcomes(table: Mapping[int, Any], first: Sequence[float] | None) -> Rows:
+    """Gymnasium's `P[state][action] = [(probability, next state, reward, terminated), ...]`."""
     count = len(table)
     if set(table) != set(range(count)):
         raise ModelError(f"transitions: the table's {count} states are not numbered from 0")
-
-    def rests(state: int) -> bool:
-        moves = (move for outcomes in table[state].values() for move in outcomes)
-        return all(to == state and reward == 0 for _, to, reward, _ in moves)
-
-    def landings(to: int, terminated: bool) -> list[tuple[int, float]]:
-        if to not in table:
-            raise ModelError(f"transitions: there is no state {to}")
-        if terminated and restart is not None:
-            return [(int(state), restart[state]) for state in np.flatnonzero(restart)]
-        return [(count if terminated and not rests(to) else to, 1.0)]
-
+    if first is not None and len(first) != count:
+        raise ModelError(f"initial_state_distrib: it has {len(first)} chances, and the table {count} states")
     pairs = [(state, action) for state in range(count) for action in sorted(table[state])]
-    rows = [
-        [
-            (at, chance * share, reward)
-            for chance, to, reward, end in table[s][a]
-            for at, share in landings(to, end)
-        ]
-        for s, a in pairs
-    ]
-    if any(to == count for row in rows for to, _, _ in row):
-        pairs, rows, count = [*pairs, (count, 0)], [*rows, [(count, 1.0, 0.0)]], count + 1
+    rows = [table[state][action] for state, action in pairs]
+    moves = floats("transitions", [move for row in rows for move in row])
+    if moves.shape[1:] != (4,):
+        raise ModelError("transitions: list each outcome as (probability, next state, reward, terminated)")
+    chances, successors, rewards, terminated = moves.T
     owners, choices = _indices("actions", pairs).reshape(-1, 2).T.copy()
-    successors, chances, rewards = floats("transitions", [move for row in rows for move in row]).T.copy()
     ends, labels = np.cumsum([0, *map(len, rows)], dtype=np.int64), (_count(count), _count(choices.max() + 1))
-    return Rows(*labels, owners, choices, ends, successors.astype(np.uint32), chances, rewards, True)
+    listed = Rows(*labels, owners, choices, ends, _indices("next states", successors), chances, rewards, True)
+    return listed._replace(endings=np.flatnonzero(terminated).tolist(), first=first)
 
 
 def _rows(matrix: Any, payoffs: Any, owners: NDArray[np.uint32], choices: NDArray[np.uint32]) -> Rows:
@@ -132,9 +135,17 @@ def _rows(matrix: Any, payoffs: Any, owners: NDArray[np.uint32], choices: NDArra
     if by_transition:
         payoffs = floats("rewards", payoffs[np.arange(len(owners)).repeat(np.diff(ends)), successors])
     successors = successors.view(np.uint32) if successors.dtype == np.int32 else successors.astype(np.uint32)
-    arrays = (owners, choices, ends.astype(np.int64, copy=False), successors, chances, payoffs)
     labels = _count(matrix.shape[1]), _count(int(choices.max()) + 1)
-    return Rows._make([*labels, *(array.ravel() for array in arrays), by_transition, False])
+    return Rows(
+        *labels,
+        owners,
+        choices,
+        ends.astype(np.int64, copy=False),
+        successors,
+        chances,
+        payoffs.ravel(),
+        by_transition,
+    )
 
 
 def _is_action_first(shape: tuple[int, ...], layout: str | None, is_stack: bool) -> bool:

@@ -32,7 +32,7 @@ def test_a_frame_of_populations_gives_what_its_file_gives(models, command):
 def test_a_frame_of_transitions_teaches_the_gain():
     rows = [("a", "stay", "a", 2), ("a", "go", "b", 3), ("b", "go", "a", 0)]
     log = pd.DataFrame(rows * 1000, columns=["state", "action", "next_state", "cost"])
-    learning = hf.load_log(log).learn(method="rvi", updates=100_000)
+    learning = hf.load_log(log).learn(method="rvi", updates=100_000, reward_range=[0, 3])
     assert learning.gains[0] == pytest.approx(1.5, abs=1e-3)
     assert learning.true_gain_interval[0] < 1.5 < learning.true_gain_interval[1] < 1.6
     assert hf.load_log(log[:3]).learn(updates=1000).to_frame().low.isna().all()

@@ -243,3 +243,54 @@ def test_a_bound_promises_no_learning_where_gains_differ():
     assert found.multichain
     assert "refuses this model" in str(found)
     assert "tighter interval" not in str(found)
+
+
+def unaligned(buffer):
+    return memoryview(bytearray(1) + bytes(buffer))[1:]
+
+
+def over_the_wire(thing):
+    """As Dask sends it: arrays travel beside the pickle, and land at any address."""
+    buffers = []
+    stream = pickle.dumps(thing, 5, buffer_callback=buffers.append)
+    return pickle.loads(stream, buffers=[unaligned(buffer) for buffer in buffers])
+
+
+def test_arrays_need_not_be_aligned():
+    laws, each = random_mdp(6, 3)
+    rewards = each[..., 0].copy()
+    matrix, moved = over_the_wire((sparse.csr_array(laws.reshape(18, 6)), rewards))
+    assert not (matrix.indices.flags.aligned or moved.flags.aligned)
+    for mdp in [hf.Mdp(matrix, moved, 0.9), over_the_wire(hf.Mdp(laws, rewards, 0.9))]:
+        np.testing.assert_allclose(mdp.solve().values, iterate(laws, rewards), atol=1e-9)
+    series, shares = np.random.default_rng(0).random(200), np.array([[0.9, 0.1]])
+    assert hf.calibrate(over_the_wire(series)).fields == hf.calibrate(series).fields
+    assert hf.worst_case(over_the_wire(shares), [0.5, 0.5], [0, 1], 0.1).means == pytest.approx(0.42)
+    policy = hf.template("sis").solve().policy
+    np.testing.assert_array_equal(policy.act(over_the_wire(shares)), policy.act(shares))
+
+
+def test_labels_that_look_like_numbers(tmp_path):
+    (tmp_path / "t.csv").write_text("s,a,to,p,r\n1.1,None,2.0,1,1\n1.10,NA,1.1,1,20\n2.0,None,1.10,1,0")
+    mdp = hf.load("t.csv", discount=0.5)
+    solution = mdp.solve(start="1.10")
+    assert solution.value == pytest.approx(164 / 7)
+    policy = solution.policy
+    assert (
+        policy.act(["1.10", "2.0"]).tolist()
+        == policy.act(np.array(["1.10", 2], object)).tolist()
+        == ["NA", "None"]
+    )
+    for call in [lambda: mdp.solve(start=1.10), lambda: policy.act(1.10), lambda: policy.decide(1.10)]:
+        with pytest.raises(hf.ModelError, match=r"'1\.1' or '1\.10'"):
+            call()
+
+
+def test_a_study_is_drawn():
+    forest = hf.template("forest")
+    assert forest.run().plot().lines[0].get_ydata() == pytest.approx([forest.solve().value])
+    for keys, methods in [({}, 1), ({"discount": None, "average": True}, 2)]:
+        study = forest.run(seeds=3, updates=10_000, **keys)
+        table, lines = study.to_frame("convergence"), study.plot().lines
+        assert len(lines) == methods
+        assert lines[-1].get_ydata()[-1] == pytest.approx(table[table.updates == 10_000].error[-3:].median())

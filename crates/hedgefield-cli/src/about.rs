@@ -39,7 +39,7 @@ pub fn about(settings: &Settings) -> About {
                 String::new(),
                 loaded.model.criterion,
                 &loaded.options,
-                loaded.model.start.is_some(),
+                loaded.model.start.is_given(),
             )
         }
     };

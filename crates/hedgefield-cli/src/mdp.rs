@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hedgefield::mdp::{Labels, MdpModel, MdpSolution};
+use hedgefield::mdp::{Labels, MdpModel, MdpSolution, MdpStart};
 use hedgefield::population::Criterion;
 use hedgefield::{Observer, Options};
 use hedgefield_model::LoadedMdp;
@@ -61,8 +61,9 @@ impl MdpJob {
     pub fn meaning(&self) -> String {
         let model = self.model();
         match model.start {
-            Some(start) => format!("{} from state {}", worth(model), model.states.text(start)),
-            None => format!("{}, averaged over the states", worth(model)),
+            MdpStart::State(start) => format!("{} from state {}", worth(model), model.states.text(start)),
+            MdpStart::Law(_) => format!("{} from the random start", worth(model)),
+            MdpStart::Any(_) => format!("{}, averaged over the states", worth(model)),
         }
     }
 
@@ -97,7 +98,7 @@ pub fn subject(model: &MdpModel) -> Value {
     json!({
         "name": model.name,
         "sense": model.mdp.sense().word(),
-        "value_at": if model.start.is_some() { "start" } else { "state mean" },
+        "value_at": if model.start.is_given() { "start" } else { "state mean" },
         "discount": (!average).then(|| model.criterion.discount()),
         "horizon": model.criterion.horizon(),
         "average": average,

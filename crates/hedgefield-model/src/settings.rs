@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use hedgefield::mdp::MdpModel;
+use hedgefield::mdp::MdpTable;
 use hedgefield::study::Subject;
 
 use crate::{
@@ -55,7 +55,7 @@ impl Settings {
         let more = swept.iter().map(|text| Sweep::parse(text)).collect::<Result<_, _>>()?;
         if is_mdp_file(path) {
             let sweep = Sweep::default().with(more)?;
-            let table = load_mdp(path, &[edits, &sweep.edits(0)].concat())?.model;
+            let table = load_mdp(path, &[edits, &sweep.edits(0)].concat())?.table;
             return Self::of_mdp(path.display().to_string(), table, edits.into(), sweep);
         }
         Self::of_text(Source::read(path)?, edits.into(), None, more)
@@ -77,11 +77,10 @@ impl Settings {
         Self::new(sweep, Box::new(build))
     }
 
-    /// The settings of an MDP, which share `model`'s table and labels. `edits` give the rest.
-    pub fn of_mdp(name: String, model: MdpModel, edits: Vec<Edit>, sweep: Sweep) -> Result<Self, Diagnostic> {
+    /// The settings of an MDP, which share its `table`. `edits` give the rest.
+    pub fn of_mdp(name: String, table: MdpTable, edits: Vec<Edit>, sweep: Sweep) -> Result<Self, Diagnostic> {
         let build = move |swept: &[Edit]| {
-            let table =
-                || Ok::<_, Diagnostic>((model.mdp.clone(), model.states.clone(), model.actions.clone()));
+            let table = || Ok::<_, Diagnostic>(table.clone());
             Ok(Setting::Mdp(configure_mdp(&name, &[&edits, swept].concat(), table)?.into()))
         };
         Self::new(sweep, Box::new(build))

@@ -80,7 +80,7 @@ impl Sweep {
         let mut seen = HashSet::new();
         if values.is_empty() || values.iter().any(String::is_empty) {
             Err(("a value to sweep is missing".into(), "give one or more, with one comma between each two"))
-        } else if let Some(twice) = values.iter().find(|value| !seen.insert(label(value))) {
+        } else if let Some(twice) = values.iter().find(|value| !seen.insert(label_for(key, value))) {
             Err((format!("the value {twice} is there twice"), "give each value once"))
         } else if swept(key) {
             Err((format!("`{key}` is swept twice"), "give all its values in one list"))
@@ -121,7 +121,7 @@ impl Sweep {
 
     /// A setting's value of each key, as tables show it.
     pub fn labels(&self, index: usize) -> Vec<String> {
-        self.setting(index).map(|(_, value)| label(value)).collect()
+        self.setting(index).map(|(key, value)| label_for(key, value)).collect()
     }
 
     /// The edits that make a setting. A swept radius is the only one that its setting plans for.
@@ -135,6 +135,11 @@ impl Sweep {
 fn refusal(text: &str, problem: &str, mend: &str) -> Diagnostic {
     let text = format!("sweep {text}");
     Diagnostic::at(annotate_snippets::Level::ERROR, None, &text, 6..text.len(), problem, mend)
+}
+
+/// An MDP's start is a state's label, in which `1.10` is not `1.1`.
+fn label_for(key: &str, text: &str) -> String {
+    if key == "start" && text.parse::<f64>().is_ok() { text.into() } else { label(text) }
 }
 
 /// One spelling for each value: `1e1` and `10` are the same, and a string has no quotes.

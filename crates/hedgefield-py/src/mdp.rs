@@ -1,8 +1,6 @@
 //! An MDP's table, to and from arrays in compressed rows: one row for each state-action pair.
 
-use std::sync::Arc;
-
-use hedgefield::mdp::{Labels, Mdp, MdpBuilder, MdpModel, Transition};
+use hedgefield::mdp::{Evidence, Labels, Mdp, MdpBuilder, MdpModel, MdpStart, MdpTable, Transition};
 use hedgefield::population::Sense;
 use hedgefield::{Error, Observer};
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
@@ -14,11 +12,7 @@ use crate::running::{Conditions, failure};
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
 #[pyclass(frozen, module = "hedgefield._core")]
-pub struct Table {
-    pub mdp: Arc<Mdp>,
-    pub states: Labels,
-    pub actions: Labels,
-}
+pub struct Table(pub MdpTable);
 
 #[derive(FromPyObject)]
 enum Names<'py> {
@@ -48,6 +42,9 @@ struct Rows<'py> {
     payoffs: Array<'py, f64>,
     by_transition: bool,
     costs: bool,
+    endings: Vec<usize>,
+    first: Option<Vec<f64>>,
+    evidence: Option<(Vec<usize>, usize, Vec<usize>)>,
 }
 
 struct Slices<'a> {
@@ -58,6 +55,7 @@ struct Slices<'a> {
     probabilities: &'a [f64],
     payoffs: &'a [f64],
     by_transition: bool,
+    endings: &'a [usize],
 }
 
 impl Slices<'_> {
@@ -67,7 +65,8 @@ impl Slices<'_> {
         for state in 0..states as u32 {
             while self.owners.get(pair) == Some(&state) {
                 self.fill(pair, &mut row).ok_or_else(damaged)?;
-                builder.action(*self.choices.get(pair).ok_or_else(damaged)?, &row)?;
+                let ends = |index| self.endings.binary_search(&(self.ends[pair] as usize + index)).is_ok();
+                builder.episodic_action(*self.choices.get(pair).ok_or_else(damaged)?, &row, ends)?;
                 pair += 1;
             }
             builder.end_state()?;
@@ -100,7 +99,8 @@ impl Slices<'_> {
 
 impl Table {
     pub fn of(model: &MdpModel) -> Self {
-        Self { mdp: model.mdp.clone(), states: model.states.clone(), actions: model.actions.clone() }
+        let MdpModel { mdp, states, actions, .. } = model.clone();
+        Self(MdpTable { mdp, states, actions, first: None })
     }
 }
 
@@ -116,12 +116,20 @@ impl Table {
             probabilities: rows.probabilities.as_slice()?,
             payoffs: rows.payoffs.as_slice()?,
             by_transition: rows.by_transition,
+            endings: &rows.endings,
         };
         let (states, actions) = (rows.states.labels()?, rows.actions.labels()?);
         let sense = if rows.costs { Sense::Cost } else { Sense::Reward };
-        let build = |observer: &dyn Observer| slices.build(states.count(), sense, observer).map_err(failure);
-        let mdp = Conditions::default().run(py, |watcher| build(&*watcher))?;
-        Ok(Self { mdp: mdp.into(), states, actions })
+        let (first, evidence) = (rows.first, rows.evidence);
+        let build = |observer: &dyn Observer| {
+            let mut mdp = slices.build(states.count(), sense, observer)?;
+            if let Some((visits, dead_ends, starts)) = evidence {
+                mdp = mdp.with_evidence(Evidence { visits, dead_ends, starts })?;
+            }
+            let first = first.as_deref().map(MdpStart::from_chances).transpose()?;
+            Ok(Self(MdpTable { mdp: mdp.into(), states, actions, first }))
+        };
+        Conditions::default().run(py, |watcher| build(&*watcher).map_err(failure))
     }
 
     /// The labels of the states, and of the actions.
@@ -130,15 +138,21 @@ impl Table {
             Labels::Numbers(numbers) => numbers.to_pyarray(py).into_py_any(py),
             Labels::Names(names) => names.into_py_any(py),
         };
-        Ok((convert(&self.states)?, convert(&self.actions)?))
+        Ok((convert(&self.0.states)?, convert(&self.0.actions)?))
     }
 
-    /// The fields of [`Rows`] that give this table, in order.
+    /// The place of a state's label.
+    fn find(&self, label: &str) -> Option<usize> {
+        self.0.states.find(label)
+    }
+
+    /// The fields of [`Rows`] that give this table, in order, in two parts.
     fn rows(&self, py: Python) -> PyResult<Py<PyAny>> {
+        let MdpTable { mdp, first, .. } = &self.0;
         let (mut owners, mut choices, mut ends) = (vec![], vec![], vec![0]);
         let (mut successors, mut probabilities, mut payoffs) = (vec![], vec![], vec![]);
-        for state in 0..self.mdp.states() {
-            for (action, transitions) in self.mdp.actions(state) {
+        for state in 0..mdp.states() {
+            for (action, transitions) in mdp.actions(state) {
                 for Transition { to, probability, payoff } in transitions {
                     successors.push(to);
                     probabilities.push(probability);
@@ -152,8 +166,14 @@ impl Table {
         let ((states, actions), ends) = (self.labels(py)?, ends.into_pyarray(py));
         let [owners, choices, successors] = [owners, choices, successors].map(|list| list.into_pyarray(py));
         let [probabilities, payoffs] = [probabilities, payoffs].map(|list| list.into_pyarray(py));
-        let costs = self.mdp.sense() == Sense::Cost;
-        (states, actions, owners, choices, ends, successors, probabilities, payoffs, true, costs)
-            .into_py_any(py)
+        let costs = mdp.sense() == Sense::Cost;
+        let first = first.as_ref().map(|first| {
+            let mut chances = vec![0.0; mdp.states()];
+            first.chances().into_iter().for_each(|(state, chance)| chances[state as usize] = chance);
+            chances
+        });
+        let evidence = mdp.evidence().map(|log| (&log.visits, log.dead_ends, &log.starts));
+        let table = (states, actions, owners, choices, ends, successors, probabilities, payoffs, true, costs);
+        (table, (mdp.endings(), first, evidence)).into_py_any(py)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use hedgefield::mdp::Labels;
+use hedgefield::mdp::{Labels, MdpTable};
 use hedgefield::population::Fingerprint;
 use hedgefield_cli::embed::{self, Answer, Example, Failure};
 use hedgefield_model::{Code, Edit, Setting, Source};
@@ -71,7 +71,7 @@ impl Model {
     /// An MDP from a table, which it shares.
     #[staticmethod]
     fn of_table(py: Python, name: &str, table: &Table, changes: Vec<Change>) -> PyResult<Self> {
-        let parts = || Ok::<_, Failure>((table.mdp.clone(), table.states.clone(), table.actions.clone()));
+        let parts = || Ok::<_, Failure>(table.0.clone());
         let loaded = pooled(py, || hedgefield_model::configure_mdp(name, &edits(changes), parts))?;
         Ok(Self(Setting::Mdp(loaded.into())))
     }
@@ -84,8 +84,14 @@ impl Model {
         }
     }
 
-    /// An MDP's table.
+    /// An MDP's table, as it was listed.
     fn table(&self) -> Option<Table> {
+        let Setting::Mdp(loaded) = &self.0 else { return None };
+        Some(Table(loaded.table.clone()))
+    }
+
+    /// An MDP's table under its criterion, which may have one more state.
+    fn solved_table(&self) -> Option<Table> {
         let Setting::Mdp(loaded) = &self.0 else { return None };
         Some(Table::of(&loaded.model))
     }
@@ -143,7 +149,7 @@ pub fn example(py: Python, name: &str, sizes: &str) -> PyResult<Py<PyAny>> {
                 (0..mdp.states()).filter_map(|state| mdp.actions(state).last()).map(|(action, _)| action);
             let [states, actions] =
                 [mdp.states(), highest.max().unwrap_or(0) as usize + 1].map(Labels::counting);
-            (Table { mdp: Arc::from(mdp), states, actions }, criterion).into_py_any(py)
+            (Table(MdpTable { mdp: Arc::from(mdp), states, actions, first: None }), criterion).into_py_any(py)
         }
     }
 }

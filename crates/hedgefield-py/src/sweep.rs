@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use hedgefield::mdp::MdpModel;
 use hedgefield_cli::embed::{self, Campaign, Failure, Units};
 use hedgefield_model::{Code, Setting, Settings, Source, Sweep};
 use hedgefield_report::ledger::{self, Shard};
@@ -36,7 +35,7 @@ impl Recipe {
             }
             Setting::Mdp(loaded) => {
                 let sweep = Sweep::default().with(swept)?;
-                Settings::of_mdp(name, MdpModel::clone(&loaded.model), edits(changes), sweep)?
+                Settings::of_mdp(name, loaded.table.clone(), edits(changes), sweep)?
             }
         })
     }

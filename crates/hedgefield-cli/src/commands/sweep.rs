@@ -49,7 +49,11 @@ pub fn report(sweep: &Sweep, closing: &Closing) -> Result<(), Failure> {
     }));
 
     let setting = |(labels, study): &(Vec<String>, Study)| {
-        let values = labels.iter().map(|label| serde_json::from_str(label).unwrap_or_else(|_| json!(label)));
+        // An MDP's start such as `1.10` is a name.
+        let values = sweep.keys.iter().zip(labels).map(|(key, label)| {
+            let value = serde_json::from_str(label).ok();
+            value.filter(|value: &Value| key != "start" || !value.is_f64()).unwrap_or_else(|| json!(label))
+        });
         json!({
             "setting": sweep.keys.iter().zip(values).collect::<Value>(),
             "drifts": study.drifts,

@@ -161,8 +161,10 @@ fn fuzz_logs_of_transitions() {
     let named = "Cost;State;Action;Next state\r\n".to_owned()
         + &"0,5;Up;\"go on\";down\r\n2;down;wait;Up\r\n".repeat(25)
         + "1;Up;wait;gone";
-    let (logs, path) = ([numbered, named], desk.path("log.csv"));
-    let settings = edits(&["average=true", "learn.schedule=log", "learn.updates=200"]);
+    let episodic = "s,a,next,r,done\n".to_owned() + &"0,0,1,0,False\n1,0,2,1,True\n1,1,0,0,0\n".repeat(9);
+    let (logs, path) = ([numbered, named, episodic], desk.path("log.csv"));
+    let settings =
+        edits(&["average=true", "learn.schedule=log", "learn.updates=200", "learn.reward_range=[-9,99]"]);
     let accepts = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
         let Ok(loaded) = load_mdp(&path, &settings).map_err(|fault| fault.to_string()) else { return false };

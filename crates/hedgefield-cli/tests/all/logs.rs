@@ -176,7 +176,8 @@ fn machine_log(rows: usize, seed: u64) -> String {
     text
 }
 
-const FROM_LOG: &str = "log.csv --set average=true --set learn.schedule=log --set learn.updates=200000";
+const FROM_LOG: &str = "log.csv --set average=true --set learn.schedule=log --set learn.updates=200000 \
+    --set learn.reward_range=[-1,1]";
 
 #[test]
 fn logged_transitions_teach_the_gain_with_an_interval() {

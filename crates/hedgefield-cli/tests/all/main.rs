@@ -4,10 +4,12 @@ mod answers;
 mod bound;
 mod calibration;
 mod coded;
+mod episodes;
 mod errors;
 mod files;
 mod fuzz;
 mod gains;
+mod labels;
 mod learning;
 mod limits;
 mod logs;
@@ -19,6 +21,7 @@ mod process;
 mod report;
 mod simulation;
 mod studies;
+mod true_gain;
 #[cfg(unix)]
 mod writes;
 

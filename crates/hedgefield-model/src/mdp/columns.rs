@@ -4,8 +4,9 @@ use std::path::Path;
 
 use hedgefield::population::Sense;
 
+use super::episodes::{Ending, Flags};
 use crate::Diagnostic;
-use crate::sheet::{Fault, Sheet};
+use crate::sheet::{Fault, Row, Sheet};
 
 /// Each column's names, in lower case and without punctuation. The usual one is first.
 const NAMES: [&[&str]; 5] = [
@@ -28,6 +29,13 @@ const NAMES: [&[&str]; 5] = [
     &["reward", "cost", "rewards", "costs", "r"],
 ];
 
+/// The names of the columns that mark the ends of episodes, as Gymnasium and common replay buffers have them.
+const FLAG_NAMES: [&[&str]; 3] = [
+    &["terminated", "isterminated", "termination", "terminations", "terminal", "terminals", "isterminal"],
+    &["done", "dones", "isdone"],
+    &["truncated", "istruncated", "truncation", "truncations", "timeout", "timeouts", "timelimittruncated"],
+];
+
 const MEND: &str = "name the columns idstatefrom, idaction, idstateto, probability, and reward or cost";
 
 #[derive(Clone, Copy)]
@@ -39,6 +47,15 @@ pub(super) struct Columns {
     pub probability: Option<usize>,
     pub payoff: usize,
     pub sense: Sense,
+    /// None unless some column can say that an episode terminated.
+    pub flags: Option<Flags>,
+}
+
+impl Columns {
+    #[inline(always)]
+    pub fn ending(&self, row: &Row) -> Result<Ending, Fault> {
+        self.flags.as_ref().map_or(Ok(Ending::None), |flags| flags.read(row))
+    }
 }
 
 /// A heading without its case, its punctuation and any unit in brackets.
@@ -64,23 +81,26 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
         return Err(Fault::new(1, "there is no header that names an MDP's columns", MEND));
     }
     let header: Vec<String> = sheet.header.iter().map(|cell| plain(cell)).collect();
-    let place = |role: usize| {
+    // Beside one of the first so many names, the `usual` ones, a synonym is some other column.
+    let column = |names: &[&str], usual: usize| {
         let among = |names: &[&str]| -> Vec<usize> {
             (0..header.len()).filter(|&column| names.contains(&header[column].as_str())).collect()
         };
-        // Beside the usual name, a synonym is some other column. A reward beside a cost is in doubt.
-        let usual = among(&NAMES[role][..if role == 4 { 4 } else { 1 }]);
-        match if usual.is_empty() { among(NAMES[role]) } else { usual }[..] {
-            [column] => Ok(column),
-            [] => {
-                Err(Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), MEND))
-            }
+        let usual = among(&names[..usual]);
+        match if usual.is_empty() { among(names) } else { usual }[..] {
             [first, second, ..] => {
                 let problem =
                     format!("`{}` and `{}` name the same thing", sheet.header[first], sheet.header[second]);
                 Err(Fault::new(sheet.header_line, problem, "remove or rename one of these columns"))
             }
+            ref found => Ok(found.first().copied()),
         }
+    };
+    // A reward beside a cost is in doubt.
+    let place = |role: usize| {
+        let missing =
+            || Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), MEND);
+        column(NAMES[role], if role == 4 { 4 } else { 1 })?.ok_or_else(missing)
     };
     let (from, action, to, payoff) = (place(0)?, place(1)?, place(2)?, place(4)?);
     let probability = match header.iter().any(|name| NAMES[3].contains(&name.as_str())) {
@@ -93,5 +113,11 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
         }
     };
     let sense = if header[payoff].starts_with("cost") { Sense::Cost } else { Sense::Reward };
-    Ok(Columns { from, action, to, probability, payoff, sense })
+    let [terminated, done, truncated] = FLAG_NAMES.map(|names| column(names, 1));
+    let (terminated, done) = (terminated?, done?);
+    let flags = match terminated.or(done) {
+        Some(_) => Some(Flags { terminated, done, truncated: truncated? }),
+        None => None,
+    };
+    Ok(Columns { from, action, to, probability, payoff, sense, flags })
 }

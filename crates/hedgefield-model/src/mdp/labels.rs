@@ -45,15 +45,17 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// A row's state, action and successor as codes, and its line.
+    /// A row's state, action and successor as codes, and its line. After a row that `terminated`, the successor may
+    /// be left empty.
     #[inline(always)]
-    pub fn read(&mut self, row: &Row, columns: &Columns) -> Result<[u32; 4], Fault> {
+    pub fn read(&mut self, row: &Row, columns: &Columns, terminated: bool) -> Result<[u32; 4], Fault> {
         let Self { coder, memory: [states, actions] } = self;
         let too_long = |_| Fault::new(row.line, "the file has too many lines", "use at most 2 billion");
+        let to = if terminated && row.text(columns.to).is_empty() { columns.from } else { columns.to };
         Ok([
             coder.states.code(row, columns.from, states)?,
             coder.actions.code(row, columns.action, actions)?,
-            coder.states.code(row, columns.to, states)?,
+            coder.states.code(row, to, states)?,
             i32::try_from(row.line).map_err(too_long)? as u32,
         ])
     }
@@ -78,7 +80,8 @@ impl Codes {
     #[inline(never)]
     fn any_code(&self, row: &Row, column: usize, memory: &mut Names) -> Result<u32, Fault> {
         let text = row.text(column);
-        if let Some(code) = whole(text).or_else(|| memory.get(text).copied()) {
+        let whole = Labels::whole(text).filter(|&number| number < NAMED);
+        if let Some(code) = whole.or_else(|| memory.get(text).copied()) {
             return Ok(code);
         } else if text.is_empty() {
             return Err(row.refuse(column, "a label", ""));
@@ -143,22 +146,6 @@ impl Codes {
         (0..).zip(&codes).for_each(|(index, &code)| order.set(code, index));
         Order { codes, ..order }
     }
-}
-
-/// `3`, or `3.0` and `3e+0` as array libraries write it. With a leading zero, as in `011`, digits are a name.
-fn whole(text: &str) -> Option<u32> {
-    match text.as_bytes() {
-        [b'0', b'0'..=b'9', ..] => None,
-        [b'0'..=b'9', ..] => text.parse().ok().or_else(|| {
-            let spelt_as_float = text.contains('.') || text.contains("e+");
-            text.parse()
-                .ok()
-                .filter(|number: &f64| spelt_as_float && number.fract() == 0.0)
-                .map(|number| number as u32)
-        }),
-        _ => None,
-    }
-    .filter(|&number| number < NAMED)
 }
 
 const UNUSED: u32 = u32::MAX;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use hedgefield::mdp::{Labels, Mdp, Observed};
-use hedgefield::population::Sense;
+use hedgefield::mdp::{Mdp, MdpStart, MdpTable, Observed};
 use rayon::prelude::*;
 
 use super::columns::Columns;
+use super::episodes::{Ending, check_resets, find_time_limit, first_states};
 use super::labels::{Coder, Codes, Order, Reader};
 use crate::Diagnostic;
 use crate::diagnostic::Problem;
@@ -20,25 +20,27 @@ const SLIP_RATIO: usize = 20;
 
 /// A row. Its labels are codes at first, and then numbers from 0.
 #[derive(Clone, Copy)]
-struct Entry {
-    from: u32,
-    action: u32,
-    to: u32,
-    line: u32,
-    payoff: f64,
+pub(super) struct Entry {
+    pub from: u32,
+    pub action: u32,
+    pub to: u32,
+    pub line: u32,
+    pub ending: Ending,
+    pub payoff: f64,
 }
 
-/// The MDP, with the labels of its states and of its actions.
-pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Labels), Diagnostic> {
+pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<MdpTable, Diagnostic> {
     let (name, header_line) = (sheet.name.clone(), sheet.header_line);
     let (mut entries, coder) = (Vec::new(), Coder::default());
     let add = |(entries, labels): &mut (Vec<Entry>, Reader), row: &mut Row| {
-        let ([from, action, to, line], payoff) = (labels.read(row, &columns)?, row.number(columns.payoff)?);
+        let ending = columns.ending(row)?;
+        let [from, action, to, line] = labels.read(row, &columns, ending == Ending::Terminated)?;
+        let payoff = row.number(columns.payoff)?;
         if !payoff.is_finite() {
             let problem = format!("the {} is {payoff}", columns.sense.word());
             return Err(Fault::new(row.line, problem, "use a finite number, or remove the row"));
         }
-        entries.push(Entry { from, action, to, line, payoff });
+        entries.push(Entry { from, action, to, line, ending, payoff });
         Ok(())
     };
     let start = |rows| (Vec::with_capacity(rows), coder.reader());
@@ -46,10 +48,18 @@ pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<(Mdp, Labels, Label
     if entries.is_empty() {
         return Err(Fault::no_rows(header_line, "transition").in_file(&name));
     }
-    assemble(entries, coder, columns.sense).map_err(|fault| fault.in_file(&name))
+    assemble(entries, coder, &columns).map_err(|fault| fault.in_file(&name))
 }
 
-fn assemble(mut entries: Vec<Entry>, coder: Coder, sense: Sense) -> Result<(Mdp, Labels, Labels), Fault> {
+fn assemble(mut entries: Vec<Entry>, coder: Coder, columns: &Columns) -> Result<MdpTable, Fault> {
+    if columns.flags.is_some_and(|flags| flags.is_done_alone()) {
+        find_time_limit(&mut entries)?;
+    }
+    let terminated = |entry: &Entry| entry.ending == Ending::Terminated;
+    let episodic = columns.flags.is_some() && entries.iter().any(terminated);
+    let firsts = if episodic { check_resets(&entries).map(|()| first_states(&entries))? } else { Vec::new() };
+    // The state after a termination counts for nothing, and needs no rows.
+    entries.par_iter_mut().filter(|entry| terminated(entry)).for_each(|entry| entry.to = entry.from);
     let ends = |entry: &Entry| [(entry.from, entry.line), (entry.to, entry.line)];
     check_spelling(&coder.states, entries.iter().flat_map(ends))?;
     check_spelling(&coder.actions, entries.iter().map(|entry| (entry.action, entry.line)))?;
@@ -69,11 +79,31 @@ fn assemble(mut entries: Vec<Entry>, coder: Coder, sense: Sense) -> Result<(Mdp,
         entry.action = actions.number(entry.action);
     });
     let (line, dead_ends) = (entries[0].line, rows - entries.len());
-    let observed = |Entry { from, action, to, payoff, .. }| Observed { from, action, to, payoff };
-    let mdp = Mdp::from_log(states.count(), sense, entries.into_iter().map(observed).collect(), dead_ends)
+    let firsts = Vec::from_iter(firsts.into_iter().filter_map(|code| states.index(code)));
+    let mut starts = vec![0; if firsts.is_empty() { 0 } else { states.count() }];
+    firsts.iter().for_each(|&state| starts[state as usize] += 1);
+    let shares = Vec::from_iter(starts.iter().map(|&count| count as f64 / firsts.len() as f64));
+    let observed = |entry @ Entry { from, action, to, payoff, .. }| Observed {
+        from,
+        action,
+        to,
+        payoff,
+        terminated: terminated(&entry),
+    };
+    let table = || {
+        let rows = entries.into_iter().map(observed).collect();
+        let mdp = Mdp::from_log(states.count(), columns.sense, rows, dead_ends, starts)?.into();
+        let first = (!shares.is_empty()).then(|| MdpStart::from_chances(&shares)).transpose()?;
+        Ok::<_, hedgefield::Error>(MdpTable {
+            mdp,
+            states: states.labels(),
+            actions: actions.labels(),
+            first,
+        })
+    };
+    table()
         .map_err(Problem::from)
-        .map_err(|Problem { problem, mend, .. }| Fault::new(line.into(), problem, mend))?;
-    Ok((mdp, states.labels(), actions.labels()))
+        .map_err(|Problem { problem, mend, .. }| Fault::new(line.into(), problem, mend))
 }
 
 /// Leaves out the rows that lead to states from which the log does not go on, unless there are too many.
@@ -101,7 +131,7 @@ fn drop_dead_ends(all: &Order, entries: &mut Vec<Entry>) -> Result<(), Fault> {
             all.text(stray[0].to),
             stray.len()
         );
-        let mend = "log more steps; to make a state final, add a row that leads from it to itself";
+        let mend = "log more steps; if episodes end there, mark those rows in a column `terminated`";
         return Err(Fault::new(stray[0].line.into(), problem, mend));
     }
     Ok(())

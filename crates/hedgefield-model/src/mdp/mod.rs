@@ -1,16 +1,16 @@
 //! An ordinary MDP: a table with one row for each transition, and settings given as edits.
 
 mod columns;
+mod episodes;
 mod labels;
 mod log;
 mod settings;
 mod transitions;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use hedgefield::Options;
-use hedgefield::mdp::{Labels, Mdp, MdpModel};
+use hedgefield::mdp::{MdpModel, MdpTable};
 use hedgefield::options::Schedule;
 
 use crate::diagnostic::Problem;
@@ -23,6 +23,8 @@ use settings::Settings;
 pub struct LoadedMdp {
     /// The MDP, with its labels and criterion.
     pub model: MdpModel,
+    /// The MDP as it was listed, from which a model with other keys is made.
+    pub table: MdpTable,
     /// How to treat it. Only `solve` and `learn` can be set.
     pub options: Options,
     document: Document,
@@ -47,36 +49,36 @@ pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
         Settings::read(&sheet.name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
     let columns = columns::find(&sheet, logged).map_err(|fault| fault.in_file(&sheet.name))?;
     let name = sheet.name.clone();
-    let table = || {
-        let table = match columns.probability {
-            Some(probability) => transitions::read(sheet, columns, probability),
-            None => log::read(sheet, columns),
-        };
-        table.map(|(mdp, states, actions)| (mdp.into(), states, actions))
+    let table = || match columns.probability {
+        Some(probability) => transitions::read(sheet, columns, probability),
+        None => log::read(sheet, columns),
     };
     configure_mdp(&name, edits, table)
 }
 
-/// Gives an MDP the criterion and options in `edits`. `table` makes it, with the labels of its states and
-/// actions, once the edits are known to be sound.
+/// Gives an MDP the criterion and options in `edits`. `table` makes it, once the edits are known to be sound.
 pub fn configure_mdp<E: From<Diagnostic>>(
     name: &str,
     edits: &[Edit],
-    table: impl FnOnce() -> Result<(Arc<Mdp>, Labels, Labels), E>,
+    table: impl FnOnce() -> Result<MdpTable, E>,
 ) -> Result<LoadedMdp, E> {
     let (document, settings) = Settings::read(name, edits)?;
     let explain = |problem| document.explain(problem);
     let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
-    let (mdp, states, actions) = table()?;
-    let start = settings.start(&states).map_err(explain)?;
-    let origin = if mdp.evidence().is_some() { " (a log's frequencies)" } else { "" };
+    let table = table()?;
+    let logged = table.mdp.evidence().is_some();
+    // An environment's own start comes as a key, so that it can be removed.
+    let start =
+        settings.start(&table.states).map_err(explain)?.or_else(|| table.first.clone().filter(|_| logged));
+    let origin = if logged { " (a log's frequencies)" } else { "" };
     if options.learn.as_ref().is_some_and(|learn| learn.log.is_some() || learn.estimate_law.is_some()) {
         let mend =
             "leave out learn.log and learn.estimate_law; give a log of transitions in place of the MDP";
         return Err(explain(Problem::new("learn", "an MDP takes no log of populations", mend)).into());
     }
     let name = settings.name.unwrap_or_else(|| document.stem() + origin);
-    Ok(LoadedMdp { model: MdpModel { name, mdp, states, actions, criterion, start }, options, document })
+    let model = table.model(name, criterion, start).map_err(|error| explain(error.into()))?;
+    Ok(LoadedMdp { model, table, options, document })
 }
 
 impl LoadedMdp {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use hedgefield::mdp::{Labels, Mdp, MdpBuilder, Transition};
+use hedgefield::mdp::{Mdp, MdpBuilder, MdpTable, Transition};
 use hedgefield::population::Sense;
 use hedgefield::{Error, relay};
 use rayon::prelude::*;
 
 use super::columns::Columns;
+use super::episodes::Ending;
 use super::labels::{Coder, Order, Reader};
 use crate::Diagnostic;
 use crate::sheet::{Fault, Row, Sheet};
@@ -38,6 +39,8 @@ struct Run {
 struct Part<'a> {
     runs: Vec<Run>,
     outcomes: Vec<Outcome>,
+    /// The lines that end an episode.
+    endings: Vec<u32>,
     labels: Reader<'a>,
     /// The latest payoff and its text. A pair's rows mostly repeat it, and comparing is quicker than parsing.
     payoff: Option<f64>,
@@ -47,7 +50,11 @@ struct Part<'a> {
 impl Part<'_> {
     #[inline(always)]
     fn add(&mut self, row: &mut Row, columns: &Columns, probability: usize) -> Result<(), Fault> {
-        let [from, action, to, line] = self.labels.read(row, columns)?;
+        let terminated = columns.ending(row)? == Ending::Terminated;
+        let [from, action, to, line] = self.labels.read(row, columns, terminated)?;
+        if terminated {
+            self.endings.push(line);
+        }
         let probability = row.number(probability)?;
         let place = self.outcomes.len() as u32;
         let payoff = match (self.payoff, row.text(columns.payoff)) {
@@ -70,17 +77,15 @@ impl Part<'_> {
     }
 }
 
-/// The MDP, with the labels of its states and of its actions. `probability` is a column.
-pub(super) fn read(
-    sheet: Sheet,
-    columns: Columns,
-    probability: usize,
-) -> Result<(Mdp, Labels, Labels), Diagnostic> {
+/// `probability` is a column.
+pub(super) fn read(sheet: Sheet, columns: Columns, probability: usize) -> Result<MdpTable, Diagnostic> {
     let (name, header_line) = (sheet.name.clone(), sheet.header_line);
     let (mut runs, mut outcomes, coder) = (Vec::new(), Vec::new(), Coder::default());
+    let mut endings = Vec::new();
     let start = |rows| Part {
         runs: Vec::new(),
         outcomes: Vec::with_capacity(rows),
+        endings: Vec::new(),
         labels: coder.reader(),
         payoff: None,
         spelling: String::new(),
@@ -90,6 +95,7 @@ pub(super) fn read(
         // A piece that is mostly blank lines must not hold on to room for them.
         part.outcomes.shrink_to(2 * part.outcomes.len());
         outcomes.push(part.outcomes);
+        endings.append(&mut part.endings);
     };
     sheet.read(48, start, |part, row| part.add(row, &columns, probability), keep)?;
     if runs.is_empty() {
@@ -106,15 +112,22 @@ pub(super) fn read(
     if !runs.is_sorted_by_key(pair) {
         runs.par_sort_unstable_by_key(pair);
     }
-    let table = Table { runs, outcomes, states, actions, sense: columns.sense };
+    let table = Table { runs, outcomes, endings, states, actions, sense: columns.sense };
     let mdp = table.build().map_err(|fault| table.stray().unwrap_or(fault).in_file(&name))?;
-    Ok((mdp, table.states.labels(), table.actions.labels()))
+    Ok(MdpTable {
+        mdp: mdp.into(),
+        states: table.states.labels(),
+        actions: table.actions.labels(),
+        first: None,
+    })
 }
 
 /// Every row, with the runs in the order of their pairs.
 struct Table {
     runs: Vec<Run>,
     outcomes: Vec<Vec<Outcome>>,
+    /// The lines that end an episode, rising.
+    endings: Vec<u32>,
     states: Order,
     actions: Order,
     sense: Sense,
@@ -137,6 +150,21 @@ impl Table {
     /// Each row of some runs, with its line.
     fn rows<'a>(&'a self, runs: &'a [Run]) -> impl Iterator<Item = (&'a Outcome, u32)> {
         runs.iter().flat_map(|run| self.outcomes(run).iter().zip(run.line..))
+    }
+
+    fn ends(&self, line: u32) -> bool {
+        self.endings.binary_search(&line).is_ok()
+    }
+
+    /// The rows of one state's runs as the builder takes them, with their lines. The successor of an ending
+    /// needs no action, and then the state itself stands in for it.
+    fn ranked(&self, runs: &[Run]) -> Vec<(Transition, u32)> {
+        let mut rows = Vec::from_iter(self.rows(runs).map(|(outcome, line)| {
+            let (one, unlisted) = (self.transition(outcome), self.states.index(outcome.to).is_none());
+            (if unlisted && self.ends(line) { Transition { to: runs[0].from, ..one } } else { one }, line)
+        }));
+        rows.sort_unstable_by_key(|&(one, line)| (rank(&one), self.ends(line), line));
+        rows
     }
 
     fn builder(&self, pairs: usize, transitions: usize) -> MdpBuilder {
@@ -170,13 +198,20 @@ impl Table {
             let subject = || format!("state `{}`", self.states.label(state[0].from));
             for pair in state.chunk_by(|a, b| a.action == b.action) {
                 transitions.clear();
-                for run in pair {
-                    transitions.extend(self.outcomes(run).iter().map(|outcome| self.transition(outcome)));
-                }
-                if !transitions.is_sorted_by(|a, b| a.to < b.to) {
-                    transitions.sort_unstable_by_key(rank);
-                }
-                builder.action(pair[0].action, &transitions).map_err(|error| {
+                let added = if self.endings.is_empty() {
+                    for run in pair {
+                        transitions.extend(self.outcomes(run).iter().map(|outcome| self.transition(outcome)));
+                    }
+                    if !transitions.is_sorted_by(|a, b| a.to < b.to) {
+                        transitions.sort_unstable_by_key(rank);
+                    }
+                    builder.action(pair[0].action, &transitions)
+                } else {
+                    let rows = self.ranked(pair);
+                    transitions.extend(rows.iter().map(|row| row.0));
+                    builder.episodic_action(pair[0].action, &transitions, |index| self.ends(rows[index].1))
+                };
+                added.map_err(|error| {
                     let action = self.actions.label(pair[0].action);
                     self.locate(error, &format!("{}, action `{action}`", subject()), pair)
                 })?;
@@ -188,7 +223,9 @@ impl Table {
 
     /// The first row that leads to no state. The builder refuses it too, but cannot name it.
     fn stray(&self) -> Option<Fault> {
-        let strays = self.rows(&self.runs).filter(|(outcome, _)| self.states.index(outcome.to).is_none());
+        let strays = self
+            .rows(&self.runs)
+            .filter(|&(outcome, line)| self.states.index(outcome.to).is_none() && !self.ends(line));
         let (outcome, line) = strays.min_by_key(|&(_, line)| line)?;
         let problem = format!("the successor `{}` has no action of its own", self.states.text(outcome.to));
         let mend = "add a row for it; to make it final, let it lead to itself with probability 1";
@@ -199,9 +236,7 @@ impl Table {
     fn locate(&self, error: Error, subject: &str, runs: &[Run]) -> Fault {
         const MOST_LISTED: usize = 8;
         let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
-        let mut rows =
-            Vec::from_iter(self.rows(runs).map(|(outcome, line)| (rank(&self.transition(outcome)), line)));
-        rows.sort_unstable();
+        let rows = self.ranked(runs);
         let named = key.split('.').nth(3).and_then(|index| rows.get(index.parse::<usize>().ok()?));
         let mut lines: Vec<u32> =
             named.map_or(&rows[..], std::slice::from_ref).iter().map(|row| row.1).collect();

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use hedgefield::Learned;
-use hedgefield::mdp::{Labels, Mdp, MdpBuilder, MdpModel, MdpSolution, Transition};
+use hedgefield::mdp::{Labels, Mdp, MdpBuilder, MdpModel, MdpSolution, MdpStart, Transition};
 use hedgefield::population::{Criterion, Sense};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,9 @@ struct Header {
     discount: Option<f64>,
     horizon: Option<usize>,
     start: Option<usize>,
+    /// With no start, the value is the mean over so many states, if not over all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    listed_states: Option<usize>,
     /// Null if there is no finite bound.
     error_bound: Option<f64>,
     converged: bool,
@@ -46,7 +49,11 @@ pub fn write_mdp_policy(out: &mut dyn Write, model: &MdpModel, solution: &MdpSol
         sense: mdp.sense().word().into(),
         discount: (criterion != Criterion::Average).then(|| criterion.discount()),
         horizon: criterion.horizon(),
-        start: model.start,
+        start: model.start.state(),
+        listed_states: match model.start {
+            MdpStart::Any(count) if count < mdp.states() => Some(count),
+            _ => None,
+        },
         error_bound: Some(solution.error_bound).filter(|bound| bound.is_finite()),
         converged: solution.converged,
         sweeps: solution.sweeps,
@@ -65,6 +72,11 @@ pub fn write_mdp_policy(out: &mut dyn Write, model: &MdpModel, solution: &MdpSol
     npz.array("values", &shape, &[&solution.values[..], &solution.later_values].concat())?;
     npz.array("choices", &shape, &solution.actions)?;
     npz.array("relative_values", &[solution.relative_values.len()], &solution.relative_values)?;
+    if let MdpStart::Law(law) = &model.start {
+        let mut chances = vec![0.0; mdp.states()];
+        law.iter().for_each(|&(state, chance)| chances[state as usize] = chance);
+        npz.array("start_law", &[chances.len()], &chances)?;
+    }
 
     let pairs =
         || (0..mdp.states()).flat_map(|state| mdp.actions(state).map(move |pair| (state as u32, pair)));
@@ -110,8 +122,14 @@ pub fn read_mdp_policy(input: &dyn Input) -> Result<(MdpModel, MdpSolution), Fau
         sweeps: header.sweeps,
         learned: header.learned.map(|Run { seed, updates }| Learned { seed, updates }),
     };
-    let model =
-        MdpModel { name: header.name, mdp: mdp.into(), states, actions, criterion, start: header.start };
+    let start = match header.start {
+        Some(state) => MdpStart::State(state),
+        None if npz.has("start_law") => {
+            MdpStart::from_chances(&npz.array::<f64, 1>("start_law", u64::MAX)?.1).map_err(damaged)?
+        }
+        None => MdpStart::Any(header.listed_states.unwrap_or(mdp.states())),
+    };
+    let model = MdpModel { name: header.name, mdp: mdp.into(), states, actions, criterion, start };
     model.check_solution(&solution).map_err(damaged)?;
     Ok((model, solution))
 }

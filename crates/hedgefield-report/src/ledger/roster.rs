@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hedgefield::mdp::MdpModel;
+use hedgefield::mdp::{MdpModel, MdpStart};
 use hedgefield::options::LearnOptions;
 use hedgefield::population::{Batch, Dynamics, Fingerprint, Step};
 use hedgefield::study::{Outline, Subject};
@@ -121,6 +121,7 @@ fn chosen(options: &Options) -> Value {
 fn add_mdp(hash: &mut Sha256, MdpModel { mdp, states, criterion, start, .. }: &MdpModel) {
     // Labels matter, since `learn.reference_state` names one.
     let states: Vec<_> = (0..states.count()).map(|state| states.text(state)).collect();
+    let start = if let MdpStart::Law(law) = start { json!(law) } else { json!(start.state()) };
     hash.update(json!([states, mdp.sense(), criterion.discount(), criterion.horizon(), start]).to_string());
     let mut bytes = Vec::new();
     for state in 0..mdp.states() {

@@ -91,13 +91,13 @@ pub fn sampled_certificate(
         }
         let (mean, variance) = (first + sum / count, (squares - sum * sum / count).max(0.0) / (count - 1.0));
         let rounding = 4.0 * f64::EPSILON * (mean.abs() + highest.abs().max(lowest.abs()));
-        let margin = bernstein_margin(variance, range, count, q.len(), confidence) + rounding;
+        let margin = bernstein_margin(variance, range, count, q.len() as f64, confidence) + rounding;
         [mean - margin, mean + margin]
     }))
 }
 
 /// How far a mean of `count` samples may be off, either way, for all of so many `means` at once.
-pub(crate) fn bernstein_margin(variance: f64, range: f64, count: f64, means: usize, confidence: f64) -> f64 {
-    let log = (4.0 * means as f64 / (1.0 - confidence)).ln();
+pub(crate) fn bernstein_margin(variance: f64, range: f64, count: f64, means: f64, confidence: f64) -> f64 {
+    let log = (4.0 * means / (1.0 - confidence)).ln();
     (2.0 * variance * log / count).sqrt() + 7.0 * range * log / (3.0 * (count - 1.0))
 }

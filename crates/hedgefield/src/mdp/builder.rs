@@ -28,7 +28,13 @@ impl MdpBuilder {
     /// Starts at state 0 of so many.
     pub fn new(states: usize, sense: Sense) -> Self {
         Self {
-            mdp: Mdp { rows: Rows::new(1), own_rewards: Vec::new(), sense, evidence: None },
+            mdp: Mdp {
+                rows: Rows::new(1),
+                own_rewards: Vec::new(),
+                endings: Vec::new(),
+                sense,
+                evidence: None,
+            },
             states,
             last_action: None,
         }
@@ -42,7 +48,8 @@ impl MdpBuilder {
     /// Takes another builder's states as its next ones, so that threads can each build some. Both have just
     /// ended a state.
     pub fn append(&mut self, later: Self) {
-        let (Mdp { rows, own_rewards, .. }, mut later) = (&mut self.mdp, later.mdp);
+        let (Mdp { rows, own_rewards, endings, .. }, mut later) = (&mut self.mdp, later.mdp);
+        endings.extend(later.endings.iter().map(|entry| entry + rows.entry_count()));
         if !own_rewards.is_empty() || !later.own_rewards.is_empty() {
             spell_out(rows, own_rewards);
             spell_out(&later.rows, &mut later.own_rewards);
@@ -55,7 +62,18 @@ impl MdpBuilder {
     ///
     /// An error's key is `transitions.STATE.ACTION`, then `.INDEX` if one transition is at fault.
     pub fn action(&mut self, action: u32, transitions: &[Transition]) -> Result<()> {
-        let Mdp { rows, own_rewards, sense, .. } = &mut self.mdp;
+        self.episodic_action(action, transitions, |_| false)
+    }
+
+    /// [`Self::action`], where `ends` tells by its index whether a transition ends an episode. That takes effect
+    /// in [`MdpTable::model`](super::MdpTable::model), since its meaning depends on the criterion.
+    pub fn episodic_action(
+        &mut self,
+        action: u32,
+        transitions: &[Transition],
+        ends: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let Mdp { rows, own_rewards, endings, sense, .. } = &mut self.mdp;
         let key = || format!("transitions.{}.{action}", rows.states());
         if self.last_action.replace(action) >= Some(action) {
             return Err(Error::invalid(
@@ -93,7 +111,10 @@ impl MdpBuilder {
             spell_out(rows, own_rewards);
             own_rewards.extend(possible().map(|transition| sense.apply(transition.payoff)));
         }
-        for transition in possible() {
+        for (index, transition) in transitions.iter().enumerate().filter(|(_, one)| one.probability > 0.0) {
+            if ends(index) {
+                endings.push(rows.entry_count());
+            }
             rows.push_entry(transition.to, transition.probability / sum);
         }
         rows.end_shock(if varies { mean / sum } else { sense.apply(first) });

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use super::{MdpModel, MdpSolution};
+use super::{MdpModel, MdpSolution, MdpStart};
 use crate::error::{Error, Result};
 use crate::evaluate::mean_and_error;
 use crate::learn::{Aliases, Sample, Sampler};
@@ -43,7 +43,7 @@ impl MdpModel {
             && solution.actions.iter().enumerate().all(allowed)
             && (0..self.mdp.pairs()).all(named)
             && self.states.count() == states
-            && self.start.is_none_or(|start| start < states);
+            && self.start.fits(states);
         let misfit =
             || Error::invalid("policy", "its values, actions or labels are not the MDP's", "solve again");
         fits.then_some(()).ok_or_else(misfit)
@@ -69,7 +69,7 @@ impl MdpModel {
         rows.pairs(state).map(|pair| (rows.choice(pair), value(pair))).collect()
     }
 
-    /// Follows a policy from `start`, or else from a random state for each path.
+    /// Follows a policy from `start`, or else from the model's own, drawn afresh for each path.
     ///
     /// An endless path is cut off, and completed by the policy's own value, or relative value, where it ends.
     pub fn simulate(
@@ -102,10 +102,22 @@ impl MdpModel {
         let aliases = Aliases::new(&self.mdp.rows, &self.mdp.own_rewards);
         let stride = criterion.horizon().map_or(0, |_| states);
         let first_seed: u64 = Xoshiro256PlusPlus::seed_from_u64(seed).random();
+        let mut sum = 0.0;
+        let cumulative = Vec::from_iter(self.start.chances().into_iter().map(|(_, chance)| {
+            sum += chance;
+            sum
+        }));
         observer.begin("simulating", Some(paths));
         let path = |path: u64| {
             let mut random = Xoshiro256PlusPlus::seed_from_u64(first_seed.wrapping_add(path));
-            let first = start.unwrap_or_else(|| random.random_range(0..states));
+            let first = start.unwrap_or_else(|| match &self.start {
+                MdpStart::Any(count) => random.random_range(0..*count),
+                MdpStart::State(state) => *state,
+                MdpStart::Law(law) => {
+                    let draw: f64 = random.random();
+                    law[cumulative[..law.len() - 1].partition_point(|&sum| sum <= draw)].0 as usize
+                }
+            });
             let (mut state, mut total, mut weight) = (first, 0.0, 1.0);
             for step in 0..steps {
                 let Sample { next, reward, .. } =

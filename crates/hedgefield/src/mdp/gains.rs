@@ -73,6 +73,8 @@ impl MdpModel {
         let mut learn = options.learn.clone().unwrap_or_default();
         if self.mdp.evidence().is_some() {
             self.check_for_log()?;
+            // The learner has no use for it: it is for the true gain's interval.
+            learn.reward_range.take().map_or(Ok(()), |range| self.mdp.check_range(range))?;
             learn.schedule =
                 if learn.schedule == Schedule::Log { Schedule::Shuffled } else { learn.schedule };
         }

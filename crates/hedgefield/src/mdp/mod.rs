@@ -1,18 +1,23 @@
 //! Ordinary finite Markov decision processes: the same table and solvers, with one shock value.
 
 mod builder;
+mod episodes;
 pub mod examples;
 mod follow;
 mod gains;
 mod learning;
 mod logged;
 mod model;
+mod start;
+mod true_gain;
 
 pub use builder::{MdpBuilder, Transition};
+pub use episodes::MdpTable;
 pub use follow::MdpSimulation;
 pub use learning::MdpLearning;
 pub use logged::{Evidence, Observed};
 pub use model::{Labels, MdpModel};
+pub use start::MdpStart;
 
 use crate::ambiguity::Balls;
 use crate::error::Result;
@@ -31,6 +36,8 @@ pub struct Mdp {
     pub(crate) rows: Rows,
     /// Each successor's own reward, entry by entry. Empty if no pair's reward depends on its successor.
     pub(crate) own_rewards: Vec<f64>,
+    /// The entries that end an episode, rising.
+    endings: Vec<usize>,
     sense: Sense,
     evidence: Option<Evidence>,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Mdp, MdpSolution};
+use super::{Mdp, MdpSolution, MdpStart};
 use crate::error::Result;
 use crate::options::Options;
 use crate::population::Criterion;
@@ -39,11 +39,44 @@ impl Labels {
         }
     }
 
-    /// The place of a label.
+    /// The place of a label. As in a table, `3.0` is another spelling of `3`.
     pub fn find(&self, text: &str) -> Option<usize> {
+        let whole = Self::whole(text);
         match self {
-            Self::Numbers(numbers) => numbers.binary_search(&text.parse().ok()?).ok(),
-            Self::Names(names) => names.iter().position(|name| name == text),
+            Self::Numbers(numbers) => numbers.binary_search(&whole.or_else(|| text.parse().ok())?).ok(),
+            Self::Names(names) => {
+                let place = |text: &str| names.iter().position(|name| name == text);
+                place(text).or_else(|| place(&whole?.to_string()))
+            }
+        }
+    }
+
+    /// The number that a label is: `3`, or `3.0` and `3e+0` as array libraries write it. With a leading zero, as
+    /// in `011`, digits are a name.
+    pub fn whole(text: &str) -> Option<u32> {
+        match text.as_bytes() {
+            [b'0', b'0'..=b'9', ..] => None,
+            [b'0'..=b'9', ..] => text.parse().ok().or_else(|| {
+                let spelt_as_float = text.contains('.') || text.contains("e+");
+                text.parse()
+                    .ok()
+                    .filter(|number: &f64| spelt_as_float && number.fract() == 0.0)
+                    .map(|number| number as u32)
+            }),
+            _ => None,
+        }
+    }
+
+    /// Adds a label unlike the others: the next number, or `name` in as many brackets as that takes.
+    pub(super) fn push_new(&mut self, name: &str) {
+        match self {
+            Self::Numbers(numbers) => numbers.push(numbers.last().map_or(0, |last| last + 1)),
+            Self::Names(names) => {
+                let mut spellings =
+                    std::iter::successors(Some(name.to_owned()), |name| Some(format!("({name})")));
+                let new = spellings.find(|name| !names.contains(name));
+                names.extend(new);
+            }
         }
     }
 }
@@ -61,8 +94,8 @@ pub struct MdpModel {
     pub actions: Labels,
     /// How payoffs add up.
     pub criterion: Criterion,
-    /// The state whose value is reported. Without one, it is the mean over the states.
-    pub start: Option<usize>,
+    /// Where the reported value is taken.
+    pub start: MdpStart,
 }
 
 impl MdpModel {
@@ -73,10 +106,6 @@ impl MdpModel {
 
     /// The one number that stands for the states' values.
     pub fn headline(&self, values: &[f64]) -> f64 {
-        let values = &values[..self.mdp.states()];
-        // Summing differences keeps the digits that the values share.
-        let mean =
-            || values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / values.len() as f64;
-        self.start.map_or_else(mean, |start| values[start])
+        self.start.mean(values)
     }
 }

@@ -56,6 +56,9 @@ pub struct LearnOptions {
     pub restart: Option<f64>,
     /// The chance with which a gain's interval from samples alone holds. Left out: 0.95.
     pub confidence: Option<f64>,
+    /// For a log of transitions, the least and the most reward (or cost) that one step could ever have. Left out,
+    /// the true gain gets no interval.
+    pub reward_range: Option<[f64; 2]>,
     /// Under the schedule `log`, a CSV of past populations and policies, relative to the model file.
     pub log: Option<String>,
     /// Whether the shock's law is estimated from that log, in place of `shock.law`. Left out: false.
@@ -82,6 +85,7 @@ impl Default for LearnOptions {
             exploration: None,
             restart: None,
             confidence: None,
+            reward_range: None,
             log: None,
             estimate_law: None,
             history: None,
@@ -195,6 +199,9 @@ impl LearnOptions {
             "learn.schedule = \"greedy\" or \"trajectory\"",
         )?;
         refuse(if self.schedule == Schedule::Log { &[] } else { &logged }, "learn.schedule = \"log\"")?;
+        let of_transitions = self.schedule == Schedule::Log && criterion == Criterion::Average;
+        let range = [("reward_range", self.reward_range.is_some() && !of_transitions)];
+        refuse(&range, "a log of transitions, with learn.schedule = \"log\" and average = true")?;
         if criterion == Criterion::Average {
             return self.exponents(self.method.unwrap_or_default()).map(drop);
         }
@@ -258,6 +265,16 @@ impl LearnOptions {
                 let problem = format!("{value} is not allowed here");
                 return Err(Error::invalid(format!("learn.{key}"), problem, format!("use a number {words}")));
             }
+        }
+        if let Some([least, most]) =
+            self.reward_range.filter(|[least, most]| !(0.0..=f64::MAX).contains(&(most - least)))
+        {
+            let problem = format!("{least} to {most} is not a range");
+            return Err(Error::invalid(
+                "learn.reward_range",
+                problem,
+                "give two finite numbers, the lower first",
+            ));
         }
         if !self.initial_q.is_finite() {
             let problem = format!("{} is not allowed here", self.initial_q);

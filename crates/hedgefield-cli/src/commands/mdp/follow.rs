@@ -11,10 +11,10 @@ use crate::mdp::{MdpPolicy, heading, label, subject, worth};
 use crate::{saved, text};
 
 impl MdpPolicy {
-    /// The state that `--at` names, or else the start.
+    /// The state that `--at` names, or else the start if that is one state.
     fn state(&self, at: &[String]) -> Result<Option<usize>, Failure> {
         match at {
-            [] => Ok(self.model.start),
+            [] => Ok(self.model.start.state()),
             [name] => self.model.states.find(name.trim()).map(Some).ok_or_else(|| {
                 Failure::Usage(format!("--at: there is no state `{name}`\nhelp: {}", self.choices()))
             }),
@@ -83,7 +83,8 @@ impl MdpPolicy {
             error => Failure::Usage(format!("--{error}")),
         })?;
         let claimed = start.map_or_else(|| model.headline(&solution.values), |start| solution.values[start]);
-        let from = start.map_or("random states; give --at for one".into(), |start| {
+        let random = if model.start.is_given() { "the random start" } else { "random states" };
+        let from = start.map_or(format!("{random}; give --at for one"), |start| {
             format!("state {}", model.states.text(start))
         });
         let rest = if simulation.completed { "; the policy's own values stand for the rest" } else { "" };

@@ -43,7 +43,7 @@ impl<'a> Verdict<'a> {
 
     /// The log's coverage and the true gain, for people.
     pub fn report(&self) -> String {
-        let ([rows, fewest, pairs], Evidence { visits, dead_ends }) = (self.counts(), self.evidence);
+        let ([rows, fewest, pairs], Evidence { visits, dead_ends, .. }) = (self.counts(), self.evidence);
         let mut used = text::count(rows as f64);
         if *dead_ends > 0 {
             used += &format!(", and {dead_ends} left out as the log does not go on from where they lead");
@@ -52,7 +52,7 @@ impl<'a> Verdict<'a> {
         let among = if visits.len() < pairs { ", among the visited pairs only" } else { "" };
         let truth = match &self.interval {
             Ok(ends) => format!(
-                "{} with {}% confidence: the best {}{among}",
+                "{} with {}% confidence: the best {}{among}, if there is no state that the log missed",
                 interval(*ends),
                 (100.0 * self.learning.confidence) as f32,
                 worth(self.job.model())
@@ -123,6 +123,9 @@ impl<'a> Verdict<'a> {
         let gains = fields["gains"].as_array().into_iter().flatten().filter_map(Value::as_f64);
         let intervals = json!(gains.map(around).collect::<Vec<_>>());
         (fields["gain_intervals"], fields["schedule"]) = (intervals, "log".into());
+        if self.interval.is_err() {
+            fields["confidence"] = Value::Null;
+        }
         fields.retain(|key, _| !["sampled_intervals", "policy_gains"].contains(&key.as_str()));
     }
 }
