@@ -1,5 +1,6 @@
 //! The folder that holds a study's tables and figures.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -22,6 +23,9 @@ const USUAL: [&str; 3] = ["values", "profile", "convergence"];
 const POLICY: &str = "policy.npz";
 const REPORT: &str = "report.html";
 
+/// How the first table starts, by which an earlier study is known.
+const OPENING: [u8; 7] = *b"radius,";
+
 /// The name of every file that a study can have.
 fn names() -> impl Iterator<Item = String> {
     let figures =
@@ -34,7 +38,8 @@ fn names() -> impl Iterator<Item = String> {
 pub struct StudyFolder(PathBuf);
 
 impl StudyFolder {
-    /// Makes the folder if need be, and checks that a study could be written to it.
+    /// Makes the folder if need be, and checks that a study could be written to it. A file with one of a
+    /// study's names would be replaced or removed, so it is refused unless the folder holds an earlier study.
     pub fn prepare(path: &Path) -> Result<Self, WriteError> {
         if path.exists() && !path.is_dir() {
             return Err(WriteError::at(path)(io::Error::other(
@@ -47,7 +52,17 @@ impl StudyFolder {
         // One new file shows that any can be made.
         let mut tried = places[..1].iter().chain(places[1..].iter().filter(|place| place.exists()));
         tried.try_for_each(|place| Draft::probe(place))?;
-        Ok(Self(path.to_owned()))
+        let mut opening = [0; OPENING.len()];
+        let read = fs::File::open(&places[0]).and_then(|mut file| file.read_exact(&mut opening));
+        let is_study = read.is_ok() && opening == OPENING;
+        match places.iter().find(|place| !is_study && place.is_file()) {
+            Some(place) => Err(WriteError::at(place)(io::Error::new(
+                io::ErrorKind::AlreadyExists,
+                "a study would replace or remove it, and the folder holds no earlier study\n\
+                 help: move that file, or name another folder",
+            ))),
+            None => Ok(Self(path.to_owned())),
+        }
     }
 
     /// Writes the study, with every figure in each of `formats`, and returns the paths written. No earlier

@@ -131,6 +131,20 @@ fn two_outputs_never_share_a_file() {
 }
 
 #[test]
+fn a_study_spares_files_that_only_share_its_names() {
+    let desk = Desk::new();
+    for (name, write, run) in [
+        ("values.csv", "new forest", "run values.csv --set discount=0.9 --out ."),
+        ("policy.npz", "solve sis.toml", "run sis.toml --unset learn --sweep discount=0.5,0.6 --out ."),
+    ] {
+        desk.text(&format!("{write} --out {name}"));
+        let before = contents(&desk.path(""));
+        assert!(desk.refusal(run, 1).contains(name) && contents(&desk.path("")) == before);
+        fs::remove_file(desk.path(name)).unwrap();
+    }
+}
+
+#[test]
 fn a_store_that_cannot_be_written_is_found_before_the_work() {
     let desk = Desk::new();
     fs::create_dir(desk.path("study")).unwrap();

@@ -96,7 +96,7 @@ impl Ledger {
         let (prepared, store) = (StudyFolder::prepare(folder)?, Store::in_folder(folder));
         store.probe()?;
         if !fresh {
-            roster = roster.as_begun(&store::unfinished(&store.list()?));
+            roster = roster.resuming(&store::unfinished(&store.list()?));
         }
         let mut ledger = Self::in_memory(roster);
         let own = ledger.fingerprint.clone();

@@ -187,7 +187,7 @@ impl Roster {
     }
 
     /// This study as the first release knew it, if it was begun so: if that fingerprint is `unfinished`.
-    pub(super) fn as_begun(self, unfinished: &BTreeSet<&str>) -> Self {
+    pub(super) fn resuming(self, unfinished: &BTreeSet<&str>) -> Self {
         let mut earlier = self.clone();
         earlier.settings.iter_mut().for_each(|entry| entry.dynamics.clear());
         if unfinished.contains(&*earlier.fingerprint()) { earlier } else { self }
