@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import date as Date
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import FilePath, Floats, floats, optional, to_json, whole
+from ._arrays import FilePath, Floats, floats, to_json, whole
 from ._core import ModelError
+from ._logs import index_levels
 from ._results import Result
 from ._running import conditions
 
-_DATED = ("datetime64", "datetime", "date", "period")
-_PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
 
 class Calibration(Result):
     """A fitted shock. Use it as `model.replace(shock=fit.shock, radius=fit.radius)`."""
 
     radius: float
+    mean: float
     values: Floats
     law: Floats
     quantisation_error: float
@@ -39,8 +40,13 @@ def calibrate(
     column: str | None = None,
     *,
     where: Mapping[str, str | float] | None = None,
+    last_line: int | None = None,
+    missing: str | float | Sequence[str | float] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
     date: str | None = None,
-    date_order: Literal["day-first", "month-first"] | None = None,
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None,
+    from_: str | float | Date | None = None,
+    until: str | float | Date | None = None,
     every: Literal["day", "week", "month", "quarter", "year"] | None = None,
     transform: Literal["difference", "ratio", "log-return"] | None = None,
     relative: bool = False,
@@ -58,21 +64,28 @@ def calibrate(
     """Fits a law to the latest `window` observations, and a radius that covers the next `window`.
 
     `data` is the path of a table, an array from oldest to newest, or a pandas Series, which is sorted by its
-    dates if its index has them. NaN marks a missing observation. The keywords are the command's options.
+    index as a file is by its dates. NaN marks a missing observation. The keywords are the command's options,
+    with `from_` for `--from`.
     """
     if isinstance(data, str | os.PathLike):
-        source: FilePath | Floats = data
-    elif any(option is not None for option in (column, where, date, date_order)):
-        raise ModelError(
-            "column, where, date and date_order are for files; pass the series itself, as df[name]"
-        )
+        source: FilePath | tuple[Floats, list[tuple[str, list[str]]]] = data
+    elif any(option is not None for option in (column, last_line, decimal)):
+        raise ModelError("column, last_line and decimal are for files; pass the series itself, as df[name]")
+    elif np.ndim(data) != 1:
+        raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, or the path of a table")
     else:
-        source = _series(data, every)
+        source = _series(data)
+    codes = [] if missing is None else np.atleast_1d(np.asarray(missing, object))
     options = {
         "column": column,
         "where": where and {name: str(cell) for name, cell in where.items()},
+        "last_line": None if last_line is None else whole("last_line", last_line),
+        "missing": [str(code) for code in codes],
+        "decimal": decimal,
         "date": date,
         "date_order": date_order,
+        "from": None if from_ is None else str(from_),
+        "until": None if until is None else str(until),
         "every": every,
         "transform": transform,
         "relative": relative,
@@ -89,22 +102,10 @@ def calibrate(
         return Calibration._of(_core.calibrate(source, to_json(options), order, how))
 
 
-def _series(data: Any, every: str | None) -> Floats:
-    if np.ndim(data) != 1:
-        raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, or the path of a table")
-    if getattr(getattr(data, "index", None), "inferred_type", None) in _DATED:
-        data = _in_order(data, every)
-    elif every is not None:
-        raise ModelError("every: thinning needs dates; pass a Series with a DatetimeIndex, or a file")
-    return floats("data", data.to_numpy(object, na_value=np.nan) if hasattr(data, "isna") else data)
-
-
-def _in_order(series: Any, every: str | None) -> Any:
-    index = series.index
-    dates = index.to_timestamp() if index.inferred_type == "period" else optional("pandas").to_datetime(index)
-    if dates.hasnans or dates.has_duplicates:
-        raise ModelError("data: some dates are missing or repeated; select one row for each date")
-    series = series.set_axis(dates).sort_index()
-    if every is None or every not in _PERIODS:
-        return series
-    return series.groupby(series.index.tz_localize(None).to_period(_PERIODS[every])).last()
+def _series(data: Any) -> tuple[Floats, list[tuple[str, list[str]]]]:
+    """The numbers, and the name and the labels of each level of their index."""
+    if not hasattr(data, "isna"):
+        return floats("data", data), []
+    levels = index_levels(data.index) if hasattr(data, "index") else []
+    labels = [(name, [str(label) for label in level.astype(str).tolist()]) for name, level in levels]
+    return floats("data", data.to_numpy(object, na_value=np.nan)), labels

@@ -8,9 +8,28 @@ from contextlib import contextmanager
 from typing import Any
 
 
+def index_levels(index: Any) -> list[tuple[str, Any]]:
+    """Each level of a pandas index with its name, in a form whose text the extension can read as a time.
+
+    The plain count of rows that pandas gives by default is no level.
+    """
+    if type(index).__name__ == "RangeIndex" and index.name is None and index.start in (0, len(index) - 1):
+        return []
+    levels = []
+    for level in map(index.get_level_values, range(index.nlevels)):
+        name = "" if level.name is None else str(level.name)
+        if level.inferred_type == "period" and hasattr(level, "to_timestamp"):
+            levels.append((name, level.to_timestamp()))
+        elif level.dtype.kind == "m":
+            levels.append(("step", level.total_seconds()))
+        else:
+            levels.append((name, level))
+    return levels
+
+
 @contextmanager
 def as_file(log: Any) -> Iterator[str]:
-    """The path of a log. A frame is written out, with its index if that has a name or holds dates."""
+    """The path of a log. A frame is written out, with its index as its first columns."""
     if isinstance(log, str | os.PathLike):
         yield os.fspath(log)
         return
@@ -18,11 +37,13 @@ def as_file(log: Any) -> Iterator[str]:
         raise TypeError(f"expected a path or a pandas data frame, not a {type(log).__name__}")
     import tempfile
 
-    if log.index.dtype.kind == "M" and log.index.name is None:
-        log = log.rename_axis("date")
+    levels = index_levels(log.index)
+    log = log.reset_index(drop=True)
+    for place, (name, level) in enumerate(level for level in levels if level[0] not in log.columns):
+        log.insert(place, name or str(place + 1), level, allow_duplicates=True)
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "frame.csv")
-        log.to_csv(path, index=any(log.index.names))
+        log.to_csv(path, index=False)
         yield path
 
 

@@ -18,6 +18,8 @@ def test_a_frame_of_populations_gives_what_its_file_gives(models, command):
     model = hf.load(models / "sis.toml", seeds=1, updates=10_000)
     learning = model.learn(log=log)
     assert learning.fields == model.learn(log="past.csv").fields
+    for index in (log.index.astype(str), log.index.to_period("D"), pd.Index(range(2001, 2007))):
+        assert model.learn(log=log.set_axis(index)[::-1]).fields == learning.fields
     sets = ["learn.seeds=1", "learn.updates=10000", "learn.schedule=log", "learn.log=past.csv"]
     assert learning.fields == command("learn", models / "sis.toml", *(f"--set={key}" for key in sets))
     assert model.run(log=log, radii=[0]).coverage["pairs_visited"] == 3

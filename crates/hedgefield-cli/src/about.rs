@@ -90,8 +90,11 @@ fn origin(
             percent(fit.options.confidence)
         ),
     ];
-    sentences
-        .extend(usual_level.map(|level| format!("The series is divided by its mean, {}.", brief(level, 4))));
+    sentences.extend(
+        usual_level.map(|level| {
+            format!("The series is divided by the mean of its fitted law, {}.", brief(level, 4))
+        }),
+    );
     sentences.extend(
         history
             .last()

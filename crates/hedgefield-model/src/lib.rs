@@ -33,6 +33,7 @@ mod sheet;
 mod source;
 mod spec;
 mod sweep;
+mod time;
 mod warnings;
 mod world;
 

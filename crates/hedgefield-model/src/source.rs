@@ -30,6 +30,7 @@ impl Source {
             let mend = "give it to `act` or `simulate`, or name the model file here";
             return Err(Diagnostic::in_file(&name, "this is a saved policy, not a model file", mend));
         }
+        check_unpacked(&name, &bytes)?;
         check_size(&name, bytes.len())?;
         match String::from_utf8(bytes) {
             Ok(text) => Ok(Self { name, text }),
@@ -44,6 +45,23 @@ pub(crate) fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
         _ => "give the path of a file that you may read",
     };
     Diagnostic::in_file(name, &format!("cannot read the file: {error}"), mend)
+}
+
+/// Refuses a workbook or an archive as what it is, by its first bytes.
+pub(crate) fn check_unpacked(name: &str, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let is_zip = bytes.starts_with(b"PK\x03\x04");
+    let holds = |part: &[u8]| memchr::memmem::find(bytes, part).is_some();
+    let sheets = [&b"xl/workbook"[..], b"xl/worksheets/", b"opendocument.spreadsheet"];
+    let named = [".xlsx", ".xlsm", ".xlsb", ".ods"].iter().any(|end| name.to_lowercase().ends_with(end));
+    let (problem, mend) =
+        if bytes.starts_with(b"\xd0\xcf\x11\xe0") || is_zip && (named || sheets.into_iter().any(holds)) {
+            ("this is a spreadsheet's workbook, not a text file", "save the sheet as CSV, and give that file")
+        } else if is_zip || bytes.starts_with(b"\x1f\x8b") {
+            ("this is a compressed archive, not a text file", "unpack it, and give the file that it holds")
+        } else {
+            return Ok(());
+        };
+    Err(Diagnostic::in_file(name, problem, mend))
 }
 
 pub(crate) fn check_size(name: &str, bytes: usize) -> Result<(), Diagnostic> {

@@ -12,7 +12,8 @@ use crate::running::{Conditions, exception, failure};
 
 #[derive(FromPyObject)]
 pub enum Data<'py> {
-    Series(PyReadonlyArray1<'py, f64>),
+    /// The numbers, and each level of their index as its name and its labels.
+    Series(PyReadonlyArray1<'py, f64>, Vec<(String, Vec<String>)>),
     File(PathBuf),
 }
 
@@ -30,9 +31,9 @@ pub fn calibrate(
         .map_err(|error| exception(Failure::Usage(error.to_string())))?;
     let fitted = match data {
         Data::File(path) => conditions.run(py, |_| Ok(options.fit_file(&path, order, Spelling::Keywords)?)),
-        Data::Series(series) => {
+        Data::Series(series, index) => {
             let series = series.as_array().to_vec();
-            conditions.run(py, |_| options.fit_series(&series, order).map_err(failure))
+            conditions.run(py, |_| options.fit_indexed(&series, &index, order).map_err(failure))
         }
     };
     embed::calibration(&fitted?).map(reply).map_err(exception)

@@ -28,26 +28,42 @@ pub struct Arguments {
 /// The keys of a calibrated `[shock]`, as flags.
 #[derive(clap::Args, Serialize)]
 struct Keys {
-    /// The heading of the series
+    /// The heading of the series, or its number from 1
     #[arg(long, value_name = "NAME")]
     column: Option<String>,
     /// Keep only the rows with this cell; repeatable
     #[arg(long = "where", value_name = "NAME=CELL", value_parser = filter)]
     #[serde(rename = "where", serialize_with = "as_table")]
     filters: Vec<(String, String)>,
-    /// The heading of the dates, or oldest-first or newest-first to go by the rows [default: found by itself]
+    /// Read no further than this line, where another table follows
+    #[arg(long, value_name = "N")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_line: Option<u32>,
+    /// A code for a missing observation, such as -999; repeatable. `none` says that all other numbers are real
+    #[arg(long, value_name = "CODE", allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// The decimal mark, if no number tells what 1.500 or 1,500 is
+    #[arg(long, value_name = "MARK", value_parser = ["point", "comma"])]
+    decimal: Option<String>,
+    /// The heading of the dates, or several as YEAR,MONTH, or oldest-first or newest-first to go by the rows [default: found by itself]
     #[arg(long, value_name = "NAME")]
     date: Option<String>,
     /// How to read 01/02/2024, if no other date tells
-    #[arg(long, value_name = "ORDER", value_parser = ["day-first", "month-first"])]
+    #[arg(long, value_name = "ORDER", value_parser = ["day-first", "month-first", "year-first"])]
     date_order: Option<String>,
+    /// Keep the rows from this date, week, month or year on
+    #[arg(long, value_name = "DATE", allow_negative_numbers = true)]
+    from: Option<String>,
+    /// Keep the rows up to and including this date, week, month or year
+    #[arg(long, value_name = "DATE", allow_negative_numbers = true)]
+    until: Option<String>,
     /// Keep the last observation of each period
     #[arg(long, value_name = "PERIOD", value_parser = ["day", "week", "month", "quarter", "year"])]
     every: Option<String>,
     /// Take each observation's change from the one before
     #[arg(long, value_name = "CHANGE", value_parser = ["difference", "ratio", "log-return"])]
     transform: Option<String>,
-    /// Divide by the mean of the whole history, so that 1 is the usual level
+    /// Divide by the mean of the fitted law, so that it becomes 1
     #[arg(long)]
     relative: bool,
     /// Then multiply by this
@@ -134,6 +150,7 @@ fn facts(Calibrated { fit, dates, missing, usual_level, .. }: &Calibrated) -> St
         ("History", format!("{} observations, {span}{gaps}", fit.observations)),
         ("Autocorrelation", format!("{:.2}", fit.autocorrelation)),
         ("Law", format!("fitted to the latest {window}, with a quantisation error of {error}")),
+        ("Mean", text::rounded(fit.mean, 5) + if *persistent { " in the long run" } else { "" }),
         ("Radius", format!("{}, to hold {held} the next {window} at confidence {confidence}", fit.radius)),
         (
             "Backtest",
@@ -143,7 +160,9 @@ fn facts(Calibrated { fit, dates, missing, usual_level, .. }: &Calibrated) -> St
     ];
     facts.splice(
         1..1,
-        usual_level.map(|level| ("Usual level", format!("{}, the mean, is 1", text::rounded(level, 4)))),
+        usual_level.map(|level| {
+            ("Usual level", format!("{}, by which the series is divided", text::rounded(level, 4)))
+        }),
     );
     text::facts(facts)
 }
@@ -160,7 +179,7 @@ fn notes(Calibrated { fit, .. }: &Calibrated) -> Vec<&'static str> {
         ),
         (
             backtest.coverage.is_some_and(|coverage| coverage < confidence - luck),
-            "The ball held too seldom for chance: the series grows wilder. Try a `transform`, or a later start.",
+            "The ball held too seldom for chance: the series grows wilder. Try a `transform`, or a later `from`.",
         ),
         (
             fit.quantisation_error > fit.radius / 2.0,

@@ -21,6 +21,7 @@ mod process;
 mod report;
 mod simulation;
 mod studies;
+mod tables;
 mod true_gain;
 #[cfg(unix)]
 mod writes;

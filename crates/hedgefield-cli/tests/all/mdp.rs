@@ -118,7 +118,7 @@ fn names_quotes_and_own_rewards_hold_across_the_pieces_of_a_long_file() {
     for (last, words) in [
         (&b"s0,stop,s0,0.5,1"[..], "sum to 0.5"),
         (b"s0,stop,z,1,1", "`z` has no"),
-        (b"s0,\xe9", "UTF-8"),
+        (b"s0,stop,\xe9t\xe9,1,1", "`été` has no"),
         (b"s0,\0", "UTF-8"),
     ] {
         std::fs::write(desk.path("m.csv"), [text.as_bytes(), last].concat()).unwrap();

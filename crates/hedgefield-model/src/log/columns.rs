@@ -7,7 +7,6 @@ use crate::diagnostic::suggest;
 use crate::sheet::{Fault, Sheet};
 
 const EPISODE: [&str; 6] = ["episode", "path", "run", "trajectory", "region", "id"];
-const TIME: [&str; 9] = ["step", "date", "time", "t", "period", "day", "week", "month", "year"];
 
 pub(super) struct Columns {
     pub states: Vec<usize>,
@@ -16,7 +15,8 @@ pub(super) struct Columns {
     /// One for each part of the shock, or none.
     pub shock: Vec<usize>,
     pub episode: Option<usize>,
-    pub time: Option<usize>,
+    /// The column `step`, or else all that have no other meaning, of which some may tell the time.
+    pub times: Vec<usize>,
     /// The columns that the model allows and the log lacks, which are taken as 0.
     pub absent: Vec<String>,
 }
@@ -46,7 +46,7 @@ fn action_names(state: &str, action: &str) -> [String; 2] {
 }
 
 /// Counts the cells of a line that name a state of the model, or an action in one.
-pub(super) fn scorer(model: &Model) -> impl Fn(&[String], &[String]) -> usize + use<> {
+pub(super) fn scorer(model: &Model) -> impl Fn(&[String], &[Vec<String>]) -> usize + use<> {
     let (states, actions) = (&model.states.names, &model.actions.names);
     let policies =
         states.iter().flat_map(|state| actions.iter().flat_map(|action| action_names(state, action)));
@@ -134,7 +134,9 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
             header.fault(format!("there is no column `shock.{part}`"), "give every part of the shock")
         );
     }
-    let (episode, time) = (header.take_first(&EPISODE)?, header.take_first(&TIME)?);
+    let (episode, step) = (header.take_first(&EPISODE)?, header.take_first(&["step"])?);
+    let spare = || (0..sheet.header.len()).filter(|&column| !header.taken[column]).collect();
+    let times = step.map_or_else(spare, |step| vec![step]);
 
     // A column that was meant as a policy must not pass for a share of 0.
     let lower = |names: &[String]| names.iter().map(|name| plain(name).to_lowercase()).collect::<Vec<_>>();
@@ -160,5 +162,5 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
         return Err(header.fault("no column gives the policy", mend));
     }
     let shock = shock.into_iter().flatten().collect();
-    Ok(Columns { states: state_columns, policies, shock, episode, time, absent })
+    Ok(Columns { states: state_columns, policies, shock, episode, times, absent })
 }

@@ -50,16 +50,18 @@ impl Loaded {
         let sheet = Sheet::open(&path, usize::MAX, &columns::scorer(model))?;
         let (name, header_line) = (sheet.name.clone(), sheet.header_line);
         let columns = columns::find(&sheet, model).map_err(|fault| fault.in_file(&name))?;
+        let headings = Vec::from_iter(columns.times.iter().map(|&column| sheet.header[column].clone()));
         let mut rows = Vec::new();
         let add =
             |part: &mut Vec<Stamped>, row: &mut Row| read_row(row, &columns, model).map(|row| part.push(row));
-        let spare = 3 * size_of::<Stamped>() + 8 * model.states.count() * (1 + model.actions.count());
+        let spare = 3 * size_of::<Stamped>()
+            + 64 * headings.len()
+            + 8 * model.states.count() * (1 + model.actions.count());
         sheet.read(spare, Vec::with_capacity, add, |part| rows.extend(part))?;
         if rows.is_empty() {
             return Err(Fault::no_rows(header_line, "step").in_file(&name));
         }
-        let needs_order = estimates && rows.iter().all(|stamped| stamped.row.shock.is_empty());
-        let rows = to_shares(&mut rows).and_then(|()| order::in_time(rows, needs_order));
+        let rows = to_shares(&mut rows).and_then(|()| order::in_time(rows, &headings));
         let log = Log { rows: rows.map_err(|fault| fault.in_file(&name))? };
         let estimate = estimates.then(|| estimate_law(model, &log)).transpose();
         let estimate = estimate.map_err(|error| document.explain(error.into()))?;
@@ -101,9 +103,9 @@ fn read_row(row: &mut Row, columns: &Columns, model: &Model) -> Result<Stamped, 
             shock.push(part.ok_or_else(|| row.refuse(column, "a finite number", "leave it empty"))?);
         }
     }
-    let text = |column: Option<usize>| column.map(|column| row.text(column).to_owned());
-    let (episode, time) = (text(columns.episode), text(columns.time));
-    Ok(Stamped { episode, time, row: LogRow { line: row.line, shares, policy, shock, follows: false } })
+    let episode = columns.episode.map(|column| row.text(column).to_owned());
+    let times = columns.times.iter().map(|&column| row.text(column).into()).collect();
+    Ok(Stamped { episode, times, row: LogRow { line: row.line, shares, policy, shock, follows: false } })
 }
 
 /// What one state does. An empty state's cells may be blank, or all 0.

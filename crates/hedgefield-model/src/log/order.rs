@@ -4,39 +4,34 @@ use std::collections::{HashMap, HashSet};
 
 use hedgefield::history::LogRow;
 
-use crate::series::dates::{self, Doubt};
 use crate::sheet::Fault;
+use crate::time::{self, Column};
 
 /// A gap longer than this many usual ones hides a step. Months differ by less.
 const LONGEST_GAP: f64 = 1.5;
 
-/// A row, with its cells in the columns of episode and time if there are such.
+/// A row, with its cells in the column of episodes and in those that may tell the time.
 pub(super) struct Stamped {
     pub episode: Option<String>,
-    pub time: Option<String>,
+    pub times: Box<[Box<str>]>,
     pub row: LogRow,
 }
 
-/// Episodes come as they first appear. Times that cannot be read leave the file's order, unless the order
-/// is `needed`.
-pub(super) fn in_time(rows: Vec<Stamped>, needed: bool) -> Result<Vec<LogRow>, Fault> {
-    let cells: Option<Vec<&str>> = rows.iter().map(|row| row.time.as_deref()).collect();
-    let times = match cells.as_deref().map(|cells| moments(cells).map_err(|at| (at, cells[at]))) {
-        Some(Err((at, text))) if needed => {
-            let problem = format!("`{text:.60}` is not clearly a step or a date");
-            let mend =
-                "write it as a number or like 2024-03-31, or remove the column if the rows are in order";
-            return Err(Fault::new(rows[at].row.line, problem, mend));
-        }
-        times => times.and_then(Result::ok),
-    };
+/// Episodes come as they first appear. `headings` are those of the columns that may tell the time.
+pub(super) fn in_time(rows: Vec<Stamped>, headings: &[String]) -> Result<Vec<LogRow>, Fault> {
+    let times = times(&rows, headings)?;
     let mut episodes = episodes(&rows);
-    if let Some(times) = times.as_ref().filter(|_| rows[0].episode.is_none()) {
-        // With no episodes named, a count that starts again starts another.
-        let mut seen = HashSet::new();
-        if !times.iter().all(|time| seen.insert(time.to_bits())) {
-            (1..rows.len())
-                .for_each(|at| episodes[at] = episodes[at - 1] + usize::from(times[at] <= times[at - 1]));
+    let mut seen = HashSet::new();
+    if let Some(times) = times.as_ref().filter(|_| rows[0].episode.is_none())
+        && !times.iter().all(|time| seen.insert(time.to_bits()))
+        && (seen.len() == 1 || !times.is_sorted() && !times.iter().rev().is_sorted())
+    {
+        // With no episodes named, a time that starts again starts another.
+        let steps = || times.windows(2).map(|two| two[1] - two[0]);
+        let backwards =
+            steps().filter(|&step| step < 0.0).count() > steps().filter(|&step| step > 0.0).count();
+        for (at, step) in steps().enumerate() {
+            episodes[at + 1] = episodes[at] + usize::from(if backwards { step >= 0.0 } else { step <= 0.0 });
         }
     }
     let time = |at: usize| times.as_ref().map_or(0.0, |times| times[at]);
@@ -47,7 +42,11 @@ pub(super) fn in_time(rows: Vec<Stamped>, needed: bool) -> Result<Vec<LogRow>, F
     let within = || rows.windows(2).filter(|two| two[0].0 == two[1].0);
     if let Some(two) = within().find(|two| times.is_some() && two[0].1 == two[1].1) {
         let problem = format!("the episode already has this step, on line {}", two[0].2.line);
-        return Err(Fault::new(two[1].2.line, problem, "remove one of the rows, or give it another episode"));
+        return Err(Fault::new(
+            two[1].2.line,
+            problem,
+            "remove one of the rows, or tell them apart in a column `episode`",
+        ));
     }
     let mut gaps: Vec<f64> = within().map(|two| two[1].1 - two[0].1).collect();
     gaps.sort_by(f64::total_cmp);
@@ -70,16 +69,28 @@ fn episodes(rows: &[Stamped]) -> Vec<usize> {
     episodes
 }
 
-/// A column of numbers, or of dates as seconds from the first; or else the place of a cell in doubt.
-fn moments(cells: &[&str]) -> Result<Vec<f64>, usize> {
-    let number = |(at, cell): (usize, &&str)| {
-        cell.parse().ok().filter(|number: &f64| number.is_finite()).map(|number| number + 0.0).ok_or(at)
+/// Each row's time as one number, if some columns tell it.
+fn times(rows: &[Stamped], headings: &[String]) -> Result<Option<Vec<f64>>, Fault> {
+    let column = |at: usize| Column {
+        heading: &headings[at],
+        cells: rows.iter().map(|row| &*row.times[at]).collect(),
     };
-    match dates::column(cells, None) {
-        Ok(dates) => Ok(dates.iter().map(|&date| (date - dates[0]).as_seconds_f64()).collect()),
-        Err(Doubt::Ambiguous(at)) => Err(at),
-        Err(Doubt::NoDate(undated)) => {
-            cells.iter().enumerate().map(number).collect::<Result<_, _>>().map_err(|at| at.max(undated))
-        }
+    let found = time::find(&Vec::from_iter((0..headings.len()).map(column)));
+    if found.is_empty() {
+        return Ok(None);
     }
+    let columns = Vec::from_iter(found.into_iter().map(column));
+    let read = if headings[..] == ["step"] { time::read } else { time::read_found };
+    let moments = read(&columns, None).map_err(|doubt| {
+        let mend = "write dates like 2024-03-31, or add a column `step` that counts the rows in order";
+        Fault::new(rows[doubt.row].row.line, doubt.problem(&columns), mend)
+    })?;
+    if moments[0].key.len() == 1 {
+        return Ok(Some(moments.iter().map(|moment| moment.key[0]).collect()));
+    }
+    // Counts that make no date show an order, but no distance.
+    let mut keys = Vec::from_iter(moments.iter().map(|moment| &moment.key));
+    keys.sort_by(|a, b| a.partial_cmp(b).expect("times are finite"));
+    keys.dedup();
+    Ok(Some(moments.iter().map(|moment| keys.partition_point(|key| **key < moment.key) as f64).collect()))
 }

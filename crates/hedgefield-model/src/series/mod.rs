@@ -1,15 +1,17 @@
 //! A shock fitted to a series: from a file's column to its history, in the model's units, and on to a law.
 
-pub(crate) mod dates;
+mod body;
+mod header;
 mod options;
 mod order;
 pub(crate) mod section;
 mod table;
+mod values;
 
 use std::path::Path;
 
 use hedgefield::Error;
-use hedgefield::calibrate::{Calibration, calibrate};
+use hedgefield::calibrate::{Calibration, calibrate, calibrate_relative};
 use serde::Serialize;
 
 use crate::Diagnostic;
@@ -44,56 +46,83 @@ pub struct Calibrated {
 
 /// Why a series cannot be fitted.
 enum Refusal {
-    /// The observation at this place has no logarithm or ratio.
-    NotPositive(usize),
+    Row(Fault),
     Other(Error),
 }
-
-const NOT_POSITIVE: &str = "a ratio or a log return needs positive numbers";
-const TRY_DIFFERENCES: &str = "take differences instead, or leave that observation blank";
 
 impl ShockData {
     /// Fits the series in a file, for the Wasserstein distance of this `order`.
     pub fn fit_file(&self, path: &Path, order: f64, spelling: Spelling) -> Result<Calibrated, Diagnostic> {
-        let mut table = Table::read(path, self, spelling)?;
-        let columns = table.arrange(self).map_err(|fault| fault.in_file(&table.name))?;
-        let series: Vec<f64> = table.rows.iter().map(|row| row.value).collect();
-        let fitted = self.fit(&series, order).map_err(|refusal| match refusal {
-            Refusal::NotPositive(at) => {
-                let problem = format!("{NOT_POSITIVE}, and this is {}", series[at]);
-                Fault::new(table.rows[at].line, problem, TRY_DIFFERENCES).in_file(&table.name)
-            }
+        let (mut table, name) = (Table::read(path, self, spelling)?, path.display().to_string());
+        table.drop_preamble();
+        table.drop_footer();
+        let column = header::label(&table.header, table.column);
+        let fitted = self.fit_table(table, order).map_err(|refusal| match refusal {
+            Refusal::Row(fault) => fault.in_file(&name),
             Refusal::Other(error) => {
                 let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
-                let key = if key == "data" { &table.header[table.column] } else { &key };
-                Diagnostic::in_file(&table.name, &format!("{key}: {problem}"), &mend)
+                let key = if key == "data" { &column } else { &key };
+                Diagnostic::in_file(&name, &format!("{key}: {problem}"), &mend)
             }
         })?;
-        let observed = || table.rows.iter().filter(|row| !row.value.is_nan());
-        let ends = observed().next().zip(observed().next_back()).filter(|_| !columns.is_empty());
-        Ok(Calibrated {
-            file: path.file_name().map(|name| name.to_string_lossy().into()),
-            column: Some(table.header[table.column].clone()),
-            dates: ends.map(|(first, last)| [first.date(&columns), last.date(&columns)]),
-            filters: self.filters.iter().map(|(heading, cell)| format!("{heading} = {cell}")).collect(),
-            ..fitted
-        })
+        let file = path.file_name().map(|name| name.to_string_lossy().into());
+        Ok(Calibrated { file, column: Some(column), ..fitted })
     }
 
     /// Fits a series that runs from oldest to newest, with NaN where an observation is missing.
     pub fn fit_series(&self, series: &[f64], order: f64) -> hedgefield::Result<Calibrated> {
-        self.fit(series, order).map_err(|refusal| match refusal {
-            Refusal::NotPositive(at) => Error::invalid(
-                "data",
-                format!("{NOT_POSITIVE}, and entry {at} is {}", series[at]),
-                TRY_DIFFERENCES,
-            ),
+        self.fit_indexed(series, &[], order)
+    }
+
+    /// Fits a series that is ordered by its `index`, as a file is by its other columns. Each level of the index
+    /// has a name, and a label for each entry.
+    pub fn fit_indexed(
+        &self,
+        series: &[f64],
+        index: &[(String, Vec<String>)],
+        order: f64,
+    ) -> hedgefield::Result<Calibrated> {
+        let table = Table::of(series, index, self).map_err(Refusal::Row);
+        table.and_then(|table| self.fit_table(table, order)).map_err(|refusal| match refusal {
+            Refusal::Row(Fault { line: 0, problem, mend }) => Error::invalid("data", problem, mend),
+            Refusal::Row(Fault { line, problem, mend }) => {
+                Error::invalid("data", format!("entry {line}: {problem}"), mend)
+            }
             Refusal::Other(error) => error,
         })
     }
 
-    fn fit(&self, series: &[f64], order: f64) -> Result<Calibrated, Refusal> {
-        let refuse = |key, problem: String, mend| Err(Refusal::Other(Error::invalid(key, problem, mend)));
+    fn fit_table(&self, mut table: Table, order: f64) -> Result<Calibrated, Refusal> {
+        if !table.rows.iter().any(|row| row.cell.is_number()) {
+            let text = table.rows.iter().rfind(|row| matches!(row.cell, values::Cell::Text));
+            let example = text.map(|row| format!(", only cells such as `{:.60}`", row.cells[table.column]));
+            let problem = format!("there are no numbers{}", example.unwrap_or_default());
+            let mend = "choose another column or other rows, or write numbers like 1234.5, with no unit";
+            return Err(Refusal::Other(Error::invalid("data", problem, mend)));
+        }
+        let (times, moments) = table.arrange(self).map_err(Refusal::Row)?;
+        let values = table.values(self).map_err(Refusal::Row)?;
+        let all = || (0..values.len()).collect();
+        let places = self.every.map_or_else(all, |every| order::thinned(&moments, &values, every));
+        let needs_positive = self.transform.is_some_and(|transform| transform != Transform::Difference);
+        if let Some(&at) = places.iter().find(|&&at| needs_positive && values[at] <= 0.0) {
+            let problem =
+                format!("a ratio or a log return needs positive numbers, and this is {}", values[at]);
+            let mend = "take differences instead, or leave that observation blank";
+            return Err(Refusal::Row(Fault::new(table.rows[at].line, problem, mend)));
+        }
+        let series = Vec::from_iter(places.iter().map(|&at| values[at]));
+        let observed = || places.iter().filter(|&&at| !values[at].is_nan()).map(|&at| &table.rows[at]);
+        let ends = observed().next().zip(observed().next_back()).filter(|_| !times.is_empty());
+        Ok(Calibrated {
+            dates: ends.map(|(first, last)| [first.date(&times), last.date(&times)]),
+            filters: self.filters.iter().map(|(heading, cell)| format!("{heading} = {cell}")).collect(),
+            ..self.fit(&series, order).map_err(Refusal::Other)?
+        })
+    }
+
+    fn fit(&self, series: &[f64], order: f64) -> hedgefield::Result<Calibrated> {
+        let refuse = |key, problem: String, mend| Err(Error::invalid(key, problem, mend));
         let (scale, shift) = (self.scale.unwrap_or(1.0), self.shift.unwrap_or(0.0));
         if !scale.is_normal() {
             return refuse(
@@ -104,16 +133,15 @@ impl ShockData {
         } else if !shift.is_finite() {
             return refuse("shift", format!("{shift} is not allowed here"), "use a finite number");
         }
-        let mut history = self.changes(series)?;
+        let mut history = self.changes(series);
         // A change across a gap spans several steps, so it goes with the gap.
         history.retain(|value| !value.is_nan());
-        let usual_level = self.relative.then(|| history.iter().sum::<f64>() / history.len() as f64);
-        if self.relative && (usual_level == Some(0.0) || history.iter().any(|&value| value < 0.0)) {
-            let problem = "the series has negative values or only zeros, so its mean is no usual level";
-            return refuse("relative", problem.into(), "use `scale` and `shift` instead");
-        }
+        let options = self.fitting(order);
+        let relative =
+            self.relative.then(|| calibrate_relative(&history, scale, shift, &options)).transpose()?;
+        let usual_level = relative.as_ref().map(|(_, level)| *level);
         history.iter_mut().for_each(|value| *value = *value / usual_level.unwrap_or(1.0) * scale + shift);
-        let fit = calibrate(&history, &self.fitting(order)).map_err(Refusal::Other)?;
+        let fit = relative.map_or_else(|| calibrate(&history, &options), |(fit, _)| Ok(fit))?;
         let missing = series.iter().filter(|value| value.is_nan()).count();
         Ok(Calibrated {
             fit,
@@ -127,18 +155,14 @@ impl ShockData {
         })
     }
 
-    fn changes(&self, series: &[f64]) -> Result<Vec<f64>, Refusal> {
-        let Some(transform) = self.transform else { return Ok(series.to_vec()) };
-        if let Some(at) = series.iter().position(|&value| value <= 0.0 && transform != Transform::Difference)
-        {
-            return Err(Refusal::NotPositive(at));
-        }
+    fn changes(&self, series: &[f64]) -> Vec<f64> {
+        let Some(transform) = self.transform else { return series.to_vec() };
         let change = |pair: &[f64]| match transform {
             Transform::Difference => pair[1] - pair[0],
             Transform::Ratio => pair[1] / pair[0],
             Transform::LogReturn => (pair[1] / pair[0]).ln(),
         };
-        Ok(series.windows(2).map(change).collect())
+        series.windows(2).map(change).collect()
     }
 }
 

@@ -8,27 +8,44 @@ use hedgefield::options::optional_whole;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::sheet::Decimal;
+use crate::time::{DateOrder, Period};
+
 /// A shock that is fitted to its history.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ShockData {
     /// A CSV or TSV file. In a model file, the path starts from that file's folder.
     pub data: Option<PathBuf>,
-    /// The heading of the series. It may be left out if the other columns are dates.
+    /// The heading of the series, or its number from 1. It may be left out if the other columns are dates.
     pub column: Option<String>,
     /// Keeps only the rows with these cells, as heading = cell.
     #[serde(rename = "where")]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub filters: BTreeMap<String, toml::Value>,
-    /// The heading of the dates, or "oldest-first" or "newest-first" to go by the order of the rows.
+    /// The last line of the file that is read, where another table follows.
+    #[serde(deserialize_with = "optional_whole")]
+    pub last_line: Option<u64>,
+    /// A code, or a list of codes, for a missing observation. "none" says that all other numbers are real.
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub missing: Option<toml::Value>,
+    /// The decimal mark, if no number in the table tells what 1.500 or 1,500 is.
+    pub decimal: Option<Decimal>,
+    /// The heading of the dates, or several with commas between, or "oldest-first" or "newest-first" to go by the order of the rows.
     pub date: Option<String>,
     /// How to read a date such as 01/02/2024, if no other date in the column tells.
     pub date_order: Option<DateOrder>,
+    /// Keeps the rows from this date, week, month or year on.
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub from: Option<toml::Value>,
+    /// Keeps the rows up to and including this date, week, month or year.
+    #[schemars(with = "Option<serde_json::Value>")]
+    pub until: Option<toml::Value>,
     /// Keeps the last observation of each such period.
     pub every: Option<Period>,
     /// Takes each observation's change from the one before.
     pub transform: Option<Transform>,
-    /// Divides by the mean of the whole history, so that 1 is the usual level.
+    /// Divides by the mean of the fitted law, so that it becomes 1.
     pub relative: bool,
     /// Multiplies by this, after `transform` and `relative`.
     pub scale: Option<f64>,
@@ -50,25 +67,6 @@ pub struct ShockData {
     pub highest: Option<f64>,
 }
 
-/// Which of the day and the month is written first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
-}
-
-/// A calendar period. Weeks start on Monday.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Period {
-    Day,
-    Week,
-    Month,
-    Quarter,
-    Year,
-}
-
 /// A measure of change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -81,7 +79,19 @@ pub enum Transform {
     LogReturn,
 }
 
+/// A value as a cell would hold it.
+pub(super) fn text(value: &toml::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
 impl ShockData {
+    pub(super) fn missing_codes(&self) -> Vec<String> {
+        match &self.missing {
+            Some(toml::Value::Array(codes)) => codes.iter().map(text).collect(),
+            code => code.iter().map(text).collect(),
+        }
+    }
+
     pub(super) fn fitting(&self, order: f64) -> CalibrateOptions {
         let usual = CalibrateOptions::default();
         CalibrateOptions {
@@ -107,19 +117,43 @@ pub enum Spelling {
     Keywords,
 }
 
+/// A word as a shell must be given it.
+fn quoted(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "=-+_.,:/".contains(letter))
+    {
+        word.into()
+    } else if word.contains(['"', '$', '`', '!', '\\']) {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else {
+        format!("\"{word}\"")
+    }
+}
+
 impl Spelling {
     pub(super) fn option(self, key: &str, value: &str) -> String {
+        self.setting(key, &quoted(value), &format!("{value:?}"))
+    }
+
+    pub(super) fn list(self, key: &str, values: &[String]) -> String {
+        let words = Vec::from_iter(values.iter().map(|value| quoted(value)));
+        self.setting(key, &words.join(&format!(" --{key} ")), &format!("{values:?}"))
+    }
+
+    pub(super) fn stop_at(self, line: u64) -> String {
+        format!("add {}", self.setting("last_line", &line.to_string(), &line.to_string()))
+    }
+
+    fn setting(self, key: &str, words: &str, literal: &str) -> String {
         match self {
-            Self::Flags => format!("`--{} {value}`", key.replace('_', "-")),
-            Self::Keys => format!("`shock.{key} = {value:?}`"),
-            Self::Keywords => format!("`{key}={value:?}`"),
+            Self::Flags => format!("`--{} {words}`", key.replace('_', "-")),
+            Self::Keys => format!("`shock.{key} = {literal}`"),
+            Self::Keywords => format!("`{key}={literal}`"),
         }
     }
 
-    pub(super) fn filters(self, filters: &[(&str, &str)]) -> String {
+    pub(super) fn filters(self, filters: &[(String, &str)]) -> String {
         let each = filters.iter().map(|(name, cell)| match self {
-            Self::Flags if name.contains(' ') || cell.contains(' ') => format!("--where \"{name}={cell}\""),
-            Self::Flags => format!("--where {name}={cell}"),
+            Self::Flags => format!("--where {}", quoted(&format!("{name}={cell}"))),
             Self::Keys => format!("{name:?} = {cell:?}"),
             Self::Keywords => format!("{name:?}: {cell:?}"),
         });

@@ -1,132 +1,165 @@
-//! Puts a series' rows in order of time, and thins them.
+//! Puts a series' rows in order of time, cuts them to a range, and thins them.
 
 use std::collections::BTreeSet;
 
-use chrono::NaiveDateTime;
-
-use super::dates::{self, Doubt};
-use super::options::{DateOrder, ShockData};
-use super::table::{Observation, Table, find};
+use super::header::{find, label, no_header};
+use super::options::{ShockData, text};
+use super::table::{Observation, Table};
 use crate::sheet::Fault;
+use crate::time::{self, Column, Doubt, Moment, Period, Why};
 
-/// Headings of time, from the coarsest to the finest. The last kind tells the time alone.
-const HEADINGS: [&[&str]; 6] = [
-    &["year", "jahr"],
-    &["quarter", "quartal"],
-    &["month", "monat"],
-    &["week", "woche", "kalenderwoche", "kw"],
-    &["day", "tag"],
-    &["date", "datum", "fecha", "datetime", "timestamp", "time", "period", "step", "t"],
-];
-
-/// Which kind of time a heading names, if any.
-pub(super) fn time_rank(heading: &str) -> Option<usize> {
-    let name = heading.split(['(', '[']).next().unwrap_or_default().trim().to_lowercase();
-    let mut words = name.split([' ', '_', '-', '.']);
-    let dated = words.any(|word| word == "date" || word.ends_with("datum"));
-    HEADINGS.iter().position(|names| names.contains(&name.as_str())).or(dated.then_some(HEADINGS.len() - 1))
-}
-
-/// A date, or numbers such as a year and a week.
-#[derive(PartialEq, PartialOrd)]
-enum Moment {
-    Date(NaiveDateTime),
-    Count(Vec<f64>),
-}
+type Timed = (Moment, Observation);
 
 impl Table {
-    /// Sorts and thins the rows. Returns the columns that tell the time: none, if the file's order does.
-    pub fn arrange(&mut self, options: &ShockData) -> Result<Vec<usize>, Fault> {
-        let columns = match options.date.as_deref() {
-            Some("oldest-first") => Vec::new(),
-            Some("newest-first") => {
-                self.rows.reverse();
-                Vec::new()
+    /// Sorts the rows. Returns the columns that tell the time, which are none if the rows' own order does, and
+    /// each row's moment.
+    pub fn arrange(&mut self, options: &ShockData) -> Result<(Vec<usize>, Vec<Moment>), Fault> {
+        let given = options.date.as_deref();
+        let times = match given {
+            Some("oldest-first" | "newest-first") => Vec::new(),
+            Some(names) => {
+                let find = |name: &str| find(&self.header, self.header_line, name.trim());
+                let listed = |fault| names.split(',').map(find).collect::<Result<_, _>>().or(Err(fault));
+                find(names).map(|column| vec![column]).or_else(listed)?
             }
-            Some(name) => vec![find(&self.header, self.header_line, name)?],
             None => self.time_columns(),
         };
-        let dated = matches!(columns[..], [column] if self.holds_dates(column));
-        if options.every.is_some() && !dated {
-            let mend =
-                format!("name them with {}, or leave out `every`", self.spelling.option("date", "NAME"));
-            return Err(Fault::new(self.header_line, "thinning needs a column of calendar dates", mend));
-        } else if columns.is_empty() {
-            return Ok(columns);
+        if times.contains(&self.column) {
+            return Err(Fault::new(
+                self.header_line,
+                "the series cannot be its own time",
+                "name another column",
+            ));
+        } else if self.numbered && times.is_empty() && given.is_none() {
+            // Nothing shows that the first line is an observation, and not a heading such as 0 or 2024.
+            return Err(no_header(self.header_line));
         }
-        // Notes below a table have no number, and no date.
-        let timed = |cell: &str| if dated { dates::is_date(cell) } else { count(cell).is_some() };
-        self.rows.retain(|row| !row.value.is_nan() || columns.iter().all(|&at| timed(&row.cells[at])));
-        let moments = if dated { self.dates(columns[0], options.date_order) } else { self.counts(&columns) }?;
-
-        let mut rows: Vec<_> = moments.into_iter().zip(std::mem::take(&mut self.rows)).collect();
-        rows.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("counts are finite"));
-        if let Some(twins) = rows.chunk_by(|a, b| a.0 == b.0).rfind(|rows| rows.len() > 1) {
-            return Err(self.repeated(&Vec::from_iter(twins.iter().map(|(_, row)| row)), &columns));
+        let labels = if times.is_empty() && given.is_some() { self.time_columns() } else { times.clone() };
+        self.drop_notes(&labels, !options.filters.is_empty())?;
+        if given == Some("newest-first") {
+            self.rows.reverse();
         }
-        if let Some(every) = options.every {
-            rows.dedup_by(|later, kept| {
-                let (Moment::Date(a), Moment::Date(b)) = (&later.0, &kept.0) else { return false };
-                let together = dates::period(*a, every) == dates::period(*b, every);
-                if together && !later.1.value.is_nan() {
-                    std::mem::swap(later, kept);
-                }
-                together
-            });
+        let columns = self.columns(&times, |_| true);
+        let moments = match (times.is_empty(), given) {
+            (true, _) => Ok(Vec::new()),
+            (false, Some(_)) => time::read(&columns, options.date_order),
+            (false, None) => time::read_found(&columns, options.date_order),
+        };
+        let moments = moments.map_err(|doubt| self.doubted(&doubt, &columns, &times))?;
+        let dated = moments.first().is_some_and(|moment| moment.date.is_some());
+        let ranged = options.from.is_some() || options.until.is_some();
+        let counted = moments.first().is_some_and(|moment| moment.key.len() == 1);
+        if options.every.is_some() && !dated || ranged && !counted {
+            let key = if options.every.is_some() { "`every`" } else { "`from` and `until`" };
+            let mend = format!("add a column of dates like 2024-03-31, or leave out {key}");
+            return Err(Fault::new(self.header_line, format!("there are no calendar dates for {key}"), mend));
+        } else if times.is_empty() {
+            return Ok((times, moments));
         }
-        self.rows = rows.into_iter().map(|(_, row)| row).collect();
-        Ok(columns)
+        let mut rows: Vec<Timed> = moments.into_iter().zip(std::mem::take(&mut self.rows)).collect();
+        self.cut(&mut rows, options, &times)?;
+        self.keep_one_length(&mut rows, options.every, &times)?;
+        rows.sort_by(|a, b| a.0.key.partial_cmp(&b.0.key).expect("times are finite"));
+        let moments: Vec<Moment>;
+        (moments, self.rows) = rows.into_iter().unzip();
+        // The time with most rows shows most of what tells them apart.
+        let runs = moments.chunk_by(|a, b| a.key == b.key);
+        if let Some(run) = runs.max_by_key(|run| run.len()).filter(|run| run.len() > 1) {
+            let start = moments.partition_point(|moment| moment.key < run[0].key);
+            return Err(self.repeated(&Vec::from_iter(&self.rows[start..start + run.len()]), &times));
+        }
+        Ok((times, moments))
     }
 
-    /// Whether most of a column is dates.
-    fn holds_dates(&self, column: usize) -> bool {
-        let observed = self.rows.iter().filter(|row| !row.value.is_nan());
-        let sample: Vec<_> = observed.step_by(1 + self.rows.len() / 500).collect();
-        2 * sample.iter().filter(|row| dates::is_date(&row.cells[column])).count() > sample.len()
+    fn columns(&self, places: &[usize], keeps: fn(&Observation) -> bool) -> Vec<Column<'_>> {
+        let cells =
+            |at: usize| self.rows.iter().filter(|row| keeps(row)).map(|row| &*row.cells[at]).collect();
+        places.iter().map(|&at| Column { heading: &self.header[at], cells: cells(at) }).collect()
     }
 
-    /// The most detailed column of dates, or else those whose headings name a time.
+    fn others(&self) -> Vec<usize> {
+        (0..self.header.len()).filter(|&at| at != self.column).collect()
+    }
+
     fn time_columns(&self) -> Vec<usize> {
-        let others = || (0..self.header.len()).filter(|&column| column != self.column);
-        let variety =
-            |&column: &usize| BTreeSet::from_iter(self.rows.iter().map(|row| &row.cells[column])).len();
-        if let Some(column) = others().rev().filter(|&column| self.holds_dates(column)).max_by_key(variety) {
-            return vec![column];
-        }
-        let mut named: Vec<_> = others().filter_map(|at| Some((time_rank(&self.header[at])?, at))).collect();
-        named.sort_unstable();
-        named.into_iter().map(|(_, column)| column).collect()
+        let among = |start: usize| {
+            let others = Vec::from_iter(self.others().into_iter().filter(|&at| at >= start));
+            let found = time::find(&self.columns(&others, |row| row.cell.is_number()));
+            Vec::from_iter(found.into_iter().map(|at| others[at]))
+        };
+        // Of tables side by side, each has its own time. One starts after an empty column, or repeats a heading.
+        let stem = |at: usize| self.header[at].trim_end_matches(|letter: char| !letter.is_alphabetic());
+        let starts_table = |&at: &usize| {
+            stem(at) == stem(0) && time::part(stem(0)).is_some()
+                || self.header[at].is_empty() && self.rows.iter().all(|row| row.cells[at].is_empty())
+        };
+        let own = (1..self.column).rfind(starts_table).map(among);
+        own.filter(|times| !times.is_empty()).unwrap_or_else(|| among(0))
     }
 
-    fn dates(&self, column: usize, given: Option<DateOrder>) -> Result<Vec<Moment>, Fault> {
-        let cells = Vec::from_iter(self.rows.iter().map(|row| &*row.cells[column]));
-        match dates::column(&cells, given) {
-            Ok(dates) => Ok(dates.into_iter().map(Moment::Date).collect()),
-            Err(Doubt::NoDate(at)) => Err(self.undated(&self.rows[at], column)),
-            Err(Doubt::Ambiguous(at)) => {
-                let problem = format!("`{}` is ambiguous: the day or the month may come first", cells[at]);
-                let [day, month] =
-                    ["day-first", "month-first"].map(|way| self.spelling.option("date_order", way));
-                Err(Fault::new(self.rows[at].line, problem, format!("add {day} or {month}")))
+    /// Keeps the rows from `from` until `until`. Each of these takes in the whole period that it names.
+    fn cut(&self, rows: &mut Vec<Timed>, options: &ShockData, times: &[usize]) -> Result<(), Fault> {
+        let order = |a: &&Timed, b: &&Timed| a.0.key[0].total_cmp(&b.0.key[0]);
+        let ends = [rows.iter().min_by(order), rows.iter().max_by(order)];
+        let [first, last] = ends.map(|row| row.map(|row| row.1.date(times)).unwrap_or_default());
+        let dated = rows.first().is_some_and(|row| row.0.date.is_some());
+        for (key, end, outside) in [("from", &options.from, -1), ("until", &options.until, 1)] {
+            let Some(end) = end.as_ref().map(text) else { continue };
+            let Some(limit) = time::moment(&end, options.date_order, dated) else {
+                let example = if dated { "2024-03-31, 2024-W13, 2024-03 or 2024" } else { &first };
+                let problem = format!("`{key}` is `{end:.60}`, which is not clearly a time like the rows'");
+                return Err(Fault::new(self.header_line, problem, format!("write it like {example}")));
+            };
+            rows.retain(|(moment, _)| moment.beside(&limit) as i8 != outside);
+            if rows.is_empty() {
+                let mend = format!("choose a range within {first} to {last}");
+                return Err(Fault::new(self.header_line, format!("no row is left {key} {end}"), mend));
             }
         }
+        Ok(())
     }
 
-    fn counts(&self, columns: &[usize]) -> Result<Vec<Moment>, Fault> {
-        let moment = |row: &Observation| {
-            let parts = columns.iter().map(|&at| count(&row.cells[at]).ok_or_else(|| self.undated(row, at)));
-            parts.collect::<Result<_, _>>().map(Moment::Count)
+    /// Statistics offices list years, quarters and months in one column. `every` says which are meant.
+    fn keep_one_length(
+        &self,
+        rows: &mut Vec<Timed>,
+        every: Option<Period>,
+        times: &[usize],
+    ) -> Result<(), Fault> {
+        let length = |row: &Timed| row.0.date.map(|date| date.length);
+        let Some(odd) = rows.iter().find(|row| length(row) != length(&rows[0])) else { return Ok(()) };
+        let lengths = BTreeSet::from_iter(rows.iter().filter_map(length));
+        let is_series = |period| rows.iter().filter(|row| length(row) == Some(period)).nth(2).is_some();
+        let series = Vec::from_iter(lengths.into_iter().filter(|&period| is_series(period)));
+        if series.len() > 1 && every.is_some_and(|every| series.contains(&every)) {
+            rows.retain(|row| length(row) == every);
+            return Ok(());
+        }
+        let [one, other] = [&rows[0], odd].map(|row| row.1.date(times));
+        let choices =
+            Vec::from_iter(series.iter().map(|period| self.spelling.option("every", period.word())));
+        let mend = match series.len() {
+            0 | 1 => "write all the dates alike, or remove the odd row".into(),
+            _ => format!("choose one kind, with {}", choices.join(" or ")),
         };
-        self.rows.iter().map(moment).collect()
+        Err(Fault::new(odd.1.line, format!("`{one}` and `{other}` are periods of different lengths"), mend))
     }
 
-    fn undated(&self, row: &Observation, column: usize) -> Fault {
-        let problem = match (&self.header[column], &*row.cells[column]) {
-            (name, "") => format!("`{name}` is empty"),
-            (name, cell) => format!("`{name}` is `{cell:.60}`, which is not a date like the others"),
+    fn doubted(&self, doubt: &Doubt, columns: &[Column], times: &[usize]) -> Fault {
+        let line = self.rows[doubt.row].line;
+        let mend = match &doubt.why {
+            Why::Order(orders) => {
+                let each = orders.iter().map(|order| self.spelling.option("date_order", order.word()));
+                format!("add {}", each.collect::<Vec<_>>().join(" or "))
+            }
+            Why::Scattered => {
+                let name = label(&self.header, times[doubt.column]);
+                format!("sort by it with {}, or {}", self.spelling.option("date", &name), self.by_row_order())
+            }
+            Why::Unread if doubt.row > 0 => "write it like the others, or remove the row".into(),
+            _ => format!("write dates like 2024-03-31, or {}", self.by_row_order()),
         };
-        let mend = format!("write dates like 2024-03-31, remove the row, or {}", self.by_row_order());
-        Fault::new(row.line, problem, mend)
+        Fault::new(line, doubt.problem(columns), mend)
     }
 
     fn by_row_order(&self) -> String {
@@ -134,33 +167,35 @@ impl Table {
         format!("go by the order of the rows with {old} or {new}")
     }
 
-    /// The fault of rows that share a date, with the filters that would tell them apart.
-    fn repeated(&self, twins: &[&Observation], columns: &[usize]) -> Fault {
-        let held = |column: usize| BTreeSet::from_iter(twins.iter().map(|row| &*row.cells[column]));
-        let mut labels: Vec<_> =
-            (0..self.header.len()).filter(|&at| at != self.column && held(at).len() > 1).collect();
-        // Other measurements differ too, but nobody would filter by them.
-        let is_label = |&column: &usize| held(column).iter().any(|cell| cell.parse::<f64>().is_err());
-        if labels.iter().any(is_label) {
-            labels.retain(is_label);
-        }
-        let (date, first) = (twins[0].date(columns), twins[0].line);
-        let problem = format!("there are {} rows for {date}, the first on line {first}", twins.len());
-        if labels.is_empty() {
-            return Fault::new(
-                twins[1].line,
-                problem,
-                format!("keep one row for each date, or {}", self.by_row_order()),
-            );
-        }
-        let filters = Vec::from_iter(labels.iter().map(|&at| (&*self.header[at], &*twins[0].cells[at])));
-        let mut mend = format!("choose one series, as with {}", self.spelling.filters(&filters));
-        for column in labels {
-            let cells: Vec<_> = held(column).into_iter().take(30).collect();
-            mend += &format!("\n{} has {}", self.header[column], cells.join(", "));
-        }
+    /// The fault of rows that share a time, with the filter or the further column that would tell them apart.
+    fn repeated(&self, twins: &[&Observation], times: &[usize]) -> Fault {
+        let problem = format!("there are {} rows for {}", twins.len(), twins[0].date(times));
+        let others = Vec::from_iter(self.others().into_iter().filter(|at| !times.contains(at)));
+        // A column that counts 1, 2, 3 within a year is more likely its months or quarters than a label.
+        let counts = |&at: &usize| {
+            let numbers = twins.iter().map(|row| row.cells[at].parse::<usize>().ok());
+            twins.len() > 1 && numbers.collect::<BTreeSet<_>>().into_iter().eq((1..=twins.len()).map(Some))
+        };
+        let finer = others.iter().copied().find(counts).map(|at| {
+            let names = Vec::from_iter(times.iter().chain([&at]).map(|&at| label(&self.header, at)));
+            let option = self.spelling.option("date", &names.join(","));
+            format!("if `{}` is a part of the time, add {option}", label(&self.header, at))
+        });
+        let mend = match (finer, self.choice(twins, &others)) {
+            (Some(finer), Some(choice)) => format!("{finer}; or {choice}"),
+            (Some(mend), None) | (None, Some(mend)) => mend,
+            (None, None) => format!("keep one row for each date, or {}", self.by_row_order()),
+        };
         Fault::new(twins[1].line, problem, mend)
     }
+}
+
+/// The places of the last observation in each period, or of a missing one where a period has no other.
+pub(super) fn thinned(moments: &[Moment], values: &[f64], every: Period) -> Vec<usize> {
+    let period = |at: usize| moments[at].date.map(|date| date.period(every));
+    let places = Vec::from_iter(0..values.len());
+    let last = |run: &[usize]| run.iter().copied().rfind(|&at| !values[at].is_nan()).unwrap_or(run[0]);
+    places.chunk_by(|&a, &b| period(a) == period(b)).map(last).collect()
 }
 
 impl Observation {
@@ -168,10 +203,4 @@ impl Observation {
     pub fn date(&self, columns: &[usize]) -> String {
         columns.iter().map(|&column| &*self.cells[column]).collect::<Vec<_>>().join(" ")
     }
-}
-
-/// A number that counts time: `12`, `W12`, or a month's name.
-fn count(cell: &str) -> Option<f64> {
-    let number = cell.trim_start_matches(char::is_alphabetic).trim().replace(',', ".").parse::<f64>().ok();
-    number.filter(|number| number.is_finite()).or_else(|| dates::month(cell).map(f64::from))
 }

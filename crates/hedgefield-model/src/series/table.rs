@@ -1,25 +1,25 @@
-//! The rows of a file that belong to one series.
+//! The rows of a file, or the entries of an array, that belong to one series.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::dates::is_date;
-use super::options::{ShockData, Spelling};
-use super::order::time_rank;
+use super::header::{self, across, bare_date, find, label, same};
+use super::options::{ShockData, Spelling, text};
+use super::values::Cell;
 use crate::Diagnostic;
 use crate::diagnostic::suggest;
-use crate::sheet::{Fault, Row, Sheet};
+use crate::sheet::{Fault, Numeral, Row, Sheet};
+use crate::time::{is_date, part};
 
 /// The largest file, in bytes. The rows that pass the filters are held in memory.
 const MAX_BYTES: u64 = 256 << 20;
 
-/// What stands for a missing observation, in lower case.
-const MISSING: [&str; 12] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", ".", "..", ":"];
-
 pub(super) struct Table {
-    pub name: String,
     pub header: Vec<String>,
     pub header_line: u64,
+    /// Whether the file has no header, so that the columns go by their numbers.
+    pub numbered: bool,
+    pub separator: u8,
     /// The series' own.
     pub column: usize,
     pub rows: Vec<Observation>,
@@ -28,94 +28,13 @@ pub(super) struct Table {
 
 pub(super) struct Observation {
     pub line: u64,
-    /// NaN if it is missing.
-    pub value: f64,
+    pub cell: Cell,
+    /// An array's entries have none for the series' own column, which is last.
     pub cells: Vec<Box<str>>,
 }
 
-fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
-}
-
-fn is_number(cell: &str) -> bool {
-    cell.trim_end_matches('%').replace(',', ".").parse::<f64>().is_ok()
-}
-
-/// Whether two cells differ only in case, spacing or the spelling of a number.
-fn same(a: &str, b: &str) -> bool {
-    fn letters(text: &str) -> impl Iterator<Item = char> {
-        text.chars().filter(|&letter| !letter.is_whitespace() && letter != '_').flat_map(char::to_lowercase)
-    }
-    letters(a).eq(letters(b)) || matches!((a.parse::<f64>(), b.parse::<f64>()), (Ok(a), Ok(b)) if a == b)
-}
-
-/// The highest [`score`].
-const PERFECT: usize = 14;
-
-/// How much a line looks like a header, given the row below it.
-fn score(cells: &[String], below: &[String], column: Option<&str>) -> usize {
-    let is_data = |cell: &String| is_number(cell) || is_date(cell);
-    let named = column.is_some_and(|column| cells.iter().any(|cell| same(cell, column)));
-    if !named && (cells.iter().any(is_data) || cells.iter().all(|cell| is_missing(cell))) {
-        return 0;
-    }
-    let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
-    let (above_data, as_wide) = (below.iter().any(is_data), cells.len() == below.len());
-    8 * usize::from(named) + 4 * usize::from(above_data) + usize::from(as_wide) * filled.min(2)
-}
-
-/// The column with a heading. An exact match settles a tie.
-pub(super) fn find(header: &[String], line: u64, name: &str) -> Result<usize, Fault> {
-    let among =
-        |test: &dyn Fn(&str) -> bool| Vec::from_iter((0..header.len()).filter(|&at| test(&header[at])));
-    let exact = among(&|heading| heading == name);
-    match if exact.is_empty() { among(&|heading| same(heading, name)) } else { exact }[..] {
-        [column] => Ok(column),
-        [] => Err(no_column(line, name, header)),
-        _ => Err(Fault::new(line, format!("two columns are called `{name}`"), "rename one of them")),
-    }
-}
-
-fn no_column(line: u64, name: &str, known: &[String]) -> Fault {
-    Fault::new(line, format!("there is no column `{name}`"), suggest(name, known))
-}
-
-fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelling) -> Result<usize, Fault> {
-    let Sheet { header, header_line, .. } = sheet;
-    if header.is_empty() {
-        return Err(Fault::new(
-            1,
-            "there is no header above the numbers",
-            "add a line that names the columns",
-        ));
-    } else if let Some(name) = &options.column {
-        if !header.iter().any(|heading| same(heading, name)) {
-            return Err(no_column(*header_line, name, &candidates(sheet)));
-        }
-        return find(header, *header_line, name);
-    }
-    let others = (0..header.len()).filter(|&at| !header[at].is_empty() && time_rank(&header[at]).is_none());
-    if let [column] = others.collect::<Vec<_>>()[..] {
-        return Ok(column);
-    }
-    let mend = match &candidates(sheet)[..] {
-        [only] => format!("add {}", spelling.option("column", only)),
-        all => format!("add {}, with one of {}", spelling.option("column", "NAME"), all.join(", ")),
-    };
-    Err(Fault::new(*header_line, "it is not clear which column holds the series", mend))
-}
-
-/// The headings of the columns that, by the first rows, may hold a series. If none does, all of them.
-fn candidates(sheet: &Sheet) -> Vec<String> {
-    let (sample, header) = (sheet.sample(), &sheet.header);
-    let numeric = |column: usize| {
-        let mut cells = sample.iter().filter_map(|row| row.get(column)).filter(|cell| !is_missing(cell));
-        cells.clone().next().is_none() || cells.any(|cell| is_number(cell.trim_start_matches('\u{2212}')))
-    };
-    let fits = |&at: &usize| !header[at].is_empty() && time_rank(&header[at]).is_none() && numeric(at);
-    let names = Vec::from_iter((0..header.len()).filter(fits).map(|at| header[at].clone()));
-    if names.is_empty() { header.clone() } else { names }
-}
+/// The cells that a row must have, by column.
+struct Filters(Vec<(usize, String)>);
 
 /// The rows that pass the filters, and what each filter's column held in the others.
 #[derive(Default)]
@@ -124,54 +43,180 @@ struct Part {
     refused: BTreeSet<(usize, String)>,
 }
 
+impl Filters {
+    fn new(header: &[String], line: u64, options: &ShockData) -> Result<Self, Fault> {
+        let each =
+            options.filters.iter().map(|(heading, cell)| Ok((find(header, line, heading)?, text(cell))));
+        each.collect::<Result<_, _>>().map(Self)
+    }
+
+    fn pass<'a>(&self, part: &mut Part, cell: impl Fn(usize) -> &'a str) -> bool {
+        let failed = self.0.iter().position(|(column, wanted)| !same(cell(*column), wanted));
+        part.refused.extend(failed.map(|failed| (failed, cell(self.0[failed].0).into())));
+        failed.is_none()
+    }
+
+    fn rows(&self, all: Part, header: &[String], line: u64) -> Result<Vec<Observation>, Fault> {
+        let (true, Some(&(furthest, _))) = (all.rows.is_empty(), all.refused.last()) else {
+            return Ok(all.rows);
+        };
+        let (column, cell) = &self.0[furthest];
+        let held = all.refused.iter().filter(|(failed, _)| *failed == furthest).map(|(_, cell)| cell);
+        let problem = format!("no row is left that has `{cell}` under `{}`", header[*column]);
+        Err(Fault::new(line, problem, suggest(cell, held)))
+    }
+}
+
 impl Table {
     pub fn read(path: &Path, options: &ShockData, spelling: Spelling) -> Result<Self, Diagnostic> {
-        let sheet =
-            Sheet::open(path, PERFECT, &|cells, below| score(cells, below, options.column.as_deref()))?;
-        let (name, header, header_line) = (sheet.name.clone(), sheet.header.clone(), sheet.header_line);
+        let score =
+            |cells: &[String], below: &[Vec<String>]| header::score(cells, below, options.column.as_deref());
+        let mut sheet = Sheet::open_or_number(path, header::PERFECT, &score, header::is_row)?;
+        sheet.keeps_odd_rows = true;
+        let Sheet { header_line, separator, numbered, .. } = sheet;
+        let (name, header, codes) = (sheet.name.clone(), sheet.header.clone(), options.missing_codes());
+        let in_file = |fault: Fault| fault.in_file(&name);
         if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
             let problem = format!("the file is larger than {} MiB", MAX_BYTES >> 20);
             return Err(Diagnostic::in_file(&name, &problem, "save the series and its dates on their own"));
         }
-        let column = series_column(&sheet, options, spelling).map_err(|fault| fault.in_file(&name))?;
-        let filters = options.filters.iter().map(|(heading, cell)| {
-            let column = find(&header, header_line, heading).map_err(|fault| fault.in_file(&name))?;
-            Ok((column, cell.as_str().map_or_else(|| cell.to_string(), String::from)))
-        });
-        let filters = filters.collect::<Result<Vec<_>, Diagnostic>>()?;
-
+        let dates = across(&header).filter(|_| !runs_down(&sheet, options));
+        let column = match &dates {
+            Some(dates) => dates[0],
+            None => header::series_column(&sheet, options, spelling).map_err(in_file)?,
+        };
+        let filters = Filters::new(&header, header_line, options).map_err(in_file)?;
         let add = |part: &mut Part, row: &mut Row| {
-            if let Some(failed) = filters.iter().position(|(column, cell)| !same(row.text(*column), cell)) {
-                part.refused.insert((failed, row.text(filters[failed].0).into()));
+            if options.last_line.is_some_and(|last| row.line > last) || !filters.pass(part, |at| row.text(at))
+            {
                 return Ok(());
             }
-            let value = if is_missing(row.text(column)) { f64::NAN } else { row.number(column)? };
-            if value.is_infinite() {
-                return Err(row.refuse(column, "finite", "leave the cell blank, or put a number in it"));
+            // A note may have any number of commas.
+            let has_data = || (0..header.len()).any(|column| header::is_data(row.text(column)));
+            if let Some(mut fault) = row.overflow().filter(|_| has_data()) {
+                if !part.rows.is_empty() {
+                    fault.mend +=
+                        &format!("; or, if the table ends above, {}", spelling.stop_at(row.line - 1));
+                }
+                return Err(fault);
             }
             let cells = (0..header.len()).map(|column| row.text(column).into()).collect();
-            part.rows.push(Observation { line: row.line, value, cells });
+            part.rows.push(Observation { line: row.line, cell: Cell::of(row.text(column), &codes), cells });
             Ok(())
         };
         let mut all = Part::default();
-        sheet.read(
-            3 * size_of::<Observation>() + 16 * header.len(),
-            |_| Part::default(),
-            add,
-            |part| {
-                all.rows.extend(part.rows);
-                all.refused.extend(part.refused);
-            },
-        )?;
-        if let (true, Some(&(furthest, _))) = (all.rows.is_empty(), all.refused.last()) {
-            let (column, cell) = &filters[furthest];
-            let held = all.refused.iter().filter(|(failed, _)| *failed == furthest).map(|(_, cell)| cell);
-            let problem = format!("no row is left that has `{cell}` under `{}`", header[*column]);
-            return Err(Diagnostic::in_file(&name, &problem, &suggest(cell, held)));
-        } else if all.rows.iter().all(|row| row.value.is_nan()) {
-            let problem = format!("there are no numbers under `{}`", header[column]);
-            return Err(Diagnostic::in_file(&name, &problem, "choose another column, or other rows"));
+        let keep = |part: Part| {
+            all.rows.extend(part.rows);
+            all.refused.extend(part.refused);
+        };
+        sheet.read(3 * size_of::<Observation>() + 16 * header.len(), |_| Part::default(), add, keep)?;
+        let rows = filters.rows(all, &header, header_line).map_err(in_file)?;
+        let table = Self { header, header_line, numbered, separator, column, rows, spelling };
+        match dates {
+            Some(dates) => table.turned(&dates, options).map_err(in_file),
+            None => Ok(table),
         }
-        Ok(Self { name, header, header_line, column, rows: all.rows, spelling })
     }
+
+    /// The table of an array, where each level of its `index` has a name and a label for each entry.
+    pub fn of(series: &[f64], index: &[(String, Vec<String>)], options: &ShockData) -> Result<Self, Fault> {
+        let named = index
+            .iter()
+            .zip(1..)
+            .map(|((name, _), at): (_, u32)| if name.is_empty() { at.to_string() } else { name.clone() });
+        let header = Vec::from_iter(named.chain(["data".into()]));
+        let (filters, mut all) = (Filters::new(&header[..index.len()], 0, options)?, Part::default());
+        let codes =
+            Vec::from_iter(options.missing_codes().iter().filter_map(|code| code.parse::<f64>().ok()));
+        for (at, &value) in series.iter().enumerate() {
+            let label = |level: usize| index[level].1.get(at).map_or("", |label| label.trim());
+            if filters.pass(&mut all, label) {
+                let missing = value.is_nan() || codes.contains(&value);
+                let cell = if missing { Cell::Missing } else { Cell::Number(Numeral::Unmarked(value)) };
+                let cells = (0..index.len()).map(|level| label(level).into()).collect();
+                all.rows.push(Observation { line: at as u64, cell, cells });
+            }
+        }
+        let (rows, spelling) = (filters.rows(all, &header, 0)?, Spelling::Keywords);
+        Ok(Self {
+            header,
+            header_line: 0,
+            numbered: false,
+            separator: b',',
+            column: index.len(),
+            rows,
+            spelling,
+        })
+    }
+
+    /// The one row that is left, as a table with a row for each of the `dates` in the header.
+    fn turned(mut self, dates: &[usize], options: &ShockData) -> Result<Self, Fault> {
+        let labels = Vec::from_iter((0..self.header.len()).filter(|at| dates.binary_search(at).is_err()));
+        self.rows.retain(|row| dates.iter().any(|&at| Numeral::of(&row.cells[at]).is_some()));
+        let is_named = |row: &Observation, name| labels.iter().any(|&at| same(&row.cells[at], name));
+        let chosen = |row: &&Observation| options.column.as_ref().is_none_or(|name| is_named(row, name));
+        let rows = Vec::from_iter(self.rows.iter().filter(chosen));
+        let [row] = rows[..] else {
+            let problem = match (&options.column, rows.len()) {
+                (Some(name), 0) => format!("the dates run across the table, and no row is called `{name}`"),
+                (_, count) => format!("the dates run across the table, and {count} rows hold a series"),
+            };
+            let all = if rows.is_empty() { self.rows.iter().collect() } else { rows };
+            let unnamed = if options.column.is_some() { "leave out `column`, and " } else { "" };
+            let mend = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
+            return Err(Fault::new(self.header_line, problem, format!("{unnamed}{mend}")));
+        };
+        // A date that cannot be read must be refused with the rest, not passed over.
+        let among =
+            |at: &usize| self.header[*at].contains(char::is_numeric) && !self.header[*at].starts_with('Y');
+        let strays =
+            labels.iter().copied().filter(|at| (dates[0]..dates[dates.len() - 1]).contains(at)).filter(among);
+        let codes = options.missing_codes();
+        let columns = BTreeSet::from_iter(dates.iter().copied().chain(strays));
+        let rows = columns.into_iter().map(|at| {
+            let cells = vec![bare_date(&self.header[at]).into(), row.cells[at].clone()];
+            Observation { line: row.line, cell: Cell::of(&row.cells[at], &codes), cells }
+        });
+        let names =
+            labels.iter().map(|&at| &*row.cells[at]).filter(|cell| cell.contains(char::is_alphabetic));
+        let name = names.collect::<Vec<_>>().join(", ");
+        let name = if name.is_empty() { "The series".into() } else { name };
+        Ok(Self { rows: rows.collect(), header: vec!["date".into(), name], column: 1, ..self })
+    }
+
+    /// The mend that leaves only the first of some `rows`, by their labels in some `columns`, if these can.
+    pub fn choice(&self, rows: &[&Observation], columns: &[usize]) -> Option<String> {
+        let held = |column: usize| BTreeSet::from_iter(rows.iter().map(|row| &*row.cells[column]));
+        // Other measurements differ too, but nobody would filter by them.
+        let is_word = |at: usize| held(at).iter().any(|cell| matches!(Cell::of(cell, &[]), Cell::Text));
+        let is_code =
+            |at: usize| rows.iter().all(|row| row.cells[at].parse::<u32>().is_ok()) && self.recurs(at);
+        let mut labels = Vec::from_iter(columns.iter().copied().filter(|&at| is_word(at) || is_code(at)));
+        labels.sort_by_key(|&at| (!is_word(at), rows[0].cells[at].is_empty()));
+        let mut left = rows.to_vec();
+        labels.retain(|&at| {
+            let count = left.len();
+            left.retain(|row| same(&row.cells[at], &rows[0].cells[at]));
+            left.len() < count
+        });
+        let filters = Vec::from_iter(labels.iter().map(|&at| (label(&self.header, at), &*rows[0].cells[at])));
+        let mut mend = format!("choose one series, as with {}", self.spelling.filters(&filters));
+        for &column in &labels {
+            let cells: Vec<_> = held(column).into_iter().take(30).collect();
+            mend += &format!("\n{} has {}", label(&self.header, column), cells.join(", "));
+        }
+        (left.len() == 1 && !labels.is_empty()).then_some(mend)
+    }
+
+    /// Whether each cell of a column comes many times, as the number of a region does.
+    fn recurs(&self, column: usize) -> bool {
+        8 * BTreeSet::from_iter(self.rows.iter().map(|row| &row.cells[column])).len() <= self.rows.len()
+    }
+}
+
+/// Whether a table with dates in its header also has a time in each row, and a column is what is asked for.
+fn runs_down(sheet: &Sheet, options: &ShockData) -> bool {
+    let named = options.column.as_ref().is_some_and(|name| sheet.header.iter().any(|cell| same(cell, name)));
+    let dated = || sheet.sample().iter().take(3).all(|row| row.first().is_some_and(|cell| is_date(cell)));
+    named && (options.date.is_some() || sheet.header.iter().any(|cell| part(cell).is_some()) || dated())
 }

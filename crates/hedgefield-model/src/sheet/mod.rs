@@ -1,41 +1,33 @@
-//! Tables as people save them: any common separator, quotes, decimal commas, a byte-order mark, any line
-//! ending, blank rows, and titles above the header.
+//! Tables as people save them: any common encoding, separator and line ending, quotes, decimal commas, blank
+//! rows, and titles above the header.
 //!
 //! The file is read once, in pieces that are parsed on all threads, so it is never whole in memory.
 
 mod digits;
+mod input;
 mod numbers;
 mod split;
 
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
 use hedgefield::{check_memory, relay};
-use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::Diagnostic;
 use crate::diagnostic::Problem;
-use crate::source::unreadable;
+use input::{Input, Piece};
 use numbers::Marks;
+pub(crate) use numbers::{Decimal, Numeral};
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 
 /// The header must be among so many lines.
 const HEADER_LINES: usize = 200;
 
-/// How far below a header its first row is looked for.
-const GAP_LINES: usize = 8;
+/// How many lines below a header may show it to be one.
+const LINES_BELOW: usize = 24;
 
-/// The most bytes in which a header is looked for.
-const HEADER_BYTES: usize = 1 << 20;
-
-/// The bytes that one thread parses at a time. They stay in its cache.
-const PIECE: usize = 1 << 17;
-
-/// The most bytes in a row.
-const LONGEST_ROW: usize = 16 << 20;
+const SAMPLE_LINES: usize = HEADER_LINES + LINES_BELOW;
 
 /// What is wrong with a line, and the mend.
 pub(crate) struct Fault {
@@ -54,6 +46,10 @@ impl Fault {
         Self::new(header_line, "there are no rows below the header", format!("add one row for each {thing}"))
     }
 
+    fn open_quote(line: u64) -> Self {
+        Self::new(line, "a quote opens and takes in the rows below it", "close the quote, or remove it")
+    }
+
     pub fn in_file(self, name: &str) -> Diagnostic {
         let Self { line, problem, mend } = self;
         Diagnostic::in_file(&format!("{name}:{line}"), &format!("line {line}: {problem}"), &mend)
@@ -66,24 +62,14 @@ pub(crate) struct Sheet {
     /// Empty if no line looks like one.
     pub header: Vec<String>,
     pub header_line: u64,
-    separator: u8,
+    /// Whether the table has no header, so that its columns are called 1, 2, 3.
+    pub numbered: bool,
+    pub separator: u8,
+    /// Whether the columns are lined up by runs of spaces.
+    aligned: bool,
+    /// Whether [`Self::read`] also passes on copies of the header, and rows that are too long.
+    pub keeps_odd_rows: bool,
     input: Input,
-}
-
-/// What is left of a file.
-struct Input {
-    file: File,
-    /// Bytes read but not yet parsed, and the number of their first line.
-    rest: Vec<u8>,
-    line: u64,
-    /// Whether a carriage return alone ends a line.
-    bare_returns: bool,
-}
-
-/// Some whole rows.
-struct Piece {
-    bytes: Vec<u8>,
-    lines: Range<u64>,
 }
 
 /// One row below the header.
@@ -117,8 +103,7 @@ impl<'a> Row<'a> {
             return Ok(whole.into());
         }
         let number = self.marks.parse(self.text(column), self.line);
-        number
-            .ok_or_else(|| self.refuse(column, "a number", "write it like 1234.5, with no unit or grouping"))
+        number.ok_or_else(|| self.refuse(column, "a number", "write it like 1234.5, with no unit or remark"))
     }
 
     /// The fault of a cell that is not what was `expected`.
@@ -131,29 +116,40 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// The fault of a row that has more than blanks beyond the header's last column.
+    pub fn overflow(&self) -> Option<Fault> {
+        let (cells, header) = (self.cells.len(), self.header.len());
+        (header..cells).any(|column| !self.text(column).is_empty()).then(|| {
+            let problem = format!("the row has {cells} cells, and the header {header}");
+            Fault::new(
+                self.line,
+                problem,
+                "name every column, and put quotes around a cell that holds the separator",
+            )
+        })
+    }
+
     /// False for a blank row, a remark and a copy of the header.
     #[inline(always)]
-    fn holds_data(&self) -> Result<bool, Fault> {
+    fn holds_data(&self, keeps_odd: bool) -> Result<bool, Fault> {
         let first = self.text.as_bytes()[self.cells[0].clone()].first();
         let usual = self.cells.len() == self.header.len()
             && matches!(first, Some(b'#'..=b'~'))
             && first != self.header[0].as_bytes().first();
-        if usual { Ok(true) } else { self.odd_row_holds_data() }
+        if usual { Ok(true) } else { self.odd_row_holds_data(keeps_odd) }
     }
 
     #[inline(never)]
-    fn odd_row_holds_data(&self) -> Result<bool, Fault> {
-        let (Self { cells, header, .. }, first) = (self, self.text(0));
-        let blank_from = |first| (first..cells.len()).all(|column| self.text(column).is_empty());
-        let remark = cells.len() < header.len() && first.starts_with('#');
-        let repeats_header = header.iter().enumerate().all(|(column, name)| self.text(column) == name);
-        if first.is_empty() && blank_from(1) || remark || repeats_header {
+    fn odd_row_holds_data(&self, keeps_odd: bool) -> Result<bool, Fault> {
+        let Self { cells, header, .. } = self;
+        let blank = (0..cells.len()).all(|column| self.text(column).is_empty());
+        let remark = cells.len() < header.len() && self.text(0).starts_with('#');
+        if blank || remark || keeps_odd {
+            return Ok(!blank && !remark);
+        } else if header.iter().enumerate().all(|(column, name)| self.text(column) == name) {
             return Ok(false);
-        } else if !blank_from(header.len()) {
-            let problem = format!("the row has {} cells, and the header {}", cells.len(), header.len());
-            return Err(Fault::new(self.line, problem, "put quotes around a cell that holds the separator"));
         }
-        Ok(true)
+        self.overflow().map_or(Ok(true), Err)
     }
 }
 
@@ -166,16 +162,25 @@ fn check_room(line: u64, spare: usize) -> Result<(), Fault> {
     )
 }
 
-fn count_lines(bytes: &[u8]) -> usize {
-    memchr_iter(b'\n', bytes).count()
+/// How much a line looks like a header, given the lines below it. A blank line has no cells.
+type Score<'a> = &'a dyn Fn(&[String], &[Vec<String>]) -> usize;
+
+/// Whether runs of spaces line up the columns of some lines, so that no cell is empty.
+fn is_aligned(lines: &[&[u8]], separator: u8) -> bool {
+    let padded = |line: &[u8]| line.starts_with(b" ") || line.windows(2).any(|pair| pair == b"  ");
+    separator == b' ' && lines.iter().skip(1).any(|line| padded(line))
 }
 
-fn not_text(line: u64) -> Fault {
-    Fault::new(line, "the file is not UTF-8 text", "save it as CSV in UTF-8")
+fn cells_by_line(lines: &[&[u8]], separator: u8, aligned: bool) -> Vec<Vec<String>> {
+    let mut rows = split::cells_by_line(lines, separator);
+    for cells in &mut rows {
+        if aligned || cells.iter().all(String::is_empty) {
+            // A header that is written as a remark has no column for its `#`.
+            cells.retain(|cell| !cell.is_empty() && cell != "#");
+        }
+    }
+    rows
 }
-
-/// How much a line looks like a header, given the cells of the next row that is not blank.
-type Score<'a> = &'a dyn Fn(&[String], &[String]) -> usize;
 
 /// A line that may be the header.
 struct Candidate {
@@ -188,20 +193,20 @@ struct Candidate {
 
 /// The best header among the first `reach` of some lines, under any separator.
 fn best_header(lines: &[&[u8]], reach: usize, score: Score) -> Option<Candidate> {
-    let lines = &lines[..lines.len().min(reach + GAP_LINES)];
+    let all = lines;
+    let lines = &lines[..lines.len().min(reach + LINES_BELOW)];
     // Separators that never occur all read alike, so the first stands for them.
     let occurs = |separator: u8| lines.iter().any(|line| line.contains(&separator));
     let absent = SEPARATORS.into_iter().find(|&separator| !occurs(separator));
     let separators =
         SEPARATORS.into_iter().filter(|&separator| Some(separator) == absent || occurs(separator));
-    let readings =
-        Vec::from_iter(separators.map(|separator| (separator, split::cells_by_line(lines, separator))));
+    let readings = Vec::from_iter(
+        separators.map(|separator| (separator, cells_by_line(lines, separator, is_aligned(all, separator)))),
+    );
     let mut best: Option<Candidate> = None;
     for line in 0..reach.min(lines.len()) {
         for (separator, rows) in readings.iter().filter(|(_, rows)| !rows[line].is_empty()) {
-            let mut later = rows[line + 1..].iter().take(GAP_LINES);
-            let below = later.find(|cells| cells.iter().any(|cell| !cell.is_empty()));
-            let score = score(&rows[line], below.map_or(&[], Vec::as_slice));
+            let score = score(&rows[line], &rows[line + 1..rows.len().min(line + 1 + LINES_BELOW)]);
             if score > best.as_ref().map_or(0, |best| best.score) {
                 best = Some(Candidate { score, line, separator: *separator, cells: rows[line].clone() });
             }
@@ -214,27 +219,38 @@ impl Sheet {
     /// Opens a file. Its header is the first line, under any separator, with the highest `score` above 0.
     /// No score is above `perfect`.
     pub fn open(path: &Path, perfect: usize, score: Score) -> Result<Self, Diagnostic> {
+        Self::open_or_number(path, perfect, score, |_| false)
+    }
+
+    /// As [`Self::open`]. If the best line `is_row`, the table has no header.
+    pub fn open_or_number(
+        path: &Path,
+        perfect: usize,
+        score: Score,
+        is_row: impl Fn(&[String]) -> bool,
+    ) -> Result<Self, Diagnostic> {
         let name = path.display().to_string();
-        let mut input = Input::open(path).map_err(|error| unreadable(&name, &error))?;
-        if memchr(0, &input.rest).is_some() {
-            return Err(not_text(1).in_file(&name));
-        }
+        let mut input = Input::open(path, &name)?;
         let lines = input.first_lines();
         let top = best_header(&lines, 1, score).filter(|top| top.score >= perfect);
-        let Some(Candidate { line, separator, cells, .. }) =
-            top.or_else(|| best_header(&lines, HEADER_LINES, score))
-        else {
-            return Ok(Self { name, header: Vec::new(), header_line: 1, separator: b',', input });
-        };
-        let end: usize = lines[..=line].iter().map(|line| line.len()).sum();
-        input.rest.drain(..end);
-        input.line = line as u64 + 2;
-        Ok(Self { name, header: cells, header_line: line as u64 + 1, separator, input })
+        let none = Candidate { score: 0, line: 0, separator: b',', cells: Vec::new() };
+        let Candidate { line, separator, cells: mut header, .. } =
+            top.or_else(|| best_header(&lines, HEADER_LINES, score)).unwrap_or(none);
+        let aligned = is_aligned(&lines, separator);
+        input.skip(line);
+        let header_line = input.line;
+        let numbered = is_row(&header);
+        if numbered {
+            header = Vec::from_iter((1..=header.len()).map(|column| column.to_string()));
+        } else if !header.is_empty() {
+            input.skip(1);
+        }
+        Ok(Self { name, header, header_line, numbered, separator, aligned, keeps_odd_rows: false, input })
     }
 
     /// The cells of the first lines below the header.
     pub fn sample(&self) -> Vec<Vec<String>> {
-        split::cells_by_line(&self.input.first_lines(), self.separator)
+        cells_by_line(&self.input.first_lines(), self.separator, self.aligned)
     }
 
     /// Passes each row to `add`, with a part for its piece of the file, and then each part to `keep`, in
@@ -248,11 +264,12 @@ impl Sheet {
         add: impl Fn(&mut Part, &mut Row) -> Result<(), Fault> + Sync,
         mut keep: impl FnMut(Part) + Send,
     ) -> Result<(), Diagnostic> {
-        let (Self { name, header, separator, mut input, .. }, mut marks) = (self, Marks::default());
+        let Self { name, header, separator, aligned, keeps_odd_rows, mut input, .. } = self;
+        let (layout, mut marks) = (Layout { header, separator, aligned, keeps_odd_rows }, Marks::default());
         let parse = |piece: Result<Piece, Diagnostic>| {
             let piece = piece?;
             let mut part = start((piece.lines.end - piece.lines.start) as usize + 1);
-            let marks = piece.parse(&header, separator, |row| add(&mut part, row));
+            let marks = layout.parse(&piece, |row| add(&mut part, row));
             Ok((part, marks.map_err(|fault| fault.in_file(&name))?, piece.lines.end))
         };
         let pieces = std::iter::from_fn(|| input.piece(&name, separator).transpose());
@@ -270,81 +287,37 @@ impl Sheet {
     }
 }
 
-impl Input {
-    /// Reads as far as a header may lie.
-    fn open(path: &Path) -> std::io::Result<Self> {
-        let mut input = Self { file: File::open(path)?, rest: Vec::new(), line: 1, bare_returns: false };
-        let enough =
-            |held: &[u8]| held.len() >= HEADER_BYTES || count_lines(held) >= HEADER_LINES + GAP_LINES;
-        while !enough(&input.rest) && input.fill()? {}
-        input.bare_returns = memchr(b'\n', &input.rest).is_none();
-        input.mend_returns(0);
-        Ok(input)
-    }
-
-    fn first_lines(&self) -> Vec<&[u8]> {
-        self.rest.split_inclusive(|&byte| byte == b'\n').take(HEADER_LINES + GAP_LINES).collect()
-    }
-
-    /// Reads on, and tells whether there was more. A long row is read in growing steps.
-    fn fill(&mut self) -> std::io::Result<bool> {
-        let held = self.rest.len();
-        let more = held.max(PIECE.saturating_sub(held)).min(8 * PIECE);
-        self.rest.reserve_exact(more);
-        let read = self.file.by_ref().take(more as u64).read_to_end(&mut self.rest)?;
-        self.mend_returns(held);
-        Ok(read > 0)
-    }
-
-    fn mend_returns(&mut self, from: usize) {
-        if self.bare_returns {
-            self.rest[from..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        }
-    }
-
-    fn piece(&mut self, name: &str, separator: u8) -> Result<Option<Piece>, Diagnostic> {
-        let end = loop {
-            if let Some(end) = split::last_row_end(&self.rest, separator) {
-                break end;
-            } else if self.rest.len() > LONGEST_ROW {
-                let problem = format!("the row is longer than {} MiB", LONGEST_ROW >> 20);
-                return Err(Fault::new(self.line, problem, "close its quotes").in_file(name));
-            } else if !self.fill().map_err(|error| unreadable(name, &error))? {
-                break self.rest.len();
-            }
-        };
-        let rest = self.rest.split_off(end);
-        let (first, bytes) = (self.line, std::mem::replace(&mut self.rest, rest));
-        self.line += count_lines(&bytes) as u64;
-        Ok((end > 0).then_some(Piece { bytes, lines: first..self.line }))
-    }
+/// How a table's rows are written.
+struct Layout {
+    header: Vec<String>,
+    separator: u8,
+    aligned: bool,
+    keeps_odd_rows: bool,
 }
 
-impl Piece {
+impl Layout {
     fn parse(
         &self,
-        header: &[String],
-        separator: u8,
+        piece: &Piece,
         mut add: impl FnMut(&mut Row) -> Result<(), Fault>,
     ) -> Result<Marks, Fault> {
-        let (text, mut marks) = (self.text(), Marks::default());
-        split::rows(text, separator, &mut |breaks, text, cells| {
-            let mut row = Row { line: self.lines.start + breaks, text, cells, header, marks: &mut marks };
-            if row.holds_data()? { add(&mut row) } else { Ok(()) }
+        let (&Self { ref header, separator, aligned, keeps_odd_rows }, first) = (self, piece.lines.start);
+        let ((text, fault), mut marks, mut filled) = (piece.text(), Marks::default(), Vec::new());
+        split::rows(text, separator, first, &mut |line, text, cells| {
+            let mut cells = cells;
+            if aligned {
+                filled.clear();
+                filled.extend(cells.iter().filter(|cell| !cell.is_empty()).cloned());
+                let Some(first) = filled.first() else { return Ok(()) };
+                if filled.len() < header.len() && text.as_bytes()[first.start].is_ascii_digit() {
+                    let problem = "the row lacks a cell, and spaces do not show which";
+                    return Err(Fault::new(line, problem, "write NA in the gap"));
+                }
+                cells = &filled;
+            }
+            let mut row = Row { line, text, cells, header, marks: &mut marks };
+            if row.holds_data(keeps_odd_rows)? { add(&mut row) } else { Ok(()) }
         })?;
-        if text.len() < self.bytes.len() {
-            return Err(not_text(self.lines.start + count_lines(text.as_bytes()) as u64));
-        }
-        Ok(marks)
-    }
-
-    /// The lines before the first that is not text.
-    fn text(&self) -> &str {
-        let bytes = &self.bytes[..memchr(0, &self.bytes).unwrap_or(self.bytes.len())];
-        let valid = |_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        match str::from_utf8(bytes).unwrap_or_else(valid) {
-            text if text.len() == self.bytes.len() => text,
-            text => &text[..memrchr(b'\n', text.as_bytes()).map_or(0, |at| at + 1)],
-        }
+        fault.map_or(Ok(marks), Err)
     }
 }

@@ -9,14 +9,14 @@ use memchr::{memchr, memchr_iter, memrchr};
 
 use super::Fault;
 
-/// Takes a row: the line breaks before its end, a text, and where in that text its cells lie.
+/// Takes a row: its last line, a text, and where in that text its cells lie.
 type Visit<'a> = &'a mut dyn FnMut(u64, &str, &[Range<usize>]) -> Result<(), Fault>;
 
-/// Visits each row of a text that starts with one. Empty lines are no rows.
-pub(super) fn rows(text: &str, separator: u8, visit: Visit) -> Result<(), Fault> {
+/// Visits each row of a text that starts with one, on the line `first`. Empty lines are no rows.
+pub(super) fn rows(text: &str, separator: u8, first: u64, visit: Visit) -> Result<(), Fault> {
     match memchr(b'"', text.as_bytes()) {
-        Some(_) => quoted_rows(text, separator, visit),
-        None => dispatch!(Level::new(), simd => plain_rows(simd, text, separator, visit)),
+        Some(_) => quoted_rows(text, separator, first, visit),
+        None => dispatch!(Level::new(), simd => plain_rows(simd, text, separator, first, visit)),
     }
 }
 
@@ -28,7 +28,7 @@ fn reader(bytes: &[u8], separator: u8) -> csv::Reader<Cursor<&[u8]>> {
         .from_reader(Cursor::new(bytes))
 }
 
-fn quoted_rows(text: &str, separator: u8, visit: Visit) -> Result<(), Fault> {
+fn quoted_rows(text: &str, separator: u8, first: u64, visit: Visit) -> Result<(), Fault> {
     let (mut reader, mut row, mut cells) =
         (reader(text.as_bytes(), separator), StringRecord::new(), Vec::new());
     while reader.read_record(&mut row).expect("text in memory can be read") {
@@ -37,16 +37,36 @@ fn quoted_rows(text: &str, separator: u8, visit: Visit) -> Result<(), Fault> {
         let ended = text.as_bytes()[..end.byte() as usize].ends_with(b"\n");
         cells.clear();
         cells.extend((0..row.len()).filter_map(|column| row.range(column)));
-        visit(end.line() - 1 - u64::from(ended), row.as_slice(), &cells)?;
+        let line = first + end.line() - 1 - u64::from(ended);
+        if memchr(b'\n', row.as_slice().as_bytes()).is_some() && holds_a_row(&row, separator) {
+            return Err(Fault::open_quote(line.saturating_sub(row.as_slice().matches('\n').count() as u64)));
+        }
+        visit(line, row.as_slice(), &cells)?;
     }
     Ok(())
 }
 
+/// Whether a cell goes on with a line that is like the row itself, as it does between two stray quotes.
+#[cold]
+fn holds_a_row(row: &StringRecord, separator: u8) -> bool {
+    let has_digit = |cell: &str| cell.contains(|letter: char| letter.is_ascii_digit());
+    let own = Vec::from_iter(row.iter().map(has_digit));
+    row.iter().enumerate().any(|(column, cell)| {
+        cell.lines().skip(1).any(|line| {
+            let inner = Vec::from_iter(line.split(char::from(separator)).map(has_digit));
+            let mut others = (0..own.len()).filter(|&at| at != column);
+            inner.len() == own.len()
+                && others.clone().any(|at| own[at])
+                && others.all(|at| own[at] == inner[at])
+        })
+    })
+}
+
 /// Without quotes every separator ends a cell, so they can be found 64 bytes at a time.
 #[inline(always)]
-fn plain_rows<S: Simd>(simd: S, text: &str, separator: u8, visit: Visit) -> Result<(), Fault> {
+fn plain_rows<S: Simd>(simd: S, text: &str, separator: u8, first: u64, visit: Visit) -> Result<(), Fault> {
     let (bytes, mut cells) = (text.as_bytes(), Vec::new());
-    let (mut at, mut start, mut breaks) = (0, 0, 0);
+    let (mut at, mut start, mut line) = (0, 0, first);
     while at <= bytes.len() {
         let block = match bytes.get(at..at + 64) {
             Some(block) => u8x64::from_slice(simd, block),
@@ -64,10 +84,10 @@ fn plain_rows<S: Simd>(simd: S, text: &str, separator: u8, visit: Visit) -> Resu
         if ends != 0 {
             if at > start || !cells.is_empty() {
                 cells.push(start..at);
-                visit(breaks, text, &cells)?;
+                visit(line, text, &cells)?;
                 cells.clear();
             }
-            breaks += u64::from(bytes.get(at) == Some(&b'\n'));
+            line += u64::from(bytes.get(at) == Some(&b'\n'));
             (at, start) = (at + 1, at + 1);
         }
     }
@@ -99,6 +119,11 @@ pub(super) fn last_row_end(bytes: &[u8], separator: u8) -> Option<usize> {
     outside.and_then(|from| last_in(from..bytes.len())).or(end)
 }
 
+/// Whether bytes that start with a row leave a quote open.
+pub(super) fn ends_in_quotes(bytes: &[u8], separator: u8) -> bool {
+    last_row_end(&[bytes, b"\n"].concat(), separator) != Some(bytes.len() + 1)
+}
+
 /// The cells of each line by itself. One reader serves all, since making one is slow.
 pub(super) fn cells_by_line(lines: &[&[u8]], separator: u8) -> Vec<Vec<String>> {
     let (mut reader, mut cells) = (reader(&[], separator), StringRecord::new());
@@ -122,9 +147,9 @@ mod tests {
 
     use super::*;
 
-    fn listed(split: fn(&str, u8, Visit) -> Result<(), Fault>, text: &str) -> Vec<(u64, Vec<String>)> {
+    fn listed(split: fn(&str, u8, u64, Visit) -> Result<(), Fault>, text: &str) -> Vec<(u64, Vec<String>)> {
         let mut rows = Vec::new();
-        let outcome = split(text, b';', &mut |breaks, text, cells| {
+        let outcome = split(text, b';', 1, &mut |breaks, text, cells| {
             rows.push((breaks, cells.iter().map(|cell| text[cell.clone()].to_owned()).collect()));
             Ok(())
         });

@@ -3,6 +3,9 @@
 use super::quantise::{nearest, quantise, transport_cost};
 use super::{CalibrateOptions, power, sorted};
 
+/// The most steps towards a stationary law. It takes some tens for each observation in the window.
+const MOST_STEPS: usize = 100_000;
+
 /// Shock values in increasing order, and their weights.
 pub(super) struct Fitted {
     pub values: Vec<f64>,
@@ -29,6 +32,22 @@ impl Fitted {
             counts.into_iter().map(shares).collect()
         });
         Self { values, law, rows }
+    }
+
+    /// The mean value. With a law for each previous value, it is that of their stationary law.
+    pub fn mean(&self) -> f64 {
+        let mut law = self.law.clone();
+        // Every row has weight wherever the plain law has, so the steps converge.
+        for rows in self.rows.iter().cycle().take(MOST_STEPS) {
+            let weight = |to: usize| law.iter().zip(rows).map(|(weight, row)| weight * row[to]).sum();
+            let next = shares((0..law.len()).map(weight).collect());
+            let settled = law.iter().zip(&next).all(|(old, new)| (old - new).abs() < 1e-14);
+            law = next;
+            if settled {
+                break;
+            }
+        }
+        law.iter().zip(&self.values).map(|(weight, value)| weight * value).sum()
     }
 
     /// The distance from the plain law to a sample's.

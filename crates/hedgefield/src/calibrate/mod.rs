@@ -27,6 +27,9 @@ const MAX_OBSERVATIONS: usize = 1_000_000;
 /// Powers of larger numbers would overflow.
 const MAX_SIZE: f64 = 1e25;
 
+/// Where the mean is promised, values are rounded to the third digit of this share of it.
+const MEAN_FINENESS: f64 = 1e-5;
+
 /// A fitted shock.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Calibration {
@@ -34,6 +37,8 @@ pub struct Calibration {
     pub values: Vec<f64>,
     /// The weights of the values.
     pub law: Law,
+    /// The law's mean. For a persistent law, it is the mean in the long run.
+    pub mean: f64,
     /// For a persistent law, the value nearest to the latest observation.
     pub last: Option<f64>,
     /// The radius of the ball, in the units of the series.
@@ -61,19 +66,53 @@ impl Calibration {
 
 /// Fits a shock to a history, which runs from oldest to newest. An error's key is an option's name, or `data`.
 pub fn calibrate(history: &[f64], options: &CalibrateOptions) -> Result<Calibration> {
-    options.validate()?;
     check_history(history, options)?;
+    fit(history, None, options)
+}
+
+/// Fits a shock to `history / level * scale + shift`, where `level` is the mean of the law that fits `history`.
+/// So the shock's mean is `scale + shift`. Also returns that level.
+pub fn calibrate_relative(
+    history: &[f64],
+    scale: f64,
+    shift: f64,
+    options: &CalibrateOptions,
+) -> Result<(Calibration, f64)> {
+    check_history(history, options)?;
+    // The law is fitted once and then moved, since a second fit could break a tie the other way.
+    let window = Vec::from_iter(history[history.len() - options.window..].iter().map(|x| x * scale.signum()));
+    let mut fitted = Fitted::new(&window, options);
+    let level = fitted.mean() * scale.signum();
+    if level <= 0.0 || history.iter().any(|&value| value < 0.0) {
+        let problem = "the series has negative values, or a latest window of zeros, so it has no usual level";
+        return Err(Error::invalid("relative", problem, "use `scale` and `shift` instead"));
+    }
+    for value in &mut fitted.values {
+        *value = rounded(*value / level * scale.abs() + shift, scale.abs() * MEAN_FINENESS);
+    }
+    let history = Vec::from_iter(history.iter().map(|value| value / level * scale + shift));
+    check_history(&history, options)?;
+    if !fitted.values.is_sorted_by(|a, b| a < b) {
+        let problem = "the series varies too little beside its level";
+        return Err(Error::invalid("relative", problem, "use `scale` and `shift` instead"));
+    }
+    Ok((fit(&history, Some(fitted), options)?, level))
+}
+
+/// The calibration of a sound history, around the law of its latest window if that is `given`.
+fn fit(history: &[f64], given: Option<Fitted>, options: &CalibrateOptions) -> Result<Calibration> {
     let window = &history[history.len() - options.window..];
     let moments = Moments::new(history);
     let (radius, backtest) = backtest(history, &moments, options);
 
     // Short numbers paste well. They move by under 1% of the closest spacing, and of the radius.
-    let values = quantise::quantise(&sorted(window), options.points, options.order);
+    let quantised = || quantise::quantise(&sorted(window), options.points, options.order);
+    let values = given.as_ref().map_or_else(quantised, |given| given.values.clone());
     let spacings =
         values.windows(2).map(|pair| pair[1] - pair[0]).chain([radius, moments.deviation(history.len())]);
     let fineness = spacings.filter(|&spacing| spacing > 0.0).fold(f64::MAX, f64::min);
     let values = values.into_iter().map(|value| rounded(value, fineness)).collect();
-    let mut fitted = Fitted::on(values, window, options.persistent);
+    let mut fitted = given.unwrap_or_else(|| Fitted::on(values, window, options.persistent));
     for value in reachable(history, window, radius, options)? {
         let held = fitted.values[quantise::nearest(&fitted.values, value)];
         if (value - held).abs() > fineness / 100.0 {
@@ -84,6 +123,7 @@ pub fn calibrate(history: &[f64], options: &CalibrateOptions) -> Result<Calibrat
     fitted.round_weights();
     let today = fitted.values[quantise::nearest(&fitted.values, window[window.len() - 1])];
     Ok(Calibration {
+        mean: fitted.mean(),
         last: options.persistent.then_some(today),
         law: Law(fitted.rows.unwrap_or(vec![fitted.law])),
         values: fitted.values,
@@ -97,6 +137,7 @@ pub fn calibrate(history: &[f64], options: &CalibrateOptions) -> Result<Calibrat
 }
 
 fn check_history(history: &[f64], options: &CalibrateOptions) -> Result<()> {
+    options.validate()?;
     let (count, &CalibrateOptions { window, confidence, .. }) = (history.len(), options);
     if let Some(value) = history.iter().find(|value| value.is_nan() || value.abs() > MAX_SIZE) {
         return Err(Error::invalid("data", format!("it holds {value:e}"), "use finite numbers below 1e25"));
