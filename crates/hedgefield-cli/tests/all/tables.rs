@@ -417,3 +417,12 @@ fn a_log_of_populations_is_ordered_as_a_series_is() {
     desk.write("log.csv", &newest_first("date,S,I,S.distance", unclear));
     assert!(desk.refusal(learn, 2).contains("ambiguous"));
 }
+
+#[test]
+fn an_accent_that_is_typed_another_way_makes_no_new_label() {
+    let desk = Desk::new();
+    let rows = "a,arrêt,a,1\n".repeat(200);
+    desk.write("log.csv", &format!("state,action,next_state,reward\n{rows}a,arre\u{302}t,a,9\n"));
+    let message = desk.refusal("learn log.csv --set average=true --set learn.schedule=log", 2);
+    assert!(message.contains("line 202") && message.contains("slip"), "{message}");
+}

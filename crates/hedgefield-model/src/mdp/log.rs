@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use hedgefield::mdp::{Mdp, MdpStart, MdpTable, Observed};
 use rayon::prelude::*;
+use unicode_normalization::UnicodeNormalization;
 
 use super::columns::Columns;
 use super::episodes::{Ending, check_resets, find_time_limit, first_states};
@@ -150,15 +151,10 @@ fn check_spelling(codes: &Codes, uses: impl Iterator<Item = (u32, u32)> + Clone)
     for (index, line) in uses.filter_map(|(code, line)| Some((order.index(code)? as usize, line))) {
         seen[index] = (seen[index].0 + 1, seen[index].1.min(line));
     }
-    let narrow = |letter: char| match letter {
-        '\u{ff01}'..='\u{ff5e}' => char::from((letter as u32 - 0xfee0) as u8),
-        _ => letter,
-    };
     let (mut indices, mut usual) = (Vec::from_iter(0..labels.count()), HashMap::new());
     indices.sort_by_key(|&index| std::cmp::Reverse(seen[index].0));
     for index in indices {
-        let plain: String =
-            labels.text(index).trim_end_matches('.').to_lowercase().chars().map(narrow).collect();
+        let plain: String = labels.text(index).trim_end_matches('.').to_lowercase().nfkc().collect();
         let common = *usual.entry(plain).or_insert(index);
         if seen[common].0 >= SLIP_RATIO * seen[index].0 {
             let problem = format!("`{}` looks like a slip for `{}`", labels.text(index), labels.text(common));
