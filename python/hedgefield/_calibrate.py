@@ -18,7 +18,6 @@ from ._results import Result
 from ._running import conditions
 
 
-
 class Calibration(Result):
     """A fitted shock. Use it as `model.replace(shock=fit.shock, radius=fit.radius)`."""
 
@@ -75,7 +74,7 @@ def calibrate(
         raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, or the path of a table")
     else:
         source = _series(data)
-    codes = [] if missing is None else np.atleast_1d(np.asarray(missing, object))
+    codes: Any = [] if missing is None else np.atleast_1d(np.asarray(missing, object))
     options = {
         "column": column,
         "where": where and {name: str(cell) for name, cell in where.items()},

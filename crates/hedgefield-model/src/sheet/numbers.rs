@@ -78,11 +78,13 @@ pub(crate) enum Numeral {
 
 impl Numeral {
     pub fn of(text: &str) -> Option<Self> {
-        // Most numbers are plain, and too long or too short after their point to be grouped.
-        if let (Ok(number), Some((_, part))) = (text.parse(), text.split_once('.'))
-            && part.len() != 3
-        {
-            return Some(Self::Sure(number, Decimal::Point));
+        // Most numbers are plain, and are known at once unless they have three decimals.
+        match (text.parse(), text.split_once('.')) {
+            (Ok(number), None) => return Some(Self::Unmarked(number)),
+            (Ok(number), Some((whole, part))) if part.len() != 3 || whole.starts_with('0') => {
+                return Some(Self::Sure(number, Decimal::Point));
+            }
+            _ => {}
         }
         Some(match (Decimal::Point.read(text), Decimal::Comma.read(text)) {
             (Some(point), Some(comma)) if point.abs() < comma.abs() => Self::Doubtful(point, Decimal::Point),

@@ -1,6 +1,9 @@
 //! Which columns of a table tell the time, by their headings and by their cells.
 
 use std::collections::HashSet;
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
 
 use super::dates::{self, full_year, is_date, is_monotone};
 use super::{Period, count, steps};
@@ -151,8 +154,10 @@ fn is_even(numbers: &[f64]) -> bool {
 pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
     let rows = columns.first().map_or(0, |column| column.cells.len());
     let variety = |set: &[usize]| {
-        let key = |row: usize| Vec::from_iter(set.iter().map(|&at| columns[at].cells[row]));
-        (0..rows).map(key).collect::<HashSet<_, foldhash::fast::FixedState>>().len()
+        let hasher = FixedState::default();
+        let key =
+            |row: usize| set.iter().fold(0, |key: u64, &at| hasher.hash_one((key, columns[at].cells[row])));
+        (0..rows).map(key).collect::<HashSet<_, FixedState>>().len()
     };
     let parts = Vec::from_iter(columns.iter().map(|column| part(column.heading)));
     let filled = |at: &usize| columns[*at].cells.iter().any(|cell| !cell.is_empty());
@@ -193,6 +198,8 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
     if !sets.iter().all(is_stamp) {
         sets.retain(|set| !is_stamp(set));
     }
+    let mut seen = HashSet::new();
+    sets.retain(|set| seen.insert(set.clone()));
     let mut best = match &sets[..] {
         [only] => only.clone(),
         _ => sets.into_iter().rev().max_by_key(|set| variety(set)).unwrap_or_default(),

@@ -111,8 +111,10 @@ struct Written {
 }
 
 pub(super) fn month(word: &str) -> Option<u32> {
-    let word = word.trim_end_matches('.').to_lowercase();
-    let starts = |names: &&str| word.len() >= 3 && names.split(' ').any(|name| name.starts_with(&word));
+    let word = Some(word.trim_end_matches('.'))
+        .filter(|word| word.len() >= 3 && word.starts_with(char::is_alphabetic))?;
+    let word = word.to_lowercase();
+    let starts = |names: &&str| names.split(' ').any(|name| name.starts_with(&word));
     MONTHS.iter().position(starts).map(|at| at as u32 + 1)
 }
 
@@ -149,6 +151,20 @@ pub(super) fn words(text: &str) -> Vec<&str> {
 
 fn written(text: &str) -> Option<Written> {
     let text = Some(text).filter(|text| text.len() < 64 && text.contains(|c: char| c.is_ascii_digit()))?;
+    // Programs write long tables in the ISO forms, which are quicker to read as such.
+    if text.get(..4).and_then(full_year).is_some()
+        && let Ok((day, time)) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d")
+        && let Some(time) = if time.is_empty() {
+            Some(NaiveTime::MIN)
+        } else {
+            time.strip_prefix([' ', 'T']).filter(|time| time.contains(':')).and_then(|time| time.parse().ok())
+        }
+    {
+        return Some(Written {
+            form: Form::Day(Year::Full(day.year()), day.month(), day.day()),
+            clock: (time, 0),
+        });
+    }
     let Some(colon) = text.find(':') else {
         return Some(Written { form: form(text)?, clock: (NaiveTime::MIN, 0) });
     };
