@@ -203,7 +203,7 @@ fn dates_may_run_across() {
 
 #[test]
 fn time_is_read_however_it_is_written() {
-    let times: [(&str, &dyn Fn(usize) -> String); 20] = [
+    let times: [(&str, &dyn Fn(usize) -> String); 21] = [
         ("year_week", &|at| format!("{}-{:02}", week(at, 2020).0, week(at, 2020).1)),
         ("epiweek", &|at| format!("{}{:02}", week(at, 2014).0, week(at, 2014).1)),
         ("MMWR_YEAR,MMWR_WEEK", &|at| format!("{},{}", week(at, 2014).0, week(at, 2014).1)),
@@ -223,6 +223,7 @@ fn time_is_read_however_it_is_written() {
         ("Year,Period", &|at| format!("{},M{:02}", month(at).0, month(at).1)),
         ("Date,Time", &|at| format!("{},{}:30", iso(at / 12), 2 * (at % 12))),
         ("updated,year,month", &|at| format!("2024-01-31,{},{}", month(at).0, MONTHS[at % 12])),
+        ("days", &|at| (7 * at).to_string()),
         ("t", &|at| (at as f64 / 4.0).to_string()),
     ];
     for (heading, time) in times {

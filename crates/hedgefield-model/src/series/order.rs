@@ -156,7 +156,9 @@ impl Table {
                 let name = label(&self.header, times[doubt.column]);
                 format!("sort by it with {}, or {}", self.spelling.option("date", &name), self.by_row_order())
             }
-            Why::Unread if doubt.row > 0 => "write it like the others, or remove the row".into(),
+            Why::Unread if doubt.row > 0 && time::is_date(columns[0].cells[0]) => {
+                "write it like the others, or remove the row".into()
+            }
             _ => format!("write dates like 2024-03-31, or {}", self.by_row_order()),
         };
         Fault::new(line, doubt.problem(columns), mend)

@@ -83,7 +83,7 @@ impl Input {
             let mut ends = memchr_iter(b'\n', rest).map(|at| at + 1).take(HEADING_LINES);
             let end = ends.next().unwrap_or(rest.len());
             let open = |end: usize| SEPARATORS.iter().any(|&mark| split::ends_in_quotes(&rest[..end], mark));
-            let even = |end: usize| memchr_iter(b'"', &rest[..end]).count() % 2 == 0;
+            let even = |end: usize| memchr_iter(b'"', &rest[..end]).count().is_multiple_of(2);
             let end = if even(end) || !open(end) { end } else { ends.find(|&end| even(end)).unwrap_or(end) };
             rest.split_off(..end).filter(|line| !line.is_empty())
         });

@@ -229,5 +229,12 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
             best = longer;
         }
     }
+    // `days` is a time only where it counts the rows.
+    let is_plural = |at: &usize| columns[*at].heading.strip_suffix('s').and_then(part).is_some();
+    let counts_rows =
+        |&at: &usize| columns[at].numbers().is_some_and(|all| is_even(&all)) && variety(&[at]) == rows;
+    if best.is_empty() {
+        best.extend(all().filter(is_plural).find(counts_rows));
+    }
     best
 }
