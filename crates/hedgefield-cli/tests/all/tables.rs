@@ -246,6 +246,7 @@ fn time_is_read_however_it_is_written() {
     assert_read(oldest_first("Jahr;Monat;Index Wert", merged), "--every month");
     let temperature = |at: usize| format!("{:.3},{}", 15.0 + 7.0 * (at as f64).sin(), level(at));
     assert_read(oldest_first("T,R", temperature), "--column R");
+    assert_read(oldest_first("T,R", |at| format!("{},{}", at * 5 % 13, level(at))), "--column R");
     assert_mended(oldest_first("time,R", temperature), "", "may not be a time", 1);
 }
 
@@ -262,6 +263,9 @@ fn an_order_is_never_guessed() {
         format!("{}{},{}", 1970 + at, if at == 9 { " (p)" } else { "" }, level(at))
     });
     assert_refused(marked, "--column level", "`1979 (p)`");
+    let polish = Vec::from_iter("sty lut mar kwi maj cze lip sie wrz paź lis gru".split(' '));
+    let row = |at| format!("{}-{};{}", polish[at % 12], 15 + at / 12, level(at));
+    assert_mended(newest_first("Okres;level", row), "--column level", "cannot be read", 1);
     let no_year = |at| format!("{} {},{}", MONTHS[(11 + (at + 9) / 31) % 12], 1 + (at + 9) % 31, level(at));
     assert_mended(oldest_first("when,level", no_year), "--column level", "no year", 0);
     assert_mended(

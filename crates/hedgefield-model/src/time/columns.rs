@@ -107,13 +107,31 @@ impl Column<'_> {
 
     /// Whether its numbers go as a clock's do, and not as a measurement's: in turn, or by even steps.
     pub(super) fn ticks(&self) -> bool {
-        self.numbers().is_none_or(|numbers| is_monotone(numbers.iter()) || is_even(&numbers))
+        // A temperature in whole degrees has even steps too, but comes back to its values.
+        let may_repeat = self.heading != "T";
+        self.numbers().is_none_or(|numbers| {
+            let distinct = || steps(numbers.iter().copied()).len() + 1 == numbers.len();
+            is_monotone(numbers.iter()) || is_even(&numbers) && (may_repeat || distinct())
+        })
+    }
+
+    /// Whether its cells are a word and two digits, with twelve words in all, as `sty-24` is in Polish.
+    fn has_foreign_months(&self) -> bool {
+        let names = self.cells.iter().take(SAMPLE).map(|cell| match dates::words(cell)[..] {
+            [name, year]
+                if name.starts_with(char::is_alphabetic) && year.len() == 2 && year.parse::<u8>().is_ok() =>
+            {
+                Some(name)
+            }
+            _ => None,
+        });
+        names.collect::<Option<HashSet<_>>>().is_some_and(|names| names.len() == 12)
     }
 
     /// Whether it holds times, whatever its heading. Numbers must be years, or dates as programs count them.
     fn holds_times(&self, is_first: bool) -> bool {
         if !self.is_numeric() {
-            return self.mostly(|cell| is_date(cell) || looks_timed(cell));
+            return self.mostly(|cell| is_date(cell) || looks_timed(cell)) || self.has_foreign_months();
         }
         // A few cells that do not fit are refused later. They must not hide the column.
         let nearly_all = |count: usize, of: usize| 5 * count >= 4 * of;
