@@ -98,6 +98,12 @@ class Policy(AnyPolicy):
             choices = self._native.act(rows.ravel(), self._lasts(last), whole("step", step), how)
         if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
             warn(f"the policy's log never reached {count} of these populations; see `reached`", ModelWarning)
+        if self._outline["complaint"]:
+            warn(f"this plan failed its check. {self._outline['complaint']}", ModelWarning)
+        elif rows.size and self._outline.pop("unchecked", False):
+            # A default grid that was never simulated is checked at the first population put to it.
+            first = rows.reshape(-1, len(self.states))[0]
+            self.decide(first, step, last=next(iter(self._lasts(last)), None))
         return choices.reshape(*rows.shape, len(self.actions))
 
     def reached(self, shares: Any) -> NDArray[np.bool_]:

@@ -49,8 +49,10 @@ class Result:
         if better := {part.get("better_reference_state") for part in parts} - {None}:
             problem = "the best policy leaves `reference_state` for good, so SSP may learn a wrong gain"
             warn(f"{problem}; use {better.pop()!r}, or leave it out", ConvergenceWarning)
-        if any(not part.get("agrees", True) for part in parts):
-            warn("a simulation did not confirm the grid's value; print the result to see why", ModelWarning)
+        if complaint := result.fields.get("complaint"):
+            warn(complaint, ModelWarning)
+        if reason := next((part["unchecked"] for part in parts if "unchecked" in part), None):
+            warn(f"the grid's value is unchecked on the real population: {reason}", ModelWarning)
         return result
 
     def __getattr__(self, name: str) -> Any:

@@ -52,7 +52,8 @@ def test_a_study_writes_the_command_lines_files(models, command):
 def test_a_saved_policy_serves_both(hospital, command):
     hospital.policy.save("policy.npz")
     policy = hf.load_policy("policy.npz")
-    assert same(policy.decide({"S": 0.9, "I": 0.1}), command("act", "policy.npz", "--at", "S=0.9,I=0.1"))
+    shares, at = {"S": 0.9, "E": 0.003, "I": 0.002, "R": 0.095}, "S=0.9,E=0.003,I=0.002,R=0.095"
+    assert same(policy.decide(shares), command("act", "policy.npz", "--at", at))
     simulation = policy.simulate(50, seed=3, agents=1e5, law=[0, 0.5, 0.5])
     options = ["--paths", 50, "--seed", 3, "--agents", 100000, "--law", "0,0.5,0.5", "--out", "paths.csv"]
     assert same(simulation, command("simulate", "policy.npz", *options))
@@ -65,6 +66,7 @@ def test_the_policys_frame_is_the_command_lines_table(models, command):
     pd.testing.assert_frame_equal(table, pd.read_csv("table.csv"), check_dtype=False)
 
 
+@pytest.mark.filterwarnings("ignore:On the real population")
 def test_a_batch_is_decided_row_by_row(hospital):
     rows = np.random.default_rng(0).dirichlet([50, 0.2, 0.2, 0.05, 10], 600)
     choices = hospital.policy.act(rows)

@@ -14,6 +14,7 @@ def model():
     return hf.template("sis", name=NAME, seeds=2, updates=20_000, radii=[0, 0.2])
 
 
+@pytest.mark.filterwarnings("ignore:A constant policy does better")
 def test_a_users_text_stays_text(model):
     solution = model.solve()
     for shown in [model, solution, solution.policy.decide([0.5, 0.5]), model.learn(), model.run()]:

@@ -79,7 +79,7 @@ def test_doubts_are_warnings_at_the_callers_line():
         model = hf.template("eradication", radius=0.1)
     assert caught[0].filename == __file__
     model.check(horizon=3)
-    with pytest.warns(hf.ModelWarning, match="did not confirm"):
+    with pytest.warns(hf.ModelWarning, match="On the real population"):
         hf.template("seir").solve(start={"S": 0.98, "I": 0.02})
     with pytest.warns(hf.ConvergenceWarning, match="too few updates"):
         hf.template("sis").learn(updates=10, seeds=1)
@@ -114,6 +114,7 @@ def test_functions_get_a_fitted_grid_and_a_simulation():
     assert seir.model().solve(threads=1, **changes).fields == ours.fields
 
 
+@pytest.mark.filterwarnings("ignore:On the real population")
 def test_a_policy_of_functions_needs_its_model_to_open():
     model = seir.model(radius=0.3)
     policy, at = model.solve().policy, [0.6, 0.2, 0.2, 0]

@@ -39,7 +39,7 @@ impl Form {
     pub fn capture(command: impl FnOnce(&Self) -> Result<(), Failure>) -> Result<Answer, Failure> {
         let form = Self { json: true, kept: Some(RefCell::default()) };
         let unconverged = match command(&form) {
-            Ok(()) => None,
+            Ok(()) | Err(Failure::Refuted) => None,
             Err(failure @ Failure::Unconverged { .. }) => Some(failure.to_string()),
             Err(failure) => return Err(failure),
         };

@@ -1,5 +1,6 @@
 //! The ways a command can end without an answer that holds, and their exit codes.
 
+use hedgefield::Verdict;
 use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
 use hedgefield_report::ledger::LedgerError;
@@ -34,6 +35,9 @@ pub enum Failure {
         /// What to change.
         help: &'static str,
     },
+    /// The answer was given, but failed its check on the real population. It says why itself.
+    #[error("error: this answer did not pass its check; it says why, and what to change")]
+    Refuted,
     /// The user asked it to stop.
     #[error("interrupted; no results were written")]
     Interrupted,
@@ -47,9 +51,14 @@ impl Failure {
         match self {
             Self::Write(_) | Self::System(_) => 1,
             Self::Model(_) | Self::Usage(_) => BAD_INPUT,
-            Self::Unconverged { .. } => 3,
+            Self::Unconverged { .. } | Self::Refuted => 3,
             Self::Interrupted | Self::Paused => crate::signals::exit_code(),
         }
+    }
+
+    /// Fails unless every verdict holds.
+    pub(crate) fn unless_sound(verdicts: impl IntoIterator<Item = Verdict>) -> Result<(), Self> {
+        if verdicts.into_iter().all(|verdict| verdict.holds()) { Ok(()) } else { Err(Self::Refuted) }
     }
 
     /// Fails unless the planner converged.

@@ -41,8 +41,8 @@ A first study:
   hedgefield new sis
   hedgefield run sis.toml --out study
 
-Exit codes: 0 an answer that holds, 1 a file could not be written, 2 bad input, 3 unconverged,
-130 Ctrl-C, 143 SIGTERM.";
+Exit codes: 0 an answer that holds, 1 a file could not be written, 2 bad input, 3 an answer that
+does not hold or did not converge, 130 Ctrl-C, 143 SIGTERM.";
 
 /// Runs a command line, whose first word is the program's name, and returns its exit code.
 ///

@@ -55,7 +55,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     } else {
         let rules = Rules::read(&spec, &world)?;
         let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &world));
-        (sense, Arc::new(compile(rules, &world)?), slips)
+        (sense, compile(rules, &world)?, slips)
     };
     let events = events::compile(&spec, &world)?;
     let mut model = Model {

@@ -11,6 +11,7 @@ use crate::world::{World, position};
 /// Each is tested at every step of every path.
 const MAX_EVENTS: usize = 100;
 
+#[derive(Clone)]
 pub(crate) struct Rules {
     pub terms: Terms,
     pub sense: Sense,
@@ -18,12 +19,14 @@ pub(crate) struct Rules {
     pub motion: Motion,
 }
 
+#[derive(Clone)]
 pub(crate) enum Motion {
     Moves(Vec<Move>),
     /// The position that an agent lands on.
     Next(TermId),
 }
 
+#[derive(Clone)]
 pub(crate) struct Move {
     pub from: usize,
     pub to: usize,

@@ -71,7 +71,7 @@ pub(crate) fn in_options(model: &Model, options: &Options) -> Vec<Problem> {
         [("grid.max_points", grid.max_points.is_some()), ("grid.agreement", grid.agreement.is_some())]
     {
         if given && hedgefield::fits_grid(model, options).is_ok_and(|fitted| !fitted) {
-            let mend = "a fitted grid needs a `start`, no `grid.resolution`, the `interpolate` projection and enough points";
+            let mend = "a fitted grid needs a `start`, no `grid.resolution`, the `interpolate` projection and `grid.max_points` of 3^(states - 1) or more";
             found.push(
                 Problem::new(key, "this shapes only a fitted grid, and this model's is even", mend).on_key(),
             );

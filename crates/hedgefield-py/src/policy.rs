@@ -10,6 +10,7 @@ use hedgefield_cli::Saved;
 use hedgefield_cli::embed::{self, AnyPolicy};
 use hedgefield_model::{Edit, Setting};
 use hedgefield_report::Input;
+use hedgefield_report::verdict::complaint;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::{PyOSError, PyTypeError};
 use pyo3::prelude::*;
@@ -89,6 +90,10 @@ impl Policy {
                 fields["states"] = json!(model.states.names);
                 fields["actions"] = json!(model.actions.names);
                 fields["from_log"] = json!(saved.policy.is_from_log());
+                fields["complaint"] = json!(saved.policy.verdict().as_ref().and_then(complaint));
+                fields["unchecked"] = json!(
+                    saved.policy.verdict().is_none() && saved.policy.options().grid.resolution.is_none()
+                );
                 fields["start"] = json!(model.start);
                 fields["shock_values"] = json!(model.shock.values);
                 fields["persistent"] = json!(model.shock.law.rows() > 1);

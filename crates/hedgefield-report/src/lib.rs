@@ -10,6 +10,7 @@ mod mdp_tables;
 mod page;
 mod summary;
 mod tables;
+pub mod verdict;
 pub mod words;
 
 pub use archive::{Archive, Fault, Input, read_mdp_policy, write_mdp_policy, write_policy};

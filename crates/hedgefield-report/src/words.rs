@@ -73,6 +73,16 @@ pub fn measured(Measured { value, standard_error }: Measured) -> String {
     }
 }
 
+/// How large a difference could be by chance and by the grid's error alone.
+fn margin(difference: Measured, grid_error: f64) -> f64 {
+    2.0 * difference.standard_error + grid_error
+}
+
+/// Whether a difference is larger than its error, the grid's included.
+pub fn is_finding(difference: Measured, grid_error: f64) -> bool {
+    difference.value.abs() > margin(difference, grid_error)
+}
+
 /// An event's chance, from so many paths. Where none or all met it, this gives the 95% limit, 3 / paths.
 pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String {
     match chance {
@@ -142,8 +152,12 @@ pub fn offers(choosing: &Choosing, briefing: Option<&Briefing>) -> (Vec<String>,
     let decides = briefing.filter(|briefing| briefing.decision.is_some());
     header.extend(decides.map(|_| "Today's decision"));
     let rows = choosing.offers.iter().map(|offer| {
-        let mut row = vec![brief(offer.radius, 4), measured(offer.price)];
-        row.extend(offer.protection.map(measured));
+        let cell = |own: Measured| match own.value == 0.0 || is_finding(own, offer.grid_error) {
+            true => measured(own),
+            false => format!("0 ± {}", brief(own.value.abs() + margin(own, offer.grid_error), 2)),
+        };
+        let mut row = vec![brief(offer.radius, 4), cell(offer.price)];
+        row.extend(offer.protection.map(cell));
         row.extend(
             decides
                 .zip(offer.decision.as_ref())

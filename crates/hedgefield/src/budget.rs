@@ -1,5 +1,6 @@
 //! Which grid a model gets, and how large it may grow, where its options leave that open.
 
+use crate::error::{Error, Result};
 use crate::grid::{Axis, Layout, Policies, compositions, lattice_pairs};
 use crate::options::{Options, Projection};
 use crate::population::Model;
@@ -13,6 +14,9 @@ const FITTED: (f64, f64) = (1e8, 1.5e9);
 
 /// The fewest knots on an axis: the two ends, and one more to show a bend.
 pub(crate) const FEWEST_KNOTS: usize = 3;
+
+/// A fit asks for no closer agreement than this.
+pub(crate) const FINEST_AGREEMENT: f64 = 1e-5;
 
 /// The even grid to solve on, or the sketch that a fit starts from.
 pub(crate) fn first_layout(model: &Model, options: &Options, policies: &Policies) -> Layout {
@@ -35,9 +39,22 @@ pub(crate) fn cases_per_point(model: &Model, policies: &Policies) -> f64 {
 
 /// The most points of a fitted grid.
 pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) -> f64 {
-    let usual = (FITTED.0 / cases_per_point(model, policies))
-        .min(FITTED.1 / size::point_bytes(model, Projection::Interpolate));
-    options.grid.max_points.map_or(usual.floor(), |points| points as f64)
+    options.grid.max_points.map_or_else(|| usual_points(model, policies), |points| points as f64)
+}
+
+/// [`max_points`] by default.
+pub(crate) fn usual_points(model: &Model, policies: &Policies) -> f64 {
+    let bytes = size::point_bytes(model, Projection::Interpolate);
+    (FITTED.0 / cases_per_point(model, policies)).min(FITTED.1 / bytes).floor()
+}
+
+/// Refuses a fitted grid of so many points if the machine could not solve it.
+pub(crate) fn check_fitted(model: &Model, policies: &Policies, points: f64) -> Result<()> {
+    let (each, bytes) = (policies.total(), points * size::point_bytes(model, Projection::Interpolate));
+    size::check_fits(points, each, points * each, model.shock.count(), bytes).map_err(|error| match error {
+        Error::Invalid { problem, .. } => Error::invalid("grid.max_points", problem, "use fewer points"),
+        other => other,
+    })
 }
 
 /// The grid to start from, if the model is to have a fitted one.

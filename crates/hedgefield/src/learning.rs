@@ -124,7 +124,7 @@ pub(crate) fn learn(model: &Model, options: &Options, observer: &dyn Observer) -
         learned: Some(Learned { seed: first_seed, updates: effort.updates }),
         ..policy.plan.clone()
     };
-    let learned = Policy { problem: problem.clone(), ball: policy.ball.clone(), plan };
+    let learned = Policy::new(problem.clone(), policy.ball.clone(), plan);
     Ok(Learning { exact: Solution::new(policy), effort, runs, policy: learned })
 }
 

@@ -48,7 +48,7 @@ impl Policy {
             return fit::solve(problem, ball, observer);
         }
         let plan = problem.plan(&problem.quickest_table(observer)?, &ball, None, observer)?;
-        Ok(Self { problem, ball, plan })
+        Ok(Self::new(problem, ball, plan))
     }
 }
 
@@ -90,6 +90,6 @@ pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
 pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
-    let policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
-    Ok(Solution { audit: Audit::of(&policy, observer)?, ..Solution::new(policy) })
+    let mut policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    Ok(Solution { audit: Audit::of(&mut policy, observer)?, ..Solution::new(policy) })
 }

@@ -1,6 +1,7 @@
 //! A solved policy.
 
 use crate::ambiguity::Balls;
+use crate::evaluate::Verdict;
 use crate::grid::Layout;
 use crate::options::Options;
 use crate::population::{Criterion, Model};
@@ -14,9 +15,14 @@ pub struct Policy {
     pub(crate) problem: Problem,
     pub(crate) ball: Balls,
     pub(crate) plan: Plan,
+    pub(crate) verdict: Option<Verdict>,
 }
 
 impl Policy {
+    pub(crate) fn new(problem: Problem, ball: Balls, plan: Plan) -> Self {
+        Self { problem, ball, plan, verdict: None }
+    }
+
     /// The model that was solved.
     pub fn model(&self) -> &Model {
         &self.problem.model

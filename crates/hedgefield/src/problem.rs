@@ -36,6 +36,8 @@ pub(crate) struct Problem {
     pub grid: Arc<dyn Grid>,
     /// For a policy learned from a log, the pairs that it may take.
     pub support: Option<Arc<Support>>,
+    /// Whether a fit ended at `grid.max_points`, and not by agreeing.
+    pub spent_budget: bool,
 }
 
 impl Problem {
@@ -73,7 +75,7 @@ impl Problem {
                 Arc::new(Lattice::new(&model.states, resolution, projection))
             }
         };
-        Ok(Self { model, options: options.clone(), policies, grid, support: None })
+        Ok(Self { model, options: options.clone(), policies, grid, support: None, spent_budget: false })
     }
 
     pub fn is_fitted(&self) -> bool {

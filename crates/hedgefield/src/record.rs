@@ -6,6 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::evaluate::Verdict;
 use crate::grid::{Layout, compositions};
 use crate::options::Options;
 use crate::policy::Policy;
@@ -22,6 +23,8 @@ pub struct Record<'a> {
     pub options: Options,
     /// The grid.
     pub layout: Layout,
+    /// Whether that resolution was the planner's choice, and not the user's.
+    pub default_levels: bool,
     /// For each state, the action laws to choose from, end to end.
     pub laws: Vec<Vec<f64>>,
     /// The value of each [entry](Policy::entries) as a reward, stage after stage.
@@ -36,6 +39,8 @@ pub struct Record<'a> {
     pub tie: f64,
     /// How the values were found.
     pub status: Status,
+    /// What its check on the real population found.
+    pub verdict: Option<Verdict>,
 }
 
 /// Some entries of a policy at one step. Each list goes entry after entry.
@@ -73,6 +78,7 @@ impl Policy {
         Record {
             options,
             layout: self.layout(),
+            default_levels: !problem.policies.is_chosen_by_user,
             laws: problem.policies.laws().to_vec(),
             values: Cow::Borrowed(&plan.values),
             gains: Cow::Borrowed(&plan.gains),
@@ -80,12 +86,25 @@ impl Policy {
             visited: problem.support.as_ref().map_or(Vec::new(), |support| support.pairs.clone()),
             tie: plan.tie,
             status: self.status(),
+            verdict: self.verdict,
         }
     }
 
     /// The policy that gave `record`, which is refused unless it fits `model`.
     pub fn restore(model: &Model, record: Record) -> Result<Self> {
-        let Record { options, layout, laws, values, gains, choices, visited, tie, status } = record;
+        let Record {
+            options,
+            layout,
+            default_levels,
+            laws,
+            values,
+            gains,
+            choices,
+            visited,
+            tie,
+            status,
+            verdict,
+        } = record;
         let Status { error_bound, converged, sweeps, learned } = status;
         // First, so that a wrong layout never builds a grid larger than the record.
         let points = match &layout {
@@ -108,6 +127,7 @@ impl Policy {
 
         let problem = Problem::on(model, &options, Some(layout))?;
         let (mut problem, ball) = problem.at_radius(options.ambiguity.radius)?;
+        problem.policies.is_chosen_by_user = !default_levels;
         if !visited.is_empty() {
             problem.support = Support::new(visited, &*problem.grid, &problem.policies).map(Into::into);
             require(problem.support.is_some(), "visited", "some are no pairs of the grid")?;
@@ -119,7 +139,7 @@ impl Policy {
         require(choices_exist(&problem, &choices), "choices", "some name no policy")?;
         let (values, gains, choices) = (values.into_owned(), gains.into_owned(), choices.into_owned());
         let plan = Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned };
-        Ok(Self { problem, ball, plan })
+        Ok(Self { problem, ball, plan, verdict })
     }
 }
 

@@ -5,6 +5,7 @@ use hedgefield::{Decision, Model, Outside, Policy};
 use hedgefield_report::words::mixture;
 use serde_json::{Value, json};
 
+use super::audit;
 use crate::answer::Form;
 use crate::arguments::PolicyArguments;
 use crate::failure::Failure;
@@ -72,7 +73,17 @@ pub fn answer(
         }
         _ => (job.heading(), None),
     };
-    let mut facts = facts(model, &decision, status.error_bound);
+    let checked = job.compute(|_, _, observer| policy.check(decision.value, shares, last, step, observer))?;
+    let here = checked.clone().ok();
+    // A plan that failed at its own start is in doubt everywhere.
+    let earlier = policy.verdict().filter(|earlier| !earlier.holds() && here.is_none_or(|here| here.holds()));
+    let opening = match earlier {
+        Some(_) => format!("This plan failed its check from the model's start. {}", audit::opening(earlier)),
+        None => audit::opening(here),
+    };
+    let mut facts = audit::facts(model, Some(checked.clone()), facts(model, &decision, status.error_bound));
+    // An even grid has no outside, and that is no comfort where it fails.
+    facts.retain(|(label, _)| *label != "Population" || opening.is_empty() || !decision.outside.is_empty());
     let stand_in = policy.stand_in(shares);
     if policy.is_from_log() {
         facts.retain(|(label, _)| *label != "Population" || !decision.outside.is_empty());
@@ -85,7 +96,7 @@ pub fn answer(
     }
     facts.extend(idle_step(model, step));
     facts.push(("Grid values", saved::origin(status)));
-    let text = format!("{heading}\n\n{}\n\n{}", table(model, shares, &decision), text::facts(facts));
+    let text = format!("{heading}\n\n{opening}{}\n\n{}", table(model, shares, &decision), text::facts(facts));
     let laws = |policy| fields::laws(&model.states.names, &model.actions.names, policy);
     let runner_up = decision.runner_up.as_ref().map(
         |second| json!({ "policy": laws(&second.policy), "value": second.value, "margin": second.margin }),
@@ -96,7 +107,6 @@ pub fn answer(
         "population": named(&model.states.names, shares),
         "step": horizon.map(|_| step),
         "policy": laws(&decision.policy),
-        "value": decision.value,
         "worst_law": decision.worst_law,
         "shock_values": shock_values(model),
         "last": decision.last.map(|last| shock_values(model).swap_remove(last)),
@@ -106,8 +116,18 @@ pub fn answer(
         "outside_region": !decision.outside.is_empty(),
         "outside": decision.outside.iter().map(|outside| outside_json(model, outside)).collect::<Vec<_>>(),
     });
-    form.print([job.subject(), fields, saved::origin_fields(status)], &text)?;
-    Failure::unless_converged(status.converged, status.error_bound, policy.ran_out_of_sweeps())
+    let verdicts = earlier.into_iter().chain(here);
+    let objects = [
+        job.subject(),
+        fields,
+        audit::values(policy.options(), decision.value, here),
+        audit::verdict_fields(Some(checked)),
+        audit::standing(verdicts.clone()),
+        saved::origin_fields(status),
+    ];
+    form.print(objects, &text)?;
+    Failure::unless_converged(status.converged, status.error_bound, policy.ran_out_of_sweeps())?;
+    Failure::unless_sound(verdicts)
 }
 
 fn population(at: &[String], model: &Model) -> Result<Vec<f64>, Failure> {

@@ -24,7 +24,8 @@ pub fn text(study: &Study) -> String {
             )
         });
         text += &format!(
-            "\n\n{}\n\nPrice is what a plan loses against radius {}'s if the reference law is right.{}\n{}\n{}",
+            "\n\n{}\n\nPrice is what a plan loses against radius {}'s if the reference law is right.{}\n{}\n\
+             A difference within its error, the grid's included, is shown as 0, with the most that it could be.\n{}",
             text::table(header, 1, rows),
             choosing.offers[0].radius,
             protection.unwrap_or_default(),
@@ -92,6 +93,7 @@ pub fn fields(study: &Study) -> Value {
                 "adverse_error": offer.adverse.map(error),
                 "protection": offer.protection.map(value),
                 "protection_error": offer.protection.map(error),
+                "grid_error": offer.grid_error,
                 "policy": offer.decision.as_ref().map(policy),
             })
         });

@@ -88,14 +88,16 @@ fn report(job: &Job, study: &Study, closing: &Closing) -> Result<(), Failure> {
         "converged": converged,
         "grid_points": points,
         "drifts": study.drifts,
-        "radii": study.radii.iter().map(|part| joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit)])).collect::<Vec<_>>(),
+        "radii": study.radii.iter().map(|part| joined([radius_json(part), super::average::comparison_fields(part), audit::fields(job.model(), &part.audit, part.value)])).collect::<Vec<_>>(),
     });
     let (log, log_fields) = super::history::in_study(job, study).unwrap_or_default();
+    let verdicts = Vec::from_iter(audit::verdicts(study).into_iter().map(|(_, verdict)| verdict));
     closing.print(
-        [job.subject(), fields, log_fields, choosing::fields(study)],
+        [job.subject(), fields, audit::standing(verdicts.clone()), log_fields, choosing::fields(study)],
         &(summary(job, study, error_bound) + &log + &choosing::text(study)),
     )?;
-    Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))
+    Failure::unless_converged(converged, error_bound, study.radii.iter().any(|part| part.ran_out_of_sweeps))?;
+    Failure::unless_sound(verdicts)
 }
 
 /// The median over the runs of the last error.
@@ -140,8 +142,12 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
         row.extend(median_error(part).map(|error| text::rounded(error, 3)));
         row
     });
+    let failed = audit::verdicts(study).into_iter().filter(|(_, verdict)| !verdict.holds());
+    let opening = String::from_iter(
+        failed.map(|(radius, own)| format!("Radius {radius}. {}", audit::opening(Some(own)))),
+    );
     let mut text = format!(
-        "{}\n\n{}\n\nValues are the exact policy's expected {}, to within {}.",
+        "{}\n\n{opening}{}\n\nValues are the exact policy's expected {}, to within {}.",
         study.name,
         text::table(header, 1, rows),
         job.meaning(),
@@ -168,8 +174,8 @@ fn summary(job: &Job, study: &Study, error_bound: f64) -> String {
         text += audit::MEANING;
     }
     for part in &study.radii {
-        if let Some(warning) = audit::warning(job.options(), part.value, &part.audit) {
-            text += &format!("\n\nRadius {}. {warning}", part.radius);
+        if let Audit::Failed(reason) = &part.audit {
+            text += &format!("\n\nRadius {} is unchecked on the real population: {reason}.", part.radius);
         }
     }
     text + &super::average::comparison(study)

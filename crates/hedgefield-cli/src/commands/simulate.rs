@@ -214,6 +214,12 @@ pub fn answer(
         "states": by_name(&model.states.names, &simulation.states),
         "actions": by_name(&model.actions.names, &simulation.actions),
     });
+    // Whoever names the number of paths may want a rough answer.
+    let refuted = simulation.skewed && options.paths.is_none();
+    if refuted {
+        fields["complaint"] =
+            json!("A few rare paths carry the value, so it may be far off. Use more paths.");
+    }
     if options.start.is_some() {
         fields["value_at"] = json!("population");
     }
@@ -228,7 +234,8 @@ pub fn answer(
     if !files.is_empty() {
         fields["files"] = json!(files);
     }
-    form.print([job.subject(), fields, saved::origin_fields(policy.status())], &text)
+    form.print([job.subject(), fields, saved::origin_fields(policy.status())], &text)?;
+    if refuted { Err(Failure::Refuted) } else { Ok(()) }
 }
 
 fn section(key: &str) -> &str {

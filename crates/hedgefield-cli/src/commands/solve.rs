@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hedgefield::{Model, Policy, Solution};
+use hedgefield::{Audit, Model, Policy, Solution};
 use hedgefield_report::words::mixture;
 use hedgefield_report::write_policy_table;
 use serde_json::{Map, Value, json};
@@ -44,12 +44,18 @@ pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>
     let solution = job.compute(hedgefield::solve)?;
     let (model, policy) = (job.model(), &solution.policy);
 
-    let facts = [facts(&job, &solution), audit::facts(model, &solution.audit)].concat();
-    let mut text = format!("{}\n{}", job.heading(), text::facts(facts));
-    if let Some(warning) = audit::warning(job.options(), solution.value, &solution.audit) {
-        text += &format!("\n\n{warning}");
+    let (claim, verdict) = (solution.value, policy.verdict());
+    let mut facts = audit::facts(model, audit::outcome(&solution.audit, claim), facts(&job, &solution));
+    if let Audit::Done { simulation, .. } = &solution.audit {
+        facts.push(audit::constant_fact(model, &simulation.constant));
     }
-    let mut objects = vec![job.subject(), fields(&job, &solution), audit::fields(model, &solution.audit)];
+    let mut text = format!("{}\n{}{}", job.heading(), audit::opening(verdict), text::facts(facts));
+    let mut objects = vec![
+        job.subject(),
+        fields(&job, &solution),
+        audit::values(job.options(), claim, verdict),
+        audit::fields(model, &solution.audit, claim),
+    ];
     if policy.entries() <= SMALL_GRID {
         if let Some(steps) = model.criterion.horizon() {
             text += &format!(
@@ -72,7 +78,8 @@ pub fn answer(job: AnyJob, form: &Form, out: Option<&Path>, table: Option<&Path>
         text += "\n\nAdd --out POLICY.npz to save the policy, or --table FILE.csv to list it at every point.";
     }
     form.print(objects, &text)?;
-    Failure::unless_converged(solution.converged, solution.error_bound, policy.ran_out_of_sweeps())
+    Failure::unless_converged(solution.converged, solution.error_bound, policy.ran_out_of_sweeps())?;
+    Failure::unless_sound(verdict)
 }
 
 /// An exact solution for people.

@@ -31,7 +31,7 @@ pub fn report(sweep: &Sweep, closing: &Closing) -> Result<(), Failure> {
         row
     });
     let mut text = format!(
-        "{name}\n\n{}\n\nValues are the exact policy's expected {} on the grid, to within {}.",
+        "{}\n\nValues are the exact policy's expected {} on the grid, to within {}.",
         text::table(header, sweep.keys.len() + 1, cells),
         sense.word(),
         text::bound(error_bound)
@@ -43,10 +43,18 @@ pub fn report(sweep: &Sweep, closing: &Closing) -> Result<(), Failure> {
     );
     text.extend(parts().filter_map(|part| learn::shortfall(part.effort?)).next());
     text.extend(simulated.then_some(audit::MEANING));
-    let doubtful = parts().filter(|part| matches!(part.audit, Audit::Done { agrees: false, .. })).count();
-    text.extend((doubtful > 0).then(|| {
-        format!("\n\nThe grid and the simulation disagree in {doubtful} of {count} rows: see `agrees` in values.csv.")
-    }));
+    let verdicts = Vec::from_iter(parts().filter_map(|part| part.audit.verdict(part.value)));
+    let verdicts = match &sweep.settings[..] {
+        [(_, study)] => audit::verdicts(study).into_iter().map(|(_, verdict)| verdict).collect(),
+        _ => verdicts,
+    };
+    let failed = Vec::from_iter(verdicts.iter().filter(|verdict| !verdict.holds()));
+    let opening = failed.first().map_or(String::new(), |first| {
+        let count =
+            format!("{} of {} plans do not hold on the real population", failed.len(), verdicts.len());
+        format!("{count}. The first:\n{}", audit::opening(Some(**first)))
+    });
+    let text = format!("{name}\n\n{opening}{text}");
 
     let setting = |(labels, study): &(Vec<String>, Study)| {
         // An MDP's start such as `1.10` is a name.
@@ -68,10 +76,15 @@ pub fn report(sweep: &Sweep, closing: &Closing) -> Result<(), Failure> {
         "keys": sweep.keys,
         "settings": sweep.settings.iter().map(setting).collect::<Value>(),
     });
-    closing.print([fields], &text)?;
-    Failure::unless_converged(converged, error_bound, parts().any(|part| part.ran_out_of_sweeps))
+    closing.print([fields, audit::standing(verdicts.clone())], &text)?;
+    Failure::unless_converged(converged, error_bound, parts().any(|part| part.ran_out_of_sweeps))?;
+    Failure::unless_sound(verdicts)
 }
 
 fn radius_json(part: &RadiusStudy) -> Value {
-    joined([run::radius_json(part), average::comparison_fields(part), audit::verdict(&part.audit)])
+    joined([
+        run::radius_json(part),
+        average::comparison_fields(part),
+        audit::verdict_fields(audit::outcome(&part.audit, part.value)),
+    ])
 }

@@ -61,7 +61,7 @@ fn observed_errors_lie_under_the_bounds() {
             let json = desk.json(&format!("bound {model}"));
             let bound = figure(&json, "/discretisation/value_bound");
             assert!(bound < figure(&json, "/discretisation/bound"));
-            let points = desk.json(&format!("solve {model}"))["points"].as_array().unwrap().clone();
+            let points = desk.answer(&format!("solve {model}"))["points"].as_array().unwrap().clone();
             let at_points = points.iter().map(|at| (figure(at, "/population/flooded"), figure(at, "/value")));
             for (flooded, value) in at_points.chain([(0.1, figure(&json, "/value"))]) {
                 let error = (value - flood_cost(flooded, 0.115 + radius)).abs();

@@ -23,6 +23,7 @@ mod simulation;
 mod studies;
 mod tables;
 mod true_gain;
+mod verdicts;
 #[cfg(unix)]
 mod writes;
 
@@ -85,6 +86,34 @@ impl Desk {
 
     fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+
+    /// What a command prints when its answer fails its check.
+    fn refuted(&self, line: &str) -> String {
+        let outcome = self.run(line);
+        assert!(
+            outcome.code == Some(3) && outcome.stderr.contains("its check"),
+            "{line}: {}",
+            outcome.stdout
+        );
+        outcome.stdout
+    }
+
+    fn refuted_json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.refuted(&format!("{line} --json"))).unwrap()
+    }
+
+    /// The JSON of a command on a grid that may be too coarse to hold. Its exit code must say whether it does.
+    fn answer(&self, line: &str) -> Value {
+        let outcome = self.run(&format!("{line} --json"));
+        let answer: Value = serde_json::from_str(&outcome.stdout).expect(&outcome.stderr);
+        assert_eq!(
+            outcome.code,
+            Some(if answer["holds"] == false { 3 } else { 0 }),
+            "{line}: {}",
+            outcome.stderr
+        );
+        answer
     }
 
     /// What a command complains of. It must end with `code`, and print no answer.

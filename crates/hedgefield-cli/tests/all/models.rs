@@ -140,7 +140,7 @@ fn fleet_matches_a_search() {
 
 #[test]
 fn fleet_beats_its_best_constant_policy() {
-    let json = Desk::new().json("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
+    let json = Desk::new().answer("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
     let best =
         FLEET.policies().iter().map(|policy| FLEET.constant_cost(policy)).fold(f64::INFINITY, f64::min);
     // What the plan really costs: on so small a grid the claim is several percent above that.
@@ -157,7 +157,7 @@ fn robustness_costs_under_the_reference_law_and_pays_under_the_adverse_one() {
         ("fleet.toml --set grid.max_points=20000", 0.3),
     ] {
         let study = format!("--set study.radii=[0,{radius}] --set study.drifts=[0,1]");
-        let json = desk.json(&format!("run {model} {study} --out study"));
+        let json = desk.answer(&format!("run {model} {study} --out study"));
         let cost = |radius: usize, drift: usize| json["radii"][radius]["profile"][drift].as_f64().unwrap();
         assert!(cost(0, 0) < cost(1, 0) && cost(1, 1) < 0.98 * cost(0, 1), "{model}: {:#}", json["radii"]);
     }

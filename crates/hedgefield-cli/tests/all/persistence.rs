@@ -87,7 +87,7 @@ fn every_criterion_and_kind_matches_value_iteration() {
             (format!("{average} --set solve.method=ssp"), [[later - late; 3]; STEPS + 1]),
         ] {
             let solve =
-                |more| desk.json(&format!("solve m.toml --set ambiguity.kind={kind} {criterion} {more}"));
+                |more| desk.answer(&format!("solve m.toml --set ambiguity.kind={kind} {criterion} {more}"));
             let answer = solve("");
             assert_eq!((&answer["grid_points"], answer["points"].as_array().unwrap().len()), (&json!(9), 27));
             for entry in answer["points"].as_array().unwrap() {
@@ -166,7 +166,7 @@ fn learners_reach_the_exact_answer() {
         }
         let average = "--unset discount --set average=true";
         let gain =
-            desk.json(&format!("solve m.toml --set ambiguity.kind={kind} {average}"))["value"].as_f64();
+            desk.answer(&format!("solve m.toml --set ambiguity.kind={kind} {average}"))["value"].as_f64();
         assert_near(&learn(average)["gains"][0], gain.unwrap(), 0.01);
     }
 }

@@ -43,7 +43,7 @@ fn transition(from: &str, to: &str, amount: &str) -> String {
 fn solved(model: &str, options: &str) -> Desk {
     let desk = Desk::new();
     desk.write("m.toml", model);
-    desk.text(&format!("solve m.toml --out p.npz {options}"));
+    desk.answer(&format!("solve m.toml --out p.npz {options}"));
     desk
 }
 
@@ -107,9 +107,9 @@ fn the_hospital_policy_holds_on_the_real_population() {
 fn an_even_grid_is_flagged_on_the_hospital() {
     let desk = Desk::new();
     let solve = "solve hospital.toml --set grid.resolution=32";
-    let answer = desk.json(solve);
+    let answer = desk.refuted_json(solve);
     assert!(answer["agrees"] == false && field(&answer, "simulated_value") > 0.22, "{answer}");
-    let text = desk.text(&format!("{solve} --set grid.projection=nearest"));
+    let text = desk.refuted(&format!("{solve} --set grid.projection=nearest"));
     for phrase in ["DISAGREES", "constant policy does better", "Remove grid.resolution"] {
         assert!(text.contains(phrase), "{text}");
     }
@@ -253,7 +253,7 @@ fn a_constant_in_the_cost_hides_nothing() {
             "m.toml",
             &desk.read("hospital.toml").replace("cost = \"", &format!("cost = \"{constant} + ")),
         );
-        let text = desk.text("solve m.toml --set grid.resolution=32 --set grid.projection=nearest");
+        let text = desk.refuted("solve m.toml --set grid.resolution=32 --set grid.projection=nearest");
         assert!(text.contains("DISAGREES") && text.contains("constant policy does better"), "{text}");
     }
     let text = desk.text("solve m.toml");
@@ -302,8 +302,9 @@ fn a_horizon_can_be_joined_at_a_later_step() {
 #[test]
 fn answers_say_what_they_rest_on() {
     let desk = Desk::new();
-    let says = |line: &str, phrase: &str| assert!(desk.text(line).contains(phrase), "{line}: no {phrase}");
-    desk.text("solve hospital.toml --set grid.max_points=2000 --out p.npz");
+    let says =
+        |line: &str, phrase: &str| assert!(desk.run(line).stdout.contains(phrase), "{line}: no {phrase}");
+    desk.answer("solve hospital.toml --set grid.max_points=2000 --out p.npz");
     says("simulate p.npz --paths 8 --at S=0.5,I=0.5", "OUTSIDE");
     says("act p.npz --step 3", "--step changes nothing");
     desk.text("learn sis.toml --set learn.seeds=1 --set learn.updates=20000 --out p.npz");

@@ -9,6 +9,9 @@ use crate::expression::Op;
 /// The index of a node. Operands come before the nodes that use them.
 pub(super) type Id = u32;
 
+/// The most factors of a product that is kept from cancelling against 1.
+const MAX_FACTORS: usize = 6;
+
 /// The most values that [`Graph::possible_values`] lists.
 const MAX_POSSIBLE: usize = 64;
 
@@ -69,6 +72,9 @@ impl Graph {
 
     pub fn apply(&mut self, op: Op, operands: &[Id]) -> Id {
         let [a, b, c] = [0, 1, 2].map(|index| *operands.get(index).unwrap_or(&operands[0]));
+        if let Some(id) = self.without_cancellation(op, a, b) {
+            return id;
+        }
         match (op, self.value(a), self.value(b), self.value(c)) {
             (_, Some(a), Some(b), Some(c)) => self.constant(op.apply(a, b, c)),
             (Op::Add, Some(0.0), ..) | (Op::Mul, Some(1.0), ..) => b,
@@ -82,6 +88,61 @@ impl Graph {
             }
             (Op::Add | Op::Mul, ..) => self.add(Node::Apply(op, [a.min(b), a.max(b), a.min(b)])),
             _ => self.add(Node::Apply(op, [a, b, c])),
+        }
+    }
+
+    /// `1 - exp(-x)`, `1 - (1 - x)^n`, `log(1 + x)` and the like, in a form that is not 0 for tiny x. A planner
+    /// would take that 0 for the end of an epidemic.
+    fn without_cancellation(&mut self, op: Op, a: Id, b: Id) -> Option<Id> {
+        let (power, negated) = match (op, self.value(a), self.value(b)) {
+            (Op::Log, ..) if self.is_sum(a) => {
+                return self.less_one(a, MAX_FACTORS).map(|small| self.apply(Op::Log1p, &[small]));
+            }
+            (Op::Sub, Some(1.0), _) => (b, true),
+            (Op::Sub, _, Some(1.0)) | (Op::Add, _, Some(-1.0)) => (a, false),
+            (Op::Add, Some(-1.0), _) => (b, false),
+            _ => return None,
+        };
+        let small = self.less_one(power, MAX_FACTORS).filter(|_| !self.is_sum(power))?;
+        Some(if negated { self.apply(Op::Neg, &[small]) } else { small })
+    }
+
+    fn is_sum(&self, id: Id) -> bool {
+        matches!(self.node(id), Some((Op::Add | Op::Sub, ..)))
+    }
+
+    fn node(&self, id: Id) -> Option<(Op, Id, Id)> {
+        if let Node::Apply(op, [a, b, _]) = self.nodes[id as usize] { Some((op, a, b)) } else { None }
+    }
+
+    /// A node less 1, if its form gives that with no subtraction.
+    fn less_one(&mut self, id: Id, depth: usize) -> Option<Id> {
+        let ((op, a, b), depth) = (self.node(id)?, depth.checked_sub(1)?);
+        match (op, self.value(a), self.value(b)) {
+            (Op::Exp, ..) => Some(self.apply(Op::Expm1, &[a])),
+            (Op::Add, Some(1.0), _) => Some(b),
+            (Op::Add, _, Some(1.0)) => Some(a),
+            (Op::Sub, Some(1.0), _) => Some(self.apply(Op::Neg, &[b])),
+            // ab - 1 = (a - 1) + a (b - 1)
+            (Op::Mul, ..) => {
+                let (first, second) = (self.less_one(a, depth)?, self.less_one(b, depth)?);
+                let rest = self.apply(Op::Mul, &[a, second]);
+                Some(self.apply(Op::Add, &[first, rest]))
+            }
+            (Op::Pow, base, _) => {
+                let log = match base {
+                    Some(base) => (base > 0.0).then(|| self.constant(base.ln()))?,
+                    None => self.less_one(a, depth).map(|small| self.apply(Op::Log1p, &[small]))?,
+                };
+                let (zero, one, exponent) =
+                    (self.constant(0.0), self.constant(1.0), self.apply(Op::Mul, &[log, b]));
+                let (positive, small) =
+                    (self.apply(Op::Less, &[zero, a]), self.apply(Op::Expm1, &[exponent]));
+                // A base of 0 or less has no logarithm.
+                let plain = self.add(Node::Apply(Op::Sub, [id, one, id]));
+                Some(if base.is_some() { small } else { self.apply(Op::If, &[positive, small, plain]) })
+            }
+            _ => None,
         }
     }
 

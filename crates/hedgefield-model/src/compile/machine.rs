@@ -162,5 +162,5 @@ fn apply<const N: usize>(op: Op, out: &mut [f64; N], a: &[f64; N], b: &[f64; N],
             }
         };
     }
-    loops!(Add Sub Mul Div Pow Min Max Less LessEqual Equal NotEqual Neg Abs Sign Exp Log Sqrt If Weigh);
+    loops!(Add Sub Mul Div Pow Min Max Less LessEqual Equal NotEqual Neg Abs Sign Exp Expm1 Log Log1p Sqrt If Weigh);
 }

@@ -15,7 +15,7 @@ mod motion;
 mod program;
 mod ranges;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use hedgefield::population::{Batch, Dynamics, Step};
 
@@ -57,7 +57,7 @@ impl Routine {
     }
 }
 
-pub(crate) fn compile(rules: Rules, world: &World) -> Result<impl Dynamics + use<>> {
+pub(crate) fn compile(rules: Rules, world: &World) -> Result<Arc<dyn Dynamics>> {
     let mut lowering = Lowering::new(&rules.terms, world)?;
     let (mut effects, mut agents) = (Vec::new(), Vec::new());
     for shock in 0..world.shock.as_ref().map_or(1, |shock| shock.count()) {
@@ -68,7 +68,8 @@ pub(crate) fn compile(rules: Rules, world: &World) -> Result<impl Dynamics + use
         );
         agents.push(OnceLock::new());
     }
-    Ok(Compiled { population: Routine::new(lowering, effects), agents, rules, world: world.clone() })
+    let population = Routine::new(lowering, effects);
+    Ok(Arc::new(Compiled { population, agents, rules, world: world.clone() }))
 }
 
 impl Compiled {
@@ -90,6 +91,12 @@ impl Compiled {
 impl Dynamics for Compiled {
     fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
         self.population.run(&self.world, batch, step)
+    }
+
+    fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
+        let mut rules = self.rules.clone();
+        let constant = Some(rules.terms.take_constant(rules.payoff)).filter(|&constant| constant != 0.0)?;
+        Some((compile(rules, &self.world).ok()?, constant))
     }
 
     fn landings(&self, batch: &Batch, shock: usize, chances: &mut [f64]) -> hedgefield::Result<()> {

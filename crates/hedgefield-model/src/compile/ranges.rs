@@ -36,8 +36,9 @@ fn apply(op: Op, [a, b, c]: [Range; 3]) -> Range {
         Op::Abs => Some([0.0, corners()[1]]),
         // The library's last place may be off either way.
         Op::Exp => Some([0.0, corners()[1] * WHOLE]),
+        Op::Expm1 => Some([(corners()[0] * WHOLE).clamp(-1.0, 0.0), (corners()[1] * WHOLE).max(0.0)]),
         Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual => Some([0.0, 1.0]),
         Op::If => Some(span([b[0], b[1], c[0], c[1]])),
-        Op::Pow | Op::Log => None,
+        Op::Pow | Op::Log | Op::Log1p => None,
     }
 }

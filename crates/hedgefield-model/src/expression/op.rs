@@ -19,7 +19,9 @@ pub(crate) enum Op {
     Abs,
     Sign,
     Exp,
+    Expm1,
     Log,
+    Log1p,
     Sqrt,
     If,
     /// A product in which a first factor of 0 wins over anything.
@@ -30,7 +32,14 @@ impl Op {
     /// How many of `a`, `b` and `c` it reads.
     pub fn arity(self) -> usize {
         match self {
-            Self::Neg | Self::Abs | Self::Sign | Self::Exp | Self::Log | Self::Sqrt => 1,
+            Self::Neg
+            | Self::Abs
+            | Self::Sign
+            | Self::Exp
+            | Self::Expm1
+            | Self::Log
+            | Self::Log1p
+            | Self::Sqrt => 1,
             Self::If => 3,
             _ => 2,
         }
@@ -57,7 +66,9 @@ impl Op {
             Self::Abs => a.abs(),
             Self::Sign => pick(a > 0.0, 1.0, pick(a < 0.0, -1.0, a)),
             Self::Exp => a.exp(),
+            Self::Expm1 => a.exp_m1(),
             Self::Log => a.ln(),
+            Self::Log1p => a.ln_1p(),
             Self::Sqrt => a.sqrt(),
             Self::If => pick(a.is_nan(), a, pick(a == 0.0, c, b)),
             Self::Weigh => pick(a == 0.0, 0.0, a * b),

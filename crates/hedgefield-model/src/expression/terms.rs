@@ -66,6 +66,7 @@ impl BitOr for Uses {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Term {
     pub kind: Kind,
     pub uses: Uses,
@@ -76,7 +77,7 @@ pub(crate) struct Term {
     span: Range<usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Terms {
     terms: Vec<Term>,
     /// The key and the text of each expression.
@@ -201,6 +202,21 @@ impl Terms {
         let (name, position) = (self.text(share), self.text(position));
         let problem = format!("`{position}` is a position, but `{name}` is a share of the population");
         Some(self.problem(term, problem, format!("write `is({name})` to pick out those agents")))
+    }
+
+    /// Sets to 0 the plain numbers that a sum adds or subtracts, and returns their total.
+    pub fn take_constant(&mut self, term: TermId) -> f64 {
+        match self[term].kind.clone() {
+            Kind::Number(number) => {
+                self.terms[term].kind = Kind::Number(0.0);
+                number
+            }
+            Kind::Apply(op @ (Op::Add | Op::Sub | Op::Neg), operands) => {
+                let first = self.take_constant(operands[0]);
+                op.apply(first, operands.get(1).map_or(0.0, |&second| self.take_constant(second)), 0.0)
+            }
+            _ => 0.0,
+        }
     }
 
     /// Every term that `roots` need, in the order read.

@@ -2,7 +2,7 @@
 
 use hedgefield::options::Projection;
 use hedgefield::population::Criterion;
-use hedgefield::{Axis, Layout, Learned, Model, Record, Status};
+use hedgefield::{Axis, Layout, Learned, Model, Record, Status, Verdict};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,6 +35,21 @@ pub(super) struct Header {
     converged: bool,
     sweeps: u64,
     learned: Option<Run>,
+    #[serde(default)]
+    default_levels: bool,
+    #[serde(default)]
+    verdict: Option<Checked>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Checked {
+    claim: f64,
+    value: f64,
+    standard_error: f64,
+    agrees: bool,
+    beaten_by: Option<f64>,
+    /// One that this release does not know is passed over.
+    remedy: Value,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,6 +93,17 @@ impl Header {
             converged,
             sweeps,
             learned: learned.map(|Learned { seed, updates }| Run { seed, updates }),
+            default_levels: record.default_levels,
+            verdict: record.verdict.map(
+                |Verdict { claim, value, standard_error, agrees, beaten_by, remedy }| Checked {
+                    claim,
+                    value,
+                    standard_error,
+                    agrees,
+                    beaten_by,
+                    remedy: json!(remedy),
+                },
+            ),
         }
     }
 
@@ -92,7 +118,7 @@ impl Header {
         gains: Vec<f64>,
         choices: Vec<u32>,
     ) -> Result<Record<'static>, Fault> {
-        let Self { tie, converged, sweeps, .. } = self;
+        let Self { tie, converged, sweeps, default_levels, .. } = self;
         let axis = |GridAxis { part, rest, knots, visited }| Axis { part, rest, knots, visited };
         let layout = match self.grid {
             Grid::Even { resolution, projection } => Layout::Even { resolution, projection },
@@ -103,7 +129,29 @@ impl Header {
         let options = serde_json::from_value(self.options).map_err(damaged)?;
         let status = Status { error_bound, converged, sweeps, learned };
         let (values, gains, choices) = (values.into(), gains.into(), choices.into());
-        Ok(Record { options, layout, laws, values, gains, choices, visited: Vec::new(), tie, status })
+        let verdict =
+            self.verdict.map(|Checked { claim, value, standard_error, agrees, beaten_by, remedy }| Verdict {
+                claim,
+                value,
+                standard_error,
+                agrees,
+                beaten_by,
+                remedy: serde_json::from_value(remedy).ok(),
+            });
+        let visited = Vec::new();
+        Ok(Record {
+            options,
+            layout,
+            default_levels,
+            laws,
+            values,
+            gains,
+            choices,
+            visited,
+            tie,
+            status,
+            verdict,
+        })
     }
 }
 

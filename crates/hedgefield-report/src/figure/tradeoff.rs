@@ -1,18 +1,22 @@
 //! Each radius's protection under the adverse law, against its price under the reference law.
 
-use hedgefield::study::Study;
+use hedgefield::study::{Measured, Offer, Study};
 
 use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates};
-use crate::words::brief;
+use crate::words::{brief, is_finding};
 
 pub(super) fn chart(study: &Study) -> Option<Chart> {
     let own = study.briefing().map(|briefing| briefing.radius);
-    let point =
-        |offer: &hedgefield::study::Offer| Some((offer.radius, (offer.price.value, offer.protection?.value)));
-    let mut points: Vec<_> = study.choosing()?.offers.iter().map(point).collect::<Option<_>>()?;
-    if points.iter().all(|(_, (price, protection))| price.abs().max(protection.abs()) < 1e-12) {
+    let offers = study.choosing()?.offers;
+    let measured =
+        offers.iter().map(|offer| Some([offer.price, offer.protection?])).collect::<Option<Vec<_>>>()?;
+    if measured.as_flattened().iter().all(|own| own.value.abs() < 1e-12) {
         return None;
     }
+    let point = |(offer, pair): (&Offer, &[Measured; 2])| {
+        (offer.radius, pair.map(|own| if is_finding(own, offer.grid_error) { own.value } else { 0.0 }).into())
+    };
+    let mut points: Vec<(f64, (f64, f64))> = offers.iter().zip(&measured).map(point).collect();
     let line = Shape::Line(Stroke::Solid, points.iter().map(|(_, point)| *point).collect());
     let mut curves = vec![Curve { ink: Ink::Reference, shape: line }];
     // Of radii that share a place, the model's own is shown, or else the smallest.

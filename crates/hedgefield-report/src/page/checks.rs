@@ -42,13 +42,11 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
     let mut checks = vec![Check { title: "The planner's arithmetic", passed: Some(converged), text }];
     checks.extend(briefing.into_iter().flat_map(followed));
 
-    let agree = parts
-        .iter()
-        .filter_map(|part| if let Audit::Done { agrees, .. } = part.audit { Some(agrees) } else { None });
+    let agree = parts.iter().filter_map(|part| Some(part.audit.verdict(part.value)?.holds()));
     let (count, doubtful) = (agree.clone().count(), agree.filter(|agrees| !agrees).count());
     if count > usize::from(briefing.is_some()) {
         let text = format!(
-            "The grid's claim agrees with a simulation of the real population in {} of the {count} rows below.",
+            "The plan holds in a simulation of the real population in {} of the {count} rows below.",
             count - doubtful
         );
         checks.push(Check { title: "Every plan in the study", passed: Some(doubtful == 0), text });
@@ -77,9 +75,11 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     };
     let (claim, real) = (brief(briefing.value, 5), simulated(&briefing.audit).unwrap_or_default());
     let verdict = if agrees {
-        "They agree: any gap beyond sampling error is under 3% of the total."
+        "They agree: any gap beyond sampling error is under 3% of what is at stake."
+    } else if briefing.start.is_none() {
+        "They disagree, so these values are the grid's alone. To decide, give the model a start and no resolution."
     } else {
-        "They disagree, so the grid is too coarse to trust. Solve again on a finer or a fitted one."
+        "They disagree, so the grid is too coarse to trust."
     };
     let text = format!(
         "The grid claims a worst case of {claim}. Following the plan with no rounding gives {real}. {verdict}"

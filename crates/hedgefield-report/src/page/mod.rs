@@ -97,9 +97,11 @@ fn choosing(study: &Study) -> Option<Value> {
         .position(|offer| Some(offer.radius) == briefing.map(|briefing| briefing.radius));
     let bargain = own.filter(|&own| own > 0).map(|own| &choosing.offers[own]).and_then(|offer| {
         let (price, protection, base) = (offer.price, offer.protection?, &choosing.offers[0]);
+        // The opening speaks of the real population, even where these figures are the grid's.
+        let grid_error = offer.grid_error.max(briefing?.grid_error());
         Some(json!({
-            "price": plan::difference(price, base.reference.value),
-            "protection": plan::difference(protection, base.adverse?.value),
+            "price": plan::difference(price, grid_error, base.reference.value),
+            "protection": plan::difference(protection, grid_error, base.adverse?.value),
         }))
     });
     Some(json!({

@@ -4,14 +4,15 @@ use hedgefield::study::{Briefing, Measured, Outlook, Study};
 use hedgefield::{Audit, Chance, Simulation};
 use serde_json::{Value, json};
 
+use crate::verdict::complaint;
 use crate::words::{self, brief, measured, percent};
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
 const SHOCKS: [&str; 2] = ["Reference law", "Worst case"];
 
-/// A difference, its sign (0 if the paths cannot tell), and its size as a share of `base`.
-pub(super) fn difference(Measured { value, standard_error }: Measured, base: f64) -> Value {
-    let clear = value.abs() > 2.0 * standard_error + 1e-9 * base.abs();
+/// A difference, its sign (0 if it is within its error), and its size as a share of `base`.
+pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Value {
+    let (value, clear) = (measured.value, words::is_finding(measured, grid_error + 1e-9 * base.abs()));
     let share = (value / base).abs();
     json!({
         "sign": if clear { value.signum() as i32 } else { 0 },
@@ -35,9 +36,12 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         };
         words::steered(briefing, true).into_iter().map(order).collect::<Value>()
     });
+    let beaten = matches!(briefing.audit, Audit::Done { beaten: true, .. });
     let against = judged.map(|Simulation { constant, .. }| {
         let lead = Measured { value: constant.advantage, standard_error: constant.advantage_error };
-        json!({ "lead": difference(lead, constant.value), "policy": words::steering(briefing, &constant.policy, false), "exhaustive": constant.exhaustive })
+        // A constant policy that passed the check's test is a finding, however poor the grid.
+        let grid_error = if lead.value < 0.0 && beaten { 0.0 } else { briefing.grid_error() };
+        json!({ "lead": difference(lead, grid_error, constant.value), "policy": words::steering(briefing, &constant.policy, false), "exhaustive": constant.exhaustive })
     });
     let mean = |law: &[f64]| {
         brief(briefing.shock_values.iter().zip(law).map(|(value, chance)| value[0] * chance).sum(), 4)
@@ -63,8 +67,9 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         "robust": briefing.worst_law.is_some(),
         "value": judged.map_or(brief(briefing.value, 4), |simulation| brief(simulation.value, 4)),
         "real": judged.is_some(),
+        "complaint": briefing.start.as_ref().and(briefing.audit.verdict(briefing.value)).as_ref().and_then(complaint),
         "orders": orders,
-        "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": brief(*margin, 2) })),
+        "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
         "against": against,
         "comparison": comparison(briefing, audited),
         "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(outlooks, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
@@ -72,7 +77,7 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         "steps": first.map(|simulation| simulation.steps),
         "map": briefing.map.as_ref().map(|map| json!({ "rest": states[map.rest], "others": states.len() > 3 })),
         "shocks": shocks,
-    "last": briefing.last,
+        "last": briefing.last,
         "better": if study.sense.apply(1.0) > 0.0 { "Higher" } else { "Lower" },
     })
 }

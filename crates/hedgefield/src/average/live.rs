@@ -9,11 +9,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::learner::check_reference;
 use super::{GainLearner, Scales, Steps};
 use crate::error::{Error, Result};
-use crate::evaluate::mean_and_error;
 use crate::learn::{extremes, first_highest};
 use crate::memory::check_memory;
 use crate::options::{LearnMethod, LearnOptions};
 use crate::progress::Observer;
+use crate::simulate::mean_and_error;
 
 /// By default each pair has so many updates on average, within these limits on the whole.
 const VISITS: u64 = 1000;

@@ -51,7 +51,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
         learned: Some(Learned { seed: first.seed, updates: learning.effort.updates }),
         ..exact.plan
     };
-    let policy = Policy { plan, problem: exact.problem.clone(), ball: exact.ball.clone() };
+    let policy = Policy::new(exact.problem.clone(), exact.ball.clone(), plan);
     Ok(PopulationLearning { exact: Solution::new(exact), learning, policy })
 }
 

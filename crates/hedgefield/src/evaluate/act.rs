@@ -7,7 +7,6 @@ use super::{Lookahead, Turn};
 use crate::error::{Error, LAW_SLACK, Result, checked_law};
 use crate::grid::{Axis, Layout};
 use crate::policy::Policy;
-use crate::population::Criterion;
 use crate::progress::Observer;
 
 /// How many populations a thread takes at a time.
@@ -66,7 +65,7 @@ impl Policy {
         Lookahead::new(self).decide(&shares, &[last], step, |_, mut turn| {
             let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
             let all = || (0..turn.pairs.count as u32).collect();
-            let open = self.logged_choices(&shares).map_or_else(all, |(open, _)| open);
+            let open = self.logged_choices(&shares).unwrap_or_else(all);
             let runner_up = runner_up(&mut turn, &open, self.plan.tie).map(|(pair, value)| RunnerUp {
                 policy: policy(pair),
                 value: worth(value),
@@ -141,13 +140,7 @@ impl Policy {
 
     /// Refuses a step past the horizon.
     pub fn check_step(&self, step: usize) -> Result<()> {
-        match self.model().criterion {
-            Criterion::Horizon { steps, .. } if step >= steps => {
-                let problem = format!("a horizon of {steps} steps is over by step {step}");
-                Err(Error::invalid("step", problem, format!("use 0 to {}", steps - 1)))
-            }
-            _ => Ok(()),
-        }
+        self.model().criterion.check_step(step)
     }
 
     /// Each row rescaled to sum to 1. Only a row in doubt pays for the full check and its message.

@@ -18,14 +18,14 @@ impl Policy {
         self.site(&shares).filter(|(.., reached)| !reached).map(|(_, site, _)| site.shares.clone())
     }
 
-    /// If it was learned from a log: the choices open at a population, rising, and whether the log reached it.
-    pub(crate) fn logged_choices(&self, shares: &[f64]) -> Option<(Vec<u32>, bool)> {
-        let (support, site, reached) = self.site(shares)?;
+    /// If it was learned from a log: the choices open at a population, rising.
+    pub(crate) fn logged_choices(&self, shares: &[f64]) -> Option<Vec<u32>> {
+        let (support, site, _) = self.site(shares)?;
         let mut choices: Vec<u32> =
             site.pairs.clone().map(|pair| support.choice(pair, shares, &self.problem.policies)).collect();
         choices.sort_unstable();
         choices.dedup();
-        Some((choices, reached))
+        Some(choices)
     }
 
     fn site(&self, shares: &[f64]) -> Option<(&Support, &Site, bool)> {

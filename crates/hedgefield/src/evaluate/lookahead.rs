@@ -14,8 +14,6 @@ pub(crate) struct Turn<'a, 'b> {
     pub pairs: &'a Pairs<'a>,
     pub moves: Moves<'a>,
     pub best: Best,
-    /// Whether the policy was learned from a log that never reached this population.
-    pub unreached: bool,
     /// Its `law` is the worst law for the best pair.
     pub chooser: &'a mut Chooser<'b>,
 }
@@ -28,7 +26,7 @@ impl Turn<'_, '_> {
 
     /// What this step adds to a path's total, before discounting, when `shock` is drawn from `law`.
     ///
-    /// It is the reward less the luck of the draw, as the grid's values measure it. The luck has mean 0
+    /// It is the reward less a control variate: what the grid's values make of the draw. That has mean 0
     /// whatever the grid, so the total stays unbiased, and a good grid removes most of its variance.
     /// At the `last` step the grid's value stands in for all that would follow.
     pub fn score(&self, pair: usize, law: &[f64], shock: usize, last: bool) -> f64 {
@@ -89,7 +87,7 @@ impl<'a> Lookahead<'a> {
             let mut settle = |pairs: &Pairs| chooser.settle(lasts[index], pairs, policy.plan.tie);
             let best = match &logged {
                 None => settle(pairs),
-                Some((open, _)) => {
+                Some(open) => {
                     let under = |shock| open.iter().map(move |&pair| pairs.outcome(pair as usize, shock));
                     let outcomes: Vec<f64> = (0..pairs.shocks).flat_map(under).collect();
                     let best = settle(&Pairs {
@@ -102,8 +100,7 @@ impl<'a> Lookahead<'a> {
                     Best { pair, first_tied: pair, ..best }
                 }
             };
-            let unreached = logged.is_some_and(|(_, reached)| !reached);
-            visit(index, Turn { step, shares, pairs, moves, best, unreached, chooser });
+            visit(index, Turn { step, shares, pairs, moves, best, chooser });
         })
     }
 }

@@ -1,8 +1,7 @@
-//! Many paths of the real population, a step at a time.
+//! Paths that see every choice of a grid's policy at each step, so that they can explore.
 
 use std::ops::Range;
 
-use rand::{Rng, RngExt};
 use rayon::prelude::*;
 
 use super::{Lookahead, Turn};
@@ -66,24 +65,4 @@ pub(crate) fn walk(
     let most = if policy.model().dynamics.is_costly() { COSTLY_GROUP } else { GROUP };
     let size = most.min(walkers.len().div_ceil(rayon::current_num_threads())).max(1);
     walkers.par_chunks_mut(size).map(lead).collect::<Vec<_>>().into_iter().collect()
-}
-
-/// Draws an index with these chances.
-pub(crate) fn draw(chances: impl IntoIterator<Item = f64>, rng: &mut impl Rng) -> usize {
-    let (mut left, mut drawn) = (rng.random::<f64>(), 0);
-    for (index, chance) in chances.into_iter().enumerate().filter(|&(_, chance)| chance > 0.0) {
-        (left, drawn) = (left - chance, index);
-        if left < 0.0 {
-            break;
-        }
-    }
-    drawn
-}
-
-/// The mean of independent samples, and its standard error: 0 for a single one.
-pub(crate) fn mean_and_error(samples: &[f64]) -> (f64, f64) {
-    let count = samples.len() as f64;
-    let mean = samples.iter().sum::<f64>() / count;
-    let spread = samples.iter().fold(0.0_f64, |length, sample| length.hypot(sample - mean));
-    (mean, spread / (count * (count - 1.0).max(1.0)).sqrt())
 }

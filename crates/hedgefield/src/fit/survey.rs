@@ -4,10 +4,12 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::error::Result;
-use crate::evaluate::{Turn, Walker, draw, mean_and_error, walk};
+use crate::evaluate::{Turn, Walker, walk};
 use crate::grid::{Fitted, Layout};
 use crate::policy::Policy;
+use crate::population::Criterion;
 use crate::progress::Observer;
+use crate::simulate::{Scale, draw, mean_and_error};
 
 /// Paths end when this share of the whole weight is left.
 const TAIL: f64 = 2e-3;
@@ -27,7 +29,7 @@ const LIGHTEST: f64 = 1e-4;
 /// How much a path that strays counts, against one that follows the policy.
 const STRAY_WEIGHT: f64 = 0.1;
 
-/// A path that strays counts in full while it has lost less than this share of the stake, or the grid's error.
+/// A path that strays counts in full while it has lost less than this share of the scale, or the grid's error.
 const NEAR_MISS: f64 = 0.02;
 
 /// One visit in so many is remembered in later rounds, its weight falling by this factor in each.
@@ -48,8 +50,10 @@ pub(super) struct Survey<'a> {
     pub policy: &'a Policy,
     pub grid: Fitted,
     pub visits: Vec<Visit>,
-    /// The gap between claim and simulation, with its sampling error, as a share of what is at stake.
+    /// The gap between claim and simulation, with its sampling error, as a share of the scale.
     pub disagreement: f64,
+    /// The simulated value as a reward, its standard error, and its scale.
+    pub simulated: [f64; 3],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,14 +77,9 @@ struct Scout<'a> {
     /// The discount so far.
     weight: f64,
     total: f64,
-    /// The total of the rewards' sizes.
-    size: f64,
     /// The total of the sizes of the interpolation errors.
     errors: f64,
     regret: f64,
-    /// The furthest that the value has been from the start's.
-    swing: f64,
-    start_value: f64,
     /// What the grid claims for each step, under the average criterion.
     gain: f64,
     /// The grid's value of the population that this step starts from.
@@ -115,9 +114,7 @@ impl Walker for Scout<'_> {
             _ => {}
         }
         self.total += self.weight * turn.score(pair, &turn.chooser.law, shock, turn.step + 1 == self.steps);
-        self.size += self.weight * turn.moves.reward(pair, shock).abs();
         self.errors += (self.weight * turn.best.value - self.gain - self.claim).abs();
-        self.swing = self.swing.max((turn.best.value - self.start_value).abs());
         self.claim = self.weight * (turn.pairs.outcome(pair, shock) - turn.moves.reward(pair, shock));
         self.weight *= self.policy.model().criterion.discount();
         turn.moves.next(pair, shock, next);
@@ -153,7 +150,7 @@ impl<'a> Survey<'a> {
         earlier.extend(fresh);
     }
 
-    pub fn take(policy: &'a Policy, round: u64, observer: &dyn Observer) -> Result<Self> {
+    pub fn take(policy: &'a Policy, scale: &Scale, round: u64, observer: &dyn Observer) -> Result<Self> {
         let (model, problem) = (policy.model(), &policy.problem);
         let (Some(start), Layout::Fitted(axes)) = (&model.start, policy.layout()) else {
             unreachable!("only a model with a start has a fitted grid");
@@ -183,11 +180,8 @@ impl<'a> Survey<'a> {
                 last,
                 weight: 1.0,
                 total: 0.0,
-                size: 0.0,
                 errors: 0.0,
                 regret: 0.0,
-                swing: 0.0,
-                start_value: claim,
                 gain,
                 claim,
                 whim,
@@ -208,11 +202,14 @@ impl<'a> Survey<'a> {
         // Errors of both signs may cancel by chance, so a part of their sizes always counts.
         let gap = ((claim + gain * steps as f64 - simulated).abs() + standard_error)
             .max(mean(|scout| scout.errors).0 / 4.0);
-        // A constant added to the reward must not hide the gap, so the stake is at most what can be won or lost.
-        let swing = scouts.iter().map(|scout| scout.regret.max(scout.swing)).fold(0.0, f64::max);
-        let stake = mean(|scout| scout.size).0.min(if swing > 0.0 { swing } else { f64::INFINITY });
-        let disagreement = if gap > 0.0 { gap / stake } else { 0.0 };
-        let (mut visits, slack) = (Vec::new(), gap.max(NEAR_MISS * stake));
+        // Under the average criterion a total is the gain of every step, on top of the start's relative value.
+        let (span, offset) =
+            if model.criterion == Criterion::Average { (steps as f64, claim) } else { (1.0, 0.0) };
+        let value = (simulated - offset) / span;
+        let scale = scale.of(model.sense.apply(value), 0);
+        let disagreement = if gap > 0.0 { gap / (scale * span) } else { 0.0 };
+        let simulated = [value, standard_error / span, scale];
+        let (mut visits, slack) = (Vec::new(), gap.max(NEAR_MISS * scale * span));
         for scout in scouts {
             let share = if matches!(scout.kind, Kind::Real | Kind::Rounded) { 1.0 } else { STRAY_WEIGHT };
             visits.extend(scout.visits.into_iter().map(|visit| {
@@ -222,6 +219,6 @@ impl<'a> Survey<'a> {
             }));
         }
         visits.retain(|visit| visit.weight > LIGHTEST && !policy.values_at(visit.step).is_empty());
-        Ok(Self { policy, grid: Fitted::new(start.len(), axes)?, visits, disagreement })
+        Ok(Self { policy, grid: Fitted::new(start.len(), axes)?, visits, disagreement, simulated })
     }
 }

@@ -21,9 +21,14 @@ const MAX_POLICIES: f64 = 1e6;
 /// fixed, and on one whose points compete with the policies for a budget.
 const WORKABLE: [f64; 2] = [1400.0, 256.0];
 
+/// The most policies at one population that advice may lead to: a fitted grid then still has 10,000 points.
+const ADVISABLE: f64 = 1e4;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Policies {
     pub action_resolution: u64,
+    /// Whether the user gave that resolution.
+    pub is_chosen_by_user: bool,
     actions: usize,
     /// For each state its laws, end to end.
     laws: Vec<Vec<f64>>,
@@ -66,7 +71,17 @@ impl Policies {
             (0..actions).flat_map(|action| laws[action..].iter().step_by(actions)).copied().collect()
         };
         let by_action = laws.iter().map(transposed).collect();
-        Ok(Self { action_resolution, actions, laws, by_action, counts, redundant: false })
+        let is_chosen_by_user = grid.action_resolution.is_some();
+        Ok(Self { action_resolution, is_chosen_by_user, actions, laws, by_action, counts, redundant: false })
+    }
+
+    /// The action resolutions above this one that are worth advising.
+    pub fn finer_resolutions(&self, model: &Model) -> Range<u64> {
+        let total =
+            |resolution| model.allowed.iter().map(move |own| law_count(own, self.actions, resolution));
+        let first = self.action_resolution + 1;
+        let workable = (first..=ADVISABLE as u64).take_while(|&own| total(own).product::<f64>() <= ADVISABLE);
+        first..first + workable.count() as u64
     }
 
     /// The same policies, with those that differ only in empty states counted apart, as Algorithm 1 does.

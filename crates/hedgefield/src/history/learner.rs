@@ -68,8 +68,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     };
     let problem = Problem { support: Some(learner.support), ..exact.problem.clone() };
     let (coverage, gap) = (learner.coverage, distance(&limit, &learner.exact_q));
-    let (policy_value, policy) =
-        (problem.worth(&followed), Policy { problem, ball: exact.ball.clone(), plan });
+    let (policy_value, policy) = (problem.worth(&followed), Policy::new(problem, exact.ball.clone(), plan));
     let learning = Learning { exact: Solution::new(exact), effort, runs, policy };
     Ok(LogLearning { learning, coverage, gap, sampling_errors, policy_value })
 }

@@ -5,10 +5,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{Log, LogRow};
 use crate::error::{Error, Result, checked_law};
-use crate::evaluate::{SimulateOptions, Turn, Walker, draw, walk};
+use crate::evaluate::{Turn, Walker, walk};
 use crate::policy::Policy;
 use crate::population::Law;
 use crate::progress::Observer;
+use crate::simulate::{SimulateOptions, draw};
 
 /// The episodes, and the steps of each, where none are given.
 const USUAL: (u64, u64) = (100, 50);

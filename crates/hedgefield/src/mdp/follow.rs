@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::{MdpModel, MdpSolution, MdpStart};
 use crate::error::{Error, Result};
-use crate::evaluate::mean_and_error;
 use crate::learn::{Aliases, Sample, Sampler};
 use crate::population::Criterion;
 use crate::progress::Observer;
+use crate::simulate::mean_and_error;
 
 /// An endless path stops when this share of the whole weight is left, or after so many steps.
 const TAIL: (f64, usize) = (1e-9, 50_000);

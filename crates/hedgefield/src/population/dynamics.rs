@@ -1,5 +1,7 @@
 //! The trait that gives a model its behaviour.
 
+use std::sync::Arc;
+
 use crate::{Error, Result};
 
 /// One step of the whole population, for many cases at once.
@@ -29,6 +31,12 @@ pub trait Dynamics: Send + Sync {
     /// Named numbers that the code depends on. A saved policy records them, and names any that has changed.
     fn parameters(&self) -> &[(String, f64)] {
         &[]
+    }
+
+    /// These dynamics less a constant term of their payoff, and that term. A grid is fitted to the former, so that
+    /// not even rounding lets the constant change it.
+    fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
+        None
     }
 
     /// The events that simulations count. [`Model::watching`](super::Model::watching) adds some to any model.
@@ -61,6 +69,8 @@ impl Batch {
     }
 
     /// Sets one case. `policy[state * actions + action]` is the chance of that action in that state.
+    /// An empty list leaves its part of the case as it is.
+    #[inline]
     pub fn set(&mut self, case: usize, shares: &[f64], policy: &[f64]) {
         for (column, &share) in shares.iter().enumerate() {
             self.shares[column * self.len + case] = share;
@@ -91,6 +101,35 @@ impl Batch {
     #[inline]
     pub fn policy(&self, state: usize, action: usize) -> &[f64] {
         &self.policies[(state * self.actions + action) * self.len..][..self.len]
+    }
+
+    /// Where a [controller](crate::control::Controller) writes its decisions: [`Self::policy`] for each action of
+    /// the first state, then of the next.
+    pub fn policy_columns_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        self.policies.chunks_exact_mut(self.len.max(1))
+    }
+
+    /// Copies out one case's population.
+    #[inline]
+    pub(crate) fn write_shares(&self, case: usize, shares: &mut [f64]) {
+        shares
+            .iter_mut()
+            .enumerate()
+            .for_each(|(state, share)| *share = self.shares[state * self.len + case]);
+    }
+
+    /// One case's policy, as [`Self::set`] takes it.
+    pub(crate) fn policy_of(&self, case: usize) -> impl Iterator<Item = f64> {
+        self.policies[case..].iter().step_by(self.len).copied()
+    }
+
+    /// One case's share in each state, and then the share that takes each action.
+    pub(crate) fn totals(&self, case: usize) -> impl Iterator<Item = f64> {
+        let shares = (0..self.states).map(move |state| self.share(state)[case]);
+        let taking = move |action| -> f64 {
+            (0..self.states).map(|state| self.share(state)[case] * self.policy(state, action)[case]).sum()
+        };
+        shares.chain((0..self.actions).map(taking))
     }
 
     /// A state's share, and the chances of its actions, one column after another.
@@ -136,6 +175,10 @@ impl Step {
         &mut self.payoffs[shock * self.len..][..self.len]
     }
 
+    pub(crate) fn payoffs_mut(&mut self) -> &mut [f64] {
+        &mut self.payoffs
+    }
+
     /// The share of the population in `state` after the step.
     #[inline]
     pub fn next(&self, shock: usize, state: usize) -> &[f64] {
@@ -146,6 +189,18 @@ impl Step {
     #[inline]
     pub fn next_mut(&mut self, shock: usize, state: usize) -> &mut [f64] {
         &mut self.next[(shock * self.states + state) * self.len..][..self.len]
+    }
+
+    /// Writes one case's next population, put back into the simplex so that rounding never builds up.
+    #[inline]
+    pub(crate) fn write_next(&self, case: usize, shock: usize, shares: &mut [f64]) {
+        let (columns, mut total) = (self.next_columns(shock), 0.0);
+        for (state, share) in shares.iter_mut().enumerate() {
+            let next = columns[state * self.len + case];
+            *share = if next > 0.0 { next } else { 0.0 };
+            total += *share;
+        }
+        shares.iter_mut().for_each(|share| *share /= total);
     }
 
     #[inline]

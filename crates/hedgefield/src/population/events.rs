@@ -56,6 +56,10 @@ impl Dynamics for Watched {
         self.0.parameters()
     }
 
+    fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
+        self.0.without_constant()
+    }
+
     fn events(&self) -> Option<&Events> {
         Some(&self.1)
     }

@@ -118,6 +118,25 @@ impl Criterion {
         }
     }
 
+    /// The sum of the weights of all payoffs from a step on, counted from that step.
+    pub(crate) fn weight_from(self, step: usize) -> f64 {
+        match self {
+            Self::Average => 1.0,
+            Self::Discounted(discount) => (1.0 - discount).recip(),
+            Self::Horizon { steps, discount: 1.0 } => (steps - step) as f64,
+            Self::Horizon { steps, discount } => {
+                -((steps - step) as f64 * discount.ln()).exp_m1() / (1.0 - discount)
+            }
+        }
+    }
+
+    /// Refuses a step past the horizon.
+    pub fn check_step(self, step: usize) -> Result<()> {
+        let Some(steps) = self.horizon().filter(|&steps| step >= steps) else { return Ok(()) };
+        let problem = format!("a horizon of {steps} steps is over by step {step}");
+        Err(Error::invalid("step", problem, format!("use 0 to {}", steps - 1)))
+    }
+
     /// The number of steps, if it is finite.
     pub fn horizon(self) -> Option<usize> {
         if let Self::Horizon { steps, .. } = self { Some(steps) } else { None }

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::choosing::{self, Measured, Probe, optional};
 use super::map::PolicyMap;
 use crate::error::Result;
-use crate::evaluate::{self, Audit, Chance, SimulateOptions, Simulation};
+use crate::evaluate::Audit;
 use crate::policy::Policy;
 use crate::population::{Criterion, Event};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
+use crate::simulate::{Chance, Effort, SimulateOptions, Simulation};
 
 /// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start
 /// and no event it has little to say, and takes no more than a sweep of the grid.
@@ -94,11 +95,16 @@ pub struct Outlook {
 }
 
 impl Briefing {
-    /// `problem` is the one that `policy` was solved from, and `audit` is the policy's, if that is known.
+    /// How far the grid's value was seen to be from the real population's.
+    pub fn grid_error(&self) -> f64 {
+        self.audit.gap(self.value) + self.error_bound
+    }
+
+    /// `problem` is the one that `policy` was solved from, and `audit` is the policy's.
     pub(super) fn of(
         problem: &Problem,
         policy: &Policy,
-        audit: Option<&Audit>,
+        audit: Audit,
         radii: &[f64],
         observer: &dyn Observer,
     ) -> Result<Self> {
@@ -109,15 +115,23 @@ impl Briefing {
 
         let outlook = |adversary| {
             let options = SimulateOptions { adversary, ..Default::default() };
-            let simulation = evaluate::simulate_within(policy, &options, cases, quiet)?;
-            let laws = vec![0; model.states.count()];
-            let (default_value, default_events) =
-                evaluate::constant_beside(policy, &laws, adversary, &simulation, quiet)?;
-            let default_value = Measured { value: default_value.0, standard_error: default_value.1 };
+            let effort = Effort {
+                doublings: 2,
+                tail: Effort::QUICK.tail,
+                cases,
+                max_cases: 10.0 * cases,
+                ..Effort::FULL
+            };
+            let (simulation, _) = policy.simulate(&options, effort, quiet)?;
+            let default_policy = problem.policies.constant(&vec![0; model.states.count()]);
+            let ((value, standard_error), default_events) =
+                policy.with_simulator(&options, |simulator, _| {
+                    simulator.constant_beside(default_policy.clone(), &policy.levels(), &simulation, quiet)
+                })?;
             Ok(Outlook {
                 simulation,
-                default_policy: problem.policies.constant(&laws),
-                default_value,
+                default_policy,
+                default_value: Measured { value, standard_error },
                 default_events,
             })
         };
@@ -129,19 +143,21 @@ impl Briefing {
             2
         }];
         let outlooks = optional(kinds.iter().copied().map(outlook).collect::<Result<Vec<_>>>())?;
-        let audit = match audit {
-            Some(audit) if model.start.is_some() => audit.clone(),
-            _ if model.start.is_some() => Audit::of(policy, observer)?,
-            _ => Audit::within(policy, (cases, 50.0 * cases), observer)?,
+        let value = policy.problem.worth(&policy.plan);
+        let effort = Effort { cases, max_cases: 50.0 * cases, ..Effort::QUICK };
+        let audit = match (audit, &outlooks) {
+            (audit @ Audit::Done { .. }, _) => audit,
+            (_, Err(reason)) => Audit::Failed(reason.clone()),
+            (Audit::None, _) => Audit::within(policy, value, &SimulateOptions::default(), effort, observer)?,
+            (failed, _) => failed,
         };
-        let audit = outlooks.as_ref().map_or_else(|reason| Audit::Failed(reason.clone()), |_| audit);
         let outlooks = outlooks.unwrap_or_default();
 
         let last = model.shock.last.unwrap_or(0);
         let today = model.start.as_ref().and_then(|start| policy.act(start, None, 0).ok());
         Ok(Self {
             radius: policy.options().ambiguity.radius,
-            value: policy.problem.worth(&policy.plan),
+            value,
             error_bound: policy.plan.error_bound,
             grid: policy.layout().to_string(),
             grid_points: policy.points(),

@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::Study;
 use crate::ambiguity::{Balls, Scratch};
 use crate::error::{Error, Result};
-use crate::evaluate::{Lookahead, mean_and_error};
+use crate::evaluate::Lookahead;
 use crate::grid::{Layout, compositions};
 use crate::options::{AmbiguityKind, AmbiguityOptions, Options, Projection};
 use crate::policy::Policy;
 use crate::population::{Law, Model, Shock};
 use crate::problem::Problem;
 use crate::progress::{Observer, Quiet};
+use crate::simulate::mean_and_error;
 
 /// The most points of the rough grid on which an adverse law is sought, and the most sweeps.
 const ROUGH: (f64, u64) = (2000.0, 40);
@@ -72,6 +73,8 @@ pub struct Offer {
     pub adverse: Option<Measured>,
     /// How much better that is than the smallest radius's.
     pub protection: Option<Measured>,
+    /// How much of the price or the protection may be due to the two plans' grids.
+    pub grid_error: f64,
     /// As in [`Stance::decision`].
     pub decision: Option<Vec<f64>>,
 }
@@ -105,12 +108,18 @@ pub struct Choosing {
 }
 
 impl Study {
+    /// How far the claim for a radius may be from the value that it stands for: the real population's, if simulated.
+    fn grid_error(&self, radius: f64) -> f64 {
+        let part = self.radii.iter().find(|part| part.radius == radius);
+        part.map_or(0.0, |part| part.audit.gap(part.value) + part.error_bound)
+    }
+
     /// The radii side by side, if there are several and a shock for them to be about.
     pub fn choosing(&self) -> Option<Choosing> {
         let mut stances: Vec<_> = self.radii.iter().map(|part| (part.radius, &part.stance)).collect();
         stances.sort_by(|a, b| a.0.total_cmp(&b.0));
         stances.dedup_by_key(|(radius, _)| *radius);
-        let [(_, base), .., (_, last)] = stances[..] else { return None };
+        let [(base_radius, base), .., (_, last)] = stances[..] else { return None };
         if base.saturation == 0.0 || stances.iter().any(|(_, stance)| stance.totals.is_empty()) {
             return None;
         }
@@ -120,8 +129,17 @@ impl Study {
             };
             Measured::of(&Vec::from_iter(better.iter().zip(worse).map(gap)))
         };
+        // No plan can beat the one for radius 0 under the reference law, so one that does shows the grids' error.
+        let comparable =
+            stances.iter().filter(|(_, own)| base_radius == 0.0 && own.simulated == base.simulated);
+        let prices = comparable.map(|(_, own)| lead(&base.totals[0], &own.totals[0]).value);
+        let impossible = -prices.fold(0.0, f64::min);
         let offer = |&(radius, stance): &(f64, &Stance)| Offer {
             radius,
+            grid_error: match radius == base_radius {
+                true => 0.0,
+                false => impossible.max(self.grid_error(radius) + self.grid_error(base_radius)),
+            },
             reference: Measured::of(&stance.totals[0]),
             price: lead(&base.totals[0], &stance.totals[0]),
             adverse: stance.totals.get(1).map(|totals| Measured::of(totals)),
@@ -213,7 +231,7 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
             Problem::on(&problem.model, &problem.options, Some(layout))?.at_radius(0.0)?;
         problem.options.solve.max_sweeps = ROUGH.1;
         let plan = problem.plan(&problem.table(), &ball, None, &Quiet(observer))?;
-        let policy = Policy { problem, ball, plan };
+        let policy = Policy::new(problem, ball, plan);
         let balls = policy.problem.at_radius(radius)?.1;
         let row = |last| match worst_law(&policy, &balls, last, policy.model().start.as_deref(), false)? {
             // A decision that the shock cannot touch says nothing of which shocks are bad.

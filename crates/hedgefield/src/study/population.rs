@@ -6,7 +6,7 @@ use super::choosing::{self, optional};
 use super::{Briefing, Lesson, Outline, Piece, RadiusStudy, Stance, StudyRun, Work, comparison};
 use crate::ambiguity::Balls;
 use crate::error::Result;
-use crate::evaluate::{Audit, totals_under};
+use crate::evaluate::Audit;
 use crate::history::LogLearner;
 use crate::learn::Run;
 use crate::learning::{Learner, checkpoints_up_to};
@@ -102,7 +102,7 @@ impl<'a> Frame<'a> {
             [&model.shock.law].into_iter().chain(&self.adverse_law).filter(|_| compared).collect();
         // Two radii's fitted grids can differ by more than their plans do, so paths are the better judge.
         let follow =
-            |_| optional(laws.iter().map(|law| totals_under(policy, law, &Quiet(observer))).collect());
+            |_| optional(laws.iter().map(|law| policy.totals_under(law, &Quiet(observer))).collect());
         let followed: Option<Vec<_>> = model.start.as_ref().map(follow).transpose()?.and_then(Result::ok);
         let mut on_grid = |law: &&Law| {
             if let Some(drift) = drifts.laws.iter().position(|drifted| drifted == *law) {
@@ -134,9 +134,11 @@ impl<'a> Frame<'a> {
     fn briefing(&self, policy: &Policy, entry: &RadiusStudy, observer: &dyn Observer) -> Result<Briefing> {
         let (problem, own) = (self.problem, self.problem.options.ambiguity.radius);
         if entry.radius == own {
-            return Briefing::of(problem, policy, Some(&entry.audit), self.radii, observer);
+            return Briefing::of(problem, policy, entry.audit.clone(), self.radii, observer);
         }
-        Briefing::of(problem, &Policy::solve(problem, own, &Quiet(observer))?, None, self.radii, observer)
+        let mut policy = Policy::solve(problem, own, &Quiet(observer))?;
+        let audit = Audit::of(&mut policy, observer)?;
+        Briefing::of(problem, &policy, audit, self.radii, observer)
     }
 }
 
@@ -147,14 +149,15 @@ type Planned = (usize, Policy);
 fn planned(
     frame: &Frame,
     place: usize,
-    policy: Policy,
+    mut policy: Policy,
     table: &dyn Table,
     work: &Work,
     observer: &dyn Observer,
 ) -> Result<Option<Planned>> {
     if work.wanted(place).plan {
+        let audit = Audit::of(&mut policy, observer)?;
         let drifts = Drifts::new(&policy.problem)?;
-        let mut entry = drifts.entry(table, &policy, observer)?;
+        let mut entry = drifts.entry(table, &policy, audit, observer)?;
         entry.stance = frame.stance(&policy, table, &drifts, &mut entry, observer)?;
         if frame.briefed == Some(place) {
             entry.briefing = Some(frame.briefing(&policy, &entry, observer)?.into());
@@ -176,7 +179,7 @@ fn plan_on_one_grid(
     let plan = |&(place, radius): &(usize, f64)| {
         let (problem, ball) = problem.at_radius(radius)?;
         let plan = problem.plan(table, &ball, None, &Quiet(observer))?;
-        let kept = planned(frame, place, Policy { problem, ball, plan }, table, work, observer)?;
+        let kept = planned(frame, place, Policy::new(problem, ball, plan), table, work, observer)?;
         observer.tick(1).map(|()| kept)
     };
     // A large solve fills the threads and the memory by itself.
@@ -245,11 +248,16 @@ impl<'a> Drifts<'a> {
         Ok(Self { problem, laws: problem.drifted_laws()? })
     }
 
-    fn entry(&self, table: &dyn Table, policy: &Policy, observer: &dyn Observer) -> Result<RadiusStudy> {
+    fn entry(
+        &self,
+        table: &dyn Table,
+        policy: &Policy,
+        audit: Audit,
+        observer: &dyn Observer,
+    ) -> Result<RadiusStudy> {
         let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
         let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
         let (value, error_bound) = (self.problem.worth(plan), plan.error_bound.max(error));
-        let audit = Audit::of(policy, observer)?;
         Ok(RadiusStudy {
             radius,
             value,

@@ -3,7 +3,8 @@
 
 use super::{Briefing, Outlook, PolicyMap, RadiusStudy, Stance, Study};
 use crate::average::GainLearning;
-use crate::evaluate::{Audit, Simulation};
+use crate::evaluate::Audit;
+use crate::simulate::Simulation;
 
 impl Study {
     /// Always true of a study that was worked out, but not of one that was put together from damaged units.

@@ -29,16 +29,9 @@ impl Moves<'_> {
         self.sense.apply(self.step.payoff(shock)[self.first_case + pair])
     }
 
-    /// Writes the next population, put back into the simplex so that rounding never builds up.
     #[inline]
     pub fn next(&self, pair: usize, shock: usize, shares: &mut [f64]) {
-        let (columns, mut total) = (self.step.next_columns(shock), 0.0);
-        for (state, share) in shares.iter_mut().enumerate() {
-            let next = columns[state * self.step.cases() + self.first_case + pair];
-            *share = if next > 0.0 { next } else { 0.0 };
-            total += *share;
-        }
-        shares.iter_mut().for_each(|share| *share /= total);
+        self.step.write_next(self.first_case + pair, shock, shares);
     }
 }
 

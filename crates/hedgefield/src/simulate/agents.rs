@@ -5,9 +5,9 @@ use rand::{Rng, RngExt};
 use rand_distr::{Binomial, Distribution};
 
 use crate::error::{Error, LAW_SLACK, Result};
-use crate::population::{Model, Stepper};
+use crate::population::{Batch, Model, Stepper};
 
-pub(super) struct Crowd<'a> {
+pub(super) struct Agents<'a> {
     model: &'a Model,
     size: u64,
     stepper: Stepper<'a>,
@@ -15,10 +15,11 @@ pub(super) struct Crowd<'a> {
     counts: Vec<u64>,
     /// The head count of each state and action.
     takers: Vec<u64>,
+    policy: Vec<f64>,
     chances: Vec<f64>,
 }
 
-impl<'a> Crowd<'a> {
+impl<'a> Agents<'a> {
     /// Rounds `shares` to whole agents: each count goes up or down so that its mean is exact.
     pub fn new(model: &'a Model, size: u64, shares: &mut [f64], rng: &mut impl Rng) -> Self {
         let offset = rng.random_range(1e-3..1.0 - 1e-3);
@@ -32,10 +33,11 @@ impl<'a> Crowd<'a> {
         let counts: Vec<u64> = shares.iter().map(round).collect();
         let pairs = counts.len() * model.actions.count();
         let (takers, chances) = (vec![0; pairs], vec![0.0; pairs * counts.len()]);
-        let mut crowd = Self { model, size, stepper: Stepper::new(model), counts, takers, chances };
-        crowd.stepper.batch.resize(1);
-        crowd.write_shares(shares);
-        crowd
+        let mut agents =
+            Self { model, size, stepper: Stepper::new(model), counts, takers, policy: Vec::new(), chances };
+        agents.stepper.batch.resize(1);
+        agents.write_shares(shares);
+        agents
     }
 
     fn write_shares(&self, shares: &mut [f64]) {
@@ -44,16 +46,20 @@ impl<'a> Crowd<'a> {
         }
     }
 
-    /// Takes one step from `shares`, and makes `policy` the shares actually drawn. If that changes it, returns its reward.
+    /// Takes one step from a case of `batch`, and makes its policy the shares actually drawn. If that changes it,
+    /// returns its reward.
     pub fn step(
         &mut self,
-        shares: &[f64],
-        policy: &mut [f64],
+        batch: &mut Batch,
+        case: usize,
         shock: usize,
         next: &mut [f64],
         rng: &mut impl Rng,
     ) -> Result<Option<f64>> {
-        let (states, actions) = (shares.len(), self.model.actions.count());
+        let (states, actions) = (next.len(), self.model.actions.count());
+        let policy = &mut self.policy;
+        policy.clear();
+        policy.extend(batch.policy_of(case));
         self.takers.fill(0);
         let mut changed = false;
         let by_state = policy.chunks_mut(actions).zip(self.takers.chunks_mut(actions));
@@ -65,7 +71,9 @@ impl<'a> Crowd<'a> {
                 changed |= std::mem::replace(share, drawn) != drawn;
             }
         }
-        self.stepper.batch.set(0, shares, policy);
+        batch.write_shares(case, next);
+        batch.set(case, &[], policy);
+        self.stepper.batch.set(0, next, policy);
         if changed {
             self.stepper.run()?;
         }

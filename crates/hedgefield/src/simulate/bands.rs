@@ -3,6 +3,8 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::population::Batch;
+
 /// How a share varies across the paths at one step.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Band {
@@ -34,7 +36,7 @@ impl Band {
 }
 
 /// One path's notes on its first steps: for each, the share in each state and then of each action.
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     steps: usize,
     rows: Vec<f64>,
 }
@@ -44,16 +46,10 @@ impl Recorder {
         Self { steps, rows: Vec::new() }
     }
 
-    pub fn wants(&self, step: usize) -> bool {
-        step < self.steps
-    }
-
-    pub fn note(&mut self, shares: &[f64], policy: &[f64]) {
-        let actions = policy.len() / shares.len();
-        let taking = |action| -> f64 {
-            shares.iter().zip(policy.chunks(actions)).map(|(share, law)| share * law[action]).sum()
-        };
-        self.rows.extend(shares.iter().copied().chain((0..actions).map(taking)));
+    pub fn note(&mut self, step: usize, batch: &Batch, case: usize) {
+        if step < self.steps {
+            self.rows.extend(batch.totals(case));
+        }
     }
 }
 

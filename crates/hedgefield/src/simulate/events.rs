@@ -15,8 +15,8 @@ pub struct Chance {
 }
 
 impl Chance {
-    /// For each event, from each path's [`Watch::met`].
-    pub(super) fn of_each(met: &[Vec<bool>]) -> Vec<Self> {
+    /// For each event, from whether each path met each.
+    pub(crate) fn of_each(met: &[Vec<bool>]) -> Vec<Self> {
         let paths = met.len() as f64;
         let of = |event: usize| {
             let chance = met.iter().filter(|path| path[event]).count() as f64 / paths;
@@ -26,35 +26,32 @@ impl Chance {
     }
 }
 
+/// The events that a block of paths has met.
 pub(super) struct Watch<'a> {
     events: &'a Events,
-    batch: Batch,
     step: Step,
-    /// For each event, whether it has held yet.
-    pub met: Vec<bool>,
+    met: Vec<Vec<bool>>,
 }
 
 impl<'a> Watch<'a> {
     /// `None` if the model has no events.
-    pub fn new(model: &'a Model) -> Option<Self> {
+    pub fn new(model: &'a Model, paths: usize) -> Option<Self> {
         let events = model.dynamics.events()?;
-        let mut batch = Batch::new(model.states.count(), model.actions.count());
-        batch.resize(1);
-        let step = Step::new(0, model.shock.count() * events.list.len());
-        Some(Self { events, batch, step, met: vec![false; events.list.len()] })
+        let mut step = Step::new(0, model.shock.count() * events.list.len());
+        step.resize(paths);
+        Some(Self { events, step, met: vec![vec![false; events.list.len()]; paths] })
     }
 
-    pub fn is_open(&self) -> bool {
-        self.met.contains(&false)
-    }
-
-    pub fn look(&mut self, shares: &[f64], policy: &[f64], shock: usize) -> Result<()> {
-        self.batch.set(0, shares, policy);
-        self.events.test.step(&self.batch, &mut self.step)?;
-        let first = shock * self.met.len();
-        for (event, met) in self.met.iter_mut().enumerate() {
-            *met |= self.step.payoff(first + event)[0] == 1.0;
+    pub fn look(&mut self, batch: &Batch, shocks: impl Iterator<Item = usize>) -> Result<()> {
+        self.events.test.step(batch, &mut self.step)?;
+        for (case, (met, shock)) in self.met.iter_mut().zip(shocks).enumerate() {
+            let first = shock * met.len();
+            (first..).zip(met).for_each(|(column, met)| *met |= self.step.payoff(column)[case] == 1.0);
         }
         Ok(())
+    }
+
+    pub fn into_met(self) -> Vec<Vec<bool>> {
+        self.met
     }
 }

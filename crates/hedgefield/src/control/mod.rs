@@ -1,0 +1,58 @@
+//! Anything that decides: a constant policy, a rule, a user's function or a plan.
+//!
+//! The simulator asks a [`Controller`] for decisions, and may ask a [`ValueFunction`] what follows them.
+//! It knows nothing else of either.
+
+mod constant;
+
+pub(crate) use constant::Constants;
+
+use crate::error::Result;
+use crate::population::Batch;
+
+/// What a controller knows besides the populations.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// The number of the decision, from 0.
+    pub step: usize,
+    /// For each case, the place of its latest shock among the shock's values.
+    pub lasts: &'a [usize],
+    /// For each case, which of the controller's [variants](Controller::variants) is to decide.
+    pub variants: &'a [usize],
+}
+
+/// Decides for many populations at once.
+///
+/// It is called from several threads, and must give each case a decision that depends on that case alone.
+pub trait Controller: Sync {
+    /// Reads the shares of every case in `batch`, and writes its policy there.
+    fn decide(&self, batch: &mut Batch, context: Context) -> Result<()>;
+
+    /// The number of controllers that this one stands for. All are simulated together, on the same shocks.
+    fn variants(&self) -> usize {
+        1
+    }
+
+    /// How many policies a decision at this population tries on the model. It sets the default number of paths.
+    fn work(&self, _shares: &[f64]) -> usize {
+        1
+    }
+
+    /// Whether each call has a large fixed cost, as one into an interpreter has. It then gets larger batches.
+    fn is_costly(&self) -> bool {
+        false
+    }
+
+    /// Whether a population is unlike any that the controller was made from.
+    fn extrapolates(&self, _shares: &[f64]) -> bool {
+        false
+    }
+}
+
+/// An estimate of all the rewards that follow a population. The adversary picks its law by it, and the
+/// simulator uses it as a control variate, so a poor estimate weakens the one and adds noise to the other.
+pub(crate) trait ValueFunction: Sync {
+    /// Writes the value of each of some populations, given as one column for each state, just before `step` and
+    /// just after the shock `last`. A constant may be added to all the values of one step.
+    fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]);
+}

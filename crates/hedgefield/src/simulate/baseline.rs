@@ -1,0 +1,223 @@
+//! The best constant policy, by successive elimination: all candidates meet the same shocks, the best
+//! quarter go on, and each round spends the same work on fewer candidates.
+
+use super::adversary::Adversary;
+use super::paths::{Keep, Simulator};
+use super::total::{Estimate, FEWEST_STEPS, Total};
+use crate::control::Constants;
+use crate::error::Result;
+use crate::population::Criterion;
+use crate::progress::Observer;
+
+/// Each round keeps one candidate in so many.
+const CULL: usize = 4;
+
+/// A long round opens with so many paths, which are enough to drop the candidates that are far behind.
+const SCREEN: usize = 16;
+
+/// Far behind is by so many standard errors.
+const CLEAR: f64 = 8.0;
+
+/// Paths for choosing are numbered from here, so that the winner is then measured on fresh ones.
+const FIRST_PATH: usize = 1 << 30;
+
+/// The most steps that a path of an endless run takes for choosing.
+const MAX_STEPS: usize = 2000;
+
+/// A random path for choosing ends when this share of its weight is left.
+const TAIL: f64 = 1e-3;
+
+/// So many candidates are always affordable.
+const ALWAYS: f64 = 64.0;
+
+/// The most winners that meet an adversary of their own.
+const CHALLENGERS: usize = 3;
+
+/// Between the levels, one in so many of a state's agents change their action at a time, for so many rounds.
+const SHIFTS: [f64; 8] = [2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 200.0, 1000.0];
+const SHIFT_ROUNDS: usize = 4;
+
+/// The action laws that a planner chose from.
+pub(crate) struct Levels<'a> {
+    /// For each state its laws, end to end.
+    pub laws: &'a [Vec<f64>],
+    /// For each state, the actions that the model lets it mix in any other shares too.
+    pub free: Vec<Vec<usize>>,
+}
+
+/// A constant policy, with the adversary that does it most harm.
+pub(super) struct Candidate {
+    pub policy: Vec<f64>,
+    pub adversary: Adversary,
+}
+
+/// A search among constant policies.
+#[derive(Clone, Copy)]
+pub(super) struct Search<'a> {
+    simulator: Simulator<'a>,
+    levels: &'a Levels<'a>,
+    max_paths: usize,
+    /// The (policy, shock value) cases that it aims for, and the paths that those pay for.
+    cases: f64,
+    runs: f64,
+    observer: &'a dyn Observer,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        mut simulator: Simulator<'a>,
+        levels: &'a Levels,
+        max_paths: usize,
+        cases: f64,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let criterion = simulator.model.criterion;
+        if criterion.horizon().is_none() {
+            simulator.steps = simulator.steps.min(MAX_STEPS);
+        }
+        let runs = cases / (simulator.steps as f64 * simulator.step_cost(1));
+        if matches!(criterion, Criterion::Discounted(_)) && !simulator.is_certain() {
+            simulator.steps = simulator.steps.min(criterion.steps_until(TAIL).max(FEWEST_STEPS));
+        }
+        Self { simulator, levels, max_paths, cases, runs, observer }
+    }
+
+    fn actions(&self) -> usize {
+        self.simulator.model.actions.count()
+    }
+
+    /// Whether every combination of the levels is tried. If not, one state's law is improved at a time.
+    pub fn is_exhaustive(&self) -> bool {
+        let counts = self.levels.laws.iter().map(|laws| (laws.len() / self.actions()) as f64);
+        counts.product::<f64>() <= (self.runs / 2.0).max(ALWAYS)
+    }
+
+    /// The best policy on the levels. An adversary aimed at one policy flatters the others, so each winner
+    /// gets its own, against which the race is run again.
+    pub fn best(&self) -> Result<Candidate> {
+        let mut tried = vec![self.challenged(self.best_on_levels()?)?];
+        while self.simulator.contested().is_some() && tried.len() < CHALLENGERS {
+            let simulator = tried[tried.len() - 1].adversary.joins(&self.simulator);
+            let policy = Search { simulator, runs: self.runs / 2.0, ..*self }.best_on_levels()?;
+            if tried.iter().any(|earlier| earlier.policy == policy) {
+                break;
+            }
+            tried.push(self.challenged(policy)?);
+        }
+        let mut best = (f64::NEG_INFINITY, 0);
+        for (place, Candidate { policy, adversary }) in tried.iter().enumerate().filter(|_| tried.len() > 1) {
+            let search = Search { simulator: adversary.joins(&self.simulator), ..*self };
+            let value = Estimate::of(&search.totals(std::slice::from_ref(policy), 0, self.max_paths)?).value;
+            best = if value > best.0 { (value, place) } else { best };
+        }
+        Ok(tried.swap_remove(best.1))
+    }
+
+    /// A policy between the levels, if a pattern search from `from` finds one that may gain `wanted` on it.
+    pub fn between_levels(&self, from: &Candidate, wanted: f64) -> Result<Option<Candidate>> {
+        let search = Search { simulator: from.adversary.joins(&self.simulator), ..*self };
+        let (mut policy, mut gained) = (from.policy.clone(), 0.0);
+        for _ in 0..SHIFT_ROUNDS {
+            let mut field = self.neighbours(&policy);
+            if field.len() == 1 {
+                break;
+            }
+            let paths = ((self.runs / 4.0) as usize / field.len()).max(2).min(self.max_paths);
+            let totals = search.totals(&field, 0, paths)?;
+            let values = Vec::from_iter(totals.chunks(paths).map(|own| Estimate::of(own).value));
+            let best =
+                (0..field.len()).fold(0, |best, own| if values[own] > values[best] { own } else { best });
+            let gain = values[best] - values[0];
+            (policy, gained) = (field.swap_remove(best), gained + gain);
+            // Later rounds gain less than earlier ones.
+            if gain < wanted / (2 * SHIFT_ROUNDS) as f64 {
+                break;
+            }
+        }
+        (gained > wanted / 2.0).then(|| self.challenged(policy)).transpose()
+    }
+
+    /// A policy, and then those in which some agents of one state take another action.
+    fn neighbours(&self, policy: &[f64]) -> Vec<Vec<f64>> {
+        let mut field = vec![policy.to_vec()];
+        for (state, free) in self.levels.free.iter().enumerate() {
+            let entries = || free.iter().map(|action| state * self.actions() + action);
+            for (from, to) in entries().flat_map(|from| entries().map(move |to| (from, to))) {
+                let shifts = SHIFTS.iter().map(|parts| parts.recip());
+                field.extend(shifts.filter(|&shift| from != to && shift <= policy[from]).map(|shift| {
+                    let mut shifted = policy.to_vec();
+                    (shifted[from], shifted[to]) = (policy[from] - shift, (policy[to] + shift).min(1.0));
+                    shifted
+                }));
+            }
+        }
+        field
+    }
+
+    pub fn challenged(&self, policy: Vec<f64>) -> Result<Candidate> {
+        let (constant, cost) = (Constants::one(&policy), self.simulator.step_cost(1));
+        let adversary = Adversary::train(&self.simulator, &constant, cost, self.cases / 2.0, self.observer)?;
+        Ok(Candidate { policy, adversary })
+    }
+
+    fn best_on_levels(&self) -> Result<Vec<f64>> {
+        let (actions, all_laws) = (self.actions(), self.levels.laws);
+        let mut best: Vec<f64> = all_laws.iter().flat_map(|laws| &laws[..actions]).copied().collect();
+        let with = |policy: &[f64], state: usize, law: &[f64]| {
+            [&policy[..state * actions], law, &policy[(state + 1) * actions..]].concat()
+        };
+        if self.is_exhaustive() {
+            let all = all_laws.iter().enumerate().fold(vec![best], |all, (state, laws)| {
+                all.iter().flat_map(|own| laws.chunks(actions).map(|law| with(own, state, law))).collect()
+            });
+            return self.race(all, self.runs);
+        }
+        // Go round the states twice.
+        let open = Vec::from_iter((0..all_laws.len()).filter(|&state| all_laws[state].len() > actions));
+        let runs = self.runs / (2 * open.len()) as f64;
+        for &state in open.iter().chain(&open) {
+            let laws = Vec::from_iter(all_laws[state].chunks(actions));
+            let tried = laws.len().min(runs.max(ALWAYS) as usize);
+            let others =
+                (0..tried).map(|index| with(&best, state, laws[index * (laws.len() - 1) / (tried - 1)]));
+            let field = [best.clone()].into_iter().chain(others.filter(|other| *other != best)).collect();
+            best = self.race(field, runs)?;
+        }
+        Ok(best)
+    }
+
+    /// Each candidate's totals on the same paths, after the first `used`.
+    fn totals(&self, field: &[Vec<f64>], used: usize, paths: usize) -> Result<Vec<Total>> {
+        let numbers = FIRST_PATH + used..FIRST_PATH + used + paths;
+        Ok(self.simulator.run(&Constants(field), numbers, Keep::default(), self.observer)?.totals)
+    }
+
+    /// The winner after at most about `runs` paths in all. Ties go to the earlier candidate.
+    fn race(&self, mut field: Vec<Vec<f64>>, runs: f64) -> Result<Vec<f64>> {
+        let (rounds, mut used) = ((field.len() as f64).log(CULL as f64).ceil(), 0);
+        let mut heat = |field: Vec<Vec<f64>>, paths: usize| -> Result<Vec<(Vec<f64>, Vec<Total>)>> {
+            let totals = self.totals(&field, used, paths)?;
+            let mut ranked: Vec<_> =
+                totals.chunks(paths).map(|own| (Estimate::of(own).value, own)).zip(field).collect();
+            ranked.sort_by(|a, b| b.0.0.total_cmp(&a.0.0));
+            used += paths;
+            Ok(ranked.into_iter().map(|((_, own), policy)| (policy, own.to_vec())).collect())
+        };
+        while field.len() > 1 {
+            let paths = ((runs / rounds) as usize / field.len()).max(2).min(self.max_paths);
+            let kept = if self.simulator.is_certain() { 1 } else { field.len().div_ceil(CULL) };
+            if paths >= 4 * SCREEN {
+                let ranked = heat(field.clone(), SCREEN)?;
+                let lost = |own: &[Total]| {
+                    let lead = Estimate::of_difference(&ranked[0].1, own);
+                    lead.value > CLEAR * lead.error && !lead.skewed
+                };
+                field.retain(|policy| !ranked.iter().any(|(other, own)| other == policy && lost(own)));
+            }
+            if field.len() > kept {
+                field = heat(field, paths)?.into_iter().take(kept).map(|(policy, _)| policy).collect();
+            }
+        }
+        Ok(field.swap_remove(0))
+    }
+}

@@ -1,0 +1,210 @@
+//! A controller's value on the real, unrounded population: the mean of independent paths.
+//!
+//! Where there is a value function, what it makes of each shock is a control variate. That has mean 0 whatever
+//! the function, so a poor one adds noise but no bias.
+
+mod adversary;
+mod agents;
+mod bands;
+mod baseline;
+mod events;
+mod options;
+mod paths;
+mod regression;
+mod scale;
+mod total;
+
+use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
+
+pub use bands::Band;
+pub(crate) use baseline::Levels;
+use baseline::{Candidate, Search};
+pub use events::Chance;
+pub(crate) use options::Effort;
+pub use options::SimulateOptions;
+pub(crate) use paths::{Keep, RandomStart, Simulator};
+pub(crate) use scale::Scale;
+use total::Estimate;
+
+use crate::control::{Constants, Controller};
+use crate::error::Result;
+use crate::progress::Observer;
+
+/// A gap between two values matters once it passes this share of their [`Scale`].
+pub(crate) const TOLERANCE: f64 = 0.03;
+
+/// The most shares that all paths together record. Past it, only the first paths do.
+const MAX_RECORDED: usize = 40_000_000;
+
+/// A standard error below this share of the scale is too small for its skewness to matter.
+const NEGLIGIBLE: f64 = 1e-4;
+
+/// What happens to the real population. Values are in the model's own terms.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Simulation {
+    /// The policy's expected total, or its mean per step under the average criterion.
+    pub value: f64,
+    /// Its standard error, which includes the estimated error of ending an endless run.
+    pub standard_error: f64,
+    /// Whether a few rare paths carry the value, so that it may be off by many standard errors.
+    pub skewed: bool,
+    /// The number of paths: one if nothing is random.
+    pub paths: usize,
+    /// The number of steps that each took.
+    pub steps: usize,
+    /// For each state, its share at each of the first steps.
+    pub states: Vec<Vec<Band>>,
+    /// For each action, the share that takes it at each of the first steps.
+    pub actions: Vec<Vec<Band>>,
+    /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
+    pub unreached: Option<f64>,
+    /// For each of the model's events, the chance that it holds at any of the steps.
+    #[serde(default)]
+    pub events: Vec<Chance>,
+    /// The best policy that never changes.
+    pub constant: Baseline,
+}
+
+/// The best constant policy, under the same conditions as the simulated one. Any adversary is its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// Entry `state * actions + action` is that action's share in that state.
+    pub policy: Vec<f64>,
+    /// Its expected total.
+    pub value: f64,
+    /// The standard error of `value`.
+    pub standard_error: f64,
+    /// How much better the solved policy does on the same random numbers. Below 0, it does worse.
+    pub advantage: f64,
+    /// The standard error of `advantage`.
+    pub advantage_error: f64,
+    /// Whether every constant policy on the planner's levels was tried.
+    pub exhaustive: bool,
+    /// Whether its shares lie between the planner's levels. Such a policy is given only if it clearly wins.
+    #[serde(default)]
+    pub between_levels: bool,
+    /// The chance of each event under it.
+    #[serde(default)]
+    pub events: Vec<Chance>,
+}
+
+impl Simulator<'_> {
+    /// Follows a controller, and the best constant policy beside it. `options` gave this simulator.
+    pub fn measure(
+        mut self,
+        controller: &dyn Controller,
+        levels: &Levels,
+        options: &SimulateOptions,
+        effort: Effort,
+        observer: &dyn Observer,
+    ) -> Result<(Simulation, Scale)> {
+        let model = self.model;
+        let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
+        let shown = if effort.detailed { options.shown_steps(model.criterion) } else { 0 };
+        let mut paths = self.set_length(options.paths, effort, self.cost_of(controller, observer)?, shown)?;
+        let scale = Scale::new(model, levels.laws, options.start.as_deref());
+        let scale_of = |estimate: &Estimate| scale.of(model.sense.apply(estimate.value), self.first);
+        let is_skewed = |own: &Estimate| own.skewed && own.error > NEGLIGIBLE * scale_of(own);
+
+        observer.begin("simulating", Some((paths * self.steps) as u64));
+        let events = Keep { events: effort.detailed, ..Keep::default() };
+        let keep = Keep { paths: (MAX_RECORDED / (shown * columns).max(1)).max(1), steps: shown, ..events };
+        let mut own = self.run(controller, 0..paths, keep, observer)?;
+        let search = Search::new(self, levels, paths, effort.cases / 2.0, observer);
+        for _ in 0..options.paths.map_or(effort.doublings, |_| 0) {
+            if !is_skewed(&Estimate::of(&own.totals)) {
+                break;
+            }
+            let work = Some((paths * self.steps) as u64);
+            observer.begin("adding paths, as a few rare ones carry the value", work);
+            own.extend(self.run(controller, paths..2 * paths, keep, observer)?);
+            paths *= 2;
+        }
+        let estimate = Estimate::of(&own.totals);
+
+        observer.begin("seeking the best constant policy", None);
+        let beside = |Candidate { policy, adversary }: &Candidate, between_levels: bool| {
+            let rival = adversary.joins(&self).run(&Constants::one(policy), 0..paths, events, observer)?;
+            let (total, lead) =
+                (Estimate::of(&rival.totals), Estimate::of_difference(&own.totals, &rival.totals));
+            Ok(Baseline {
+                policy: policy.clone(),
+                value: model.sense.apply(total.value),
+                standard_error: total.error,
+                advantage: lead.value,
+                advantage_error: lead.error,
+                exhaustive: search.is_exhaustive() && !between_levels,
+                between_levels,
+                events: Chance::of_each(&rival.met),
+            })
+        };
+        let best = search.best()?;
+        let mut constant = beside(&best, false)?;
+        // Shares between the levels nearly always gain a little, which is no fault of the plan's.
+        let clear = TOLERANCE * scale_of(&estimate) + Scale::rounding(estimate.value);
+        if let Some(finer) = search.between_levels(&best, constant.advantage.max(0.0) + clear)? {
+            let finer = beside(&finer, true)?;
+            if finer.advantage + STANDARD_ERRORS * finer.advantage_error < constant.advantage.min(0.0) - clear
+            {
+                constant = finer;
+            }
+        }
+
+        let mut bands = bands::bands(&own.recorders, columns);
+        let simulation = Simulation {
+            value: model.sense.apply(estimate.value),
+            standard_error: estimate.error,
+            skewed: is_skewed(&estimate),
+            paths,
+            steps: self.steps,
+            actions: bands.split_off(states),
+            states: bands,
+            unreached: Some(own.extrapolated as f64 / (paths * self.steps) as f64),
+            events: Chance::of_each(&own.met),
+            constant,
+        };
+        Ok((simulation, scale))
+    }
+
+    /// A constant policy on the paths of a simulation: its value and standard error, and the chances of events.
+    pub fn constant_beside(
+        self,
+        policy: Vec<f64>,
+        levels: &Levels,
+        simulation: &Simulation,
+        observer: &dyn Observer,
+    ) -> Result<((f64, f64), Vec<Chance>)> {
+        let simulator = Self { steps: simulation.steps, ..self };
+        let search = Search::new(simulator, levels, simulation.paths, Effort::QUICK.cases, observer);
+        let Candidate { policy, adversary } = search.challenged(policy)?;
+        let keep = Keep { events: true, ..Keep::default() };
+        let paths =
+            adversary.joins(&simulator).run(&Constants::one(&policy), 0..simulation.paths, keep, observer)?;
+        let estimate = Estimate::of(&paths.totals);
+        Ok(((self.model.sense.apply(estimate.value), estimate.error), Chance::of_each(&paths.met)))
+    }
+}
+
+/// A gap is put down to chance up to so many standard errors.
+pub(crate) const STANDARD_ERRORS: f64 = 3.0;
+
+/// Draws an index with these chances.
+pub(crate) fn draw(chances: impl IntoIterator<Item = f64>, rng: &mut impl Rng) -> usize {
+    let (mut left, mut drawn) = (rng.random::<f64>(), 0);
+    for (index, chance) in chances.into_iter().enumerate().filter(|&(_, chance)| chance > 0.0) {
+        (left, drawn) = (left - chance, index);
+        if left < 0.0 {
+            break;
+        }
+    }
+    drawn
+}
+
+/// The mean of independent samples, and its standard error: 0 for a single one.
+pub(crate) fn mean_and_error(samples: &[f64]) -> (f64, f64) {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    let spread = samples.iter().fold(0.0_f64, |length, sample| length.hypot(sample - mean));
+    (mean, spread / (count * (count - 1.0).max(1.0)).sqrt())
+}
