@@ -32,8 +32,8 @@ class Functions:
             for argument in _later(function):
                 required = argument.default is argument.empty and not str(argument).startswith("*")
                 if required and argument.name not in ["shock", *parameters]:
-                    mend = "name it `shock`, or give it a value in `parameters`"
-                    raise ModelError(f"{word}: its argument `{argument.name}` is unknown; {mend}")
+                    hint = "name it `shock`, or give it a value in `parameters`"
+                    raise ModelError(f"{word}: its argument `{argument.name}` is unknown; {hint}")
         for name in parameters:
             if not any(name in named or takes_any for named, takes_any in self.takes):
                 raise ModelError(
@@ -137,8 +137,8 @@ def _next(found: Any, shares: Floats) -> Iterator[Floats]:
         found = floats("step", found).T
         problem = f"shape {found.T.shape}" if found.shape != (states, cases) else None
     if problem:
-        mend = f"return shape {shares.shape}, like `shares`, or a tuple of {states} columns"
-        raise ModelError(f"step: it returned {problem}; {mend}")
+        hint = f"return shape {shares.shape}, like `shares`, or a tuple of {states} columns"
+        raise ModelError(f"step: it returned {problem}; {hint}")
     columns = (_column("step", column, cases) for column in found)
     return _rescaled(np.array(list(columns))) if single else columns
 

@@ -220,8 +220,8 @@ class Policy(AnyPolicy):
             )
         rows = floats(name, shares)
         if rows.shape[-1:] != (len(states),):
-            mend = f"give (n, {len(states)}), with a column for each of {', '.join(states)}"
-            raise ModelError(f"{name}: shape {rows.shape} does not fit; {mend}")
+            hint = f"give (n, {len(states)}), with a column for each of {', '.join(states)}"
+            raise ModelError(f"{name}: shape {rows.shape} does not fit; {hint}")
         return rows
 
     def _one(self, name: str, shares: Any) -> list[float]:

@@ -156,8 +156,8 @@ def _is_action_first(shape: tuple[int, ...], layout: str | None, is_stack: bool)
             raise ModelError(f"transitions: shape {shape} does not fit the layout {layout!r}")
         return action_first
     if all(fits.values()) and shape[0] > 1:
-        mend = 'add layout="ASS" (pymdptoolbox) or layout="SAS" (QuantEcon)'
-        raise ModelError(f"transitions: shape {shape} could be (A, S, S) or (S, A, S); {mend}")
+        hint = 'add layout="ASS" (pymdptoolbox) or layout="SAS" (QuantEcon)'
+        raise ModelError(f"transitions: shape {shape} could be (A, S, S) or (S, A, S); {hint}")
     if not any(fits.values()):
         raise ModelError(f"transitions: shape {shape} is neither (A, S, S) nor (S, A, S)")
     return fits[True]

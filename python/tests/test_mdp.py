@@ -119,9 +119,9 @@ def test_a_csv_gives_the_command_lines_numbers(command):
 
 def test_names_in_a_csv_are_labels(tmp_path):
     rows = ["idstatefrom,idaction,idstateto,probability,reward", "up,stay,up,1,1", "down,stay,down,1,0"]
-    (tmp_path / "named.csv").write_text("\n".join([*rows, "down,mend,up,1,-1"]))
+    (tmp_path / "named.csv").write_text("\n".join([*rows, "down,hint,up,1,-1"]))
     policy = pickle.loads(pickle.dumps(hf.load("named.csv", discount=0.9))).solve().policy
-    assert policy.act(["down", "up"]).tolist() == ["mend", "stay"]
+    assert policy.act(["down", "up"]).tolist() == ["hint", "stay"]
     assert policy.to_frame().set_index("state").value["down"] == pytest.approx(8)
     with pytest.raises(hf.ModelError, match="no state 'sideways'"):
         policy.act("sideways")

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use hedgefield::study::{Briefing, Outcome, Outline};
 use hedgefield::{Error, Observer, Quiet};
 use hedgefield_model::{Loaded, Setting, Settings};
-use hedgefield_report::ledger::{self, Entry, Ledger, Roster, Shard, UnitId};
+use hedgefield_report::checkpoint::{self, Checkpoint, Entry, Manifest, Shard, UnitId};
 use rayon::prelude::*;
 
 use crate::failure::Failure;
@@ -22,7 +22,7 @@ pub type Units = Vec<(usize, Vec<usize>)>;
 pub struct Campaign {
     pub(crate) settings: Settings,
     /// Which units are done.
-    pub ledger: Ledger,
+    pub checkpoint: Checkpoint,
     /// Each distinct warning about a setting.
     pub warnings: Vec<String>,
     pub(crate) shard: Option<Shard>,
@@ -31,7 +31,7 @@ pub struct Campaign {
 }
 
 impl Campaign {
-    /// Checks every setting, and only then opens the folder: see [`Ledger::open`].
+    /// Checks every setting, and only then opens the folder: see [`Checkpoint::open`].
     pub fn open(
         settings: Settings,
         out: &Path,
@@ -39,21 +39,22 @@ impl Campaign {
         fresh: bool,
         observer: &dyn Observer,
     ) -> Result<Self, Failure> {
-        let (roster, warnings) = check(&settings, observer)?;
-        let ledger = Ledger::open(out, roster, shard, fresh)?;
+        let (manifest, warnings) = check(&settings, observer)?;
+        let checkpoint = Checkpoint::open(out, manifest, shard, fresh)?;
         let own = shard.unwrap_or(Shard::WHOLE);
-        let resumed = ledger.size(own) - count(&ledger.pending(own));
-        Ok(Self { settings, ledger, warnings, shard, resumed })
+        let resumed = checkpoint.size(own) - count(&checkpoint.pending(own));
+        Ok(Self { settings, checkpoint, warnings, shard, resumed })
     }
 
     /// Does the unfinished units on the current pool, and stores them as it goes.
     pub fn work(&mut self, observer: &dyn Observer) -> Result<(), Failure> {
-        let (units, roster) = (self.ledger.pending(self.shard.unwrap_or(Shard::WHOLE)), self.ledger.roster());
+        let (units, manifest) =
+            (self.checkpoint.pending(self.shard.unwrap_or(Shard::WHOLE)), self.checkpoint.manifest());
         let outlines: Vec<_> =
-            units.iter().map(|(index, _)| roster.settings()[*index].outline.clone()).collect();
+            units.iter().map(|(index, _)| manifest.settings()[*index].outline.clone()).collect();
         let settings = &self.settings;
         let outcome = self
-            .ledger
+            .checkpoint
             .recording(self.shard.is_none(), |keep| work(settings, &units, &outlines, observer, keep))?;
         // A model that has to be mended should not then be refused for having changed.
         if matches!(outcome, Err(Failure::Model(_)))
@@ -61,17 +62,20 @@ impl Campaign {
             && self.resumed == 0
             && settings.sweep.count() == 1
         {
-            self.ledger.discard()?;
+            self.checkpoint.discard()?;
         }
         match outcome {
-            Err(Failure::Interrupted) if self.ledger.done() > 0 => Err(Failure::Paused),
+            Err(Failure::Interrupted) if self.checkpoint.done() > 0 => Err(Failure::Paused),
             outcome => outcome,
         }
     }
 }
 
 /// Checks every setting, and gives each distinct warning about them.
-pub(crate) fn check(settings: &Settings, observer: &dyn Observer) -> Result<(Roster, Vec<String>), Failure> {
+pub(crate) fn check(
+    settings: &Settings,
+    observer: &dyn Observer,
+) -> Result<(Manifest, Vec<String>), Failure> {
     let (mut entries, mut warnings) = (Vec::new(), Vec::new());
     observer.begin("checking", Some(settings.sweep.count() as u64));
     for index in 0..settings.sweep.count() {
@@ -90,13 +94,13 @@ pub(crate) fn check(settings: &Settings, observer: &dyn Observer) -> Result<(Ros
             }
         })?);
     }
-    let mut roster =
-        Roster::new(settings.sweep.keys(), entries).map_err(|error| settings.first.explain(error))?;
-    roster.about = crate::about::about(settings);
-    Ok((roster, warnings))
+    let mut manifest =
+        Manifest::new(settings.sweep.keys(), entries).map_err(|error| settings.first.explain(error))?;
+    manifest.about = crate::about::about(settings);
+    Ok((manifest, warnings))
 }
 
-/// Does some units away from their campaign, and returns what [`ledger::unpack`] reads.
+/// Does some units away from their campaign, and returns what [`checkpoint::unpack`] reads.
 pub fn work_apart(settings: &Settings, units: &Units, observer: &dyn Observer) -> Result<Vec<u8>, Failure> {
     let outline =
         |(index, _): &(usize, _)| with_setting(settings, *index, |setting| setting.subject().outline());
@@ -106,7 +110,7 @@ pub fn work_apart(settings: &Settings, units: &Units, observer: &dyn Observer) -
         batch.lock().unwrap_or_else(PoisonError::into_inner).push((unit, outcome));
         Ok(())
     })?;
-    Ok(ledger::pack(&batch.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    Ok(checkpoint::pack(&batch.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
 
 fn count(units: &Units) -> usize {

@@ -3,7 +3,7 @@
 use hedgefield::Verdict;
 use hedgefield_model::Diagnostic;
 use hedgefield_report::WriteError;
-use hedgefield_report::ledger::LedgerError;
+use hedgefield_report::checkpoint::CheckpointError;
 
 use crate::saved::OpenError;
 use crate::text;
@@ -89,11 +89,11 @@ impl From<OpenError> for Failure {
     }
 }
 
-impl From<LedgerError> for Failure {
-    fn from(error: LedgerError) -> Self {
+impl From<CheckpointError> for Failure {
+    fn from(error: CheckpointError) -> Self {
         match error {
-            LedgerError::Write(error) => error.into(),
-            LedgerError::Changed(_) => Self::Usage(format!(
+            CheckpointError::Write(error) => error.into(),
+            CheckpointError::Changed(_) => Self::Usage(format!(
                 "{error}\nhelp: undo the change to resume, use --fresh to discard that work, or name another folder"
             )),
             error => Self::Usage(error.to_string()),

@@ -2,7 +2,7 @@
 
 use hedgefield::checked_law;
 
-/// The share in each state, or what is wrong and its mend. States left out are 0.
+/// The share in each state, or what is wrong and its hint. States left out are 0.
 pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
     let (mut numbers, mut written) = (vec![0.0; states.len()], vec![""; states.len()]);
     for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
@@ -19,11 +19,11 @@ pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
         if !written[state].is_empty() {
             return Err(format!("`{name}` is given twice\nhelp: give each state once"));
         }
-        let mend = "help: give a share from 0 to 1, or a head count";
+        let hint = "help: give a share from 0 to 1, or a head count";
         numbers[state] = match number.parse::<f64>() {
-            Ok(value) if value < 0.0 => return Err(format!("`{entry}` is negative\n{mend}")),
+            Ok(value) if value < 0.0 => return Err(format!("`{entry}` is negative\n{hint}")),
             Ok(value) if value.is_finite() => value + 0.0,
-            _ => return Err(format!("`{entry}` does not give a finite number\n{mend}")),
+            _ => return Err(format!("`{entry}` does not give a finite number\n{hint}")),
         };
         written[state] = number;
     }

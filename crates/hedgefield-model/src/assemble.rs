@@ -90,8 +90,8 @@ fn refuse_expressions(spec: &Spec) -> Result<()> {
         ("definitions", !spec.definitions.0.is_empty()),
     ];
     written.into_iter().find(|&(_, given)| given).map_or(Ok(()), |(key, _)| {
-        let mend = "remove it, and put what it says into the functions";
-        Err(Problem::new(key, "this model's payoff and motion are functions", mend).on_key())
+        let hint = "remove it, and put what it says into the functions";
+        Err(Problem::new(key, "this model's payoff and motion are functions", hint).on_key())
     })
 }
 
@@ -123,8 +123,8 @@ fn common(written: &Common) -> Result<Shock> {
 
 fn criterion(spec: &Spec) -> Result<Criterion> {
     let clash = |key: &str| {
-        let mend = format!("remove one of them; on the command line, add `--unset {key}`");
-        Err(Problem::new(key, format!("the long-run average has no `{key}`"), mend).on_key())
+        let hint = format!("remove one of them; on the command line, add `--unset {key}`");
+        Err(Problem::new(key, format!("the long-run average has no `{key}`"), hint).on_key())
     };
     match (spec.discount, spec.horizon, spec.average) {
         (Some(_), _, Some(true)) => clash("discount"),

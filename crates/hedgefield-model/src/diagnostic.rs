@@ -1,4 +1,4 @@
-//! Errors as people read them: what is wrong, where, and the mend.
+//! Errors as people read them: what is wrong, where, and the hint.
 
 use std::fmt;
 use std::ops::Range;
@@ -13,13 +13,13 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     /// An error about a whole file.
-    pub(crate) fn in_file(name: &str, problem: &str, mend: &str) -> Self {
-        Self::about(Level::ERROR, name, problem, mend)
+    pub(crate) fn in_file(name: &str, problem: &str, hint: &str) -> Self {
+        Self::about(Level::ERROR, name, problem, hint)
     }
 
     /// A remark about a whole file.
-    pub(crate) fn about(level: Level, name: &str, problem: &str, mend: &str) -> Self {
-        Self::render(level, Origin::path(name).into(), problem, mend)
+    pub(crate) fn about(level: Level, name: &str, problem: &str, hint: &str) -> Self {
+        Self::render(level, Origin::path(name).into(), problem, hint)
     }
 
     /// A remark at `span` of `text`, which is the file `name` or, without one, an argument.
@@ -29,15 +29,15 @@ impl Diagnostic {
         text: &str,
         span: Range<usize>,
         problem: &str,
-        mend: &str,
+        hint: &str,
     ) -> Self {
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         let snippet = Snippet::source(text).path(name).line_numbering(name.is_some());
-        Self::render(level, snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, mend)
+        Self::render(level, snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, hint)
     }
 
-    fn render<'a>(level: Level<'a>, place: Element<'a>, problem: &'a str, mend: &'a str) -> Self {
-        let help = (!mend.is_empty()).then(|| Level::HELP.message(mend));
+    fn render<'a>(level: Level<'a>, place: Element<'a>, problem: &'a str, hint: &'a str) -> Self {
+        let help = (!hint.is_empty()).then(|| Level::HELP.message(hint));
         let report = [level.primary_title(problem).element(place).elements(help)];
         Self { rendered: Renderer::plain().render(&report) }
     }
@@ -64,7 +64,7 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 pub(crate) struct Problem {
     pub key: String,
     pub problem: String,
-    pub mend: String,
+    pub hint: String,
     pub part: Part,
 }
 
@@ -78,8 +78,8 @@ pub(crate) enum Part {
 }
 
 impl Problem {
-    pub fn new(key: impl Into<String>, problem: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self { key: key.into(), problem: problem.into(), mend: mend.into(), part: Part::Value }
+    pub fn new(key: impl Into<String>, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { key: key.into(), problem: problem.into(), hint: hint.into(), part: Part::Value }
     }
 
     pub fn on_key(self) -> Self {
@@ -90,15 +90,15 @@ impl Problem {
 impl From<hedgefield::Error> for Problem {
     fn from(error: hedgefield::Error) -> Self {
         match error {
-            hedgefield::Error::Invalid { key, problem, mend } => Self::new(key, problem, mend),
+            hedgefield::Error::Invalid { key, problem, hint } => Self::new(key, problem, hint),
             other => Self::new("", other.to_string(), ""),
         }
     }
 }
 
 impl From<Problem> for hedgefield::Error {
-    fn from(Problem { key, problem, mend, .. }: Problem) -> Self {
-        Self::invalid(key, problem, mend)
+    fn from(Problem { key, problem, hint, .. }: Problem) -> Self {
+        Self::invalid(key, problem, hint)
     }
 }
 
@@ -115,7 +115,7 @@ pub(crate) fn did_you_mean(word: &str, known: &[impl AsRef<str>]) -> Option<Stri
     near.min_by_key(|&(distance, _)| distance).map(|(_, name)| format!("did you mean `{name}`?"))
 }
 
-/// The mend for a `word` that is none of `known`: the near one, or else a list.
+/// The hint for a `word` that is none of `known`: the near one, or else a list.
 pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 30;
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();

@@ -28,7 +28,7 @@ pub enum Edit {
 /// How a keyword removes its key.
 const NONE: &str = "=None";
 
-/// Why an edit cannot be made: the place, the problem and the mend.
+/// Why an edit cannot be made: the place, the problem and the hint.
 pub(crate) type Refusal = (Range<usize>, String, String);
 
 /// The most parts in a dotted key.
@@ -65,8 +65,8 @@ impl<'a> Piece<'a> {
         Spanned::new(self.span(), DeValue::String(self.text.into()))
     }
 
-    fn refuse<T>(self, problem: impl Into<String>, mend: impl Into<String>) -> Result<T, Refusal> {
-        Err((self.span(), problem.into(), mend.into()))
+    fn refuse<T>(self, problem: impl Into<String>, hint: impl Into<String>) -> Result<T, Refusal> {
+        Err((self.span(), problem.into(), hint.into()))
     }
 }
 
@@ -193,9 +193,9 @@ fn change<'a>(
                 homes.retain(|home| {
                     home.split_once('.').is_some_and(|(section, _)| table.contains_key(section))
                 });
-                let mend =
+                let hint =
                     misplaced(&homes).unwrap_or_else(|| suggest(name, table.keys().map(Spanned::get_ref)));
-                return part.refuse(format!("there is no `{name}` to unset"), mend);
+                return part.refuse(format!("there is no `{name}` to unset"), hint);
             }
             if value.is_none() && rest.is_empty() {
                 table.remove(name);

@@ -45,8 +45,8 @@ impl Rules {
                 return Err(Problem::new("cost", "there is also a `reward`", "keep one of the two").on_key());
             }
             (None, None) => {
-                let mend = "add one, such as `cost = \"...\"`, above the first [section]";
-                return Err(Problem::new("", "there is no `reward` or `cost`", mend));
+                let hint = "add one, such as `cost = \"...\"`, above the first [section]";
+                return Err(Problem::new("", "there is no `reward` or `cost`", hint));
             }
         };
         let payoff = scope.read(sense.word(), formula, 1)?;
@@ -63,8 +63,8 @@ impl Rules {
                 );
             }
             (Some(_), None) => {
-                let mend = "write the states as a table of name = position, or use [[transition]]";
-                return Err(Problem::new("next", "the states have no positions to land on", mend).on_key());
+                let hint = "write the states as a table of name = position, or use [[transition]]";
+                return Err(Problem::new("next", "the states have no positions to land on", hint).on_key());
             }
             (Some(next), Some(positions)) => {
                 let next = scope.read("next", next, positions[0].len())?;
@@ -94,8 +94,8 @@ fn read_move(scope: &mut Scope, states: &Space, index: usize, written: &Transiti
             };
             let text = scope.terms.text(culprit);
             let problem = format!("`{text}` is about one agent, but a `flow` is about the whole population");
-            let mend = "use `probability` instead, or a share such as `share(state, action)` or `mean(...)`";
-            Err(scope.terms.problem(culprit, problem, mend))
+            let hint = "use `probability` instead, or a share such as `share(state, action)` or `mean(...)`";
+            Err(scope.terms.problem(culprit, problem, hint))
         }
         _ => Err(Problem::new(key, "a transition needs one of `probability` and `flow`", "give exactly one")),
     }

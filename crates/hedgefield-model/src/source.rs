@@ -27,8 +27,8 @@ impl Source {
         read.map_err(|error| unreadable(&name, &error))?;
         // A zip file names its first entry from byte 30.
         if bytes.starts_with(b"PK") && bytes.get(30..40) == Some(b"header.npy") {
-            let mend = "give it to `act` or `simulate`, or name the model file here";
-            return Err(Diagnostic::in_file(&name, "this is a saved policy, not a model file", mend));
+            let hint = "give it to `act` or `simulate`, or name the model file here";
+            return Err(Diagnostic::in_file(&name, "this is a saved policy, not a model file", hint));
         }
         check_unpacked(&name, &bytes)?;
         check_size(&name, bytes.len())?;
@@ -40,11 +40,11 @@ impl Source {
 }
 
 pub(crate) fn unreadable(name: &str, error: &std::io::Error) -> Diagnostic {
-    let mend = match error.kind() {
+    let hint = match error.kind() {
         ErrorKind::NotFound => "check the path",
         _ => "give the path of a file that you may read",
     };
-    Diagnostic::in_file(name, &format!("cannot read the file: {error}"), mend)
+    Diagnostic::in_file(name, &format!("cannot read the file: {error}"), hint)
 }
 
 /// Refuses a workbook or an archive as what it is, by its first bytes.
@@ -53,7 +53,7 @@ pub(crate) fn check_unpacked(name: &str, bytes: &[u8]) -> Result<(), Diagnostic>
     let holds = |part: &[u8]| memchr::memmem::find(bytes, part).is_some();
     let sheets = [&b"xl/workbook"[..], b"xl/worksheets/", b"opendocument.spreadsheet"];
     let named = [".xlsx", ".xlsm", ".xlsb", ".ods"].iter().any(|end| name.to_lowercase().ends_with(end));
-    let (problem, mend) =
+    let (problem, hint) =
         if bytes.starts_with(b"\xd0\xcf\x11\xe0") || is_zip && (named || sheets.into_iter().any(holds)) {
             ("this is a spreadsheet's workbook, not a text file", "save the sheet as CSV, and give that file")
         } else if is_zip || bytes.starts_with(b"\x1f\x8b") {
@@ -61,7 +61,7 @@ pub(crate) fn check_unpacked(name: &str, bytes: &[u8]) -> Result<(), Diagnostic>
         } else {
             return Ok(());
         };
-    Err(Diagnostic::in_file(name, problem, mend))
+    Err(Diagnostic::in_file(name, problem, hint))
 }
 
 pub(crate) fn check_size(name: &str, bytes: usize) -> Result<(), Diagnostic> {

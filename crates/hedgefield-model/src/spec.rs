@@ -130,7 +130,7 @@ pub fn dotted_keys(word: &str) -> Vec<String> {
     keys
 }
 
-/// The mend for a key at the wrong level, if it has any `homes`: the dotted keys that it could mean.
+/// The hint for a key at the wrong level, if it has any `homes`: the dotted keys that it could mean.
 pub(crate) fn misplaced(homes: &[String]) -> Option<String> {
     let first = homes.first()?;
     Some(match first.split_once('.') {

@@ -29,8 +29,8 @@ impl Sweep {
     }
 
     fn read(&mut self, key: &str, entry: &Value) -> Result<()> {
-        let refuse = |problem: &str, mend: &str| {
-            Problem::new(format!("study.sweep.{key}").trim_end_matches('.'), problem, mend)
+        let refuse = |problem: &str, hint: &str| {
+            Problem::new(format!("study.sweep.{key}").trim_end_matches('.'), problem, hint)
         };
         match entry {
             Value::Table(table) => table.iter().try_for_each(|(name, entry)| {
@@ -38,7 +38,7 @@ impl Sweep {
             }),
             Value::Array(values) if !key.is_empty() => self
                 .push(key, values.iter().map(Value::to_string).collect())
-                .map_err(|(problem, mend)| refuse(&problem, mend)),
+                .map_err(|(problem, hint)| refuse(&problem, hint)),
             _ => Err(refuse(
                 "a sweep needs a list of values for each key",
                 "under [study.sweep], write lines such as grid.resolution = [10, 20]",
@@ -51,7 +51,7 @@ impl Sweep {
         self.0.retain(|(key, _)| more.iter().all(|(other, _)| other != key));
         for (key, values) in more {
             let text = format!("{key}={}", values.join(","));
-            self.push(&key, values).map_err(|(problem, mend)| refusal(&text, &problem, mend))?;
+            self.push(&key, values).map_err(|(problem, hint)| refusal(&text, &problem, hint))?;
         }
         Ok(self)
     }
@@ -132,9 +132,9 @@ impl Sweep {
     }
 }
 
-fn refusal(text: &str, problem: &str, mend: &str) -> Diagnostic {
+fn refusal(text: &str, problem: &str, hint: &str) -> Diagnostic {
     let text = format!("sweep {text}");
-    Diagnostic::at(annotate_snippets::Level::ERROR, None, &text, 6..text.len(), problem, mend)
+    Diagnostic::at(annotate_snippets::Level::ERROR, None, &text, 6..text.len(), problem, hint)
 }
 
 /// An MDP's start is a state's label, in which `1.10` is not `1.1`.

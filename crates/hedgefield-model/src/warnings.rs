@@ -18,8 +18,8 @@ pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
             for (index, step) in moves.iter().enumerate().filter(|(_, step)| step.from == step.to) {
                 let problem =
                     format!("a transition from `{}` to itself moves nobody", world.states.names[step.to]);
-                let mend = "name another state, or remove it: whoever doesn't move stays";
-                found.push(Problem::new(format!("transition.{index}.to"), problem, mend));
+                let hint = "name another state, or remove it: whoever doesn't move stays";
+                found.push(Problem::new(format!("transition.{index}.to"), problem, hint));
             }
         }
     }
@@ -33,8 +33,8 @@ pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
                 .iter()
                 .any(|&term| matches!(terms[term].kind, Kind::Variable(read, _) if read == variable))
         {
-            let mend = format!("use `{name}` in an expression, or remove [{name}]");
-            found.push(Problem::new(name, format!("nothing uses the {name}"), mend).on_key());
+            let hint = format!("use `{name}` in an expression, or remove [{name}]");
+            found.push(Problem::new(name, format!("nothing uses the {name}"), hint).on_key());
         }
     }
     found
@@ -71,9 +71,9 @@ pub(crate) fn in_options(model: &Model, options: &Options) -> Vec<Problem> {
         [("grid.max_points", grid.max_points.is_some()), ("grid.agreement", grid.agreement.is_some())]
     {
         if given && hedgefield::fits_grid(model, options).is_ok_and(|fitted| !fitted) {
-            let mend = "a fitted grid needs a `start`, no `grid.resolution`, the `interpolate` projection and `grid.max_points` of 3^(states - 1) or more";
+            let hint = "a fitted grid needs a `start`, no `grid.resolution`, the `interpolate` projection and `grid.max_points` of 3^(states - 1) or more";
             found.push(
-                Problem::new(key, "this shapes only a fitted grid, and this model's is even", mend).on_key(),
+                Problem::new(key, "this shapes only a fitted grid, and this model's is even", hint).on_key(),
             );
         }
     }

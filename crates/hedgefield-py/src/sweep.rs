@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use hedgefield_cli::embed::{self, Campaign, Failure, Units};
 use hedgefield_model::{Code, Setting, Settings, Source, Sweep};
-use hedgefield_report::ledger::{self, Shard};
+use hedgefield_report::checkpoint::{self, Shard};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -74,11 +74,12 @@ impl OpenCampaign {
     /// The unfinished units, in up to so many shares; by default, at least one for each setting.
     fn tasks(&self, shares: Option<usize>) -> PyResult<Vec<Units>> {
         const USUAL: usize = 16;
-        self.with(|Campaign { ledger, .. }| {
-            let shares =
-                shares.unwrap_or(ledger.roster().settings().len().max(USUAL)).min(ledger.roster().count());
+        self.with(|Campaign { checkpoint, .. }| {
+            let shares = shares
+                .unwrap_or(checkpoint.manifest().settings().len().max(USUAL))
+                .min(checkpoint.manifest().count());
             Ok(Shard::all(shares)
-                .map(|shard| ledger.pending(shard))
+                .map(|shard| checkpoint.pending(shard))
                 .filter(|units| !units.is_empty())
                 .collect())
         })
@@ -86,7 +87,7 @@ impl OpenCampaign {
 
     /// Stores what `work_apart` returned.
     fn record(&self, py: Python, results: &[u8]) -> PyResult<()> {
-        self.with(|campaign| py.detach(|| Ok(campaign.ledger.record(ledger::unpack(results)?)?)))
+        self.with(|campaign| py.detach(|| Ok(campaign.checkpoint.record(checkpoint::unpack(results)?)?)))
     }
 
     /// Lets go of the folder.

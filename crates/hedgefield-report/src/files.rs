@@ -18,7 +18,7 @@ const NAME_BYTES: usize = 100;
 
 /// A file or folder could not be written.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write {}: {source}{}", path.display(), mend(source))]
+#[error("cannot write {}: {source}{}", path.display(), hint(source))]
 pub struct WriteError {
     /// The file or folder, as the caller named it.
     pub path: PathBuf,
@@ -32,12 +32,12 @@ impl WriteError {
     }
 }
 
-fn mend(error: &io::Error) -> &'static str {
+fn hint(error: &io::Error) -> &'static str {
     use io::ErrorKind::*;
     // The CSV writer wraps the system's error in its own.
     let wrapped = error.get_ref().and_then(|inner| inner.downcast_ref::<csv::Error>());
     if let Some(csv::ErrorKind::Io(error)) = wrapped.map(csv::Error::kind) {
-        return mend(error);
+        return hint(error);
     }
     match error.kind() {
         StorageFull | QuotaExceeded => "\nhelp: free some space, or name a place on another disk",

@@ -1,10 +1,10 @@
 //! Hedgefield's results as files: saved policies, CSV tables, figures and the HTML report, each written whole or not at all.
 
 mod archive;
+pub mod checkpoint;
 mod figure;
 mod files;
 mod folder;
-pub mod ledger;
 mod log_table;
 mod mdp_tables;
 mod page;

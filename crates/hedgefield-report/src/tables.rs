@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use hedgefield::study::{Study, Sweep};
-use hedgefield::{Audit, Band, Model, Policy, Simulation, Stretch, relay};
+use hedgefield::{Audit, Band, Model, Policy, Simulation, Stretch, ordered_map};
 
 use crate::{Draft, WriteError};
 
@@ -185,7 +185,7 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
             (0..entries).step_by(BLOCK).map(move |first| (step, first..entries.min(first + BLOCK)))
         });
         let text = |(step, entries)| Ok(policy_rows(model, policy, step, entries));
-        relay(blocks, text, |text| file.write_all(&text))
+        ordered_map(blocks, text, |text| file.write_all(&text))
     });
     draft?.replace()
 }

@@ -7,14 +7,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The model or an option is wrong, or asks for more than the machine has.
-    #[error("{key}: {problem}; {mend}")]
+    #[error("{key}: {problem}; {hint}")]
     Invalid {
         /// The dotted key at fault, as a model file spells it: `shock.law`, `transition.0.flow`.
         key: String,
         /// What is wrong, with the bad value.
         problem: String,
         /// What to do about it.
-        mend: String,
+        hint: String,
     },
     /// The caller asked the run to stop.
     #[error("interrupted")]
@@ -23,8 +23,8 @@ pub enum Error {
 
 impl Error {
     /// An [`Error::Invalid`].
-    pub fn invalid(key: impl Into<String>, problem: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self::Invalid { key: key.into(), problem: problem.into(), mend: mend.into() }
+    pub fn invalid(key: impl Into<String>, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Invalid { key: key.into(), problem: problem.into(), hint: hint.into() }
     }
 }
 

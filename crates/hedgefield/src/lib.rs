@@ -56,66 +56,47 @@
 //! ```
 
 pub mod ambiguity;
-pub mod average;
-pub mod bound;
-mod budget;
 pub mod calibrate;
 pub mod control;
-mod drift;
 mod error;
-mod evaluate;
-mod fit;
-mod grid;
-pub mod history;
-mod lanes;
-mod learn;
-mod learning;
-pub mod mdp;
-mod memory;
 pub mod options;
-mod planning;
-mod policy;
+mod plan;
 pub mod population;
-mod problem;
-mod progress;
-mod record;
-mod relay;
-mod residual;
+mod runtime;
 mod simulate;
-mod size;
-mod solve;
-mod status;
 pub mod study;
-mod support;
-mod table;
-mod tabulate;
+mod tabular;
+pub mod theory;
 
-pub use bound::bound;
 pub use error::{Error, Result, checked_law};
-pub use evaluate::{Audit, Decision, Outside, Remedy, RunnerUp, Verdict, simulate};
-pub use grid::{Axis, Layout};
-pub use learning::{Effort, LearnedRun, Learning};
-pub use memory::check_memory;
 pub use options::Options;
-pub use planning::{Solution, check, fits_grid, size, solve};
-pub use policy::Policy;
+pub use plan::grid::evaluate::{Decision, Outside, RunnerUp, simulate};
+pub use plan::grid::history;
+pub use plan::grid::points::{Axis, Layout};
+pub use plan::grid::policy::Policy;
+pub use plan::grid::q_learning::{Effort, LearnedRun, Learning};
+pub use plan::grid::record::{Record, Stretch};
+pub use plan::grid::size::Size;
+pub use plan::{Audit, Remedy, Verdict};
+pub use plan::{Solution, check, fits_grid, size, solve};
 pub use population::Model;
-pub use progress::{Observer, Quiet, Silent};
-pub use record::{Record, Stretch};
-pub use relay::relay;
+pub use runtime::memory::check_memory;
+pub use runtime::parallel::ordered_map;
+pub use runtime::progress::{Observer, Quiet, Silent};
 pub use simulate::{Band, Baseline, Chance, SimulateOptions, Simulation};
-pub use size::Size;
-pub use status::{Learned, Status};
 pub use study::study;
+pub use tabular::status::{Learned, Status};
+pub use tabular::{average, mdp};
+pub use theory::bound;
 
 /// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
     if model.criterion == population::Criterion::Average {
-        let mend = "call `average::learn`";
-        return Err(Error::invalid("average", "this learner needs a discount or a horizon", mend));
+        let hint = "call `average::learn`";
+        return Err(Error::invalid("average", "this learner needs a discount or a horizon", hint));
     }
     if options.learn.as_ref().is_some_and(|learn| learn.schedule == options::Schedule::Log) {
         return history::learn(model, options, observer).map(|learned| learned.learning);
     }
-    learning::learn(model, options, observer)
+    plan::grid::q_learning::learn(model, options, observer)
 }

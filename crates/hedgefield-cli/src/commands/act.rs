@@ -61,8 +61,8 @@ pub fn answer(
         .map_err(|error| Failure::Usage(format!("--{error}")))?;
     let decision = job.compute(|_, _, _| match policy.act(shares, last, step) {
         // The fault is in the shares given, not in the model.
-        Err(hedgefield::Error::Invalid { key, problem, mend }) if key.starts_with("population") => {
-            Ok(Err(Failure::Usage(format!("shares: {problem}\nhelp: {mend}"))))
+        Err(hedgefield::Error::Invalid { key, problem, hint }) if key.starts_with("population") => {
+            Ok(Err(Failure::Usage(format!("shares: {problem}\nhelp: {hint}"))))
         }
         other => other.map(Ok),
     })??;

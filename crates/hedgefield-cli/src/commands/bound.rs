@@ -1,8 +1,8 @@
 //! `hedgefield bound`: the paper's guarantees for a model.
 
-use hedgefield::bound::{Claim, Discounted, Discretisation, Iterations, Theory};
 use hedgefield::mdp::MdpModel;
 use hedgefield::population::Criterion;
+use hedgefield::theory::{Claim, Discounted, Discretisation, Iterations, Theory};
 use serde_json::json;
 
 use super::{shortest_path, solve};

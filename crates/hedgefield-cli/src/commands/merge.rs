@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hedgefield_report::ledger::{Finished, merge};
+use hedgefield_report::checkpoint::{Finished, merge};
 use serde_json::json;
 
 use super::sweep;

@@ -52,8 +52,8 @@ fn write(
     fill: impl FnOnce(&mut (dyn Write + Send)) -> std::io::Result<()>,
 ) -> Result<(), Failure> {
     if !arguments.force && path.is_file() {
-        let mend = "name another file with --out, or replace it with --force";
-        return Err(Failure::Usage(format!("{} already exists; {mend}", path.display())));
+        let hint = "name another file with --out, or replace it with --force";
+        return Err(Failure::Usage(format!("{} already exists; {hint}", path.display())));
     }
     Draft::probe(path)?;
     let draft = Draft::write(path, fill)?;

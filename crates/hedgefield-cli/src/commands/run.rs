@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hedgefield::Audit;
 use hedgefield::study::{RadiusStudy, Study};
-use hedgefield_report::ledger::{Finished, Shard};
+use hedgefield_report::checkpoint::{Finished, Shard};
 use hedgefield_report::{Format, Summary};
 use serde_json::{Value, json};
 
@@ -57,8 +57,8 @@ pub fn answer(
     figures: &[Format],
 ) -> Result<(), Failure> {
     workers.run(|observer| campaign.work(observer))?;
-    let Campaign { settings, ledger, shard, resumed, .. } = campaign;
-    let (units, all) = (ledger.size(shard.unwrap_or(Shard::WHOLE)), ledger.roster().count());
+    let Campaign { settings, checkpoint, shard, resumed, .. } = campaign;
+    let (units, all) = (checkpoint.size(shard.unwrap_or(Shard::WHOLE)), checkpoint.manifest().count());
     let earlier = (resumed > 0).then(|| format!("Resumed with {resumed} of {units} units done.\n"));
     let (earlier, fields) =
         (earlier.unwrap_or_default(), json!({ "units": units, "resumed_units": resumed }));
@@ -69,7 +69,7 @@ pub fn answer(
         );
         return form.print([json!({ "shard": shard.to_string(), "study_units": all }), fields], &text);
     }
-    let Finished { sweep, files } = ledger.finish(figures)?;
+    let Finished { sweep, files } = checkpoint.finish(figures)?;
     let (study, closing) = (&sweep.settings[0].1, Closing { form, note: earlier, fields, files });
     match AnyJob::new(settings.first, workers) {
         _ if !sweep.keys.is_empty() => sweep::report(&sweep, &closing),

@@ -153,8 +153,8 @@ pub fn answer(
         Ok((sampled.transpose()?, hedgefield::simulate(policy, options, observer)?))
     };
     let (sampled, simulation) = job.compute(|_, _, observer| match work(observer) {
-        Err(Error::Invalid { key, problem, mend }) if is_option(&key) => {
-            Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {mend}", section(&key)))))
+        Err(Error::Invalid { key, problem, hint }) if is_option(&key) => {
+            Ok(Err(Failure::Usage(format!("--{}: {problem}\nhelp: {hint}", section(&key)))))
         }
         other => other.map(Ok),
     })??;

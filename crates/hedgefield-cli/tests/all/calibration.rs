@@ -63,7 +63,7 @@ fn a_file_as_people_save_it_gives_the_same_fit() {
 }
 
 #[test]
-fn doubt_is_named_with_its_mend() {
+fn doubt_is_named_with_its_hint() {
     let desk = desk();
     let long = |day: Day| format!("{},North\n{},South", clean(day), clean((day.0, 2.0 * day.1)));
     desk.write("long.csv", &table("date,rate,region", days(), long));

@@ -16,7 +16,7 @@ use hedgefield::Observer;
 use hedgefield_cli::Saved;
 use hedgefield_cli::embed::{self, Campaign};
 use hedgefield_model::{Edit, Settings, ShockData, Source, Spelling, load, load_mdp};
-use hedgefield_report::ledger::merge;
+use hedgefield_report::checkpoint::merge;
 use hedgefield_report::read_mdp_policy;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -346,7 +346,7 @@ fn fuzz_saved_studies() {
         Settings::open(&desk.path(file), &edits(keys), &Vec::from_iter(swept.iter().map(|&key| key.into())))
             .unwrap()
     };
-    // Each study's roster and then its units, with their names.
+    // Each study's manifest and then its units, with their names.
     let files = [0, 1, 2, 3].map(|study| {
         let (folder, shard) = (desk.path(&study.to_string()), Some("1/1".parse().unwrap()));
         let campaign = Campaign::open(settings(study), &folder, shard, false, &hedgefield::Silent);
@@ -379,7 +379,7 @@ fn fuzz_saved_studies() {
             fs::write(folder.join("units").join(name), if file == changed { &bytes[2..] } else { old })
                 .unwrap();
         }
-        // Resuming reads the units and reports on them. Only merging reads the roster.
+        // Resuming reads the units and reports on them. Only merging reads the manifest.
         if changed == 0 {
             return merge(std::slice::from_ref(&folder), &folder, &[])
                 .map_err(|error| error.to_string())

@@ -42,12 +42,12 @@ fn a_learned_policy_can_be_saved_and_asked() {
 fn an_mdp_takes_its_reference_by_name_and_reports_costs() {
     let desk = Desk::new();
     let table = "idstatefrom,idaction,idstateto,probability,cost\n\
-                 good,run,good,0.75,0\ngood,run,worn,0.25,0\nworn,run,worn,1,2\nworn,mend,good,1,5\n";
+                 good,run,good,0.75,0\ngood,run,worn,0.25,0\nworn,run,worn,1,2\nworn,hint,good,1,5\n";
     desk.write("machine.csv", table);
     let line = "learn machine.csv --set average=true --set learn.updates=3e5";
     let answer = desk.json(&format!("{line} --set learn.reference_state=worn --out learned.npz"));
     assert_learned(&answer, 1.0, 0.03);
-    assert_eq!([&answer["reference_state"], &answer["policy"][1]], ["worn", "mend"]);
+    assert_eq!([&answer["reference_state"], &answer["policy"][1]], ["worn", "hint"]);
     assert!((1.0..1.1).contains(&answer["policy_gains"][0].as_f64().unwrap()));
     assert!(desk.text(line).contains("Policy costs at most"));
     assert!(desk.refusal(&format!("{line} --set learn.reference_state=new"), 2).contains("no state `new`"));

@@ -1,4 +1,4 @@
-//! What is too large is refused before the work, with its mend: `docs/limits.md`.
+//! What is too large is refused before the work, with its hint: `docs/limits.md`.
 
 use crate::Desk;
 
@@ -38,11 +38,11 @@ fn a_limit_is_the_last_size_allowed() {
         (|count| still(1, 1, &format!("learn.seeds = {count}")), 100_000, "at most 100000"),
         (|count| still(1, 1, &format!("learn.updates = {count}")), 10_usize.pow(15), "at most 1e15"),
     ];
-    for (model, most, mend) in limits {
+    for (model, most, hint) in limits {
         desk.write("m.toml", &model(most));
-        assert_eq!(desk.run("check m.toml").code, Some(0), "{mend}");
+        assert_eq!(desk.run("check m.toml").code, Some(0), "{hint}");
         desk.write("m.toml", &model(most + 1));
-        assert!(desk.refusal("check m.toml", 2).contains(mend), "{mend}");
+        assert!(desk.refusal("check m.toml", 2).contains(hint), "{hint}");
     }
 }
 

@@ -200,24 +200,24 @@ fn faults_are_refused_with_their_line() {
 #[test]
 fn a_named_policy_is_saved_listed_and_followed() {
     let desk = Desk::new();
-    let text = "state,action,next_state,probability,cost\nworn,run,worn,1,3\nworn,=mend,good,1,4\n\
+    let text = "state,action,next_state,probability,cost\nworn,run,worn,1,3\nworn,=hint,good,1,4\n\
                 good,run,good,0.5,0\ngood,run,worn,0.5,2\n";
     for (setting, value) in [("discount=0.8", 80.0 / 7.0), ("horizon=3", 7.0), ("average=true", 2.0)] {
         let answer =
             solve(&desk, text, &format!("--set {setting} --set start=worn --out p.npz --table t.csv"));
         assert_eq!(
             (&answer["states"], &answer["policy"]),
-            (&json!(["worn", "good"]), &json!(["=mend", "run"]))
+            (&json!(["worn", "good"]), &json!(["=hint", "run"]))
         );
         assert!((answer["value"].as_f64().unwrap() - value).abs() < 1e-9, "{answer}");
-        assert!(desk.read("t.csv").contains("worn,'=mend,"));
+        assert!(desk.read("t.csv").contains("worn,'=hint,"));
         let decision = desk.json("act p.npz --at good");
         assert_eq!((&decision["action"], &decision["value"]), (&json!("run"), &answer["values"][1]));
         let simulation = desk.json("simulate p.npz");
         let [mean, error] = ["value", "standard_error"].map(|key| simulation[key].as_f64().unwrap());
         assert!((mean - value).abs() < 4.0 * error && error < 0.1, "{simulation}");
         if setting == "horizon=3" {
-            assert_eq!(desk.json("act p.npz --step 2")["action_values"], json!({ "run": 3.0, "=mend": 4.0 }));
+            assert_eq!(desk.json("act p.npz --step 2")["action_values"], json!({ "run": 3.0, "=hint": 4.0 }));
         }
     }
     assert!(desk.refusal("act p.npz --at new", 2).contains("no state `new`"));

@@ -48,11 +48,11 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     found
 }
 
-fn assert_cannot_write(command: &mut Command, mend: &str) {
+fn assert_cannot_write(command: &mut Command, hint: &str) {
     let output = command.output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert_eq!((output.status.code(), message.lines().count()), (Some(1), 2), "{command:?}: {message}");
-    assert!(message.starts_with("error: cannot write out/") && message.contains(mend), "{message}");
+    assert!(message.starts_with("error: cannot write out/") && message.contains(hint), "{message}");
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl Check {
         let key = blamed.map_or("", |(key, _)| key);
         let number = show(value(self.value));
         let guard = "guard divisions, `log` and `sqrt` with `if` or `max`";
-        let (problem, mend) = match self.limit {
+        let (problem, hint) = match self.limit {
             Limit::Payoff => (format!("the {key} is not finite ({number})"), guard.to_owned()),
             Limit::Probability if value(self.value).is_nan() => {
                 ("the probability is NaN".into(), guard.into())
@@ -126,9 +126,9 @@ impl Check {
             }
             Limit::Share(state) => {
                 let name = &world.states.names[state];
-                let mend =
+                let hint =
                     format!("move no more than is there, as in `min({name}, ...)`, or use `probability`");
-                (format!("the flow takes the share of `{name}` below 0, to {number},"), mend)
+                (format!("the flow takes the share of `{name}` below 0, to {number},"), hint)
             }
             Limit::Leaving(state) => (
                 format!(
@@ -139,11 +139,11 @@ impl Check {
             ),
             Limit::Landing => {
                 let point = show_all(self.parts.iter().map(|&(_, id)| value(id)));
-                let mend = "make it the position of a state, with `clamp` at the edges".into();
-                (format!("the position {point} lands on no state"), mend)
+                let hint = "make it the position of a state, with `clamp` at the edges".into();
+                (format!("the position {point} lands on no state"), hint)
             }
         };
-        Error::invalid(key, problem + &self.place.describe(world, case), mend)
+        Error::invalid(key, problem + &self.place.describe(world, case), hint)
     }
 }
 

@@ -40,8 +40,8 @@ pub(crate) fn compile(spec: &Spec, world: &World) -> Result<Option<Events>> {
     let is_quantity = |output: &usize| matches!(step.payoff(*output)[0], value if value != 0.0 && value != 1.0 && !value.is_nan());
     if let Some(output) = (0..outputs).find(is_quantity) {
         let (name, condition) = &spec.report.events.0[output % terms.len()];
-        let mend = format!("compare it with something, as in `{condition} > 0.1`");
-        return Err(Problem::new(format!("report.events.{name}"), "this is a number, not a condition", mend));
+        let hint = format!("compare it with something, as in `{condition} > 0.1`");
+        return Err(Problem::new(format!("report.events.{name}"), "this is a number, not a condition", hint));
     }
     let event =
         |(name, condition): &(String, String)| Event { name: name.clone(), condition: condition.clone() };

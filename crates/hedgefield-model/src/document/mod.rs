@@ -95,7 +95,7 @@ impl Document {
             end = start + argument.len();
             document.texts.push((start, argument));
             let applied = edit.apply(&mut root, end);
-            applied.map_err(|(span, problem, mend)| document.point(Some(span), &problem, &mend))?;
+            applied.map_err(|(span, problem, hint)| document.point(Some(span), &problem, &hint))?;
         }
         document.record("", &root)?;
 
@@ -144,7 +144,7 @@ impl Document {
     }
 
     /// Points a problem at its key or, if that is not written, at the nearest parent that is.
-    fn locate(&self, level: Level, Problem { key, problem, mend, part }: Problem) -> Diagnostic {
+    fn locate(&self, level: Level, Problem { key, problem, hint, part }: Problem) -> Diagnostic {
         let mut paths = std::iter::successors(Some(key.as_str()), |path| Some(path.rsplit_once('.')?.0));
         let place = paths.find_map(|path| self.places.iter().find(|place| place.path == path));
         let span = place.map(|place| match &part {
@@ -154,7 +154,7 @@ impl Document {
                 self.within(&place.value, text, range).unwrap_or(place.value.clone())
             }
         });
-        self.remark(level, span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &mend)
+        self.remark(level, span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &hint)
     }
 
     /// Where `range` of the string `text` lies in `value`, which spells that string.
@@ -173,15 +173,15 @@ impl Document {
         self.texts.partition_point(|(start, _)| *start <= offset) - 1
     }
 
-    fn point(&self, span: Option<Range<usize>>, problem: &str, mend: &str) -> Diagnostic {
-        self.remark(Level::ERROR, span, problem, mend)
+    fn point(&self, span: Option<Range<usize>>, problem: &str, hint: &str) -> Diagnostic {
+        self.remark(Level::ERROR, span, problem, hint)
     }
 
-    fn remark(&self, level: Level, span: Option<Range<usize>>, problem: &str, mend: &str) -> Diagnostic {
-        let Some(span) = span else { return Diagnostic::about(level, &self.name, problem, mend) };
+    fn remark(&self, level: Level, span: Option<Range<usize>>, problem: &str, hint: &str) -> Diagnostic {
+        let Some(span) = span else { return Diagnostic::about(level, &self.name, problem, hint) };
         let index = self.text_at(span.start);
         let (start, text) = &self.texts[index];
         let name = (index == 0).then_some(self.name.as_str());
-        Diagnostic::at(level, name, text, span.start - start..span.end - start, problem, mend)
+        Diagnostic::at(level, name, text, span.start - start..span.end - start, problem, hint)
     }
 }

@@ -1,4 +1,4 @@
-//! The errors of TOML and serde, in a model's own words and with a mend.
+//! The errors of TOML and serde, in a model's own words and with a hint.
 
 use std::ops::Range;
 
@@ -34,12 +34,12 @@ impl Document {
         if error.message().contains("recursion") {
             return self.point(error.span(), "lists or tables are nested too deep", "use at most 80 levels");
         }
-        let mend = if error.message().contains("duplicate") {
+        let hint = if error.message().contains("duplicate") {
             "give each key once, and start each transition with [[transition]]"
         } else {
             "write `key = value`, with names and expressions in straight quotes and numbers like 0.5"
         };
-        self.point(error.span(), &format!("this is not TOML: {}", error.message()), mend)
+        self.point(error.span(), &format!("this is not TOML: {}", error.message()), hint)
     }
 
     /// Rewords an error from serde, whose messages put the word at fault, then the choices, in backticks.
@@ -55,7 +55,7 @@ impl Document {
         let path = place.map_or("", |place| &place.path);
         let mut quoted = message.split('`').skip(1).step_by(2);
         let word = quoted.next().unwrap_or_default();
-        let (problem, mend) = if message.starts_with("unknown field") {
+        let (problem, hint) = if message.starts_with("unknown field") {
             let mut homes = dotted_keys(word);
             let named = ["parameters", "definitions"].map(|section| format!("{section}.{word}"));
             homes.extend(named.into_iter().filter(|key| self.places.iter().any(|place| place.path == *key)));
@@ -85,7 +85,7 @@ impl Document {
             (message.to_owned(), "change this value".into())
         };
         let slipped = path.rsplit_once('.').map(|(_, last)| last).filter(|last| is_top_level_key(last));
-        let mend = slipped.and_then(|key| misplaced(&[key.into()])).unwrap_or(mend);
-        self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &mend)
+        let hint = slipped.and_then(|key| misplaced(&[key.into()])).unwrap_or(hint);
+        self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &hint)
     }
 }

@@ -77,14 +77,14 @@ impl<'p> Parser<'p, '_> {
         &self,
         span: Range<usize>,
         problem: impl Into<String>,
-        mend: impl Into<String>,
+        hint: impl Into<String>,
     ) -> Result<T> {
-        Err(self.scope.terms.problem_at(span, problem.into(), mend.into()))
+        Err(self.scope.terms.problem_at(span, problem.into(), hint.into()))
     }
 
     fn unexpected<T>(&self, wanted: &str) -> Result<T> {
         let found = self.peek();
-        let mend = match found {
+        let hint = match found {
             "" => {
                 return self.refuse(
                     self.end..self.end,
@@ -102,7 +102,7 @@ impl<'p> Parser<'p, '_> {
             }
             _ => format!("put {wanted} here"),
         };
-        self.refuse(self.token.clone(), format!("expected {wanted}, found `{found}`"), mend)
+        self.refuse(self.token.clone(), format!("expected {wanted}, found `{found}`"), hint)
     }
 
     /// Adds a term that runs from `start` to the last token taken.
@@ -226,7 +226,7 @@ impl<'p> Parser<'p, '_> {
                         format!("write `{token}(...)`"),
                     );
                 }
-                Err((problem, mend)) => return self.refuse(span, problem, mend),
+                Err((problem, hint)) => return self.refuse(span, problem, hint),
             },
         };
         Ok(self.push(span.start, kind))
@@ -245,7 +245,7 @@ impl<'p> Parser<'p, '_> {
     fn call(&mut self, name: &str, span: Range<usize>) -> Result<TermId> {
         let start = span.start;
         if !FUNCTIONS.contains(&name) {
-            let mend = match name {
+            let hint = match name {
                 _ if self.scope.resolve(name).is_ok() => format!("write `{name} * (...)` for a product"),
                 "ln" => "did you mean `log`?".into(),
                 "pow" => "write a power as `a ^ b`".into(),
@@ -254,7 +254,7 @@ impl<'p> Parser<'p, '_> {
                     format!("{near}the functions are {}", FUNCTIONS.join(", "))
                 }
             };
-            return self.refuse(span, format!("unknown function `{name}`"), mend);
+            return self.refuse(span, format!("unknown function `{name}`"), hint);
         }
         self.take();
         if matches!(name, "is" | "share") {
@@ -302,8 +302,8 @@ impl<'p> Parser<'p, '_> {
         }
         let state = self.member("a state", &[states])?;
         if self.peek() != "," {
-            let mend = "write `share(state, action)`; a state's name alone is its share";
-            return self.refuse(self.token.clone(), "`share` takes a state and an action", mend);
+            let hint = "write `share(state, action)`; a state's name alone is its share";
+            return self.refuse(self.token.clone(), "`share` takes a state and an action", hint);
         }
         self.take();
         Ok(Kind::JointShare(state, self.member("an action", &[actions])?))

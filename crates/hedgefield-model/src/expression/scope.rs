@@ -67,8 +67,8 @@ impl<'a> Scope<'a> {
             None if RESERVED.contains(&name) => "a built-in name",
             None if is_label || is_name(name) => return Ok(()),
             None => {
-                let mend = "use letters, digits and `_`, starting with a letter";
-                return Err(Problem::new(key, format!("`{name}` is not a name"), mend).on_key());
+                let hint = "use letters, digits and `_`, starting with a letter";
+                return Err(Problem::new(key, format!("`{name}` is not a name"), hint).on_key());
             }
         };
         Err(Problem::new(key, format!("`{name}` is already {other}"), "give each thing its own name")
@@ -139,7 +139,7 @@ impl<'a> Scope<'a> {
         Ok(self.terms.push(kind, 0..0))
     }
 
-    /// What a bare name means; or else the problem and its mend.
+    /// What a bare name means; or else the problem and its hint.
     pub(super) fn resolve(&mut self, name: &str) -> Result<Kind, (String, String)> {
         let World { states, actions, shock, noise, .. } = self.world;
         let placed = |variable, space: &Space| match &space.positions {
@@ -190,9 +190,9 @@ impl<'a> Scope<'a> {
         let (used, unused): (Vec<_>, Vec<_>) = names.partition(|name| self.used.contains(name));
         let mut keyed = unused.into_iter().map(|name| (name, format!("{what}s.{name}")));
         let Some((name, key)) = keyed.find(|(name, key)| matters(name, key)) else { return Ok(()) };
-        let mend = misplaced(&dotted_keys(name))
+        let hint = misplaced(&dotted_keys(name))
             .or_else(|| did_you_mean(name, &used))
             .unwrap_or("use it in an expression, or remove it".into());
-        Err(Problem::new(key, format!("nothing uses the {what} `{name}`"), mend).on_key())
+        Err(Problem::new(key, format!("nothing uses the {what} `{name}`"), hint).on_key())
     }
 }

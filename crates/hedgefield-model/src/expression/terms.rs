@@ -248,18 +248,18 @@ impl Terms {
         &self.entries[self[term].entry].1[self[term].span.clone()]
     }
 
-    pub fn problem(&self, term: TermId, problem: impl Into<String>, mend: impl Into<String>) -> Problem {
-        self.located(self[term].entry, self[term].span.clone(), problem.into(), mend.into())
+    pub fn problem(&self, term: TermId, problem: impl Into<String>, hint: impl Into<String>) -> Problem {
+        self.located(self[term].entry, self[term].span.clone(), problem.into(), hint.into())
     }
 
     /// A problem at `span` of the expression being read.
-    pub(super) fn problem_at(&self, span: Range<usize>, problem: String, mend: String) -> Problem {
-        self.located(self.entries.len() - 1, span, problem, mend)
+    pub(super) fn problem_at(&self, span: Range<usize>, problem: String, hint: String) -> Problem {
+        self.located(self.entries.len() - 1, span, problem, hint)
     }
 
-    fn located(&self, entry: usize, span: Range<usize>, problem: String, mend: String) -> Problem {
+    fn located(&self, entry: usize, span: Range<usize>, problem: String, hint: String) -> Problem {
         let (key, text) = &self.entries[entry];
         let part = if text.is_empty() { Part::Value } else { Part::Within(text.as_str().into(), span) };
-        Problem { key: key.clone(), problem, mend, part }
+        Problem { key: key.clone(), problem, hint, part }
     }
 }

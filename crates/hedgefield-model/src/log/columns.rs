@@ -88,8 +88,8 @@ impl Header<'_> {
         names.iter().find_map(|&name| self.take(&[name.into()]).transpose()).transpose()
     }
 
-    fn fault(&self, problem: impl Into<String>, mend: impl Into<String>) -> Fault {
-        Fault::new(self.sheet.header_line, problem, mend)
+    fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault::new(self.sheet.header_line, problem, hint)
     }
 }
 
@@ -99,10 +99,10 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
     let mut header = Header { sheet, plain: plain_names, taken: vec![false; sheet.header.len()] };
     let mut state_columns = Vec::new();
     for state in states {
-        let mend = format!("give a header with a column for each of {}", states.join(", "));
+        let hint = format!("give a header with a column for each of {}", states.join(", "));
         let column = header.take(&state_names(state))?;
         state_columns
-            .push(column.ok_or_else(|| header.fault(format!("there is no column `{state}`"), mend))?);
+            .push(column.ok_or_else(|| header.fault(format!("there is no column `{state}`"), hint))?);
     }
 
     let (mut policies, mut absent, mut known) = (Vec::new(), Vec::new(), Vec::new());
@@ -152,14 +152,14 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
     let mut free = (0..sheet.header.len()).filter(|&column| !header.taken[column] && !absent.is_empty());
     if let Some(column) = free.find(|&column| like_policy(header.plain[column].to_lowercase())) {
         let name = &sheet.header[column];
-        let mend = suggest(name.trim_start_matches("policy."), known);
-        return Err(header.fault(format!("`{name}` names no action of a state"), mend));
+        let hint = suggest(name.trim_start_matches("policy."), known);
+        return Err(header.fault(format!("`{name}` names no action of a state"), hint));
     }
     if let Some(name) =
         absent.first().filter(|_| policies.iter().flat_map(|own| &own.columns).all(Option::is_none))
     {
-        let mend = format!("add the share of a state that takes an action, in a column such as `{name}`");
-        return Err(header.fault("no column gives the policy", mend));
+        let hint = format!("add the share of a state that takes an action, in a column such as `{name}`");
+        return Err(header.fault("no column gives the policy", hint));
     }
     let shock = shock.into_iter().flatten().collect();
     Ok(Columns { states: state_columns, policies, shock, episode, times, absent })

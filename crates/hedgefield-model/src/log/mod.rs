@@ -38,13 +38,13 @@ impl Loaded {
         let Some(learn) = options.learn.as_mut().filter(|learn| learn.schedule == Schedule::Log) else {
             return Ok(());
         };
-        let refuse = |problem, mend| Err(document.explain(Problem::new("learn.schedule", problem, mend)));
+        let refuse = |problem, hint| Err(document.explain(Problem::new("learn.schedule", problem, hint)));
         let Some(name) = &learn.log else {
             return refuse("there is no log to learn from", "add learn.log = \"history.csv\"");
         };
         if model.criterion == Criterion::Average {
-            let mend = "give a discount or a horizon, or a log of transitions in place of the model";
-            return refuse("a log of populations cannot teach the long-run average", mend);
+            let hint = "give a discount or a horizon, or a log of transitions in place of the model";
+            return refuse("a log of populations cannot teach the long-run average", hint);
         }
         let (path, estimates) = (document.file_at("learn.log", name), learn.estimate_law == Some(true));
         let sheet = Sheet::open(&path, usize::MAX, &columns::scorer(model))?;
@@ -75,9 +75,9 @@ impl Loaded {
 }
 
 /// A finite number from 0 to `most`.
-fn amount(row: &mut Row, column: usize, most: f64, expected: &str, mend: &str) -> Result<f64, Fault> {
+fn amount(row: &mut Row, column: usize, most: f64, expected: &str, hint: &str) -> Result<f64, Fault> {
     let number = row.number(column)?;
-    if (0.0..=most).contains(&number) { Ok(number + 0.0) } else { Err(row.refuse(column, expected, mend)) }
+    if (0.0..=most).contains(&number) { Ok(number + 0.0) } else { Err(row.refuse(column, expected, hint)) }
 }
 
 fn is_blank(row: &Row, column: usize) -> bool {
@@ -113,8 +113,8 @@ fn read_law(row: &mut Row, actions: &Actions, state: &str, occupied: bool) -> Re
     let mut law = vec![0.0; actions.columns.len()];
     for (share, &column) in law.iter_mut().zip(&actions.columns) {
         if let Some(column) = column.filter(|&column| occupied || !is_blank(row, column)) {
-            let mend = format!("give the share of `{state}` that takes the action, such as 0.3 or 30%");
-            *share = amount(row, column, 1.0 + 1e-9, "a share from 0 to 1", &mend)?;
+            let hint = format!("give the share of `{state}` that takes the action, such as 0.3 or 30%");
+            *share = amount(row, column, 1.0 + 1e-9, "a share from 0 to 1", &hint)?;
         }
     }
     let mut sum: f64 = law.iter().sum();
@@ -138,9 +138,9 @@ fn to_shares(rows: &mut [Stamped]) -> Result<(), Fault> {
         let heads = counts && total > 0.0 && shares.iter().all(|number| number.fract() == 0.0);
         if !heads && (total / usual - 1.0).abs() > ROUNDING {
             let problem = format!("the states sum to {}, not {}", total as f32, usual as f32);
-            let mend =
+            let hint =
                 "give shares that sum to 1 in every row, or whole head counts with no grouping of digits";
-            return Err(Fault::new(*line, problem, mend));
+            return Err(Fault::new(*line, problem, hint));
         }
         shares.iter_mut().for_each(|share| *share /= total);
     }

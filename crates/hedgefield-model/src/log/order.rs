@@ -82,8 +82,8 @@ fn times(rows: &[Stamped], headings: &[String]) -> Result<Option<Vec<f64>>, Faul
     let columns = Vec::from_iter(found.into_iter().map(column));
     let read = if headings[..] == ["step"] { time::read } else { time::read_found };
     let moments = read(&columns, None).map_err(|doubt| {
-        let mend = "write dates like 2024-03-31, or add a column `step` that counts the rows in order";
-        Fault::new(rows[doubt.row].row.line, doubt.problem(&columns), mend)
+        let hint = "write dates like 2024-03-31, or add a column `step` that counts the rows in order";
+        Fault::new(rows[doubt.row].row.line, doubt.problem(&columns), hint)
     })?;
     if moments[0].key.len() == 1 {
         return Ok(Some(moments.iter().map(|moment| moment.key[0]).collect()));

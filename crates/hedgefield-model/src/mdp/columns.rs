@@ -36,7 +36,7 @@ const FLAG_NAMES: [&[&str]; 3] = [
     &["truncated", "istruncated", "truncation", "truncations", "timeout", "timeouts", "timelimittruncated"],
 ];
 
-const MEND: &str = "name the columns idstatefrom, idaction, idstateto, probability, and reward or cost";
+const HINT: &str = "name the columns idstatefrom, idaction, idstateto, probability, and reward or cost";
 
 #[derive(Clone, Copy)]
 pub(super) struct Columns {
@@ -78,7 +78,7 @@ pub(super) fn open(path: &Path) -> Result<Sheet, Diagnostic> {
 /// The table may be a log, with no probabilities, only if `logged`.
 pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
     if score(&sheet.header) < 2 {
-        return Err(Fault::new(1, "there is no header that names an MDP's columns", MEND));
+        return Err(Fault::new(1, "there is no header that names an MDP's columns", HINT));
     }
     let header: Vec<String> = sheet.header.iter().map(|cell| plain(cell)).collect();
     // Beside one of the first so many names, the `usual` ones, a synonym is some other column.
@@ -99,7 +99,7 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
     // A reward beside a cost is in doubt.
     let place = |role: usize| {
         let missing =
-            || Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), MEND);
+            || Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), HINT);
         column(NAMES[role], if role == 4 { 4 } else { 1 })?.ok_or_else(missing)
     };
     let (from, action, to, payoff) = (place(0)?, place(1)?, place(2)?, place(4)?);
@@ -107,9 +107,9 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
         true => Some(place(3)?),
         false if logged => None,
         false => {
-            let mend =
+            let hint =
                 "add it; or, for a log of transitions, add --set average=true --set learn.schedule=log";
-            return Err(Fault::new(sheet.header_line, "there is no column `probability`", mend));
+            return Err(Fault::new(sheet.header_line, "there is no column `probability`", hint));
         }
     };
     let sense = if header[payoff].starts_with("cost") { Sense::Cost } else { Sense::Reward };

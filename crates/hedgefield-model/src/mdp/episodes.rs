@@ -63,9 +63,9 @@ fn flag(row: &Row, column: usize) -> Result<bool, Fault> {
         Ok(0.0) => Ok(false),
         Ok(1.0) => Ok(true),
         _ => {
-            let mend =
+            let hint =
                 "write true, false, 1 or 0; or rename the column if it is not about the end of an episode";
-            Err(row.refuse(column, "true or false", mend))
+            Err(row.refuse(column, "true or false", hint))
         }
     }
 }
@@ -104,9 +104,9 @@ pub(super) fn find_time_limit(entries: &mut [Entry]) -> Result<(), Fault> {
         let problem = format!(
             "this step is done, but the same step on line {other} is not, so `done` may mark a time limit"
         );
-        let mend =
+        let hint =
             "add a column `truncated`; or, if episodes really end by chance, rename `done` to `terminated`";
-        return Err(Fault::new(entries[last].line.into(), problem, mend));
+        return Err(Fault::new(entries[last].line.into(), problem, hint));
     }
     for (last, _) in done.into_iter().filter(|_| !doubtful.is_empty()) {
         if ends[&step(&entries[last])].1 == limit {
@@ -133,15 +133,15 @@ pub(super) fn check_resets(entries: &[Entry]) -> Result<(), Fault> {
         && !entries.iter().any(|row| row.ending == Ending::None && ends.contains(&row.to));
     if let Some([_, next]) = joins().next().filter(|_| idle) {
         let problem = "this row looks like a reset, not a step: after each end, a row leaves the last state for no reward";
-        let mend = "remove the row after each end; or, if those are real steps, empty the next state of the rows that terminated";
-        return Err(Fault::new(next.line.into(), problem, mend));
+        let hint = "remove the row after each end; or, if those are real steps, empty the next state of the rows that terminated";
+        return Err(Fault::new(next.line.into(), problem, hint));
     } else if let Some([row, _]) =
         marked(Ending::Truncated).next().filter(|_| marked(Ending::Truncated).count() >= TELLING_CUTS)
     {
         let problem =
             "this row's next state, like that of every row that was cut short, is the next episode's first";
-        let mend = "log the state that each such step really reached, or remove those rows";
-        return Err(Fault::new(row.line.into(), problem, mend));
+        let hint = "log the state that each such step really reached, or remove those rows";
+        return Err(Fault::new(row.line.into(), problem, hint));
     }
     Ok(())
 }

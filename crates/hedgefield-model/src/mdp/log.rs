@@ -104,7 +104,7 @@ fn assemble(mut entries: Vec<Entry>, coder: Coder, columns: &Columns) -> Result<
     };
     table()
         .map_err(Problem::from)
-        .map_err(|Problem { problem, mend, .. }| Fault::new(line.into(), problem, mend))
+        .map_err(|Problem { problem, hint, .. }| Fault::new(line.into(), problem, hint))
 }
 
 /// Leaves out the rows that lead to states from which the log does not go on, unless there are too many.
@@ -132,8 +132,8 @@ fn drop_dead_ends(all: &Order, entries: &mut Vec<Entry>) -> Result<(), Fault> {
             all.text(stray[0].to),
             stray.len()
         );
-        let mend = "log more steps; if episodes end there, mark those rows in a column `terminated`";
-        return Err(Fault::new(stray[0].line.into(), problem, mend));
+        let hint = "log more steps; if episodes end there, mark those rows in a column `terminated`";
+        return Err(Fault::new(stray[0].line.into(), problem, hint));
     }
     Ok(())
 }

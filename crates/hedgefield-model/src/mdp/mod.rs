@@ -72,9 +72,9 @@ pub fn configure_mdp<E: From<Diagnostic>>(
         settings.start(&table.states).map_err(explain)?.or_else(|| table.first.clone().filter(|_| logged));
     let origin = if logged { " (a log's frequencies)" } else { "" };
     if options.learn.as_ref().is_some_and(|learn| learn.log.is_some() || learn.estimate_law.is_some()) {
-        let mend =
+        let hint =
             "leave out learn.log and learn.estimate_law; give a log of transitions in place of the MDP";
-        return Err(explain(Problem::new("learn", "an MDP takes no log of populations", mend)).into());
+        return Err(explain(Problem::new("learn", "an MDP takes no log of populations", hint)).into());
     }
     let name = settings.name.unwrap_or_else(|| document.stem() + origin);
     let model = table.model(name, criterion, start).map_err(|error| explain(error.into()))?;

@@ -59,9 +59,9 @@ impl Settings {
         let edits = &Vec::from_iter(edits.iter().map(with_label_quoted));
         let (mut document, _, table) = Document::read_as::<IgnoredAny>(&source, edits)?;
         if let Some(key) = FOREIGN.into_iter().find(|key| table.contains_key(*key)) {
-            let mend = "remove it; an MDP takes discount, horizon, average, start, name, solve.*, learn.* and bound.confidence";
+            let hint = "remove it; an MDP takes discount, horizon, average, start, name, solve.*, learn.* and bound.confidence";
             return Err(
-                document.explain(Problem::new(key, "this means nothing for an ordinary MDP", mend).on_key())
+                document.explain(Problem::new(key, "this means nothing for an ordinary MDP", hint).on_key())
             );
         }
         document.edited = table.to_string();
@@ -80,8 +80,8 @@ impl Settings {
             }
             (Some(discount), ..) => Criterion::Discounted(discount),
             (None, ..) => {
-                let mend = "add --set discount=0.95, --set horizon=20 or --set average=true";
-                return Err(Problem::new("", "an MDP needs a criterion", mend));
+                let hint = "add --set discount=0.95, --set horizon=20 or --set average=true";
+                return Err(Problem::new("", "an MDP needs a criterion", hint));
             }
         };
         criterion.validate()?;
@@ -113,9 +113,9 @@ impl Settings {
             Some(Value::Table(law)) => {
                 let mut chances = vec![0.0; states.count()];
                 for (name, chance) in law {
-                    let mend =
+                    let hint =
                         r#"give each state a number, and put a label with a dot in quotes: { "1.10" = 0.5 }"#;
-                    let odd = |_| Problem::new("start", format!("`{name}` has no chance"), mend);
+                    let odd = |_| Problem::new("start", format!("`{name}` has no chance"), hint);
                     let chance: f64 = chance.clone().try_into().map_err(odd)?;
                     chances[find(name)?] += chance;
                 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hedgefield::mdp::{Mdp, MdpBuilder, MdpTable, Transition};
 use hedgefield::population::Sense;
-use hedgefield::{Error, relay};
+use hedgefield::{Error, ordered_map};
 use rayon::prelude::*;
 
 use super::columns::Columns;
@@ -186,7 +186,7 @@ impl Table {
             all.append(part);
             Ok(())
         };
-        relay(blocks, |block| self.build_states(block), keep)?;
+        ordered_map(blocks, |block| self.build_states(block), keep)?;
         all.finish().map_err(|error| self.locate(error, "the table", &self.runs))
     }
 
@@ -228,14 +228,14 @@ impl Table {
             .filter(|&(outcome, line)| self.states.index(outcome.to).is_none() && !self.ends(line));
         let (outcome, line) = strays.min_by_key(|&(_, line)| line)?;
         let problem = format!("the successor `{}` has no action of its own", self.states.text(outcome.to));
-        let mend = "add a row for it; to make it final, let it lead to itself with probability 1";
-        Some(Fault::new(line.into(), problem, mend))
+        let hint = "add a row for it; to make it final, let it lead to itself with probability 1";
+        Some(Fault::new(line.into(), problem, hint))
     }
 
     /// Gives a builder's error about some rows the line of the one that it names, or else of them all.
     fn locate(&self, error: Error, subject: &str, runs: &[Run]) -> Fault {
         const MOST_LISTED: usize = 8;
-        let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
+        let crate::diagnostic::Problem { key, problem, hint, .. } = error.into();
         let rows = self.ranked(runs);
         let named = key.split('.').nth(3).and_then(|index| rows.get(index.parse::<usize>().ok()?));
         let mut lines: Vec<u32> =
@@ -247,6 +247,6 @@ impl Table {
             2..=MOST_LISTED => format!(" (lines {listed})"),
             _ => format!(" (lines {listed}, ...)"),
         };
-        Fault::new(lines[0].into(), format!("{subject}: {problem}{all}"), mend)
+        Fault::new(lines[0].into(), format!("{subject}: {problem}{all}"), hint)
     }
 }

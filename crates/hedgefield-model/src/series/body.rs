@@ -79,9 +79,9 @@ impl Table {
             let is_page = is_copy && !below_words && !times.is_empty();
             if is_inside && is_apart && (is_title || is_copy) && !is_page {
                 let end = self.rows.iter().rfind(|row| row.cell.is_number()).map_or(above, |row| row.line);
-                let mend =
+                let hint =
                     format!("to read the first, {}; or save one on its own", self.spelling.stop_at(end));
-                return Err(Fault::new(row.line, "a second table starts here", mend));
+                return Err(Fault::new(row.line, "a second table starts here", hint));
             }
             let is_note = match row.cell {
                 _ if is_dated => times.iter().any(|&column| is_total(&row.cells[column])),

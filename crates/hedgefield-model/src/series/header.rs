@@ -94,8 +94,8 @@ pub(super) fn find(header: &[String], line: u64, name: &str) -> Result<usize, Fa
             _ => Err(no_column(line, name, (0..header.len()).map(|at| label(header, at)))),
         },
         [first, second, ..] => {
-            let mend = format!("give its number, {} or {}, in place of its name", first + 1, second + 1);
-            Err(Fault::new(line, format!("two columns are called `{name}`"), mend))
+            let hint = format!("give its number, {} or {}, in place of its name", first + 1, second + 1);
+            Err(Fault::new(line, format!("two columns are called `{name}`"), hint))
         }
     }
 }
@@ -141,7 +141,7 @@ pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelli
         candidates.extend(0..header.len());
     }
     let candidates = Vec::from_iter(candidates.into_iter().map(|at| label(header, at)));
-    let mend = match (&options.column, &others[..], &candidates[..]) {
+    let hint = match (&options.column, &others[..], &candidates[..]) {
         (Some(name), ..) => return Err(no_column(*header_line, name, candidates)),
         (None, [column], _) => return Ok(*column),
         (None, &[first, column], _) if header[first] == "T" && is_counting(cells(first)) => {
@@ -152,7 +152,7 @@ pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelli
             format!("add {}, with one of {}", spelling.option("column", "NAME"), all.join(", "))
         }
     };
-    Err(Fault::new(*header_line, "it is not clear which column holds the series", mend))
+    Err(Fault::new(*header_line, "it is not clear which column holds the series", hint))
 }
 
 /// Whether some cells count up or down, as a time does and a temperature does not.

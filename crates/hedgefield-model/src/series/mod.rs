@@ -60,9 +60,9 @@ impl ShockData {
         let fitted = self.fit_table(table, order).map_err(|refusal| match refusal {
             Refusal::Row(fault) => fault.in_file(&name),
             Refusal::Other(error) => {
-                let crate::diagnostic::Problem { key, problem, mend, .. } = error.into();
+                let crate::diagnostic::Problem { key, problem, hint, .. } = error.into();
                 let key = if key == "data" { &column } else { &key };
-                Diagnostic::in_file(&name, &format!("{key}: {problem}"), &mend)
+                Diagnostic::in_file(&name, &format!("{key}: {problem}"), &hint)
             }
         })?;
         let file = path.file_name().map(|name| name.to_string_lossy().into());
@@ -84,9 +84,9 @@ impl ShockData {
     ) -> hedgefield::Result<Calibrated> {
         let table = Table::of(series, index, self).map_err(Refusal::Row);
         table.and_then(|table| self.fit_table(table, order)).map_err(|refusal| match refusal {
-            Refusal::Row(Fault { line: 0, problem, mend }) => Error::invalid("data", problem, mend),
-            Refusal::Row(Fault { line, problem, mend }) => {
-                Error::invalid("data", format!("entry {line}: {problem}"), mend)
+            Refusal::Row(Fault { line: 0, problem, hint }) => Error::invalid("data", problem, hint),
+            Refusal::Row(Fault { line, problem, hint }) => {
+                Error::invalid("data", format!("entry {line}: {problem}"), hint)
             }
             Refusal::Other(error) => error,
         })
@@ -97,8 +97,8 @@ impl ShockData {
             let text = table.rows.iter().rfind(|row| matches!(row.cell, values::Cell::Text));
             let example = text.map(|row| format!(", only cells such as `{:.60}`", row.cells[table.column]));
             let problem = format!("there are no numbers{}", example.unwrap_or_default());
-            let mend = "choose another column or other rows, or write numbers like 1234.5, with no unit";
-            return Err(Refusal::Other(Error::invalid("data", problem, mend)));
+            let hint = "choose another column or other rows, or write numbers like 1234.5, with no unit";
+            return Err(Refusal::Other(Error::invalid("data", problem, hint)));
         }
         let (times, moments) = table.arrange(self).map_err(Refusal::Row)?;
         let values = table.values(self).map_err(Refusal::Row)?;
@@ -108,8 +108,8 @@ impl ShockData {
         if let Some(&at) = places.iter().find(|&&at| needs_positive && values[at] <= 0.0) {
             let problem =
                 format!("a ratio or a log return needs positive numbers, and this is {}", values[at]);
-            let mend = "take differences instead, or leave that observation blank";
-            return Err(Refusal::Row(Fault::new(table.rows[at].line, problem, mend)));
+            let hint = "take differences instead, or leave that observation blank";
+            return Err(Refusal::Row(Fault::new(table.rows[at].line, problem, hint)));
         }
         let series = Vec::from_iter(places.iter().map(|&at| values[at]));
         let observed = || places.iter().filter(|&&at| !values[at].is_nan()).map(|&at| &table.rows[at]);
@@ -122,7 +122,7 @@ impl ShockData {
     }
 
     fn fit(&self, series: &[f64], order: f64) -> hedgefield::Result<Calibrated> {
-        let refuse = |key, problem: String, mend| Err(Error::invalid(key, problem, mend));
+        let refuse = |key, problem: String, hint| Err(Error::invalid(key, problem, hint));
         let (scale, shift) = (self.scale.unwrap_or(1.0), self.shift.unwrap_or(0.0));
         if !scale.is_normal() {
             return refuse(

@@ -106,7 +106,7 @@ impl ShockData {
     }
 }
 
-/// Where the options were given, which decides how a mend spells them.
+/// Where the options were given, which decides how a hint spells them.
 #[derive(Clone, Copy, Debug)]
 pub enum Spelling {
     /// `--every week`

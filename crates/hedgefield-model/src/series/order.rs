@@ -51,8 +51,8 @@ impl Table {
         let counted = moments.first().is_some_and(|moment| moment.key.len() == 1);
         if options.every.is_some() && !dated || ranged && !counted {
             let key = if options.every.is_some() { "`every`" } else { "`from` and `until`" };
-            let mend = format!("add a column of dates like 2024-03-31, or leave out {key}");
-            return Err(Fault::new(self.header_line, format!("there are no calendar dates for {key}"), mend));
+            let hint = format!("add a column of dates like 2024-03-31, or leave out {key}");
+            return Err(Fault::new(self.header_line, format!("there are no calendar dates for {key}"), hint));
         } else if times.is_empty() {
             return Ok((times, moments));
         }
@@ -112,8 +112,8 @@ impl Table {
             };
             rows.retain(|(moment, _)| moment.beside(&limit) as i8 != outside);
             if rows.is_empty() {
-                let mend = format!("choose a range within {first} to {last}");
-                return Err(Fault::new(self.header_line, format!("no row is left {key} {end}"), mend));
+                let hint = format!("choose a range within {first} to {last}");
+                return Err(Fault::new(self.header_line, format!("no row is left {key} {end}"), hint));
             }
         }
         Ok(())
@@ -138,16 +138,16 @@ impl Table {
         let [one, other] = [&rows[0], odd].map(|row| row.1.date(times));
         let choices =
             Vec::from_iter(series.iter().map(|period| self.spelling.option("every", period.word())));
-        let mend = match series.len() {
+        let hint = match series.len() {
             0 | 1 => "write all the dates alike, or remove the odd row".into(),
             _ => format!("choose one kind, with {}", choices.join(" or ")),
         };
-        Err(Fault::new(odd.1.line, format!("`{one}` and `{other}` are periods of different lengths"), mend))
+        Err(Fault::new(odd.1.line, format!("`{one}` and `{other}` are periods of different lengths"), hint))
     }
 
     fn doubted(&self, doubt: &Doubt, columns: &[Column], times: &[usize]) -> Fault {
         let line = self.rows[doubt.row].line;
-        let mend = match &doubt.why {
+        let hint = match &doubt.why {
             Why::Order(orders) => {
                 let each = orders.iter().map(|order| self.spelling.option("date_order", order.word()));
                 format!("add {}", each.collect::<Vec<_>>().join(" or "))
@@ -161,7 +161,7 @@ impl Table {
             }
             _ => format!("write dates like 2024-03-31, or {}", self.by_row_order()),
         };
-        Fault::new(line, doubt.problem(columns), mend)
+        Fault::new(line, doubt.problem(columns), hint)
     }
 
     fn by_row_order(&self) -> String {
@@ -183,12 +183,12 @@ impl Table {
             let option = self.spelling.option("date", &names.join(","));
             format!("if `{}` is a part of the time, add {option}", label(&self.header, at))
         });
-        let mend = match (finer, self.choice(twins, &others)) {
+        let hint = match (finer, self.choice(twins, &others)) {
             (Some(finer), Some(choice)) => format!("{finer}; or {choice}"),
-            (Some(mend), None) | (None, Some(mend)) => mend,
+            (Some(hint), None) | (None, Some(hint)) => hint,
             (None, None) => format!("keep one row for each date, or {}", self.by_row_order()),
         };
-        Fault::new(twins[1].line, problem, mend)
+        Fault::new(twins[1].line, problem, hint)
     }
 }
 

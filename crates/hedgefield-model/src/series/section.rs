@@ -22,8 +22,8 @@ pub(crate) fn resolve(source: &Source, edits: &mut Vec<Edit>) -> Result<Option<C
     if !document.has("shock.data") && !document.has("shock.column") {
         return Ok(None);
     }
-    let refuse = |key: &str, problem: &str, mend: &str| {
-        Err(document.explain(Problem::new(key, problem, mend).on_key()))
+    let refuse = |key: &str, problem: &str, hint: &str| {
+        Err(document.explain(Problem::new(key, problem, hint).on_key()))
     };
     if !document.has("shock.data") {
         return refuse("shock", "`data` is missing", "add `data = \"FILE.csv\"`");

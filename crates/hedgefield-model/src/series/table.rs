@@ -95,7 +95,7 @@ impl Table {
             let has_data = || (0..header.len()).any(|column| header::is_data(row.text(column)));
             if let Some(mut fault) = row.overflow().filter(|_| has_data()) {
                 if !part.rows.is_empty() {
-                    fault.mend +=
+                    fault.hint +=
                         &format!("; or, if the table ends above, {}", spelling.stop_at(row.line - 1));
                 }
                 return Err(fault);
@@ -163,8 +163,8 @@ impl Table {
             };
             let all = if rows.is_empty() { self.rows.iter().collect() } else { rows };
             let unnamed = if options.column.is_some() { "leave out `column`, and " } else { "" };
-            let mend = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
-            return Err(Fault::new(self.header_line, problem, format!("{unnamed}{mend}")));
+            let hint = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
+            return Err(Fault::new(self.header_line, problem, format!("{unnamed}{hint}")));
         };
         // A date that cannot be read must be refused with the rest, not passed over.
         let among =
@@ -184,7 +184,7 @@ impl Table {
         Ok(Self { rows: rows.collect(), header: vec!["date".into(), name], column: 1, ..self })
     }
 
-    /// The mend that leaves only the first of some `rows`, by their labels in some `columns`, if these can.
+    /// The hint that leaves only the first of some `rows`, by their labels in some `columns`, if these can.
     pub fn choice(&self, rows: &[&Observation], columns: &[usize]) -> Option<String> {
         let held = |column: usize| BTreeSet::from_iter(rows.iter().map(|row| &*row.cells[column]));
         // Other measurements differ too, but nobody would filter by them.
@@ -200,12 +200,12 @@ impl Table {
             left.len() < count
         });
         let filters = Vec::from_iter(labels.iter().map(|&at| (label(&self.header, at), &*rows[0].cells[at])));
-        let mut mend = format!("choose one series, as with {}", self.spelling.filters(&filters));
+        let mut hint = format!("choose one series, as with {}", self.spelling.filters(&filters));
         for &column in &labels {
             let cells: Vec<_> = held(column).into_iter().take(30).collect();
-            mend += &format!("\n{} has {}", label(&self.header, column), cells.join(", "));
+            hint += &format!("\n{} has {}", label(&self.header, column), cells.join(", "));
         }
-        (left.len() == 1 && !labels.is_empty()).then_some(mend)
+        (left.len() == 1 && !labels.is_empty()).then_some(hint)
     }
 
     /// Whether each cell of a column comes many times, as the number of a region does.

@@ -83,12 +83,12 @@ impl Table {
                 .ok_or_else(|| {
                     let (name, cell) = (&self.header[self.column], &row.cells.get(self.column));
                     let cell = cell.map_or("inf", |cell| cell);
-                    let mend =
+                    let hint =
                         format!("write a number like the others, or {}", self.as_missing(cell, options));
                     Fault::new(
                         row.line,
                         format!("`{name}` is `{cell:.60}`, which is not a finite number like the rest"),
-                        mend,
+                        hint,
                     )
                 }),
         };
@@ -186,11 +186,11 @@ impl Table {
         let problem =
             format!("`{cell}` looks like a code for a missing value: the rest run from {low} to {high}");
         let real = [options.missing_codes(), vec!["none".into()]].concat();
-        let mend = format!(
+        let hint = format!(
             "{}; if it is real, use {}",
             self.as_missing(&value.to_string(), options),
             self.spelling.list("missing", &real)
         );
-        Err(Fault::new(self.rows[at].line, problem, mend))
+        Err(Fault::new(self.rows[at].line, problem, hint))
     }
 }

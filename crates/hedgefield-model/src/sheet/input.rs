@@ -72,7 +72,7 @@ impl Input {
             return Err(not_text(1).in_file(name));
         }
         input.bare_returns = memchr(b'\n', &input.rest).is_none();
-        input.mend_returns(0);
+        input.hint_returns(0);
         Ok(input)
     }
 
@@ -107,7 +107,7 @@ impl Input {
         let held = self.rest.len();
         let read = self.read(held.max(PIECE.saturating_sub(held)).min(8 * PIECE))?;
         self.decode(held)?;
-        self.mend_returns(held);
+        self.hint_returns(held);
         Ok(read > 0)
     }
 
@@ -128,7 +128,7 @@ impl Input {
         Ok(())
     }
 
-    fn mend_returns(&mut self, from: usize) {
+    fn hint_returns(&mut self, from: usize) {
         if self.bare_returns {
             self.rest[from..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }

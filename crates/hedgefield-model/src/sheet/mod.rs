@@ -11,7 +11,7 @@ mod split;
 use std::ops::Range;
 use std::path::Path;
 
-use hedgefield::{check_memory, relay};
+use hedgefield::{check_memory, ordered_map};
 
 use crate::Diagnostic;
 use crate::diagnostic::Problem;
@@ -29,16 +29,16 @@ const LINES_BELOW: usize = 24;
 
 const SAMPLE_LINES: usize = HEADER_LINES + LINES_BELOW;
 
-/// What is wrong with a line, and the mend.
+/// What is wrong with a line, and the hint.
 pub(crate) struct Fault {
     pub line: u64,
     pub problem: String,
-    pub mend: String,
+    pub hint: String,
 }
 
 impl Fault {
-    pub fn new(line: u64, problem: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self { line, problem: problem.into(), mend: mend.into() }
+    pub fn new(line: u64, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { line, problem: problem.into(), hint: hint.into() }
     }
 
     /// The fault of a table that should have a row for each `thing`.
@@ -51,8 +51,8 @@ impl Fault {
     }
 
     pub fn in_file(self, name: &str) -> Diagnostic {
-        let Self { line, problem, mend } = self;
-        Diagnostic::in_file(&format!("{name}:{line}"), &format!("line {line}: {problem}"), &mend)
+        let Self { line, problem, hint } = self;
+        Diagnostic::in_file(&format!("{name}:{line}"), &format!("line {line}: {problem}"), &hint)
     }
 }
 
@@ -108,11 +108,11 @@ impl<'a> Row<'a> {
 
     /// The fault of a cell that is not what was `expected`.
     #[cold]
-    pub fn refuse(&self, column: usize, expected: &str, mend: &str) -> Fault {
+    pub fn refuse(&self, column: usize, expected: &str, hint: &str) -> Fault {
         let name = &self.header[column];
         match self.text(column) {
             "" => Fault::new(self.line, format!("`{name}` is empty"), "fill it in, or remove the row"),
-            text => Fault::new(self.line, format!("`{name}` is `{text:.60}`, which is not {expected}"), mend),
+            text => Fault::new(self.line, format!("`{name}` is `{text:.60}`, which is not {expected}"), hint),
         }
     }
 
@@ -156,8 +156,8 @@ impl<'a> Row<'a> {
 fn check_room(line: u64, spare: usize) -> Result<(), Fault> {
     check_memory("", line as f64 * spare as f64, "use fewer rows, or a machine with more memory").map_err(
         |error| {
-            let Problem { problem, mend, .. } = error.into();
-            Fault::new(line, format!("the table is too long: {problem}"), mend)
+            let Problem { problem, hint, .. } = error.into();
+            Fault::new(line, format!("the table is too long: {problem}"), hint)
         },
     )
 }
@@ -274,7 +274,7 @@ impl Sheet {
         };
         let pieces = std::iter::from_fn(|| input.piece(&name, separator).transpose());
         let mut due = 0;
-        relay(pieces, parse, |(part, more, line)| {
+        ordered_map(pieces, parse, |(part, more, line)| {
             if line > due {
                 due = line + line / 8;
                 check_room(line, spare).map_err(|fault| fault.in_file(&name))?;

@@ -135,8 +135,8 @@ impl Marks {
     /// Refuses a file in which a mark may set thousands apart. Semicolons go with decimal commas.
     pub fn check(&self, separator: u8) -> Result<(), Fault> {
         let doubt = |line, mark| {
-            let mend = "write thousands with no mark, as 1500, and decimals with a fourth place, as 1.5000";
-            Err(Fault::new(line, format!("the {mark} in a number may mark decimals or thousands"), mend))
+            let hint = "write thousands with no mark, as 1500, and decimals with a fourth place, as 1.5000";
+            Err(Fault::new(line, format!("the {mark} in a number may mark decimals or thousands"), hint))
         };
         match (self.first, self.sure) {
             ([Some(point), Some(comma)], _) => Err(Fault::new(

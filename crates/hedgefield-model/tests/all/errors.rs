@@ -1,4 +1,4 @@
-//! Each error names its place, its cause and its mend.
+//! Each error names its place, its cause and its hint.
 
 use hedgefield::Error;
 use hedgefield_model::Source;
@@ -140,7 +140,7 @@ fn a_key_at_the_wrong_level_is_shown_its_place() {
 }
 
 #[test]
-fn a_natural_mistake_gets_its_own_mend() {
+fn a_natural_mistake_gets_its_own_hint() {
     check(SIS, &[("[0.75, 0.25]", "[3/4, 1/4]", 11, "fractions"), ("= 0.3", "= 0.9 / 3", 7, "fractions")]);
     for (edit, words) in [
         ("shock.law=[1/2,1/2]", "fractions such as 1/2 are not allowed"),

@@ -23,7 +23,7 @@ const MAX_TEXT: u64 = 8 << 20;
 /// With a fingerprint to go by, the values are tried on only so many steps of the model, to open quickly.
 const SPOT_CHECK_CASES: f64 = 2e5;
 
-/// Why some bytes give no policy. It reads as a sentence about a file, with its mend.
+/// Why some bytes give no policy. It reads as a sentence about a file, with its hint.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
     /// The system refused.

@@ -9,7 +9,7 @@ use super::Ball;
 use crate::error::Result;
 use crate::options::AmbiguityOptions;
 use crate::population::{Law, Shock};
-use crate::table::Rows;
+use crate::tabular::table::Rows;
 
 /// One ball for each row of a law.
 #[derive(Clone, Debug)]

@@ -153,11 +153,11 @@ fn check_history(history: &[f64], options: &CalibrateOptions) -> Result<()> {
              confidence {confidence} needs {needed}"
         );
         let mut windows = (CalibrateOptions::MIN_WINDOW..count).rev();
-        let mend = match windows.find(|&window| shortest_history(window, confidence) <= count) {
+        let hint = match windows.find(|&window| shortest_history(window, confidence) <= count) {
             Some(window) => format!("give a longer history, or a window of {window} or less"),
             None => "give a longer history".into(),
         };
-        return Err(Error::invalid("data", problem, mend));
+        return Err(Error::invalid("data", problem, hint));
     }
     if history.iter().all(|&value| value == history[0]) {
         let problem = format!("every observation is {}", history[0]);

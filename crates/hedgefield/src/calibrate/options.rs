@@ -58,8 +58,8 @@ impl CalibrateOptions {
             ("lowest", finite(self.lowest), "use a finite number"),
             ("highest", finite(self.highest), "use a finite number"),
         ];
-        rules.into_iter().find(|(_, (_, holds), _)| !holds).map_or(Ok(()), |(key, (value, _), mend)| {
-            Err(Error::invalid(key, format!("{value} is not allowed here"), mend))
+        rules.into_iter().find(|(_, (_, holds), _)| !holds).map_or(Ok(()), |(key, (value, _), hint)| {
+            Err(Error::invalid(key, format!("{value} is not allowed here"), hint))
         })
     }
 }

@@ -50,8 +50,8 @@ impl BoundOptions {
         }
         if !(self.confidence > 0.0 && self.confidence < 1.0) {
             let problem = format!("{} is not a confidence", self.confidence);
-            let mend = "use a number above 0 and below 1, such as 0.95";
-            return Err(Error::invalid("bound.confidence", problem, mend));
+            let hint = "use a number above 0 and below 1, such as 0.95";
+            return Err(Error::invalid("bound.confidence", problem, hint));
         }
         Ok(())
     }

@@ -177,9 +177,9 @@ impl LearnOptions {
         if self.schedule != Schedule::Log {
             return Ok(());
         }
-        let mend = "use learn.log with a population model and a discount or a horizon, or average = true with \
+        let hint = "use learn.log with a population model and a discount or a horizon, or average = true with \
                     a table of transitions that has no probabilities";
-        Err(Error::invalid("learn.schedule", "there is no log to learn from", mend))
+        Err(Error::invalid("learn.schedule", "there is no log to learn from", hint))
     }
 
     /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.

@@ -24,8 +24,8 @@ pub trait Dynamics: Send + Sync {
     /// an agent in `state` that takes `action` moves to `to`. Whoever doesn't move stays, so the entry
     /// for `state` itself is ignored, as are those of agents that don't exist.
     fn landings(&self, _batch: &Batch, _shock: usize, _chances: &mut [f64]) -> Result<()> {
-        let mend = "implement `Dynamics::landings`, or simulate the infinite population";
-        Err(Error::invalid("agents", "the model has no N-agent form", mend))
+        let hint = "implement `Dynamics::landings`, or simulate the infinite population";
+        Err(Error::invalid("agents", "the model has no N-agent form", hint))
     }
 
     /// Named numbers that the code depends on. A saved policy records them, and names any that has changed.

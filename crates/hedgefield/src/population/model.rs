@@ -172,8 +172,8 @@ impl Model {
         self.actions.validate("actions")?;
         if self.states.count() * self.actions.count() > MAX_KINDS {
             let problem = format!("states times actions make {}", self.states.count() * self.actions.count());
-            let mend = format!("keep that to {MAX_KINDS}, or give one agent's problem as an ordinary MDP");
-            return Err(Error::invalid("actions", problem, mend));
+            let hint = format!("keep that to {MAX_KINDS}, or give one agent's problem as an ordinary MDP");
+            return Err(Error::invalid("actions", problem, hint));
         }
         self.check_last(&self.shock.checked_law("shock")?)?;
         self.criterion.validate()?;
@@ -212,8 +212,8 @@ impl Allowed {
         };
         let repeats = (0..listed.len()).any(|index| listed[..index].contains(&listed[index]));
         if listed.is_empty() || repeats || listed.iter().any(|&action| action >= actions.count()) {
-            let mend = format!("name one or more of {}, each once", actions.names.join(", "));
-            return Err(Error::invalid(key, "this is not a list of distinct actions", mend));
+            let hint = format!("name one or more of {}, each once", actions.names.join(", "));
+            return Err(Error::invalid(key, "this is not a list of distinct actions", hint));
         }
         let Self::Levels(levels) = self else { return Ok(()) };
         let mut least = 0.0;

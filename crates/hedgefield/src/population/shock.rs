@@ -57,11 +57,11 @@ impl Shock {
         check_count(&format!("{key}.values"), self.count())?;
         check_vectors(&self.values, |index| format!("{key}.values.{index}"))?;
         if let Some(last) = self.last.filter(|&last| last >= self.count()) {
-            let mend = format!("use 0 to {}", self.count() - 1);
+            let hint = format!("use 0 to {}", self.count() - 1);
             return Err(Error::invalid(
                 format!("{key}.last"),
                 format!("there is no value at place {last}"),
-                mend,
+                hint,
             ));
         }
         self.law.checked(&format!("{key}.law"), self.count())
@@ -84,8 +84,8 @@ impl Shock {
         let mut places = within(if within(0.0).next().is_some() { 0.0 } else { NEAR });
         let Some(place) = places.next() else {
             let or = if vectors { ", or its place in that list, from 0" } else { "" };
-            let mend = format!("give one of {}{or}", self.listed());
-            return Err(Error::invalid(key, format!("{} is not a value of the shock", spelt(named)), mend));
+            let hint = format!("give one of {}{or}", self.listed());
+            return Err(Error::invalid(key, format!("{} is not a value of the shock", spelt(named)), hint));
         };
         if places.any(|other| self.law.after(other) != self.law.after(place)) {
             let problem =

@@ -72,7 +72,7 @@ impl<'a> Stepper<'a> {
         let problem = format!("the next population is {shares:?}, with a sum of {total}, {}", place(case));
         let rounded = (SLACK..SINGLE_SLACK).contains(&(total - 1.0).abs());
         let precision = if rounded { "; compute in float64, as float32 is too coarse" } else { "" };
-        let mend = format!("return shares that are 0 or more and sum to 1 within {SLACK:e}{precision}");
-        Error::invalid("step", problem, mend)
+        let hint = format!("return shares that are 0 or more and sum to 1 within {SLACK:e}{precision}");
+        Error::invalid("step", problem, hint)
     }
 }

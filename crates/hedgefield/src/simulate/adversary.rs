@@ -17,7 +17,7 @@ use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Controller, ValueFunction};
 use crate::error::Result;
 use crate::population::{Law, Model};
-use crate::progress::Observer;
+use crate::runtime::progress::Observer;
 
 /// The first round finds the bad direction, the second the region that it leads to, and the third fits that.
 const ROUNDS: usize = 3;

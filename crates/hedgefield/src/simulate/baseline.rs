@@ -7,7 +7,7 @@ use super::total::{Estimate, FEWEST_STEPS, Total};
 use crate::control::Constants;
 use crate::error::Result;
 use crate::population::Criterion;
-use crate::progress::Observer;
+use crate::runtime::progress::Observer;
 
 /// Each round keeps one candidate in so many.
 const CULL: usize = 4;

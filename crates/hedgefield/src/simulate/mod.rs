@@ -29,7 +29,7 @@ use total::Estimate;
 
 use crate::control::{Constants, Controller};
 use crate::error::Result;
-use crate::progress::Observer;
+use crate::runtime::progress::Observer;
 
 /// A gap between two values matters once it passes this share of their [`Scale`].
 pub(crate) const TOLERANCE: f64 = 0.03;

@@ -9,7 +9,7 @@ use crate::ambiguity::Balls;
 use crate::control::Controller;
 use crate::error::{Error, Result, checked_law};
 use crate::population::{Criterion, Law, Model};
-use crate::progress::{Observer, Quiet};
+use crate::runtime::progress::{Observer, Quiet};
 
 const MAX_PATHS: u64 = 10_000_000;
 const MAX_STEPS: u64 = 1_000_000;

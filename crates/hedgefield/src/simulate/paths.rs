@@ -16,7 +16,7 @@ use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Context, Controller, ValueFunction};
 use crate::error::Result;
 use crate::population::{Batch, Law, Model, Step, Stepper};
-use crate::progress::Observer;
+use crate::runtime::progress::Observer;
 
 /// How many paths a thread steps together: one block of a compiled model's registers.
 const BLOCK: usize = 64;

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use super::choosing::{self, Measured, Probe, optional};
 use super::map::PolicyMap;
 use crate::error::Result;
-use crate::evaluate::Audit;
-use crate::policy::Policy;
+use crate::plan::Audit;
+use crate::plan::grid::policy::Policy;
+use crate::plan::grid::problem::Problem;
 use crate::population::{Criterion, Event};
-use crate::problem::Problem;
-use crate::progress::{Observer, Quiet};
+use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Chance, Effort, SimulateOptions, Simulation};
 
 /// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start

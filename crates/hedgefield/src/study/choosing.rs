@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use super::Study;
 use crate::ambiguity::{Balls, Scratch};
 use crate::error::{Error, Result};
-use crate::evaluate::Lookahead;
-use crate::grid::{Layout, compositions};
 use crate::options::{AmbiguityKind, AmbiguityOptions, Options, Projection};
-use crate::policy::Policy;
+use crate::plan::grid::evaluate::Lookahead;
+use crate::plan::grid::points::{Layout, compositions};
+use crate::plan::grid::policy::Policy;
+use crate::plan::grid::problem::Problem;
 use crate::population::{Law, Model, Shock};
-use crate::problem::Problem;
-use crate::progress::{Observer, Quiet};
+use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::mean_and_error;
 
 /// The most points of the rough grid on which an adverse law is sought, and the most sweeps.
@@ -293,7 +293,7 @@ pub(super) fn probes(
 ) -> Result<Vec<Probe>> {
     let model = &problem.model;
     // A fitted grid is solved several times over.
-    let rounds = if problem.is_fitted() { 8.0 } else { 1.0 } * crate::size::sweeps_share(model);
+    let rounds = if problem.is_fitted() { 8.0 } else { 1.0 } * crate::plan::grid::size::sweeps_share(model);
     let cases = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64 * rounds;
     let solves = (BISECTION.1 / cases).min(BISECTION.0) as usize;
     let saturation = saturation(&model.shock, &problem.options.ambiguity);

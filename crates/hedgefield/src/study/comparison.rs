@@ -1,14 +1,14 @@
 //! The study under the average criterion: SSP against RVI, from the same seeds.
 
 use super::{Lesson, Piece, StudyRun, Work};
-use crate::average::{GainLearning, GainRun, Task, one_gain, rows_to_learn};
 use crate::error::Result;
-use crate::learn::Source;
 use crate::options::{LearnMethod, LearnOptions, SolveOptions};
-use crate::policy::Policy;
-use crate::progress::Observer;
-use crate::solve::Plan;
-use crate::table::Rows;
+use crate::plan::grid::policy::Policy;
+use crate::runtime::progress::Observer;
+use crate::tabular::average::{GainLearning, GainRun, Task, one_gain, rows_to_learn};
+use crate::tabular::learn::Source;
+use crate::tabular::solve::Plan;
+use crate::tabular::table::Rows;
 
 const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
 

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::briefing::Outlook;
 use crate::error::Result;
-use crate::grid::Layout;
-use crate::policy::Policy;
-use crate::progress::Observer;
+use crate::plan::grid::points::Layout;
+use crate::plan::grid::policy::Policy;
+use crate::runtime::progress::Observer;
 
 /// The least and the most cells along an axis, and those of a trial slice.
 const CELLS: (usize, usize) = (5, 48);

@@ -3,16 +3,16 @@
 use super::comparison::check_comparable;
 use super::{Lesson, Outline, Piece, RadiusStudy, Study, StudyRun, Subject, Work};
 use crate::ambiguity::Balls;
-use crate::average::{Task, one_gain};
 use crate::error::Result;
-use crate::evaluate::Audit;
-use crate::learn::{Run, Source};
-use crate::learning::checkpoints_up_to;
-use crate::mdp::MdpModel;
 use crate::options::{LearnOptions, Options, SolveOptions};
+use crate::plan::Audit;
+use crate::plan::grid::q_learning::checkpoints_up_to;
 use crate::population::Criterion;
-use crate::progress::{Observer, Quiet};
-use crate::solve::{Game, Plan, Start};
+use crate::runtime::progress::{Observer, Quiet};
+use crate::tabular::average::{Task, one_gain};
+use crate::tabular::learn::{Run, Source};
+use crate::tabular::mdp::MdpModel;
+use crate::tabular::solve::{Game, Plan, Start};
 
 /// How many runs a study of the average makes with no learning options at all.
 const USUAL_SEEDS: u64 = 20;

@@ -2,9 +2,9 @@
 //! figures index them freely.
 
 use super::{Briefing, Outlook, PolicyMap, RadiusStudy, Stance, Study};
-use crate::average::GainLearning;
-use crate::evaluate::Audit;
+use crate::plan::Audit;
 use crate::simulate::Simulation;
+use crate::tabular::average::GainLearning;
 
 impl Study {
     /// Always true of a study that was worked out, but not of one that was put together from damaged units.

@@ -11,13 +11,13 @@ use std::sync::{Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 
 use super::{Briefing, RadiusStudy, Study, StudyRun, population};
-use crate::average::GainLearning;
 use crate::error::Result;
-use crate::learning::{Effort, checkpoints_up_to};
-use crate::mdp::MdpModel;
 use crate::options::{LearnOptions, Options};
+use crate::plan::grid::q_learning::{Effort, checkpoints_up_to};
 use crate::population::{Model, Sense};
-use crate::progress::Observer;
+use crate::runtime::progress::Observer;
+use crate::tabular::average::GainLearning;
+use crate::tabular::mdp::MdpModel;
 
 /// What is studied, and how.
 #[derive(Clone, Copy)]

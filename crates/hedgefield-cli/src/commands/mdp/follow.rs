@@ -39,9 +39,9 @@ impl MdpPolicy {
         let state = self.state(at)?.ok_or_else(missing)?;
         let last = model.criterion.stages() - 1;
         if step > last {
-            let mend =
+            let hint =
                 model.criterion.horizon().map_or("leave it out".into(), |_| format!("use 0 to {last}"));
-            return Err(Failure::Usage(format!("--step: the policy has no step {step}; {mend}")));
+            return Err(Failure::Usage(format!("--step: the policy has no step {step}; {hint}")));
         }
         let cell = step * model.mdp.states() + state;
         let action = solution.actions[cell] as usize;

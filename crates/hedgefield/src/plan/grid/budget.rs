@@ -1,0 +1,80 @@
+//! Which grid a model gets, and how large it may grow, where its options leave that open.
+
+use crate::error::{Error, Result};
+use crate::options::{Options, Projection};
+use crate::plan::grid::points::{Axis, Layout, Policies, compositions, lattice_pairs};
+use crate::plan::grid::size;
+use crate::population::Model;
+
+/// For an even grid: the most points, and the most (pair, shock value) cases in one sweep.
+const EVEN: (f64, f64) = (2e5, 2e7);
+
+/// For a fitted grid: the most (pair, shock value) cases in one sweep, and the most memory.
+const FITTED: (f64, f64) = (1e8, 1.5e9);
+
+/// The fewest knots on an axis: the two ends, and one more to show a bend.
+pub(crate) const FEWEST_KNOTS: usize = 3;
+
+/// A fit asks for no closer agreement than this.
+pub(crate) const FINEST_AGREEMENT: f64 = 1e-5;
+
+/// The even grid to solve on, or the sketch that a fit starts from.
+pub(crate) fn first_layout(model: &Model, options: &Options, policies: &Policies) -> Layout {
+    let share = size::sweeps_share(model);
+    let affordable = |&resolution: &u64| {
+        compositions(resolution, model.states.count()) * share <= EVEN.0
+            && lattice_pairs(resolution, policies) * model.shock.count() as f64 * share <= EVEN.1
+    };
+    let finest = || (2..=2000).take_while(affordable).last().unwrap_or(1);
+    sketch(model, options, policies).unwrap_or_else(|| Layout::Even {
+        resolution: options.grid.resolution.unwrap_or_else(finest),
+        projection: options.grid.projection,
+    })
+}
+
+/// The cases that a solve works through for each point.
+pub(crate) fn cases_per_point(model: &Model, policies: &Policies) -> f64 {
+    policies.total() * model.shock.count() as f64 * size::sweeps_share(model)
+}
+
+/// The most points of a fitted grid.
+pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) -> f64 {
+    options.grid.max_points.map_or_else(|| usual_points(model, policies), |points| points as f64)
+}
+
+/// [`max_points`] by default.
+pub(crate) fn usual_points(model: &Model, policies: &Policies) -> f64 {
+    let bytes = size::point_bytes(model, Projection::Interpolate);
+    (FITTED.0 / cases_per_point(model, policies)).min(FITTED.1 / bytes).floor()
+}
+
+/// Refuses a fitted grid of so many points if the machine could not solve it.
+pub(crate) fn check_fitted(model: &Model, policies: &Policies, points: f64) -> Result<()> {
+    let (each, bytes) = (policies.total(), points * size::point_bytes(model, Projection::Interpolate));
+    size::check_fits(points, each, points * each, model.shock.count(), bytes).map_err(|error| match error {
+        Error::Invalid { problem, .. } => Error::invalid("grid.max_points", problem, "use fewer points"),
+        other => other,
+    })
+}
+
+/// The grid to start from, if the model is to have a fitted one.
+fn sketch(model: &Model, options: &Options, policies: &Policies) -> Option<Layout> {
+    let start = model.start.as_ref().filter(|start| start.len() > 1)?;
+    let wanted = options.grid.resolution.is_none() && options.grid.projection == Projection::Interpolate;
+    // With too few knots on an axis, the even grid covers the simplex better.
+    let least = (FEWEST_KNOTS as f64).powi(start.len() as i32 - 1);
+    (wanted && least <= max_points(model, options, policies)).then(|| Layout::Fitted(around(start)))
+}
+
+/// A first sketch: the states split off one by one, smallest first, with a knot at the start.
+fn around(start: &[f64]) -> Vec<Axis> {
+    let mut order: Vec<usize> = (0..start.len()).collect();
+    order.sort_by(|&a, &b| start[a].total_cmp(&start[b]));
+    let axis = |first: usize| {
+        let mut axis = Axis::between(vec![order[first]], order[first + 1..].to_vec());
+        axis.rest.sort_unstable();
+        let middle = axis.fraction(start).filter(|&fraction| fraction > 0.0 && fraction < 1.0);
+        Axis { knots: vec![0.0, middle.unwrap_or(0.5), 1.0], ..axis }
+    };
+    (0..start.len() - 1).map(axis).collect()
+}

@@ -1,0 +1,196 @@
+//! Today's decision, at the exact population: the policy with the best worst case over one step of the
+//! real model, with the grid's values for what follows.
+
+use rayon::prelude::*;
+
+use super::{Lookahead, Turn};
+use crate::error::{Error, LAW_SLACK, Result, checked_law};
+use crate::plan::grid::points::{Axis, Layout};
+use crate::plan::grid::policy::Policy;
+use crate::runtime::progress::Observer;
+
+/// How many populations a thread takes at a time.
+const BLOCK: usize = 512;
+
+/// Numbers within this share of each other differ only by rounding.
+const ROUNDING: f64 = 1e-12;
+
+/// What to do at one population. Values are in the model's own terms.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// Entry `state * actions + action` is that action's share in that state.
+    pub policy: Vec<f64>,
+    /// Its worst-case value, or the grid's gain under the average criterion.
+    pub value: f64,
+    /// The law of this step's shock that gives that value.
+    pub worst_law: Vec<f64>,
+    /// The place of the latest shock among the values, if the shock is persistent.
+    pub last: Option<usize>,
+    /// The best of the policies that lead to another payoff or population, if any does.
+    pub runner_up: Option<RunnerUp>,
+    /// The axes on which the population lies outside the region solved. An even grid has none.
+    pub outside: Vec<Outside>,
+}
+
+/// The second-best policy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunnerUp {
+    /// As in [`Decision::policy`].
+    pub policy: Vec<f64>,
+    /// Its worst-case value, if the best policy is followed from the next step on.
+    pub value: f64,
+    /// How much worse than the best that is: 0 or more. Under the average criterion, a loss in the total.
+    pub margin: f64,
+}
+
+/// An axis of a fitted grid, and a place on it that no path visited.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outside {
+    /// The axis, with the range that was visited.
+    pub axis: Axis,
+    /// Where the population lies on it.
+    pub fraction: f64,
+}
+
+impl Policy {
+    /// Decides at one population. Steps count from 0, and matter only under a finite horizon.
+    /// `last` names the latest shock, as [`Shock::find`](crate::population::Shock::find) reads it, in place of the model's.
+    pub fn act(&self, shares: &[f64], last: Option<&[f64]>, step: usize) -> Result<Decision> {
+        self.check_step(step)?;
+        let last = self.latest(last)?;
+        let shares = checked_law("population", shares, self.model().states.count())?;
+        let (sense, mut decision) = (self.model().sense, None);
+        let worth = |value| sense.apply(self.gain_at(&shares, last).unwrap_or(value));
+        let policy = |pair: usize| self.problem.policies.policy(&shares, pair as u32);
+        Lookahead::new(self).decide(&shares, &[last], step, |_, mut turn| {
+            let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
+            let all = || (0..turn.pairs.count as u32).collect();
+            let open = self.logged_choices(&shares).unwrap_or_else(all);
+            let runner_up = runner_up(&mut turn, &open, self.plan.tie).map(|(pair, value)| RunnerUp {
+                policy: policy(pair),
+                value: worth(value),
+                margin: (best - value).max(0.0),
+            });
+            let (policy, outside) = (policy(turn.best.pair), self.outside(&shares));
+            decision = Some(Decision {
+                policy,
+                value: worth(best),
+                worst_law,
+                last: self.last(last),
+                runner_up,
+                outside,
+            });
+        })?;
+        Ok(decision.expect("one population was visited"))
+    }
+
+    /// The policies that [`Self::act`] gives at many populations, on all threads. Both lie end to end.
+    /// `lasts` names the latest shock for each, or one for all, or is empty for the model's.
+    pub fn act_many(
+        &self,
+        populations: &[f64],
+        lasts: &[Vec<f64>],
+        step: usize,
+        observer: &dyn Observer,
+    ) -> Result<Vec<f64>> {
+        self.check_step(step)?;
+        let (states, actions) = (self.model().states.count(), self.model().actions.count());
+        if !populations.len().is_multiple_of(states) {
+            let problem = format!("{} numbers do not make rows of {states}", populations.len());
+            return Err(Error::invalid("populations", problem, "give one share for each state in each row"));
+        }
+        let lasts = match (lasts, populations.len() / states) {
+            ([] | [_], count) => vec![self.latest(lasts.first().map(Vec::as_slice))?; count],
+            (_, count) if count == lasts.len() => {
+                lasts.iter().map(|last| self.latest(Some(last))).collect::<Result<_>>()?
+            }
+            (_, count) => {
+                let problem = format!("there are {} shocks for {count} populations", lasts.len());
+                return Err(Error::invalid("last", problem, "give one for each, or one for all"));
+            }
+        };
+        let mut policies = vec![0.0; populations.len() * actions];
+        observer.begin("deciding", Some((populations.len() / states) as u64));
+        let blocks =
+            populations.par_chunks(BLOCK * states).zip(policies.par_chunks_mut(BLOCK * states * actions));
+        let outcomes = blocks.enumerate().map_init(
+            || Lookahead::new(self),
+            |lookahead, (block, (rows, policies))| {
+                observer.tick((rows.len() / states) as u64)?;
+                lookahead.decide(
+                    &self.checked_rows(rows, block * BLOCK)?,
+                    &lasts[block * BLOCK..],
+                    step,
+                    |row, turn| {
+                        let policy = &mut policies[row * states * actions..][..states * actions];
+                        self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, policy);
+                    },
+                )
+            },
+        );
+        // Gathered in order, so that the error is the first row's whatever the threads.
+        outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>().map(|()| policies)
+    }
+
+    /// The place of the shock `named`, or else of the model's latest, which a persistent shock must have.
+    pub fn latest(&self, named: Option<&[f64]>) -> Result<usize> {
+        let shock = &self.model().shock;
+        shock.latest(named)?.or((shock.law.rows() == 1).then_some(0)).ok_or_else(|| shock.needs_last("last"))
+    }
+
+    /// Refuses a step past the horizon.
+    pub fn check_step(&self, step: usize) -> Result<()> {
+        self.model().criterion.check_step(step)
+    }
+
+    /// Each row rescaled to sum to 1. Only a row in doubt pays for the full check and its message.
+    fn checked_rows(&self, rows: &[f64], first: usize) -> Result<Vec<f64>> {
+        let mut checked = Vec::with_capacity(rows.len());
+        for (row, shares) in (first..).zip(rows.chunks(self.model().states.count())) {
+            let sum: f64 = shares.iter().sum();
+            if (sum - 1.0).abs() <= LAW_SLACK && shares.iter().all(|&share| share >= 0.0) {
+                checked.extend(shares.iter().map(|share| share / sum));
+            } else {
+                checked.extend(checked_law(&format!("populations.{row}"), shares, shares.len())?);
+            }
+        }
+        Ok(checked)
+    }
+
+    /// The axes on which a population lies outside the region solved. An even grid has none.
+    pub fn outside(&self, shares: &[f64]) -> Vec<Outside> {
+        let Layout::Fitted(axes) = self.layout() else { return Vec::new() };
+        let beyond = |axis: Axis| {
+            let fraction = axis.fraction(shares)?;
+            let within = |[least, most]: [f64; 2]| !differ(fraction, fraction.max(least).min(most), 0.0);
+            (!axis.visited.is_some_and(within)).then_some(Outside { axis, fraction })
+        };
+        axes.into_iter().filter_map(beyond).collect()
+    }
+}
+
+fn differ(a: f64, b: f64, floor: f64) -> bool {
+    (a - b).abs() > (ROUNDING * a.abs().max(b.abs())).max(floor)
+}
+
+/// The best pair, and its value, among the `open` ones that the model can tell from the one chosen.
+fn runner_up(turn: &mut Turn, open: &[u32], tie: f64) -> Option<(usize, f64)> {
+    let (best, moves) = (turn.best.pair, turn.moves);
+    let (mut chosen, mut other) = (turn.shares.to_vec(), turn.shares.to_vec());
+    let mut second: Option<(usize, f64)> = None;
+    for pair in open.iter().map(|&pair| pair as usize) {
+        let differs = (0..turn.pairs.shocks).any(|shock| {
+            moves.next(best, shock, &mut chosen);
+            moves.next(pair, shock, &mut other);
+            differ(moves.reward(best, shock), moves.reward(pair, shock), tie)
+                || chosen.iter().zip(&other).any(|(&a, &b)| differ(a, b, 4.0 * f64::EPSILON))
+        });
+        if differs {
+            let value = turn.chooser.worst(turn.pairs, pair);
+            if second.is_none_or(|(_, highest)| value > highest + tie) {
+                second = Some((pair, value));
+            }
+        }
+    }
+    second
+}

@@ -1,0 +1,211 @@
+//! A checked model on a grid: what planning, learning and studies share.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::ambiguity::Balls;
+use crate::error::{Error, Result};
+use crate::options::{Options, Projection, SolveOptions};
+use crate::plan::grid::budget;
+use crate::plan::grid::points::{Fitted, Grid, Lattice, Layout, Policies, compositions, lattice_pairs};
+use crate::plan::grid::size::{self, Size};
+use crate::plan::grid::support::Support;
+use crate::plan::grid::tabulate::{GridTable, populations};
+use crate::population::Model;
+use crate::runtime::memory::check_memory;
+use crate::runtime::progress::Observer;
+use crate::tabular::solve::{Game, Plan, Start};
+use crate::tabular::table::{Shape, Table};
+
+/// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
+/// unless it is read often.
+const KEPT_BYTES: [f64; 2] = [2e7, 4e8];
+
+/// A horizon with so many steps reads its table often.
+const OFTEN: usize = 8;
+
+/// A grid with more points than this starts from the solution on a coarser one.
+const COARSEST: usize = 4000;
+
+#[derive(Clone)]
+pub(crate) struct Problem {
+    /// With its law and start rescaled to sum to exactly 1.
+    pub model: Model,
+    pub options: Options,
+    pub policies: Policies,
+    pub grid: Arc<dyn Grid>,
+    /// For a policy learned from a log, the pairs that it may take.
+    pub support: Option<Arc<Support>>,
+    /// Whether a fit ended at `grid.max_points`, and not by agreeing.
+    pub spent_budget: bool,
+}
+
+impl Problem {
+    /// Checks everything, and picks the grid. One that is to be fitted starts as a rough sketch.
+    pub fn new(model: &Model, options: &Options) -> Result<Self> {
+        Self::on(model, options, None)
+    }
+
+    /// [`Self::new`], on a given grid if there is one.
+    pub fn on(model: &Model, options: &Options, layout: Option<Layout>) -> Result<Self> {
+        model.validate()?;
+        options.validate(model.shock.count())?;
+        options.learn.iter().try_for_each(|learn| learn.check_for(model.criterion))?;
+        let mut model = model.clone();
+        model.shock.law = model.shock.checked_law("shock")?;
+        model.start = model.checked_start()?;
+        if let Some(adverse) = &options.study.adverse_law {
+            model.check_last(&adverse.checked("study.adverse_law", model.shock.count())?)?;
+        }
+        let policies = Policies::new(&model, &options.grid)?;
+        let (states, shocks) = (model.states.count(), model.shock.count());
+        let layout = layout.unwrap_or_else(|| budget::first_layout(&model, options, &policies));
+        let grid: Arc<dyn Grid> = match layout {
+            Layout::Fitted(axes) => Arc::new(Fitted::new(states, axes)?),
+            Layout::Even { resolution, projection } => {
+                let points = compositions(resolution, states);
+                let bytes = points * size::point_bytes(&model, projection);
+                size::check_fits(
+                    points,
+                    policies.total(),
+                    lattice_pairs(resolution, &policies),
+                    shocks,
+                    bytes,
+                )?;
+                Arc::new(Lattice::new(&model.states, resolution, projection))
+            }
+        };
+        Ok(Self { model, options: options.clone(), policies, grid, support: None, spent_budget: false })
+    }
+
+    pub fn is_fitted(&self) -> bool {
+        matches!(self.grid.layout(), Layout::Fitted(_))
+    }
+
+    /// The number of states at each point: one for each row of the shock's law.
+    pub fn rows(&self) -> usize {
+        self.model.shock.law.rows()
+    }
+
+    pub fn states(&self) -> usize {
+        self.grid.points() * self.rows()
+    }
+
+    /// The table's state for a point and a latest shock.
+    pub fn state(&self, point: usize, last: usize) -> usize {
+        point * self.rows() + last % self.rows()
+    }
+
+    /// The populations of some of the table's states, end to end.
+    pub fn populations(&self, states: Range<usize>) -> Vec<f64> {
+        populations(&self.model, &*self.grid, states)
+    }
+
+    pub fn table(&self) -> GridTable<'_> {
+        GridTable::new(&self.model, &*self.grid, &self.policies)
+    }
+
+    pub fn size(&self) -> Size {
+        let mut shape = self.table().shape();
+        let mut grid = self.grid.layout().to_string();
+        if self.is_fitted() {
+            shape.states =
+                budget::max_points(&self.model, &self.options, &self.policies) as usize * self.rows();
+            shape.pairs = shape.states as f64 * self.policies.total();
+            grid = "fitted while solving; these sizes are its budget".into();
+        }
+        let stored = self.kept_bytes(shape);
+        let every_pair = shape.states as f64 * self.policies.total();
+        let grid_points = shape.states / self.rows();
+        Size {
+            grid,
+            grid_points,
+            policies: self.policies.total(),
+            pairs: shape.pairs,
+            shocks: shape.shocks,
+            solve_bytes: stored
+                + grid_points as f64 * size::point_bytes(&self.model, self.options.grid.projection),
+            learn_bytes: size::learn_bytes(
+                Shape { pairs: every_pair, ..shape },
+                self.model.criterion,
+                &self.options,
+                1,
+            ),
+        }
+    }
+
+    /// This problem with another radius, and its ball.
+    pub fn at_radius(&self, radius: f64) -> Result<(Self, Balls)> {
+        let mut problem = self.clone();
+        problem.options.ambiguity.radius = radius;
+        let Model { shock, criterion, .. } = &self.model;
+        Balls::new(shock, &problem.options.ambiguity, criterion.discount()).map(|ball| (problem, ball))
+    }
+
+    /// The table, kept in memory if that is the quicker way to read it.
+    pub fn quickest_table(&self, observer: &dyn Observer) -> Result<GridTable<'_>> {
+        let table = self.table();
+        if self.kept_bytes(table.shape()) > 0.0 { table.kept(observer) } else { Ok(table) }
+    }
+
+    /// The memory of the table if it is worth keeping, and otherwise 0.
+    fn kept_bytes(&self, shape: Shape) -> f64 {
+        let bytes = shape.stored_bytes() / self.rows() as f64;
+        let often = self.model.criterion.stages() >= OFTEN;
+        let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
+        if fits(KEPT_BYTES[usize::from(often)]) { bytes } else { 0.0 }
+    }
+
+    /// Solves against `ball` on this problem's `table`.
+    pub fn plan(
+        &self,
+        table: &GridTable,
+        ball: &Balls,
+        guess: Option<Vec<f64>>,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        let values = if guess.is_some() { guess } else { self.coarse_values(ball, observer)? };
+        Game { table, ball, criterion: self.model.criterion }.solve(
+            Start { values, choices: None },
+            &self.options.solve,
+            observer,
+        )
+    }
+
+    fn coarse_values(&self, ball: &Balls, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
+        let (Layout::Even { resolution: resolution @ 6.., .. }, None, true) =
+            (self.grid.layout(), self.model.criterion.horizon(), self.grid.points() > COARSEST)
+        else {
+            return Ok(None);
+        };
+        let grid = Arc::new(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
+        let mut coarse = Self { grid, ..self.clone() };
+        coarse.options.solve = SolveOptions { max_sweeps: 6, ..Default::default() };
+        match coarse.plan(&coarse.table(), ball, None, observer) {
+            Ok(plan) => Ok(Some(coarse.grid.carry(&plan.values, &*self.grid))),
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            // The model need only be sound on the grid that was asked for.
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// A plan's value or gain, as [`Self::headline`] reports it.
+    pub fn worth(&self, plan: &Plan) -> f64 {
+        self.headline(plan.worth(self.states()))
+    }
+
+    /// The value to report, in the model's own terms: at the start, or else the mean over the grid.
+    pub fn headline(&self, values: &[f64]) -> f64 {
+        let (values, last) = (&values[..self.states()], self.model.shock.last);
+        self.model.sense.apply(match &self.model.start {
+            Some(start) => self.grid.value_at(start, last.unwrap_or(0), values),
+            None => self.mean(values, last),
+        })
+    }
+
+    /// The mean of one stage's values over the points, after the shock `last` or else after any.
+    pub fn mean(&self, values: &[f64], last: Option<usize>) -> f64 {
+        let (first, stride) = last.map_or((0, 1), |last| (self.state(0, last), self.rows()));
+        values[first..].iter().step_by(stride).sum::<f64>() / (values.len() / stride) as f64
+    }
+}

@@ -1,0 +1,99 @@
+//! Planning for a population model: a planner finds a policy, and the real population then judges it.
+
+pub(crate) mod grid;
+mod verdict;
+
+pub use verdict::{Audit, Remedy, Verdict};
+
+use crate::error::Result;
+use crate::options::Options;
+use crate::plan::grid::fit;
+use crate::plan::grid::points::{Layout, compositions};
+use crate::plan::grid::policy::Policy;
+use crate::plan::grid::problem::Problem;
+use crate::plan::grid::size::Size;
+use crate::population::Model;
+use crate::runtime::progress::Observer;
+use crate::tabular::solve::Plan;
+use crate::tabular::table::{Scan, Table};
+
+/// The best policy on the grid, and its value.
+#[derive(Clone)]
+pub struct Solution {
+    /// The grid's robust value, or its gain under the average criterion, in the model's own terms: at `start`, or else the mean over the grid.
+    pub value: f64,
+    /// No value is further than this from the grid's exact one.
+    pub error_bound: f64,
+    /// Whether the error bound reached the tolerance.
+    pub converged: bool,
+    /// The number of sweeps over the table.
+    pub sweeps: u64,
+    /// The number of populations on the grid.
+    pub grid_points: usize,
+    /// How the policy does on the real population, if the model has a start.
+    pub audit: Audit,
+    /// What to do.
+    pub policy: Policy,
+}
+
+impl Solution {
+    pub(crate) fn new(policy: Policy) -> Self {
+        let Plan { error_bound, converged, sweeps, .. } = policy.plan;
+        let (value, grid_points) = (policy.problem.worth(&policy.plan), policy.points());
+        Self { value, error_bound, converged, sweeps, grid_points, audit: Audit::None, policy }
+    }
+}
+
+impl Policy {
+    /// Solves a problem for one radius, fitting its grid first if it is that kind.
+    pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
+        let (problem, ball) = problem.at_radius(radius)?;
+        if problem.is_fitted() {
+            return fit::solve(problem, ball, observer);
+        }
+        let plan = problem.plan(&problem.quickest_table(observer)?, &ball, None, observer)?;
+        Ok(Self::new(problem, ball, plan))
+    }
+}
+
+/// Checks a model and its options, trying the dynamics on up to a few thousand populations, and gives its sizes.
+pub fn check(model: &Model, options: &Options) -> Result<Size> {
+    const CASES: f64 = 2e6;
+    let problem = Problem::new(model, options)?;
+    problem.at_radius(options.ambiguity.radius)?;
+    // A fitted grid is only a sketch until it is solved, so an even one stands in for it.
+    let resolutions =
+        (1..=100).take_while(|&resolution| compositions(resolution, model.states.count()) <= 4096.0);
+    let even =
+        Layout::Even { resolution: resolutions.last().unwrap_or(1), projection: options.grid.projection };
+    let sampled = if problem.is_fitted() { &Problem::on(model, options, Some(even))? } else { &problem };
+    let table = sampled.table();
+    let shape = table.shape();
+    let stride =
+        (shape.pairs * shape.shocks as f64 / CASES).max(shape.states as f64 / 4096.0).ceil() as usize;
+    for point in (0..shape.states).step_by(stride).chain([shape.states - 1]) {
+        table.scan(
+            &Scan { states: point..point + 1, only: &[], values: &[], discount: 0.0 },
+            &mut |_, _| {},
+        )?;
+    }
+    Ok(problem.size())
+}
+
+/// [`check`], without trying the dynamics.
+pub fn size(model: &Model, options: &Options) -> Result<Size> {
+    Problem::new(model, options).map(|problem| problem.size())
+}
+
+/// Whether the model gets a fitted grid, rather than an even one.
+pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
+    Problem::new(model, options).map(|problem| problem.is_fitted())
+}
+
+/// Finds the policy that is best against the worst law in the ball.
+pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
+    let problem = Problem::new(model, options)?;
+    observer.begin("planning", None);
+    let mut policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    Ok(Solution { audit: Audit::of(&mut policy, observer)?, ..Solution::new(policy) })
+}

@@ -1,0 +1,60 @@
+//! Eight cases side by side, for the loops that run once for each policy and shock value.
+
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
+pub(crate) const LANES: usize = 8;
+
+/// The numbers from `at` on. Lanes past the end get 1, which does for a share as for an outcome.
+#[inline(always)]
+pub(crate) fn load<S: Simd>(simd: S, numbers: &[f64], at: usize) -> f64x8<S> {
+    let rest = &numbers[at..];
+    match rest.first_chunk() {
+        Some(whole) => f64x8::load_array_ref(simd, whole),
+        None => f64x8::load_array(simd, padded(rest)),
+    }
+}
+
+#[cold]
+fn padded(numbers: &[f64]) -> [f64; LANES] {
+    std::array::from_fn(|lane| numbers.get(lane).copied().unwrap_or(1.0))
+}
+
+/// Asks the processor to fetch some memory while other work goes on.
+#[inline]
+pub(crate) fn prefetch<T>(items: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline]
+            fn fetch(_simd: Sse2, first: *const i8, bytes: usize) {
+                (0..bytes).step_by(64).for_each(|line| _mm_prefetch::<_MM_HINT_T1>(first.wrapping_add(line)));
+            }
+        );
+        if let Some(simd) = fearless_simd::Level::baseline().as_sse2() {
+            fetch(simd, items.as_ptr().cast(), size_of_val(items));
+        }
+    }
+    let _ = items;
+}
+
+/// Runs `$work` with a mutable slice of `$length` copies of `$item`. A short one stays in registers.
+macro_rules! with_scratch {
+    ($scratch:ident = [$item:expr; $length:expr] => $work:expr) => {
+        $crate::runtime::lanes::with_scratch!($scratch, $item, $length, $work, 1 2 3 4)
+    };
+    ($scratch:ident, $item:expr, $length:expr, $work:expr, $($short:literal)*) => {
+        match $length {
+            $($short => {
+                let $scratch = &mut [$item; $short][..];
+                $work
+            })*
+            length => {
+                let $scratch = &mut vec![$item; length][..];
+                $work
+            }
+        }
+    };
+}
+pub(crate) use with_scratch;

@@ -1,0 +1,188 @@
+//! SSP and RVI Q-learning on a live system, of which nothing is known but what it does.
+//!
+//! There is one trajectory. A pilot run of RVI and a walk with its policy settle the reference state and the
+//! scale of the steps; then the learner runs; then its policy is followed, to measure what it really earns.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::learner::check_reference;
+use super::{GainLearner, Scales, Steps};
+use crate::error::{Error, Result};
+use crate::options::{LearnMethod, LearnOptions};
+use crate::runtime::memory::check_memory;
+use crate::runtime::progress::Observer;
+use crate::simulate::mean_and_error;
+use crate::tabular::learn::{extremes, first_highest};
+
+/// By default each pair has so many updates on average, within these limits on the whole.
+const VISITS: u64 = 1000;
+const DEFAULT_UPDATES: [u64; 2] = [200_000, 5_000_000];
+
+/// The final walk is measured in so many stretches. The pilot and each walk take a tenth of the updates.
+const STRETCHES: u64 = 20;
+const SIDE_SHARE: u64 = 10;
+
+/// A system with numbered states and actions, which can only be stepped from where it is.
+pub trait Environment {
+    /// Starts an episode, and gives its state.
+    fn reset(&mut self) -> Result<usize>;
+
+    /// Takes an action.
+    fn step(&mut self, action: usize) -> Result<Move>;
+}
+
+/// What an action led to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Move {
+    /// The next state.
+    pub next: usize,
+    /// The reward, which is maximised.
+    pub reward: f64,
+    /// The episode is over, so the next one's first state takes the place of `next`.
+    pub terminated: bool,
+    /// The episode was cut short. It starts again, but `next` is what is learned from.
+    pub truncated: bool,
+}
+
+/// What was learned on an [`Environment`].
+#[derive(Clone, Debug)]
+pub struct LiveLearning {
+    /// The gain, Q and the greedy actions.
+    pub learner: GainLearner,
+    /// How often each pair was updated.
+    pub visits: Vec<u64>,
+    /// The greedy policy's mean reward per step, measured afterwards.
+    pub policy_gain: f64,
+    /// The standard error of `policy_gain`, from the means of a few long stretches.
+    pub standard_error: f64,
+    /// The steps taken in all.
+    pub steps: u64,
+}
+
+/// Learns the long-run average on an environment with so many states and actions.
+///
+/// Of `options`, `seeds`, `schedule`, `restart` and `confidence` do not apply.
+pub fn learn_live(
+    environment: &mut dyn Environment,
+    [states, actions]: [usize; 2],
+    options: &LearnOptions,
+    observer: &dyn Observer,
+) -> Result<LiveLearning> {
+    options.validate()?;
+    let method = options.method.unwrap_or_default();
+    options.exponents(method)?;
+    check_memory("states", 48.0 * states as f64 * actions as f64, "use fewer states or actions")?;
+    let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
+    check_reference(given.unwrap_or(0), states)?;
+    let pairs = (states * actions) as u64;
+    let updates = options.updates.unwrap_or((VISITS * pairs).clamp(DEFAULT_UPDATES[0], DEFAULT_UPDATES[1]));
+    let stretch = updates.div_ceil(SIDE_SHARE * STRETCHES);
+    let (side, exploration) = (stretch * STRETCHES, options.exploration.unwrap_or(1.0));
+    let steps = updates.saturating_add(stretch + 3 * side);
+    observer.begin("learning", Some(steps));
+
+    // No bound on the rewards is known, since the best may not have been met yet.
+    let rewards = [f64::NEG_INFINITY, f64::INFINITY];
+    let (memory, sweeps) = ((side as f64 / pairs as f64 / 50.0).max(1.0), updates as f64 / pairs as f64);
+    let mut scales = Scales { reference: 0, return_time: 1.0, memory, sweeps, first_gain: 0.0, rewards };
+    let new = |method, scales: &Scales, options: &LearnOptions| {
+        GainLearner::new(
+            &vec![actions; states],
+            Steps::new(method, scales.clone(), options)?,
+            options.initial_q,
+        )
+    };
+    let random = Xoshiro256PlusPlus::seed_from_u64(options.seed);
+    let mut path = Path { state: 0, states, environment, random, observer };
+    path.state = path.reset()?;
+
+    let (mut pilot, mut seen) = (new(LearnMethod::Rvi, &scales, &LearnOptions::default())?, Vec::new());
+    path.follow(&pilot, 1.0, stretch, |_, reward| seen.push(reward))?;
+    seen.sort_by(f64::total_cmp);
+    scales.first_gain = seen[seen.len() / 2];
+    pilot = new(LearnMethod::Rvi, &scales, &LearnOptions::default())?;
+    path.learn(&mut pilot, exploration, side)?;
+    let (mut counts, mut range) = (vec![0.0; states], [f64::INFINITY, f64::NEG_INFINITY]);
+    path.follow(&pilot, 0.1 * exploration, side, |state, reward| {
+        counts[state] += 1.0;
+        range = [range[0].min(reward), range[1].max(reward)];
+    })?;
+    scales.reference = given.unwrap_or_else(|| first_highest(counts.iter().copied()));
+    scales.return_time = side as f64 / counts[scales.reference].max(1.0);
+    let met = pilot.onward().iter().zip(&counts).filter(|(_, count)| **count > 0.0);
+    let [lowest, highest] = extremes(met.map(|(value, _)| *value));
+    scales.memory = ((highest - lowest) / (range[1] - range[0])).min(50.0 * memory);
+
+    let mut learner = new(method, &scales, options)?;
+    let visits = path.learn(&mut learner, exploration, updates)?;
+    let mut means = [0.0; STRETCHES as usize];
+    for mean in &mut means {
+        path.follow(&learner, 0.0, stretch, |_, reward| *mean += reward / stretch as f64)?;
+    }
+    let (policy_gain, standard_error) = mean_and_error(&means);
+    Ok(LiveLearning { learner, visits, policy_gain, standard_error, steps })
+}
+
+/// The trajectory, across episodes.
+struct Path<'a> {
+    environment: &'a mut dyn Environment,
+    states: usize,
+    state: usize,
+    random: Xoshiro256PlusPlus,
+    observer: &'a dyn Observer,
+}
+
+impl Path<'_> {
+    fn known(&self, state: usize) -> Result<usize> {
+        let unknown = || {
+            let hint = format!("number the {} states from 0", self.states);
+            Error::invalid("environment", format!("it gave the state {state}"), hint)
+        };
+        (state < self.states).then_some(state).ok_or_else(unknown)
+    }
+
+    fn reset(&mut self) -> Result<usize> {
+        self.environment.reset().and_then(|state| self.known(state))
+    }
+
+    /// One transition: the state, the action, the reward and the next state.
+    fn step(&mut self, learner: &GainLearner, exploration: f64) -> Result<(usize, usize, f64, usize)> {
+        self.observer.tick(1)?;
+        let (state, action) = (self.state, learner.act(self.state, exploration, self.random.next_u64()));
+        let Move { next, reward, terminated, truncated } = self.environment.step(action)?;
+        if !reward.is_finite() {
+            return Err(Error::invalid(
+                "environment",
+                format!("it gave the reward {reward}"),
+                "keep it finite",
+            ));
+        }
+        let next = if terminated { self.reset()? } else { self.known(next)? };
+        self.state = if truncated && !terminated { self.reset()? } else { next };
+        Ok((state, action, reward, next))
+    }
+
+    /// Shows `see` each state and its reward, and learns nothing.
+    fn follow(
+        &mut self,
+        learner: &GainLearner,
+        exploration: f64,
+        steps: u64,
+        mut see: impl FnMut(usize, f64),
+    ) -> Result<()> {
+        (0..steps)
+            .try_for_each(|_| self.step(learner, exploration).map(|(state, _, reward, _)| see(state, reward)))
+    }
+
+    /// Gives each pair's number of updates.
+    fn learn(&mut self, learner: &mut GainLearner, exploration: f64, steps: u64) -> Result<Vec<u64>> {
+        let mut visits = vec![0; learner.q().len()];
+        for _ in 0..steps {
+            let (state, action, reward, next) = self.step(learner, exploration)?;
+            learner.observe(state, action, reward, next)?;
+            visits[learner.pairs(state).start + action] += 1;
+        }
+        Ok(visits)
+    }
+}

@@ -1,0 +1,63 @@
+//! SSP converges only if the best policy keeps visiting the reference state. The exact plan shows whether it does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::tabular::learn::{Shocks, Source, first_highest};
+use crate::tabular::solve::Plan;
+use crate::tabular::table::Rows;
+
+/// What chose the reference state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Chooser {
+    /// The pilot run, from samples alone.
+    #[default]
+    Pilot,
+    /// The exact policy, because it leaves the pilot's choice for good.
+    Model,
+    /// `learn.reference_state`.
+    User,
+}
+
+impl Source<'_> {
+    /// Each state's pair under the exact policy.
+    pub(super) fn best_pairs(&self, exact: &Plan) -> Vec<usize> {
+        let mut shocks = Shocks::new(self);
+        let best = |state| {
+            let pairs = self.rows.pairs(state);
+            // A choice that was dropped as redundant has an equal among the rest.
+            pairs.clone().find(|&pair| self.rows.choice(pair) == exact.choices[state]).unwrap_or_else(|| {
+                let worths: Vec<f64> =
+                    pairs.clone().map(|pair| shocks.worst(pair, &exact.values).mean).collect();
+                pairs.start + first_highest(worths.iter().copied())
+            })
+        };
+        (0..self.rows.states()).map(best).collect()
+    }
+}
+
+/// A recurrent state that `start` leads to in a Markov chain: itself, if it is one.
+pub(super) fn recurrent_from(start: usize, chain: &Rows) -> usize {
+    let mut arrivals = vec![Vec::new(); chain.states()];
+    let (mut reached, mut done) = (vec![start], 0);
+    while let Some(&state) = reached.get(done) {
+        done += 1;
+        for to in chain.entries(state, 0).0.iter().map(|&to| to as usize) {
+            reached.extend((to != start && arrivals[to].is_empty()).then_some(to));
+            arrivals[to].push(state as u32);
+        }
+    }
+    // Each root marks all that leads to it. The last root leads to no earlier one, so all that it
+    // leads to leads back.
+    let (mut marked, mut last) = (vec![false; chain.states()], start);
+    for root in reached {
+        last = if marked[root] { last } else { root };
+        let mut open = vec![root as u32];
+        while let Some(state) = open.pop() {
+            if !std::mem::replace(&mut marked[state as usize], true) {
+                open.extend(&arrivals[state as usize]);
+            }
+        }
+    }
+    last
+}

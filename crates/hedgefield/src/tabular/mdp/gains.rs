@@ -1,0 +1,93 @@
+//! Learning the gain of an ordinary MDP, and what the theory promises for that.
+
+use super::{Mdp, MdpModel, MdpSolution};
+use crate::ambiguity::Balls;
+use crate::error::{Error, Result};
+use crate::options::{LearnMethod, LearnOptions, Options, Schedule, SolveOptions, StateLabel};
+use crate::population::Criterion;
+use crate::runtime::progress::Observer;
+use crate::tabular::average::{GainLearning, ShortestPath, Task};
+use crate::tabular::learn::Source;
+use crate::tabular::status::Learned;
+
+impl GainLearning {
+    /// The first run on an ordinary MDP, as a solution to save or follow.
+    pub fn solution(&self) -> MdpSolution {
+        let first = &self.runs[0];
+        MdpSolution {
+            values: vec![first.last().gain; first.actions.len()],
+            later_values: Vec::new(),
+            relative_values: first.relative_values.clone(),
+            actions: first.actions.clone(),
+            error_bound: first.last().bound(),
+            converged: self.converged,
+            sweeps: 0,
+            learned: Some(Learned { seed: first.seed, updates: self.effort.updates }),
+        }
+    }
+}
+
+impl Mdp {
+    /// Learns the gain from sampled transitions with each of `methods`, once for each seed.
+    ///
+    /// It is refused if the best gain depends on the starting state.
+    pub fn learn_average(
+        &self,
+        methods: &[LearnMethod],
+        options: &LearnOptions,
+        solve: &SolveOptions,
+        observer: &dyn Observer,
+    ) -> Result<Vec<GainLearning>> {
+        let ball = Balls::fixed(&[1.0]);
+        let source = Source { rows: &self.rows, ball: &ball, own_rewards: Some(&self.own_rewards) };
+        let task = Task::new(source, self.sense(), options.clone())?;
+        task.learn(methods, &self.plan(Criterion::Average, solve, observer)?, solve, observer)
+    }
+}
+
+impl MdpModel {
+    /// What the theory promises for SSP Q-learning with `options.learn`, at `options.bound.confidence`.
+    pub fn shortest_path(&self, options: &Options, observer: &dyn Observer) -> Result<ShortestPath> {
+        options.bound.validate()?;
+        let (mdp, ball) = (&self.mdp, Balls::fixed(&[1.0]));
+        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
+        Task::new(source, mdp.sense(), self.learn_options(options)?)?.guarantees(
+            &mdp.plan(Criterion::Average, &options.solve, observer)?,
+            options.bound.confidence,
+            observer,
+        )
+    }
+
+    /// [`Mdp::learn_average`], with the reference state given by its label.
+    pub fn learn_average(
+        &self,
+        methods: &[LearnMethod],
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<Vec<GainLearning>> {
+        self.mdp.learn_average(methods, &self.learn_options(options)?, &options.solve, observer)
+    }
+
+    /// The options, with the reference state by number. A log is replayed pair by pair, so that rare pairs keep up.
+    pub(crate) fn learn_options(&self, options: &Options) -> Result<LearnOptions> {
+        let mut learn = options.learn.clone().unwrap_or_default();
+        if self.mdp.evidence().is_some() {
+            self.check_for_log()?;
+            // The learner has no use for it: it is for the true gain's interval.
+            learn.reward_range.take().map_or(Ok(()), |range| self.mdp.check_range(range))?;
+            learn.schedule =
+                if learn.schedule == Schedule::Log { Schedule::Shuffled } else { learn.schedule };
+        }
+        if let Some(label) = &mut learn.reference_state {
+            let text = match label {
+                StateLabel::Number(number) => number.to_string(),
+                StateLabel::Name(name) => name.clone(),
+            };
+            let hint = "name one as the table does, or leave it out";
+            let unknown =
+                || Error::invalid("learn.reference_state", format!("there is no state `{text}`"), hint);
+            *label = StateLabel::Number(self.states.find(&text).ok_or_else(unknown)? as u64);
+        }
+        Ok(learn)
+    }
+}
