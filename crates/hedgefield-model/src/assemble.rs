@@ -5,9 +5,9 @@ use std::sync::Arc;
 use hedgefield::population::{Allowed, Criterion, Dynamics, Law, Sense, Shock, Space};
 use hedgefield::{Model, Options};
 
-use crate::compile::{compile, events};
+use crate::compile::{compile, events, rules};
 use crate::diagnostic::{Problem, Result};
-use crate::rules::Rules;
+use crate::equations::Equations;
 use crate::shapes::{Names, Point};
 use crate::spec::{Common, Spec};
 use crate::warnings;
@@ -53,11 +53,12 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         let sizes = [world.states.count(), world.actions.count()];
         (code.sense(), code.dynamics(sizes, &shock, &spec.parameters.0), Vec::new())
     } else {
-        let rules = Rules::read(&spec, &world)?;
-        let (sense, slips) = (rules.sense, warnings::in_rules(&rules, &world));
-        (sense, compile(rules, &world)?, slips)
+        let equations = Equations::read(&spec, &world)?;
+        let (sense, slips) = (equations.sense, warnings::in_equations(&equations, &world));
+        (sense, compile(equations, &world)?, slips)
     };
     let events = events::compile(&spec, &world)?;
+    let rules = rules::compile(&spec, &world)?;
     let mut model = Model {
         criterion: criterion(&spec)?,
         start: start(&spec, &world.states)?,
@@ -74,7 +75,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     }
     model.validate()?;
     let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;
-    let options = Options { ambiguity, grid, solve, learn, study, bound };
+    let options = Options { ambiguity, grid, solve, learn, study, bound, rules };
     options.validate(model.shock.count())?;
     slips.extend(warnings::in_options(&model, &options));
     Ok((model, options, slips))

@@ -31,9 +31,8 @@ fn plain(value: &Value, path: &[&str]) -> serde_json::Value {
         }
         Value::Array(items) => items.iter().map(|item| plain(item, path)).collect(),
         Value::String(text) => match path {
-            ["reward" | "cost" | "next" | "definitions", ..] | ["transition", "probability" | "flow"] => {
-                text.split_whitespace().collect::<String>().into()
-            }
+            ["reward" | "cost" | "next" | "definitions" | "rules", ..]
+            | ["transition", "probability" | "flow"] => text.split_whitespace().collect::<String>().into(),
             _ => text.as_str().into(),
         },
         Value::Integer(number) => (*number as f64).into(),

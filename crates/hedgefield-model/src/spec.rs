@@ -52,6 +52,9 @@ pub(crate) struct Spec {
     /// For each state, a list of the actions allowed, or a table of action = levels.
     #[serde(default)]
     pub policy: Entries<Names<Vec<f64>>>,
+    /// Policies to compare, each a table of state.action = the share of that state that takes that action.
+    #[serde(default)]
+    pub rules: Entries<Entries<Entries<Formula>>>,
     #[serde(default)]
     pub ambiguity: AmbiguityOptions,
     #[serde(default)]

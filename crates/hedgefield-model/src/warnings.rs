@@ -3,15 +3,15 @@
 use hedgefield::{Model, Options};
 
 use crate::diagnostic::Problem;
+use crate::equations::{Equations, Motion};
 use crate::expression::{Kind, Variable};
-use crate::rules::{Motion, Rules};
 use crate::series::Calibrated;
 use crate::world::World;
 
 /// Likely slips in the payoff and the motion.
-pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
-    let (mut found, mut roots) = (Vec::new(), vec![rules.payoff]);
-    match &rules.motion {
+pub(crate) fn in_equations(equations: &Equations, world: &World) -> Vec<Problem> {
+    let (mut found, mut roots) = (Vec::new(), vec![equations.payoff]);
+    match &equations.motion {
         Motion::Next(next) => roots.push(*next),
         Motion::Moves(moves) => {
             roots.extend(moves.iter().map(|step| step.amount));
@@ -23,7 +23,7 @@ pub(crate) fn in_rules(rules: &Rules, world: &World) -> Vec<Problem> {
             }
         }
     }
-    let (terms, used) = (&rules.terms, rules.terms.reached(roots));
+    let (terms, used) = (&equations.terms, equations.terms.reached(roots));
     found.extend(used.iter().filter_map(|&term| terms.share_as_position(term)));
     for (name, variable, given) in
         [("shock", Variable::Shock, world.shock.is_some()), ("noise", Variable::Noise, world.noise.is_some())]

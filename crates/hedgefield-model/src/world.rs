@@ -17,12 +17,7 @@ pub(crate) struct World {
 impl World {
     /// The actions that an agent in `state` may take.
     pub fn choices(&self, state: usize) -> Vec<usize> {
-        let open = |action: &usize| match &self.allowed[state] {
-            Allowed::Any => true,
-            Allowed::Actions(listed) => listed.contains(action),
-            Allowed::Levels(levels) => *action == 0 || levels.iter().any(|(listed, _)| listed == action),
-        };
-        (0..self.actions.count()).filter(open).collect()
+        self.allowed[state].actions(self.actions.count())
     }
 }
 

@@ -70,7 +70,7 @@ pub mod theory;
 
 pub use error::{Error, Result, checked_law};
 pub use options::Options;
-pub use plan::grid::evaluate::{Decision, Outside, RunnerUp, simulate};
+pub use plan::grid::evaluate::{Decision, Outside, RunnerUp, simulate, simulate_in};
 pub use plan::grid::history;
 pub use plan::grid::points::{Axis, Layout};
 pub use plan::grid::policy::Policy;
@@ -83,7 +83,9 @@ pub use population::Model;
 pub use runtime::memory::check_memory;
 pub use runtime::parallel::ordered_map;
 pub use runtime::progress::{Observer, Quiet, Silent};
-pub use simulate::{Band, Baseline, Chance, SimulateOptions, Simulation};
+pub use simulate::{
+    Band, Baseline, Chance, Comparison, Performance, Score, SimulateOptions, Simulation, compare,
+};
 pub use study::study;
 pub use tabular::status::{Learned, Status};
 pub use tabular::{average, mdp};

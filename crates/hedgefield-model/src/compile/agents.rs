@@ -7,8 +7,8 @@ use super::graph::{Graph, Id};
 use super::lower::{Context, Group, Lowering};
 use super::motion::landing_slack;
 use crate::diagnostic::Result;
+use crate::equations::{Motion, Move};
 use crate::expression::{Op, TermId};
-use crate::rules::{Motion, Move};
 
 /// A net flow below this is rounding, and moves no one.
 const NO_FLOW: f64 = 1e-15;

@@ -8,8 +8,8 @@ use super::Routine;
 use super::lower::Lowering;
 use super::program::Effect;
 use crate::diagnostic::{Problem, Result};
+use crate::equations::read_events;
 use crate::expression::Scope;
-use crate::rules::read_events;
 use crate::spec::Spec;
 use crate::world::World;
 

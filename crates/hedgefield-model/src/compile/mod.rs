@@ -14,13 +14,14 @@ mod machine;
 mod motion;
 mod program;
 mod ranges;
+pub(crate) mod rules;
 
 use std::sync::{Arc, OnceLock};
 
 use hedgefield::population::{Batch, Dynamics, Step};
 
 use crate::diagnostic::Result;
-use crate::rules::Rules;
+use crate::equations::Equations;
 use crate::world::World;
 use checks::Checks;
 use graph::{Graph, Id, Node};
@@ -31,7 +32,7 @@ struct Compiled {
     population: Routine,
     /// For each shock value, one agent's chances. Few runs need them, so they are compiled when asked for.
     agents: Vec<OnceLock<Routine>>,
-    rules: Rules,
+    equations: Equations,
     world: World,
 }
 
@@ -57,19 +58,19 @@ impl Routine {
     }
 }
 
-pub(crate) fn compile(rules: Rules, world: &World) -> Result<Arc<dyn Dynamics>> {
-    let mut lowering = Lowering::new(&rules.terms, world)?;
+pub(crate) fn compile(equations: Equations, world: &World) -> Result<Arc<dyn Dynamics>> {
+    let mut lowering = Lowering::new(&equations.terms, world)?;
     let (mut effects, mut agents) = (Vec::new(), Vec::new());
     for shock in 0..world.shock.as_ref().map_or(1, |shock| shock.count()) {
-        effects.push((lowering.payoff(rules.payoff, shock)?, Effect::Payoff { shock }));
-        let shares = lowering.next_shares(&rules.motion, shock)?;
+        effects.push((lowering.payoff(equations.payoff, shock)?, Effect::Payoff { shock }));
+        let shares = lowering.next_shares(&equations.motion, shock)?;
         effects.extend(
             shares.into_iter().enumerate().map(|(state, share)| (share, Effect::Share { shock, state })),
         );
         agents.push(OnceLock::new());
     }
     let population = Routine::new(lowering, effects);
-    Ok(Arc::new(Compiled { population, agents, rules, world: world.clone() }))
+    Ok(Arc::new(Compiled { population, agents, equations, world: world.clone() }))
 }
 
 impl Compiled {
@@ -79,11 +80,12 @@ impl Compiled {
             return Ok(routine);
         }
         let (states, actions) = (self.world.states.count(), self.world.actions.count());
-        let mut lowering = Lowering::new(&self.rules.terms, &self.world)?;
+        let mut lowering = Lowering::new(&self.equations.terms, &self.world)?;
         let effect = |([from, action, to], chance): ([usize; 3], Id)| {
             (chance, Effect::Share { shock: 0, state: (from * actions + action) * states + to })
         };
-        let effects = lowering.agent_chances(&self.rules.motion, shock)?.into_iter().map(effect).collect();
+        let effects =
+            lowering.agent_chances(&self.equations.motion, shock)?.into_iter().map(effect).collect();
         Ok(self.agents[shock].get_or_init(|| Routine::new(lowering, effects)))
     }
 }
@@ -94,9 +96,10 @@ impl Dynamics for Compiled {
     }
 
     fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
-        let mut rules = self.rules.clone();
-        let constant = Some(rules.terms.take_constant(rules.payoff)).filter(|&constant| constant != 0.0)?;
-        Some((compile(rules, &self.world).ok()?, constant))
+        let mut equations = self.equations.clone();
+        let constant =
+            Some(equations.terms.take_constant(equations.payoff)).filter(|&constant| constant != 0.0)?;
+        Some((compile(equations, &self.world).ok()?, constant))
     }
 
     fn landings(&self, batch: &Batch, shock: usize, chances: &mut [f64]) -> hedgefield::Result<()> {

@@ -6,8 +6,8 @@ use super::checks::{Check, Limit, Place};
 use super::graph::Id;
 use super::lower::{Context, Group, Lowering};
 use crate::diagnostic::Result;
+use crate::equations::{Motion, Move};
 use crate::expression::{Op, TermId, Uses};
-use crate::rules::{Motion, Move};
 
 /// How far from a state's position an agent may land, in each coordinate.
 const LANDING_SLACK: f64 = 1e-9;

@@ -52,6 +52,8 @@ impl Uses {
     pub const AGENT: Self = Self(7);
     pub const SHOCK: Self = Self(8);
     pub const ACTION_SHARE: Self = Self(16);
+    /// Whatever the step's decision changes.
+    pub const DECISION: Self = Self(32);
 
     pub fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0
@@ -135,11 +137,12 @@ impl Terms {
             vectors.try_for_each(|&operand| self.check_width(operand, width))
         };
         let (uses, width) = match self[term].kind {
-            Kind::ActionShare(_) => (Uses::ACTION_SHARE, 1),
+            Kind::ActionShare(_) => (Uses::ACTION_SHARE | Uses::DECISION, 1),
+            Kind::JointShare(..) => (Uses::DECISION, 1),
             Kind::IsState(_) => (Uses::STATE, 1),
-            Kind::IsAction(_) => (Uses::ACTION, 1),
+            Kind::IsAction(_) => (Uses::ACTION | Uses::DECISION, 1),
             Kind::Variable(Variable::State, width) => (Uses::STATE, width),
-            Kind::Variable(Variable::Action, width) => (Uses::ACTION, width),
+            Kind::Variable(Variable::Action, width) => (Uses::ACTION | Uses::DECISION, width),
             Kind::Variable(Variable::Noise, width) => (Uses::NOISE, width),
             Kind::Variable(Variable::Shock, width) => (Uses::SHOCK, width),
             Kind::Mean(_) => (Uses(uses.0 & !Uses::AGENT.0), width),

@@ -3,12 +3,17 @@
 //! The simulator asks a [`Controller`] for decisions, and may ask a [`ValueFunction`] what follows them.
 //! It knows nothing else of either.
 
+mod act;
 mod constant;
+mod named;
 
+pub use act::act_many;
 pub(crate) use constant::Constants;
+pub(crate) use named::Checked;
+pub use named::Named;
 
 use crate::error::Result;
-use crate::population::Batch;
+use crate::population::{Batch, Model};
 
 /// What a controller knows besides the populations.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +32,16 @@ pub struct Context<'a> {
 pub trait Controller: Sync {
     /// Reads the shares of every case in `batch`, and writes its policy there.
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()>;
+
+    /// Its own estimate of what follows, if it has one.
+    fn value_function(&self) -> Option<&dyn ValueFunction> {
+        None
+    }
+
+    /// Says how a model differs from the one that it was made for, if it cannot decide there.
+    fn check_fits(&self, _model: &Model) -> Result<(), String> {
+        Ok(())
+    }
 
     /// The number of controllers that this one stands for. All are simulated together, on the same shocks.
     fn variants(&self) -> usize {
@@ -51,7 +66,7 @@ pub trait Controller: Sync {
 
 /// An estimate of all the rewards that follow a population. The adversary picks its law by it, and the
 /// simulator uses it as a control variate, so a poor estimate weakens the one and adds noise to the other.
-pub(crate) trait ValueFunction: Sync {
+pub trait ValueFunction: Sync {
     /// Writes the value of each of some populations, given as one column for each state, just before `step` and
     /// just after the shock `last`. A constant may be added to all the values of one step.
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]);

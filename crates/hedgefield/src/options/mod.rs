@@ -14,6 +14,7 @@ pub use counts::{optional_whole, whole};
 pub use learn::{LearnMethod, LearnOptions, Schedule, StateLabel};
 pub use log::{Log, LogRow};
 
+use crate::control::Named;
 use crate::error::{Error, Result, check_non_negative};
 use crate::population::Law;
 
@@ -36,6 +37,9 @@ pub struct Options {
     pub study: StudyOptions,
     /// What the guarantees take as given.
     pub bound: BoundOptions,
+    /// The rules that a study sets beside its plan.
+    #[serde(skip)]
+    pub rules: Vec<Named>,
 }
 
 /// The set of laws that the adversary picks from.

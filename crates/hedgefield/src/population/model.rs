@@ -187,6 +187,23 @@ impl Model {
         rules.try_for_each(|(allowed, state)| allowed.validate(&format!("policy.{state}"), &self.actions))
     }
 
+    /// This model, if it is valid, with its law and its start rescaled to sum to exactly 1.
+    pub(crate) fn checked(&self) -> Result<Self> {
+        self.validate()?;
+        let shock = Shock { law: self.shock.checked_law("shock")?, ..self.shock.clone() };
+        Ok(Self { shock, start: self.checked_start()?, ..self.clone() })
+    }
+
+    /// For each state, the laws that give everybody one of the actions open there, end to end.
+    pub(crate) fn pure_laws(&self) -> Vec<Vec<f64>> {
+        let count = self.actions.count();
+        let law = |action| (0..count).map(move |other| f64::from(other == action));
+        self.allowed
+            .iter()
+            .map(|allowed| allowed.actions(count).into_iter().flat_map(law).collect())
+            .collect()
+    }
+
     /// Refuses a start that has no latest shock, if the value under `law` depends on it.
     pub(crate) fn check_last(&self, law: &Law) -> Result<()> {
         let missing = law.rows() > 1 && self.start.is_some() && self.shock.last.is_none();
@@ -194,7 +211,7 @@ impl Model {
     }
 
     /// Today's population, rescaled to sum to exactly 1.
-    pub(crate) fn checked_start(&self) -> Result<Option<Vec<f64>>> {
+    fn checked_start(&self) -> Result<Option<Vec<f64>>> {
         let Some(start) = &self.start else { return Ok(None) };
         for (name, &share) in self.states.names.iter().zip(start) {
             check_non_negative(&format!("start.{name}"), share)?;
@@ -204,6 +221,16 @@ impl Model {
 }
 
 impl Allowed {
+    /// Which of so many actions an agent may take, rising.
+    pub fn actions(&self, count: usize) -> Vec<usize> {
+        let open = |action: &usize| match self {
+            Self::Any => true,
+            Self::Actions(listed) => listed.contains(action),
+            Self::Levels(levels) => *action == 0 || levels.iter().any(|(listed, _)| listed == action),
+        };
+        (0..count).filter(open).collect()
+    }
+
     fn validate(&self, key: &str, actions: &Space) -> Result<()> {
         let listed = match self {
             Self::Any => return Ok(()),
@@ -237,14 +264,21 @@ impl Allowed {
 }
 
 impl Batch {
+    /// One case's population in words, for an error message.
+    pub(crate) fn describe_population(&self, case: usize, states: &Space) -> String {
+        let shares = states.names.iter().enumerate().map(|(state, name)| (name, self.share(state)[case]));
+        let shown = shares.filter(|&(_, share)| share > 0.0 || states.count() <= 8);
+        format!(
+            "at the population {}",
+            Vec::from_iter(shown.map(|(name, share)| format!("{name} = {}", share as f32))).join(", ")
+        )
+    }
+
     /// One case in words, for an error message: the population, the policy and the shock value.
     pub fn describe(&self, case: usize, states: &Space, actions: &Space, shock: Option<&[f64]>) -> String {
-        let (mut shares, mut choices) = (Vec::new(), Vec::new());
+        let mut choices = Vec::new();
         for (state, name) in states.names.iter().enumerate() {
             let share = self.share(state)[case];
-            if share > 0.0 || states.count() <= 8 {
-                shares.push(format!("{name} = {}", share as f32));
-            }
             for (action, label) in actions.names.iter().enumerate() {
                 let chance = self.policy(state, action)[case];
                 if share > 0.0 && chance > 0.0 {
@@ -257,6 +291,6 @@ impl Batch {
             Some(vector) => format!(" and shock {vector:?}"),
             None => String::new(),
         };
-        format!("at the population {}, with the policy ({}){shock}", shares.join(", "), choices.join(", "))
+        format!("{}, with the policy ({}){shock}", self.describe_population(case, states), choices.join(", "))
     }
 }

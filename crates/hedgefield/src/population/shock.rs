@@ -104,6 +104,11 @@ impl Shock {
         named.map_or(Ok(self.last), |named| self.find("last", named).map(Some))
     }
 
+    /// [`Self::latest`], which a persistent shock must have.
+    pub(crate) fn needed_last(&self, named: Option<&[f64]>) -> Result<usize> {
+        self.latest(named)?.or((self.law.rows() == 1).then_some(0)).ok_or_else(|| self.needs_last("last"))
+    }
+
     /// The complaint when a persistent law has no latest shock to start from.
     pub(crate) fn needs_last(&self, key: &str) -> Error {
         let problem = "the law depends on the previous shock, so the latest one is needed";

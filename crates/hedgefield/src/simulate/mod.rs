@@ -7,29 +7,35 @@ mod adversary;
 mod agents;
 mod bands;
 mod baseline;
+mod compare;
 mod events;
 mod options;
 mod paths;
 mod regression;
 mod scale;
 mod total;
+mod tree;
 
 use rand::{Rng, RngExt};
 use serde::{Deserialize, Serialize};
 
+use adversary::Adversary;
 pub use bands::Band;
 pub(crate) use baseline::Levels;
 use baseline::{Candidate, Search};
+pub(crate) use compare::compare_within;
+pub use compare::{Comparison, Performance, Score, compare};
 pub use events::Chance;
 pub(crate) use options::Effort;
 pub use options::SimulateOptions;
+use paths::Paths;
 pub(crate) use paths::{Keep, RandomStart, Simulator};
 pub(crate) use scale::Scale;
 use total::Estimate;
 
 use crate::control::{Constants, Controller};
 use crate::error::Result;
-use crate::runtime::progress::Observer;
+use crate::runtime::progress::{Observer, Quiet};
 
 /// A gap between two values matters once it passes this share of their [`Scale`].
 pub(crate) const TOLERANCE: f64 = 0.03;
@@ -91,9 +97,11 @@ pub struct Baseline {
 
 impl Simulator<'_> {
     /// Follows a controller, and the best constant policy beside it. `options` gave this simulator.
+    /// With `trains`, its values are not trusted to give the worst law, and an adversary is trained.
     pub fn measure(
         mut self,
         controller: &dyn Controller,
+        trains: bool,
         levels: &Levels,
         options: &SimulateOptions,
         effort: Effort,
@@ -102,26 +110,21 @@ impl Simulator<'_> {
         let model = self.model;
         let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
         let shown = if effort.detailed { options.shown_steps(model.criterion) } else { 0 };
-        let mut paths = self.set_length(options.paths, effort, self.cost_of(controller, observer)?, shown)?;
+        let cost = self.cost_of(controller, observer)?;
+        let paths = self.set_length(options.paths, effort, cost, shown)?;
         let scale = Scale::new(model, levels.laws, options.start.as_deref());
-        let scale_of = |estimate: &Estimate| scale.of(model.sense.apply(estimate.value), self.first);
-        let is_skewed = |own: &Estimate| own.skewed && own.error > NEGLIGIBLE * scale_of(own);
 
-        observer.begin("simulating", Some((paths * self.steps) as u64));
         let events = Keep { events: effort.detailed, ..Keep::default() };
         let keep = Keep { paths: (MAX_RECORDED / (shown * columns).max(1)).max(1), steps: shown, ..events };
-        let mut own = self.run(controller, 0..paths, keep, observer)?;
         let search = Search::new(self, levels, paths, effort.cases / 2.0, observer);
-        for _ in 0..options.paths.map_or(effort.doublings, |_| 0) {
-            if !is_skewed(&Estimate::of(&own.totals)) {
-                break;
-            }
-            let work = Some((paths * self.steps) as u64);
-            observer.begin("adding paths, as a few rare ones carry the value", work);
-            own.extend(self.run(controller, paths..2 * paths, keep, observer)?);
-            paths *= 2;
-        }
-        let estimate = Estimate::of(&own.totals);
+        let adversary = match trains {
+            true => Adversary::train(&self, controller, cost, effort.cases, &Quiet(observer))?,
+            false => Adversary::GIVEN,
+        };
+        let runs = [(&adversary.joins(&self), controller)];
+        let own =
+            until_unskewed(&runs, paths, effort.doublings_for(options), keep, &scale, observer)?.remove(0);
+        let (estimate, paths) = (Estimate::of(&own.totals), own.totals.len());
 
         observer.begin("seeking the best constant policy", None);
         let beside = |Candidate { policy, adversary }: &Candidate, between_levels: bool| {
@@ -142,7 +145,8 @@ impl Simulator<'_> {
         let best = search.best()?;
         let mut constant = beside(&best, false)?;
         // Shares between the levels nearly always gain a little, which is no fault of the plan's.
-        let clear = TOLERANCE * scale_of(&estimate) + Scale::rounding(estimate.value);
+        let clear = TOLERANCE * scale.of(model.sense.apply(estimate.value), self.first)
+            + Scale::rounding(estimate.value);
         if let Some(finer) = search.between_levels(&best, constant.advantage.max(0.0) + clear)? {
             let finer = beside(&finer, true)?;
             if finer.advantage + STANDARD_ERRORS * finer.advantage_error < constant.advantage.min(0.0) - clear
@@ -155,7 +159,7 @@ impl Simulator<'_> {
         let simulation = Simulation {
             value: model.sense.apply(estimate.value),
             standard_error: estimate.error,
-            skewed: is_skewed(&estimate),
+            skewed: self.is_skewed(&estimate, &scale),
             paths,
             steps: self.steps,
             actions: bands.split_off(states),
@@ -184,6 +188,41 @@ impl Simulator<'_> {
         let estimate = Estimate::of(&paths.totals);
         Ok(((self.model.sense.apply(estimate.value), estimate.error), Chance::of_each(&paths.met)))
     }
+}
+
+impl Simulator<'_> {
+    fn is_skewed(&self, estimate: &Estimate, scale: &Scale) -> bool {
+        estimate.skewed
+            && estimate.error > NEGLIGIBLE * scale.of(self.model.sense.apply(estimate.value), self.first)
+    }
+}
+
+/// Follows each controller in its simulator on the same numbered paths. While a few rare paths carry any of the
+/// values, the number of paths doubles, up to so many times.
+fn until_unskewed(
+    runs: &[(&Simulator, &dyn Controller)],
+    paths: usize,
+    doublings: usize,
+    keep: Keep,
+    scale: &Scale,
+    observer: &dyn Observer,
+) -> Result<Vec<Paths>> {
+    let mut all = Vec::from_iter(runs.iter().map(|_| Paths::default()));
+    for doubling in 0..=doublings {
+        let numbers = all[0].totals.len()..paths << doubling;
+        let stage =
+            if doubling == 0 { "simulating" } else { "adding paths, as a few rare ones carry the value" };
+        observer.begin(stage, Some((runs.len() * numbers.len() * runs[0].0.steps) as u64));
+        let mut skewed = false;
+        for ((simulator, controller), own) in runs.iter().zip(&mut all) {
+            own.extend(simulator.run(*controller, numbers.clone(), keep, observer)?);
+            skewed |= simulator.is_skewed(&Estimate::of(&own.totals), scale);
+        }
+        if !skewed {
+            break;
+        }
+    }
+    Ok(all)
 }
 
 /// A gap is put down to chance up to so many standard errors.

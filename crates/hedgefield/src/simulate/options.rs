@@ -63,6 +63,11 @@ pub(crate) struct Effort {
 }
 
 impl Effort {
+    /// Paths that the user counted do not double.
+    pub fn doublings_for(&self, options: &SimulateOptions) -> usize {
+        options.paths.map_or(self.doublings, |_| 0)
+    }
+
     /// For a simulation that the user asked for.
     pub const FULL: Self =
         Self { paths: 1000, doublings: 4, tail: 1e-6, cases: 4e7, max_cases: f64::INFINITY, detailed: true };

@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::choosing::{self, Measured, Probe, optional};
 use super::map::PolicyMap;
+use crate::control::Named;
 use crate::error::Result;
 use crate::plan::Audit;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::population::{Criterion, Event};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::{Chance, Effort, SimulateOptions, Simulation};
+use crate::simulate::{Chance, Comparison, Effort, SimulateOptions, Simulation, compare_within};
 
 /// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start
 /// and no event it has little to say, and takes no more than a sweep of the grid.
@@ -53,6 +54,9 @@ pub struct Briefing {
     pub events: Vec<Event>,
     /// What follows under the reference law and then, if there is one, against the adversary.
     pub outlooks: Vec<Outlook>,
+    /// The plan and then the model's rules, side by side. `None` without a rule or a start.
+    #[serde(default)]
+    pub rules: Option<Comparison>,
     /// The grid's claim against a simulation.
     pub audit: Audit,
     /// The decision at other populations, unless it is the same at all of them or too slow to find.
@@ -153,6 +157,21 @@ impl Briefing {
         };
         let outlooks = outlooks.unwrap_or_default();
 
+        let rules = &problem.options.rules;
+        let compared = (model.start.is_some() && !rules.is_empty()).then(|| {
+            // No rule has an empty name.
+            let all = [&[Named::new("", policy.clone())], &rules[..]].concat();
+            let effort = Effort { doublings: 2, tail: Effort::QUICK.tail, cases, ..Effort::FULL };
+            compare_within(
+                model,
+                &policy.options().ambiguity,
+                &all,
+                &SimulateOptions::default(),
+                effort,
+                quiet,
+            )
+        });
+
         let last = model.shock.last.unwrap_or(0);
         let today = model.start.as_ref().and_then(|start| policy.act(start, None, 0).ok());
         Ok(Self {
@@ -179,6 +198,7 @@ impl Briefing {
             map: optional(PolicyMap::of(policy, &outlooks, cases, quiet))?.unwrap_or_default(),
             probes: optional(choosing::probes(problem, policy, radii, observer))?.unwrap_or_default(),
             outlooks,
+            rules: compared.transpose()?,
             audit,
             policy: Held(Some(policy.clone())),
             stored_policy: Vec::new(),

@@ -63,6 +63,11 @@ impl Briefing {
             && shocks > 0
             && self.worst_law.iter().chain([&self.law]).all(|law| law.len() == shocks)
             && (self.worst_law.is_none() || self.shock_values.iter().all(|value| !value.is_empty()))
+            && self
+                .rules
+                .iter()
+                .flat_map(|rules| &rules.policies)
+                .all(|own| [&own.reference, &own.worst_case].iter().all(|score| score.events.len() == events))
             && self.outlooks.len() <= 2
             && self.outlooks.iter().all(outlook_fits)
             && !matches!(&self.audit, Audit::Done { simulation, .. } if !simulation_fits(simulation))

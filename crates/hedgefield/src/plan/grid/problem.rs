@@ -48,12 +48,9 @@ impl Problem {
 
     /// [`Self::new`], on a given grid if there is one.
     pub fn on(model: &Model, options: &Options, layout: Option<Layout>) -> Result<Self> {
-        model.validate()?;
+        let model = model.checked()?;
         options.validate(model.shock.count())?;
         options.learn.iter().try_for_each(|learn| learn.check_for(model.criterion))?;
-        let mut model = model.clone();
-        model.shock.law = model.shock.checked_law("shock")?;
-        model.start = model.checked_start()?;
         if let Some(adverse) = &options.study.adverse_law {
             model.check_last(&adverse.checked("study.adverse_law", model.shock.count())?)?;
         }

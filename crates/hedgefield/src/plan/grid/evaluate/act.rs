@@ -1,16 +1,12 @@
 //! Today's decision, at the exact population: the policy with the best worst case over one step of the
 //! real model, with the grid's values for what follows.
 
-use rayon::prelude::*;
-
 use super::{Lookahead, Turn};
-use crate::error::{Error, LAW_SLACK, Result, checked_law};
+use crate::control::act_many;
+use crate::error::{Result, checked_law};
 use crate::plan::grid::points::{Axis, Layout};
 use crate::plan::grid::policy::Policy;
 use crate::runtime::progress::Observer;
-
-/// How many populations a thread takes at a time.
-const BLOCK: usize = 512;
 
 /// Numbers within this share of each other differ only by rounding.
 const ROUNDING: f64 = 1e-12;
@@ -93,68 +89,17 @@ impl Policy {
         step: usize,
         observer: &dyn Observer,
     ) -> Result<Vec<f64>> {
-        self.check_step(step)?;
-        let (states, actions) = (self.model().states.count(), self.model().actions.count());
-        if !populations.len().is_multiple_of(states) {
-            let problem = format!("{} numbers do not make rows of {states}", populations.len());
-            return Err(Error::invalid("populations", problem, "give one share for each state in each row"));
-        }
-        let lasts = match (lasts, populations.len() / states) {
-            ([] | [_], count) => vec![self.latest(lasts.first().map(Vec::as_slice))?; count],
-            (_, count) if count == lasts.len() => {
-                lasts.iter().map(|last| self.latest(Some(last))).collect::<Result<_>>()?
-            }
-            (_, count) => {
-                let problem = format!("there are {} shocks for {count} populations", lasts.len());
-                return Err(Error::invalid("last", problem, "give one for each, or one for all"));
-            }
-        };
-        let mut policies = vec![0.0; populations.len() * actions];
-        observer.begin("deciding", Some((populations.len() / states) as u64));
-        let blocks =
-            populations.par_chunks(BLOCK * states).zip(policies.par_chunks_mut(BLOCK * states * actions));
-        let outcomes = blocks.enumerate().map_init(
-            || Lookahead::new(self),
-            |lookahead, (block, (rows, policies))| {
-                observer.tick((rows.len() / states) as u64)?;
-                lookahead.decide(
-                    &self.checked_rows(rows, block * BLOCK)?,
-                    &lasts[block * BLOCK..],
-                    step,
-                    |row, turn| {
-                        let policy = &mut policies[row * states * actions..][..states * actions];
-                        self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, policy);
-                    },
-                )
-            },
-        );
-        // Gathered in order, so that the error is the first row's whatever the threads.
-        outcomes.collect::<Vec<_>>().into_iter().collect::<Result<()>>().map(|()| policies)
+        act_many(self.model(), self, populations, lasts, step, observer)
     }
 
     /// The place of the shock `named`, or else of the model's latest, which a persistent shock must have.
     pub fn latest(&self, named: Option<&[f64]>) -> Result<usize> {
-        let shock = &self.model().shock;
-        shock.latest(named)?.or((shock.law.rows() == 1).then_some(0)).ok_or_else(|| shock.needs_last("last"))
+        self.model().shock.needed_last(named)
     }
 
     /// Refuses a step past the horizon.
     pub fn check_step(&self, step: usize) -> Result<()> {
         self.model().criterion.check_step(step)
-    }
-
-    /// Each row rescaled to sum to 1. Only a row in doubt pays for the full check and its message.
-    fn checked_rows(&self, rows: &[f64], first: usize) -> Result<Vec<f64>> {
-        let mut checked = Vec::with_capacity(rows.len());
-        for (row, shares) in (first..).zip(rows.chunks(self.model().states.count())) {
-            let sum: f64 = shares.iter().sum();
-            if (sum - 1.0).abs() <= LAW_SLACK && shares.iter().all(|&share| share >= 0.0) {
-                checked.extend(shares.iter().map(|share| share / sum));
-            } else {
-                checked.extend(checked_law(&format!("populations.{row}"), shares, shares.len())?);
-            }
-        }
-        Ok(checked)
     }
 
     /// The axes on which a population lies outside the region solved. An even grid has none.

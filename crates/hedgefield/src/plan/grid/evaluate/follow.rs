@@ -6,11 +6,13 @@ use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Lookahead;
-use crate::control::{Context, Controller, ValueFunction};
+use crate::ambiguity::Balls;
+use crate::control::{Checked, Context, Controller, ValueFunction};
 use crate::error::Result;
-use crate::plan::grid::points::Located;
+use crate::options::AmbiguityOptions;
+use crate::plan::grid::points::{Located, Policies};
 use crate::plan::grid::policy::Policy;
-use crate::population::{Allowed, Batch, Law};
+use crate::population::{Allowed, Batch, Law, Model};
 use crate::runtime::progress::Observer;
 use crate::simulate::{Effort, Keep, Levels, RandomStart, Scale, SimulateOptions, Simulation, Simulator};
 
@@ -30,6 +32,26 @@ impl Controller for Policy {
             self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, &mut policy);
             batch.set(case, &[], &policy);
         })
+    }
+
+    fn value_function(&self) -> Option<&dyn ValueFunction> {
+        Some(self)
+    }
+
+    fn check_fits(&self, model: &Model) -> Result<(), String> {
+        let own = self.model();
+        let shorter =
+            own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
+        let differences = [
+            (own.states.names != model.states.names, "its states differ"),
+            (own.actions.names != model.actions.names, "its actions differ"),
+            (shorter, "its horizon is shorter"),
+            (
+                self.problem.rows() > 1 && own.shock.count() != model.shock.count(),
+                "it decides by the latest shock, which has other values",
+            ),
+        ];
+        differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
     }
 
     fn work(&self, shares: &[f64]) -> usize {
@@ -75,6 +97,26 @@ pub fn simulate(policy: &Policy, options: &SimulateOptions, observer: &dyn Obser
     policy.simulate(options, Effort::FULL, observer).map(|(simulation, _)| simulation)
 }
 
+/// [`simulate`] in a changed world: the policy still decides by its own model, but `model` says what happens.
+pub fn simulate_in(
+    model: &Model,
+    ambiguity: &AmbiguityOptions,
+    policy: &Policy,
+    options: &SimulateOptions,
+    observer: &dyn Observer,
+) -> Result<Simulation> {
+    let model = &model.checked()?;
+    let balls = Balls::new(&model.shock, ambiguity, model.criterion.discount())?;
+    let controller = Checked::new("", policy, model)?;
+    // The constant policies are those of the changed world.
+    let policies = Policies::new(model, &policy.options().grid)?;
+    let levels = Levels { laws: policies.laws(), free: Vec::new() };
+    let (simulation, _) = policy.with_simulator_in(model, &balls, options, |simulator, options| {
+        simulator.measure(&controller, true, &levels, options, Effort::FULL, observer)
+    })?;
+    Ok(Simulation { unreached: simulation.unreached.filter(|_| policy.is_from_log()), ..simulation })
+}
+
 impl Policy {
     /// The action laws that it was planned with. Those that the user fixed leave no other shares free.
     pub(crate) fn levels(&self) -> Levels<'_> {
@@ -94,14 +136,24 @@ impl Policy {
         options: &SimulateOptions,
         work: impl FnOnce(Simulator, &SimulateOptions) -> Result<T>,
     ) -> Result<T> {
-        let (model, options) = (self.model(), &options.checked(self.model())?);
+        self.with_simulator_in(self.model(), &self.ball, options, work)
+    }
+
+    fn with_simulator_in<T>(
+        &self,
+        model: &Model,
+        balls: &Balls,
+        options: &SimulateOptions,
+        work: impl FnOnce(Simulator, &SimulateOptions) -> Result<T>,
+    ) -> Result<T> {
+        let options = &options.checked(model)?;
         let (values, last) = (self.values_at(options.step), model.shock.latest(options.last.as_deref())?);
         let any_point = options.start.is_none().then(|| AnyPoint {
             policy: self,
             values,
             mean: self.problem.mean(values, last),
         });
-        let simulator = options.simulator(model, &self.ball, any_point.as_ref().map(|start| start as _))?;
+        let simulator = options.simulator(model, balls, any_point.as_ref().map(|start| start as _))?;
         work(Simulator { values: Some(self), ..simulator }, options)
     }
 
@@ -113,7 +165,7 @@ impl Policy {
         observer: &dyn Observer,
     ) -> Result<(Simulation, Scale)> {
         let (mut simulation, scale) = self.with_simulator(options, |simulator, options| {
-            simulator.measure(self, &self.levels(), options, effort, observer)
+            simulator.measure(self, false, &self.levels(), options, effort, observer)
         })?;
         simulation.unreached = simulation.unreached.filter(|_| self.is_from_log());
         Ok((simulation, scale))

@@ -7,6 +7,6 @@ mod lookahead;
 mod walk;
 
 pub use act::{Decision, Outside, RunnerUp};
-pub use follow::simulate;
+pub use follow::{simulate, simulate_in};
 pub(crate) use lookahead::{Lookahead, Turn};
 pub(crate) use walk::{Walker, walk};

@@ -2,6 +2,7 @@
 
 use hedgefield::population::{Sense, Space};
 
+use crate::compile::rules;
 use crate::diagnostic::{Problem, Result};
 use crate::expression::{Scope, TermId, Terms, Uses};
 use crate::shapes::Formula;
@@ -12,7 +13,7 @@ use crate::world::{World, position};
 const MAX_EVENTS: usize = 100;
 
 #[derive(Clone)]
-pub(crate) struct Rules {
+pub(crate) struct Equations {
     pub terms: Terms,
     pub sense: Sense,
     pub payoff: TermId,
@@ -35,7 +36,7 @@ pub(crate) struct Move {
     pub amount: TermId,
 }
 
-impl Rules {
+impl Equations {
     pub fn read(spec: &Spec, world: &World) -> Result<Self> {
         let mut scope = Scope::new(spec, world)?;
         let (sense, formula) = match (&spec.reward, &spec.cost) {
@@ -73,6 +74,7 @@ impl Rules {
             }
         };
         read_events(&mut scope, spec)?;
+        rules::read(&mut scope, spec, world)?;
         Ok(Self { terms: scope.finish()?, sense, payoff, motion })
     }
 }
