@@ -12,11 +12,11 @@
 
 use rayon::prelude::*;
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use super::CalibrateOptions;
 use super::law::Fitted;
 use super::moments::Moments;
+use super::student::{NORMAL, quantile};
 
 /// Windows that start closer together than 1 / this of their length add nothing.
 const STARTS_PER_WINDOW: usize = 32;
@@ -90,9 +90,8 @@ fn spacing(window: usize, correlation: f64) -> f64 {
 
 /// In standard deviations.
 fn margin(confidence: f64, independent: f64) -> f64 {
-    let student = StudentsT::new(0.0, 1.0, independent - 1.0).expect("there is more than one window");
     let widening = ((independent + 1.0) / (independent - 1.0)).sqrt();
-    student.inverse_cdf(confidence) * widening - Normal::standard().inverse_cdf(confidence)
+    quantile(confidence, independent - 1.0) * widening - quantile(confidence, NORMAL)
 }
 
 /// A series from its largest entry down, each with its place, so that one sort serves every beginning.

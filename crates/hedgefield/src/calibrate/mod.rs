@@ -9,6 +9,7 @@ mod law;
 mod moments;
 mod options;
 mod quantise;
+mod student;
 #[cfg(test)]
 mod tests;
 

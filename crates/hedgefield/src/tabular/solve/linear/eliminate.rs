@@ -6,10 +6,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::SymbolicSparseColMatRef;
-use faer::sparse::linalg::amd;
-
 use super::Matrix;
 use crate::error::Result;
 use crate::runtime::progress::Observer;
@@ -61,23 +57,15 @@ impl Factors {
     /// Eliminates in an approximate minimum-degree order, unless even that is too much work.
     pub fn reordered(matrix: &Matrix, observer: &dyn Observer) -> Result<Option<Self>> {
         let size = matrix.size();
-        let (mut starts, mut columns) = (vec![0], Vec::with_capacity(matrix.entries()));
+        let (mut starts, mut columns) = (vec![0], Vec::with_capacity(matrix.entries() + size));
         for row in 0..size {
-            columns.extend(matrix.row(row).iter().map(|entry| entry.0 as usize));
+            // The ordering counts on a full diagonal.
+            columns.extend(matrix.row(row).iter().map(|entry| entry.0 as usize).chain([row]));
             starts.push(columns.len());
         }
-        let pattern = SymbolicSparseColMatRef::new_unsorted_checked(size, size, &starts, None, &columns);
-        let (mut order, mut places) = (vec![0; size], vec![0; size]);
-        let mut memory = MemBuffer::new(amd::order_maybe_unsorted_scratch::<usize>(size, columns.len()));
-        let cost = amd::order_maybe_unsorted(
-            &mut order,
-            &mut places,
-            pattern,
-            Default::default(),
-            MemStack::new(&mut memory),
-        );
-        let affordable =
-            cost.is_ok_and(|cost| cost.n_mult_subs_lu <= LIMITS.0 && 2.0 * cost.n_div <= LIMITS.1);
+        let (order, places, cost) = amd::order(size, &starts, &columns, &amd::Control::default())
+            .expect("every column is one of the rows");
+        let affordable = cost.n_mult_subs_lu as f64 <= LIMITS.0 && 2.0 * cost.n_div as f64 <= LIMITS.1;
         let factors = affordable.then(|| Self::new(matrix, &order, &places, |_, _| !observer.cancelled()));
         observer.tick(0).map(|()| factors.flatten())
     }
