@@ -1,7 +1,7 @@
 //! The recommendation, and how it compares with the constant policies.
 
 use hedgefield::study::{Briefing, Measured, Outlook, Study};
-use hedgefield::{Audit, Chance, Simulation};
+use hedgefield::{Audit, Chance, Performance, Score, Simulation};
 use serde_json::{Value, json};
 
 use crate::verdict::complaint;
@@ -9,6 +9,9 @@ use crate::words::{self, brief, measured, percent};
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
 const SHOCKS: [&str; 2] = ["Reference law", "Worst case"];
+
+/// The most rules that the opening names. The tables have all.
+const LEADING_RULES: usize = 5;
 
 /// A difference, its sign (0 if it is within its error), and its size as a share of `base`.
 pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Value {
@@ -20,6 +23,20 @@ pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Valu
         // Next to a value near 0, a share says nothing.
         "share": (share < 1.0).then(|| format!("{}%", brief(100.0 * share, 2))),
     })
+}
+
+/// The model's rules, which follow the plan in the briefing's comparison.
+fn rules(briefing: &Briefing) -> impl Iterator<Item = &Performance> {
+    briefing.rules.iter().flat_map(|comparison| comparison.policies.iter().skip(1))
+}
+
+/// A row for each rule, with a cell for each of the first kinds of shocks.
+fn rule_rows(briefing: &Briefing, kinds: usize, cell: impl Fn(&Score) -> String) -> Vec<Vec<String>> {
+    let row = |rule: &Performance| {
+        let cells = [&rule.reference, &rule.worst_case].into_iter().take(kinds).map(&cell);
+        [format!("Rule “{}”", rule.name)].into_iter().chain(cells).collect()
+    };
+    rules(briefing).map(row).collect()
 }
 
 pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
@@ -43,6 +60,13 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         let grid_error = if lead.value < 0.0 && beaten { 0.0 } else { briefing.grid_error() };
         json!({ "lead": difference(lead, grid_error, constant.value), "policy": words::steering(briefing, &constant.policy, false), "exhaustive": constant.exhaustive })
     });
+    let rule = |Performance { name, worst_case, exceeds_levels, .. }: &Performance| {
+        let lead = Measured {
+            value: -study.sense.apply(worst_case.difference),
+            standard_error: worst_case.difference_error,
+        };
+        json!({ "name": name, "lead": difference(lead, briefing.grid_error(), worst_case.value), "exceeds": exceeds_levels })
+    };
     let mean = |law: &[f64]| {
         brief(briefing.shock_values.iter().zip(law).map(|(value, chance)| value[0] * chance).sum(), 4)
     };
@@ -71,8 +95,9 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         "orders": orders,
         "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
         "against": against,
+        "rules": rules(briefing).take(LEADING_RULES).map(rule).collect::<Value>(),
         "comparison": comparison(briefing, audited),
-        "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(outlooks, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
+        "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(briefing, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
         "paths": first.map(|simulation| simulation.paths),
         "steps": first.map(|simulation| simulation.steps),
         "map": briefing.map.as_ref().map(|map| json!({ "rest": states[map.rest], "others": states.len() > 3 })),
@@ -107,10 +132,13 @@ fn comparison(briefing: &Briefing, audited: Option<&Simulation>) -> Option<Value
             .chain(briefing.outlooks.iter().map(|outlook| measured(outlook.default_value)))
             .collect()
     }));
+    let cell = |&Score { value, standard_error, .. }: &Score| measured(Measured { value, standard_error });
+    rows.extend(rule_rows(briefing, briefing.outlooks.len(), cell));
     Some(json!({ "header": ([&["Policy"], &shocks[..simulations.len()]].concat()), "rows": rows, "own": 0 }))
 }
 
-fn chances(outlooks: &[Outlook], event: usize) -> Value {
+fn chances(briefing: &Briefing, event: usize) -> Value {
+    let (outlooks, paths) = (&briefing.outlooks, briefing.rules.as_ref().map_or(0, |rules| rules.paths));
     let row = |label: &str, of: fn(&Outlook) -> &[Chance]| {
         let cells =
             outlooks.iter().map(|outlook| words::chance(of(outlook)[event], outlook.simulation.paths));
@@ -121,6 +149,9 @@ fn chances(outlooks: &[Outlook], event: usize) -> Value {
         row("Best fixed rule", |outlook| &outlook.simulation.constant.events),
         row("Default rule", |outlook| &outlook.default_events),
     ];
+    let rows =
+        [rows.into(), rule_rows(briefing, outlooks.len(), |own| words::chance(own.events[event], paths))]
+            .concat();
     json!({ "header": ([&["Policy"], &SHOCKS[..outlooks.len()]].concat()), "rows": rows, "own": 0 })
 }
 
