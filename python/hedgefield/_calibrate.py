@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import FilePath, Floats, floats, to_json, whole
 from ._core import ModelError
-from ._logs import index_levels
+from ._frames import index_levels, is_frame, table_data
 from ._results import Result
 from ._running import conditions
 
@@ -62,16 +62,16 @@ def calibrate(
 ) -> Calibration:
     """Fits a law to the latest `window` observations, and a radius that covers the next `window`.
 
-    `data` is the path of a table, an array from oldest to newest, or a pandas Series, which is sorted by its
-    index as a file is by its dates. NaN marks a missing observation. The keywords are the command's options,
-    with `from_` for `--from`.
+    `data` is a table's path, a frame, an array from oldest to newest, or a pandas Series, which is sorted by
+    its index as a file is by its dates. NaN marks a missing observation. The keywords are the command's
+    options, with `from_` for `--from`.
     """
-    if isinstance(data, str | os.PathLike):
-        source: FilePath | tuple[Floats, list[tuple[str, list[str]]]] = data
+    if isinstance(data, str | os.PathLike) or is_frame(data):
+        source: str | bytes | tuple[Floats, list[tuple[str, list[str]]]] = table_data(data)
     elif any(option is not None for option in (column, last_line, decimal)):
-        raise ModelError("column, last_line and decimal are for files; pass the series itself, as df[name]")
+        raise ModelError("column, last_line and decimal are for tables; pass the series itself, as df[name]")
     elif np.ndim(data) != 1:
-        raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, or the path of a table")
+        raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, a frame, or a table's path")
     else:
         source = _series(data)
     codes: Any = [] if missing is None else np.atleast_1d(np.asarray(missing, object))

@@ -9,7 +9,6 @@ from typing import Any, Generic, Self, TypeVar
 from . import _core
 from ._arrays import FilePath
 from ._keys import Change, to_changes
-from ._logs import with_log
 from ._policy import AnyPolicy
 from ._results import Learning, Result, ResultT, Study
 from ._running import Conditions, Progress, conditions
@@ -58,8 +57,7 @@ class Commands(ABC, Generic[PolicyT]):
 
         `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
         """
-        with with_log(changes) as keys:
-            return self._for("learn", keys)._ask(Learning, _core.Model.learn, threads, progress)
+        return self._for_learning(changes)._ask(Learning, _core.Model.learn, threads, progress)
 
     def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Result:
         """Checks the assumptions of the theorems, and gives what they guarantee."""
@@ -80,11 +78,14 @@ class Commands(ABC, Generic[PolicyT]):
         With `out`, its folder is kept, and a study that was stopped resumes there unless `fresh`.
         `figures` may name "svg", "pdf" and "png". The keyword `events` is `report.events`.
         """
-        with with_log(changes) as keys:
-            return study(self._for("learn", keys), [], out, fresh, threads, progress, figures=figures)
+        return study(self._for_learning(changes), [], out, fresh, threads, progress, figures=figures)
 
     def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
         return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self
+
+    def _for_learning(self, changes: Mapping[str, Any]) -> Self:
+        """A `log` brings its schedule with it."""
+        return self._for("learn", changes if changes.get("log") is None else {"schedule": "log", **changes})
 
     def _ask(
         self,

@@ -11,9 +11,13 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._core import ModelError
+from ._frames import is_frame, table_data
 
-# A dotted key with its TOML value, or with None to remove it.
-Change: TypeAlias = tuple[str, str | None]
+# A dotted key with its TOML value, with a frame as CSV, or with None to remove it.
+Change: TypeAlias = tuple[str, str | bytes | None]
+
+# The keys that name a data file, for which a frame may stand.
+_TABLE_KEYS = "learn.log", "shock.data"
 
 _dotted_keys = functools.cache(_core.dotted_keys)
 
@@ -69,7 +73,9 @@ def to_changes(given: Mapping[str, Any], keys: Mapping[str, Any], section: str =
     changes: list[Change] = []
     for word, value in given.items():
         key = full_key(word, keys, section)
-        if value is not None:
+        if key in _TABLE_KEYS and is_frame(value):
+            changes.append((key, table_data(value)))
+        elif value is not None:
             changes.append((key, to_toml(value, key)))
         elif _may_remove(key, keys):
             changes.append((key, None))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from ._arrays import FilePath, to_json, whole
+from ._frames import table_data
 from ._keys import to_changes
-from ._logs import as_file
 from ._mdp import Mdp
 from ._mdp_policy import MdpPolicy
 from ._model import Model
@@ -29,11 +29,8 @@ def load(source: FilePath | Mapping[str, Any] | pd.DataFrame, /, **changes: Any)
     """
     if isinstance(source, Mapping):
         return Model(source, **changes)
-    if not isinstance(source, str | os.PathLike):
-        with as_file(source) as path:
-            return Mdp._read(path, changes)
-    if _core.is_mdp_file(source):
-        return Mdp._read(source, changes)
+    if not isinstance(source, str | os.PathLike) or _core.is_mdp_file(source):
+        return Mdp._read(table_data(source), changes)
     return Model._parse(os.fspath(source), _core.Model.read_text(source), changes)
 
 
@@ -42,8 +39,7 @@ def load_log(log: Any, /, **changes: Any) -> Mdp:
 
     `log` is a path or a data frame, with the columns state, action, next_state, and reward or cost.
     """
-    with as_file(log) as path:
-        return Mdp._read(path, {"average": True, "schedule": "log", **changes})
+    return Mdp._read(table_data(log), {"average": True, "schedule": "log", **changes})
 
 
 def load_policy(path: FilePath, model: Model | None = None) -> Policy | Any:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _tables
-from ._arrays import FilePath, floats
+from ._arrays import floats
 from ._commands import Commands
 from ._core import ModelError
 from ._gymnasium import check_steps
@@ -89,9 +89,10 @@ class Mdp(Commands[MdpPolicy]):
         return mdp
 
     @classmethod
-    def _read(cls, path: FilePath, keys: Mapping[str, Any]) -> Self:
+    def _read(cls, data: str | bytes, keys: Mapping[str, Any]) -> Self:
         changes = to_changes(keys, {})
-        return cls._of(str(path), _core.Model.read_mdp(path, changes).table(), changes)
+        name = data if isinstance(data, str) else "frame"
+        return cls._of(name, _core.Model.read_mdp(data, changes).table(), changes)
 
     @classmethod
     def _of(cls, name: str, table: _core.Table, changes: list[Change]) -> Self:
@@ -102,8 +103,8 @@ class Mdp(Commands[MdpPolicy]):
     def _open(self, name: str, table: _core.Table, changes: list[Change]) -> None:
         self._name, self._table, self._changes = name, table, changes
         for key, value in changes:
-            if key in ("start", "learn.reference_state") and value and re.fullmatch(r"-?\d+\.\d+", value):
-                check_label(table, float(value))
+            if key in ("start", "learn.reference_state") and re.fullmatch(r"-?\d+\.\d+", str(value)):
+                check_label(table, float(str(value)))
         self._native = _core.Model.of_table(name, table, changes)
 
     def _changed(self, changes: list[Change]) -> Self:

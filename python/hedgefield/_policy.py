@@ -90,7 +90,8 @@ class Policy(AnyPolicy):
     ) -> Floats:
         """The share of each state that takes each action: (n, states) gives (n, states, actions).
 
-        A dict or a data frame is read by the states' names. `step` counts from 0 under a horizon.
+        A row is shares that sum to 1, or whole head counts. A dict or a data frame is read by the states'
+        names. `step` counts from 0 under a horizon.
         `last` is the value of the latest shock, or one for each population; by default, the model's.
         """
         rows = self._shares("shares", shares)
@@ -212,17 +213,18 @@ class Policy(AnyPolicy):
         return self.states.index(state)
 
     def _shares(self, name: str, shares: Any) -> Floats:
-        states = self.states
+        """Populations as rows of shares, which may be given as head counts."""
+        states, parts = self.states, [shares]
         if isinstance(shares, Mapping) or (hasattr(shares, "keys") and set(shares.keys()) & set(states)):
             named = {self._place(name, state): floats(name, share) for state, share in shares.items()}
-            shares = np.stack(
-                np.broadcast_arrays(*(named.get(at, 0.0) for at in range(len(states)))), axis=-1
-            )
+            columns = np.broadcast_arrays(*(named.get(at, 0.0) for at in range(len(states))))
+            parts, shares = [share for _, share in shares.items()], np.stack(columns, axis=-1)
         rows = floats(name, shares)
         if rows.shape[-1:] != (len(states),):
             hint = f"give (n, {len(states)}), with a column for each of {', '.join(states)}"
             raise ModelError(f"{name}: shape {rows.shape} does not fit; {hint}")
-        return rows
+        pointed = any(np.asarray(part).dtype.kind not in "iu" for part in parts)
+        return _core.to_shares(name, rows.ravel(), len(states), pointed).reshape(rows.shape)
 
     def _one(self, name: str, shares: Any) -> list[float]:
         rows = self._shares(name, shares)

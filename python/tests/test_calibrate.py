@@ -41,7 +41,7 @@ def test_a_fit_goes_into_a_model(series):
 def test_bad_data_is_refused(series):
     for data, message in [
         (series[:50], "too short"),
-        (series.to_frame(), "one series"),
+        (series.to_frame().to_numpy(), "one series"),
         ([np.inf] * 99, "finite"),
     ]:
         with pytest.raises(hedgefield.ModelError, match=message):

@@ -1,6 +1,7 @@
 """A log is a path or a data frame."""
 
 import pickle
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -38,3 +39,23 @@ def test_a_frame_of_transitions_teaches_the_gain():
     assert learning.gains[0] == pytest.approx(1.5, abs=1e-3)
     assert learning.true_gain_interval[0] < 1.5 < learning.true_gain_interval[1] < 1.6
     assert hf.load_log(log[:3]).learn(updates=1000).to_frame().low.isna().all()
+
+
+def test_frames_stay_in_memory(models, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "no such folder")
+    log = pd.DataFrame({"S": [900, 800, 700], "I": [100, 200, 300], "S.distance": 1.0})
+    model = hf.load(models / "sis.toml", seeds=1, updates=10_000)
+    kept = pickle.loads(pickle.dumps(model.replace(log=log, schedule="log")))
+    assert kept.learn().fields == model.learn(log=log).fields
+    with pytest.raises(hf.ModelError, match=r"(?s)line 3: `I` is `-1`.*frame"):
+        model.learn(log=log.assign(I=[100, -1, 300]))
+
+    table = pd.DataFrame({"state": ["a"], "action": "stay", "next_state": "a", "probability": 1, "reward": 2})
+    assert hf.load(table, discount=0.5).solve().value == pytest.approx(4)
+
+    weeks = pd.date_range("2020-01-06", periods=120, freq="7D")
+    series = pd.DataFrame({"level": np.random.default_rng(0).gamma(9, 0.1, 120), "other": 1}, weeks)
+    fit = hf.calibrate(series, "level")
+    assert fit.radius == hf.calibrate(series["level"]).radius
+    fitted = model.replace(radius=None, **{"shock.data": series, "shock.column": "level"}).to_dict()
+    assert (fitted["shock"], fitted["ambiguity"]["radius"]) == (fit.shock, fit.radius)

@@ -1,6 +1,6 @@
 //! A population as people type it: `S=0.9,I=0.1` in shares, or `S=900,I=100` in heads.
 
-use hedgefield::checked_law;
+use hedgefield::{Error, checked_law};
 
 /// The share in each state, or what is wrong and its hint. States left out are 0.
 pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
@@ -28,18 +28,10 @@ pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
         written[state] = number;
     }
     let sum: f64 = numbers.iter().sum();
-    if sum > 1.0 && sum.is_finite() && numbers.iter().all(|number| number.fract() == 0.0) {
-        // 1.0 beside 1.0 is more likely a slip in shares, and 2.000 is two thousand in much of the world.
-        let like_shares = numbers.iter().all(|&number| number <= 1.0);
-        let doubtful = |text: &str| text.ends_with(".000") || like_shares && text.contains('.');
-        return match written.iter().zip(&numbers).find(|&(text, &number)| number > 0.0 && doubtful(text)) {
-            Some((text, _)) => Err(format!(
-                "the numbers sum to {sum}, not 1, and `{text}` is not clearly a head count\n\
-                 help: give shares that sum to 1, or head counts with no point"
-            )),
-            None => Ok(numbers.iter().map(|heads| heads / sum).collect()),
-        };
-    }
+    hedgefield_model::to_shares(&mut numbers, |state| written[state]).map_err(|error| match error {
+        Error::Invalid { problem, hint, .. } => format!("{problem}\nhelp: {hint}"),
+        other => other.to_string(),
+    })?;
     checked_law("", &numbers, states.len()).map_err(|_| {
         format!(
             "the shares sum to {}, not 1\n\

@@ -150,6 +150,10 @@ fn start(spec: &Spec, states: &Space) -> Result<Option<Vec<f64>>> {
         shares[position(states, "a state", name, &format!("start.{name}")).map_err(Problem::on_key)?] =
             *share;
     }
+    // The spelling is lost by now, so ones that sum to more than 1 are left to be refused as shares.
+    if shares.iter().any(|&number| number > 1.0) {
+        crate::to_shares(&mut shares, |_| "")?;
+    }
     Ok(Some(shares))
 }
 

@@ -3,6 +3,7 @@
 //! What an edit adds carries spans into the edit's own text, so errors point at the argument.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -21,6 +22,8 @@ pub enum Edit {
     Swept(String),
     /// An event for `[report]`: `condition`, or `name: condition`.
     Event(String),
+    /// `key=name` as in `Set`, for a key that names a data file, with the bytes that stand for that file.
+    Table(String, Arc<[u8]>),
     /// One of the others, given as a keyword or made by the reader, so that messages quote no flag.
     Keyword(Box<Edit>),
 }
@@ -85,9 +88,22 @@ impl Edit {
         }
     }
 
+    /// The bytes that it gives in place of a file.
+    pub(crate) fn table(&self) -> Option<Arc<[u8]>> {
+        match self {
+            Self::Table(_, bytes) => Some(bytes.clone()),
+            Self::Keyword(edit) => edit.table(),
+            _ => None,
+        }
+    }
+
     fn text(&self) -> &str {
         match self {
-            Self::Set(text) | Self::Unset(text) | Self::Swept(text) | Self::Event(text) => text,
+            Self::Set(text)
+            | Self::Unset(text)
+            | Self::Swept(text)
+            | Self::Event(text)
+            | Self::Table(text, _) => text,
             Self::Keyword(edit) => edit.text(),
         }
     }
@@ -100,7 +116,7 @@ impl Edit {
             Self::Swept(text) => format!("sweep {text}"),
             Self::Event(text) => format!("--event {text}"),
             Self::Keyword(edit) if matches!(**edit, Self::Unset(_)) => format!("{}{NONE}", edit.text()),
-            Self::Keyword(edit) => edit.text().into(),
+            Self::Keyword(_) | Self::Table(..) => self.text().into(),
         }
     }
 
@@ -109,10 +125,10 @@ impl Edit {
         let text = self.text();
         let whole = Piece { text, start: end - text.len() };
         let (key, value) = match (self, text.find('=')) {
-            (Self::Set(_) | Self::Swept(_), Some(at)) => {
+            (Self::Set(_) | Self::Swept(_) | Self::Table(..), Some(at)) => {
                 (whole.slice(0..at), Some(whole.slice(at + 1..text.len())))
             }
-            (Self::Set(_) | Self::Swept(_), None) => {
+            (Self::Set(_) | Self::Swept(_) | Self::Table(..), None) => {
                 return whole.refuse("there is no value to set", "write key=value");
             }
             (Self::Unset(_), _) => (whole, None),

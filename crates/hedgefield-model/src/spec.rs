@@ -32,7 +32,7 @@ pub(crate) struct Spec {
     pub horizon: Option<u64>,
     /// Judge by the long-run mean payoff per step, in place of a discount.
     pub average: Option<bool>,
-    /// Today's population, as state = share. States left out are 0.
+    /// Today's population, as state = share or whole head count. States left out are 0.
     pub start: Option<Entries<f64>>,
     /// Named numbers.
     #[serde(default)]

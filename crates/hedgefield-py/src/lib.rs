@@ -4,6 +4,7 @@
 #![cfg(feature = "extension")]
 
 mod calibrate;
+mod data;
 mod functions;
 mod keys;
 mod live;
@@ -34,6 +35,8 @@ mod _core {
     use super::ModelError;
     #[pymodule_export]
     use crate::calibrate::calibrate;
+    #[pymodule_export]
+    use crate::data::to_shares;
     #[pymodule_export]
     use crate::keys::keys_in;
     #[pymodule_export]

@@ -9,15 +9,24 @@ use hedgefield_cli::embed::{self, Answer, Example, Failure};
 use hedgefield_model::{Code, Edit, Setting, Source};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
+use crate::data::{FRAME, TableData};
 use crate::functions::Functions;
 use crate::mdp::Table;
 use crate::policy::Policy;
 use crate::running::{Conditions, exception, failure, pooled};
 use crate::wording::{for_python, plain};
 
-/// A dotted key with its TOML value, or with none to remove it.
-pub type Change = (String, Option<String>);
+/// A dotted key with its value, or with none to remove it.
+pub type Change = (String, Option<KeyValue>);
+
+/// TOML, or a frame as CSV for a key that names a data file.
+#[derive(FromPyObject)]
+pub enum KeyValue {
+    Toml(String),
+    Frame(PyBackedBytes),
+}
 
 /// An answer's JSON, its text, its policy, and the complaint if it is unconverged.
 pub type Reply = (String, String, Option<Policy>, Option<String>);
@@ -28,7 +37,8 @@ pub fn reply(Answer { fields, text, policy, unconverged }: Answer) -> Reply {
 
 pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
     let edit = |(key, value): Change| match value {
-        Some(value) => Edit::Set(format!("{key}={value}")),
+        Some(KeyValue::Toml(value)) => Edit::Set(format!("{key}={value}")),
+        Some(KeyValue::Frame(bytes)) => Edit::Table(format!("{key}={FRAME}"), bytes[..].into()),
         None => Edit::Unset(key),
     };
     changes.into_iter().map(edit).map(Edit::keyword).collect()
@@ -61,10 +71,10 @@ impl Model {
         Ok(Self(Setting::Population(loaded.into())))
     }
 
-    /// An MDP from a CSV file.
+    /// An MDP from a CSV file or a frame.
     #[staticmethod]
-    fn read_mdp(py: Python, path: PathBuf, changes: Vec<Change>) -> PyResult<Self> {
-        let loaded = pooled(py, || Ok(hedgefield_model::load_mdp(&path, &edits(changes))?))?;
+    fn read_mdp(py: Python, data: TableData, changes: Vec<Change>) -> PyResult<Self> {
+        let loaded = pooled(py, || Ok(hedgefield_model::read_mdp(&data.into(), &edits(changes))?))?;
         Ok(Self(Setting::Mdp(loaded.into())))
     }
 

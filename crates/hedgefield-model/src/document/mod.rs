@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use crate::diagnostic::{Diagnostic, Part, Problem};
 use crate::source::check_size;
 use crate::spec::Spec;
-use crate::{Edit, Source};
+use crate::{Edit, Source, TableSource};
 
 /// The most keys and list entries.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -29,6 +29,8 @@ pub(crate) struct Document {
     name: String,
     /// The file, then each edit, with the offset at which its spans start.
     texts: Vec<(usize, String)>,
+    /// The edits, which may hold tables.
+    edits: Vec<Edit>,
     /// Parents come before their entries.
     places: Vec<Place>,
     /// TOML for the file with its edits applied.
@@ -64,9 +66,13 @@ impl Document {
         self.places.iter().any(|place| place.path == path && self.text_at(place.value.start) > 0)
     }
 
-    /// The file that a dotted key names: beside the model, unless an edit named it.
-    pub fn file_at(&self, key: &str, file: impl AsRef<Path>) -> std::path::PathBuf {
-        Path::new(&self.name).parent().filter(|_| !self.is_edited(key)).unwrap_or(Path::new("")).join(file)
+    /// The table that a dotted key names: beside the model, unless an edit named it or holds it.
+    pub fn table_at(&self, key: &str, file: impl AsRef<Path>) -> TableSource {
+        let place = self.places.iter().find(|place| place.path == key);
+        match place.and_then(|place| self.text_at(place.value.start).checked_sub(1)) {
+            Some(edit) => TableSource { path: file.as_ref().into(), bytes: self.edits[edit].table() },
+            None => Path::new(&self.name).parent().unwrap_or(Path::new("")).join(file).as_path().into(),
+        }
     }
 
     /// The file's name, without its folder and extension.
@@ -84,6 +90,7 @@ impl Document {
         let mut document = Self {
             name: source.name.clone(),
             texts: vec![(0, text.to_owned())],
+            edits: edits.to_vec(),
             places: Vec::new(),
             edited: text.to_owned(),
         };

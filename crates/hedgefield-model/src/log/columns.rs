@@ -4,11 +4,11 @@ use hedgefield::Model;
 use hedgefield::population::Allowed;
 
 use crate::diagnostic::suggest;
-use crate::sheet::{Fault, Sheet};
+use crate::table::{Fault, TableReader};
 
 const EPISODE: [&str; 6] = ["episode", "path", "run", "trajectory", "region", "id"];
 
-pub(super) struct Columns {
+pub(super) struct LogColumns {
     pub states: Vec<usize>,
     /// For each state, the columns of its actions.
     pub policies: Vec<Actions>,
@@ -57,7 +57,7 @@ pub(super) fn scorer(model: &Model) -> impl Fn(&[String], &[Vec<String>]) -> usi
 
 /// A header, and which of its columns have found their meaning.
 struct Header<'a> {
-    sheet: &'a Sheet,
+    reader: &'a TableReader,
     plain: Vec<String>,
     taken: Vec<bool>,
 }
@@ -65,44 +65,28 @@ struct Header<'a> {
 impl Header<'_> {
     /// Takes the free column with one of these names. Letter case counts only where it settles a doubt.
     fn take(&mut self, names: &[String]) -> Result<Option<usize>, Fault> {
-        let among = |spell: fn(&str) -> String| -> Vec<usize> {
-            let named = |column: usize| names.iter().any(|name| spell(name) == spell(&self.plain[column]));
-            (0..self.plain.len()).filter(|&column| !self.taken[column] && named(column)).collect()
+        let named = |spell: fn(&str) -> String, column: usize| {
+            !self.taken[column] && names.iter().any(|name| spell(name) == spell(&self.plain[column]))
         };
-        let exact = among(str::to_owned);
-        match if exact.is_empty() { among(str::to_lowercase) } else { exact }[..] {
-            [] => Ok(None),
-            [column] => {
-                self.taken[column] = true;
-                Ok(Some(column))
-            }
-            [first, second, ..] => {
-                let [first, second] = [first, second].map(|column| &self.sheet.header[column]);
-                let problem = format!("`{first}` and `{second}` name the same thing");
-                Err(self.fault(problem, "remove or rename one of these columns"))
-            }
-        }
+        let found = self.reader.column(|at| named(str::to_owned, at), |at| named(str::to_lowercase, at))?;
+        Ok(found.inspect(|&column| self.taken[column] = true))
     }
 
     fn take_first(&mut self, names: &[&str]) -> Result<Option<usize>, Fault> {
         names.iter().find_map(|&name| self.take(&[name.into()]).transpose()).transpose()
     }
-
-    fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
-        Fault::new(self.sheet.header_line, problem, hint)
-    }
 }
 
-pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
+pub(super) fn find(reader: &TableReader, model: &Model) -> Result<LogColumns, Fault> {
     let (states, actions) = (&model.states.names, &model.actions.names);
-    let plain_names = sheet.header.iter().map(|cell| plain(cell)).collect();
-    let mut header = Header { sheet, plain: plain_names, taken: vec![false; sheet.header.len()] };
+    let plain_names = reader.header.iter().map(|cell| plain(cell)).collect();
+    let mut header = Header { reader, plain: plain_names, taken: vec![false; reader.header.len()] };
     let mut state_columns = Vec::new();
     for state in states {
         let hint = format!("give a header with a column for each of {}", states.join(", "));
         let column = header.take(&state_names(state))?;
         state_columns
-            .push(column.ok_or_else(|| header.fault(format!("there is no column `{state}`"), hint))?);
+            .push(column.ok_or_else(|| reader.fault(format!("there is no column `{state}`"), hint))?);
     }
 
     let (mut policies, mut absent, mut known) = (Vec::new(), Vec::new(), Vec::new());
@@ -131,11 +115,11 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
     let shock = parts.clone().map(|part| header.take(&names(part))).collect::<Result<Vec<_>, _>>()?;
     if let Some(part) = shock.iter().position(Option::is_none).filter(|_| shock.iter().any(Option::is_some)) {
         return Err(
-            header.fault(format!("there is no column `shock.{part}`"), "give every part of the shock")
+            reader.fault(format!("there is no column `shock.{part}`"), "give every part of the shock")
         );
     }
     let (episode, step) = (header.take_first(&EPISODE)?, header.take_first(&["step"])?);
-    let spare = || (0..sheet.header.len()).filter(|&column| !header.taken[column]).collect();
+    let spare = || (0..reader.header.len()).filter(|&column| !header.taken[column]).collect();
     let times = step.map_or_else(spare, |step| vec![step]);
 
     // A column that was meant as a policy must not pass for a share of 0.
@@ -149,18 +133,18 @@ pub(super) fn find(sheet: &Sheet, model: &Model) -> Result<Columns, Fault> {
             .any(|word| name.starts_with(&format!("{word}.")))
             || action_words.iter().any(|word| name.ends_with(&format!(".{word}")))
     };
-    let mut free = (0..sheet.header.len()).filter(|&column| !header.taken[column] && !absent.is_empty());
+    let mut free = (0..reader.header.len()).filter(|&column| !header.taken[column] && !absent.is_empty());
     if let Some(column) = free.find(|&column| like_policy(header.plain[column].to_lowercase())) {
-        let name = &sheet.header[column];
+        let name = &reader.header[column];
         let hint = suggest(name.trim_start_matches("policy."), known);
-        return Err(header.fault(format!("`{name}` names no action of a state"), hint));
+        return Err(reader.fault(format!("`{name}` names no action of a state"), hint));
     }
     if let Some(name) =
         absent.first().filter(|_| policies.iter().flat_map(|own| &own.columns).all(Option::is_none))
     {
         let hint = format!("add the share of a state that takes an action, in a column such as `{name}`");
-        return Err(header.fault("no column gives the policy", hint));
+        return Err(reader.fault("no column gives the policy", hint));
     }
     let shock = shock.into_iter().flatten().collect();
-    Ok(Columns { states: state_columns, policies, shock, episode, times, absent })
+    Ok(LogColumns { states: state_columns, policies, shock, episode, times, absent })
 }

@@ -11,9 +11,9 @@ use hedgefield::options::Schedule;
 use hedgefield::population::Criterion;
 
 use crate::diagnostic::Problem;
-use crate::sheet::{Fault, Row, Sheet};
+use crate::table::{Fault, Row, TableReader};
 use crate::{Diagnostic, Loaded};
-use columns::{Actions, Columns};
+use columns::{Actions, LogColumns};
 use order::Stamped;
 
 /// By how much rounded shares may miss their sum.
@@ -46,32 +46,35 @@ impl Loaded {
             let hint = "give a discount or a horizon, or a log of transitions in place of the model";
             return refuse("a log of populations cannot teach the long-run average", hint);
         }
-        let (path, estimates) = (document.file_at("learn.log", name), learn.estimate_law == Some(true));
-        let sheet = Sheet::open(&path, usize::MAX, &columns::scorer(model))?;
-        let (name, header_line) = (sheet.name.clone(), sheet.header_line);
-        let columns = columns::find(&sheet, model).map_err(|fault| fault.in_file(&name))?;
-        let headings = Vec::from_iter(columns.times.iter().map(|&column| sheet.header[column].clone()));
-        let mut rows = Vec::new();
-        let add =
-            |part: &mut Vec<Stamped>, row: &mut Row| read_row(row, &columns, model).map(|row| part.push(row));
-        let spare = 3 * size_of::<Stamped>()
-            + 64 * headings.len()
-            + 8 * model.states.count() * (1 + model.actions.count());
-        sheet.read(spare, Vec::with_capacity, add, |part| rows.extend(part))?;
-        if rows.is_empty() {
-            return Err(Fault::no_rows(header_line, "step").in_file(&name));
-        }
-        let rows = to_shares(&mut rows).and_then(|()| order::in_time(rows, &headings));
-        let log = Log { rows: rows.map_err(|fault| fault.in_file(&name))? };
+        let (source, estimates) = (document.table_at("learn.log", name), learn.estimate_law == Some(true));
+        let mut reader = TableReader::open(&source, usize::MAX, &columns::scorer(model), |_| false)?;
+        let (log, absent) = read(&mut reader, model).map_err(|fault| fault.in_file(&reader.name))?;
         let estimate = estimates.then(|| estimate_law(model, &log)).transpose();
         let estimate = estimate.map_err(|error| document.explain(error.into()))?;
         if let Some(estimate) = &estimate {
             model.shock.law = estimate.law.clone().into();
         }
         learn.history = Some(log.into());
-        self.log = Some(LogFile { path, absent: columns.absent, estimate });
+        self.log = Some(LogFile { path: source.path, absent, estimate });
         Ok(())
     }
+}
+
+/// The log, and the columns of actions that it lacks.
+fn read(reader: &mut TableReader, model: &Model) -> Result<(Log, Vec<String>), Fault> {
+    let (columns, mut rows) = (columns::find(reader, model)?, Vec::new());
+    let headings = Vec::from_iter(columns.times.iter().map(|&column| reader.header[column].clone()));
+    let add =
+        |part: &mut Vec<Stamped>, row: &mut Row| read_row(row, &columns, model).map(|row| part.push(row));
+    let spare = 3 * size_of::<Stamped>()
+        + 64 * headings.len()
+        + 8 * model.states.count() * (1 + model.actions.count());
+    reader.read(spare, Vec::with_capacity, add, |part| rows.extend(part))?;
+    if rows.is_empty() {
+        return Err(reader.no_rows("step"));
+    }
+    rescale(&mut rows)?;
+    Ok((Log { rows: order::in_time(rows, &headings)? }, columns.absent))
 }
 
 /// A finite number from 0 to `most`.
@@ -85,7 +88,7 @@ fn is_blank(row: &Row, column: usize) -> bool {
 }
 
 /// A row whose shares may still be head counts.
-fn read_row(row: &mut Row, columns: &Columns, model: &Model) -> Result<Stamped, Fault> {
+fn read_row(row: &mut Row, columns: &LogColumns, model: &Model) -> Result<Stamped, Fault> {
     let size = |&column: &usize| amount(row, column, 1e300, "a share or a head count", "use 0 or more");
     let shares = columns.states.iter().map(size).collect::<Result<Vec<_>, _>>()?;
     let mut given = columns.policies.iter().flat_map(|own| own.columns.iter().flatten()).peekable();
@@ -129,7 +132,7 @@ fn read_law(row: &mut Row, actions: &Actions, state: &str, occupied: bool) -> Re
 }
 
 /// Rescales each row to sum to 1. Whole head counts may have any total; other numbers must keep theirs.
-fn to_shares(rows: &mut [Stamped]) -> Result<(), Fault> {
+fn rescale(rows: &mut [Stamped]) -> Result<(), Fault> {
     let mut totals: Vec<f64> = rows.iter().map(|stamped| stamped.row.shares.iter().sum()).collect();
     let usual = *totals.select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
     let (counts, usual) = if usual >= 2.0 { (true, usual) } else { (false, 1.0) };

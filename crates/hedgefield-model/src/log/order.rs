@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use hedgefield::history::LogRow;
 
-use crate::sheet::Fault;
+use crate::table::Fault;
 use crate::time::{self, Column};
 
 /// A gap longer than this many usual ones hides a step. Months differ by less.
@@ -24,7 +24,7 @@ pub(super) fn in_time(rows: Vec<Stamped>, headings: &[String]) -> Result<Vec<Log
     let mut seen = HashSet::new();
     if let Some(times) = times.as_ref().filter(|_| rows[0].episode.is_none())
         && !times.iter().all(|time| seen.insert(time.to_bits()))
-        && (seen.len() == 1 || !times.is_sorted() && !times.iter().rev().is_sorted())
+        && (seen.len() == 1 || !time::is_monotone(times.iter()))
     {
         // With no episodes named, a time that starts again starts another.
         let steps = || times.windows(2).map(|two| two[1] - two[0]);
@@ -42,11 +42,8 @@ pub(super) fn in_time(rows: Vec<Stamped>, headings: &[String]) -> Result<Vec<Log
     let within = || rows.windows(2).filter(|two| two[0].0 == two[1].0);
     if let Some(two) = within().find(|two| times.is_some() && two[0].1 == two[1].1) {
         let problem = format!("the episode already has this step, on line {}", two[0].2.line);
-        return Err(Fault::new(
-            two[1].2.line,
-            problem,
-            "remove one of the rows, or tell them apart in a column `episode`",
-        ));
+        let hint = "remove one of the rows, or tell them apart in a column `episode`";
+        return Err(Fault::new(two[1].2.line, problem, hint));
     }
     let mut gaps: Vec<f64> = within().map(|two| two[1].1 - two[0].1).collect();
     gaps.sort_by(f64::total_cmp);

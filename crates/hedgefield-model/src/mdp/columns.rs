@@ -1,12 +1,10 @@
 //! Which column of a table is which.
 
-use std::path::Path;
-
 use hedgefield::population::Sense;
 
 use super::episodes::{Ending, Flags};
 use crate::Diagnostic;
-use crate::sheet::{Fault, Row, Sheet};
+use crate::table::{Fault, Row, TableReader, TableSource, without_unit};
 
 /// Each column's names, in lower case and without punctuation. The usual one is first.
 const NAMES: [&[&str]; 5] = [
@@ -39,7 +37,7 @@ const FLAG_NAMES: [&[&str]; 3] = [
 const HINT: &str = "name the columns idstatefrom, idaction, idstateto, probability, and reward or cost";
 
 #[derive(Clone, Copy)]
-pub(super) struct Columns {
+pub(super) struct MdpColumns {
     pub from: usize,
     pub action: usize,
     pub to: usize,
@@ -51,7 +49,7 @@ pub(super) struct Columns {
     pub flags: Option<Flags>,
 }
 
-impl Columns {
+impl MdpColumns {
     #[inline(always)]
     pub fn ending(&self, row: &Row) -> Result<Ending, Fault> {
         self.flags.as_ref().map_or(Ok(Ending::None), |flags| flags.read(row))
@@ -60,8 +58,7 @@ impl Columns {
 
 /// A heading without its case, its punctuation and any unit in brackets.
 fn plain(heading: &str) -> String {
-    let name = heading.split(['(', '[']).next().unwrap_or_default().to_lowercase();
-    name.chars().filter(|&letter| letter.is_alphanumeric() || letter == '\'').collect()
+    without_unit(heading).chars().filter(|&letter| letter.is_alphanumeric() || letter == '\'').collect()
 }
 
 /// How many of the five columns a line names.
@@ -71,35 +68,24 @@ pub(super) fn score(cells: &[String]) -> usize {
     NAMES.iter().filter(|names| cells.iter().any(|cell| names.contains(&cell.as_str()))).count()
 }
 
-pub(super) fn open(path: &Path) -> Result<Sheet, Diagnostic> {
-    Sheet::open(path, NAMES.len(), &|cells, _| score(cells))
+pub(super) fn open(source: &TableSource) -> Result<TableReader, Diagnostic> {
+    TableReader::open(source, NAMES.len(), &|cells, _| score(cells), |_| false)
 }
 
 /// The table may be a log, with no probabilities, only if `logged`.
-pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
-    if score(&sheet.header) < 2 {
+pub(super) fn find(reader: &TableReader, logged: bool) -> Result<MdpColumns, Fault> {
+    if score(&reader.header) < 2 {
         return Err(Fault::new(1, "there is no header that names an MDP's columns", HINT));
     }
-    let header: Vec<String> = sheet.header.iter().map(|cell| plain(cell)).collect();
+    let header: Vec<String> = reader.header.iter().map(|cell| plain(cell)).collect();
     // Beside one of the first so many names, the `usual` ones, a synonym is some other column.
     let column = |names: &[&str], usual: usize| {
-        let among = |names: &[&str]| -> Vec<usize> {
-            (0..header.len()).filter(|&column| names.contains(&header[column].as_str())).collect()
-        };
-        let usual = among(&names[..usual]);
-        match if usual.is_empty() { among(names) } else { usual }[..] {
-            [first, second, ..] => {
-                let problem =
-                    format!("`{}` and `{}` name the same thing", sheet.header[first], sheet.header[second]);
-                Err(Fault::new(sheet.header_line, problem, "remove or rename one of these columns"))
-            }
-            ref found => Ok(found.first().copied()),
-        }
+        let among = |names: &[&str], column: usize| names.contains(&header[column].as_str());
+        reader.column(|column| among(&names[..usual], column), |column| among(names, column))
     };
     // A reward beside a cost is in doubt.
     let place = |role: usize| {
-        let missing =
-            || Fault::new(sheet.header_line, format!("there is no column `{}`", NAMES[role][0]), HINT);
+        let missing = || reader.fault(format!("there is no column `{}`", NAMES[role][0]), HINT);
         column(NAMES[role], if role == 4 { 4 } else { 1 })?.ok_or_else(missing)
     };
     let (from, action, to, payoff) = (place(0)?, place(1)?, place(2)?, place(4)?);
@@ -109,7 +95,7 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
         false => {
             let hint =
                 "add it; or, for a log of transitions, add --set average=true --set learn.schedule=log";
-            return Err(Fault::new(sheet.header_line, "there is no column `probability`", hint));
+            return Err(reader.fault("there is no column `probability`", hint));
         }
     };
     let sense = if header[payoff].starts_with("cost") { Sense::Cost } else { Sense::Reward };
@@ -119,5 +105,5 @@ pub(super) fn find(sheet: &Sheet, logged: bool) -> Result<Columns, Fault> {
         Some(_) => Some(Flags { terminated, done, truncated: truncated? }),
         None => None,
     };
-    Ok(Columns { from, action, to, probability, payoff, sense, flags })
+    Ok(MdpColumns { from, action, to, probability, payoff, sense, flags })
 }

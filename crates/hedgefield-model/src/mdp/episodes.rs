@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::log::Entry;
-use crate::sheet::{Fault, Row};
+use crate::table::{Fault, Row, plain_number};
 
 /// How many breaks in a log's order may go unexplained. A full replay buffer has three: after its first
 /// episode, which is partial, at its seam, and after the partial episode that follows the seam.
@@ -59,9 +59,9 @@ fn flag(row: &Row, column: usize) -> Result<bool, Fault> {
     } else if among(["1", "true", "yes"]) {
         return Ok(true);
     }
-    match text.replace(',', ".").parse() {
-        Ok(0.0) => Ok(false),
-        Ok(1.0) => Ok(true),
+    match plain_number(text) {
+        Some(0.0) => Ok(false),
+        Some(1.0) => Ok(true),
         _ => {
             let hint =
                 "write true, false, 1 or 0; or rename the column if it is not about the end of an episode";

@@ -9,8 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hedgefield::mdp::Labels;
 
-use super::columns::Columns;
-use crate::sheet::{Fault, Row};
+use super::columns::MdpColumns;
+use crate::table::{Fault, Row};
 
 const NAMED: u32 = 1 << 31;
 
@@ -33,22 +33,22 @@ pub(super) struct Coder {
 }
 
 impl Coder {
-    pub fn reader(&self) -> Reader<'_> {
-        Reader { coder: self, memory: lock(&self.memories).pop().unwrap_or_default() }
+    pub fn reader(&self) -> LabelCache<'_> {
+        LabelCache { coder: self, memory: lock(&self.memories).pop().unwrap_or_default() }
     }
 }
 
 /// One thread's way to the codes. It remembers names, and so seldom waits for another thread.
-pub(super) struct Reader<'a> {
+pub(super) struct LabelCache<'a> {
     coder: &'a Coder,
     memory: [Names; 2],
 }
 
-impl Reader<'_> {
+impl LabelCache<'_> {
     /// A row's state, action and successor as codes, and its line. After a row that `terminated`, the successor may
     /// be left empty.
     #[inline(always)]
-    pub fn read(&mut self, row: &Row, columns: &Columns, terminated: bool) -> Result<[u32; 4], Fault> {
+    pub fn read(&mut self, row: &Row, columns: &MdpColumns, terminated: bool) -> Result<[u32; 4], Fault> {
         let Self { coder, memory: [states, actions] } = self;
         let too_long = |_| Fault::new(row.line, "the file has too many lines", "use at most 2 billion");
         let to = if terminated && row.text(columns.to).is_empty() { columns.from } else { columns.to };
@@ -61,7 +61,7 @@ impl Reader<'_> {
     }
 }
 
-impl Drop for Reader<'_> {
+impl Drop for LabelCache<'_> {
     fn drop(&mut self) {
         lock(&self.coder.memories).push(std::mem::take(&mut self.memory));
     }
@@ -114,14 +114,14 @@ impl Codes {
     }
 
     /// Numbers the labels that `used` has: by value if all are numbers, else by first appearance.
-    pub fn order(&self, used: impl Iterator<Item = u32> + Clone) -> Order {
+    pub fn order(&self, used: impl Iterator<Item = u32> + Clone) -> Numbering {
         let names = self.names();
         let (rows, largest) = used.clone().fold((0, 0), |(rows, largest), code| {
             (rows + 1, if code < NAMED { code.max(largest) } else { largest })
         });
         // Numbers far apart go in the map, so that memory follows the rows.
         let small = vec![UNUSED; (largest as usize + 1).min(4 * rows + 1024)];
-        let mut order = Order {
+        let mut order = Numbering {
             small,
             named: vec![UNUSED; names.len()],
             large: HashMap::new(),
@@ -144,14 +144,14 @@ impl Codes {
             codes = keyed.into_iter().map(|(_, code)| code).collect();
         }
         (0..).zip(&codes).for_each(|(index, &code)| order.set(code, index));
-        Order { codes, ..order }
+        Numbering { codes, ..order }
     }
 }
 
 const UNUSED: u32 = u32::MAX;
 
 /// Each code's number from 0.
-pub(super) struct Order {
+pub(super) struct Numbering {
     small: Vec<u32>,
     large: HashMap<u32, u32>,
     named: Vec<u32>,
@@ -160,7 +160,7 @@ pub(super) struct Order {
     codes: Vec<u32>,
 }
 
-impl Order {
+impl Numbering {
     #[inline]
     pub fn index(&self, code: u32) -> Option<u32> {
         let index = match code.checked_sub(NAMED) {

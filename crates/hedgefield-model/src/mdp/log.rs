@@ -6,12 +6,10 @@ use hedgefield::mdp::{Mdp, MdpStart, MdpTable, Observed};
 use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
-use super::columns::Columns;
+use super::columns::MdpColumns;
 use super::episodes::{Ending, check_resets, find_time_limit, first_states};
-use super::labels::{Coder, Codes, Order, Reader};
-use crate::Diagnostic;
-use crate::diagnostic::Problem;
-use crate::sheet::{Fault, Row, Sheet};
+use super::labels::{Coder, Codes, LabelCache, Numbering};
+use crate::table::{Fault, Row, TableReader};
 
 /// More than one row, and more than this share of them, may not lead to states with no rows of their own.
 const DEAD_END_SHARE: f64 = 0.01;
@@ -30,10 +28,9 @@ pub(super) struct Entry {
     pub payoff: f64,
 }
 
-pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<MdpTable, Diagnostic> {
-    let (name, header_line) = (sheet.name.clone(), sheet.header_line);
+pub(super) fn read(mut reader: TableReader, columns: MdpColumns) -> Result<MdpTable, Fault> {
     let (mut entries, coder) = (Vec::new(), Coder::default());
-    let add = |(entries, labels): &mut (Vec<Entry>, Reader), row: &mut Row| {
+    let add = |(entries, labels): &mut (Vec<Entry>, LabelCache), row: &mut Row| {
         let ending = columns.ending(row)?;
         let [from, action, to, line] = labels.read(row, &columns, ending == Ending::Terminated)?;
         let payoff = row.number(columns.payoff)?;
@@ -45,14 +42,10 @@ pub(super) fn read(sheet: Sheet, columns: Columns) -> Result<MdpTable, Diagnosti
         Ok(())
     };
     let start = |rows| (Vec::with_capacity(rows), coder.reader());
-    sheet.read(64, start, add, |(mut part, _)| entries.append(&mut part))?;
+    reader.read(2 * size_of::<Entry>(), start, add, |(mut part, _)| entries.append(&mut part))?;
     if entries.is_empty() {
-        return Err(Fault::no_rows(header_line, "transition").in_file(&name));
+        return Err(reader.no_rows("transition"));
     }
-    assemble(entries, coder, &columns).map_err(|fault| fault.in_file(&name))
-}
-
-fn assemble(mut entries: Vec<Entry>, coder: Coder, columns: &Columns) -> Result<MdpTable, Fault> {
     if columns.flags.is_some_and(|flags| flags.is_done_alone()) {
         find_time_limit(&mut entries)?;
     }
@@ -91,24 +84,15 @@ fn assemble(mut entries: Vec<Entry>, coder: Coder, columns: &Columns) -> Result<
         payoff,
         terminated: terminated(&entry),
     };
-    let table = || {
-        let rows = entries.into_iter().map(observed).collect();
-        let mdp = Mdp::from_log(states.count(), columns.sense, rows, dead_ends, starts)?.into();
-        let first = (!shares.is_empty()).then(|| MdpStart::from_chances(&shares)).transpose()?;
-        Ok::<_, hedgefield::Error>(MdpTable {
-            mdp,
-            states: states.labels(),
-            actions: actions.labels(),
-            first,
-        })
-    };
-    table()
-        .map_err(Problem::from)
-        .map_err(|Problem { problem, hint, .. }| Fault::new(line.into(), problem, hint))
+    let refused = |error| Fault::of(line.into(), error);
+    let rows = entries.into_iter().map(observed).collect();
+    let mdp = Mdp::from_log(states.count(), columns.sense, rows, dead_ends, starts).map_err(refused)?;
+    let first = (!shares.is_empty()).then(|| MdpStart::from_chances(&shares)).transpose().map_err(refused)?;
+    Ok(MdpTable { mdp: mdp.into(), states: states.labels(), actions: actions.labels(), first })
 }
 
 /// Leaves out the rows that lead to states from which the log does not go on, unless there are too many.
-fn drop_dead_ends(all: &Order, entries: &mut Vec<Entry>) -> Result<(), Fault> {
+fn drop_dead_ends(all: &Numbering, entries: &mut Vec<Entry>) -> Result<(), Fault> {
     let (number, count) = (|code| all.number(code) as usize, all.count());
     let (mut leaving, mut arriving) = (vec![0_usize; count], vec![Vec::new(); count]);
     for entry in &*entries {
@@ -158,11 +142,8 @@ fn check_spelling(codes: &Codes, uses: impl Iterator<Item = (u32, u32)> + Clone)
         let common = *usual.entry(plain).or_insert(index);
         if seen[common].0 >= SLIP_RATIO * seen[index].0 {
             let problem = format!("`{}` looks like a slip for `{}`", labels.text(index), labels.text(common));
-            return Err(Fault::new(
-                seen[index].1.into(),
-                problem,
-                "spell them alike, or name them further apart",
-            ));
+            let hint = "spell them alike, or name them further apart";
+            return Err(Fault::new(seen[index].1.into(), problem, hint));
         }
     }
     Ok(())

@@ -15,8 +15,8 @@ use hedgefield::options::Schedule;
 
 use crate::diagnostic::Problem;
 use crate::document::Document;
-use crate::{Diagnostic, Edit};
-use settings::Settings;
+use crate::{Diagnostic, Edit, TableSource};
+use settings::MdpKeys;
 
 /// A checked MDP, with its options.
 #[derive(Clone)]
@@ -36,7 +36,10 @@ pub fn is_mdp_file(path: &Path) -> bool {
         Some("csv" | "tsv") => true,
         Some("toml") => false,
         // A pipe can be read only once.
-        _ => path.is_file() && columns::open(path).is_ok_and(|sheet| columns::score(&sheet.header) >= 4),
+        _ => {
+            path.is_file()
+                && columns::open(&path.into()).is_ok_and(|reader| columns::score(&reader.header) >= 4)
+        }
     }
 }
 
@@ -44,16 +47,20 @@ pub fn is_mdp_file(path: &Path) -> bool {
 ///
 /// Under `learn.schedule = "log"`, a table with no probabilities is a log of transitions.
 pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
-    let sheet = columns::open(path)?;
-    let logged =
-        Settings::read(&sheet.name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
-    let columns = columns::find(&sheet, logged).map_err(|fault| fault.in_file(&sheet.name))?;
-    let name = sheet.name.clone();
+    read_mdp(&path.into(), edits)
+}
+
+/// [`load_mdp`], for a table that may be in memory.
+pub fn read_mdp(source: &TableSource, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
+    let reader = columns::open(source)?;
+    let name = reader.name.clone();
+    let logged = MdpKeys::read(&name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
+    let columns = columns::find(&reader, logged).map_err(|fault| fault.in_file(&name))?;
     let table = || match columns.probability {
-        Some(probability) => transitions::read(sheet, columns, probability),
-        None => log::read(sheet, columns),
+        Some(probability) => transitions::read(reader, columns, probability),
+        None => log::read(reader, columns),
     };
-    configure_mdp(&name, edits, table)
+    configure_mdp(&name, edits, || table().map_err(|fault| fault.in_file(&name)))
 }
 
 /// Gives an MDP the criterion and options in `edits`. `table` makes it, once the edits are known to be sound.
@@ -62,7 +69,7 @@ pub fn configure_mdp<E: From<Diagnostic>>(
     edits: &[Edit],
     table: impl FnOnce() -> Result<MdpTable, E>,
 ) -> Result<LoadedMdp, E> {
-    let (document, settings) = Settings::read(name, edits)?;
+    let (document, settings) = MdpKeys::read(name, edits)?;
     let explain = |problem| document.explain(problem);
     let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
     let table = table()?;

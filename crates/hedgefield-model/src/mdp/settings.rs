@@ -38,7 +38,7 @@ const LABEL_KEYS: [&str; 2] = ["start", "learn.reference_state"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Settings {
+pub(super) struct MdpKeys {
     pub name: Option<String>,
     discount: Option<f64>,
     #[serde(default, deserialize_with = "hedgefield::options::optional_whole")]
@@ -52,7 +52,7 @@ pub(super) struct Settings {
     bound: BoundOptions,
 }
 
-impl Settings {
+impl MdpKeys {
     /// Applies edits to an empty model file.
     pub fn read(name: &str, edits: &[Edit]) -> Result<(Document, Self), Diagnostic> {
         let source = Source { name: name.into(), text: String::new() };

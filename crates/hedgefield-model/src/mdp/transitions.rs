@@ -7,14 +7,16 @@ use hedgefield::population::Sense;
 use hedgefield::{Error, ordered_map};
 use rayon::prelude::*;
 
-use super::columns::Columns;
+use super::columns::MdpColumns;
 use super::episodes::Ending;
-use super::labels::{Coder, Order, Reader};
-use crate::Diagnostic;
-use crate::sheet::{Fault, Row, Sheet};
+use super::labels::{Coder, LabelCache, Numbering};
+use crate::table::{Fault, Row, TableReader};
 
 /// About how many rows one thread builds at a time.
 const BLOCK: usize = 1 << 12;
+
+/// The memory that a row needs beyond what it holds when read: its copy in the MDP, and room for lists to grow.
+const SPARE_BYTES: usize = 48;
 
 /// A row without its pair. It is packed, since fresh memory is much of the cost of loading.
 #[derive(Clone, Copy)]
@@ -36,20 +38,20 @@ struct Run {
 }
 
 /// The rows in one piece of the file.
-struct Part<'a> {
+struct Batch<'a> {
     runs: Vec<Run>,
     outcomes: Vec<Outcome>,
     /// The lines that end an episode.
     endings: Vec<u32>,
-    labels: Reader<'a>,
+    labels: LabelCache<'a>,
     /// The latest payoff and its text. A pair's rows mostly repeat it, and comparing is quicker than parsing.
     payoff: Option<f64>,
     spelling: String,
 }
 
-impl Part<'_> {
+impl Batch<'_> {
     #[inline(always)]
-    fn add(&mut self, row: &mut Row, columns: &Columns, probability: usize) -> Result<(), Fault> {
+    fn add(&mut self, row: &mut Row, columns: &MdpColumns, probability: usize) -> Result<(), Fault> {
         let terminated = columns.ending(row)? == Ending::Terminated;
         let [from, action, to, line] = self.labels.read(row, columns, terminated)?;
         if terminated {
@@ -78,11 +80,14 @@ impl Part<'_> {
 }
 
 /// `probability` is a column.
-pub(super) fn read(sheet: Sheet, columns: Columns, probability: usize) -> Result<MdpTable, Diagnostic> {
-    let (name, header_line) = (sheet.name.clone(), sheet.header_line);
+pub(super) fn read(
+    mut reader: TableReader,
+    columns: MdpColumns,
+    probability: usize,
+) -> Result<MdpTable, Fault> {
     let (mut runs, mut outcomes, coder) = (Vec::new(), Vec::new(), Coder::default());
     let mut endings = Vec::new();
-    let start = |rows| Part {
+    let start = |rows| Batch {
         runs: Vec::new(),
         outcomes: Vec::with_capacity(rows),
         endings: Vec::new(),
@@ -90,16 +95,16 @@ pub(super) fn read(sheet: Sheet, columns: Columns, probability: usize) -> Result
         payoff: None,
         spelling: String::new(),
     };
-    let keep = |mut part: Part| {
+    let keep = |mut part: Batch| {
         runs.extend(part.runs.into_iter().map(|run| Run { part: outcomes.len() as u32, ..run }));
         // A piece that is mostly blank lines must not hold on to room for them.
         part.outcomes.shrink_to(2 * part.outcomes.len());
         outcomes.push(part.outcomes);
         endings.append(&mut part.endings);
     };
-    sheet.read(48, start, |part, row| part.add(row, &columns, probability), keep)?;
+    reader.read(SPARE_BYTES, start, |part, row| part.add(row, &columns, probability), keep)?;
     if runs.is_empty() {
-        return Err(Fault::no_rows(header_line, "transition").in_file(&name));
+        return Err(reader.no_rows("transition"));
     }
     let (states, actions) = rayon::join(
         || coder.states.order(runs.iter().map(|run| run.from)),
@@ -112,24 +117,19 @@ pub(super) fn read(sheet: Sheet, columns: Columns, probability: usize) -> Result
     if !runs.is_sorted_by_key(pair) {
         runs.par_sort_unstable_by_key(pair);
     }
-    let table = Table { runs, outcomes, endings, states, actions, sense: columns.sense };
-    let mdp = table.build().map_err(|fault| table.stray().unwrap_or(fault).in_file(&name))?;
-    Ok(MdpTable {
-        mdp: mdp.into(),
-        states: table.states.labels(),
-        actions: table.actions.labels(),
-        first: None,
-    })
+    let table = Listing { runs, outcomes, endings, states, actions, sense: columns.sense };
+    let mdp = table.build().map_err(|fault| table.stray().unwrap_or(fault))?.into();
+    Ok(MdpTable { mdp, states: table.states.labels(), actions: table.actions.labels(), first: None })
 }
 
 /// Every row, with the runs in the order of their pairs.
-struct Table {
+struct Listing {
     runs: Vec<Run>,
     outcomes: Vec<Vec<Outcome>>,
     /// The lines that end an episode, rising.
     endings: Vec<u32>,
-    states: Order,
-    actions: Order,
+    states: Numbering,
+    actions: Numbering,
     sense: Sense,
 }
 
@@ -138,7 +138,7 @@ fn rank(transition: &Transition) -> (u32, u64, u64) {
     (transition.to, transition.payoff.to_bits(), transition.probability.to_bits())
 }
 
-impl Table {
+impl Listing {
     fn outcomes(&self, run: &Run) -> &[Outcome] {
         &self.outcomes[run.part as usize][run.places.start as usize..run.places.end as usize]
     }

@@ -1,9 +1,9 @@
 //! Which rows below a header are observations, and which are further headings, totals, notes or another table.
 
 use super::header::{is_data, same};
-use super::table::{Observation, Table};
+use super::rows::{Observation, Series};
 use super::values::{Cell, is_blank};
-use crate::sheet::Fault;
+use crate::table::Fault;
 use crate::time::{is_time, part};
 
 /// What labels a row that sums up others. American statistics call a year's average its thirteenth month.
@@ -18,10 +18,10 @@ fn is_total(cell: &str) -> bool {
     cell.len() < 16 && TOTALS.split(',').any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
 }
 
-impl Table {
+impl Series {
     /// Drops the units, the further headings and the details that stand between the header and the first time.
     pub fn drop_preamble(&mut self) {
-        let Some(first) = (0..self.header.len()).find(|&at| at != self.column) else { return };
+        let Some(first) = self.others().next() else { return };
         let is_timed = |row: &Observation| has_digit(&row.cells[first]) || is_time(&row.cells[first]);
         let end = self.rows.iter().position(is_timed).unwrap_or_default();
         let is_text = |row: &&Observation| matches!(row.cell, Cell::Text);
@@ -46,13 +46,12 @@ impl Table {
             let is_alone = |at: usize| !body.iter().any(|row| row.cells[at] == last.cells[at]);
             let is_apart = body.last().is_some_and(|row| row.line + 1 < last.line || !row.cell.is_number());
             let is_label = |cell: &str| is_total(cell) || is_apart && cell.contains(": ") && !has_digit(cell);
-            let labels = || (0..self.header.len()).filter(|&at| at != self.column);
-            let is_bare_sum = labels().next().is_some_and(|at| last.cells[at].is_empty() && is_alone(at))
-                && {
+            let is_bare_sum =
+                self.others().next().is_some_and(|at| last.cells[at].is_empty() && is_alone(at)) && {
                     let sum: f64 = body.iter().filter_map(|row| row.cell.number()).sum();
                     last.cell.number().is_some_and(|number| (number - sum).abs() < 1e-9 * sum.abs())
                 };
-            if !is_bare_sum && !labels().any(|at| is_label(&last.cells[at]) && is_alone(at)) {
+            if !is_bare_sum && !self.others().any(|at| is_label(&last.cells[at]) && is_alone(at)) {
                 break;
             }
             self.rows.truncate(end);

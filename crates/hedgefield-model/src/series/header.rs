@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::options::{ShockData, Spelling};
 use super::values::is_blank;
 use crate::diagnostic::suggest;
-use crate::sheet::{Fault, Numeral, Sheet};
-use crate::time::{is_date, part};
+use crate::table::{Fault, Numeral, TableReader, matching};
+use crate::time::{is_date, is_monotone, part};
 
 /// So many rows that fit a line make it a table's header, and no remark above one.
 const RUN: usize = 7;
@@ -84,10 +84,7 @@ pub(super) fn score(cells: &[String], below: &[Vec<String>], column: Option<&str
 
 /// The column with a heading, or else with a number from 1. An exact match settles a tie.
 pub(super) fn find(header: &[String], line: u64, name: &str) -> Result<usize, Fault> {
-    let among =
-        |test: &dyn Fn(&str) -> bool| Vec::from_iter((0..header.len()).filter(|&at| test(&header[at])));
-    let exact = among(&|heading| heading == name);
-    match if exact.is_empty() { among(&|heading| same(heading, name)) } else { exact }[..] {
+    match matching(header.len(), |at| header[at] == name, |at| same(&header[at], name))[..] {
         [column] => Ok(column),
         [] => match name.parse::<usize>() {
             Ok(number) if (1..=header.len()).contains(&number) => Ok(number - 1),
@@ -115,8 +112,12 @@ pub(super) fn no_header(line: u64) -> Fault {
     Fault::new(line, "there is no header above the numbers", "add a line that names the columns")
 }
 
-pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelling) -> Result<usize, Fault> {
-    let Sheet { header, header_line, .. } = sheet;
+pub(super) fn series_column(
+    reader: &TableReader,
+    options: &ShockData,
+    spelling: Spelling,
+) -> Result<usize, Fault> {
+    let TableReader { header, header_line, .. } = reader;
     if header.is_empty() {
         return Err(no_header(1));
     }
@@ -126,7 +127,7 @@ pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelli
         Some((name, Err(fault))) if header.iter().any(|heading| same(heading, name)) => return Err(fault),
         _ => {}
     }
-    let sample = sheet.sample();
+    let sample = reader.sample();
     let cells =
         |column: usize| sample.iter().filter_map(move |row| row.get(column)).filter(|cell| !is_blank(cell));
     let is_dated = |at| {
@@ -141,10 +142,12 @@ pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelli
         candidates.extend(0..header.len());
     }
     let candidates = Vec::from_iter(candidates.into_iter().map(|at| label(header, at)));
+    let numbers = |at| cells(at).filter_map(|cell| cell.parse::<f64>().ok());
     let hint = match (&options.column, &others[..], &candidates[..]) {
         (Some(name), ..) => return Err(no_column(*header_line, name, candidates)),
         (None, [column], _) => return Ok(*column),
-        (None, &[first, column], _) if header[first] == "T" && is_counting(cells(first)) => {
+        // A time counts up or down, and a temperature does not.
+        (None, &[first, column], _) if header[first] == "T" && is_monotone(numbers(first)) => {
             return Ok(column);
         }
         (None, _, [only]) => format!("add {}", spelling.option("column", only)),
@@ -153,10 +156,4 @@ pub(super) fn series_column(sheet: &Sheet, options: &ShockData, spelling: Spelli
         }
     };
     Err(Fault::new(*header_line, "it is not clear which column holds the series", hint))
-}
-
-/// Whether some cells count up or down, as a time does and a temperature does not.
-fn is_counting<'a>(cells: impl Iterator<Item = &'a String>) -> bool {
-    let numbers = Vec::from_iter(cells.filter_map(|cell| cell.parse::<f64>().ok()));
-    numbers.is_sorted() || numbers.iter().rev().is_sorted()
 }

@@ -4,8 +4,8 @@ mod body;
 mod header;
 mod options;
 mod order;
+mod rows;
 pub(crate) mod section;
-mod table;
 mod values;
 
 use std::path::Path;
@@ -15,10 +15,13 @@ use hedgefield::calibrate::{Calibration, calibrate, calibrate_relative};
 use serde::Serialize;
 
 use crate::Diagnostic;
-use crate::sheet::Fault;
+use crate::table::{Fault, TableReader, TableSource};
 use options::Transform;
 pub use options::{ShockData, Spelling};
-use table::Table;
+use rows::Series;
+
+/// The largest file, in bytes. The rows that pass the filters are held in memory.
+const MAX_BYTES: u64 = 256 << 20;
 
 /// A fitted shock, and where it came from.
 #[derive(Clone, Debug, Serialize)]
@@ -45,7 +48,7 @@ pub struct Calibrated {
 }
 
 /// Why a series cannot be fitted.
-enum Refusal {
+enum Unfit {
     Row(Fault),
     Other(Error),
 }
@@ -53,55 +56,68 @@ enum Refusal {
 impl ShockData {
     /// Fits the series in a file, for the Wasserstein distance of this `order`.
     pub fn fit_file(&self, path: &Path, order: f64, spelling: Spelling) -> Result<Calibrated, Diagnostic> {
-        let (mut table, name) = (Table::read(path, self, spelling)?, path.display().to_string());
+        self.fit_source(&path.into(), order, spelling)
+    }
+
+    /// [`Self::fit_file`], for a table that may be in memory.
+    pub fn fit_source(
+        &self,
+        source: &TableSource,
+        order: f64,
+        spelling: Spelling,
+    ) -> Result<Calibrated, Diagnostic> {
+        let score =
+            |cells: &[String], below: &[Vec<String>]| header::score(cells, below, self.column.as_deref());
+        let mut reader = TableReader::open(source, header::PERFECT, &score, header::is_row)?;
+        let name = reader.name.clone();
+        if source.bytes.is_none() && source.path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+            let problem = format!("the file is larger than {} MiB", MAX_BYTES >> 20);
+            return Err(Diagnostic::in_file(&name, &problem, "save the series and its dates on their own"));
+        }
+        let mut table = Series::read(&mut reader, self, spelling).map_err(|fault| fault.in_file(&name))?;
         table.drop_preamble();
         table.drop_footer();
         let column = header::label(&table.header, table.column);
         let fitted = self.fit_table(table, order).map_err(|refusal| match refusal {
-            Refusal::Row(fault) => fault.in_file(&name),
-            Refusal::Other(error) => {
+            Unfit::Row(fault) => fault.in_file(&name),
+            Unfit::Other(error) => {
                 let crate::diagnostic::Problem { key, problem, hint, .. } = error.into();
                 let key = if key == "data" { &column } else { &key };
                 Diagnostic::in_file(&name, &format!("{key}: {problem}"), &hint)
             }
         })?;
-        let file = path.file_name().map(|name| name.to_string_lossy().into());
+        let file = source.path.file_name().map(|name| name.to_string_lossy().into());
         Ok(Calibrated { file, column: Some(column), ..fitted })
     }
 
-    /// Fits a series that runs from oldest to newest, with NaN where an observation is missing.
-    pub fn fit_series(&self, series: &[f64], order: f64) -> hedgefield::Result<Calibrated> {
-        self.fit_indexed(series, &[], order)
-    }
-
-    /// Fits a series that is ordered by its `index`, as a file is by its other columns. Each level of the index
-    /// has a name, and a label for each entry.
+    /// Fits a series with NaN where an observation is missing. It is ordered by its `index`, as a file is by its
+    /// other columns, or else runs from oldest to newest. Each level of the index has a name, and a label for each entry.
     pub fn fit_indexed(
         &self,
         series: &[f64],
         index: &[(String, Vec<String>)],
         order: f64,
     ) -> hedgefield::Result<Calibrated> {
-        let table = Table::of(series, index, self).map_err(Refusal::Row);
+        let table = Series::of(series, index, self).map_err(Unfit::Row);
         table.and_then(|table| self.fit_table(table, order)).map_err(|refusal| match refusal {
-            Refusal::Row(Fault { line: 0, problem, hint }) => Error::invalid("data", problem, hint),
-            Refusal::Row(Fault { line, problem, hint }) => {
+            Unfit::Row(Fault { line: 0, problem, hint }) => Error::invalid("data", problem, hint),
+            Unfit::Row(Fault { line, problem, hint }) => {
                 Error::invalid("data", format!("entry {line}: {problem}"), hint)
             }
-            Refusal::Other(error) => error,
+            Unfit::Other(error) => error,
         })
     }
 
-    fn fit_table(&self, mut table: Table, order: f64) -> Result<Calibrated, Refusal> {
+    fn fit_table(&self, mut table: Series, order: f64) -> Result<Calibrated, Unfit> {
         if !table.rows.iter().any(|row| row.cell.is_number()) {
             let text = table.rows.iter().rfind(|row| matches!(row.cell, values::Cell::Text));
             let example = text.map(|row| format!(", only cells such as `{:.60}`", row.cells[table.column]));
             let problem = format!("there are no numbers{}", example.unwrap_or_default());
             let hint = "choose another column or other rows, or write numbers like 1234.5, with no unit";
-            return Err(Refusal::Other(Error::invalid("data", problem, hint)));
+            return Err(Unfit::Other(Error::invalid("data", problem, hint)));
         }
-        let (times, moments) = table.arrange(self).map_err(Refusal::Row)?;
-        let values = table.values(self).map_err(Refusal::Row)?;
+        let (times, moments) = table.arrange(self).map_err(Unfit::Row)?;
+        let values = table.values(self).map_err(Unfit::Row)?;
         let all = || (0..values.len()).collect();
         let places = self.every.map_or_else(all, |every| order::thinned(&moments, &values, every));
         let needs_positive = self.transform.is_some_and(|transform| transform != Transform::Difference);
@@ -109,7 +125,7 @@ impl ShockData {
             let problem =
                 format!("a ratio or a log return needs positive numbers, and this is {}", values[at]);
             let hint = "take differences instead, or leave that observation blank";
-            return Err(Refusal::Row(Fault::new(table.rows[at].line, problem, hint)));
+            return Err(Unfit::Row(Fault::new(table.rows[at].line, problem, hint)));
         }
         let series = Vec::from_iter(places.iter().map(|&at| values[at]));
         let observed = || places.iter().filter(|&&at| !values[at].is_nan()).map(|&at| &table.rows[at]);
@@ -117,21 +133,18 @@ impl ShockData {
         Ok(Calibrated {
             dates: ends.map(|(first, last)| [first.date(&times), last.date(&times)]),
             filters: self.filters.iter().map(|(heading, cell)| format!("{heading} = {cell}")).collect(),
-            ..self.fit(&series, order).map_err(Refusal::Other)?
+            ..self.fit(&series, order).map_err(Unfit::Other)?
         })
     }
 
     fn fit(&self, series: &[f64], order: f64) -> hedgefield::Result<Calibrated> {
-        let refuse = |key, problem: String, hint| Err(Error::invalid(key, problem, hint));
+        let refuse =
+            |key, number, hint| Err(Error::invalid(key, format!("{number} is not allowed here"), hint));
         let (scale, shift) = (self.scale.unwrap_or(1.0), self.shift.unwrap_or(0.0));
         if !scale.is_normal() {
-            return refuse(
-                "scale",
-                format!("{scale} is not allowed here"),
-                "use a finite number other than 0",
-            );
+            return refuse("scale", scale, "use a finite number other than 0");
         } else if !shift.is_finite() {
-            return refuse("shift", format!("{shift} is not allowed here"), "use a finite number");
+            return refuse("shift", shift, "use a finite number");
         }
         let mut history = self.changes(series);
         // A change across a gap spans several steps, so it goes with the gap.

@@ -8,7 +8,7 @@ use hedgefield::options::optional_whole;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::sheet::Decimal;
+use crate::table::Decimal;
 use crate::time::{DateOrder, Period};
 
 /// A shock that is fitted to its history.

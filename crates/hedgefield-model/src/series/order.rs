@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::header::{find, label, no_header};
 use super::options::{ShockData, text};
-use super::table::{Observation, Table};
-use crate::sheet::Fault;
+use super::rows::{Observation, Series};
+use crate::table::Fault;
 use crate::time::{self, Column, Doubt, Moment, Period, Why};
 
 type Timed = (Moment, Observation);
 
-impl Table {
+impl Series {
     /// Sorts the rows. Returns the columns that tell the time, which are none if the rows' own order does, and
     /// each row's moment.
     pub fn arrange(&mut self, options: &ShockData) -> Result<(Vec<usize>, Vec<Moment>), Fault> {
@@ -25,11 +25,7 @@ impl Table {
             None => self.time_columns(),
         };
         if times.contains(&self.column) {
-            return Err(Fault::new(
-                self.header_line,
-                "the series cannot be its own time",
-                "name another column",
-            ));
+            return Err(self.fault("the series cannot be its own time", "name another column"));
         } else if self.numbered && times.is_empty() && given.is_none() {
             // Nothing shows that the first line is an observation, and not a heading such as 0 or 2024.
             return Err(no_header(self.header_line));
@@ -52,7 +48,7 @@ impl Table {
         if options.every.is_some() && !dated || ranged && !counted {
             let key = if options.every.is_some() { "`every`" } else { "`from` and `until`" };
             let hint = format!("add a column of dates like 2024-03-31, or leave out {key}");
-            return Err(Fault::new(self.header_line, format!("there are no calendar dates for {key}"), hint));
+            return Err(self.fault(format!("there are no calendar dates for {key}"), hint));
         } else if times.is_empty() {
             return Ok((times, moments));
         }
@@ -77,13 +73,9 @@ impl Table {
         places.iter().map(|&at| Column { heading: &self.header[at], cells: cells(at) }).collect()
     }
 
-    fn others(&self) -> Vec<usize> {
-        (0..self.header.len()).filter(|&at| at != self.column).collect()
-    }
-
     fn time_columns(&self) -> Vec<usize> {
         let among = |start: usize| {
-            let others = Vec::from_iter(self.others().into_iter().filter(|&at| at >= start));
+            let others = Vec::from_iter(self.others().filter(|&at| at >= start));
             let found = time::find(&self.columns(&others, |row| row.cell.is_number()));
             Vec::from_iter(found.into_iter().map(|at| others[at]))
         };
@@ -108,12 +100,12 @@ impl Table {
             let Some(limit) = time::moment(&end, options.date_order, dated) else {
                 let example = if dated { "2024-03-31, 2024-W13, 2024-03 or 2024" } else { &first };
                 let problem = format!("`{key}` is `{end:.60}`, which is not clearly a time like the rows'");
-                return Err(Fault::new(self.header_line, problem, format!("write it like {example}")));
+                return Err(self.fault(problem, format!("write it like {example}")));
             };
             rows.retain(|(moment, _)| moment.beside(&limit) as i8 != outside);
             if rows.is_empty() {
                 let hint = format!("choose a range within {first} to {last}");
-                return Err(Fault::new(self.header_line, format!("no row is left {key} {end}"), hint));
+                return Err(self.fault(format!("no row is left {key} {end}"), hint));
             }
         }
         Ok(())
@@ -172,7 +164,7 @@ impl Table {
     /// The fault of rows that share a time, with the filter or the further column that would tell them apart.
     fn repeated(&self, twins: &[&Observation], times: &[usize]) -> Fault {
         let problem = format!("there are {} rows for {}", twins.len(), twins[0].date(times));
-        let others = Vec::from_iter(self.others().into_iter().filter(|at| !times.contains(at)));
+        let others = Vec::from_iter(self.others().filter(|at| !times.contains(at)));
         // A column that counts 1, 2, 3 within a year is more likely its months or quarters than a label.
         let counts = |&at: &usize| {
             let numbers = twins.iter().map(|row| row.cells[at].parse::<usize>().ok());

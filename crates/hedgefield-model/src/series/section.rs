@@ -47,8 +47,8 @@ pub(crate) fn resolve(source: &Source, edits: &mut Vec<Edit>) -> Result<Option<C
         let problem = "the radius that is fitted to `shock.data` is a Wasserstein distance";
         return refuse("ambiguity.kind", problem, "give `ambiguity.radius` too");
     }
-    let path = document.file_at("shock.data", shock.data.clone().unwrap_or_default());
-    let fitted = shock.fit_file(&path, ambiguity.order, Spelling::Keys)?;
+    let data = document.table_at("shock.data", shock.data.clone().unwrap_or_default());
+    let fitted = shock.fit_source(&data, ambiguity.order, Spelling::Keys)?;
     edits.push(Edit::Set(format!("shock={{ {} }}", fitted.shock_keys().join(", "))).keyword());
     edits.extend(
         (!has_radius).then(|| Edit::Set(format!("ambiguity.radius={:?}", fitted.fit.radius)).keyword()),

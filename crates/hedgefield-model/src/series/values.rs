@@ -2,8 +2,8 @@
 
 use super::header::same;
 use super::options::ShockData;
-use super::table::{Observation, Table};
-use crate::sheet::{Decimal, Fault, Numeral};
+use super::rows::{Observation, Series};
+use crate::table::{Decimal, Fault, Numeral};
 use crate::time::part;
 
 /// What stands for a missing observation, in lower case. So does a cell with no letter and no digit.
@@ -68,29 +68,24 @@ fn is_code(value: f64) -> bool {
     }
 }
 
-impl Table {
+impl Series {
     /// The numbers of the rows, with NaN where one is missing.
     pub fn values(&self, options: &ShockData) -> Result<Vec<f64>, Fault> {
         let decimal = options.decimal.map_or_else(|| self.decimal(), Ok)?;
         let value = |row: &Observation| match row.cell {
             Cell::Missing => Ok(f64::NAN),
             Cell::Number(Numeral::Unmarked(number)) if number.is_finite() => Ok(number),
-            _ => row
-                .cells
-                .get(self.column)
-                .and_then(|cell| decimal.read(cell))
-                .filter(|number| number.is_finite())
-                .ok_or_else(|| {
-                    let (name, cell) = (&self.header[self.column], &row.cells.get(self.column));
-                    let cell = cell.map_or("inf", |cell| cell);
+            _ => {
+                let (name, cell) =
+                    (&self.header[self.column], row.cells.get(self.column).map_or("inf", |cell| cell));
+                decimal.read(cell).filter(|number| number.is_finite()).ok_or_else(|| {
+                    let problem =
+                        format!("`{name}` is `{cell:.60}`, which is not a finite number like the rest");
                     let hint =
                         format!("write a number like the others, or {}", self.as_missing(cell, options));
-                    Fault::new(
-                        row.line,
-                        format!("`{name}` is `{cell:.60}`, which is not a finite number like the rest"),
-                        hint,
-                    )
-                }),
+                    Fault::new(row.line, problem, hint)
+                })
+            }
         };
         let values = self.rows.iter().map(value).collect::<Result<Vec<_>, _>>()?;
         self.check_codes(&values, options).map(|()| values)

@@ -7,13 +7,14 @@ use foldhash::fast::FixedState;
 
 use super::dates::{self, full_year, is_date, is_monotone};
 use super::{Period, count, steps};
+use crate::table::{Numeral, plain_number, without_unit};
 
 /// How many rows, spread over the table, show what a column holds.
 const SAMPLE: usize = 200;
 
 /// What a heading says that its column counts.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Part {
+pub(crate) enum TimeUnit {
     Calendar(Period),
     Hour,
     Minute,
@@ -22,16 +23,16 @@ pub(crate) enum Part {
     Count,
 }
 
-const HEADINGS: [(Part, &str); 9] = [
-    (Part::Calendar(Period::Year), "year yr yyyy jahr année annee año ano anno jaar år rok"),
-    (Part::Calendar(Period::Quarter), "quarter qtr quartal trimestre kwartaal"),
-    (Part::Calendar(Period::Month), "month mo mon mth monat mois mes mês mese maand månad måned"),
-    (Part::Calendar(Period::Week), "week wk woche kw semaine semana settimana vecka uke uge"),
-    (Part::Calendar(Period::Day), "day dy doy tag jour día dia giorno dag"),
-    (Part::Hour, "hour hr stunde heure hora"),
-    (Part::Minute, "minute"),
-    (Part::Date, "date datum fecha datetime timestamp yearmonth yearweek yyyymm yyyymmdd epoch"),
-    (Part::Count, "time period step timestep t zeit periode periodo"),
+const HEADINGS: [(TimeUnit, &str); 9] = [
+    (TimeUnit::Calendar(Period::Year), "year yr yyyy jahr année annee año ano anno jaar år rok"),
+    (TimeUnit::Calendar(Period::Quarter), "quarter qtr quartal trimestre kwartaal"),
+    (TimeUnit::Calendar(Period::Month), "month mo mon mth monat mois mes mês mese maand månad måned"),
+    (TimeUnit::Calendar(Period::Week), "week wk woche kw semaine semana settimana vecka uke uge"),
+    (TimeUnit::Calendar(Period::Day), "day dy doy tag jour día dia giorno dag"),
+    (TimeUnit::Hour, "hour hr stunde heure hora"),
+    (TimeUnit::Minute, "minute"),
+    (TimeUnit::Date, "date datum fecha datetime timestamp yearmonth yearweek yyyymm yyyymmdd epoch"),
+    (TimeUnit::Count, "time period step timestep t zeit periode periodo"),
 ];
 
 /// Words that leave a heading of time one, as in `ISO_WEEK`, `Meldejahr` and `day of year`.
@@ -43,8 +44,8 @@ const STAMPS: [&str; 8] =
     ["updat", "modif", "publi", "release", "realtime", "download", "vintage", "datenstand"];
 
 /// Which part of time a heading names, if any.
-pub(crate) fn part(heading: &str) -> Option<Part> {
-    let name = heading.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+pub(crate) fn part(heading: &str) -> Option<TimeUnit> {
+    let name = without_unit(heading);
     let qualifiers = || QUALIFIERS.split_whitespace();
     let words = name.split(|letter: char| !letter.is_alphanumeric());
     let words = words.filter(|word| !word.is_empty() && qualifiers().all(|known| known != *word));
@@ -53,11 +54,11 @@ pub(crate) fn part(heading: &str) -> Option<Part> {
         let mut stems = [word].into_iter().chain(ends.flatten().filter(|stem| stem.len() > 2));
         let known = stems
             .find_map(|stem| HEADINGS.iter().find(|(_, names)| names.split(' ').any(|name| name == stem)));
-        known.map(|(part, _)| *part).or(word.ends_with("datum").then_some(Part::Date))
+        known.map(|(part, _)| *part).or(word.ends_with("datum").then_some(TimeUnit::Date))
     };
     match Vec::from_iter(words.map(named))[..] {
-        ref all if all.contains(&Some(Part::Date)) => Some(Part::Date),
-        [Some(Part::Calendar(Period::Year)), Some(_)] => Some(Part::Date),
+        ref all if all.contains(&Some(TimeUnit::Date)) => Some(TimeUnit::Date),
+        [Some(TimeUnit::Calendar(Period::Year)), Some(_)] => Some(TimeUnit::Date),
         [first] | [first, Some(_)] => first,
         _ => None,
     }
@@ -69,7 +70,7 @@ fn looks_timed(cell: &str) -> bool {
     let is_digits = |word: &&str| word.bytes().all(|byte| byte.is_ascii_digit());
     let numbers = words.iter().copied().filter(is_digits).count();
     let names_time =
-        |word: &&str| dates::month(word).is_some() || matches!(part(word), Some(Part::Calendar(_)));
+        |word: &&str| dates::month(word).is_some() || matches!(part(word), Some(TimeUnit::Calendar(_)));
     let has_year = words.iter().any(|word| full_year(word).is_some_and(|year| (1800..2100).contains(&year)));
     let small = |word: &str| word.parse::<u8>().ok().filter(|_| word.len() <= 2);
     let is_short = match words[..] {
@@ -77,7 +78,7 @@ fn looks_timed(cell: &str) -> bool {
         [a, b] => small(a).zip(small(b)).is_some_and(|(a, b)| (1..=12).contains(&a.min(b))),
         _ => false,
     };
-    let is_number = !cell.contains('/') && crate::sheet::Numeral::of(cell).is_some();
+    let is_number = !cell.contains('/') && Numeral::of(cell).is_some();
     let worded = has_year || is_short || numbers >= 3 || numbers > 0 && words.iter().any(names_time);
     !is_number && (words.len() <= 4 && worded || numbers >= 5 && has_year)
 }
@@ -98,11 +99,11 @@ impl Column<'_> {
     }
 
     fn numbers(&self) -> Option<Vec<f64>> {
-        self.cells.iter().map(|cell| cell.replace(',', ".").parse().ok()).collect()
+        self.cells.iter().map(|cell| plain_number(cell)).collect()
     }
 
     fn is_numeric(&self) -> bool {
-        self.mostly(|cell| crate::sheet::Numeral::of(cell).is_some() && !cell.contains('/'))
+        self.mostly(|cell| Numeral::of(cell).is_some() && !cell.contains('/'))
     }
 
     /// Whether its numbers go as a clock's do, and not as a measurement's: in turn, or by even steps.
@@ -138,8 +139,7 @@ impl Column<'_> {
         let dates = self.sample().filter(|cell| cell.len() >= 6 && is_date(cell)).count();
         let packed = nearly_all(dates, self.sample().count());
         let filled = self.cells.iter().filter(|cell| !cell.is_empty());
-        let all =
-            Vec::from_iter(filled.clone().filter_map(|cell| cell.replace(',', ".").parse::<f64>().ok()));
+        let all = Vec::from_iter(filled.clone().filter_map(|cell| plain_number(cell)));
         // Years, a spreadsheet's days, and seconds or milliseconds since 1970.
         let kinds = [1500.0..2200.0, 2e4..6e4, 1e8..3e12].into_iter();
         let mut kinds =
@@ -181,7 +181,7 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
     let filled = |at: &usize| columns[*at].cells.iter().any(|cell| !cell.is_empty());
     let all = || (0..columns.len()).filter(filled);
     let parts = &parts;
-    let named = |part: Part| all().filter(move |&at| parts[at] == Some(part));
+    let named = |part: TimeUnit| all().filter(move |&at| parts[at] == Some(part));
     let mut timed = Vec::from_iter(all().filter(|&at| columns[at].holds_times(at == 0)));
     timed.sort_by_key(|&at| parts[at].is_none());
 
@@ -192,7 +192,7 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
         timed.iter().copied().partition(|&at| !columns[at].is_numeric());
     sets.extend(worded.iter().copied().filter(dated).map(|at| vec![at]));
     use Period::{Day, Month, Quarter, Week, Year};
-    let first = |period| named(Part::Calendar(period)).next();
+    let first = |period| named(TimeUnit::Calendar(period)).next();
     let year = first(Year)
         .or(numeric.iter().copied().find(|&at| columns[at].mostly(|cell| full_year(cell).is_some())));
     for finer in [&[][..], &[Quarter], &[Month], &[Week], &[Month, Day], &[Day], &[Week, Day], &[Month, Week]]
@@ -201,8 +201,8 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
             sets.extend(Some(Vec::from_iter(year.into_iter().chain(finer))).filter(|set| !set.is_empty()));
         }
     }
-    let is_named = !sets.is_empty() || named(Part::Date).next().is_some();
-    sets.extend(named(Part::Date).map(|at| vec![at]));
+    let is_named = !sets.is_empty() || named(TimeUnit::Date).next().is_some();
+    sets.extend(named(TimeUnit::Date).map(|at| vec![at]));
     // Numbers under another heading may be a measurement that happens to look like a time.
     let unnamed = numeric.iter().filter(|&&at| !is_named || at == 0 || parts[at].is_some());
     sets.extend(unnamed.chain(&worded).map(|&at| vec![at]));
@@ -238,9 +238,10 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
     let bare = year.into_iter().flat_map(|year| (year + 1..columns.len()).take_while(small));
     // `t` is also a temperature, and `time` a duration.
     let alone = best.is_empty();
-    let counts = named(Part::Count)
+    let counts = named(TimeUnit::Count)
         .filter(|&at| columns[at].ticks() || alone && !columns[at].heading.eq_ignore_ascii_case("t"));
-    let finer = months.filter(|_| !alone).chain(bare).chain(named(Part::Hour)).chain(named(Part::Minute));
+    let finer =
+        months.filter(|_| !alone).chain(bare).chain(named(TimeUnit::Hour)).chain(named(TimeUnit::Minute));
     for at in finer.chain(all().filter(is_clock)).chain(counts) {
         let longer = [&best[..], &[at]].concat();
         if !best.contains(&at) && (best.is_empty() || variety(&longer) > variety(&best)) {

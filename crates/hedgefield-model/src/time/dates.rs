@@ -7,6 +7,7 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Weekday};
 use rayon::prelude::*;
 
 use super::{DateOrder, Doubt, Period, Why};
+use crate::table::plain_number;
 
 /// The months in English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of three letters
 /// or more will do.
@@ -179,7 +180,7 @@ fn form(text: &str) -> Option<Form> {
         full_year(word).map(Year::Full).or(number(word).filter(|_| word.len() == 2).map(Year::Short))
     };
     let numbered = |y, length, n| Some(Form::Numbered(year(y)?, length, n));
-    let is_number = text.replace(',', ".").parse::<f64>().is_ok();
+    let is_number = plain_number(&text).is_some();
     let mut words = words(&text);
     if let ([all], true) = (&words[..], text.bytes().all(|byte| byte.is_ascii_digit())) {
         let year_first = all.get(..4).and_then(full_year).is_some();
@@ -310,7 +311,7 @@ pub(crate) fn is_date(text: &str) -> bool {
 }
 
 /// Whether the items never turn back.
-pub(super) fn is_monotone<T: PartialOrd>(items: impl Iterator<Item = T> + Clone) -> bool {
+pub(crate) fn is_monotone<T: PartialOrd>(items: impl Iterator<Item = T> + Clone) -> bool {
     let steps = items.clone().zip(items.skip(1)).map(|(a, b)| a.partial_cmp(&b));
     [Ordering::Less, Ordering::Greater].into_iter().any(|way| steps.clone().all(|step| step != Some(way)))
 }

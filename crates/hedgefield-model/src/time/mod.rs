@@ -8,8 +8,9 @@ use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(crate) use columns::{Column, Part, find, part};
-pub(crate) use dates::{Date, is_date};
+use crate::table::plain_number;
+pub(crate) use columns::{Column, TimeUnit, find, part};
+pub(crate) use dates::{Date, is_date, is_monotone};
 
 /// Which of the day, the month and the year is written first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -103,8 +104,9 @@ fn count(cell: &str) -> Option<f64> {
     let is_month = dates::month(&cell[..cell.len() - digits.len()]).is_some();
     let digits =
         if digits.len() < cell.len() { digits.trim_start_matches([' ', '-', '_', '.']) } else { digits };
-    let number = digits.replace(',', ".").parse::<f64>().ok();
-    number.filter(|number| number.is_finite() && !is_month).or_else(|| dates::month(cell).map(f64::from))
+    plain_number(digits)
+        .filter(|number| number.is_finite() && !is_month)
+        .or_else(|| dates::month(cell).map(f64::from))
 }
 
 /// Whether a cell could be read as a time, or as a part of one.
@@ -159,10 +161,10 @@ pub(crate) fn read(columns: &[Column], order: Option<DateOrder>) -> Result<Vec<M
         let numbers = counts(&column.cells).map_err(place)?;
         let named = column.cells.iter().all(|cell| dates::month(cell).is_some());
         let finer =
-            if named { Some(Part::Calendar(Period::Month)) } else { implied(column, &numbers, coarser) };
+            if named { Some(TimeUnit::Calendar(Period::Month)) } else { implied(column, &numbers, coarser) };
         let mut start = 0;
         for run in
-            moments.chunk_by(|a, b| a.key == b.key).filter(|_| matches!(finer, Some(Part::Calendar(_))))
+            moments.chunk_by(|a, b| a.key == b.key).filter(|_| matches!(finer, Some(TimeUnit::Calendar(_))))
         {
             if let Some(row) = wrap(&numbers[start..start + run.len()]) {
                 return Err(place(Doubt::new(start + row, Why::Wraps)));
@@ -174,7 +176,7 @@ pub(crate) fn read(columns: &[Column], order: Option<DateOrder>) -> Result<Vec<M
         match refined.collect::<Option<Vec<_>>>() {
             Some(dates) => moments = dates.into_iter().map(Moment::from).collect(),
             None => {
-                let is_months = finer == Some(Part::Calendar(Period::Month));
+                let is_months = finer == Some(TimeUnit::Calendar(Period::Month));
                 let strays =
                     Vec::from_iter((0..numbers.len()).filter(|&row| is_months && numbers[row] > 12.0));
                 // Beside a year, a thirteenth month is that year's total, or a slip.
@@ -195,13 +197,15 @@ pub(crate) fn read(columns: &[Column], order: Option<DateOrder>) -> Result<Vec<M
 fn first_moments(column: &Column, cells: &[&str], order: Option<DateOrder>) -> Result<Vec<Moment>, Doubt> {
     let part = part(column.heading);
     let heading = column.heading.to_lowercase();
-    let weeks =
-        part == Some(Part::Calendar(Period::Week)) || heading.contains("week") || heading.contains("woche");
+    let weeks = part == Some(TimeUnit::Calendar(Period::Week))
+        || heading.contains("week")
+        || heading.contains("woche");
     // Six digits that are no year and month are a day, a month and a short year in some order.
     let is_packed =
         |cell: &&str| (5..=6).contains(&cell.len()) && cell.bytes().all(|byte| byte.is_ascii_digit());
-    let packed =
-        part == Some(Part::Date) && cells.iter().all(is_packed) && cells.iter().any(|cell| cell.len() == 6);
+    let packed = part == Some(TimeUnit::Date)
+        && cells.iter().all(is_packed)
+        && cells.iter().any(|cell| cell.len() == 6);
     let undated = match dates::column(cells, weeks, order) {
         Err(Doubt { why: Why::Unread, .. }) if packed && !cells.iter().all(|cell| is_date(cell)) => {
             let padded = cells.iter().map(|cell| format!("{cell:0>6}"));
@@ -220,11 +224,12 @@ fn first_moments(column: &Column, cells: &[&str], order: Option<DateOrder>) -> R
     // Nor is `18.01` a number, where it stands for a day.
     let is_day =
         |cell: &&str| cell.split_once('.').is_some_and(|(day, month)| day.len() <= 2 && month.len() == 2);
-    if (2 * packed_dates > cells.len().min(100) || cells.iter().all(is_day)) && part != Some(Part::Count) {
+    if (2 * packed_dates > cells.len().min(100) || cells.iter().all(is_day)) && part != Some(TimeUnit::Count)
+    {
         return Err(undated);
     }
     let numbers = counts(cells).map_err(|doubt| Doubt::new(doubt.row.max(undated.row), Why::Unread))?;
-    let is_cyclic = part != Some(Part::Count) && numbers.iter().all(|&n| n <= 366.0);
+    let is_cyclic = part != Some(TimeUnit::Count) && numbers.iter().all(|&n| n <= 366.0);
     if let Some(row) = wrap(&numbers).filter(|_| is_cyclic) {
         return Err(Doubt::new(row, Why::Wraps));
     }
@@ -234,7 +239,8 @@ fn first_moments(column: &Column, cells: &[&str], order: Option<DateOrder>) -> R
 /// As [`read`], for columns that [`find`] chose, and that may yet be a measurement.
 pub(crate) fn read_found(columns: &[Column], order: Option<DateOrder>) -> Result<Vec<Moment>, Doubt> {
     let moments = read(columns, order)?;
-    let counted = part(columns[0].heading) == Some(Part::Count) && moments.iter().all(|at| at.date.is_none());
+    let counted =
+        part(columns[0].heading) == Some(TimeUnit::Count) && moments.iter().all(|at| at.date.is_none());
     if counted && !columns[0].ticks() { Err(Doubt::new(0, Why::Scattered)) } else { Ok(moments) }
 }
 
@@ -252,21 +258,21 @@ fn counts(cells: &[&str]) -> Result<Vec<f64>, Doubt> {
 }
 
 /// What a column counts, by its heading or else by its cells and the column before it.
-fn implied(column: &Column, numbers: &[f64], coarser: Option<Part>) -> Option<Part> {
+fn implied(column: &Column, numbers: &[f64], coarser: Option<TimeUnit>) -> Option<TimeUnit> {
     let marked = |mark| column.cells.iter().all(|cell| cell.starts_with(mark));
     let period = match part(column.heading) {
-        Some(Part::Count) | None if marked('Q') => Period::Quarter,
-        Some(Part::Count) | None if marked('W') => Period::Week,
-        Some(Part::Count) | None if marked('M') => Period::Month,
-        None if coarser == Some(Part::Calendar(Period::Month)) => Period::Day,
+        Some(TimeUnit::Count) | None if marked('Q') => Period::Quarter,
+        Some(TimeUnit::Count) | None if marked('W') => Period::Week,
+        Some(TimeUnit::Count) | None if marked('M') => Period::Month,
+        None if coarser == Some(TimeUnit::Calendar(Period::Month)) => Period::Day,
         None if numbers.iter().copied().reduce(f64::max) == Some(12.0) => Period::Month,
         named => return named,
     };
-    Some(Part::Calendar(period))
+    Some(TimeUnit::Calendar(period))
 }
 
 /// The date that a finer part makes of a coarser one, if the calendar has it.
-fn refine(moment: &Moment, part: Option<Part>, number: f64, cell: &str) -> Option<Date> {
+fn refine(moment: &Moment, part: Option<TimeUnit>, number: f64, cell: &str) -> Option<Date> {
     let date = moment.date?;
     let later = |seconds: f64| {
         let span =
@@ -276,13 +282,13 @@ fn refine(moment: &Moment, part: Option<Part>, number: f64, cell: &str) -> Optio
     let whole = Some(number as u32).filter(|&whole| f64::from(whole) == number);
     match (date.length, part) {
         _ if cell.contains(':') => later(number),
-        (Period::Year, Some(Part::Calendar(length))) => Date::numbered(date.local.year(), length, whole?),
-        (Period::Month, Some(Part::Calendar(Period::Day))) => Some(Date::new(
+        (Period::Year, Some(TimeUnit::Calendar(length))) => Date::numbered(date.local.year(), length, whole?),
+        (Period::Month, Some(TimeUnit::Calendar(Period::Day))) => Some(Date::new(
             NaiveDate::from_ymd_opt(date.local.year(), date.local.month(), whole?)?,
             Period::Day,
         )),
-        (_, Some(Part::Hour)) if number <= 24.0 => later(3600.0 * number),
-        (_, Some(Part::Minute)) => later(60.0 * number),
+        (_, Some(TimeUnit::Hour)) if number <= 24.0 => later(3600.0 * number),
+        (_, Some(TimeUnit::Minute)) => later(60.0 * number),
         _ => None,
     }
 }

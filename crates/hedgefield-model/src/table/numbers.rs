@@ -66,6 +66,11 @@ impl Decimal {
     }
 }
 
+/// A number with either decimal mark and no grouping, such as a count or a flag.
+pub(crate) fn plain_number(cell: &str) -> Option<f64> {
+    cell.replace(',', ".").parse().ok()
+}
+
 /// A number, and what it shows of the decimal mark.
 #[derive(Clone, Copy)]
 pub(crate) enum Numeral {

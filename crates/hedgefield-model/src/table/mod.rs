@@ -9,7 +9,8 @@ mod numbers;
 mod split;
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hedgefield::{check_memory, ordered_map};
 
@@ -17,7 +18,7 @@ use crate::Diagnostic;
 use crate::diagnostic::Problem;
 use input::{Input, Piece};
 use numbers::Marks;
-pub(crate) use numbers::{Decimal, Numeral};
+pub(crate) use numbers::{Decimal, Numeral, plain_number};
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 
@@ -28,6 +29,21 @@ const HEADER_LINES: usize = 200;
 const LINES_BELOW: usize = 24;
 
 const SAMPLE_LINES: usize = HEADER_LINES + LINES_BELOW;
+
+/// Where a table is read from: a file, or its bytes in memory.
+#[derive(Clone)]
+pub struct TableSource {
+    /// The file; or, beside `bytes`, only what messages call the table.
+    pub path: PathBuf,
+    /// What a file would hold.
+    pub bytes: Option<Arc<[u8]>>,
+}
+
+impl From<&Path> for TableSource {
+    fn from(path: &Path) -> Self {
+        Self { path: path.into(), bytes: None }
+    }
+}
 
 /// What is wrong with a line, and the hint.
 pub(crate) struct Fault {
@@ -41,9 +57,14 @@ impl Fault {
         Self { line, problem: problem.into(), hint: hint.into() }
     }
 
-    /// The fault of a table that should have a row for each `thing`.
-    pub fn no_rows(header_line: u64, thing: &str) -> Self {
-        Self::new(header_line, "there are no rows below the header", format!("add one row for each {thing}"))
+    /// The core's refusal of what a line says.
+    pub fn of(line: u64, error: hedgefield::Error) -> Self {
+        let Problem { problem, hint, .. } = error.into();
+        Self::new(line, problem, hint)
+    }
+
+    fn unreadable(line: u64, error: &std::io::Error) -> Self {
+        Self::new(line, format!("cannot read the file: {error}"), "check the file, and try again")
     }
 
     fn open_quote(line: u64) -> Self {
@@ -57,7 +78,7 @@ impl Fault {
 }
 
 /// A table whose header has been read.
-pub(crate) struct Sheet {
+pub(crate) struct TableReader {
     pub name: String,
     /// Empty if no line looks like one.
     pub header: Vec<String>,
@@ -154,12 +175,24 @@ impl<'a> Row<'a> {
 }
 
 fn check_room(line: u64, spare: usize) -> Result<(), Fault> {
-    check_memory("", line as f64 * spare as f64, "use fewer rows, or a machine with more memory").map_err(
-        |error| {
-            let Problem { problem, hint, .. } = error.into();
-            Fault::new(line, format!("the table is too long: {problem}"), hint)
-        },
-    )
+    let room = check_memory("", line as f64 * spare as f64, "use fewer rows, or a machine with more memory");
+    room.map_err(|error| Fault::of(line, error))
+        .map_err(|fault| Fault { problem: format!("the table is too long: {}", fault.problem), ..fault })
+}
+
+/// A heading in lower case, without any unit in brackets.
+pub(crate) fn without_unit(heading: &str) -> String {
+    heading.split(['(', '[']).next().unwrap_or_default().to_lowercase()
+}
+
+/// The columns, of so many, that pass the `strict` test or, if none does, the `loose` one.
+pub(crate) fn matching(
+    count: usize,
+    strict: impl Fn(usize) -> bool,
+    loose: impl Fn(usize) -> bool,
+) -> Vec<usize> {
+    let found = Vec::from_iter((0..count).filter(|&column| strict(column)));
+    if found.is_empty() { (0..count).filter(|&column| loose(column)).collect() } else { found }
 }
 
 /// How much a line looks like a header, given the lines below it. A blank line has no cells.
@@ -215,22 +248,17 @@ fn best_header(lines: &[&[u8]], reach: usize, score: Score) -> Option<Candidate>
     best
 }
 
-impl Sheet {
-    /// Opens a file. Its header is the first line, under any separator, with the highest `score` above 0.
-    /// No score is above `perfect`.
-    pub fn open(path: &Path, perfect: usize, score: Score) -> Result<Self, Diagnostic> {
-        Self::open_or_number(path, perfect, score, |_| false)
-    }
-
-    /// As [`Self::open`]. If the best line `is_row`, the table has no header.
-    pub fn open_or_number(
-        path: &Path,
+impl TableReader {
+    /// Opens a table. Its header is the first line, under any separator, with the highest `score` above 0.
+    /// No score is above `perfect`. If that line `is_row`, the table has no header.
+    pub fn open(
+        source: &TableSource,
         perfect: usize,
         score: Score,
-        is_row: impl Fn(&[String]) -> bool,
+        is_row: fn(&[String]) -> bool,
     ) -> Result<Self, Diagnostic> {
-        let name = path.display().to_string();
-        let mut input = Input::open(path, &name)?;
+        let name = source.path.display().to_string();
+        let mut input = Input::open(source, &name)?;
         let lines = input.first_lines();
         let top = best_header(&lines, 1, score).filter(|top| top.score >= perfect);
         let none = Candidate { score: 0, line: 0, separator: b',', cells: Vec::new() };
@@ -248,6 +276,28 @@ impl Sheet {
         Ok(Self { name, header, header_line, numbered, separator, aligned, keeps_odd_rows: false, input })
     }
 
+    /// A fault of the header, or of the table as a whole.
+    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault::new(self.header_line, problem, hint)
+    }
+
+    /// The fault of a table that should have a row for each `thing`.
+    pub fn no_rows(&self, thing: &str) -> Fault {
+        self.fault("there are no rows below the header", format!("add one row for each {thing}"))
+    }
+
+    /// The one column that is [`matching`], if any is.
+    pub fn column(
+        &self,
+        strict: impl Fn(usize) -> bool,
+        loose: impl Fn(usize) -> bool,
+    ) -> Result<Option<usize>, Fault> {
+        let found = matching(self.header.len(), strict, loose);
+        let [first, second, ..] = found[..] else { return Ok(found.first().copied()) };
+        let problem = format!("`{}` and `{}` name the same thing", self.header[first], self.header[second]);
+        Err(self.fault(problem, "remove or rename one of these columns"))
+    }
+
     /// The cells of the first lines below the header.
     pub fn sample(&self) -> Vec<Vec<String>> {
         cells_by_line(&self.input.first_lines(), self.separator, self.aligned)
@@ -258,66 +308,45 @@ impl Sheet {
     ///
     /// It stops once `spare` bytes are no longer free for each line read, to read on and to finish with.
     pub fn read<Part: Send>(
-        self,
+        &mut self,
         spare: usize,
         start: impl Fn(usize) -> Part + Sync,
         add: impl Fn(&mut Part, &mut Row) -> Result<(), Fault> + Sync,
         mut keep: impl FnMut(Part) + Send,
-    ) -> Result<(), Diagnostic> {
-        let Self { name, header, separator, aligned, keeps_odd_rows, mut input, .. } = self;
-        let (layout, mut marks) = (Layout { header, separator, aligned, keeps_odd_rows }, Marks::default());
-        let parse = |piece: Result<Piece, Diagnostic>| {
+    ) -> Result<(), Fault> {
+        let &mut Self { ref header, separator, aligned, keeps_odd_rows, ref mut input, .. } = self;
+        let parse = |piece: Result<Piece, Fault>| {
             let piece = piece?;
             let mut part = start((piece.lines.end - piece.lines.start) as usize + 1);
-            let marks = layout.parse(&piece, |row| add(&mut part, row));
-            Ok((part, marks.map_err(|fault| fault.in_file(&name))?, piece.lines.end))
+            let ((text, fault), mut marks, mut filled) = (piece.text(), Marks::default(), Vec::new());
+            split::rows(text, separator, piece.lines.start, &mut |line, text, cells| {
+                let mut cells = cells;
+                if aligned {
+                    filled.clear();
+                    filled.extend(cells.iter().filter(|cell| !cell.is_empty()).cloned());
+                    let Some(first) = filled.first() else { return Ok(()) };
+                    if filled.len() < header.len() && text.as_bytes()[first.start].is_ascii_digit() {
+                        let problem = "the row lacks a cell, and spaces do not show which";
+                        return Err(Fault::new(line, problem, "write NA in the gap"));
+                    }
+                    cells = &filled;
+                }
+                let mut row = Row { line, text, cells, header, marks: &mut marks };
+                if row.holds_data(keeps_odd_rows)? { add(&mut part, &mut row) } else { Ok(()) }
+            })?;
+            fault.map_or(Ok((part, marks, piece.lines.end)), Err)
         };
-        let pieces = std::iter::from_fn(|| input.piece(&name, separator).transpose());
-        let mut due = 0;
+        let pieces = std::iter::from_fn(|| input.piece(separator).transpose());
+        let (mut due, mut marks) = (0, Marks::default());
         ordered_map(pieces, parse, |(part, more, line)| {
             if line > due {
                 due = line + line / 8;
-                check_room(line, spare).map_err(|fault| fault.in_file(&name))?;
+                check_room(line, spare)?;
             }
             marks.merge(more);
             keep(part);
             Ok(())
         })?;
-        marks.check(separator).map_err(|fault| fault.in_file(&name))
-    }
-}
-
-/// How a table's rows are written.
-struct Layout {
-    header: Vec<String>,
-    separator: u8,
-    aligned: bool,
-    keeps_odd_rows: bool,
-}
-
-impl Layout {
-    fn parse(
-        &self,
-        piece: &Piece,
-        mut add: impl FnMut(&mut Row) -> Result<(), Fault>,
-    ) -> Result<Marks, Fault> {
-        let (&Self { ref header, separator, aligned, keeps_odd_rows }, first) = (self, piece.lines.start);
-        let ((text, fault), mut marks, mut filled) = (piece.text(), Marks::default(), Vec::new());
-        split::rows(text, separator, first, &mut |line, text, cells| {
-            let mut cells = cells;
-            if aligned {
-                filled.clear();
-                filled.extend(cells.iter().filter(|cell| !cell.is_empty()).cloned());
-                let Some(first) = filled.first() else { return Ok(()) };
-                if filled.len() < header.len() && text.as_bytes()[first.start].is_ascii_digit() {
-                    let problem = "the row lacks a cell, and spaces do not show which";
-                    return Err(Fault::new(line, problem, "write NA in the gap"));
-                }
-                cells = &filled;
-            }
-            let mut row = Row { line, text, cells, header, marks: &mut marks };
-            if row.holds_data(keeps_odd_rows)? { add(&mut row) } else { Ok(()) }
-        })?;
-        fault.map_or(Ok(marks), Err)
+        marks.check(separator)
     }
 }

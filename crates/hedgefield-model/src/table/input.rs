@@ -1,15 +1,14 @@
 //! From a file's bytes to pieces of UTF-8 text that hold whole rows.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::ops::Range;
-use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, Encoding, UTF_8};
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::{Fault, SAMPLE_LINES, SEPARATORS, split};
+use super::{Fault, SAMPLE_LINES, SEPARATORS, TableSource, split};
 use crate::Diagnostic;
 use crate::source::{check_unpacked, unreadable};
 
@@ -33,7 +32,7 @@ const WESTERN_DOMAIN: &[u8] = b"de";
 
 /// What is left of a file.
 pub(super) struct Input {
-    file: File,
+    file: Box<dyn Read + Send>,
     /// `None` for as long as the file is ASCII.
     decoder: Option<Decoder>,
     /// Text read but not yet parsed, and the number of its first line.
@@ -59,9 +58,12 @@ fn not_text(line: u64) -> Fault {
 
 impl Input {
     /// Reads as far as a header may lie.
-    pub fn open(path: &Path, name: &str) -> Result<Self, Diagnostic> {
+    pub fn open(source: &TableSource, name: &str) -> Result<Self, Diagnostic> {
         let unreadable = |error| unreadable(name, &error);
-        let file = File::open(path).map_err(unreadable)?;
+        let file: Box<dyn Read + Send> = match &source.bytes {
+            Some(bytes) => Box::new(Cursor::new(bytes.clone())),
+            None => Box::new(File::open(&source.path).map_err(unreadable)?),
+        };
         let mut input = Self { file, decoder: None, rest: Vec::new(), line: 1, bare_returns: false };
         input.read(PIECE).map_err(unreadable)?;
         check_unpacked(name, &input.rest)?;
@@ -72,7 +74,7 @@ impl Input {
             return Err(not_text(1).in_file(name));
         }
         input.bare_returns = memchr(b'\n', &input.rest).is_none();
-        input.hint_returns(0);
+        input.end_lines(0);
         Ok(input)
     }
 
@@ -107,7 +109,7 @@ impl Input {
         let held = self.rest.len();
         let read = self.read(held.max(PIECE.saturating_sub(held)).min(8 * PIECE))?;
         self.decode(held)?;
-        self.hint_returns(held);
+        self.end_lines(held);
         Ok(read > 0)
     }
 
@@ -128,23 +130,23 @@ impl Input {
         Ok(())
     }
 
-    fn hint_returns(&mut self, from: usize) {
+    fn end_lines(&mut self, from: usize) {
         if self.bare_returns {
             self.rest[from..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         }
     }
 
-    pub fn piece(&mut self, name: &str, separator: u8) -> Result<Option<Piece>, Diagnostic> {
+    pub fn piece(&mut self, separator: u8) -> Result<Option<Piece>, Fault> {
         let end = loop {
             if let Some(end) = split::last_row_end(&self.rest, separator) {
                 break end;
             } else if self.rest.len() > LONGEST_ROW {
                 let problem = format!("the row is longer than {} MiB", LONGEST_ROW >> 20);
-                return Err(Fault::new(self.line, problem, "close its quotes").in_file(name));
-            } else if !self.fill().map_err(|error| unreadable(name, &error))? {
+                return Err(Fault::new(self.line, problem, "close its quotes"));
+            } else if !self.fill().map_err(|error| Fault::unreadable(self.line, &error))? {
                 if split::ends_in_quotes(&self.rest, separator) {
                     self.rest.clear();
-                    return Err(Fault::open_quote(self.line).in_file(name));
+                    return Err(Fault::open_quote(self.line));
                 }
                 break self.rest.len();
             }

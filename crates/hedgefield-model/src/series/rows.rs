@@ -1,20 +1,15 @@
 //! The rows of a file, or the entries of an array, that belong to one series.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::header::{self, across, bare_date, find, label, same};
 use super::options::{ShockData, Spelling, text};
 use super::values::Cell;
-use crate::Diagnostic;
 use crate::diagnostic::suggest;
-use crate::sheet::{Fault, Numeral, Row, Sheet};
+use crate::table::{Fault, Numeral, Row, TableReader};
 use crate::time::{is_date, part};
 
-/// The largest file, in bytes. The rows that pass the filters are held in memory.
-const MAX_BYTES: u64 = 256 << 20;
-
-pub(super) struct Table {
+pub(super) struct Series {
     pub header: Vec<String>,
     pub header_line: u64,
     /// Whether the file has no header, so that the columns go by their numbers.
@@ -38,7 +33,7 @@ struct Filters(Vec<(usize, String)>);
 
 /// The rows that pass the filters, and what each filter's column held in the others.
 #[derive(Default)]
-struct Part {
+struct Filtered {
     rows: Vec<Observation>,
     refused: BTreeSet<(usize, String)>,
 }
@@ -50,13 +45,13 @@ impl Filters {
         each.collect::<Result<_, _>>().map(Self)
     }
 
-    fn pass<'a>(&self, part: &mut Part, cell: impl Fn(usize) -> &'a str) -> bool {
+    fn pass<'a>(&self, part: &mut Filtered, cell: impl Fn(usize) -> &'a str) -> bool {
         let failed = self.0.iter().position(|(column, wanted)| !same(cell(*column), wanted));
         part.refused.extend(failed.map(|failed| (failed, cell(self.0[failed].0).into())));
         failed.is_none()
     }
 
-    fn rows(&self, all: Part, header: &[String], line: u64) -> Result<Vec<Observation>, Fault> {
+    fn rows(&self, all: Filtered, header: &[String], line: u64) -> Result<Vec<Observation>, Fault> {
         let (true, Some(&(furthest, _))) = (all.rows.is_empty(), all.refused.last()) else {
             return Ok(all.rows);
         };
@@ -67,26 +62,18 @@ impl Filters {
     }
 }
 
-impl Table {
-    pub fn read(path: &Path, options: &ShockData, spelling: Spelling) -> Result<Self, Diagnostic> {
-        let score =
-            |cells: &[String], below: &[Vec<String>]| header::score(cells, below, options.column.as_deref());
-        let mut sheet = Sheet::open_or_number(path, header::PERFECT, &score, header::is_row)?;
-        sheet.keeps_odd_rows = true;
-        let Sheet { header_line, separator, numbered, .. } = sheet;
-        let (name, header, codes) = (sheet.name.clone(), sheet.header.clone(), options.missing_codes());
-        let in_file = |fault: Fault| fault.in_file(&name);
-        if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
-            let problem = format!("the file is larger than {} MiB", MAX_BYTES >> 20);
-            return Err(Diagnostic::in_file(&name, &problem, "save the series and its dates on their own"));
-        }
-        let dates = across(&header).filter(|_| !runs_down(&sheet, options));
+impl Series {
+    pub fn read(reader: &mut TableReader, options: &ShockData, spelling: Spelling) -> Result<Self, Fault> {
+        reader.keeps_odd_rows = true;
+        let TableReader { header_line, separator, numbered, .. } = *reader;
+        let (header, codes) = (reader.header.clone(), options.missing_codes());
+        let dates = across(&header).filter(|_| !runs_down(reader, options));
         let column = match &dates {
             Some(dates) => dates[0],
-            None => header::series_column(&sheet, options, spelling).map_err(in_file)?,
+            None => header::series_column(reader, options, spelling)?,
         };
-        let filters = Filters::new(&header, header_line, options).map_err(in_file)?;
-        let add = |part: &mut Part, row: &mut Row| {
+        let filters = Filters::new(&header, header_line, options)?;
+        let add = |part: &mut Filtered, row: &mut Row| {
             if options.last_line.is_some_and(|last| row.line > last) || !filters.pass(part, |at| row.text(at))
             {
                 return Ok(());
@@ -104,16 +91,16 @@ impl Table {
             part.rows.push(Observation { line: row.line, cell: Cell::of(row.text(column), &codes), cells });
             Ok(())
         };
-        let mut all = Part::default();
-        let keep = |part: Part| {
+        let mut all = Filtered::default();
+        let keep = |part: Filtered| {
             all.rows.extend(part.rows);
             all.refused.extend(part.refused);
         };
-        sheet.read(3 * size_of::<Observation>() + 16 * header.len(), |_| Part::default(), add, keep)?;
-        let rows = filters.rows(all, &header, header_line).map_err(in_file)?;
+        reader.read(3 * size_of::<Observation>() + 16 * header.len(), |_| Filtered::default(), add, keep)?;
+        let rows = filters.rows(all, &header, header_line)?;
         let table = Self { header, header_line, numbered, separator, column, rows, spelling };
         match dates {
-            Some(dates) => table.turned(&dates, options).map_err(in_file),
+            Some(dates) => table.turned(&dates, options),
             None => Ok(table),
         }
     }
@@ -125,7 +112,7 @@ impl Table {
             .zip(1..)
             .map(|((name, _), at): (_, u32)| if name.is_empty() { at.to_string() } else { name.clone() });
         let header = Vec::from_iter(named.chain(["data".into()]));
-        let (filters, mut all) = (Filters::new(&header[..index.len()], 0, options)?, Part::default());
+        let (filters, mut all) = (Filters::new(&header[..index.len()], 0, options)?, Filtered::default());
         let codes =
             Vec::from_iter(options.missing_codes().iter().filter_map(|code| code.parse::<f64>().ok()));
         for (at, &value) in series.iter().enumerate() {
@@ -137,16 +124,19 @@ impl Table {
                 all.rows.push(Observation { line: at as u64, cell, cells });
             }
         }
-        let (rows, spelling) = (filters.rows(all, &header, 0)?, Spelling::Keywords);
-        Ok(Self {
-            header,
-            header_line: 0,
-            numbered: false,
-            separator: b',',
-            column: index.len(),
-            rows,
-            spelling,
-        })
+        let (rows, spelling, column) = (filters.rows(all, &header, 0)?, Spelling::Keywords, index.len());
+        Ok(Self { header, header_line: 0, numbered: false, separator: b',', column, rows, spelling })
+    }
+
+    /// A fault of the table as a whole.
+    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault::new(self.header_line, problem, hint)
+    }
+
+    /// The columns beside the series' own.
+    pub fn others(&self) -> impl Iterator<Item = usize> + use<> {
+        let own = self.column;
+        (0..self.header.len()).filter(move |&at| at != own)
     }
 
     /// The one row that is left, as a table with a row for each of the `dates` in the header.
@@ -164,7 +154,7 @@ impl Table {
             let all = if rows.is_empty() { self.rows.iter().collect() } else { rows };
             let unnamed = if options.column.is_some() { "leave out `column`, and " } else { "" };
             let hint = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
-            return Err(Fault::new(self.header_line, problem, format!("{unnamed}{hint}")));
+            return Err(self.fault(problem, format!("{unnamed}{hint}")));
         };
         // A date that cannot be read must be refused with the rest, not passed over.
         let among =
@@ -215,8 +205,8 @@ impl Table {
 }
 
 /// Whether a table with dates in its header also has a time in each row, and a column is what is asked for.
-fn runs_down(sheet: &Sheet, options: &ShockData) -> bool {
-    let named = options.column.as_ref().is_some_and(|name| sheet.header.iter().any(|cell| same(cell, name)));
-    let dated = || sheet.sample().iter().take(3).all(|row| row.first().is_some_and(|cell| is_date(cell)));
-    named && (options.date.is_some() || sheet.header.iter().any(|cell| part(cell).is_some()) || dated())
+fn runs_down(reader: &TableReader, options: &ShockData) -> bool {
+    let named = options.column.as_ref().is_some_and(|name| reader.header.iter().any(|cell| same(cell, name)));
+    let dated = || reader.sample().iter().take(3).all(|row| row.first().is_some_and(|cell| is_date(cell)));
+    named && (options.date.is_some() || reader.header.iter().any(|cell| part(cell).is_some()) || dated())
 }
