@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use hedgefield::study::{Study, Sweep};
 
-use crate::{About, Draft, Format, WriteError, figure, files, page, tables};
+use crate::tables::study as tables;
+use crate::{About, Draft, Format, WriteError, figure, files, page};
 
 /// Each table's name, and its text if a study has something to put in it.
 type Contents = fn(&Study) -> Option<String>;

@@ -263,22 +263,48 @@ fn a_running_study_keeps_others_out_until_it_is_killed() {
     assert!(!desk.path("study/.hedgefield.lock").exists());
 }
 
-#[test]
-fn version_1_units_still_merge_and_resume() {
-    let desk = Desk::new();
-    let data = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/study-version-1");
+/// Copies a stored study to the folder `old`, with its model, and gives the place of its tables.
+fn restore(desk: &Desk, name: &str) -> std::path::PathBuf {
+    let data = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name);
     fs::create_dir_all(desk.path("old/units")).unwrap();
     for file in fs::read_dir(data.join("units")).unwrap().map(Result::unwrap) {
         fs::copy(file.path(), desk.path("old/units").join(file.file_name())).unwrap();
     }
     fs::copy(data.join("model.toml"), desk.path("model.toml")).unwrap();
-    desk.text("merge old --out merged");
-    assert_eq!(desk.json("run model.toml --out old")["resumed_units"], 4);
-    for name in ["values.csv", "profile.csv", "convergence.csv"] {
-        let expected = fs::read_to_string(data.join(name)).unwrap();
-        assert_eq!(
-            [desk.read(&format!("merged/{name}")), desk.read(&format!("old/{name}"))],
-            [&*expected; 2]
-        );
+    data
+}
+
+#[test]
+fn version_1_units_still_merge_and_resume() {
+    for (study, units, more) in
+        [("study-version-1", 4, &[][..]), ("study-version-1-fitted", 6, &["choosing.csv", "policy.npz"])]
+    {
+        let desk = Desk::new();
+        let data = restore(&desk, study);
+        desk.text("merge old --out merged");
+        assert_eq!(desk.json("run model.toml --out old")["resumed_units"], units);
+        for name in ["values.csv", "profile.csv", "convergence.csv"].iter().chain(more) {
+            for folder in ["merged", "old"] {
+                let written = fs::read(desk.path(folder).join(name)).unwrap();
+                assert!(written == fs::read(data.join(name)).unwrap(), "{study}: {folder}/{name}");
+            }
+        }
     }
+}
+
+#[test]
+fn a_version_1_study_is_finished_from_one_shard() {
+    let desk = Desk::new();
+    let data = restore(&desk, "study-version-1-fitted");
+    // The smaller file holds the shard of radius 0. The other has the briefing.
+    let first = stored(&desk, "old").into_iter().min_by_key(|file| file.metadata().unwrap().len());
+    fs::remove_file(first.unwrap()).unwrap();
+    assert_eq!(desk.json("run model.toml --out old")["resumed_units"], 3);
+    let (values, expected) =
+        (desk.read("old/values.csv"), fs::read_to_string(data.join("values.csv")).unwrap());
+    let (values, expected) = (rows(&values), rows(&expected));
+    assert_eq!(values[1], expected[1]);
+    assert!((number(values[0][1]) / number(expected[0][1]) - 1.0).abs() < 0.02);
+    assert!(desk.read("old/report.html").contains("crowded"));
+    assert!(fs::read(desk.path("old/policy.npz")).unwrap() == fs::read(data.join("policy.npz")).unwrap());
 }

@@ -1,4 +1,6 @@
-//! The JSON entry of a saved policy. These types are the format, so they stand apart from the library's.
+//! The JSON entry of a saved policy: what both kinds share, and a population's own part.
+
+use std::io::{self, Write};
 
 use hedgefield::options::Projection;
 use hedgefield::population::Criterion;
@@ -7,170 +9,116 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Fault;
+use super::{Fault, Input, MAX_TEXT, npz};
+use crate::stored::Stored;
 
-pub(super) const FORMAT: &str = "hedgefield-policy";
+const FORMAT: &str = "hedgefield-policy";
 
 /// The newest version that can be read.
 pub(super) const VERSION: u64 = 1;
 
-/// The kind of a population model's policy.
-const POPULATION: &str = "population";
-
-/// The kind of an ordinary MDP's policy.
+/// The kinds of a population model's policy, and of an ordinary MDP's.
+pub(super) const POPULATION: &str = "population";
 pub(super) const MDP: &str = "mdp";
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Header {
+struct PolicyHeader<Own> {
     format: String,
     version: u64,
     kind: String,
-    pub outline: Value,
-    options: Value,
-    grid: Grid,
-    pub law_counts: Vec<usize>,
-    tie: f64,
+    #[serde(flatten)]
+    own: Own,
     /// Null if there is no finite bound.
     error_bound: Option<f64>,
     converged: bool,
     sweeps: u64,
-    learned: Option<Run>,
-    #[serde(default)]
-    default_levels: bool,
-    #[serde(default)]
-    verdict: Option<Checked>,
+    #[serde(default, with = "Stored")]
+    learned: Option<Learned>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Checked {
-    claim: f64,
-    value: f64,
-    standard_error: f64,
-    agrees: bool,
-    beaten_by: Option<f64>,
-    /// One that this release does not know is passed over.
-    remedy: Value,
+/// Begins a policy's file with its header, of which `own` is the part for its `kind`.
+pub(super) fn begin<W: Write>(
+    out: W,
+    kind: &str,
+    own: impl Serialize,
+    status: Status,
+) -> io::Result<npz::NpzWriter<W>> {
+    let (Status { error_bound, converged, sweeps, learned }, format, kind) =
+        (status, FORMAT.into(), kind.into());
+    let error_bound = Some(error_bound).filter(|bound| bound.is_finite());
+    let header =
+        PolicyHeader { format, version: VERSION, kind, own, error_bound, converged, sweeps, learned };
+    let mut npz = npz::NpzWriter::new(out);
+    npz.list("header", &serde_json::to_vec(&header)?)?;
+    Ok(npz)
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-enum Grid {
-    Even { resolution: u64, projection: Projection },
-    Fitted { axes: Vec<GridAxis> },
-}
-
-#[derive(Serialize, Deserialize)]
-struct GridAxis {
-    part: Vec<usize>,
-    rest: Vec<usize>,
-    knots: Vec<f64>,
-    visited: Option<[f64; 2]>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Run {
-    pub seed: u64,
-    pub updates: u64,
-}
-
-impl Header {
-    pub fn new(model: &Model, record: &Record) -> Self {
-        let Status { error_bound, converged, sweeps, learned } = record.status;
-        let axis = |Axis { part, rest, knots, visited }| GridAxis { part, rest, knots, visited };
-        Self {
-            format: FORMAT.into(),
-            version: VERSION,
-            kind: POPULATION.into(),
-            outline: outline(model),
-            options: without_nulls(json!(record.options)),
-            grid: match record.layout.clone() {
-                Layout::Even { resolution, projection } => Grid::Even { resolution, projection },
-                Layout::Fitted(axes) => Grid::Fitted { axes: axes.into_iter().map(axis).collect() },
-            },
-            law_counts: record.laws.iter().map(|laws| laws.len() / model.actions.count()).collect(),
-            tie: record.tie,
-            error_bound: Some(error_bound).filter(|bound| bound.is_finite()),
-            converged,
-            sweeps,
-            learned: learned.map(|Learned { seed, updates }| Run { seed, updates }),
-            default_levels: record.default_levels,
-            verdict: record.verdict.map(
-                |Verdict { claim, value, standard_error, agrees, beaten_by, remedy }| Checked {
-                    claim,
-                    value,
-                    standard_error,
-                    agrees,
-                    beaten_by,
-                    remedy: json!(remedy),
-                },
-            ),
-        }
-    }
-
-    pub fn parse(bytes: &[u8]) -> Result<Self, Fault> {
-        parse_as(bytes, POPULATION)
-    }
-
-    pub fn record(
-        self,
-        laws: Vec<Vec<f64>>,
-        values: Vec<f64>,
-        gains: Vec<f64>,
-        choices: Vec<u32>,
-    ) -> Result<Record<'static>, Fault> {
-        let Self { tie, converged, sweeps, default_levels, .. } = self;
-        let axis = |GridAxis { part, rest, knots, visited }| Axis { part, rest, knots, visited };
-        let layout = match self.grid {
-            Grid::Even { resolution, projection } => Layout::Even { resolution, projection },
-            Grid::Fitted { axes } => Layout::Fitted(axes.into_iter().map(axis).collect()),
-        };
-        let learned = self.learned.map(|Run { seed, updates }| Learned { seed, updates });
-        let error_bound = self.error_bound.unwrap_or(f64::INFINITY);
-        let options = serde_json::from_value(self.options).map_err(damaged)?;
-        let status = Status { error_bound, converged, sweeps, learned };
-        let (values, gains, choices) = (values.into(), gains.into(), choices.into());
-        let verdict =
-            self.verdict.map(|Checked { claim, value, standard_error, agrees, beaten_by, remedy }| Verdict {
-                claim,
-                value,
-                standard_error,
-                agrees,
-                beaten_by,
-                remedy: serde_json::from_value(remedy).ok(),
-            });
-        let visited = Vec::new();
-        Ok(Record {
-            options,
-            layout,
-            default_levels,
-            laws,
-            values,
-            gains,
-            choices,
-            visited,
-            tie,
-            status,
-            verdict,
-        })
-    }
-}
-
-/// Looks at the format, version and kind first, since they decide what the rest means.
-pub(super) fn parse_as<T: DeserializeOwned>(bytes: &[u8], wanted: &str) -> Result<T, Fault> {
-    let header: Value = serde_json::from_slice(bytes).map_err(|_| Fault::Foreign)?;
-    if header["format"] != FORMAT {
-        return Err(Fault::Foreign);
-    }
-    match (header["version"].as_u64(), header["kind"].as_str()) {
+/// The reverse of [`begin`]. It looks at the format, version and kind first, since they decide what the rest means.
+pub(super) fn open<'a, Own: DeserializeOwned>(
+    input: &'a dyn Input,
+    wanted: &str,
+) -> Result<(npz::NpzReader<'a>, Own, Status), Fault> {
+    let mut npz = npz::NpzReader::new(input)?;
+    let bytes = npz.optional::<u8, 1>("header", MAX_TEXT)?.ok_or(Fault::Foreign)?;
+    let header: Value = serde_json::from_slice(&bytes).map_err(|_| Fault::Foreign)?;
+    let header = match (header["version"].as_u64(), header["kind"].as_str()) {
+        _ if header["format"] != FORMAT => Err(Fault::Foreign),
         (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
         (Some(1..), Some(kind)) if kind == wanted => serde_json::from_value(header).map_err(damaged),
         (Some(1..), Some(kind @ (POPULATION | MDP))) => Err(Fault::OtherKind(kind.into())),
         (Some(1..), Some(kind)) => Err(Fault::Kind(kind.into())),
         _ => Err(Fault::Damaged("its header has no version or no kind".into())),
+    };
+    let PolicyHeader { own, error_bound, converged, sweeps, learned, .. } = header?;
+    Ok((npz, own, Status { error_bound: error_bound.unwrap_or(f64::INFINITY), converged, sweeps, learned }))
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PopulationHeader {
+    pub outline: Value,
+    /// As a model file has them, which is a promise of its own.
+    pub options: Value,
+    pub grid: GridHeader,
+    pub law_counts: Vec<usize>,
+    pub tie: f64,
+    #[serde(default)]
+    pub default_levels: bool,
+    #[serde(default, with = "Stored")]
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(super) enum GridHeader {
+    Even {
+        resolution: u64,
+        #[serde(with = "Stored")]
+        projection: Projection,
+    },
+    Fitted {
+        #[serde(with = "Stored")]
+        axes: Vec<Axis>,
+    },
+}
+
+impl PopulationHeader {
+    pub fn new(model: &Model, record: &Record) -> Self {
+        Self {
+            outline: outline(model),
+            options: without_nulls(json!(record.options)),
+            grid: match record.layout.clone() {
+                Layout::Even { resolution, projection } => GridHeader::Even { resolution, projection },
+                Layout::Fitted(axes) => GridHeader::Fitted { axes },
+            },
+            law_counts: record.laws.iter().map(|laws| laws.len() / model.actions.count()).collect(),
+            tie: record.tie,
+            default_levels: record.default_levels,
+            verdict: record.verdict,
+        }
     }
 }
 
-fn damaged(error: serde_json::Error) -> Fault {
+pub(super) fn damaged(error: serde_json::Error) -> Fault {
     Fault::Damaged(format!("in its header, {error}"))
 }
 
@@ -182,7 +130,7 @@ fn outline(model: &Model) -> Value {
         "actions": model.actions.names,
         "sense": model.sense.word(),
         "discount": model.criterion.discount(),
-        "horizon": matches!(model.criterion, Criterion::Horizon { .. }).then(|| model.criterion.stages()),
+        "horizon": model.criterion.horizon(),
         "average": model.criterion == Criterion::Average,
         "shock_values": model.shock.values,
         "shock_law": model.shock.law,

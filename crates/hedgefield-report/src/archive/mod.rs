@@ -9,11 +9,11 @@ mod npz;
 use std::io::{self, Write};
 
 use hedgefield::population::{Fingerprint, Sense};
-use hedgefield::{Model, Policy, Record};
+use hedgefield::{Layout, Model, Policy, Record};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use header::{Header, VERSION};
+use header::{GridHeader, POPULATION, PopulationHeader, VERSION};
 pub use mdp::{read_mdp_policy, write_mdp_policy};
 pub use npz::Input;
 
@@ -61,13 +61,11 @@ pub enum Fault {
 /// Saves a policy. `model_text` is its model file with any edits applied, if it has one.
 pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&str>) -> io::Result<()> {
     let (model, record) = (policy.model(), policy.record());
-    let header = serde_json::to_vec(&Header::new(model, &record))?;
     let (laws, actions) = (record.laws.concat(), model.actions.count());
     let shape = [model.criterion.stages(), policy.entries()];
-    let mut npz = npz::Writer::new(out);
-    npz.array("header", &[header.len()], &header)?;
+    let mut npz = header::begin(out, POPULATION, PopulationHeader::new(model, &record), record.status)?;
     if let Some(text) = model_text {
-        npz.array("model", &[text.len()], text.as_bytes())?;
+        npz.list("model", text.as_bytes())?;
     } else {
         let Fingerprint(means) = Fingerprint::of(model).map_err(io::Error::other)?;
         npz.array("fingerprint", &[means.len(), 2], means.as_flattened())?;
@@ -101,35 +99,37 @@ pub struct Archive {
 impl Archive {
     /// Reads what [`write_policy`] wrote, in this release or an earlier one.
     pub fn read(input: &dyn Input) -> Result<Self, Fault> {
-        let mut npz = npz::Reader::new(input)?;
-        if !npz.has("header") {
-            return Err(Fault::Foreign);
-        }
-        let mut header = Header::parse(&npz.array::<u8, 1>("header", MAX_TEXT)?.1)?;
-        let text = npz.has("model").then(|| npz.array::<u8, 1>("model", MAX_TEXT)).transpose()?;
-        let model_text = text.map(|(_, bytes)| String::from_utf8(bytes)).transpose();
+        let (mut npz, own, status) = header::open(input, POPULATION)?;
+        let PopulationHeader { outline, options, grid, law_counts, tie, default_levels, verdict } = own;
+        let model_text = npz.optional::<u8, 1>("model", MAX_TEXT)?.map(String::from_utf8).transpose();
         let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
-        let means = npz.has("fingerprint").then(|| npz.array::<f64, 2>("fingerprint", u64::MAX));
-        let fingerprint = means.transpose()?.map(|(_, means)| Fingerprint(means.as_chunks().0.to_vec()));
+        let means = npz.optional::<f64, 2>("fingerprint", u64::MAX)?;
+        let fingerprint = means.map(|means| Fingerprint(means.as_chunks().0.to_vec()));
         let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
         let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
         let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
-        let gains = if npz.has("gains") { npz.array::<f64, 1>("gains", u64::MAX)?.1 } else { Vec::new() };
-        let visited =
-            if npz.has("visited") { npz.array::<u32, 2>("visited", u64::MAX)?.1 } else { Vec::new() };
-        let counted = header.law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
+        let counted = law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
         if counted != Some(rows) || shape != choices_shape {
             return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
         }
-        let mut rest = laws.into_iter();
-        let laws = header.law_counts.iter().map(|count| rest.by_ref().take(count * actions).collect());
-        let (laws, outline) = (laws.collect(), header.outline.take());
-        Ok(Self {
-            model_text,
-            fingerprint,
-            outline,
-            record: Record { visited, ..header.record(laws, values, gains, choices)? },
-        })
+        let mut laws = laws.into_iter();
+        let record = Record {
+            options: serde_json::from_value(options).map_err(header::damaged)?,
+            layout: match grid {
+                GridHeader::Even { resolution, projection } => Layout::Even { resolution, projection },
+                GridHeader::Fitted { axes } => Layout::Fitted(axes),
+            },
+            default_levels,
+            laws: law_counts.iter().map(|count| laws.by_ref().take(count * actions).collect()).collect(),
+            values: values.into(),
+            gains: npz.optional::<f64, 1>("gains", u64::MAX)?.unwrap_or_default().into(),
+            choices: choices.into(),
+            visited: npz.optional::<u32, 2>("visited", u64::MAX)?.unwrap_or_default(),
+            tie,
+            status,
+            verdict,
+        };
+        Ok(Self { model_text, fingerprint, outline, record })
     }
 
     /// The policy, given the model that it was made for. Any other is refused: by its keys, by the fingerprint

@@ -50,15 +50,20 @@ fn opening<T: Element>() -> String {
     format!("{{'descr': '{}', 'fortran_order': False, 'shape': (", T::DTYPE)
 }
 
-pub(super) struct Writer<W: Write>(ZipWriter<StreamWriter<W>>);
+pub(super) struct NpzWriter<W: Write>(ZipWriter<StreamWriter<W>>);
 
-impl<W: Write> Writer<W> {
+impl<W: Write> NpzWriter<W> {
     pub fn new(out: W) -> Self {
         Self(ZipWriter::new_stream(out))
     }
 
     pub fn array<T: Element>(&mut self, name: &str, shape: &[usize], entries: &[T]) -> io::Result<()> {
         self.mapped(name, shape, entries, |&entry| entry)
+    }
+
+    /// An array with one axis.
+    pub fn list<T: Element>(&mut self, name: &str, entries: &[T]) -> io::Result<()> {
+        self.array(name, &[entries.len()], entries)
     }
 
     /// An array with an entry for each item.
@@ -94,13 +99,13 @@ impl<W: Write> Writer<W> {
     }
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct NpzReader<'a> {
     input: &'a dyn Input,
     zip: ZipArchive<BufReader<SizeCursor<&'a dyn Input>>>,
     bytes: u64,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> NpzReader<'a> {
     pub fn new(input: &'a dyn Input) -> Result<Self, Fault> {
         let mut start = [0; 2];
         let length = input.read_at(0, &mut start).map_err(Fault::Unreadable)?;
@@ -119,8 +124,19 @@ impl<'a> Reader<'a> {
         Ok(Self { input, zip, bytes })
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.zip.index_for_name(&format!("{name}.npy")).is_some()
+    /// An array's entries.
+    pub fn entries<T: Element, const RANK: usize>(&mut self, name: &str) -> Result<Vec<T>, Fault> {
+        Ok(self.array::<T, RANK>(name, u64::MAX)?.1)
+    }
+
+    /// The entries of an array that may be absent, if it takes at most `limit` bytes.
+    pub fn optional<T: Element, const RANK: usize>(
+        &mut self,
+        name: &str,
+        limit: u64,
+    ) -> Result<Option<Vec<T>>, Fault> {
+        let index = self.zip.index_for_name(&format!("{name}.npy"));
+        index.map(|_| Ok(self.array::<T, RANK>(name, limit)?.1)).transpose()
     }
 
     /// An array's shape and entries, if it takes at most `limit` bytes.
@@ -139,14 +155,14 @@ impl<'a> Reader<'a> {
         if entry.size() > limit {
             return Err(fault(&format!("claims {} bytes, and may have {limit}", entry.size())));
         }
-        let mut lead = [0; MAGIC.len() + 2];
-        entry.read_exact(&mut lead).map_err(broken)?;
-        let mut header = vec![0; usize::from(u16::from_le_bytes([lead[8], lead[9]]))];
+        let mut prefix = [0; MAGIC.len() + 2];
+        entry.read_exact(&mut prefix).map_err(broken)?;
+        let mut header = vec![0; usize::from(u16::from_le_bytes([prefix[8], prefix[9]]))];
         entry.read_exact(&mut header).map_err(broken)?;
-        let shape = shape::<T, RANK>(&header).filter(|_| lead.starts_with(MAGIC));
+        let shape = shape::<T, RANK>(&header).filter(|_| prefix.starts_with(MAGIC));
         let shape = shape.ok_or_else(|| fault(&format!("is not of type {} with {RANK} axes", T::DTYPE)))?;
         let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &side| bytes.checked_mul(side));
-        let held = entry.size().checked_sub((lead.len() + header.len()) as u64);
+        let held = entry.size().checked_sub((prefix.len() + header.len()) as u64);
         let bytes = bytes.filter(|&bytes| Some(bytes as u64) == held);
         let bytes = bytes.ok_or_else(|| fault("does not have the size that its shape gives"))?;
         let start = entry.data_start().filter(|_| entry.compressed_size() == entry.size());
@@ -155,9 +171,9 @@ impl<'a> Reader<'a> {
         let mut entries = bytemuck::try_zeroed_vec(bytes / size_of::<T>())
             .map_err(|()| Fault::Unreadable(io::ErrorKind::OutOfMemory.into()))?;
         let mut checksum = Hasher::new();
-        checksum.update(&lead);
+        checksum.update(&prefix);
         checksum.update(&header);
-        let blocks = fill(self.input, start + (lead.len() + header.len()) as u64, &mut entries);
+        let blocks = fill(self.input, start + (prefix.len() + header.len()) as u64, &mut entries);
         blocks.map_err(broken)?.iter().for_each(|block| checksum.combine(block));
         if checksum.finalize() != entry.crc32() {
             return Err(fault("cannot be read (Invalid checksum)"));

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::stored::Stored;
+
 /// The most units in a study, and so the most shards.
 const MAX_UNITS: usize = 10_000_000;
 
@@ -42,6 +44,7 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     dynamics: String,
     /// Its units.
+    #[serde(with = "Stored")]
     pub outline: Outline,
 }
 
@@ -122,7 +125,9 @@ fn add_mdp(hash: &mut Sha256, MdpModel { mdp, states, criterion, start, .. }: &M
     // Labels matter, since `learn.reference_state` names one.
     let states: Vec<_> = (0..states.count()).map(|state| states.text(state)).collect();
     let start = if let MdpStart::Law(law) = start { json!(law) } else { json!(start.state()) };
-    hash.update(json!([states, mdp.sense(), criterion.discount(), criterion.horizon(), start]).to_string());
+    hash.update(
+        json!([states, mdp.sense().word(), criterion.discount(), criterion.horizon(), start]).to_string(),
+    );
     let mut bytes = Vec::new();
     for state in 0..mdp.states() {
         for (action, transitions) in mdp.actions(state) {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::claim::Claim;
-use super::store::{self, MANIFEST, Store, Stored};
+use super::lock::FolderLock;
+use super::store::{self, MANIFEST, Store, StoreFile};
 use super::{Checkpoint, CheckpointError, Finished, Manifest, Shard};
 use crate::{Format, StudyFolder};
 
@@ -12,7 +12,7 @@ const MAX_NAMED: usize = 5;
 
 /// Writes the study whose shards are in `folders` to `out`. The shards' results stay where they are.
 pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Finished, CheckpointError> {
-    let mut found: Vec<(&PathBuf, Vec<Stored>)> = Vec::new();
+    let mut found: Vec<(&PathBuf, Vec<StoreFile>)> = Vec::new();
     for folder in folders {
         let files = latest(folder)?;
         if let Some((first, _)) =
@@ -27,7 +27,7 @@ pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Fini
         }
         found.push((folder, files));
     }
-    let files: Vec<Stored> = found.into_iter().flat_map(|(_, files)| files).collect();
+    let files: Vec<StoreFile> = found.into_iter().flat_map(|(_, files)| files).collect();
     let no_manifest =
         || CheckpointError::Refused("the study's .roster file is missing\nhelp: run any shard again".into());
     let file = files.iter().find(|file| file.kind == MANIFEST).ok_or_else(no_manifest)?;
@@ -42,7 +42,7 @@ pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Fini
     }
     let (fingerprint, folder, store) =
         (checkpoint.fingerprint.clone(), StudyFolder::prepare(out)?, Store::in_folder(out));
-    let _claim = Claim::take(out, &fingerprint)?;
+    let _lock = FolderLock::take(out, &fingerprint)?;
     let finished = checkpoint.publish(Some(&folder), formats)?;
     let left = store.list()?;
     let unfinished = store::unfinished(&left);
@@ -54,7 +54,7 @@ pub fn merge(folders: &[PathBuf], out: &Path, formats: &[Format]) -> Result<Fini
 }
 
 /// The files of a folder's unfinished study or, failing that, of its merged one. There is at least one.
-fn latest(folder: &Path) -> Result<Vec<Stored>, CheckpointError> {
+fn latest(folder: &Path) -> Result<Vec<StoreFile>, CheckpointError> {
     let refuse = |problem| Err(CheckpointError::Refused(format!("{} {problem}", folder.display())));
     let mut files = Store::in_folder(folder).list()?;
     let unfinished = Vec::from_iter(store::unfinished(&files));

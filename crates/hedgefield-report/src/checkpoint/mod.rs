@@ -3,10 +3,13 @@
 //! Results are stored exactly and put together in the manifest's order, so a study is the same to the last
 //! bit however its units were done. Results with different fingerprints are never put together.
 
-mod claim;
+mod lock;
 mod manifest;
 mod merge;
+mod shapes;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,15 +18,18 @@ use std::time::{Duration, Instant};
 
 use hedgefield::study::{Outcome, Sweep};
 
-use claim::Claim;
+use lock::FolderLock;
 pub use manifest::{Entry, Manifest, Shard, UnitId};
 pub use merge::merge;
-use store::{MANIFEST, Store, Stored, UNITS};
+use store::{MANIFEST, Store, StoreFile, UNITS};
 
+use crate::stored::{Restored, Writing};
 use crate::{Format, StudyFolder, WriteError};
 
-/// Finished units wait to be saved for a twentieth of the time spent so far, within these limits.
-const WAIT: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(30)];
+/// Finished units wait to be saved for a twentieth of the time spent so far, within these limits. Files are
+/// then few, and a kill loses little.
+const MIN_WAIT: Duration = Duration::from_millis(500);
+const MAX_WAIT: Duration = Duration::from_secs(30);
 
 /// Some units' results.
 pub type Batch = Vec<(UnitId, Outcome)>;
@@ -68,7 +74,7 @@ pub struct Checkpoint {
     manifest: Manifest,
     fingerprint: String,
     results: BTreeMap<UnitId, Outcome>,
-    place: Option<(StudyFolder, Store, Claim)>,
+    place: Option<(StudyFolder, Store, FolderLock)>,
     manifest_saved: bool,
 }
 
@@ -100,7 +106,7 @@ impl Checkpoint {
         }
         let mut checkpoint = Self::in_memory(manifest);
         let own = checkpoint.fingerprint.clone();
-        let claim = Claim::take(folder, &own)?;
+        let lock = FolderLock::take(folder, &own)?;
         if fresh {
             store.remove(|other| other != own || shard.is_none())?;
         } else {
@@ -116,12 +122,12 @@ impl Checkpoint {
             store.write(&own, MANIFEST, &(&checkpoint.manifest, Some(shard.of)))?;
             checkpoint.manifest_saved = true;
         }
-        Ok(Self { place: Some((prepared, store, claim)), ..checkpoint })
+        Ok(Self { place: Some((prepared, store, lock)), ..checkpoint })
     }
 
-    fn read(&mut self, files: &[Stored]) -> Result<(), CheckpointError> {
+    fn read(&mut self, files: &[StoreFile]) -> Result<(), CheckpointError> {
         for file in files.iter().filter(|file| file.kind == UNITS) {
-            let batch = file.read()?;
+            let Restored(batch) = file.read()?;
             if !self.fits(&batch) {
                 return Err(file.refuse("its results do not fit the study; delete it"));
             }
@@ -132,7 +138,10 @@ impl Checkpoint {
 
     fn fits(&self, batch: &Batch) -> bool {
         batch.iter().all(|((setting, unit), outcome)| {
-            self.manifest.settings.get(*setting).is_some_and(|entry| entry.outline.fits(*unit, outcome))
+            self.manifest
+                .settings
+                .get(*setting)
+                .is_some_and(|entry| shapes::fits_unit(&entry.outline, *unit, outcome))
         })
     }
 
@@ -170,7 +179,7 @@ impl Checkpoint {
                 store.write(&self.fingerprint, MANIFEST, &(&self.manifest, None::<usize>))?;
                 self.manifest_saved = true;
             }
-            store.write(&self.fingerprint, UNITS, &batch)?;
+            store.write(&self.fingerprint, UNITS, &Writing(&batch))?;
         }
         self.results.extend(batch);
         Ok(())
@@ -207,7 +216,7 @@ impl Checkpoint {
         let start = Instant::now();
         while let Ok(first) = finished.recv() {
             let (due, mut batch) =
-                (Instant::now() + (start.elapsed() / 20).clamp(WAIT[0], WAIT[1]), vec![first]);
+                (Instant::now() + (start.elapsed() / 20).clamp(MIN_WAIT, MAX_WAIT), vec![first]);
             while let Some(wait) = due.checked_duration_since(Instant::now()) {
                 match finished.recv_timeout(wait) {
                     Err(RecvTimeoutError::Disconnected) => return Ok(batch),
@@ -232,7 +241,7 @@ impl Checkpoint {
 
     /// Puts the study together and writes its tables and figures, after which no stored units are needed.
     pub fn finish(mut self, formats: &[Format]) -> Result<Finished, CheckpointError> {
-        let Some((folder, store, _claim)) = self.place.take() else { return self.publish(None, formats) };
+        let Some((folder, store, _lock)) = self.place.take() else { return self.publish(None, formats) };
         let own = self.fingerprint.clone();
         let finished = self.publish(Some(&folder), formats)?;
         let files = store.list()?;
@@ -251,7 +260,7 @@ impl Checkpoint {
             (labels, outline.assemble(results.by_ref().take(outline.units())))
         };
         let sweep = Sweep { keys, settings: settings.into_iter().map(study).collect() };
-        if !sweep.settings.iter().all(|(_, study)| study.is_well_formed()) {
+        if !sweep.settings.iter().all(|(_, study)| shapes::is_well_formed(study)) {
             let refusal = "the stored results contradict each other\nhelp: run the study again, with --fresh";
             return Err(CheckpointError::Refused(refusal.into()));
         }
@@ -262,11 +271,12 @@ impl Checkpoint {
 
 /// Results as bytes, to be carried between processes.
 pub fn pack(batch: &Batch) -> Vec<u8> {
-    store::encode("", batch)
+    store::encode("", &Writing(batch))
 }
 
 /// The reverse of [`pack`].
 pub fn unpack(bytes: &[u8]) -> Result<Batch, CheckpointError> {
     store::decode("", bytes)
+        .map(|Restored(batch)| batch)
         .map_err(|why| CheckpointError::Refused(format!("cannot read a worker's results: {why}")))
 }

@@ -65,13 +65,13 @@ pub(super) fn decode<T: DeserializeOwned>(fingerprint: &str, bytes: &[u8]) -> Re
 pub(super) struct Store(PathBuf);
 
 /// One of the store's own files.
-pub(super) struct Stored {
+pub(super) struct StoreFile {
     pub path: PathBuf,
     pub fingerprint: String,
     pub kind: &'static str,
 }
 
-impl Stored {
+impl StoreFile {
     fn named(path: PathBuf) -> Option<Self> {
         let kind =
             [MANIFEST, UNITS, MERGED].into_iter().find(|kind| path.extension() == Some(kind.as_ref()))?;
@@ -91,7 +91,7 @@ impl Stored {
 }
 
 /// The fingerprints of the studies that have not been merged.
-pub(super) fn unfinished(files: &[Stored]) -> BTreeSet<&str> {
+pub(super) fn unfinished(files: &[StoreFile]) -> BTreeSet<&str> {
     let with = |merged: bool| files.iter().filter(move |file| (file.kind == MERGED) == merged);
     let [all, merged] =
         [false, true].map(|merged| BTreeSet::from_iter(with(merged).map(|file| &*file.fingerprint)));
@@ -119,12 +119,12 @@ impl Store {
     }
 
     /// Its files, in order of name.
-    pub fn list(&self) -> Result<Vec<Stored>, CheckpointError> {
+    pub fn list(&self) -> Result<Vec<StoreFile>, CheckpointError> {
         let unreadable =
             |error: io::Error| CheckpointError::Unreadable { path: self.0.clone(), why: error.to_string() };
         let mut paths = self.paths().map_err(unreadable)?;
         paths.sort();
-        Ok(paths.into_iter().filter_map(Stored::named).collect())
+        Ok(paths.into_iter().filter_map(StoreFile::named).collect())
     }
 
     pub fn write(&self, fingerprint: &str, kind: &str, content: &impl Serialize) -> Result<(), WriteError> {

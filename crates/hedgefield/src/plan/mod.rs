@@ -72,10 +72,7 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
     let stride =
         (shape.pairs * shape.shocks as f64 / CASES).max(shape.states as f64 / 4096.0).ceil() as usize;
     for point in (0..shape.states).step_by(stride).chain([shape.states - 1]) {
-        table.scan(
-            &Scan { states: point..point + 1, only: &[], values: &[], discount: 0.0 },
-            &mut |_, _| {},
-        )?;
+        table.scan(&Scan::rewards(point..point + 1), &mut |_, _| {})?;
     }
     Ok(problem.size())
 }

@@ -23,10 +23,10 @@ const VANISHING: f64 = 1e-14;
 const NEAR_LEVEL: f64 = 0.15;
 
 /// A quick simulation against the adversary, set beside the grid's claim.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Audit {
     /// The model has no start.
+    #[default]
     None,
     /// The policy could not be followed off the grid, for this reason.
     Failed(String),
@@ -39,7 +39,6 @@ pub enum Audit {
         /// Whether a constant policy clearly does better.
         beaten: bool,
         /// What to change, if either test failed.
-        #[serde(default)]
         remedy: Option<Remedy>,
     },
 }

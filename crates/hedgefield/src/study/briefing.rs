@@ -1,7 +1,5 @@
 //! What the plan for the model's own radius means: today's decision, and what follows on the real population.
 
-use serde::{Deserialize, Serialize};
-
 use super::choosing::{self, Measured, Probe, optional};
 use super::map::PolicyMap;
 use crate::control::Named;
@@ -15,10 +13,11 @@ use crate::simulate::{Chance, Comparison, Effort, SimulateOptions, Simulation, c
 
 /// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start
 /// and no event it has little to say, and takes no more than a sweep of the grid.
-const CASES: (f64, f64) = (1e5, 2e7);
+const MIN_CASES: f64 = 1e5;
+const MAX_CASES: f64 = 2e7;
 
 /// One plan, ready to be explained. Values are in the model's own terms.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Briefing {
     /// The radius planned for.
     pub radius: f64,
@@ -55,15 +54,14 @@ pub struct Briefing {
     /// What follows under the reference law and then, if there is one, against the adversary.
     pub outlooks: Vec<Outlook>,
     /// The plan and then the model's rules, side by side. `None` without a rule or a start.
-    #[serde(default)]
     pub rules: Option<Comparison>,
     /// The grid's claim against a simulation.
     pub audit: Audit,
     /// The decision at other populations, unless it is the same at all of them or too slow to find.
     pub map: Option<PolicyMap>,
-    pub(super) probes: Vec<Probe>,
+    /// Today's decision at further radii, between which [`Choosing::switches`](super::Choosing::switches) lie.
+    pub probes: Vec<Probe>,
     /// The plan itself, in the process that made it.
-    #[serde(skip)]
     pub policy: Held,
     /// Room for the plan in a form that can be stored, which is its caller's business.
     pub stored_policy: Vec<u8>,
@@ -86,7 +84,7 @@ impl std::fmt::Debug for Held {
 }
 
 /// What follows under one kind of shocks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outlook {
     /// The plan and the best constant policy.
     pub simulation: Simulation,
@@ -115,7 +113,7 @@ impl Briefing {
         let (model, quiet) = (policy.model(), &Quiet(observer));
         let sweep = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64;
         let thorough = model.start.is_some() || !model.events().is_empty();
-        let cases = if thorough { CASES.1 } else { sweep.clamp(CASES.0, CASES.1) };
+        let cases = if thorough { MAX_CASES } else { sweep.clamp(MIN_CASES, MAX_CASES) };
 
         let outlook = |adversary| {
             let options = SimulateOptions { adversary, ..Default::default() };

@@ -1,8 +1,6 @@
 //! Help in choosing a radius. Against the plan for the study's smallest radius, each other plan has a *price*,
 //! what it loses if the reference law is right, and a *protection*, what it saves under an adverse law.
 
-use serde::{Deserialize, Serialize};
-
 use super::Study;
 use crate::ambiguity::{Balls, Scratch};
 use crate::error::{Error, Result};
@@ -15,14 +13,17 @@ use crate::population::{Law, Model, Shock};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::mean_and_error;
 
-/// The most points of the rough grid on which an adverse law is sought, and the most sweeps.
-const ROUGH: (f64, u64) = (2000.0, 40);
+/// The most points of the rough grid on which an adverse law is sought, and the most sweeps there. Every
+/// process of a study repeats that search, so it must be cheap.
+const ROUGH_POINTS: f64 = 2000.0;
+const ROUGH_SWEEPS: u64 = 40;
 
 /// The most populations over which a typical worst law is taken.
 const SAMPLE: usize = 64;
 
 /// Bisection makes at most so many solves, with so many (pair, shock value) cases in a sweep of them all.
-const BISECTION: (f64, f64) = (64.0, 8e6);
+const BISECTION_SOLVES: f64 = 64.0;
+const BISECTION_CASES: f64 = 8e6;
 
 /// Bisection stops when a bracket is this share of its upper end.
 const NARROW: f64 = 0.005;
@@ -31,21 +32,24 @@ const NARROW: f64 = 0.005;
 const ROUNDING: f64 = 1e-12;
 
 /// What one radius's plan contributes to a [`Choosing`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stance {
     /// The decision at the start, if there is one: entry `state * actions + action` is that action's share.
     pub decision: Option<Vec<f64>>,
     /// A hash of every choice, on a grid that all radii share.
-    pub(super) choices: Option<u64>,
-    pub(super) saturation: f64,
-    pub(super) adverse_law: Option<Law>,
+    pub choices: Option<u64>,
+    /// As in [`Choosing::saturation`].
+    pub saturation: f64,
+    /// As in [`Choosing::adverse_law`].
+    pub adverse_law: Option<Law>,
     /// Under the reference law and then any adverse one: each path's total, or the grid's value alone.
-    pub(super) totals: Vec<Vec<f64>>,
-    pub(super) simulated: bool,
+    pub totals: Vec<Vec<f64>>,
+    /// Whether `totals` are paths'.
+    pub simulated: bool,
 }
 
 /// A value and its standard error, which is 0 for the grid's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measured {
     /// The value.
     pub value: f64,
@@ -123,7 +127,7 @@ impl Study {
         if base.saturation == 0.0 || stances.iter().any(|(_, stance)| stance.totals.is_empty()) {
             return None;
         }
-        let lead = |better: &[f64], worse: &[f64]| {
+        let advantage = |better: &[f64], worse: &[f64]| {
             let gap = |(a, b): (&f64, &f64)| {
                 if (a - b).abs() > ROUNDING * a.abs() { self.sense.apply(a - b) } else { 0.0 }
             };
@@ -132,7 +136,7 @@ impl Study {
         // No plan can beat the one for radius 0 under the reference law, so one that does shows the grids' error.
         let comparable =
             stances.iter().filter(|(_, own)| base_radius == 0.0 && own.simulated == base.simulated);
-        let prices = comparable.map(|(_, own)| lead(&base.totals[0], &own.totals[0]).value);
+        let prices = comparable.map(|(_, own)| advantage(&base.totals[0], &own.totals[0]).value);
         let impossible = -prices.fold(0.0, f64::min);
         let offer = |&(radius, stance): &(f64, &Stance)| Offer {
             radius,
@@ -141,9 +145,9 @@ impl Study {
                 false => impossible.max(self.grid_error(radius) + self.grid_error(base_radius)),
             },
             reference: Measured::of(&stance.totals[0]),
-            price: lead(&base.totals[0], &stance.totals[0]),
+            price: advantage(&base.totals[0], &stance.totals[0]),
             adverse: stance.totals.get(1).map(|totals| Measured::of(totals)),
-            protection: stance.totals.get(1).zip(base.totals.get(1)).map(|(own, base)| lead(own, base)),
+            protection: stance.totals.get(1).zip(base.totals.get(1)).map(|(own, base)| advantage(own, base)),
             decision: stance.decision.clone(),
         };
         // A plan that could not be followed off the grid has no paths to set against the others'.
@@ -220,8 +224,9 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
     let rough = || {
         let layout = match problem.grid.layout() {
             Layout::Even { resolution, .. } => {
-                let small =
-                    |&resolution: &u64| compositions(resolution, problem.model.states.count()) <= ROUGH.0;
+                let small = |&resolution: &u64| {
+                    compositions(resolution, problem.model.states.count()) <= ROUGH_POINTS
+                };
                 let resolution = (1..=resolution).take_while(small).last().unwrap_or(1);
                 Layout::Even { resolution, projection: Projection::Interpolate }
             }
@@ -229,7 +234,7 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
         };
         let (mut problem, ball) =
             Problem::on(&problem.model, &problem.options, Some(layout))?.at_radius(0.0)?;
-        problem.options.solve.max_sweeps = ROUGH.1;
+        problem.options.solve.max_sweeps = ROUGH_SWEEPS;
         let plan = problem.plan(&problem.table(), &ball, None, &Quiet(observer))?;
         let policy = Policy::new(problem, ball, plan);
         let balls = policy.problem.at_radius(radius)?.1;
@@ -281,7 +286,7 @@ pub(super) fn worst_law(
 }
 
 /// A radius, and today's decision there.
-pub(super) type Probe = (f64, Vec<f64>);
+pub type Probe = (f64, Vec<f64>);
 
 /// Today's decision at more radii: at saturation, and by bisection wherever it changes. There are none if
 /// solves as large as `policy`'s are dear.
@@ -295,7 +300,7 @@ pub(super) fn probes(
     // A fitted grid is solved several times over.
     let rounds = if problem.is_fitted() { 8.0 } else { 1.0 } * crate::plan::grid::size::sweeps_share(model);
     let cases = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64 * rounds;
-    let solves = (BISECTION.1 / cases).min(BISECTION.0) as usize;
+    let solves = (BISECTION_CASES / cases).min(BISECTION_SOLVES) as usize;
     let saturation = saturation(&model.shock, &problem.options.ambiguity);
     let Some(start) = model.start.as_ref().filter(|_| radii.len() > 1 && saturation > 0.0) else {
         return Ok(vec![]);

@@ -1,16 +1,17 @@
 //! The first step's decision over a slice of populations. Of all pairs of states, the slice varies the two
 //! along which the decision changes most, over the range that paths visit.
 
-use serde::{Deserialize, Serialize};
-
 use super::briefing::Outlook;
 use crate::error::Result;
 use crate::plan::grid::points::Layout;
 use crate::plan::grid::policy::Policy;
 use crate::runtime::progress::Observer;
 
-/// The least and the most cells along an axis, and those of a trial slice.
-const CELLS: (usize, usize) = (5, 48);
+/// The cells along an axis: enough to show a boundary, and no more than a figure can tell apart.
+const MIN_CELLS: usize = 5;
+const MAX_CELLS: usize = 48;
+
+/// Those of a slice that is only tried.
 const TRIAL_CELLS: usize = 7;
 
 /// The most states that are tried as axes.
@@ -23,7 +24,7 @@ const LAYERS: usize = 2;
 const FAINT: f64 = 0.05;
 
 /// The decision at the populations of a slice.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PolicyMap {
     /// The states that vary, each with its shares. A model of two states has one.
     pub axes: Vec<(usize, Vec<f64>)>,
@@ -34,7 +35,7 @@ pub struct PolicyMap {
 }
 
 /// The share of one state that takes one action.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layer {
     /// The state.
     pub state: usize,
@@ -76,11 +77,11 @@ impl PolicyMap {
         let affordable = cases / (policy.problem.policies.total() * model.shock.count() as f64);
         let cells = match policy.layout() {
             // The grid's own points, at which its decisions were made.
-            Layout::Even { resolution, .. } if model.start.is_none() && (resolution as usize) < CELLS.1 => {
+            Layout::Even { resolution, .. } if model.start.is_none() && (resolution as usize) < MAX_CELLS => {
                 resolution as usize + 1
             }
-            _ if states == 2 => 4 * CELLS.1,
-            _ => (affordable.sqrt() as usize).clamp(CELLS.0, CELLS.1),
+            _ if states == 2 => 4 * MAX_CELLS,
+            _ => (affordable.sqrt() as usize).clamp(MIN_CELLS, MAX_CELLS),
         };
         if pairs.is_empty() || affordable < 1.0 {
             return Ok(None);
@@ -95,10 +96,10 @@ impl PolicyMap {
         }
         let Slice { axes, rest, mut layers } = slice(best.1, cells)?;
         // The first action takes what the others leave.
-        layers.retain(|(layer, spread)| layer.action > 0 && *spread > 1e-12);
+        layers.retain(|(layer, variation)| layer.action > 0 && *variation > 1e-12);
         layers.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let least = layers.first().map_or(0.0, |(_, spread)| FAINT * spread);
-        layers.retain(|(_, spread)| *spread >= least);
+        let least = layers.first().map_or(0.0, |(_, variation)| FAINT * variation);
+        layers.retain(|(_, variation)| *variation >= least);
         let layers: Vec<_> = layers.into_iter().take(LAYERS).map(|(layer, _)| layer).collect();
         Ok((!layers.is_empty()).then_some(Self { axes, rest, layers }))
     }

@@ -2,28 +2,26 @@
 
 mod briefing;
 mod choosing;
-mod comparison;
 mod map;
 mod mdp;
 mod population;
-mod shapes;
+mod runs;
 mod units;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::Result;
-use crate::options::Options;
+use crate::options::{Options, SolveOptions};
 use crate::plan::Audit;
 use crate::plan::grid::history::Coverage;
 use crate::plan::grid::q_learning::Effort;
-use crate::population::{Model, Sense};
+use crate::population::{Criterion, Model, Sense};
 use crate::runtime::progress::Observer;
 use crate::tabular::average::GainLearning;
+use crate::tabular::solve::Plan;
 pub use briefing::{Briefing, Held, Outlook, criterion_words};
-pub use choosing::{Choosing, Measured, Offer, Stance, Switch};
+pub use choosing::{Choosing, Measured, Offer, Probe, Stance, Switch};
 pub use map::{Layer, PolicyMap};
-pub use units::{Keep, Outcome, Outline, Subject};
-use units::{Lesson, Piece, Work};
+use units::Work;
+pub use units::{Outcome, Outline, RadiusResult, SeedResult, Subject, UnitSink};
 
 /// A study's results. Every value is the grid's, in the model's own terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +39,7 @@ pub struct Study {
 }
 
 /// The part of a [`Study`] for one radius.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RadiusStudy {
     /// The radius planned for.
     pub radius: f64,
@@ -66,11 +64,18 @@ pub struct RadiusStudy {
     /// Under the average criterion, what SSP and RVI learned. `runs` then repeats those of `learn.method`.
     pub comparison: Vec<GainLearning>,
     /// Its part in [`Study::choosing`].
-    #[serde(default)]
     pub stance: Stance,
     /// One radius of a study carries [`Study::briefing`].
-    #[serde(default)]
     pub briefing: Option<Box<Briefing>>,
+}
+
+impl RadiusStudy {
+    /// A radius that has been planned, and no more. `value` is the one that `plan` reports.
+    fn planned(radius: f64, value: f64, plan: &Plan, criterion: Criterion, options: &SolveOptions) -> Self {
+        let (error_bound, converged) = (plan.error_bound, plan.converged);
+        let ran_out_of_sweeps = plan.ran_out_of_sweeps(criterion, options);
+        Self { radius, value, error_bound, converged, ran_out_of_sweeps, ..Self::default() }
+    }
 }
 
 impl Study {
@@ -81,7 +86,7 @@ impl Study {
 }
 
 /// One learning run in a [`Study`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct StudyRun {
     /// The run's seed.
     pub seed: u64,
@@ -90,7 +95,6 @@ pub struct StudyRun {
     /// The sup-norm distance to the exact Q at each checkpoint; under the average criterion, the gain's error.
     pub errors: Vec<f64>,
     /// If it learned from a log, what that covers. Its errors are then over the visited pairs alone.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
 }
 

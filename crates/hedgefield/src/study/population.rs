@@ -3,21 +3,21 @@
 use rayon::prelude::*;
 
 use super::choosing::{self, optional};
-use super::{Briefing, Lesson, Outline, Piece, RadiusStudy, Stance, StudyRun, Work, comparison};
-use crate::ambiguity::Balls;
+use super::runs::{SeedRuns, Solved, check_comparable, unevaluated};
+use super::{Briefing, Outline, RadiusResult, RadiusStudy, Stance, Work};
 use crate::error::Result;
 use crate::options::{Options, Schedule};
-use crate::plan::Audit;
-use crate::plan::check;
 use crate::plan::grid::history::LogLearner;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::q_learning::{Learner, checkpoints_up_to};
 use crate::plan::grid::size::ball_bytes;
+use crate::plan::{Audit, check};
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::learn::Run;
+use crate::tabular::average::{Task, one_gain, rows_to_learn};
+use crate::tabular::learn::Source;
 use crate::tabular::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
@@ -26,7 +26,7 @@ pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     outline.radii = choosing::radii(&problem.model, options);
     if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
         if model.criterion == Criterion::Average {
-            comparison::check_comparable(learn)?;
+            check_comparable(learn)?;
         }
         outline.together = !problem.is_fitted() && model.criterion != Criterion::Average;
         let lanes = if outline.together { outline.radii.len() } else { 1 };
@@ -72,12 +72,8 @@ impl<'a> Frame<'a> {
         let adverse_law = match problem.options.study.adverse_law {
             _ if radii.len() < 2 || problem.model.shock.count() < 2 => None,
             Some(_) => {
-                let farthest = work
-                    .outline
-                    .drifts
-                    .iter()
-                    .zip(Drifts::new(problem)?.laws)
-                    .max_by(|a, b| a.0.total_cmp(b.0));
+                let farthest =
+                    work.outline.drifts.iter().zip(problem.drifted_laws()?).max_by(|a, b| a.0.total_cmp(b.0));
                 farthest.filter(|(drift, _)| **drift > 0.0).map(|(_, law)| law)
             }
             None if own > 0.0 => choosing::adverse_law(problem, own, observer)?,
@@ -92,7 +88,7 @@ impl<'a> Frame<'a> {
         &self,
         policy: &Policy,
         table: &dyn Table,
-        drifts: &Drifts,
+        drifts: &[Law],
         entry: &mut RadiusStudy,
         observer: &dyn Observer,
     ) -> Result<Stance> {
@@ -105,13 +101,14 @@ impl<'a> Frame<'a> {
             |_| optional(laws.iter().map(|law| policy.totals_under(law, &Quiet(observer))).collect());
         let followed: Option<Vec<_>> = model.start.as_ref().map(follow).transpose()?.and_then(Result::ok);
         let mut on_grid = |law: &&Law| {
-            if let Some(drift) = drifts.laws.iter().position(|drifted| drifted == *law) {
+            if let Some(drift) = drifts.iter().position(|drifted| drifted == *law) {
                 return Ok(vec![entry.profile[drift]]);
             }
-            let (value, error) =
-                policy.problem.worth_under(law, table, &plan.choices, &plan.values, &Quiet(observer))?;
+            let laws = std::slice::from_ref(*law);
+            let (values, error) =
+                policy.problem.profile(laws, table, &plan.choices, &plan.values, observer)?;
             entry.error_bound = entry.error_bound.max(error);
-            Ok(vec![value])
+            Ok(values)
         };
         // FNV-1a, which is the same in every release.
         let hash = |hash: u64, choice: &u32| (hash ^ u64::from(*choice)).wrapping_mul(0x100_0000_01b3);
@@ -156,13 +153,17 @@ fn planned(
 ) -> Result<Option<Planned>> {
     if work.wanted(place).plan {
         let audit = Audit::of(&mut policy, observer)?;
-        let drifts = Drifts::new(&policy.problem)?;
-        let mut entry = drifts.entry(table, &policy, audit, observer)?;
+        let (Policy { problem, plan, .. }, drifts) = (&policy, policy.problem.drifted_laws()?);
+        let Options { ambiguity, solve, .. } = &problem.options;
+        let (profile, error) = problem.profile(&drifts, table, &plan.choices, &plan.values, observer)?;
+        let entry =
+            RadiusStudy::planned(ambiguity.radius, problem.worth(plan), plan, problem.model.criterion, solve);
+        let mut entry = RadiusStudy { error_bound: plan.error_bound.max(error), audit, profile, ..entry };
         entry.stance = frame.stance(&policy, table, &drifts, &mut entry, observer)?;
         if frame.briefed == Some(place) {
             entry.briefing = Some(frame.briefing(&policy, &entry, observer)?.into());
         }
-        work.hand_in(place, Piece::Exact(entry))?;
+        work.hand_in(place, RadiusResult::Exact(entry))?;
     }
     Ok((!work.wanted(place).seeds.is_empty()).then_some((place, policy)))
 }
@@ -190,105 +191,36 @@ fn plan_on_one_grid(
 
 /// Learns radii that share a grid.
 fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()> {
-    let Some((first, Policy { problem, .. })) = planned.first() else { return Ok(()) };
-    let drifts = Drifts::new(problem)?;
-    if problem.model.criterion == Criterion::Average {
-        return planned.iter().try_for_each(|(place, exact)| {
-            comparison::compare(exact, work, *place, observer, |rows, choices| {
-                drifts.profile(rows, choices, &exact.plan.values, observer)
-            })
-        });
-    }
-    if problem.options.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log) {
-        return planned.iter().try_for_each(|planned| learn_from_log(planned, &drifts, work, observer));
-    }
-    let learner = Learner::new(problem, planned.len(), observer)?;
-    let (balls, exact): (Vec<Balls>, Vec<&[f64]>) =
-        planned.iter().map(|(_, policy)| (policy.ball.clone(), &policy.plan.values[..])).unzip();
-    let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
-    let finish = |Run { ball, seed, q, errors }| {
-        let (profile, error_bound) =
-            drifts.profile(&*learner.rows, &learner.greedy(&q).1, exact[ball], observer)?;
-        let (run, checkpoints) = (StudyRun { seed, profile, errors, coverage: None }, checkpoints.clone());
-        work.hand_in(
-            planned[ball].0,
-            Piece::Learned(Lesson { effort, checkpoints, run, error_bound, comparison: vec![] }),
-        )
+    let Some((_, Policy { problem, .. })) = planned.first() else { return Ok(()) };
+    let (drifts, options) = (problem.drifted_laws()?, problem.options.learn.clone().unwrap_or_default());
+    let profile = &|table: &dyn Table, choices: &[u32], exact: &[f64]| {
+        problem.profile(&drifts, table, choices, exact, observer)
     };
-    learner.run(&balls, &exact, &work.wanted(*first).seeds, &checkpoints, observer, finish).map(drop)
-}
-
-fn learn_from_log(
-    (place, exact): &Planned,
-    drifts: &Drifts,
-    work: &Work,
-    observer: &dyn Observer,
-) -> Result<()> {
-    let (learner, table) = (LogLearner::new(exact, observer)?, exact.problem.table());
-    let (effort, checkpoints) = (learner.effort, checkpoints_up_to(learner.effort.updates));
-    let finish = |seed, q: &[f64], errors| {
-        let (profile, error_bound) =
-            drifts.profile(&table, &learner.greedy(q).1, &exact.plan.values, observer)?;
-        let run = StudyRun { seed, profile, errors, coverage: Some(learner.coverage.clone()) };
-        let lesson =
-            Lesson { effort, checkpoints: checkpoints.clone(), run, error_bound, comparison: vec![] };
-        work.hand_in(*place, Piece::Learned(lesson))
-    };
-    learner.runs(&work.wanted(*place).seeds, &checkpoints, observer, finish).map(drop)
-}
-
-/// The laws under which a study evaluates its policies.
-struct Drifts<'a> {
-    problem: &'a Problem,
-    laws: Vec<Law>,
-}
-
-impl<'a> Drifts<'a> {
-    fn new(problem: &'a Problem) -> Result<Self> {
-        Ok(Self { problem, laws: problem.drifted_laws()? })
+    let runs = SeedRuns { work, observer, profile };
+    let radii = Vec::from_iter(planned.iter().map(|(place, Policy { ball, plan, .. })| Solved {
+        place: *place,
+        ball,
+        plan,
+    }));
+    let Model { criterion, sense, .. } = problem.model;
+    if criterion != Criterion::Average && options.schedule != Schedule::Log {
+        return runs.learn(&Learner::new(problem, radii.len(), observer)?, &radii);
     }
-
-    fn entry(
-        &self,
-        table: &dyn Table,
-        policy: &Policy,
-        audit: Audit,
-        observer: &dyn Observer,
-    ) -> Result<RadiusStudy> {
-        let (plan, radius) = (&policy.plan, policy.options().ambiguity.radius);
-        let (profile, error) = self.profile(table, &plan.choices, &plan.values, observer)?;
-        let (value, error_bound) = (self.problem.worth(plan), plan.error_bound.max(error));
-        Ok(RadiusStudy {
-            radius,
-            value,
-            error_bound,
-            converged: plan.converged,
-            ran_out_of_sweeps: policy.ran_out_of_sweeps(),
-            profile,
-            effort: None,
-            checkpoints: vec![],
-            audit,
-            runs: vec![],
-            comparison: vec![],
-            stance: Stance::default(),
-            briefing: None,
-        })
-    }
-
-    /// The value of some choices under each law, and a bound on the errors.
-    fn profile(
-        &self,
-        table: &dyn Table,
-        choices: &[u32],
-        guess: &[f64],
-        observer: &dyn Observer,
-    ) -> Result<(Vec<f64>, f64)> {
-        let (mut profile, mut error_bound) = (Vec::new(), 0.0_f64);
-        for law in &self.laws {
-            let (value, error) = self.problem.worth_under(law, table, choices, guess, &Quiet(observer))?;
-            profile.push(value);
-            error_bound = error_bound.max(error);
+    for (radius, (_, exact)) in radii.iter().zip(planned) {
+        if criterion == Criterion::Average {
+            one_gain(radius.plan, sense)?;
+            let source =
+                Source { rows: &rows_to_learn(problem, observer)?, ball: radius.ball, own_rewards: None };
+            runs.compare(&Task::new(source, sense, options.clone())?, radius, &problem.options.solve)?;
+        } else {
+            let (learner, table) = (LogLearner::new(exact, observer)?, problem.table());
+            let finish = |seed, q: &[f64], errors| {
+                let result = unevaluated(learner.effort, seed, errors, Some(learner.coverage.clone()));
+                runs.hand_in(radius, &table, &learner.greedy(q).1, result)
+            };
+            let checkpoints = checkpoints_up_to(learner.effort.updates);
+            learner.runs(&work.wanted(radius.place).seeds, &checkpoints, observer, finish)?;
         }
-        Ok((profile, error_bound))
     }
+    Ok(())
 }

@@ -2,15 +2,13 @@
 //!
 //! Radii fall into groups. Each group has one unit that plans it, then one for each seed. Radii that learn side
 //! by side in vector lanes form one group; otherwise each radius is its own. A unit's result depends on its
-//! model, radii and seed alone. The serialised forms of these types are stored on disk: see `docs/studies.md`.
+//! model, radii and seed alone.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Briefing, RadiusStudy, Study, StudyRun, population};
+use super::{Briefing, RadiusStudy, Study, StudyRun, mdp, population};
 use crate::error::Result;
 use crate::options::{LearnOptions, Options};
 use crate::plan::grid::q_learning::{Effort, checkpoints_up_to};
@@ -29,73 +27,86 @@ pub enum Subject<'a> {
 }
 
 /// What is known of a study before any work: enough to list its units, and to put their results together.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Outline {
-    pub(crate) name: String,
-    pub(crate) sense: Sense,
-    pub(crate) drifts: Vec<f64>,
-    pub(crate) rate_exponent: f64,
-    pub(crate) radii: Vec<f64>,
+    /// The model's name.
+    pub name: String,
+    /// Whether values are rewards or costs.
+    pub sense: Sense,
+    /// As in [`Study::drifts`].
+    pub drifts: Vec<f64>,
+    /// As in [`Study::rate_exponent`].
+    pub rate_exponent: f64,
+    /// The radii, in the order asked for.
+    pub radii: Vec<f64>,
     /// Empty without learning.
-    pub(crate) seeds: Range<u64>,
+    pub seeds: Range<u64>,
     /// Whether the radii form one group.
-    pub(crate) together: bool,
+    pub together: bool,
     /// Whether the work includes a [`Briefing`].
-    #[serde(skip)]
     pub briefs: bool,
     /// About how much memory the work needs.
-    #[serde(skip)]
     pub bytes: f64,
 }
 
-/// A unit's result: one piece for each of its radii.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome(Vec<Piece>);
+/// A unit's result: one for each of its radii.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome(pub Vec<RadiusResult>);
 
 impl Outcome {
     /// The study's briefing, if this unit made it.
     pub fn briefing_mut(&mut self) -> Option<&mut Briefing> {
         self.0.iter_mut().find_map(|piece| match piece {
-            Piece::Exact(part) => part.briefing.as_deref_mut(),
-            Piece::Learned(_) => None,
+            RadiusResult::Exact(part) => part.briefing.as_deref_mut(),
+            RadiusResult::Learned(_) => None,
         })
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Piece {
-    /// It has no runs yet.
+/// What a unit found for one radius.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RadiusResult {
+    /// The exact plan's part, with no runs yet.
     Exact(RadiusStudy),
-    Learned(Lesson),
+    /// One run.
+    Learned(SeedResult),
 }
 
 /// One seed's part in a [`RadiusStudy`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Lesson {
+#[derive(Clone, Debug, PartialEq)]
+pub struct SeedResult {
+    /// How long the run was.
     pub effort: Effort,
+    /// As in [`RadiusStudy::checkpoints`].
     pub checkpoints: Vec<u64>,
+    /// The run.
     pub run: StudyRun,
-    /// Of the run's profile.
+    /// A bound on the error of the run's profile.
     pub error_bound: f64,
     /// Each with this seed's run alone.
     pub comparison: Vec<GainLearning>,
 }
 
 /// Takes a finished unit's number and result, on any thread.
-pub type Keep<'a> = &'a (dyn Fn(usize, Outcome) -> Result<()> + Sync);
+pub type UnitSink<'a> = &'a (dyn Fn(usize, Outcome) -> Result<()> + Sync);
 
 impl Subject<'_> {
     /// Checks the model and the options, and outlines their study.
     pub fn outline(self) -> Result<Outline> {
         match self {
             Self::Population(model, options) => population::outline(model, options),
-            Self::Mdp(model, options) => model.outline(options),
+            Self::Mdp(model, options) => mdp::outline(model, options),
         }
     }
 
     /// Does some of the units of this subject's `outline`, and hands each to `keep` as soon as it is done.
-    pub fn work(self, outline: &Outline, units: &[usize], observer: &dyn Observer, keep: Keep) -> Result<()> {
+    pub fn work(
+        self,
+        outline: &Outline,
+        units: &[usize],
+        observer: &dyn Observer,
+        keep: UnitSink,
+    ) -> Result<()> {
         let mut groups = vec![Wanted::default(); outline.groups()];
         for &unit in units {
             match outline.unit(unit) {
@@ -107,7 +118,7 @@ impl Subject<'_> {
         match self {
             _ if units.is_empty() => Ok(()),
             Self::Population(model, options) => population::work(model, options, &work, observer),
-            Self::Mdp(model, options) => model.work(options, &work, observer),
+            Self::Mdp(model, options) => mdp::work(model, options, &work, observer),
         }
     }
 
@@ -160,12 +171,13 @@ impl Outline {
         self.radii.len() / self.group_size()
     }
 
-    fn group_size(&self) -> usize {
+    /// The number of radii in each unit.
+    pub fn group_size(&self) -> usize {
         if self.together { self.radii.len().max(1) } else { 1 }
     }
 
     /// A unit's group, and its seed unless it plans.
-    fn unit(&self, unit: usize) -> (usize, Option<u64>) {
+    pub fn unit(&self, unit: usize) -> (usize, Option<u64>) {
         let run = (unit % self.units_in_group()).checked_sub(1);
         (unit / self.units_in_group(), run.map(|run| self.seeds.start + run as u64))
     }
@@ -177,19 +189,6 @@ impl Outline {
         if self.groups() == 1 { task } else { format!("{task} at radius {}", self.radii[group]) }
     }
 
-    /// Whether a result has the shape of that unit's.
-    pub fn fits(&self, unit: usize, Outcome(pieces): &Outcome) -> bool {
-        let seed = self.unit(unit).1;
-        let fits = |piece: &Piece| match piece {
-            Piece::Exact(part) => seed.is_none() && part.profile.len() == self.drifts.len(),
-            Piece::Learned(Lesson { run, checkpoints, .. }) => {
-                (seed, self.drifts.len(), checkpoints.len())
-                    == (Some(run.seed), run.profile.len(), run.errors.len())
-            }
-        };
-        unit < self.units() && pieces.len() == self.group_size() && pieces.iter().all(fits)
-    }
-
     /// The study, from every unit's result in order.
     pub fn assemble(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Study {
         let mut radii: Vec<RadiusStudy> = Vec::new();
@@ -197,8 +196,8 @@ impl Outline {
             let group = radii.len().saturating_sub(pieces.len());
             for (place, piece) in pieces.into_iter().enumerate() {
                 match piece {
-                    Piece::Exact(part) => radii.push(part),
-                    Piece::Learned(lesson) => lesson.add_to(&mut radii[group + place]),
+                    RadiusResult::Exact(part) => radii.push(part),
+                    RadiusResult::Learned(result) => result.add_to(&mut radii[group + place]),
                 }
             }
         }
@@ -207,7 +206,7 @@ impl Outline {
     }
 }
 
-impl Lesson {
+impl SeedResult {
     fn add_to(self, part: &mut RadiusStudy) {
         (part.effort, part.checkpoints) = (Some(self.effort), self.checkpoints);
         part.error_bound = part.error_bound.max(self.error_bound);
@@ -227,8 +226,8 @@ pub(crate) struct Wanted {
 pub(crate) struct Work<'a> {
     pub outline: &'a Outline,
     groups: Vec<Wanted>,
-    partial: Mutex<BTreeMap<usize, BTreeMap<usize, Piece>>>,
-    keep: Keep<'a>,
+    partial: Mutex<BTreeMap<usize, BTreeMap<usize, RadiusResult>>>,
+    keep: UnitSink<'a>,
 }
 
 impl Work<'_> {
@@ -237,11 +236,11 @@ impl Work<'_> {
         &self.groups[place / self.outline.group_size()]
     }
 
-    pub fn hand_in(&self, place: usize, piece: Piece) -> Result<()> {
+    pub fn hand_in(&self, place: usize, piece: RadiusResult) -> Result<()> {
         let (outline, size) = (self.outline, self.outline.group_size());
         let within = match &piece {
-            Piece::Exact(_) => 0,
-            Piece::Learned(lesson) => 1 + (lesson.run.seed - outline.seeds.start) as usize,
+            RadiusResult::Exact(_) => 0,
+            RadiusResult::Learned(result) => 1 + (result.run.seed - outline.seeds.start) as usize,
         };
         let unit = place / size * outline.units_in_group() + within;
         let mut partial = self.partial.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,8 +1,8 @@
 //! The assumptions of Theorems 2.15 and 2.17, checked for a solved model, and what follows from them.
 
-use super::iterations::Setting;
+use super::iterations::IterationBound;
 use super::metric::Metric;
-use super::sample::{Sample, Slope, sample};
+use super::sample::{SampleFindings, Slope, sample};
 use super::{Assumption, Claim, Constant, Constants, Discounted, Discretisation, Iterations};
 use crate::error::{Error, Result};
 use crate::options::{AmbiguityKind, BoundOptions, LearnOptions, Projection, Schedule};
@@ -19,32 +19,32 @@ const LEARNING: &[Claim] = &[Claim::Iterations];
 const SLACK: f64 = 1e-6;
 
 /// A solved model with what its sample showed.
-struct Case<'a> {
+struct SampledModel<'a> {
     policy: &'a Policy,
     states: Metric<'a>,
     discount: f64,
     learn: LearnOptions,
     constants: Constants,
-    sample: Sample,
+    sample: SampleFindings,
 }
 
 pub(super) fn guarantees(policy: &Policy, observer: &dyn Observer) -> Result<Discounted> {
     let (model, options) = (policy.model(), policy.options());
     let (states, learn) = (Metric::new(&model.states), options.learn.clone().unwrap_or_default());
     let mut assumptions = of_the_setting(policy, &learn);
-    let defined =
-        |holds, finding| check("defined", "the model is defined off the grid", BOTH, holds, finding);
+    let defined = Assumption::new("defined", BOTH, "the model is defined off the grid");
     let sample = match sample(model, &states, options.bound.seed, observer) {
         Ok(sample) => sample,
         Err(Error::Invalid { problem, .. }) => {
-            assumptions.push(defined(false, problem));
+            assumptions.push(defined.found(false, problem));
             return Ok(Discounted { assumptions, constants: None, discretisation: None, iterations: None });
         }
         Err(error) => return Err(error),
     };
-    assumptions.push(defined(true, "at every sampled law".into()));
+    assumptions.push(defined.found(true, "at every sampled law"));
     let constants = constants(&options.bound, &sample)?;
-    let case = Case { policy, states, discount: model.criterion.discount(), learn, constants, sample };
+    let case =
+        SampledModel { policy, states, discount: model.criterion.discount(), learn, constants, sample };
     assumptions.extend(case.assumptions());
     let applies = |claim| assumptions.iter().all(|each| each.holds || !each.needed_by.contains(&claim));
     Ok(Discounted {
@@ -55,21 +55,26 @@ pub(super) fn guarantees(policy: &Policy, observer: &dyn Observer) -> Result<Dis
     })
 }
 
-fn check(
-    name: &'static str,
-    statement: &'static str,
-    needed_by: &'static [Claim],
-    holds: bool,
-    finding: String,
-) -> Assumption {
-    Assumption { name, statement, holds, finding, needed_by }
+impl Assumption {
+    /// One that holds, with nothing more to say.
+    fn new(name: &'static str, needed_by: &'static [Claim], statement: &'static str) -> Self {
+        Self { name, statement, holds: true, finding: String::new(), needed_by }
+    }
+
+    fn found(self, holds: bool, finding: impl Into<String>) -> Self {
+        Self { holds, finding: finding.into(), ..self }
+    }
+
+    /// With a finding only if it fails.
+    fn unless(self, fails: bool, finding: &str) -> Self {
+        if fails { self.found(false, finding) } else { self }
+    }
 }
 
 /// The assumptions that need no sample.
 fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
     let (model, layout) = (policy.model(), policy.layout());
-    let (discount, endless) =
-        (model.criterion.discount(), matches!(model.criterion, Criterion::Discounted(_)));
+    let (discount, exponent) = (model.criterion.discount(), learn.step_exponent);
     let mixes_all = |allowed: &Allowed| match allowed {
         Allowed::Any => true,
         Allowed::Actions(listed) => listed.len() == model.actions.count(),
@@ -77,69 +82,29 @@ fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
     };
     let rules = model.allowed.iter().zip(&model.states.names);
     let restricted: Vec<&str> = rules.filter(|(rule, _)| !mixes_all(rule)).map(|(_, name)| &**name).collect();
-    let (free, exact) = (restricted.is_empty(), policy.ball.is_exact());
-    let even = matches!(layout, Layout::Even { .. });
-    let (independent, wasserstein) =
-        (model.shock.law.rows() == 1, policy.options().ambiguity.kind == AmbiguityKind::Wasserstein);
-    let covering = covering_time(learn.schedule, 1.0).is_some();
-    let unless = |holds: bool, finding: &str| if holds { String::new() } else { finding.into() };
+    let (even, kind) = (matches!(layout, Layout::Even { .. }), policy.options().ambiguity.kind);
     vec![
-        check(
-            "criterion",
-            "rewards are discounted for ever",
-            BOTH,
-            endless,
-            unless(endless, "another criterion"),
+        Assumption::new("criterion", BOTH, "rewards are discounted for ever")
+            .unless(!matches!(model.criterion, Criterion::Discounted(_)), "another criterion"),
+        Assumption::new("worst-case", BOTH, "the worst case is exact")
+            .unless(!policy.ball.is_exact(), "ambiguity.multipliers is set"),
+        Assumption::new("shock", BOTH, "shocks are independent")
+            .unless(model.shock.law.rows() > 1, "shock.law is a matrix, which the theorems do not cover"),
+        Assumption::new("ball", BOTH, "the ball is a Wasserstein ball")
+            .unless(kind != AmbiguityKind::Wasserstein, "the theorems do not cover this ambiguity.kind"),
+        Assumption::new("policies", GRID, "every state may mix every action")
+            .unless(!restricted.is_empty(), &format!("[policy] restricts {}", restricted.join(", "))),
+        Assumption::new("grid", GRID, "the grid is even")
+            .found(even, if even { layout.to_string() } else { format!("{layout}; set grid.resolution") }),
+        Assumption::new("discount", LEARNING, "the discount is below 1/3")
+            .found(discount < 1.0 / 3.0, discount.to_string()),
+        Assumption::new("step", LEARNING, "the step exponent is between 1/2 and 1").found(
+            exponent.is_some_and(|w| w < 1.0),
+            exponent.map_or("learn.step_exponent is not set".into(), |w| w.to_string()),
         ),
-        check(
-            "worst-case",
-            "the worst case is exact",
-            BOTH,
-            exact,
-            unless(exact, "ambiguity.multipliers is set"),
-        ),
-        check(
-            "shock",
-            "shocks are independent",
-            BOTH,
-            independent,
-            unless(independent, "shock.law is a matrix, which the theorems do not cover"),
-        ),
-        check(
-            "ball",
-            "the ball is a Wasserstein ball",
-            BOTH,
-            wasserstein,
-            unless(wasserstein, "the theorems do not cover this ambiguity.kind"),
-        ),
-        check(
-            "policies",
-            "every state may mix every action",
-            GRID,
-            free,
-            unless(free, &format!("[policy] restricts {}", restricted.join(", "))),
-        ),
-        check(
-            "grid",
-            "the grid is even",
-            GRID,
-            even,
-            layout.to_string() + &unless(even, "; set grid.resolution"),
-        ),
-        check("discount", "the discount is below 1/3", LEARNING, discount < 1.0 / 3.0, discount.to_string()),
-        check(
-            "step",
-            "the step exponent is between 1/2 and 1",
-            LEARNING,
-            learn.step_exponent.is_some_and(|exponent| exponent < 1.0),
-            learn.step_exponent.map_or("learn.step_exponent is not set".into(), |w| w.to_string()),
-        ),
-        check(
-            "covering",
-            "every pair is updated within a fixed time",
-            LEARNING,
-            covering,
-            unless(covering, "learn.schedule is neither shuffled nor synchronous"),
+        Assumption::new("covering", LEARNING, "every pair is updated within a fixed time").unless(
+            covering_time(learn.schedule, 1.0).is_none(),
+            "learn.schedule is neither shuffled nor synchronous",
         ),
     ]
 }
@@ -150,7 +115,7 @@ fn covering_time(schedule: Schedule, pairs: f64) -> Option<f64> {
     times.into_iter().find(|(each, _)| *each == schedule).map(|(_, time)| time)
 }
 
-fn constants(given: &BoundOptions, sample: &Sample) -> Result<Constants> {
+fn constants(given: &BoundOptions, sample: &SampleFindings) -> Result<Constants> {
     let settle = |key: &str, given: Option<f64>, Slope { steepest: least, unbounded }| match given {
         None => Ok(Constant { value: if unbounded { f64::INFINITY } else { least }, estimated: true }),
         Some(value) if value >= least * (1.0 - SLACK) => Ok(Constant { value, estimated: false }),
@@ -190,7 +155,7 @@ impl Constant {
     }
 }
 
-impl Case<'_> {
+impl SampledModel<'_> {
     /// How much one discounted step can stretch the distance between populations.
     fn stretch(&self) -> Constant {
         let stretch = |lipschitz| if self.discount > 0.0 { 2.0 * self.discount * lipschitz } else { 0.0 };
@@ -210,40 +175,21 @@ impl Case<'_> {
         let (stretch, q_max, shocked) = (self.stretch(), self.q_max(), self.sample.payoff_uses_shock);
         let finding = if shocked { "it uses `shock`" } else { "at every sampled law" };
         let mut assumptions = vec![
-            check("payoff", "the payoff does not depend on the shock", BOTH, !shocked, finding.into()),
-            check(
-                "transition",
-                "the transition is Lipschitz",
-                GRID,
-                motion.value.is_finite(),
-                motion.describe("C_F"),
-            ),
-            check(
-                "reward",
-                "the payoff is Lipschitz",
-                GRID,
-                reward.value.is_finite(),
-                reward.describe("C_r"),
-            ),
+            Assumption::new("payoff", BOTH, "the payoff does not depend on the shock")
+                .found(!shocked, finding),
+            Assumption::new("transition", GRID, "the transition is Lipschitz")
+                .found(motion.value.is_finite(), motion.describe("C_F")),
+            Assumption::new("reward", GRID, "the payoff is Lipschitz")
+                .found(reward.value.is_finite(), reward.describe("C_r")),
             // An estimate approaches from below, so one within rounding of 1 stands for 1.
-            check(
-                "contraction",
-                "2 × discount × C_F is below 1",
-                GRID,
-                stretch.value < 1.0 - SLACK,
-                stretch.describe("2 β C_F"),
-            ),
+            Assumption::new("contraction", GRID, "2 × discount × C_F is below 1")
+                .found(stretch.value < 1.0 - SLACK, stretch.describe("2 β C_F")),
         ];
         // With a higher discount there is no Q_max to compare with.
         if self.discount < 1.0 / 3.0 {
-            let inside = self.learn.initial_q.abs() <= q_max.value;
-            assumptions.push(check(
-                "initial",
-                "Q starts within ±Q_max",
-                LEARNING,
-                inside,
-                q_max.describe("Q_max"),
-            ));
+            let initial = Assumption::new("initial", LEARNING, "Q starts within ±Q_max");
+            assumptions
+                .push(initial.found(self.learn.initial_q.abs() <= q_max.value, q_max.describe("Q_max")));
         }
         assumptions
     }
@@ -281,8 +227,15 @@ impl Case<'_> {
         let pairs = self.policy.points() as f64 * self.policy.problem.policies.total();
         let covering_time = covering_time(self.learn.schedule, pairs)?;
         let (Constant { value: q_max, estimated }, exponent) = (self.q_max(), self.learn.step_exponent?);
-        let setting =
-            Setting { discount: self.discount, q_max, exponent, pairs, covering_time, error, confidence };
+        let setting = IterationBound {
+            discount: self.discount,
+            q_max,
+            exponent,
+            pairs,
+            covering_time,
+            error,
+            confidence,
+        };
         let (epochs, count) = setting.count();
         let updates = if self.learn.schedule == Schedule::Synchronous { count * pairs } else { count };
         let vacuous = error >= range;

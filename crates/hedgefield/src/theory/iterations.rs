@@ -9,7 +9,7 @@ use std::f64::consts::LN_2;
 const KAPPA: f64 = 0.99;
 const DELTA: f64 = 0.25;
 
-pub(super) struct Setting {
+pub(super) struct IterationBound {
     pub discount: f64,
     pub q_max: f64,
     pub exponent: f64,
@@ -20,7 +20,7 @@ pub(super) struct Setting {
     pub confidence: f64,
 }
 
-impl Setting {
+impl IterationBound {
     /// The number of epochs n*, and T*. It is infinite beyond the range of a double.
     pub fn count(&self) -> (u64, f64) {
         let Self { discount, q_max, exponent: w, pairs, covering_time: cover, error, confidence } = *self;

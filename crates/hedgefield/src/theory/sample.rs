@@ -12,19 +12,23 @@ use crate::error::Result;
 use crate::population::{Allowed, Model, Stepper};
 use crate::runtime::progress::Observer;
 
-/// The fewest and the most moves, and the operations in one halving of them all that decide between.
-const MOVES: (usize, usize, usize) = (16, 4096, 4_000_000);
+/// The fewest and the most moves. Between them, one halving of all the moves takes about `HALVING_WORK` operations.
+const MIN_MOVES: usize = 16;
+const MAX_MOVES: usize = 4096;
+const HALVING_WORK: usize = 4_000_000;
 
+/// After so many halvings, rounding would begin to show in a slope.
 const HALVINGS: usize = 24;
 
 /// A slope is unbounded if it grows by this factor over so many last halvings, as that of x log x does.
-const GROWTH: (f64, usize) = (1.25, 8);
+const GROWTH_FACTOR: f64 = 1.25;
+const GROWTH_HALVINGS: usize = 8;
 
 /// The relative rounding error that is taken off each difference, so that slopes stay lower bounds.
 pub(super) const ROUNDING: f64 = 1e-14;
 
 /// What the sample shows.
-pub(super) struct Sample {
+pub(super) struct SampleFindings {
     pub transition: Slope,
     pub reward: Slope,
     /// The least and the greatest mean payoff.
@@ -40,7 +44,7 @@ pub(super) struct Slope {
 }
 
 /// The laws `rest + mass ((1 - t) from + t to)`, for t from 0 to 1. Cells are `state * actions + action`.
-struct Move {
+struct Segment {
     rest: Vec<(usize, f64)>,
     mass: f64,
     from: usize,
@@ -51,32 +55,37 @@ struct Move {
 
 /// One step from a point of a move.
 #[derive(Clone)]
-struct Outcome {
+struct Evaluation {
     at: f64,
     payoffs: Vec<f64>,
     /// The next population under each shock value, end to end.
     next: Vec<f64>,
 }
 
-struct Sampler<'a> {
+struct SlopeSearch<'a> {
     model: &'a Model,
     stepper: Stepper<'a>,
-    moves: Vec<Move>,
-    found: Sample,
+    moves: Vec<Segment>,
+    found: SampleFindings,
 }
 
 /// Fails where the model is not defined at a sampled law.
-pub(super) fn sample(model: &Model, states: &Metric, seed: u64, observer: &dyn Observer) -> Result<Sample> {
+pub(super) fn sample(
+    model: &Model,
+    states: &Metric,
+    seed: u64,
+    observer: &dyn Observer,
+) -> Result<SampleFindings> {
     let count = model.states.count();
     let work = model.shock.count() * (states.work() + count * model.actions.count());
-    let moves = draw(model, (MOVES.2 / work).clamp(MOVES.0, MOVES.1), seed);
-    let found = Sample {
+    let moves = draw(model, (HALVING_WORK / work).clamp(MIN_MOVES, MAX_MOVES), seed);
+    let found = SampleFindings {
         transition: Slope::default(),
         reward: Slope::default(),
         payoffs: (f64::INFINITY, f64::NEG_INFINITY),
         payoff_uses_shock: false,
     };
-    let mut sampler = Sampler { model, stepper: Stepper::new(model), moves, found };
+    let mut sampler = SlopeSearch { model, stepper: Stepper::new(model), moves, found };
     let reward = sampler.slope(observer, |a, b| {
         let changes = a.payoffs.iter().zip(&b.payoffs);
         changes.map(|(a, b)| (a - b).abs() - ROUNDING * (a.abs() + b.abs())).fold(0.0, f64::max)
@@ -88,11 +97,11 @@ pub(super) fn sample(model: &Model, states: &Metric, seed: u64, observer: &dyn O
             .map(|change| states.length(change) - ROUNDING * states.diameter)
             .fold(0.0, f64::max)
     })?;
-    Ok(Sample { transition, reward, ..sampler.found })
+    Ok(SampleFindings { transition, reward, ..sampler.found })
 }
 
 /// Moves among the cells that `[policy]` allows. Many lie on faces of the simplex, where slopes tend to peak.
-fn draw(model: &Model, count: usize, seed: u64) -> Vec<Move> {
+fn draw(model: &Model, count: usize, seed: u64) -> Vec<Segment> {
     let actions = model.actions.count();
     let allows = |cell: &usize| match (&model.allowed[cell / actions], cell % actions) {
         (Allowed::Any, _) => true,
@@ -113,16 +122,16 @@ fn draw(model: &Model, count: usize, seed: u64) -> Vec<Move> {
         rest.iter_mut().for_each(|(_, weight)| *weight *= (1.0 - mass) / total);
         let distance = model.states.distance(from / actions, to / actions)
             + model.actions.distance(from % actions, to % actions);
-        Move { rest, mass, from, to, length: mass * distance }
+        Segment { rest, mass, from, to, length: mass * distance }
     };
     (0..count).map(one).collect()
 }
 
-impl Sampler<'_> {
+impl SlopeSearch<'_> {
     fn slope(
         &mut self,
         observer: &dyn Observer,
-        change: impl Fn(&Outcome, &Outcome) -> f64,
+        change: impl Fn(&Evaluation, &Evaluation) -> f64,
     ) -> Result<Slope> {
         let (mut lows, mut highs) = (self.step(|_| 0.0)?, self.step(|_| 1.0)?);
         let mut steepest = [0.0_f64; HALVINGS + 1];
@@ -139,15 +148,15 @@ impl Sampler<'_> {
                 *(if below >= above { &mut highs[index] } else { &mut lows[index] }) = middle;
             }
         }
-        let (earlier, steepest) = (steepest[HALVINGS - GROWTH.1], steepest[HALVINGS]);
-        Ok(Slope { steepest, unbounded: earlier > 0.0 && steepest > GROWTH.0 * earlier })
+        let (earlier, steepest) = (steepest[HALVINGS - GROWTH_HALVINGS], steepest[HALVINGS]);
+        Ok(Slope { steepest, unbounded: earlier > 0.0 && steepest > GROWTH_FACTOR * earlier })
     }
 
     /// Steps from one point of each move.
-    fn step(&mut self, at: impl Fn(usize) -> f64) -> Result<Vec<Outcome>> {
+    fn step(&mut self, at: impl Fn(usize) -> f64) -> Result<Vec<Evaluation>> {
         let (states, actions) = (self.model.states.count(), self.model.actions.count());
         self.stepper.batch.resize(self.moves.len());
-        for (case, Move { rest, mass, from, to, .. }) in self.moves.iter().enumerate() {
+        for (case, Segment { rest, mass, from, to, .. }) in self.moves.iter().enumerate() {
             let mut law = vec![0.0; states * actions];
             for &(cell, weight) in
                 rest.iter().chain(&[(*from, mass * (1.0 - at(case))), (*to, mass * at(case))])
@@ -175,7 +184,7 @@ impl Sampler<'_> {
             }
             let next =
                 shocks.clone().flat_map(|shock| (0..states).map(move |state| step.next(shock, state)[case]));
-            Outcome { at: at(case), payoffs, next: next.collect() }
+            Evaluation { at: at(case), payoffs, next: next.collect() }
         };
         Ok((0..self.moves.len()).map(outcome).collect())
     }

@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::plan::grid::problem::Problem;
 use crate::population::Law;
-use crate::runtime::progress::Observer;
-use crate::tabular::solve::{Game, Start};
+use crate::runtime::progress::{Observer, Quiet};
+use crate::tabular::solve::Game;
 use crate::tabular::table::Table;
 
 impl Problem {
@@ -19,26 +19,39 @@ impl Problem {
         Ok(study.drifts().into_iter().map(|drift| shock.law.mixed(&adverse, drift)).collect())
     }
 
-    /// The value of `choices` in this problem's `table` under one of those laws, and a bound on its error.
-    pub fn worth_under(
+    /// The value of `choices` in this problem's `table` under each of some laws, and a bound on their errors.
+    pub fn profile(
         &self,
-        law: &Law,
+        laws: &[Law],
         table: &dyn Table,
         choices: &[u32],
         guess: &[f64],
         observer: &dyn Observer,
-    ) -> Result<(f64, f64)> {
-        if law.rows() > self.rows() {
-            // The true shock persists and the planned one doesn't, so each point needs a state for each row.
-            let mut wider = self.clone();
-            wider.model.shock.law = law.clone();
-            let (choices, guess) = (each_repeated(choices, law.rows()), each_repeated(guess, law.rows()));
-            return wider.worth_under(law, &wider.table(), &choices, &guess, observer);
+    ) -> Result<(Vec<f64>, f64)> {
+        let (mut values, mut error_bound) = (Vec::new(), 0.0_f64);
+        for law in laws {
+            let evaluate = |problem: &Self, table: &dyn Table, choices: &[u32], guess| {
+                let game = Game { table, ball: &Balls::fixed_rows(law), criterion: self.model.criterion };
+                let plan = game.evaluate(choices, Some(guess), &SolveOptions::default(), &Quiet(observer));
+                plan.map(|plan| (problem.worth(&plan), plan.error_bound))
+            };
+            let (value, error) = if law.rows() > self.rows() {
+                // The true shock persists and the planned one doesn't, so each point needs a state for each row.
+                let mut wider = self.clone();
+                wider.model.shock.law = law.clone();
+                evaluate(
+                    &wider,
+                    &wider.table(),
+                    &each_repeated(choices, law.rows()),
+                    each_repeated(guess, law.rows()),
+                )?
+            } else {
+                evaluate(self, table, choices, guess.to_vec())?
+            };
+            values.push(value);
+            error_bound = error_bound.max(error);
         }
-        let game = Game { table, ball: &Balls::fixed_rows(law), criterion: self.model.criterion };
-        let start = Start { values: Some(guess.to_vec()), choices: Some(choices) };
-        let plan = game.solve(start, &SolveOptions::default(), observer)?;
-        Ok((self.worth(&plan), plan.error_bound))
+        Ok((values, error_bound))
     }
 }
 

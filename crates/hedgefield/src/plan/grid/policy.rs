@@ -41,8 +41,7 @@ impl Policy {
 
     /// Whether `solve.max_sweeps` cut the planner short. Otherwise only rounding keeps it from its tolerance.
     pub fn ran_out_of_sweeps(&self) -> bool {
-        let limited = self.problem.model.criterion.horizon().is_none();
-        limited && !self.plan.converged && self.plan.sweeps >= self.options().solve.max_sweeps
+        self.plan.ran_out_of_sweeps(self.model().criterion, &self.options().solve)
     }
 
     /// The grid that it was solved on.

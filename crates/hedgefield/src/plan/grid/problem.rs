@@ -14,8 +14,8 @@ use crate::plan::grid::tabulate::{GridTable, populations};
 use crate::population::Model;
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
-use crate::tabular::solve::{Game, Plan, Start};
-use crate::tabular::table::{Shape, Table};
+use crate::tabular::solve::{Game, Plan};
+use crate::tabular::table::{Dimensions, Table};
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
 /// unless it is read often.
@@ -123,7 +123,7 @@ impl Problem {
             solve_bytes: stored
                 + grid_points as f64 * size::point_bytes(&self.model, self.options.grid.projection),
             learn_bytes: size::learn_bytes(
-                Shape { pairs: every_pair, ..shape },
+                Dimensions { pairs: every_pair, ..shape },
                 self.model.criterion,
                 &self.options,
                 1,
@@ -146,7 +146,7 @@ impl Problem {
     }
 
     /// The memory of the table if it is worth keeping, and otherwise 0.
-    fn kept_bytes(&self, shape: Shape) -> f64 {
+    fn kept_bytes(&self, shape: Dimensions) -> f64 {
         let bytes = shape.stored_bytes() / self.rows() as f64;
         let often = self.model.criterion.stages() >= OFTEN;
         let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
@@ -162,11 +162,7 @@ impl Problem {
         observer: &dyn Observer,
     ) -> Result<Plan> {
         let values = if guess.is_some() { guess } else { self.coarse_values(ball, observer)? };
-        Game { table, ball, criterion: self.model.criterion }.solve(
-            Start { values, choices: None },
-            &self.options.solve,
-            observer,
-        )
+        Game { table, ball, criterion: self.model.criterion }.solve(values, &self.options.solve, observer)
     }
 
     fn coarse_values(&self, ball: &Balls, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {

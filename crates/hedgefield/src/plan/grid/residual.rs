@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::tabulate::Expander;
 use crate::population::{Criterion, rounding_slack};
-use crate::tabular::solve::{Chooser, range};
+use crate::tabular::solve::{Maximin, range};
 use crate::tabular::table::{Scan, Table};
 
 impl Policy {
@@ -52,7 +52,7 @@ impl Policy {
         let populations = Vec::from_iter(entries.iter().flat_map(|&entry| self.population(entry)));
         let (values, discount) = (self.values_at(step + 1), model.criterion.discount());
         let scan = Scan { states: 0..entries.len(), only: &[], values, discount };
-        let (mut chooser, mut found) = (Chooser::new(&self.ball), None);
+        let (mut chooser, mut found) = (Maximin::new(&self.ball), None);
         let mut expander = Expander::new(model, &*problem.grid, &problem.policies);
         expander.expand(&populations, &scan, |index, pairs, _| {
             let entry = entries[index];

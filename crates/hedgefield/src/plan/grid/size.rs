@@ -4,7 +4,7 @@ use crate::error::{Error, Result, count};
 use crate::options::{Options, Projection};
 use crate::population::{Criterion, Model};
 use crate::runtime::memory::shortage;
-use crate::tabular::table::Shape;
+use crate::tabular::table::Dimensions;
 
 /// The most (pair, shock value) cases in one sweep: about an hour's work for one core.
 const MAX_CASES: f64 = 2e11;
@@ -54,7 +54,7 @@ pub(crate) fn sweeps_share(model: &Model) -> f64 {
 }
 
 /// The memory for learning with so many radii. `shape` has every pair of one stage.
-pub(crate) fn learn_bytes(shape: Shape, criterion: Criterion, options: &Options, radii: usize) -> f64 {
+pub(crate) fn learn_bytes(shape: Dimensions, criterion: Criterion, options: &Options, radii: usize) -> f64 {
     let staged = criterion.horizon().is_some();
     let seeds =
         options.learn.as_ref().map_or(1, |learn| learn.seeds).min(rayon::current_num_threads() as u64);
@@ -92,7 +92,7 @@ mod tests {
     #[test]
     fn learning_counts_whole_teams_and_the_second_table() {
         let per_pair = |shocks, radii| {
-            let shape = Shape { states: 0, pairs: 1.0, shocks, width: 4.0 };
+            let shape = Dimensions { states: 0, pairs: 1.0, shocks, width: 4.0 };
             learn_bytes(shape, Criterion::Discounted(0.5), &Options::default(), radii) - shape.stored_bytes()
         };
         assert!(per_pair(3, 3) > 200.0 + 128.0 + 24.0 && per_pair(5, 3) > 192.0 + 24.0);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::grid::points::{Grid, Located, Policies};
+use crate::plan::grid::points::{Grid, Policies, Stencils};
 
 pub(crate) struct Support {
     /// For each pair its point, and then the number of each state's law. Points never fall.
@@ -22,7 +22,7 @@ pub(crate) struct Site {
 }
 
 /// The grid point that has the most weight in a population's projection.
-pub(crate) fn point_of(grid: &dyn Grid, shares: &[f64], located: &mut Located) -> usize {
+pub(crate) fn point_of(grid: &dyn Grid, shares: &[f64], located: &mut Stencils) -> usize {
     grid.locate(shares, located);
     let heavier = |best: (u32, f64), next: (u32, f64)| if next.1 > best.1 { next } else { best };
     located.corners(0).fold((0, 0.0), heavier).0 as usize

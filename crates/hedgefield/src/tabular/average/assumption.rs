@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::population::Criterion;
 use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::solve::{Game, Start};
+use crate::tabular::solve::Game;
 use crate::tabular::table::Rows;
 
 impl Source<'_> {
@@ -23,37 +23,9 @@ impl Source<'_> {
         })
     }
 
-    /// The largest set of states, each with an action, that never leads out of itself or to `reference`.
-    /// The assumption holds if it is empty.
-    pub(crate) fn witness(&self, reference: usize) -> Vec<(usize, u32)> {
-        let rows = self.rows;
-        let mut arrivals = vec![Vec::new(); rows.states()];
-        for state in 0..rows.states() {
-            for pair in rows.pairs(state) {
-                self.successors(pair).for_each(|(to, _)| arrivals[to].push((state as u32, pair as u32)));
-            }
-        }
-        let mut stays = vec![true; rows.pair_count()];
-        let mut staying: Vec<usize> = (0..rows.states()).map(|state| rows.pairs(state).len()).collect();
-        let mut removed = vec![reference];
-        staying[reference] = 0;
-        while let Some(gone) = removed.pop() {
-            for &(state, pair) in &arrivals[gone] {
-                let left = &mut staying[state as usize];
-                if *left > 0 && std::mem::take(&mut stays[pair as usize]) {
-                    *left -= 1;
-                    removed.extend((*left == 0).then_some(state as usize));
-                }
-            }
-        }
-        let action =
-            |state| rows.pairs(state).find(|&pair| stays[pair]).map(|pair| (state, rows.choice(pair)));
-        (0..rows.states()).filter(|&state| staying[state] > 0).filter_map(action).collect()
-    }
-
-    /// Each pair's weight, if the assumption holds and double precision can tell the contraction from none.
-    pub(super) fn weights(&self, reference: usize, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
-        // Each step earns 1 until `reference` is reached, where an added state then earns nothing for ever.
+    /// The MDP of the reference law in which each step earns 1 until `reference` is reached. An added last
+    /// state then earns nothing for ever.
+    fn timed(&self, reference: usize) -> Rows {
         let end = self.rows.states();
         let mut timed = Rows::new(1);
         for state in 0..end {
@@ -70,14 +42,23 @@ impl Source<'_> {
         timed.end_shock(0.0);
         timed.end_pair(0);
         timed.end_state();
+        timed
+    }
+
+    /// The largest set of states, each with an action, that never leads out of itself or to `reference`.
+    /// The assumption holds if it is empty.
+    pub(crate) fn witness(&self, reference: usize) -> Vec<(usize, u32)> {
+        self.timed(reference).avoiding(&[reference, self.rows.states()])
+    }
+
+    /// Each pair's weight, if the assumption holds and double precision can tell the contraction from none.
+    pub(super) fn weights(&self, reference: usize, observer: &dyn Observer) -> Result<Option<Vec<f64>>> {
+        let (timed, end) = (self.timed(reference), self.rows.states());
         let game = Game { table: &timed, ball: &Balls::fixed(&[1.0]), criterion: Criterion::Average };
-        let plan = game.solve(
-            Start::default(),
-            &SolveOptions { max_sweeps: 500, ..Default::default() },
-            &Quiet(observer),
-        )?;
+        let plan =
+            game.solve(None, &SolveOptions { max_sweeps: 500, ..Default::default() }, &Quiet(observer))?;
         let times: Vec<f64> = plan.values.iter().map(|value| value - plan.values[end]).collect();
-        let weights = (0..self.rows.pair_count()).map(|pair| 1.0 + timed.onward(pair, 0, &times));
+        let weights = (0..self.rows.pair_count()).map(|pair| 1.0 + timed.continuation(pair, 0, &times));
         Ok((plan.converged && plan.gains.iter().all(|gain| gain.abs() < 1e-6)).then(|| weights.collect()))
     }
 

@@ -162,7 +162,7 @@ mod tests {
                 for _ in 0..500 {
                     let values = [0.0, fixed[2].max(fixed[3]), fixed[4].max(fixed[5])];
                     fixed = (0..6)
-                        .map(|pair| rows.reward(pair, 0) - gain + rows.onward(pair, 0, &values))
+                        .map(|pair| rows.reward(pair, 0) - gain + rows.continuation(pair, 0, &values))
                         .collect();
                 }
                 extremes(

@@ -38,26 +38,6 @@ impl Source<'_> {
 
 /// A recurrent state that `start` leads to in a Markov chain: itself, if it is one.
 pub(super) fn recurrent_from(start: usize, chain: &Rows) -> usize {
-    let mut arrivals = vec![Vec::new(); chain.states()];
-    let (mut reached, mut done) = (vec![start], 0);
-    while let Some(&state) = reached.get(done) {
-        done += 1;
-        for to in chain.entries(state, 0).0.iter().map(|&to| to as usize) {
-            reached.extend((to != start && arrivals[to].is_empty()).then_some(to));
-            arrivals[to].push(state as u32);
-        }
-    }
-    // Each root marks all that leads to it. The last root leads to no earlier one, so all that it
-    // leads to leads back.
-    let (mut marked, mut last) = (vec![false; chain.states()], start);
-    for root in reached {
-        last = if marked[root] { last } else { root };
-        let mut open = vec![root as u32];
-        while let Some(state) = open.pop() {
-            if !std::mem::replace(&mut marked[state as usize], true) {
-                open.extend(&arrivals[state as usize]);
-            }
-        }
-    }
-    last
+    let class = &chain.closed_classes([start])[0];
+    if class.contains(&(start as u32)) { start } else { class[0] as usize }
 }

@@ -48,7 +48,7 @@ pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
 
 /// A table, and how to learn on it.
 pub(crate) struct Task<'a> {
-    pub(super) source: Source<'a>,
+    pub source: Source<'a>,
     pub(super) sense: Sense,
     pub options: LearnOptions,
     pub effort: Effort,

@@ -39,10 +39,14 @@ pub struct Steps {
     pub method: LearnMethod,
     /// The reference state and the rest of what the defaults came from.
     pub scales: Scales,
-    delay: f64,
-    exponent: f64,
-    gain_step: f64,
-    gain_exponent: f64,
+    /// The delay in a(n) and b(m).
+    pub delay: f64,
+    /// The exponent in a(n).
+    pub exponent: f64,
+    /// b(0).
+    pub gain_step: f64,
+    /// The exponent in b(m).
+    pub gain_exponent: f64,
 }
 
 impl Steps {

@@ -143,7 +143,7 @@ impl<'a> Shocks<'a> {
     #[inline]
     fn read(&mut self, pair: usize, values: &[f64]) {
         for (shock, outcome) in self.outcomes.iter_mut().enumerate() {
-            *outcome = self.rows.reward(pair, shock) + self.rows.onward(pair, shock, values);
+            *outcome = self.rows.reward(pair, shock) + self.rows.continuation(pair, shock, values);
         }
     }
 
@@ -186,7 +186,7 @@ impl Sampler for Shocks<'_> {
     fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
         let ball = self.ball.of_pair(self.rows, pair);
         if ball.is_fixed() {
-            return sample.reward + self.rows.onward(pair, sample.shock as usize, values);
+            return sample.reward + self.rows.continuation(pair, sample.shock as usize, values);
         }
         self.read(pair, values);
         ball.target(sample.shock as usize, &self.outcomes, &mut self.law, &mut self.scratch)

@@ -50,7 +50,7 @@ fn state_values(rows: &Rows, q: &[f64]) -> Vec<f64> {
 
 fn outcomes_of(rows: &Rows, pair: usize, values: &[f64]) -> Vec<f64> {
     (0..rows.shocks())
-        .map(|shock| rows.reward(pair, shock) + DISCOUNT * rows.onward(pair, shock, values))
+        .map(|shock| rows.reward(pair, shock) + DISCOUNT * rows.continuation(pair, shock, values))
         .collect()
 }
 

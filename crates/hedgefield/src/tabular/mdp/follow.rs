@@ -11,9 +11,13 @@ use crate::runtime::progress::Observer;
 use crate::simulate::mean_and_error;
 use crate::tabular::learn::{Aliases, Sample, Sampler};
 
-/// An endless path stops when this share of the whole weight is left, or after so many steps.
-const TAIL: (f64, usize) = (1e-9, 50_000);
+/// An endless path stops when this share of the whole weight is left, which no standard error would show.
+const TAIL_WEIGHT: f64 = 1e-9;
 
+/// It stops after so many steps in any case, and the policy's own values complete it.
+const MAX_STEPS: usize = 50_000;
+
+/// Each path's total is kept, and so many take 800 MB.
 const MAX_PATHS: u64 = 100_000_000;
 
 /// What random paths under a policy earned.
@@ -63,8 +67,11 @@ impl MdpModel {
         };
         let value = |pair| match self.criterion {
             _ if later.is_empty() => sense.apply(rows.reward(pair, 0)),
-            Criterion::Average => rows.onward(pair, 0, later),
-            _ => sense.apply(rows.reward(pair, 0)) + self.criterion.discount() * rows.onward(pair, 0, later),
+            Criterion::Average => rows.continuation(pair, 0, later),
+            _ => {
+                sense.apply(rows.reward(pair, 0))
+                    + self.criterion.discount() * rows.continuation(pair, 0, later)
+            }
         };
         rows.pairs(state).map(|pair| (rows.choice(pair), value(pair))).collect()
     }
@@ -96,7 +103,7 @@ impl MdpModel {
             ));
         }
         let (criterion, states, sense) = (self.criterion, self.mdp.states(), self.mdp.sense);
-        let steps = criterion.horizon().unwrap_or(criterion.steps_until(TAIL.0).min(TAIL.1));
+        let steps = criterion.horizon().unwrap_or(criterion.steps_until(TAIL_WEIGHT).min(MAX_STEPS));
         let pair = |(cell, &action)| self.pair(cell % states, action);
         let pairs: Vec<usize> = solution.actions.iter().enumerate().filter_map(pair).collect();
         let aliases = Aliases::new(&self.mdp.rows, &self.mdp.own_rewards);
@@ -134,7 +141,7 @@ impl MdpModel {
         };
         let totals = (0..paths).into_par_iter().map(path).collect::<Result<Vec<_>>>()?;
         let (value, standard_error) = mean_and_error(&totals);
-        let completed = criterion == Criterion::Average || criterion.steps_until(TAIL.0) > steps;
+        let completed = criterion == Criterion::Average || criterion.steps_until(TAIL_WEIGHT) > steps;
         Ok(MdpSimulation { value, standard_error, steps, completed })
     }
 }

@@ -85,31 +85,6 @@ impl Mdp {
     pub fn evidence(&self) -> Option<&Evidence> {
         self.evidence.as_ref()
     }
-
-    /// One state of each set that no action leaves, and within which all states reach each other.
-    fn closed_classes(&self) -> Vec<usize> {
-        let mut sources = vec![Vec::new(); self.states()];
-        for state in 0..self.states() {
-            let successors = self.rows.pairs(state).flat_map(|pair| self.rows.entries(pair, 0).0);
-            successors.for_each(|&to| sources[to as usize].push(state));
-        }
-        // Keeps each candidate that reaches none kept before it.
-        let sift = |candidates: Vec<usize>| -> Vec<usize> {
-            let mut reaches = vec![false; sources.len()];
-            let is_new = |&root: &usize| {
-                let (new, mut stack) = (!reaches[root], vec![root]);
-                while let Some(state) = stack.pop() {
-                    if !std::mem::replace(&mut reaches[state], true) {
-                        stack.extend(&sources[state]);
-                    }
-                }
-                new
-            };
-            candidates.into_iter().filter(is_new).collect::<Vec<_>>().into_iter().rev().collect()
-        };
-        // Sifted both ways, what is left reaches nothing else that is left, and each closed class keeps one.
-        sift(sift((0..self.states()).collect()))
-    }
 }
 
 impl MdpModel {
@@ -119,11 +94,12 @@ impl MdpModel {
             let problem = "a log of transitions teaches only the long-run average";
             return Err(Error::invalid("learn.schedule", problem, "give average = true as the criterion"));
         }
-        let classes = self.mdp.closed_classes();
+        let classes = self.mdp.rows.closed_classes(0..self.mdp.states());
         if classes.len() < 2 {
             return Ok(());
         }
-        let named: Vec<_> = classes.iter().take(MOST_NAMED).map(|&state| self.states.text(state)).collect();
+        let named: Vec<_> =
+            classes.iter().take(MOST_NAMED).map(|class| self.states.text(class[0] as usize)).collect();
         let problem = format!(
             "no single gain can be learned: the log shows {} closed classes, sets of states that it never leaves, \
              around the states `{}`{}",

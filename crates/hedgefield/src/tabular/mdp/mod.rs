@@ -25,7 +25,7 @@ use crate::options::SolveOptions;
 use crate::population::{Criterion, Sense};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
-use crate::tabular::solve::{Game, Plan, Start};
+use crate::tabular::solve::{Game, Plan};
 use crate::tabular::status::Learned;
 use crate::tabular::table::{Rows, Table};
 
@@ -89,15 +89,9 @@ impl Mdp {
         let (successors, weights) = self.rows.entries(pair, 0);
         let entries = (self.rows.entry_range(pair, 0)).zip(successors.iter().zip(weights));
         entries.map(move |(entry, (&to, &probability))| {
-            let reward = self.reward(pair, entry);
+            let reward = self.own_rewards.get(entry).copied().unwrap_or_else(|| self.rows.reward(pair, 0));
             Transition { to, probability, payoff: self.sense.apply(reward) }
         })
-    }
-
-    /// The reward that comes with one entry of a pair.
-    #[inline]
-    fn reward(&self, pair: usize, entry: usize) -> f64 {
-        self.own_rewards.get(entry).copied().unwrap_or_else(|| self.rows.reward(pair, 0))
     }
 
     /// About how much memory an exact solve needs, with the MDP itself. Elimination may add to it.
@@ -158,10 +152,6 @@ impl Mdp {
         options.validate()?;
         check_memory("horizon", self.work_bytes(criterion), "shorten the horizon, or use fewer states")?;
         observer.begin("planning", None);
-        Game { table: &self.rows, ball: &Balls::fixed(&[1.0]), criterion }.solve(
-            Start::default(),
-            options,
-            observer,
-        )
+        Game { table: &self.rows, ball: &Balls::fixed(&[1.0]), criterion }.solve(None, options, observer)
     }
 }

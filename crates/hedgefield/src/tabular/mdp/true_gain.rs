@@ -152,9 +152,9 @@ impl Mdp {
             let furthest = first_highest(values.iter().map(|value| sign * value));
             let size = values.iter().fold(0.0, |size: f64, value| size.max(value.abs()));
             let bound = |Bounds { floors, spare, reward }: &Bounds| {
-                let onward: f64 = floors.iter().map(|&(to, chance)| chance * values[to as usize]).sum();
+                let continuation: f64 = floors.iter().map(|&(to, chance)| chance * values[to as usize]).sum();
                 let rounding = (floors.len() + 4) as f64 * f64::EPSILON * (size + reward[end].abs());
-                reward[end] + onward + spare * values[furthest] + sign * rounding
+                reward[end] + continuation + spare * values[furthest] + sign * rounding
             };
             let best = |state| extremes(bounds[self.rows.pairs(state)].iter().map(bound))[1] - values[state];
             tightest = tightest.min(sign * extremes((0..self.states()).map(best))[end]);

@@ -1,7 +1,8 @@
 //! The best pair of one state against the adversary.
 //!
-//! A ball with few corners is solved for all pairs at once. Otherwise, any law in the ball bounds every pair's worst case from above. So after the exact worst case of a
-//! promising pair, its worst law usually rules out all the others at the cost of a dot product each.
+//! A ball with few corners is solved for all pairs at once. Otherwise, any law in the ball bounds every pair's
+//! worst case from above. So after the exact worst case of a promising pair, its worst law usually rules out all
+//! the others at the cost of a dot product each.
 
 use std::hint::select_unpredictable;
 
@@ -19,13 +20,13 @@ const ROUNDS: usize = 4;
 pub(crate) struct Best {
     pub pair: usize,
     pub value: f64,
-    /// The value is at least this far above every other pair's.
-    pub lead: f64,
+    /// The action gap: the value is at least this far above every other pair's.
+    pub gap: f64,
     /// The first pair whose value ties with the best.
     pub first_tied: usize,
 }
 
-pub(crate) struct Chooser<'a> {
+pub(crate) struct Maximin<'a> {
     balls: &'a Balls,
     /// That of the last state chosen for.
     ball: &'a Ball,
@@ -39,7 +40,7 @@ pub(crate) struct Chooser<'a> {
     scratch: Scratch,
 }
 
-impl<'a> Chooser<'a> {
+impl<'a> Maximin<'a> {
     pub fn new(balls: &'a Balls) -> Self {
         let ball = balls.at(0);
         let law = || ball.law().to_vec();
@@ -55,10 +56,10 @@ impl<'a> Chooser<'a> {
         }
         let fixed = self.ball.is_fixed();
         if pairs.count == 1 {
-            return Best { pair: 0, value: self.take(pairs, 0), lead: f64::INFINITY, first_tied: 0 };
+            return Best { pair: 0, value: self.take(pairs, 0), gap: f64::INFINITY, first_tied: 0 };
         }
         self.bounds.resize(pairs.count.div_ceil(LANES), [0.0; LANES]);
-        let (pair, value, lead) = if let Shape::Polygon(_, polygon) = self.ball.shape() {
+        let (pair, value, gap) = if let Shape::Polygon(_, polygon) = self.ball.shape() {
             worst_means(self.level, polygon, pairs, &mut self.bounds);
             let (pair, [first, second]) = top_two(self.bounds(pairs));
             (pair, self.take(pairs, pair), first - second)
@@ -77,8 +78,8 @@ impl<'a> Chooser<'a> {
         let mut tied = |other| {
             self.bounds(pairs)[other] >= value - tie && (fixed || self.worst(pairs, other) >= value - tie)
         };
-        let first_tied = if lead > tie { None } else { (0..pair).find(|&other| tied(other)) };
-        Best { pair, value, lead, first_tied: first_tied.unwrap_or(pair) }
+        let first_tied = if gap > tie { None } else { (0..pair).find(|&other| tied(other)) };
+        Best { pair, value, gap, first_tied: first_tied.unwrap_or(pair) }
     }
 
     /// [`Self::choose`], with the first of the tied pairs as the best.

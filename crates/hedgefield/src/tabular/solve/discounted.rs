@@ -5,14 +5,13 @@
 //! falling the adversary gets to respond fully before each improvement, which always converges
 //! (Hoffman and Karp). Whatever the path, |T V - V*| <= β |T V - V| / (1 - β) bounds the error.
 
+use super::Plan;
 use super::linear::System;
-use super::scale::{Scale, range, ulps};
-use super::spread::Predecessors;
-use super::sweep::{Decision, Sweeper, Task};
-use super::{Game, Plan, Start};
+use super::scale::{ValueScale, newton_accuracy, ulps};
+use super::sweep::{Sweeper, Swept};
 use crate::error::Result;
 use crate::options::SolveOptions;
-use crate::runtime::progress::Observer;
+use crate::tabular::graph::Predecessors;
 
 /// How many rounds in a row may fail to lower the residual before the method changes, or gives up.
 const PATIENCE: u32 = 4;
@@ -29,36 +28,22 @@ const FEW: usize = 16;
 /// From this round on, policy iteration gets help unless each round halves the number of changes.
 const CRAWL: u64 = 4;
 
-pub(super) fn solve_discounted(
-    game: Game,
-    start: Start,
-    options: &SolveOptions,
-    observer: &dyn Observer,
-) -> Result<Plan> {
-    let shape = game.table.shape();
-    let discount = game.criterion.discount();
-    let mut values = start.values.unwrap_or_else(|| vec![0.0; shape.states]);
-    let mut decisions = Decision::all(shape.states, start.choices);
-    let ulps = ulps(shape);
+pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan> {
+    let game = sweeper.game;
+    let (discount, ulps) = (game.criterion.discount(), ulps(game.table.shape()));
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
     // While the adversary responds, the residual that it must reach.
     let (mut cautious, mut responding) = (false, None);
-    let mut sweeps = 0;
-    let (plain, mut predecessors, mut last_changed) = (game.plain_rows(), None, usize::MAX);
-    let (mut sweeper, mut system) = (Sweeper::new(game, discount), System::of(game));
-    let large = plain.is_some_and(|rows| rows.entry_count() > LARGE);
+    let (nominal, mut predecessors, mut last_changed) = (game.nominal_rows(), None, usize::MAX);
+    let mut system = System::of(game, discount);
+    let large = nominal.is_some_and(|rows| rows.entry_count() > LARGE);
     loop {
-        let scale = Scale::of(&values, 1.0 - discount);
-        let tie = scale.tie(ulps);
-        let last = sweeps + 1 >= options.max_sweeps;
-        let hold = responding.is_some() && !last;
-        let summary =
-            sweeper.sweep(Task { tie, hold }, &values, &mut decisions, Some(&mut system.matrix), observer)?;
-        sweeps += 1;
-        observer.tick(1)?;
-        let residual = summary.residual;
-        largest = largest.max(summary.magnitude);
-        let rounding = ulps * summary.magnitude.max(f64::EPSILON * largest);
+        let scale = ValueScale::of(&sweeper.values, 1.0 - discount);
+        let (tie, last) = (scale.tie(ulps), sweeper.sweeps + 1 >= options.max_sweeps);
+        (sweeper.tie, sweeper.hold) = (tie, responding.is_some() && !last);
+        let Swept { residual, magnitude, changed } = sweeper.sweep(Some(&mut system.matrix))?;
+        largest = largest.max(magnitude);
+        let rounding = ulps * magnitude.max(f64::EPSILON * largest);
         // By default, go on until ties show: with Newton steps that costs little.
         let goal = options
             .tolerance
@@ -69,8 +54,8 @@ pub(super) fn solve_discounted(
         let enough = 0.5 * scale.tolerance() * (1.0 - discount);
         let early = large && options.tolerance.is_none() && residual <= enough;
         let doubt = tie + 2.0 * (residual + rounding) / (1.0 - discount);
-        let certain = early && decisions.iter().all(|decision| decision.lead > doubt);
-        if hold {
+        let certain = early && sweeper.backups.iter().all(|backup| backup.gap > doubt);
+        if sweeper.hold {
             let enough = responding.is_some_and(|enough| residual <= f64::max(enough, 16.0 * rounding));
             responding = responding.filter(|_| !enough);
         } else {
@@ -81,40 +66,33 @@ pub(super) fn solve_discounted(
                 let error_bound = (discount * residual + rounding) / (1.0 - discount);
                 let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
-                let (values, choices) = decisions.iter().map(|d| (d.value, d.first_tied)).unzip();
-                return Ok(Plan::new((values, Vec::new(), choices), error_bound, converged, sweeps, tie));
+                sweeper.accept();
+                return Ok(sweeper.into_plan(None, error_bound, converged));
             }
             cautious |= setbacks >= PATIENCE && !game.ball.is_fixed() && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
         }
 
-        let mut change: Vec<f64> = decisions.iter().zip(&values).map(|(new, old)| new.value - old).collect();
-        // A restricted dual has no chain behind it, so it gets plain value iteration.
+        let mut change = sweeper.changes();
+        // A restricted dual has no chain behind it, so it gets only value iteration.
         if game.ball.is_exact() {
-            // Newton's error is about the square of the last one; solving further is wasted.
-            let share = (residual / summary.magnitude).clamp(1e-7, 1e-3);
             if large {
                 // While many choices change, the next policy needs only rough values.
                 let aim =
                     if early { 1e-3 * residual } else { options.tolerance.map_or(0.03 * enough, |_| 0.0) };
-                system.rough = if summary.changed > FEW { ROUGH * residual } else { aim };
+                system.rough = if changed > FEW { ROUGH * residual } else { aim };
             }
-            system.solve(None, &mut change, (share * residual).max(0.1 * goal), observer)?;
+            system.solve(None, &mut change, newton_accuracy(residual, magnitude, goal), sweeper.observer)?;
         }
-        let crawling = sweeps >= CRAWL && summary.changed > last_changed / 2;
-        last_changed = summary.changed;
-        if let Some(rows) = plain.filter(|_| crawling) {
-            let reached: Vec<f64> =
-                values.iter().zip(&change).map(|(value, change)| value + change).collect();
-            let rises = predecessors
-                .get_or_insert_with(|| Predecessors::of(rows))
-                .rises(rows, &reached, discount, tie);
+        let crawling = sweeper.sweeps >= CRAWL && changed > last_changed / 2;
+        last_changed = changed;
+        if let Some(rows) = nominal.filter(|_| crawling) {
+            let reached =
+                Vec::from_iter(sweeper.values.iter().zip(&change).map(|(value, change)| value + change));
+            let predecessors = predecessors.get_or_insert_with(|| Predecessors::of(rows));
+            let rises = predecessors.rises(rows, &reached, discount, tie);
             change.iter_mut().zip(rises).for_each(|(change, rise)| *change += rise);
         }
-        let (least, most) = range(&change);
-        for ((value, change), decision) in values.iter_mut().zip(&change).zip(&mut decisions) {
-            *value += change;
-            decision.lead -= discount * (most - least) + rounding;
-        }
+        sweeper.advance(&change, rounding);
     }
 }

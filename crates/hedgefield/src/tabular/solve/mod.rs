@@ -1,21 +1,28 @@
-//! Exact solvers for a table.
+//! Exact solvers for a table: the fixed point of the robust Bellman operator under each criterion,
+//!
+//! ```text
+//! T V = max over choices, min over laws in the ball, of E[reward + β V(next)]
+//! ```
+//!
+//! Every solver applies T through one [`Sweeper`], and returns a bound on its error.
 
 mod average;
 mod choose;
 mod discounted;
 mod horizon;
 mod linear;
-mod plain;
+mod nominal;
+mod prioritised;
 mod scale;
-mod spread;
 mod sweep;
 
-pub(crate) use choose::{Best, Chooser};
+pub(crate) use choose::{Best, Maximin};
 pub(crate) use scale::range;
+use sweep::Sweeper;
 
 use crate::ambiguity::Balls;
 use crate::error::Result;
-use crate::options::SolveOptions;
+use crate::options::{SolveMethod, SolveOptions};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::tabular::status::Learned;
@@ -29,26 +36,46 @@ pub(crate) struct Game<'a> {
     pub criterion: Criterion,
 }
 
-/// Where a solve begins.
-#[derive(Default)]
-pub(crate) struct Start<'a> {
-    /// A guess at the values.
-    pub values: Option<Vec<f64>>,
-    /// Choices to evaluate, in place of seeking the best.
-    pub choices: Option<&'a [u32]>,
-}
-
 impl<'a> Game<'a> {
     /// The table's rows, if they are stored and are an ordinary MDP's.
-    fn plain_rows(self) -> Option<&'a Rows> {
+    fn nominal_rows(self) -> Option<&'a Rows> {
         self.table.rows().filter(|rows| rows.shocks() == 1 && self.ball.is_fixed())
     }
 
-    pub fn solve(self, start: Start, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
-        match self.criterion {
-            Criterion::Discounted(_) => discounted::solve_discounted(self, start, options, observer),
-            Criterion::Average => average::solve_average(self, start, options, observer),
-            Criterion::Horizon { .. } => horizon::solve_horizon(self, start.choices, options, observer),
+    /// Finds the best choices, from a `guess` at the values if there is one.
+    pub fn solve(
+        self,
+        guess: Option<Vec<f64>>,
+        options: &SolveOptions,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        self.run(None, guess, options, observer)
+    }
+
+    /// Finds the values of some choices, to which only the adversary responds.
+    pub fn evaluate(
+        self,
+        choices: &[u32],
+        guess: Option<Vec<f64>>,
+        options: &SolveOptions,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        self.run(Some(choices), guess, options, observer)
+    }
+
+    fn run(
+        self,
+        given: Option<&[u32]>,
+        guess: Option<Vec<f64>>,
+        options: &SolveOptions,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        let sweeper = |guess| Sweeper::new(self, given, guess, observer);
+        match (self.criterion, options.method) {
+            (Criterion::Discounted(_), _) => discounted::solve(sweeper(guess), options),
+            (Criterion::Horizon { .. }, _) => horizon::solve(sweeper(None), options),
+            (Criterion::Average, SolveMethod::PolicyIteration) => average::solve(sweeper(guess), options),
+            (Criterion::Average, _) => average::value_iteration::solve(sweeper(None), options),
         }
     }
 }
@@ -71,15 +98,9 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// A solver's own plan: its values, gains and choices, and then how far it got.
-    fn new(
-        (values, gains, choices): (Vec<f64>, Vec<f64>, Vec<u32>),
-        error_bound: f64,
-        converged: bool,
-        sweeps: u64,
-        tie: f64,
-    ) -> Self {
-        Self { values, gains, choices, error_bound, converged, sweeps, tie, learned: None }
+    /// Whether `options.max_sweeps` cut the solver short. Otherwise only rounding keeps it from its tolerance.
+    pub fn ran_out_of_sweeps(&self, criterion: Criterion, options: &SolveOptions) -> bool {
+        criterion.horizon().is_none() && !self.converged && self.sweeps >= options.max_sweeps
     }
 
     /// What to report for each state: its gain, or else its value at the first step.

@@ -1,6 +1,6 @@
 //! How large the values are, so that no threshold depends on the units of the reward.
 
-use crate::tabular::table::Shape;
+use crate::tabular::table::Dimensions;
 
 /// Policies are tied within this share of a typical reward.
 pub(super) const TIE: f64 = 1e-9;
@@ -8,14 +8,15 @@ pub(super) const TIE: f64 = 1e-9;
 /// The default tolerance, for rewards of order 1 or more.
 pub(super) const TOLERANCE: f64 = 1e-6;
 
-pub(super) struct Scale {
+pub(super) struct ValueScale {
     /// A typical reward. It is a median, since a few ruinous states must not blur the rest.
     pub typical: f64,
-    pub spread: f64,
+    /// The greatest value less the least.
+    pub span: f64,
     pub largest: f64,
 }
 
-impl Scale {
+impl ValueScale {
     /// `share` is the part of a value that one step's reward makes up.
     pub fn of(values: &[f64], share: f64) -> Self {
         let (least, most) = range(values);
@@ -26,11 +27,11 @@ impl Scale {
             0 => largest,
             count => *sizes.select_nth_unstable_by(count / 2, f64::total_cmp).1,
         };
-        Self { typical: share * median, spread: most - least, largest }
+        Self { typical: share * median, span: most - least, largest }
     }
 
     pub fn tie(&self, ulps: f64) -> f64 {
-        (TIE * self.typical.min(self.spread)).max(4.0 * ulps * self.largest)
+        (TIE * self.typical.min(self.span)).max(4.0 * ulps * self.largest)
     }
 
     pub fn tolerance(&self) -> f64 {
@@ -39,8 +40,14 @@ impl Scale {
 }
 
 /// The relative rounding error allowed for in one value of a sweep.
-pub(super) fn ulps(shape: Shape) -> f64 {
+pub(super) fn ulps(shape: Dimensions) -> f64 {
     f64::EPSILON * (4.0 + (shape.width * shape.shocks as f64).sqrt())
+}
+
+/// The residual that a Newton step's linear solve may leave. The step's own error is about the square of
+/// the last one, so solving further is wasted.
+pub(super) fn newton_accuracy(residual: f64, magnitude: f64, goal: f64) -> f64 {
+    ((residual / magnitude).clamp(1e-7, 1e-3) * residual).max(0.1 * goal)
 }
 
 /// The maximum in one instruction. It is `a` if either is NaN.

@@ -1,54 +1,36 @@
-//! One application of the robust Bellman operator, on all threads.
+//! One application of the robust Bellman operator, on all threads. It optimises and evaluates alike.
+//!
+//! A state whose action gap exceeds what the values have since moved keeps its choice, and no other pair of
+//! it is read. A choice to evaluate is one with an infinite gap.
 
 use rayon::prelude::*;
 
-use super::Game;
-use super::choose::Chooser;
+use super::choose::Maximin;
 use super::linear::{Block, Matrix};
-use super::plain::{Held, Plain};
-use super::scale::larger;
+use super::nominal::{NominalBackup, PolicyRows};
+use super::scale::{larger, range};
+use super::{Game, Plan};
 use crate::error::{Error, Result};
 use crate::runtime::progress::Observer;
 use crate::tabular::table::Scan;
 
+/// Larger values could overflow in the sums of the next sweep.
+const MAX_VALUE: f64 = 1e300;
+
 /// What the last sweep found in one state.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Decision {
+pub(super) struct Backup {
     pub value: f64,
-    /// How far the choice is known to be ahead of every other. While that is more than a tie, a sweep
-    /// reads no other.
-    pub lead: f64,
+    /// The action gap: how far the choice is known to be ahead of every other.
+    pub gap: f64,
     pub choice: u32,
     /// The lowest choice that ties with `choice`.
     pub first_tied: u32,
 }
 
-impl Decision {
-    /// Each state's decision before the first sweep.
-    pub fn all(states: usize, given: Option<&[u32]>) -> Vec<Self> {
-        given.map_or_else(
-            || vec![Self::default(); states],
-            |choices| choices.iter().map(|&choice| Self::given(choice)).collect(),
-        )
-    }
-
-    /// A choice that no sweep will change.
-    pub fn given(choice: u32) -> Self {
-        Self { value: 0.0, lead: f64::INFINITY, choice, first_tied: choice }
-    }
-}
-
-/// What a sweep does besides the values.
-#[derive(Clone, Copy)]
-pub(super) struct Task {
-    /// Values closer than this are tied.
-    pub tie: f64,
-    /// Keep every state's choice, so that only the adversary responds.
-    pub hold: bool,
-}
-
+/// What a sweep found over some states.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Summary {
+pub(super) struct Swept {
     /// The largest change in a value.
     pub residual: f64,
     /// The size of the largest number that went into a value.
@@ -57,103 +39,153 @@ pub(super) struct Summary {
     pub changed: usize,
 }
 
-/// The sweeps of one solve.
+/// The values of one solve, and the sweeps over them.
 pub(super) struct Sweeper<'a> {
-    game: Game<'a>,
-    /// The discount of the chains written.
-    discount: f64,
-    held: Vec<Held>,
+    pub game: Game<'a>,
+    /// The choices to evaluate, stage after stage, unless the best are sought.
+    pub given: Option<&'a [u32]>,
+    pub observer: &'a dyn Observer,
+    /// V, and what the last sweep made of it.
+    pub values: Vec<f64>,
+    pub backups: Vec<Backup>,
+    /// Values closer than this are tied.
+    pub tie: f64,
+    /// Whether to keep every state's choice for now, so that only the adversary responds.
+    pub hold: bool,
+    pub sweeps: u64,
+    policy_rows: Vec<PolicyRows>,
 }
 
 impl<'a> Sweeper<'a> {
-    pub fn new(game: Game<'a>, discount: f64) -> Self {
-        Self { game, discount, held: Vec::new() }
+    pub fn new(
+        game: Game<'a>,
+        given: Option<&'a [u32]>,
+        guess: Option<Vec<f64>>,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        let shape = game.table.shape();
+        let values = guess.unwrap_or_else(|| vec![0.0; shape.states]);
+        let backups = vec![Backup::default(); shape.states];
+        let policy_rows = vec![PolicyRows::default(); shape.states.div_ceil(shape.block())];
+        let mut sweeper =
+            Self { game, given, observer, values, backups, tie: 0.0, hold: false, sweeps: 0, policy_rows };
+        sweeper.enter_stage(0);
+        sweeper
     }
 
-    /// Updates `decisions` from `values`, and writes the chain of the choices and worst laws to `chain`,
-    /// which must be the same one each time.
-    pub fn sweep(
-        &mut self,
-        task: Task,
-        values: &[f64],
-        decisions: &mut [Decision],
-        chain: Option<&mut Matrix>,
-        observer: &dyn Observer,
-    ) -> Result<Summary> {
-        let (game, size) = (self.game, self.game.table.shape().block());
-        let count = values.len().div_ceil(size);
-        let blocks: Vec<Option<&mut Block>> = match chain {
-            Some(chain) => chain.blocks_mut(values.len(), size, self.discount).iter_mut().map(Some).collect(),
-            None => (0..count).map(|_| None).collect(),
-        };
-        let plain = game.plain_rows().map(|rows| Plain::new(rows, values, game.criterion.discount(), task));
-        self.held.resize_with(count, Held::default);
-        let blocks = decisions.par_chunks_mut(size).zip(blocks).zip(&mut self.held);
-        let parts: Vec<Result<Summary>> = blocks
-            .enumerate()
-            .with_max_len(1)
-            .map(|(index, ((decisions, block), held))| {
-                observer.tick(0)?;
-                match &plain {
-                    Some(plain) => Ok(plain.sweep_block(index * size, decisions, held, block)),
-                    None => sweep_block(game, task, values, index * size, decisions, block),
-                }
-            })
-            .collect();
-        // In order, so that the fault reported doesn't depend on the threads.
-        let mut total = Summary::default();
-        for part in parts {
-            let Summary { residual, magnitude, changed } = part?;
-            total = Summary {
-                residual: total.residual.max(residual),
-                magnitude: total.magnitude.max(magnitude),
-                changed: total.changed + changed,
-            };
+    /// Takes up one stage's given choices, if there are any.
+    pub fn enter_stage(&mut self, stage: usize) {
+        let choices = self.given.map_or(&[][..], |all| &all[stage * self.values.len()..]);
+        for (backup, &choice) in self.backups.iter_mut().zip(choices) {
+            *backup = Backup { value: 0.0, gap: f64::INFINITY, choice, first_tied: choice };
         }
-        if total.magnitude > 1e300 {
+    }
+
+    /// Backs up every state, and writes the chain of the choices and worst laws to `chain`, which must be
+    /// the same one each time.
+    pub fn sweep(&mut self, chain: Option<&mut Matrix>) -> Result<Swept> {
+        let (game, tie, hold, values) = (self.game, self.tie, self.hold, &self.values[..]);
+        let (size, discount) = (game.table.shape().block(), game.criterion.discount());
+        let nominal = game.nominal_rows().map(|rows| NominalBackup::new(rows, values, discount, tie, hold));
+        let parts = self.backups.chunks_mut(size).zip(&mut self.policy_rows);
+        let parts =
+            in_blocks(parts, chain, self.observer, &|index, (backups, policy_rows), block| match &nominal {
+                Some(nominal) => Ok(nominal.back_up(index * size, backups, policy_rows, block)),
+                None => back_up(game, values, tie, hold, index * size, backups, block),
+            })?;
+        let total = parts.into_iter().fold(Swept::default(), |total, part| Swept {
+            residual: total.residual.max(part.residual),
+            magnitude: total.magnitude.max(part.magnitude),
+            changed: total.changed + part.changed,
+        });
+        if total.magnitude > MAX_VALUE {
             let hint = "state the rewards or costs in larger units";
-            return Err(Error::invalid("reward", "the values grow beyond 1e300", hint));
+            return Err(Error::invalid("reward", format!("the values grow beyond {MAX_VALUE:e}"), hint));
         }
-        Ok(total)
+        self.sweeps += 1;
+        self.observer.tick(1).map(|()| total)
+    }
+
+    /// T V - V, as of the last sweep.
+    pub fn changes(&self) -> Vec<f64> {
+        self.backups.iter().zip(&self.values).map(|(new, old)| new.value - old).collect()
+    }
+
+    /// Adds to the values, which narrows each action gap by the discounted span of the changes at most.
+    pub fn advance(&mut self, changes: &[f64], rounding: f64) {
+        let (least, most) = range(changes);
+        let narrowing = self.game.criterion.discount() * (most - least) + rounding;
+        for ((value, change), backup) in self.values.iter_mut().zip(changes).zip(&mut self.backups) {
+            *value += change;
+            backup.gap -= narrowing;
+        }
+    }
+
+    /// Replaces V by exactly T V, leaving the action gaps as they are.
+    pub fn accept(&mut self) {
+        self.values.iter_mut().zip(&self.backups).for_each(|(value, backup)| *value = backup.value);
+    }
+
+    /// The values and the last sweep's choices. Under the average criterion, every state has one `gain`.
+    pub fn into_plan(self, gain: Option<f64>, error_bound: f64, converged: bool) -> Plan {
+        let Self { values, backups, tie, sweeps, .. } = self;
+        let gains = gain.map_or(Vec::new(), |gain| vec![gain; values.len()]);
+        let choices = backups.iter().map(|backup| backup.first_tied).collect();
+        Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned: None }
     }
 }
 
-fn sweep_block(
+/// Works on each block of states side by side, with its number, its part and its rows of `chain`. The results
+/// are in order, so that neither they nor the fault reported depend on the threads.
+pub(super) fn in_blocks<Part: Send, Found: Send>(
+    parts: impl Iterator<Item = Part>,
+    chain: Option<&mut Matrix>,
+    observer: &dyn Observer,
+    work: &(impl Fn(usize, Part, Option<&mut Block>) -> Result<Found> + Sync),
+) -> Result<Vec<Found>> {
+    let mut blocks = chain.into_iter().flat_map(|chain| &mut chain.blocks);
+    let parts = Vec::from_iter(parts.enumerate().map(|(index, part)| (index, part, blocks.next())));
+    let each = |(index, part, block)| observer.tick(0).and_then(|()| work(index, part, block));
+    parts.into_par_iter().with_max_len(1).map(each).collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Backs up the states from `first` on.
+fn back_up(
     game: Game,
-    task: Task,
     values: &[f64],
+    tie: f64,
+    hold: bool,
     first: usize,
-    decisions: &mut [Decision],
+    backups: &mut [Backup],
     block: Option<&mut Block>,
-) -> Result<Summary> {
-    let discount = game.criterion.discount();
-    let settled = |decision: &Decision| (task.hold || decision.lead > task.tie).then_some(decision.choice);
-    let only: Vec<Option<u32>> = decisions.iter().map(settled).collect();
-    let scan = Scan { states: first..first + decisions.len(), only: &only, values, discount };
-    let mut chooser = Chooser::new(game.ball);
-    let mut summary = Summary::default();
-    let mut rows = block.map(Block::rewrite);
+) -> Result<Swept> {
+    let only =
+        Vec::from_iter(backups.iter().map(|backup| (hold || backup.gap > tie).then_some(backup.choice)));
+    let scan = Scan {
+        states: first..first + backups.len(),
+        only: &only,
+        values,
+        discount: game.criterion.discount(),
+    };
+    let (mut maximin, mut swept, mut rows) =
+        (Maximin::new(game.ball), Swept::default(), block.map(Block::rewrite));
     game.table.scan(&scan, &mut |state, pairs| {
-        let best = chooser.choose(state, pairs, task.tie);
-        let decision = &mut decisions[state - first];
-        decision.value = best.value;
+        let (best, backup) = (maximin.choose(state, pairs, tie), &mut backups[state - first]);
+        backup.value = best.value;
         if only[state - first].is_none() {
-            decision.lead = best.lead;
-            decision.choice = pairs.choice(best.pair);
-            decision.first_tied = pairs.choice(best.first_tied);
-        } else if !task.hold {
-            decision.first_tied = decision.choice;
+            backup.gap = best.gap;
+            backup.choice = pairs.choice(best.pair);
+            backup.first_tied = pairs.choice(best.first_tied);
+        } else if !hold {
+            backup.first_tied = backup.choice;
         }
-        summary.residual = larger(summary.residual, (best.value - values[state]).abs());
-        let terms = chooser
-            .law
-            .iter()
-            .enumerate()
-            .map(|(shock, chance)| chance * pairs.outcome(best.pair, shock).abs());
-        summary.magnitude = larger(summary.magnitude, terms.fold(values[state].abs(), larger));
+        swept.residual = larger(swept.residual, (best.value - values[state]).abs());
+        let term = |(shock, chance): (usize, &f64)| chance * pairs.outcome(best.pair, shock).abs();
+        let terms = maximin.law.iter().enumerate().map(term);
+        swept.magnitude = larger(swept.magnitude, terms.fold(values[state].abs(), larger));
         if let Some(rows) = &mut rows {
-            rows.add_mixture(pairs, best.pair, &chooser.law);
+            rows.add_mixture(pairs, best.pair, &maximin.law);
         }
     })?;
-    Ok(summary)
+    Ok(swept)
 }

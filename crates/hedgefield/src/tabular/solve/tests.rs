@@ -41,14 +41,14 @@ pub(super) fn ball_of(kind: AmbiguityKind, shocks: usize, radius: f64) -> Balls 
 
 fn solve(rows: &Rows, ball: &Balls, discount: f64, options: &SolveOptions) -> Plan {
     Game { table: rows, ball, criterion: Criterion::Discounted(discount) }
-        .solve(Start::default(), options, &Silent)
+        .solve(None, options, &Silent)
         .unwrap()
 }
 
 /// The Bellman operator as the textbook has it.
-pub(super) fn plain_sweep(rows: &Rows, ball: &Balls, discount: f64, values: &[f64]) -> Vec<f64> {
+pub(super) fn textbook_sweep(rows: &Rows, ball: &Balls, discount: f64, values: &[f64]) -> Vec<f64> {
     let q = |pair| {
-        let outcome = |shock| rows.reward(pair, shock) + discount * rows.onward(pair, shock, values);
+        let outcome = |shock| rows.reward(pair, shock) + discount * rows.continuation(pair, shock, values);
         let outcomes: Vec<f64> = (0..rows.shocks()).map(outcome).collect();
         ball.at(0).worst(&outcomes, &mut outcomes.clone(), &mut Scratch::default()).mean
     };
@@ -115,27 +115,26 @@ proptest! {
     ) {
         let (rows, ball) = (random_rows(seed, states, shocks, 1.0), ball(shocks, f64::from(radius) / 4.0));
         let discount = f64::from(discount) / 10.0;
-        let exact = (0..170).fold(vec![0.0; states], |values, _| plain_sweep(&rows, &ball, discount, &values));
+        let exact = (0..170).fold(vec![0.0; states], |values, _| textbook_sweep(&rows, &ball, discount, &values));
         let plan = solve(&rows, &ball, discount, &SolveOptions { max_sweeps, ..Default::default() });
         prop_assert!(distance(&plan.values, &exact) <= plan.error_bound + 1e-14);
         prop_assert!(!plan.converged || plan.error_bound <= 1e-6);
     }
 
     #[test]
-    fn a_horizon_is_so_many_plain_sweeps(
+    fn a_horizon_is_so_many_textbook_sweeps(
         seed: u64, states in 1..12_usize, shocks in 1..5_usize, radius in 0..4_u32, steps in 1..30_usize, discount in 8..11_u32,
     ) {
         let (rows, ball) = (random_rows(seed, states, shocks, 1.0), ball(shocks, f64::from(radius) / 4.0));
         let discount = f64::from(discount) / 10.0;
         let game = Game { table: &rows, ball: &ball, criterion: Criterion::Horizon { steps, discount } };
-        let plan = game.solve(Start::default(), &SolveOptions::default(), &Silent).unwrap();
+        let plan = game.solve(None, &SolveOptions::default(), &Silent).unwrap();
         let mut exact = vec![0.0; states];
         for stage in plan.values.chunks(states).rev() {
-            exact = plain_sweep(&rows, &ball, discount, &exact);
+            exact = textbook_sweep(&rows, &ball, discount, &exact);
             prop_assert!(plan.converged && distance(stage, &exact) <= plan.error_bound);
         }
-        let start = Start { values: None, choices: Some(&plan.choices) };
-        let followed = game.solve(start, &SolveOptions::default(), &Silent).unwrap();
+        let followed = game.evaluate(&plan.choices, None, &SolveOptions::default(), &Silent).unwrap();
         prop_assert!(distance(&followed.values, &plan.values) < 1e-7);
     }
 
@@ -147,7 +146,7 @@ proptest! {
         let rows = random_rows(seed, states, shocks, 1.0);
         let plan = solve(&rows, &ball, discount, &SolveOptions::default());
         prop_assert!(plan.converged && plan.sweeps < 100, "{} sweeps", plan.sweeps);
-        prop_assert!(distance(&plain_sweep(&rows, &ball, discount, &plan.values), &plan.values) < 1e-9);
+        prop_assert!(distance(&textbook_sweep(&rows, &ball, discount, &plan.values), &plan.values) < 1e-9);
         for scale in [1e-9, 1e9] {
             let scaled = solve(&random_rows(seed, states, shocks, scale), &ball, discount, &SolveOptions::default());
             prop_assert!(scaled.converged);

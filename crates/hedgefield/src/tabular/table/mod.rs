@@ -5,19 +5,22 @@
 
 mod pairs;
 mod rows;
+mod stencils;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-pub(crate) use pairs::{Pairs, Source};
+pub(crate) use pairs::{Pairs, Successors};
 pub(crate) use rows::{Rows, mean_over};
+pub(crate) use stencils::{Stencils, Vertices};
 
 use crate::error::Result;
 use crate::runtime::progress::Observer;
 
-/// The entries in one piece of work for a thread: enough to repay its set-up, and few enough to stay in cache.
-const BLOCK_ENTRIES: (f64, f64) = (24_000.0, 200_000.0);
+/// A piece of work for a thread has enough entries to repay its set-up, and few enough to stay in cache.
+const MIN_BLOCK_ENTRIES: f64 = 24_000.0;
+const MAX_BLOCK_ENTRIES: f64 = 200_000.0;
 
 /// Within those limits, a table is cut into so many pieces.
 const BLOCKS: f64 = 32.0;
@@ -35,6 +38,11 @@ pub(crate) struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    /// Every pair of some states, with its rewards as its outcomes.
+    pub fn rewards(states: Range<usize>) -> Self {
+        Self { states, only: &[], values: &[], discount: 0.0 }
+    }
+
     pub fn only(&self, state: usize) -> Option<u32> {
         self.only.get(state - self.states.start).copied().flatten()
     }
@@ -42,7 +50,7 @@ impl Scan<'_> {
 
 /// How large a table is.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct Dimensions {
     pub states: usize,
     pub pairs: f64,
     pub shocks: usize,
@@ -50,11 +58,11 @@ pub(crate) struct Shape {
     pub width: f64,
 }
 
-impl Shape {
+impl Dimensions {
     /// How many states make one piece of work for a thread: a power of 2.
     pub fn block(&self) -> usize {
         let entries = self.pairs * self.shocks as f64 * self.width / self.states as f64;
-        let each = (entries * self.states as f64 / BLOCKS).clamp(BLOCK_ENTRIES.0, BLOCK_ENTRIES.1);
+        let each = (entries * self.states as f64 / BLOCKS).clamp(MIN_BLOCK_ENTRIES, MAX_BLOCK_ENTRIES);
         1 << ((each / entries) as usize).clamp(1, 4096).ilog2()
     }
 
@@ -65,7 +73,7 @@ impl Shape {
 }
 
 pub(crate) trait Table: Sync {
-    fn shape(&self) -> Shape;
+    fn shape(&self) -> Dimensions;
 
     /// The table itself, if it is stored.
     fn rows(&self) -> Option<&Rows> {
@@ -81,9 +89,8 @@ pub(crate) trait Table: Sync {
 pub(crate) fn store(table: &dyn Table, prune: bool, observer: &dyn Observer) -> Result<Rows> {
     let shape = table.shape();
     let read = |first: usize| {
-        let states = first..shape.states.min(first + shape.block());
         let mut part = Rows::new(shape.shocks);
-        let scan = Scan { states, only: &[], values: &[], discount: 0.0 };
+        let scan = Scan::rewards(first..shape.states.min(first + shape.block()));
         table.scan(&scan, &mut |_, pairs| pairs.copy_to(&mut part, prune))?;
         observer.tick(0).map(|()| part)
     };

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Rows;
-use crate::plan::grid::points::Located;
+use super::{Rows, Stencils};
 
 /// The pairs of one state, with their outcomes.
 pub(crate) struct Pairs<'a> {
@@ -12,14 +11,14 @@ pub(crate) struct Pairs<'a> {
     /// Pair p's outcome under shock value k is at `k * stride + p`.
     pub outcomes: &'a [f64],
     pub stride: usize,
-    pub source: Source<'a>,
+    pub source: Successors<'a>,
 }
 
 /// Where the successors of some pairs are.
 #[derive(Clone, Copy)]
-pub(crate) enum Source<'a> {
+pub(crate) enum Successors<'a> {
     Stored { rows: &'a Rows, first_pair: usize },
-    Located { by_shock: &'a [Located], first_case: usize, first_choice: u32 },
+    Stencils { by_shock: &'a [Stencils], first_case: usize, first_choice: u32 },
 }
 
 impl Pairs<'_> {
@@ -37,8 +36,8 @@ impl Pairs<'_> {
     #[inline]
     pub fn choice(&self, pair: usize) -> u32 {
         match self.source {
-            Source::Stored { rows, first_pair } => rows.choice(first_pair + pair),
-            Source::Located { first_choice, .. } => first_choice + pair as u32,
+            Successors::Stored { rows, first_pair } => rows.choice(first_pair + pair),
+            Successors::Stencils { first_choice, .. } => first_choice + pair as u32,
         }
     }
 
@@ -46,11 +45,11 @@ impl Pairs<'_> {
     #[inline]
     pub fn entry_count(&self, pair: usize) -> usize {
         match self.source {
-            Source::Stored { rows, first_pair } => {
+            Successors::Stored { rows, first_pair } => {
                 let range = |shock| rows.entry_range(first_pair + pair, shock);
                 range(self.shocks - 1).end - range(0).start
             }
-            Source::Located { by_shock, .. } => self.shocks * by_shock[0].width(),
+            Successors::Stencils { by_shock, .. } => self.shocks * by_shock[0].width(),
         }
     }
 
@@ -58,11 +57,11 @@ impl Pairs<'_> {
     #[inline(always)]
     pub fn for_each_corner(&self, pair: usize, shock: usize, mut each: impl FnMut(u32, f64)) {
         match self.source {
-            Source::Stored { rows, first_pair } => {
+            Successors::Stored { rows, first_pair } => {
                 let (successors, weights) = rows.entries(first_pair + pair, shock);
                 successors.iter().zip(weights).for_each(|(&to, &weight)| each(to, weight));
             }
-            Source::Located { by_shock, first_case, .. } => {
+            Successors::Stencils { by_shock, first_case, .. } => {
                 by_shock[shock].all_corners(first_case + pair).for_each(|(to, weight)| each(to, weight));
             }
         }

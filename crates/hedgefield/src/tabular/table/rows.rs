@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Pairs, Scan, Shape, Source, Table};
+use super::{Dimensions, Pairs, Scan, Successors, Table};
 use crate::error::Result;
 
 /// For each state some pairs; for each pair and shock value, a reward and weighted successors.
@@ -159,9 +159,15 @@ impl Rows {
         (&self.successors[range.clone()], &self.weights[range])
     }
 
-    /// The mean of `values` over the successors of a pair under one shock value.
+    /// Every successor that a state's pairs list, repeats and all.
+    pub fn successors_of(&self, state: usize) -> &[u32] {
+        let Range { start, end } = self.pairs(state);
+        &self.successors[self.first_entry[start * self.shocks]..self.first_entry[end * self.shocks]]
+    }
+
+    /// The continuation value: the mean of `values` over the successors of a pair under one shock value.
     #[inline(always)]
-    pub fn onward(&self, pair: usize, shock: usize, values: &[f64]) -> f64 {
+    pub fn continuation(&self, pair: usize, shock: usize, values: &[f64]) -> f64 {
         mean_over(self.entries(pair, shock), values)
     }
 }
@@ -173,9 +179,9 @@ pub(crate) fn mean_over((successors, weights): (&[u32], &[f64]), values: &[f64])
 }
 
 impl Table for Rows {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> Dimensions {
         let width = self.successors.len() as f64 / self.rewards.len() as f64;
-        Shape { states: self.states(), pairs: self.pair_count() as f64, shocks: self.shocks, width }
+        Dimensions { states: self.states(), pairs: self.pair_count() as f64, shocks: self.shocks, width }
     }
 
     fn rows(&self) -> Option<&Rows> {
@@ -194,10 +200,12 @@ impl Table for Rows {
             for shock in 0..self.shocks {
                 outcomes.extend(pairs.clone().map(|pair| match scan.values {
                     [] => self.reward(pair, shock),
-                    values => self.reward(pair, shock) + scan.discount * self.onward(pair, shock, values),
+                    values => {
+                        self.reward(pair, shock) + scan.discount * self.continuation(pair, shock, values)
+                    }
                 }));
             }
-            let (count, source) = (pairs.len(), Source::Stored { rows: self, first_pair: pairs.start });
+            let (count, source) = (pairs.len(), Successors::Stored { rows: self, first_pair: pairs.start });
             visit(state, &Pairs { count, shocks: self.shocks, outcomes: &outcomes, stride: count, source });
         }
         Ok(())

@@ -10,7 +10,7 @@ use crate::ambiguity::Balls;
 use crate::control::{Checked, Context, Controller, ValueFunction};
 use crate::error::Result;
 use crate::options::AmbiguityOptions;
-use crate::plan::grid::points::{Located, Policies};
+use crate::plan::grid::points::{Policies, Stencils};
 use crate::plan::grid::policy::Policy;
 use crate::population::{Allowed, Batch, Law, Model};
 use crate::runtime::progress::Observer;
@@ -65,7 +65,7 @@ impl Controller for Policy {
 
 impl ValueFunction for Policy {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
-        thread_local!(static LOCATED: RefCell<Located> = RefCell::default());
+        thread_local!(static LOCATED: RefCell<Stencils> = RefCell::default());
         let (known, rows) = (self.values_at(step), self.problem.rows());
         if known.is_empty() {
             return values.fill(0.0);

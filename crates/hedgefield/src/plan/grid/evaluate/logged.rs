@@ -1,7 +1,7 @@
 //! What a policy that was learned from a log may choose.
 
 use crate::error::checked_law;
-use crate::plan::grid::points::Located;
+use crate::plan::grid::points::Stencils;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::support::{Site, Support, point_of};
 
@@ -30,7 +30,7 @@ impl Policy {
 
     fn site(&self, shares: &[f64]) -> Option<(&Support, &Site, bool)> {
         let support = self.problem.support.as_deref()?;
-        let point = point_of(&*self.problem.grid, shares, &mut Located::default());
+        let point = point_of(&*self.problem.grid, shares, &mut Stencils::default());
         let (site, reached) = support.site_for(point, shares);
         Some((support, &support.sites[site], reached))
     }

@@ -4,7 +4,7 @@
 use crate::error::Result;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::tabulate::{Expander, Moves};
-use crate::tabular::solve::{Best, Chooser};
+use crate::tabular::solve::{Best, Maximin};
 use crate::tabular::table::{Pairs, Scan};
 
 /// The decision at one population. Every number is a reward, and a pair's number is its choice.
@@ -15,7 +15,7 @@ pub(crate) struct Turn<'a, 'b> {
     pub moves: Moves<'a>,
     pub best: Best,
     /// Its `law` is the worst law for the best pair.
-    pub chooser: &'a mut Chooser<'b>,
+    pub chooser: &'a mut Maximin<'b>,
 }
 
 impl Turn<'_, '_> {
@@ -42,14 +42,14 @@ impl Turn<'_, '_> {
 pub(crate) struct Lookahead<'a> {
     policy: &'a Policy,
     expander: Expander<'a>,
-    chooser: Chooser<'a>,
+    chooser: Maximin<'a>,
 }
 
 impl<'a> Lookahead<'a> {
     pub fn new(policy: &'a Policy) -> Self {
         let problem = &policy.problem;
         let expander = Expander::new(&problem.model, &*problem.grid, &problem.policies);
-        Self { policy, expander, chooser: Chooser::new(&policy.ball) }
+        Self { policy, expander, chooser: Maximin::new(&policy.ball) }
     }
 
     /// Decides at each of some populations, which lie end to end. `lasts` has each one's latest shock.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::survey::Survey;
 use crate::plan::grid::budget::FEWEST_KNOTS;
-use crate::plan::grid::points::{Axis, Grid, Located};
+use crate::plan::grid::points::{Axis, Grid, Stencils};
 use crate::tabular::solve::range;
 
 /// The most knots on an axis.
@@ -86,7 +86,7 @@ fn corners(survey: &Survey) -> Vec<Vec<(u32, f64)>> {
         let states = 0..survey.grid.width();
         let columns: Vec<f64> =
             states.flat_map(|state| visits.iter().map(move |visit| visit.shares[state])).collect();
-        let mut located = Located::default();
+        let mut located = Stencils::default();
         survey.grid.locate(&columns, &mut located);
         (0..visits.len()).map(|case| located.corners(case).collect()).collect::<Vec<_>>()
     };
@@ -146,7 +146,7 @@ impl Demand {
             let Some(fraction) = fraction else { continue };
             let values = survey.policy.values_at(visit.step);
             let value = |point| values[survey.policy.problem.state(point, visit.last)];
-            let bend = survey.grid.bend(index, axis.cell(fraction), corners, value);
+            let bend = survey.grid.curvature(index, axis.cell(fraction), corners, value);
             bends[edges[1..widths.len()].partition_point(|&edge| edge <= fraction)] += visit.weight * bend;
         }
         let mut amounts: Vec<f64> =

@@ -15,7 +15,7 @@ use crate::plan::grid::support::Support;
 use crate::population::{Criterion, Model};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::tabular::learn::{Run, Source, Task, distance, first_highest};
-use crate::tabular::solve::{Game, Plan, Start};
+use crate::tabular::solve::{Game, Plan};
 use crate::tabular::status::Learned;
 use crate::tabular::table::{Rows, Scan, Table};
 
@@ -43,7 +43,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let learner = LogLearner::new(&exact, observer)?;
     let (effort, first_seed, criterion) = (learner.effort, learner.options.seed, model.criterion);
     let game = Game { table: &learner.rows, ball: &exact.ball, criterion };
-    let limit = game.solve(Start::default(), &options.solve, &Quiet(observer))?;
+    let limit = game.solve(None, &options.solve, &Quiet(observer))?;
     let limit = q_from(&learner.rows, &exact, &limit.values);
     let finish = |seed, q: &[f64], errors: Vec<f64>| {
         let (values, choices) = learner.greedy(q);
@@ -57,8 +57,9 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let (values, choices) = greedy.swap_remove(0).expect("the first run keeps its policy");
 
     observer.begin("evaluating", None);
-    let start = Start { values: Some(exact.plan.values.clone()), choices: Some(&choices) };
-    let followed = Game { table: &exact.problem.table(), ..game }.solve(start, &options.solve, observer)?;
+    let guess = Some(exact.plan.values.clone());
+    let followed =
+        Game { table: &exact.problem.table(), ..game }.evaluate(&choices, guess, &options.solve, observer)?;
     let plan = Plan {
         error_bound: distance(&values, &exact.plan.values) + exact.plan.error_bound,
         learned: Some(Learned { seed: first_seed, updates: effort.updates }),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Log, LogRow, least, moved};
 use crate::error::{Error, Result};
-use crate::plan::grid::points::Located;
+use crate::plan::grid::points::Stencils;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::support::{Support, point_of};
 
@@ -58,7 +58,7 @@ pub(super) fn project(log: &Log, problem: &Problem, most: usize) -> Result<Proje
     log.validate(&problem.model)?;
     let rows: Vec<&LogRow> = log.rows.iter().filter(|row| !row.policy.is_empty()).collect();
     let used = rows.par_iter().take(most);
-    let placed: Vec<Placed> = used.map_init(Located::default, |at, row| place(row, problem, at)).collect();
+    let placed: Vec<Placed> = used.map_init(Stencils::default, |at, row| place(row, problem, at)).collect();
 
     // For each pair, the rows that visit it.
     let mut visits: BTreeMap<(u32, u32), Vec<usize>> = BTreeMap::new();
@@ -92,7 +92,7 @@ pub(super) fn project(log: &Log, problem: &Problem, most: usize) -> Result<Proje
     Ok(Projected { support, order, coverage })
 }
 
-fn place(row: &LogRow, problem: &Problem, located: &mut Located) -> Placed {
+fn place(row: &LogRow, problem: &Problem, located: &mut Stencils) -> Placed {
     let (point, actions) = (point_of(&*problem.grid, &row.shares, located), problem.model.actions.count());
     let shares = problem.grid.populations(point..point + 1);
     let nearest =

@@ -14,9 +14,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::Policies;
-use super::located::{Crossing, FIRST_POINT, spread};
 use super::ruler::Ruler;
-use super::{Grid, Layout, Located};
+use super::simplex::{Crossing, FIRST_POINT, triangulate};
+use super::{Grid, Layout, Stencils};
 use crate::error::{Error, Result};
 use crate::runtime::lanes::{LANES, load};
 
@@ -138,7 +138,7 @@ impl Fitted {
     }
 
     /// The size of the second derivative of each point's `value` along an axis, in a cell, around some corners.
-    pub fn bend(
+    pub fn curvature(
         &self,
         axis: usize,
         cell: usize,
@@ -164,14 +164,14 @@ impl Fitted {
 
     /// Each stage waits long on a division or a search, so it is done for a few groups of cases in turn.
     #[inline(always)]
-    fn interpolate<S: Simd>(&self, simd: S, columns: &[f64], located: &mut Located) {
+    fn interpolate<S: Simd>(&self, simd: S, columns: &[f64], stencils: &mut Stencils) {
         let (count, zero) = (self.axes.len(), f64x8::splat(simd, 0.0));
         let cases = columns.len() / (count + 1);
         let mut branches = vec![[Branch { cut: zero, low: zero, high: zero }; TOGETHER]; count];
         // The first split has the whole population as its one step.
         let whole = MassStep { end: zero + 1.0, mass: zero + 1.0 };
         let mut steps = vec![whole; self.splits.last().map_or(0, |last| last.steps(TOGETHER).start)];
-        let (mut axes, mut groups) = (vec![Crossing::none(simd); count], located.groups(cases, count + 1));
+        let (mut axes, mut groups) = (vec![Crossing::none(simd); count], stencils.groups(cases, count + 1));
         for first in (0..cases).step_by(TOGETHER * LANES) {
             let used = (cases - first).div_ceil(LANES).min(TOGETHER);
             let mut origins = [zero + FIRST_POINT; TOGETHER];
@@ -211,7 +211,7 @@ impl Fitted {
                     let stride = f64x8::splat(simd, self.strides[split.axis] as f64);
                     axes[split.axis] = Crossing { fraction: branches[group].cut, stride };
                 }
-                spread(simd, origins[group], &mut axes, corners);
+                triangulate(simd, origins[group], &mut axes, corners);
             }
         }
     }
@@ -333,8 +333,8 @@ impl Grid for Fitted {
         all
     }
 
-    fn locate(&self, columns: &[f64], located: &mut Located) {
-        dispatch!(Level::new(), simd => self.interpolate(simd, columns, located));
+    fn locate(&self, columns: &[f64], stencils: &mut Stencils) {
+        dispatch!(Level::new(), simd => self.interpolate(simd, columns, stencils));
     }
 
     fn layout(&self) -> Layout {

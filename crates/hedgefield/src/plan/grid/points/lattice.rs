@@ -9,12 +9,13 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::Policies;
-use super::located::{Corner, Crossing, FIRST_POINT, spread};
 use super::nearest::Nearest;
-use super::{Grid, Layout, Located};
+use super::simplex::{Crossing, FIRST_POINT, triangulate};
+use super::{Grid, Layout, Stencils};
 use crate::options::Projection;
 use crate::population::Space;
 use crate::runtime::lanes::{load, with_scratch};
+use crate::tabular::table::Vertices;
 
 pub(crate) struct Lattice {
     resolution: u64,
@@ -68,11 +69,11 @@ impl Lattice {
         nearest: &Nearest,
         columns: &[f64],
         scratch: &mut [[f64x8<S>; 2]],
-        located: &mut Located,
+        stencils: &mut Stencils,
     ) {
         let (states, scale) = (scratch.len(), self.resolution as f64);
         let cases = columns.len() / states;
-        for (first, corners) in located.groups(cases, 1) {
+        for (first, corners) in stencils.groups(cases, 1) {
             for (state, [share, _]) in scratch.iter_mut().enumerate() {
                 *share = load(simd, &columns[state * cases..][..cases], first).max(0.0);
             }
@@ -82,7 +83,7 @@ impl Lattice {
                 left -= *count;
                 point -= later_points(simd, left, states - 1 - state)[1];
             }
-            corners[0] = Corner::new(point, f64x8::splat(simd, 1.0));
+            corners[0] = Vertices::new(point, f64x8::splat(simd, 1.0));
         }
     }
 
@@ -92,13 +93,13 @@ impl Lattice {
         simd: S,
         columns: &[f64],
         axes: &mut [Crossing<S>],
-        located: &mut Located,
+        stencils: &mut Stencils,
     ) {
         let (count, scale) = (axes.len(), self.resolution as f64);
         let cases = columns.len() / (count + 1);
         // Rounding must not leak weight to a neighbour that the model can't reach.
         let snap = 1e-14 * scale;
-        for (first, corners) in located.groups(cases, count + 1) {
+        for (first, corners) in stencils.groups(cases, count + 1) {
             let (mut origin, mut cumulative) = (self.last_point(simd), f64x8::splat(simd, 0.0));
             for (state, axis) in axes.iter_mut().enumerate() {
                 cumulative += load(simd, &columns[state * cases..][..cases], first).max(0.0);
@@ -110,7 +111,7 @@ impl Lattice {
                 origin -= later;
                 *axis = Crossing { fraction: position - cell, stride };
             }
-            spread(simd, origin, axes, corners);
+            triangulate(simd, origin, axes, corners);
         }
     }
 }
@@ -150,14 +151,14 @@ impl Grid for Lattice {
         shares
     }
 
-    fn locate(&self, columns: &[f64], located: &mut Located) {
+    fn locate(&self, columns: &[f64], stencils: &mut Stencils) {
         match &self.nearest {
             Some(nearest) => dispatch!(Level::new(), simd => with_scratch!(
                 scratch = [[f64x8::splat(simd, 0.0); 2]; self.states]
-                    => self.round(simd, nearest, columns, scratch, located)
+                    => self.round(simd, nearest, columns, scratch, stencils)
             )),
             None => dispatch!(Level::new(), simd => with_scratch!(
-                axes = [Crossing::none(simd); self.states - 1] => self.interpolate(simd, columns, axes, located)
+                axes = [Crossing::none(simd); self.states - 1] => self.interpolate(simd, columns, axes, stencils)
             )),
         }
     }

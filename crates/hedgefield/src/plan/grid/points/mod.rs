@@ -2,10 +2,10 @@
 
 mod fitted;
 mod lattice;
-mod located;
 mod nearest;
 mod policies;
 mod ruler;
+mod simplex;
 mod transport;
 
 use std::ops::Range;
@@ -13,11 +13,11 @@ use std::ops::Range;
 pub use fitted::Axis;
 pub(crate) use fitted::Fitted;
 pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
-pub(crate) use located::Located;
+pub(crate) use policies::Policies;
 pub(crate) use transport::transport_cost;
 
 use crate::options::Projection;
-pub(crate) use policies::Policies;
+pub(crate) use crate::tabular::table::Stencils;
 
 /// What defines a grid. It displays in words.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +61,7 @@ pub(crate) trait Grid: Send + Sync {
     fn populations(&self, points: Range<usize>) -> Vec<f64>;
 
     /// Places populations, given as one column for each state.
-    fn locate(&self, columns: &[f64], located: &mut Located);
+    fn locate(&self, columns: &[f64], stencils: &mut Stencils);
 
     fn layout(&self) -> Layout;
 }
@@ -69,10 +69,10 @@ pub(crate) trait Grid: Send + Sync {
 impl dyn Grid + '_ {
     /// What `values` give at one population. If each point has several, one for each latest shock, those of `last`.
     pub fn value_at(&self, shares: &[f64], last: usize, values: &[f64]) -> f64 {
-        let (mut located, rows) = (Located::default(), values.len() / self.points());
-        self.locate(shares, &mut located);
-        located.remember(last % rows, rows);
-        located.mean(0, values)
+        let (mut stencils, rows) = (Stencils::default(), values.len() / self.points());
+        self.locate(shares, &mut stencils);
+        stencils.remember(last % rows, rows);
+        stencils.mean(0, values)
     }
 
     /// What `values` on this grid give at each point of another. Each point may have several.
@@ -84,16 +84,16 @@ impl dyn Grid + '_ {
             (0..each).map(|last| values[last..].iter().step_by(each).copied().collect()).collect();
         let mut carried = vec![0.0; other.points() * each];
         carried.par_chunks_mut(BLOCK * each).enumerate().for_each_init(
-            Located::default,
-            |located, (block, out)| {
+            Stencils::default,
+            |stencils, (block, out)| {
                 let points = out.len() / each;
                 let rows = other.populations(block * BLOCK..block * BLOCK + points);
                 let states = rows.len() / points;
                 let columns: Vec<f64> =
                     (0..states).flat_map(|s| rows[s..].iter().step_by(states).copied()).collect();
-                self.locate(&columns, located);
+                self.locate(&columns, stencils);
                 for (point, out) in out.chunks_exact_mut(each).enumerate() {
-                    out.iter_mut().zip(&layers).for_each(|(out, layer)| *out = located.mean(point, layer));
+                    out.iter_mut().zip(&layers).for_each(|(out, layer)| *out = stencils.mean(point, layer));
                 }
             },
         );

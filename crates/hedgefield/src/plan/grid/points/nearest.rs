@@ -5,7 +5,7 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::transport::Search;
+use super::transport::CountSearch;
 use crate::population::Space;
 use crate::runtime::lanes::LANES;
 
@@ -78,7 +78,7 @@ impl Nearest {
                 Self::Metric(distances) => {
                     let guess: Vec<u64> = counts.iter().map(|count| count[lane] as u64).collect();
                     let exact: Vec<f64> = exact.iter().map(|exact| exact[lane]).collect();
-                    let nearest = Search::nearest(distances, &exact, &guess, tie);
+                    let nearest = CountSearch::nearest(distances, &exact, &guess, tie);
                     counts.iter_mut().zip(nearest).for_each(|(count, found)| count[lane] = found as f64);
                 }
             }

@@ -17,9 +17,11 @@ use crate::runtime::memory::check_memory;
 /// The most action laws in one state, and the most policies that differ at one population.
 const MAX_POLICIES: f64 = 1e6;
 
-/// With no action resolution given, the most policies at one population: on a grid that the user
-/// fixed, and on one whose points compete with the policies for a budget.
-const WORKABLE: [f64; 2] = [1400.0, 256.0];
+/// With no action resolution given, the most policies at one population of a grid that the user fixed.
+const WORKABLE_FIXED: f64 = 1400.0;
+
+/// Likewise on a grid whose points compete with the policies for a budget.
+const WORKABLE_FITTED: f64 = 256.0;
 
 /// The most policies at one population that advice may lead to: a fitted grid then still has 10,000 points.
 const ADVISABLE: f64 = 1e4;
@@ -50,7 +52,7 @@ impl Policies {
             counts.sort_by(|a, b| b.total_cmp(a));
             counts.iter().take(occupied).product::<f64>()
         };
-        let workable = WORKABLE[usize::from(grid.resolution.is_none())];
+        let workable = if grid.resolution.is_some() { WORKABLE_FIXED } else { WORKABLE_FITTED };
         let finest = || (2..=10).rev().find(|&resolution| fullest(resolution) <= workable).unwrap_or(1);
         let action_resolution = grid.action_resolution.unwrap_or_else(finest);
         let most = fullest(action_resolution);

@@ -37,11 +37,11 @@ fn points_are_numbered_in_order_and_find_themselves() {
             assert_eq!(grid.points() as f64, compositions(resolution, states));
             let all = grid.populations(0..grid.points());
             assert!(all.chunks(states).is_sorted_by(|a, b| a < b));
-            let mut located = Located::default();
+            let mut stencils = Stencils::default();
             for (point, shares) in all.chunks(states).enumerate() {
                 assert_eq!(grid.populations(point..point + 1), shares);
-                grid.locate(shares, &mut located);
-                assert_eq!(located.corners(0).collect::<Vec<_>>(), [(point as u32, 1.0)]);
+                grid.locate(shares, &mut stencils);
+                assert_eq!(stencils.corners(0).collect::<Vec<_>>(), [(point as u32, 1.0)]);
             }
         }
     }
@@ -75,10 +75,10 @@ fn points_near_the_limit_of_32_bits_find_themselves() {
     for (states, resolution) in [(3, 92_000), (5, 560), (12, 30)] {
         let grid = Lattice::new(&space(None, states), resolution, Projection::Interpolate);
         assert!((3e9..4.29e9).contains(&(grid.points() as f64)));
-        let mut located = Located::default();
+        let mut stencils = Stencils::default();
         for point in (0..grid.points()).step_by(9_999_991).chain([grid.points() - 1]) {
-            grid.locate(&grid.populations(point..point + 1), &mut located);
-            assert_eq!(located.corners(0).collect::<Vec<_>>(), [(point as u32, 1.0)]);
+            grid.locate(&grid.populations(point..point + 1), &mut stencils);
+            assert_eq!(stencils.corners(0).collect::<Vec<_>>(), [(point as u32, 1.0)]);
         }
     }
 }
@@ -140,9 +140,9 @@ proptest! {
         let all = grid.populations(0..grid.points());
         let distances: Vec<f64> = all.chunks(shares.len()).map(|to| wasserstein(&states, &shares, to)).collect();
         let least = distances.iter().copied().fold(f64::INFINITY, f64::min);
-        let mut located = Located::default();
-        grid.locate(&shares, &mut located);
-        let found = located.corners(0).next().map(|(point, _)| point as usize);
+        let mut stencils = Stencils::default();
+        grid.locate(&shares, &mut stencils);
+        let found = stencils.corners(0).next().map(|(point, _)| point as usize);
         prop_assert_eq!(found, distances.iter().position(|&distance| distance <= least + 1e-8));
     }
 }

@@ -6,7 +6,7 @@
 /// Less than this much of one agent counts as none.
 const DUST: f64 = 1e-13;
 
-pub(super) struct Search<'a> {
+pub(super) struct CountSearch<'a> {
     distances: &'a [Vec<f64>],
     exact: &'a [f64],
     tie: f64,
@@ -20,7 +20,7 @@ pub(super) struct Search<'a> {
     found: Vec<(Vec<u64>, f64)>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> CountSearch<'a> {
     /// The lexicographically first counts within `tie` of the least distance to `exact`.
     pub fn nearest(distances: &'a [Vec<f64>], exact: &'a [f64], guess: &[u64], tie: f64) -> Vec<u64> {
         let closest = |row: &Vec<f64>| row.iter().copied().filter(|&d| d > 0.0).fold(1.0, f64::min);

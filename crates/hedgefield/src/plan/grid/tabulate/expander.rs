@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::sheet::Sheet;
+use super::block::TransitionBlock;
 use crate::error::Result;
-use crate::plan::grid::points::{Grid, Located, Policies};
+use crate::plan::grid::points::{Grid, Policies, Stencils};
 use crate::population::{Model, Sense, Step, Stepper};
 use crate::runtime::lanes::LANES;
 use crate::tabular::table::{Pairs, Scan};
@@ -42,14 +42,17 @@ pub(crate) struct Expander<'a> {
     stepper: Stepper<'a>,
     /// For each population of a batch, the choices stepped: none if it shares an earlier one's.
     choices: Vec<Range<u32>>,
-    sheet: Sheet,
+    block: TransitionBlock,
     outcomes: Vec<[f64; LANES]>,
 }
 
 impl<'a> Expander<'a> {
     pub fn new(model: &'a Model, grid: &'a dyn Grid, policies: &'a Policies) -> Self {
-        let sheet = Sheet { located: vec![Located::default(); model.shock.count()], ..Sheet::default() };
-        Self { model, grid, policies, stepper: Stepper::new(model), choices: vec![], sheet, outcomes: vec![] }
+        let block = TransitionBlock {
+            stencils: vec![Stencils::default(); model.shock.count()],
+            ..TransitionBlock::default()
+        };
+        Self { model, grid, policies, stepper: Stepper::new(model), choices: vec![], block, outcomes: vec![] }
     }
 
     /// Visits the populations, which lie end to end and take their numbers from the scan's states.
@@ -61,9 +64,9 @@ impl<'a> Expander<'a> {
     ) -> Result<()> {
         let mut first = scan.states.start;
         while first < scan.states.end {
-            first = self.next_sheet(populations, scan, first)?.numbers().end;
+            first = self.next_block(populations, scan, first)?.numbers().end;
             let (step, sense) = (&self.stepper.step, self.model.sense);
-            self.sheet.show(scan, &mut self.outcomes, |number, pairs, first_case| {
+            self.block.show(scan, &mut self.outcomes, |number, pairs, first_case| {
                 visit(number, pairs, Moves { step, first_case, sense })
             });
         }
@@ -71,33 +74,38 @@ impl<'a> Expander<'a> {
     }
 
     /// Steps one batch of the scan's populations, from the one numbered `first`.
-    pub(super) fn next_sheet(&mut self, populations: &[f64], scan: &Scan, first: usize) -> Result<&Sheet> {
+    pub(super) fn next_block(
+        &mut self,
+        populations: &[f64],
+        scan: &Scan,
+        first: usize,
+    ) -> Result<&TransitionBlock> {
         let populations = &populations[(first - scan.states.start) * self.model.states.count()..];
         self.take_batch(populations, scan, first);
-        let Self { model, stepper, sheet, .. } = self;
+        let Self { model, stepper, block, .. } = self;
         self.policies.fill(populations, &self.choices, &mut stepper.batch);
         stepper.run()?;
         let (step, shocks) = (&stepper.step, model.shock.count());
         let same =
             |shock| step.payoff(shock).iter().zip(step.payoff(0)).fold(true, |same, (a, b)| same & (a == b));
         let columns = if (1..shocks).all(same) { 1 } else { shocks };
-        (sheet.first, sheet.groups) = (first, stepper.batch.len().div_ceil(LANES));
-        sheet.rewards.resize(columns * sheet.groups, [0.0; LANES]);
+        (block.first, block.groups) = (first, stepper.batch.len().div_ceil(LANES));
+        block.rewards.resize(columns * block.groups, [0.0; LANES]);
         let sign = if model.sense == Sense::Reward { 1.0 } else { -1.0 };
-        for (shock, rewards) in sheet.rewards.chunks_exact_mut(sheet.groups).enumerate() {
+        for (shock, rewards) in block.rewards.chunks_exact_mut(block.groups).enumerate() {
             let rewards = rewards.as_flattened_mut().iter_mut();
             rewards.zip(step.payoff(shock)).for_each(|(reward, payoff)| *reward = sign * payoff);
         }
-        for (shock, located) in sheet.located.iter_mut().enumerate() {
-            self.grid.locate(step.next_columns(shock), located);
-            located.remember(shock, model.shock.law.rows());
+        for (shock, stencils) in block.stencils.iter_mut().enumerate() {
+            self.grid.locate(step.next_columns(shock), stencils);
+            stencils.remember(shock, model.shock.law.rows());
         }
-        Ok(sheet)
+        Ok(block)
     }
 
     /// Picks the populations and choices of the next batch.
     fn take_batch(&mut self, populations: &[f64], scan: &Scan, first: usize) {
-        let Self { model, policies, choices, sheet: Sheet { places, .. }, .. } = self;
+        let Self { model, policies, choices, block: TransitionBlock { places, .. }, .. } = self;
         let batch = if model.dynamics.is_costly() { COSTLY_BATCH } else { BATCH };
         let persists = model.shock.law.rows() > 1;
         let (mut cases, mut stepped): (usize, (&[f64], Range<u32>)) = (0, (&[], 0..0));

@@ -1,22 +1,22 @@
 //! The table of a model on a grid, computed as it is read or kept from one reading.
 
+mod block;
 mod expander;
-mod sheet;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use block::TransitionBlock;
 pub(crate) use expander::{Expander, Moves};
-use sheet::Sheet;
 
 use crate::error::Result;
 use crate::plan::grid::points::{Grid, Policies};
 use crate::population::Model;
 use crate::runtime::progress::Observer;
-use crate::tabular::table::{Pairs, Scan, Shape, Table};
+use crate::tabular::table::{Dimensions, Pairs, Scan, Table};
 
-/// A larger table is slow to read unless each sheet is fetched while the one before is used.
+/// A larger table is slow to read unless each block is fetched while the one before is used.
 const CACHED_BYTES: f64 = 1e7;
 
 /// One state for each grid point and row of the shock's law, and one pair for each policy there.
@@ -24,9 +24,9 @@ pub(crate) struct GridTable<'a> {
     model: &'a Model,
     grid: &'a dyn Grid,
     policies: &'a Policies,
-    shape: Shape,
+    shape: Dimensions,
     /// All of it, in order, once it is kept.
-    sheets: Vec<Sheet>,
+    blocks: Vec<TransitionBlock>,
 }
 
 impl<'a> GridTable<'a> {
@@ -36,13 +36,13 @@ impl<'a> GridTable<'a> {
             false => grid.pairs(policies),
         };
         let rows = model.shock.law.rows();
-        let shape = Shape {
+        let shape = Dimensions {
             states: grid.points() * rows,
             pairs: pairs * rows as f64,
             shocks: model.shock.count(),
             width: grid.width() as f64,
         };
-        Self { model, grid, policies, shape, sheets: Vec::new() }
+        Self { model, grid, policies, shape, blocks: Vec::new() }
     }
 
     /// The same table, computed once and for all.
@@ -50,25 +50,25 @@ impl<'a> GridTable<'a> {
         let compute = |first: usize| {
             let states = first..self.shape.states.min(first + self.shape.block());
             let populations = populations(self.model, self.grid, states.clone());
-            let scan = Scan { states, only: &[], values: &[], discount: 0.0 };
-            let (mut expander, mut sheets) =
+            let scan = Scan::rewards(states);
+            let (mut expander, mut blocks) =
                 (Expander::new(self.model, self.grid, self.policies), Vec::new());
             let mut next = first;
             while next < scan.states.end {
-                let sheet = expander.next_sheet(&populations, &scan, next)?;
-                next = sheet.numbers().end;
-                sheets.push(sheet.clone());
+                let block = expander.next_block(&populations, &scan, next)?;
+                next = block.numbers().end;
+                blocks.push(block.clone());
             }
-            observer.tick(0).map(|()| sheets)
+            observer.tick(0).map(|()| blocks)
         };
-        let blocks: Vec<Result<_>> =
+        let parts: Vec<Result<_>> =
             (0..self.shape.states).into_par_iter().step_by(self.shape.block()).map(compute).collect();
-        let sheets = blocks.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        Ok(Self { sheets, ..self })
+        let blocks = parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        Ok(Self { blocks, ..self })
     }
 
     pub fn is_kept(&self) -> bool {
-        !self.sheets.is_empty()
+        !self.blocks.is_empty()
     }
 }
 
@@ -84,20 +84,20 @@ pub(crate) fn populations(model: &Model, grid: &dyn Grid, states: Range<usize>) 
 }
 
 impl Table for GridTable<'_> {
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> Dimensions {
         self.shape
     }
 
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
         if self.is_kept() {
-            let skipped = self.sheets.partition_point(|sheet| sheet.numbers().end <= scan.states.start);
+            let skipped = self.blocks.partition_point(|block| block.numbers().end <= scan.states.start);
             let mut outcomes = Vec::new();
-            let sheets = self.sheets[skipped..].iter().take_while(|sheet| sheet.first < scan.states.end);
-            for (index, sheet) in sheets.enumerate() {
+            let blocks = self.blocks[skipped..].iter().take_while(|block| block.first < scan.states.end);
+            for (index, block) in blocks.enumerate() {
                 let next =
-                    self.sheets.get(skipped + index + 1).filter(|_| self.shape.stored_bytes() > CACHED_BYTES);
-                sheet.show(scan, &mut outcomes, |state, pairs, _| {
-                    next.inspect(|next| next.prefetch(state - sheet.first));
+                    self.blocks.get(skipped + index + 1).filter(|_| self.shape.stored_bytes() > CACHED_BYTES);
+                block.show(scan, &mut outcomes, |state, pairs, _| {
+                    next.inspect(|next| next.prefetch(state - block.first));
                     visit(state, pairs);
                 });
             }

@@ -1,10 +1,11 @@
 //! The gains and relative values of one chain, which may have many closed classes.
 
-use super::sweep::{Entry, Position};
+use super::improve::{GainBias, Incumbent};
 use crate::error::Result;
 use crate::runtime::progress::Observer;
-use crate::tabular::solve::linear::{Matrix, System, components};
+use crate::tabular::solve::linear::{Matrix, System};
 use crate::tabular::solve::scale::range;
+use crate::tabular::table::Dimensions;
 
 /// The share of its residual that a linear solve may leave.
 const LEFT: f64 = 1e-7;
@@ -19,26 +20,30 @@ pub(super) struct Chain {
 }
 
 impl Chain {
-    /// Moves `position` to this chain's solution, given its residuals, and returns how far a gain moved.
+    pub fn new(shape: Dimensions) -> Self {
+        Self { matrix: Matrix::of(shape, 1.0), pinned: vec![0.0; shape.states], ..Self::default() }
+    }
+
+    /// Moves `estimate` to this chain's solution, given its residuals, and returns how far a gain moved.
     ///
     /// One state of each closed class keeps its pinned value. Values then only rise while the gains
     /// stay, so that improvement can't go round in circles.
     pub fn correct(
         &mut self,
-        entries: &[Entry],
-        position: &mut Position,
+        incumbents: &[Incumbent],
+        estimate: &mut GainBias,
         residual: f64,
         goal: f64,
         observer: &dyn Observer,
     ) -> Result<f64> {
         let Self { matrix, pinned, closed, transient } = self;
         let tolerance = (LEFT * residual).max(0.01 * goal);
-        let (mut gains, mut changes) = (position.gains.clone(), vec![0.0; entries.len()]);
-        let to_pin = |state: u32| pinned[state as usize] - position.values[state as usize];
+        let (mut gains, mut changes) = (estimate.gains.clone(), vec![0.0; incumbents.len()]);
+        let to_pin = |state: u32| pinned[state as usize] - estimate.values[state as usize];
         let (mut recurrent, mut anchors, mut passing) = (Vec::new(), Vec::new(), Vec::<u32>::new());
         // Where each component ends among the passing states, and the states of earlier components.
-        let (mut ends, mut earlier) = (vec![0], vec![false; entries.len()]);
-        components(matrix, |states| {
+        let (mut ends, mut earlier) = (vec![0], vec![false; incumbents.len()]);
+        matrix.components(|states| {
             let leaves =
                 |&state: &u32| matrix.row(state as usize).iter().any(|&(to, _)| earlier[to as usize]);
             if states.iter().any(leaves) {
@@ -46,7 +51,7 @@ impl Chain {
                 ends.push(passing.len());
             } else if let &[state] = states {
                 (gains[state as usize], changes[state as usize]) =
-                    (entries[state as usize].value, to_pin(state));
+                    (incumbents[state as usize].value, to_pin(state));
             } else {
                 anchors.resize(anchors.len() + states.len(), recurrent.len() as u32);
                 recurrent.extend(states);
@@ -56,9 +61,10 @@ impl Chain {
         })?;
 
         closed.matrix.restrict(matrix, &recurrent);
-        let old_gain = |anchor: u32| position.gains[recurrent[anchor as usize] as usize];
+        let old_gain = |anchor: u32| estimate.gains[recurrent[anchor as usize] as usize];
         let rows = || recurrent.iter().map(|&state| state as usize).zip(anchors.iter().copied());
-        let mut x: Vec<f64> = rows().map(|(state, anchor)| entries[state].value - old_gain(anchor)).collect();
+        let mut x: Vec<f64> =
+            rows().map(|(state, anchor)| incumbents[state].value - old_gain(anchor)).collect();
         closed.solve(Some(&anchors), &mut x, tolerance, observer)?;
         for ((state, anchor), own) in rows().zip(&x) {
             (gains[state], changes[state]) = (
@@ -71,26 +77,23 @@ impl Chain {
         let mut reach: Vec<(f64, f64)> = gains.iter().map(|&gain| (gain, gain)).collect();
         for states in ends.windows(2).map(|ends| &passing[ends[0]..ends[1]]) {
             states.iter().for_each(|&state| reach[state as usize] = range(&[]));
-            let onward = states
+            let reached = states
                 .iter()
                 .flat_map(|&state| matrix.row(state as usize))
                 .map(|&(to, _)| reach[to as usize]);
-            let both = onward.fold(range(&[]), |a, b| (a.0.min(b.0), a.1.max(b.1)));
+            let both = reached.fold(range(&[]), |a, b| (a.0.min(b.0), a.1.max(b.1)));
             states.iter().for_each(|&state| reach[state as usize] = both);
         }
         let (least, most) = reach.iter().fold(range(&[]), |a, b| (a.0.min(b.0), a.1.max(b.1)));
-        let level = most - least <= goal;
+        let one_gain = most - least <= goal;
         transient.matrix.restrict(matrix, &passing);
         let passing = || passing.iter().map(|&state: &u32| state as usize);
-        let onward = |state: usize, of: &dyn Fn(usize) -> f64| -> f64 {
-            matrix.row(state).iter().map(|&(to, weight)| f64::from(weight) * of(to as usize)).sum()
-        };
-        if level {
+        if one_gain {
             gains.fill(least.midpoint(most));
         } else {
-            let moved = |state: usize| gains[state] - position.gains[state];
+            let moved = Vec::from_iter(gains.iter().zip(&estimate.gains).map(|(new, old)| new - old));
             let mut x: Vec<f64> =
-                passing().map(|state| entries[state].drift + onward(state, &moved)).collect();
+                passing().map(|state| incumbents[state].drift + matrix.row_sum(state, &moved)).collect();
             let size = x.iter().fold(f64::MIN_POSITIVE, |size, x| x.abs().max(size));
             transient.solve(None, &mut x, LEFT * size, observer)?;
             passing().zip(x).for_each(|(state, x)| {
@@ -98,18 +101,18 @@ impl Chain {
             });
         }
         let mut x: Vec<f64> = passing()
-            .map(|state| entries[state].value - gains[state] + onward(state, &|to| changes[to]))
+            .map(|state| incumbents[state].value - gains[state] + matrix.row_sum(state, &changes))
             .collect();
         transient.solve(None, &mut x, tolerance, observer)?;
         passing().zip(x).for_each(|(state, x)| changes[state] = x);
 
-        position.values.iter_mut().zip(changes).for_each(|(value, change)| *value += change);
+        estimate.values.iter_mut().zip(changes).for_each(|(value, change)| *value += change);
         // The values share an arbitrary constant, and small ones round less.
-        let top = range(&position.values).1;
-        position.values.iter_mut().chain(pinned).for_each(|value| *value -= top);
+        let top = range(&estimate.values).1;
+        estimate.values.iter_mut().chain(pinned).for_each(|value| *value -= top);
         let step =
-            gains.iter().zip(&position.gains).fold(0.0, |step, (new, old)| (new - old).abs().max(step));
-        (position.gains, position.level) = (gains, level);
+            gains.iter().zip(&estimate.gains).fold(0.0, |step, (new, old)| (new - old).abs().max(step));
+        (estimate.gains, estimate.one_gain) = (gains, one_gain);
         Ok(step)
     }
 }

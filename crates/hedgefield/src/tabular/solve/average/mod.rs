@@ -8,34 +8,27 @@
 //! gain differs between states, the residual of the second equation bounds its error in the same way.
 
 mod chain;
+mod improve;
 mod newton;
 mod policy_iteration;
-mod sweep;
 #[cfg(test)]
 mod tests;
-mod value_iteration;
+pub(super) mod value_iteration;
 
-use super::{Game, Plan, Start};
+use super::{Plan, Sweeper};
 use crate::error::Result;
-use crate::options::{SolveMethod, SolveOptions};
-use crate::runtime::progress::Observer;
+use crate::options::SolveOptions;
 
-pub(super) fn solve_average(
-    game: Game,
-    start: Start,
-    options: &SolveOptions,
-    observer: &dyn Observer,
-) -> Result<Plan> {
-    if options.method != SolveMethod::PolicyIteration {
-        return value_iteration::solve(game, options.method == SolveMethod::Ssp, start, options, observer);
+/// Newton steps if they reach the tolerance, and otherwise the multichain method.
+pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan> {
+    if let Some((gain, error_bound, converged)) = newton::solve(&mut sweeper, options)? {
+        return Ok(sweeper.into_plan(Some(gain), error_bound, converged));
     }
-    let choices = start.choices;
-    let quick = if game.ball.is_exact() { newton::solve(game, start, options, observer)? } else { Err(0) };
-    quick.or_else(|spent| {
-        let options = SolveOptions { max_sweeps: options.max_sweeps - spent, ..*options };
-        let plan = policy_iteration::solve(game, choices, &options, observer)?;
-        Ok(Plan { sweeps: spent + plan.sweeps, ..plan })
-    })
+    let Sweeper { game, given, observer, sweeps: spent, .. } = sweeper;
+    drop(sweeper);
+    let options = SolveOptions { max_sweeps: options.max_sweeps - spent, ..*options };
+    let plan = policy_iteration::solve(game, given, &options, observer)?;
+    Ok(Plan { sweeps: spent + plan.sweeps, ..plan })
 }
 
 /// The default tolerance for rewards of a typical and a largest size, given the rounding in a sweep.

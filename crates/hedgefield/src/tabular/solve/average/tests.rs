@@ -7,17 +7,18 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::*;
 use crate::Silent;
 use crate::ambiguity::Balls;
-use crate::options::AmbiguityKind;
+use crate::options::{AmbiguityKind, SolveMethod};
 use crate::population::Criterion;
+use crate::tabular::solve::Game;
 use crate::tabular::solve::tests::{ball, ball_of, deterministic, distance, random_rows};
 use crate::tabular::table::Rows;
 
 fn average(rows: &Rows, ball: &Balls, options: &SolveOptions, choices: Option<&[u32]>) -> Plan {
     let game = Game { table: rows, ball, criterion: Criterion::Average };
-    game.solve(Start { values: None, choices }, options, &Silent).unwrap()
+    game.run(choices, None, options, &Silent).unwrap()
 }
 
-fn plain(rows: &Rows) -> Plan {
+fn nominal(rows: &Rows) -> Plan {
     average(rows, &Balls::fixed(&[1.0]), &SolveOptions::default(), None)
 }
 
@@ -75,7 +76,7 @@ fn programme(rows: &Rows) -> Vec<f64> {
 
 #[test]
 fn a_large_prize_does_not_hide_a_better_gain() {
-    let plan = plain(&deterministic(&[&[(1, 1e9), (2, 0.0)], &[(1, 1.0)], &[(2, 1.001)]]));
+    let plan = nominal(&deterministic(&[&[(1, 1e9), (2, 0.0)], &[(1, 1.0)], &[(2, 1.001)]]));
     assert!(plan.converged && distance(&plan.gains, &[1.001, 1.0, 1.001]) <= plan.error_bound);
     assert_eq!(plan.choices[0], 1);
     assert!(plan.values[2] > 1e9 + plan.values[1]);
@@ -91,7 +92,7 @@ fn a_chain_that_hardly_moves_has_its_exact_gain() {
         rows.end_pair(0);
         rows.end_state();
     }
-    let plan = plain(&rows);
+    let plan = nominal(&rows);
     assert!(plan.converged && distance(&plan.gains, &[0.75; 2]) <= plan.error_bound.min(1e-9));
 }
 
@@ -107,7 +108,7 @@ fn a_walk_on_a_large_torus_earns_the_mean_reward() {
         rows.end_pair(0);
         rows.end_state();
     }
-    let plan = plain(&rows);
+    let plan = nominal(&rows);
     assert!(plan.converged && (plan.gains[0] - 34.5).abs() <= plan.error_bound);
 }
 
@@ -117,7 +118,7 @@ proptest! {
     #[test]
     fn gains_match_the_linear_programme(seed: u64, states in 1..16_u32, max_sweeps in 1..8_u64) {
         let (rows, fixed) = (broken_rows(seed, states, 1), Balls::fixed(&[1.0]));
-        let (plan, exact) = (plain(&rows), programme(&rows));
+        let (plan, exact) = (nominal(&rows), programme(&rows));
         prop_assert!(plan.converged && plan.error_bound <= 1e-6, "{plan:?}");
         prop_assert!(distance(&plan.gains, &exact) < 1e-6, "{plan:?} {exact:?}");
         let game = Game { table: &rows, ball: &fixed, criterion: Criterion::Average };
@@ -139,7 +140,7 @@ proptest! {
         prop_assert!(plan.converged, "{plan:?}");
         let (least, most) = crate::tabular::solve::scale::range(&plan.values);
         let game = Game { table: &rows, ball: &ball, criterion: Criterion::Discounted(1.0 - 1e-8) };
-        let patient = game.solve(Start::default(), &SolveOptions { max_sweeps: 500, ..Default::default() }, &Silent).unwrap();
+        let patient = game.solve(None, &SolveOptions { max_sweeps: 500, ..Default::default() }, &Silent).unwrap();
         let limit: Vec<f64> = patient.values.iter().map(|value| value * 1e-8).collect();
         prop_assert!(distance(&plan.gains, &limit) <= 1e-8 * (patient.error_bound + 4.0 * (most - least)) + 1e-5, "{plan:?} {limit:?} {}", patient.error_bound);
     }

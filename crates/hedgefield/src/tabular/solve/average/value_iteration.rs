@@ -6,44 +6,30 @@
 
 use super::usual_tolerance;
 use crate::error::Result;
-use crate::options::SolveOptions;
-use crate::runtime::progress::Observer;
+use crate::options::{SolveMethod, SolveOptions};
 use crate::tabular::solve::scale::{TIE, range, ulps};
-use crate::tabular::solve::sweep::{Decision, Sweeper, Task};
-use crate::tabular::solve::{Game, Plan, Start};
+use crate::tabular::solve::{Game, Plan, Sweeper};
 use crate::tabular::table::Scan;
 
 /// How far each step of relative value iteration goes.
 const DAMPING: f64 = 0.8;
 
-pub(super) fn solve(
-    game: Game,
-    shortest_path: bool,
-    start: Start,
-    options: &SolveOptions,
-    observer: &dyn Observer,
-) -> Result<Plan> {
-    let shape = game.table.shape();
-    let reference = if shortest_path { busiest(game)? } else { 0 };
-    let mut values = vec![0.0; shape.states];
-    let mut decisions = Decision::all(shape.states, start.choices);
-    let (mut size, mut gain, mut pace, mut last_excess) = (0.0, 0.0, 1.0, 0.0);
-    let mut sweeper = Sweeper::new(game, game.criterion.discount());
-    for sweeps in 1.. {
-        let tie = TIE * size;
-        let summary = sweeper.sweep(Task { tie, hold: false }, &values, &mut decisions, None, observer)?;
-        observer.tick(1)?;
-        if sweeps == 1 {
-            size = summary.magnitude;
-        }
-        let mut changes: Vec<f64> = decisions.iter().zip(&values).map(|(new, old)| new.value - old).collect();
-        let ((least, most), rounding) = (range(&changes), ulps(shape) * summary.magnitude);
+/// The steps that show which state is the busiest. A near miss only slows the iteration.
+const OCCUPANCY_STEPS: usize = 100;
+
+pub(in crate::tabular::solve) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan> {
+    let (ulps, shortest_path) = (ulps(sweeper.game.table.shape()), options.method == SolveMethod::Ssp);
+    let reference = if shortest_path { busiest(sweeper.game)? } else { 0 };
+    let (mut first_magnitude, mut gain, mut pace, mut last_excess) = (None, 0.0, 1.0, 0.0);
+    loop {
+        sweeper.tie = TIE * first_magnitude.unwrap_or(0.0);
+        let magnitude = sweeper.sweep(None)?.magnitude;
+        let (mut changes, size) = (sweeper.changes(), *first_magnitude.get_or_insert(magnitude));
+        let ((least, most), rounding) = (range(&changes), ulps * magnitude);
         let error_bound = (most - least) / 2.0 + rounding;
         let converged = error_bound <= options.tolerance.unwrap_or(usual_tolerance(size, size, rounding));
-        if converged && sweeps > 1 || sweeps >= options.max_sweeps {
-            let (gains, choices) =
-                (vec![least.midpoint(most); shape.states], decisions.iter().map(|d| d.first_tied).collect());
-            return Ok(Plan::new((values, gains, choices), error_bound, converged, sweeps, tie));
+        if converged && sweeper.sweeps > 1 || sweeper.sweeps >= options.max_sweeps {
+            return Ok(sweeper.into_plan(Some(least.midpoint(most)), error_bound, converged));
         }
         if shortest_path {
             gain = f64::clamp(gain, least, most);
@@ -57,31 +43,24 @@ pub(super) fn solve(
             let own = changes[reference];
             changes.iter_mut().for_each(|change| *change = DAMPING * (*change - own));
         }
-        for ((value, change), decision) in values.iter_mut().zip(changes).zip(&mut decisions) {
-            *value += change;
-            decision.lead -= most - least + rounding;
-        }
+        sweeper.advance(&changes, rounding);
     }
-    unreachable!("the loop ends at max_sweeps")
 }
 
 /// The state most often reached under random choices, by a few steps from an even spread.
 fn busiest(game: Game) -> Result<usize> {
     let states = game.table.shape().states;
     let mut masses = vec![1.0; states];
-    for _ in 0..100 {
+    for _ in 0..OCCUPANCY_STEPS {
         let before = masses.clone();
-        game.table.scan(
-            &Scan { states: 0..states, only: &[], values: &[], discount: 0.0 },
-            &mut |state, pairs| {
-                for (shock, chance) in game.ball.at(state).law().iter().enumerate() {
-                    let share = before[state] * chance / pairs.count as f64;
-                    (0..pairs.count).for_each(|pair| {
-                        pairs.for_each_entry(pair, shock, |to, weight| masses[to as usize] += share * weight)
-                    });
-                }
-            },
-        )?;
+        game.table.scan(&Scan::rewards(0..states), &mut |state, pairs| {
+            for (shock, chance) in game.ball.at(state).law().iter().enumerate() {
+                let share = before[state] * chance / pairs.count as f64;
+                (0..pairs.count).for_each(|pair| {
+                    pairs.for_each_entry(pair, shock, |to, weight| masses[to as usize] += share * weight)
+                });
+            }
+        })?;
     }
     Ok((0..states).rev().max_by(|&a, &b| masses[a].total_cmp(&masses[b])).unwrap_or(0))
 }

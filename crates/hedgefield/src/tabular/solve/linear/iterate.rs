@@ -8,7 +8,7 @@ use crate::tabular::solve::scale::range;
 /// How many Krylov steps may pass without halving the error before they are given up.
 const PATIENCE: usize = 25;
 
-/// Plain steps go on while this many of them halve the error.
+/// Richardson steps go on while this many of them halve the error.
 const MIXING_STEPS: usize = 3;
 
 /// Sums the series b + β P b + ..., taking out the constant part of each term, which is all that
@@ -90,7 +90,7 @@ pub(super) fn by_krylov(
     best.iter_mut().for_each(|x| *x *= unit);
     let reached = lowest * unit <= tolerance;
     if !reached && anchors.is_none() {
-        // Plain passes always make progress, whatever the Krylov steps did.
+        // Gauss-Seidel passes always make progress, whatever the Krylov steps did.
         (0..4 * PATIENCE).for_each(|_| smooth(matrix, &mut best, |row| b[row]));
     }
     Ok((best, reached))

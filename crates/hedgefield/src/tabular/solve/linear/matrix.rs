@@ -6,8 +6,10 @@
 
 use rayon::prelude::*;
 
+use crate::error::Result;
+use crate::tabular::graph::components;
 use crate::tabular::solve::scale::range;
-use crate::tabular::table::Pairs;
+use crate::tabular::table::{Dimensions, Pairs};
 
 /// What a chain that never ends loses in each step, so that its matrix can be factored.
 pub(super) const TRICKLE: f64 = 1e-18;
@@ -19,7 +21,7 @@ const PARALLEL: usize = 40_000;
 
 #[derive(Default)]
 pub(in crate::tabular::solve) struct Matrix {
-    blocks: Vec<Block>,
+    pub blocks: Vec<Block>,
     /// A power of 2.
     block_size: usize,
     /// What every row loses in a step.
@@ -81,7 +83,7 @@ impl Block {
     }
 
     #[inline]
-    fn onward(&self, index: usize, x: &[f64]) -> f64 {
+    fn row_sum(&self, index: usize, x: &[f64]) -> f64 {
         self.row(index).iter().map(|&(to, weight)| f64::from(weight) * x[to as usize]).sum()
     }
 }
@@ -109,7 +111,7 @@ impl RowWriter<'_> {
             });
         }
         block.entries.truncate(*row_start + count);
-        self.end_row();
+        self.end_row(1.0 - self.discount);
     }
 
     /// A whole row, whose columns seldom repeat.
@@ -123,16 +125,11 @@ impl RowWriter<'_> {
         } else {
             entries.extend(all);
         }
-        self.end_row();
+        self.end_row(1.0 - self.discount);
     }
 
     #[inline]
-    fn end_row(&mut self) {
-        self.end_leaking(1.0 - self.discount);
-    }
-
-    #[inline]
-    fn end_leaking(&mut self, leak: f64) {
+    fn end_row(&mut self, leak: f64) {
         let block = &mut *self.block;
         let (mut sum, mut sides) = (0.0, block.sides);
         for &(to, weight) in &block.entries[self.row_start..] {
@@ -148,8 +145,15 @@ impl RowWriter<'_> {
 }
 
 impl Matrix {
+    /// Room for a table's chains under a discount, in the blocks of its sweeps.
+    pub fn of(shape: Dimensions, discount: f64) -> Self {
+        let mut matrix = Self::default();
+        matrix.blocks_mut(shape.states, shape.block(), discount);
+        matrix
+    }
+
     /// The blocks of a whole chain, to be rewritten with this discount.
-    pub fn blocks_mut(&mut self, states: usize, block_size: usize, discount: f64) -> &mut [Block] {
+    fn blocks_mut(&mut self, states: usize, block_size: usize, discount: f64) -> &mut [Block] {
         (self.block_size, self.leak) = (block_size, 1.0 - discount);
         self.blocks.resize_with(states.div_ceil(block_size), Block::default);
         for (index, block) in self.blocks.iter_mut().enumerate() {
@@ -176,7 +180,7 @@ impl Matrix {
                         place => rows.block.entries.push((place, weight)),
                     }
                 }
-                rows.end_leaking(leak + *exit);
+                rows.end_row(leak + *exit);
             }
         });
         if exits.iter().all(|&exit| exit == 0.0) {
@@ -208,23 +212,31 @@ impl Matrix {
 
     /// The weighted sum of x over a row's entries.
     #[inline]
-    pub fn onward(&self, row: usize, x: &[f64]) -> f64 {
+    pub fn row_sum(&self, row: usize, x: &[f64]) -> f64 {
         let (block, index) = self.find(row);
-        block.onward(index, x)
+        block.row_sum(index, x)
     }
 
     /// A row's x, from its b and the other rows' x.
     #[inline]
     pub fn solve_row(&self, row: usize, b: f64, x: &[f64]) -> f64 {
         let (block, index) = self.find(row);
-        (b + block.onward(index, x)) * block.inverse_diagonal[index]
+        (b + block.row_sum(index, x)) * block.inverse_diagonal[index]
     }
 
-    /// Whether most moves are to later states, judging by a few rows.
-    pub fn leans_upwards(&self) -> bool {
-        let lean =
-            |row: usize| self.row(row).iter().map(move |&(to, _)| if to as usize > row { 1 } else { -1 });
-        (0..self.size()).step_by((self.size() / 64) | 1).flat_map(lean).sum::<i64>() > 0
+    /// Visits the chain's strongly connected components, each after all that it leads to.
+    #[inline]
+    pub fn components(&self, visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+        let (size, successors) = (self.size(), |row| self.row(row).iter().map(|entry| entry.0));
+        // A few rows show the flow. Taken against it, most states find all their successors done.
+        let lean = |row| successors(row).map(move |to| if to as usize > row { 1 } else { -1 });
+        let upwards = (0..size).step_by((size / 64) | 1).flat_map(lean).sum::<i64>() > 0;
+        components(
+            size,
+            (0..size).map(|root| if upwards { size - 1 - root } else { root }),
+            successors,
+            visit,
+        )
     }
 
     /// If the chain only moves one way through the states: whether that is upwards.
@@ -255,7 +267,7 @@ impl Matrix {
     pub fn pass(&self, backward: bool, x: &mut [f64], source: impl Fn(usize, f64) -> f64) {
         let mut update = |block: &Block, index: usize| {
             let row = block.first + index;
-            x[row] = (source(row, x[row]) + block.onward(index, x)) * block.inverse_diagonal[index];
+            x[row] = (source(row, x[row]) + block.row_sum(index, x)) * block.inverse_diagonal[index];
         };
         if backward {
             self.blocks

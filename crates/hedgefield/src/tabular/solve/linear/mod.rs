@@ -1,11 +1,9 @@
 //! The linear system of one Markov chain, (I - β P) x = b, solved by the cheapest method that works.
 
-mod components;
 mod eliminate;
 mod iterate;
 mod matrix;
 
-pub(super) use components::components;
 use eliminate::Factors;
 pub(super) use matrix::{Block, Matrix};
 
@@ -27,13 +25,13 @@ const LARGE_PART: usize = 500;
 
 /// The methods in the order tried. The chains of one problem are much alike, so one that fails is seldom tried again.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Method {
+enum LinearMethod {
     /// One strongly connected component at a time, for chains in which many states are never seen again.
     Parts,
     /// Elimination in the states' own order, for small chains.
     #[default]
     Small,
-    /// Plain steps: for chains that soon forget where they began.
+    /// Richardson steps: for chains that soon forget where they began.
     Mixing,
     /// Elimination in the states' own order, for chains that move to neighbours.
     Narrow,
@@ -50,18 +48,17 @@ pub(super) struct System {
     pub matrix: Matrix,
     /// A residual that will do for a chain that mixes quickly, where the error is no larger than it.
     pub rough: f64,
-    method: Method,
+    method: LinearMethod,
     /// The systems of the large components and of the small ones.
     parts: Option<Box<[Self; 2]>>,
 }
 
 impl System {
-    /// A system for a game's chains. A population soon leaves most of its grid for good, so those are solved in parts.
-    pub fn of(game: Game) -> Self {
-        Self {
-            method: if game.plain_rows().is_some() { Method::Small } else { Method::Parts },
-            ..Self::default()
-        }
+    /// A system for a game's chains under a discount. A population soon leaves most of its grid for good, so
+    /// those are solved in parts.
+    pub fn of(game: Game, discount: f64) -> Self {
+        let method = if game.nominal_rows().is_some() { LinearMethod::Small } else { LinearMethod::Parts };
+        Self { matrix: Matrix::of(game.table.shape(), discount), method, ..Self::default() }
     }
 
     /// Replaces b by x, to within about `tolerance` in the residual.
@@ -83,25 +80,27 @@ impl System {
         let narrow = || Factors::narrow(matrix).map(|factors| direct(matrix, &factors, anchors, b));
         loop {
             let (solution, fallback) = match self.method {
-                Method::Parts => return self.by_parts(b, tolerance, observer),
-                Method::Small if matrix.entries() > SMALL => (None, Method::Mixing),
-                Method::Small => (narrow(), Method::Mixing),
-                Method::Mixing => (mixing(matrix, anchors, b, tolerance.max(self.rough)), Method::Narrow),
-                Method::Narrow => (narrow(), Method::Krylov),
-                Method::Krylov | Method::Last => {
-                    let (x, reached) = iterate::by_krylov(matrix, anchors, b, tolerance, observer)?;
-                    ((reached || self.method == Method::Last).then_some(x), Method::Reordered)
+                LinearMethod::Parts => return self.by_parts(b, tolerance, observer),
+                LinearMethod::Small if matrix.entries() > SMALL => (None, LinearMethod::Mixing),
+                LinearMethod::Small => (narrow(), LinearMethod::Mixing),
+                LinearMethod::Mixing => {
+                    (mixing(matrix, anchors, b, tolerance.max(self.rough)), LinearMethod::Narrow)
                 }
-                Method::Reordered => {
+                LinearMethod::Narrow => (narrow(), LinearMethod::Krylov),
+                LinearMethod::Krylov | LinearMethod::Last => {
+                    let (x, reached) = iterate::by_krylov(matrix, anchors, b, tolerance, observer)?;
+                    ((reached || self.method == LinearMethod::Last).then_some(x), LinearMethod::Reordered)
+                }
+                LinearMethod::Reordered => {
                     let factors = Factors::reordered(matrix, observer)?;
                     // The first policies wander, but good ones often have a direction, which suits Krylov steps.
                     if factors
                         .as_ref()
                         .is_some_and(|factors| factors.entries() > HEAVY_FILL * matrix.entries())
                     {
-                        self.method = Method::Krylov;
+                        self.method = LinearMethod::Krylov;
                     }
-                    (factors.map(|factors| direct(matrix, &factors, anchors, b)), Method::Last)
+                    (factors.map(|factors| direct(matrix, &factors, anchors, b)), LinearMethod::Last)
                 }
             };
             if let Some(x) = solution {
@@ -122,18 +121,18 @@ impl System {
         let (parts, mut x) = (parts.get_or_insert_default(), vec![0.0; b.len()]);
         let mut solve_part = |states: &[u32], x: &mut [f64]| {
             if states.len() as f64 > MOST * b.len() as f64 {
-                *method = Method::Small;
+                *method = LinearMethod::Small;
             }
-            parts[1].method = Method::Small;
+            parts[1].method = LinearMethod::Small;
             let part = &mut parts[usize::from(states.len() < LARGE_PART)];
             part.matrix.restrict(matrix, states);
             let mut own =
-                states.iter().map(|&state| b[state as usize] + matrix.onward(state as usize, x)).collect();
+                states.iter().map(|&state| b[state as usize] + matrix.row_sum(state as usize, x)).collect();
             part.solve(None, &mut own, tolerance, observer)?;
             states.iter().zip(own).for_each(|(&state, own)| x[state as usize] = own);
             Ok(())
         };
-        components(matrix, |states| {
+        matrix.components(|states| {
             let &[state] = states else { return solve_part(states, &mut x) };
             x[state as usize] = matrix.solve_row(state as usize, b[state as usize], &x);
             Ok(())

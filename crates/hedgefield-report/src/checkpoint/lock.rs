@@ -19,13 +19,13 @@ const REMOVED: &[u8] = b"removed";
 const ATTEMPTS: usize = 100;
 
 #[derive(Debug)]
-pub(super) struct Claim {
+pub(super) struct FolderLock {
     file: File,
     path: PathBuf,
     process: u32,
 }
 
-impl Claim {
+impl FolderLock {
     /// Claims a folder for the study with this fingerprint, unless another is running in it.
     pub fn take(folder: &Path, fingerprint: &str) -> Result<Self, CheckpointError> {
         let path = folder.join(NAME);
@@ -82,7 +82,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         // A forked child shares its parent's lock, and must only close its own handle.
         if self.process != std::process::id() {
@@ -110,8 +110,8 @@ mod tests {
         let (folder, holders) = (tempfile::tempdir().unwrap(), [const { AtomicUsize::new(0) }; 2]);
         let contend = |study: usize| {
             for _ in 0..2000 {
-                match Claim::take(folder.path(), ["first", "second"][study]) {
-                    Ok(_claim) => {
+                match FolderLock::take(folder.path(), ["first", "second"][study]) {
+                    Ok(_lock) => {
                         holders[study].fetch_add(1, SeqCst);
                         std::thread::yield_now();
                         assert_eq!(holders[1 - study].load(SeqCst), 0);
@@ -123,7 +123,7 @@ mod tests {
         };
         std::thread::scope(|scope| _ = [0, 0, 1, 1].map(|study| scope.spawn(move || contend(study))));
         // One study's processes never refuse each other.
-        let join = || (0..2000).for_each(|_| drop(Claim::take(folder.path(), "third").unwrap()));
+        let join = || (0..2000).for_each(|_| drop(FolderLock::take(folder.path(), "third").unwrap()));
         std::thread::scope(|scope| _ = [(); 4].map(|()| scope.spawn(join)));
     }
 }

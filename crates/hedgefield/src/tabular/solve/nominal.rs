@@ -1,4 +1,4 @@
-//! A sweep over a stored table with one shock value, where the adversary has nothing to choose.
+//! The nominal backup: that of a stored table with one shock value, where the adversary has nothing to choose.
 //!
 //! The time goes in reading the table, so little of it is read. The chosen pairs are kept side by side. And no
 //! pair is worth more than its reward plus β times the highest value, which rules out most of the others.
@@ -8,10 +8,10 @@ use std::hint::select_unpredictable;
 use super::choose::{admit, top_two};
 use super::linear::Block;
 use super::scale::{larger, range};
-use super::sweep::{Decision, Summary, Task};
+use super::sweep::{Backup, Swept};
 use crate::tabular::table::{Rows, mean_over};
 
-/// Pairs are read if their bound is within this share of the values' spread of the best, so that a bound
+/// Pairs are read if their bound is within this share of the values' span of the best, so that a bound
 /// seldom passes for a close rival.
 const MARGIN: f64 = 1e-2;
 
@@ -19,8 +19,8 @@ const MARGIN: f64 = 1e-2;
 const GROUP: usize = 256;
 
 /// A copy of the chosen pairs of one block of states, kept from sweep to sweep.
-#[derive(Default)]
-pub(super) struct Held {
+#[derive(Clone, Default)]
+pub(super) struct PolicyRows {
     slots: Vec<Slot>,
     successors: Vec<u32>,
     weights: Vec<f64>,
@@ -37,7 +37,7 @@ struct Slot {
     reward: f64,
 }
 
-impl Held {
+impl PolicyRows {
     fn new(rows: &Rows, first: usize, count: usize) -> Self {
         let mut end = 0;
         let slot = |state| {
@@ -70,27 +70,28 @@ impl Held {
     }
 }
 
-pub(super) struct Plain<'a> {
+pub(super) struct NominalBackup<'a> {
     rows: &'a Rows,
     values: &'a [f64],
     discount: f64,
-    task: Task,
+    tie: f64,
+    hold: bool,
     /// The least and the greatest discounted value.
     ends: (f64, f64),
 }
 
 /// A pair of the state at some place in the block.
 #[derive(Clone, Copy, Default)]
-struct Offer {
+struct Rival {
     place: usize,
     pair: usize,
     value: f64,
 }
 
-impl<'a> Plain<'a> {
-    pub fn new(rows: &'a Rows, values: &'a [f64], discount: f64, task: Task) -> Self {
+impl<'a> NominalBackup<'a> {
+    pub fn new(rows: &'a Rows, values: &'a [f64], discount: f64, tie: f64, hold: bool) -> Self {
         let (least, most) = range(values);
-        Self { rows, values, discount, task, ends: (discount * least, discount * most) }
+        Self { rows, values, discount, tie, hold, ends: (discount * least, discount * most) }
     }
 
     /// Whether all values are the same, as at the start, so that successors don't matter.
@@ -98,62 +99,67 @@ impl<'a> Plain<'a> {
         self.ends.0 == self.ends.1
     }
 
-    pub fn sweep_block(
+    pub fn back_up(
         &self,
         first: usize,
-        decisions: &mut [Decision],
-        held: &mut Held,
+        backups: &mut [Backup],
+        held: &mut PolicyRows,
         block: Option<&mut Block>,
-    ) -> Summary {
-        let (rows, Task { tie, hold }) = (self.rows, self.task);
+    ) -> Swept {
+        let Self { rows, tie, hold, .. } = *self;
         if held.slots.is_empty() {
-            *held = Held::new(rows, first, decisions.len());
+            *held = PolicyRows::new(rows, first, backups.len());
         }
-        let (mut summary, mut rivals, mut open) = (Summary::default(), Vec::new(), [0; GROUP]);
-        for start in (0..decisions.len()).step_by(GROUP) {
+        let (mut swept, mut rivals, mut open) = (Swept::default(), Vec::new(), [0; GROUP]);
+        for start in (0..backups.len()).step_by(GROUP) {
             let mut count = 0;
-            for (place, decision) in decisions.iter_mut().enumerate().skip(start).take(GROUP) {
-                let is_open = !hold & (decision.lead <= tie);
-                decision.first_tied = if hold { decision.first_tied } else { decision.choice };
+            for (place, backup) in backups.iter_mut().enumerate().skip(start).take(GROUP) {
+                let is_open = !hold & (backup.gap <= tie);
+                backup.first_tied = if hold { backup.first_tied } else { backup.choice };
                 open[count] = place;
                 count += usize::from(is_open);
                 if self.is_level() && is_open {
                     continue;
-                } else if held.slots[place].choice != decision.choice {
-                    held.hold(place, rows, rows.pair_of(first + place, decision.choice));
+                } else if held.slots[place].choice != backup.choice {
+                    held.hold(place, rows, rows.pair_of(first + place, backup.choice));
                 }
                 let slot = &held.slots[place];
-                decision.value = slot.reward + self.discount * mean_over(held.entries(slot), self.values);
+                backup.value = slot.reward + self.discount * mean_over(held.entries(slot), self.values);
             }
-            summary.changed += match self.is_level() {
-                true => self.by_reward(first, &open[..count], decisions, held),
-                false => self.improve(first, &open[..count], decisions, held, &mut rivals),
+            swept.changed += match self.is_level() {
+                true => self.by_reward(first, &open[..count], backups, held),
+                false => self.improve(first, &open[..count], backups, held, &mut rivals),
             };
         }
-        for (decision, old) in decisions.iter().zip(&self.values[first..]) {
-            summary.residual = larger(summary.residual, (decision.value - old).abs());
-            summary.magnitude = larger(summary.magnitude, larger(decision.value.abs(), old.abs()));
+        for (backup, old) in backups.iter().zip(&self.values[first..]) {
+            swept.residual = larger(swept.residual, (backup.value - old).abs());
+            swept.magnitude = larger(swept.magnitude, larger(backup.value.abs(), old.abs()));
         }
         if let Some(block) = block.filter(|_| !held.chained) {
             let mut chain = block.reserved(held.weights.len()).rewrite();
             held.slots.iter().for_each(|slot| chain.add_row(held.entries(slot)));
             held.chained = true;
         }
-        summary
+        swept
     }
 
     /// Gives the `open` states the pairs with the highest rewards, and counts them.
-    fn by_reward(&self, first: usize, open: &[usize], decisions: &mut [Decision], held: &mut Held) -> usize {
+    fn by_reward(
+        &self,
+        first: usize,
+        open: &[usize],
+        backups: &mut [Backup],
+        held: &mut PolicyRows,
+    ) -> usize {
         let rows = self.rows;
         let choose = |&place: &usize| {
             let pairs = rows.pairs(first + place);
             let (best, top) = top_two(rows.rewards(pairs.clone()));
             let best = pairs.start + best;
-            let (lead, tied) =
-                (top[0] - top[1], |&pair: &usize| rows.reward(pair, 0) >= top[0] - self.task.tie);
-            let first_tied = if lead > self.task.tie { None } else { (pairs.start..best).find(tied) };
+            let (gap, tied) = (top[0] - top[1], |&pair: &usize| rows.reward(pair, 0) >= top[0] - self.tie);
+            let first_tied = if gap > self.tie { None } else { (pairs.start..best).find(tied) };
             let [choice, first_tied] = [best, first_tied.unwrap_or(best)].map(|pair| rows.choice(pair));
-            decisions[place] = Decision { value: top[0] + self.ends.1, lead, choice, first_tied };
+            backups[place] = Backup { value: top[0] + self.ends.1, gap, choice, first_tied };
             best
         };
         let chosen: Vec<usize> = open.iter().map(choose).collect();
@@ -168,19 +174,19 @@ impl<'a> Plain<'a> {
         &self,
         first: usize,
         open: &[usize],
-        decisions: &mut [Decision],
-        held: &mut Held,
-        rivals: &mut Vec<Offer>,
+        backups: &mut [Backup],
+        held: &mut PolicyRows,
+        rivals: &mut Vec<Rival>,
     ) -> usize {
-        let (rows, tie) = (self.rows, self.task.tie);
+        let (rows, tie) = (self.rows, self.tie);
         let margin = tie + MARGIN * (self.ends.1 - self.ends.0);
         let most = open.iter().map(|&place| rows.pairs(first + place).len()).sum();
-        rivals.resize(rivals.len().max(most), Offer::default());
+        rivals.resize(rivals.len().max(most), Rival::default());
         let (mut count, mut old) = (0, Vec::with_capacity(open.len()));
-        // Until the end, `lead` holds the second best value, and `choice` counts the state's pairs.
+        // Until the end, `gap` holds the second best value, and `choice` counts the state's pairs.
         for &place in open {
-            let (decision, pairs) = (&mut decisions[place], rows.pairs(first + place));
-            let (own, floor) = (rows.pair_of(first + place, decision.choice), decision.value - margin);
+            let (backup, pairs) = (&mut backups[place], rows.pairs(first + place));
+            let (own, floor) = (rows.pair_of(first + place, backup.choice), backup.value - margin);
             let mut second = f64::NEG_INFINITY;
             for pair in pairs.clone() {
                 let bound = rows.reward(pair, 0) + self.ends.1;
@@ -189,36 +195,35 @@ impl<'a> Plain<'a> {
                 (rivals[count].place, rivals[count].pair) = (place, pair);
                 count += usize::from((bound >= floor) & (pair != own));
             }
-            (decision.lead, decision.choice) = (second, (own - pairs.start) as u32);
-            old.push(Offer { place, pair: own, value: decision.value });
+            (backup.gap, backup.choice) = (second, (own - pairs.start) as u32);
+            old.push(Rival { place, pair: own, value: backup.value });
         }
         let rivals = &mut rivals[..count];
         for rival in &mut *rivals {
             rival.value =
-                rows.reward(rival.pair, 0) + self.discount * rows.onward(rival.pair, 0, self.values);
+                rows.reward(rival.pair, 0) + self.discount * rows.continuation(rival.pair, 0, self.values);
         }
-        for &Offer { place, pair, value } in &*rivals {
-            let (decision, number) = (&mut decisions[place], (pair - rows.pairs(first + place).start) as u32);
-            let wins = (value > decision.value) | ((value == decision.value) & (number < decision.choice));
-            decision.choice = select_unpredictable(wins, number, decision.choice);
-            [decision.value, decision.lead] = admit([decision.value, decision.lead], value);
+        for &Rival { place, pair, value } in &*rivals {
+            let (backup, number) = (&mut backups[place], (pair - rows.pairs(first + place).start) as u32);
+            let wins = (value > backup.value) | ((value == backup.value) & (number < backup.choice));
+            backup.choice = select_unpredictable(wins, number, backup.choice);
+            [backup.value, backup.gap] = admit([backup.value, backup.gap], value);
         }
         let mut changed = 0;
-        for &Offer { place, pair, value } in &old {
-            let decision = &mut decisions[place];
-            let best = rows.pairs(first + place).start + decision.choice as usize;
+        for &Rival { place, pair, value } in &old {
+            let backup = &mut backups[place];
+            let best = rows.pairs(first + place).start + backup.choice as usize;
             if best != pair {
                 held.hold(place, rows, best);
-                changed += usize::from(value < decision.value - tie);
+                changed += usize::from(value < backup.value - tie);
             }
             let choice = rows.choice(best);
-            *decision =
-                Decision { lead: decision.value - decision.lead, choice, first_tied: choice, ..*decision };
+            *backup = Backup { gap: backup.value - backup.gap, choice, first_tied: choice, ..*backup };
         }
-        for offer in rivals.iter().chain(&old) {
-            let decision = &mut decisions[offer.place];
-            if decision.lead <= tie && offer.value >= decision.value - tie {
-                decision.first_tied = decision.first_tied.min(rows.choice(offer.pair));
+        for rival in rivals.iter().chain(&old) {
+            let backup = &mut backups[rival.place];
+            if backup.gap <= tie && rival.value >= backup.value - tie {
+                backup.first_tied = backup.first_tied.min(rows.choice(rival.pair));
             }
         }
         changed

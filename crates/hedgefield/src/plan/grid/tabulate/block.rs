@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use crate::plan::grid::points::Located;
+use crate::plan::grid::points::Stencils;
 use crate::runtime::lanes::LANES;
-use crate::tabular::table::{Pairs, Scan, Source};
+use crate::tabular::table::{Pairs, Scan, Successors};
 
 /// Some numbered populations. A *case* is one choice at one of them.
 #[derive(Clone, Default)]
-pub(super) struct Sheet {
+pub(super) struct TransitionBlock {
     /// The number of the first population.
     pub first: usize,
     /// For each population, its first case and the choices held.
@@ -18,10 +18,10 @@ pub(super) struct Sheet {
     /// Each case's reward: once if the shock doesn't change any, or else for each shock value.
     pub rewards: Vec<[f64; LANES]>,
     /// For each shock value.
-    pub located: Vec<Located>,
+    pub stencils: Vec<Stencils>,
 }
 
-impl Sheet {
+impl TransitionBlock {
     /// The numbers of its populations.
     pub fn numbers(&self) -> Range<usize> {
         self.first..self.first + self.places.len()
@@ -35,7 +35,7 @@ impl Sheet {
         outcomes: &mut Vec<[f64; LANES]>,
         mut visit: impl FnMut(usize, &Pairs, usize),
     ) {
-        let (shocks, stride) = (self.located.len(), self.groups * LANES);
+        let (shocks, stride) = (self.stencils.len(), self.groups * LANES);
         // A spare group lets the last pairs be read as a whole vector.
         outcomes.resize(shocks * self.groups + 1, [0.0; LANES]);
         let numbers = self.first.max(scan.states.start)..self.numbers().end.min(scan.states.end);
@@ -57,7 +57,7 @@ impl Sheet {
                     None => self.fill_case(first_case, scan, outcomes.as_flattened_mut()),
                 }
             }
-            let source = Source::Located { by_shock: &self.located, first_case, first_choice };
+            let source = Successors::Stencils { by_shock: &self.stencils, first_case, first_choice };
             let outcomes = &outcomes.as_flattened()[first_case..];
             visit(number, &Pairs { count, shocks, outcomes, stride, source }, first_case);
         }
@@ -68,7 +68,7 @@ impl Sheet {
     pub fn prefetch(&self, place: usize) {
         if let Some((first, held)) = self.places.get(place) {
             let groups = first.div_ceil(LANES)..(first + held.len()).div_ceil(LANES);
-            self.located.iter().for_each(|located| located.prefetch(groups.clone()));
+            self.stencils.iter().for_each(|stencils| stencils.prefetch(groups.clone()));
         }
     }
 
@@ -77,22 +77,22 @@ impl Sheet {
     }
 
     fn fill_groups(&self, groups: Range<usize>, scan: &Scan, outcomes: &mut [[f64; LANES]]) {
-        for (shock, located) in self.located.iter().enumerate() {
+        for (shock, stencils) in self.stencils.iter().enumerate() {
             let outcomes = &mut outcomes[shock * self.groups..];
             outcomes[groups.clone()].copy_from_slice(&self.rewards(shock)[groups.clone()]);
             if !scan.values.is_empty() {
-                located.add_means(groups.clone(), scan.values, scan.discount, outcomes);
+                stencils.add_means(groups.clone(), scan.values, scan.discount, outcomes);
             }
         }
     }
 
     #[inline]
     fn fill_case(&self, case: usize, scan: &Scan, outcomes: &mut [f64]) {
-        for (shock, located) in self.located.iter().enumerate() {
+        for (shock, stencils) in self.stencils.iter().enumerate() {
             let reward = self.rewards(shock).as_flattened()[case];
             outcomes[shock * self.groups * LANES + case] = match scan.values {
                 [] => reward,
-                values => reward + located.mean(case, values) * scan.discount,
+                values => reward + stencils.mean(case, values) * scan.discount,
             };
         }
     }

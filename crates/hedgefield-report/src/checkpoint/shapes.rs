@@ -1,0 +1,81 @@
+//! Whether the lists in results that were read from files agree with each other. Tables and figures index
+//! them freely.
+
+use hedgefield::average::GainLearning;
+use hedgefield::study::{
+    Briefing, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy, SeedResult, Study,
+};
+use hedgefield::{Audit, Simulation};
+
+/// Whether a result has the shape of that unit's.
+pub(super) fn fits_unit(outline: &Outline, unit: usize, Outcome(results): &Outcome) -> bool {
+    let (seed, drifts) = (outline.unit(unit).1, outline.drifts.len());
+    let fits = |result: &RadiusResult| match result {
+        RadiusResult::Exact(part) => seed.is_none() && part.profile.len() == drifts,
+        RadiusResult::Learned(SeedResult { run, checkpoints, .. }) => {
+            (seed, drifts, checkpoints.len()) == (Some(run.seed), run.profile.len(), run.errors.len())
+        }
+    };
+    unit < outline.units() && results.len() == outline.group_size() && results.iter().all(fits)
+}
+
+/// Always true of a study that was worked out, but not of one that was put together from damaged units.
+pub(super) fn is_well_formed(study: &Study) -> bool {
+    !study.radii.is_empty()
+        && !study.drifts.is_empty()
+        && study.briefing().is_none_or(briefing_fits)
+        && study.radii.iter().all(|part| radius_fits(part, study.briefing()))
+}
+
+fn radius_fits(part: &RadiusStudy, briefing: Option<&Briefing>) -> bool {
+    let learning_fits = |GainLearning { checkpoints, runs, .. }: &GainLearning| {
+        !checkpoints.is_empty()
+            && !runs.is_empty()
+            && runs.len() == part.runs.len()
+            && runs.iter().all(|run| run.history.len() == checkpoints.len())
+    };
+    let (lengths, decision) = ((part.checkpoints.len(), part.profile.len()), part.stance.decision.as_ref());
+    part.runs.iter().all(|run| (run.errors.len(), run.profile.len()) == lengths)
+        && part.comparison.iter().all(learning_fits)
+        && part.stance.totals.iter().all(|paths| !paths.is_empty())
+        && decision.zip(briefing).is_none_or(|(own, all)| own.len() == all.states.len() * all.actions.len())
+}
+
+fn briefing_fits(briefing: &Briefing) -> bool {
+    let Briefing { start, decision, runner_up, probes, shock_values, law, worst_law, outlooks, .. } =
+        briefing;
+    let (states, actions, events) = (briefing.states.len(), briefing.actions.len(), briefing.events.len());
+    let simulation_fits = |own: &Simulation| {
+        (own.states.len(), own.actions.len(), own.constant.policy.len())
+            == (states, actions, states * actions)
+    };
+    let outlook_fits = |Outlook { simulation, default_policy, default_events, .. }: &Outlook| {
+        simulation_fits(simulation)
+            && default_policy.len() == states * actions
+            && [&simulation.events, &simulation.constant.events, default_events].map(Vec::len) == [events; 3]
+    };
+    let decisions = decision.iter().chain(runner_up.iter().map(|second| &second.0));
+    let rules = briefing.rules.iter().flat_map(|rules| &rules.policies);
+    states * actions > 0
+        && briefing.steered.len() == states
+        && start.as_ref().is_none_or(|start| start.len() == states)
+        && decisions.chain(probes.iter().map(|probe| &probe.1)).all(|own| own.len() == states * actions)
+        && !shock_values.is_empty()
+        && worst_law.iter().chain([law]).all(|law| law.len() == shock_values.len())
+        && (worst_law.is_none() || shock_values.iter().all(|value| !value.is_empty()))
+        && rules.flat_map(|own| [&own.reference, &own.worst_case]).all(|score| score.events.len() == events)
+        && outlooks.len() <= 2
+        && outlooks.iter().all(outlook_fits)
+        && !matches!(&briefing.audit, Audit::Done { simulation, .. } if !simulation_fits(simulation))
+        && briefing.map.as_ref().is_none_or(|map| map_fits(map, states, actions))
+}
+
+fn map_fits(PolicyMap { axes, rest, layers }: &PolicyMap, states: usize, actions: usize) -> bool {
+    let cells = || axes.iter().map(|(_, shares)| shares.len()).product::<usize>();
+    (1..=2).contains(&axes.len())
+        && *rest < states
+        && axes.iter().all(|(state, shares)| *state < states && !shares.is_empty())
+        && layers
+            .iter()
+            .all(|layer| layer.state < states && layer.action < actions && layer.shares.len() == cells())
+}

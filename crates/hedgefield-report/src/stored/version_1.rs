@@ -1,0 +1,179 @@
+//! Version 1 of the stored studies, and the records in a saved policy's header. Every later release reads them.
+
+use std::ops::Range;
+
+use hedgefield::average::{Chooser, Estimate, GainLearning, GainRun, Scales, Steps};
+use hedgefield::history::Coverage;
+use hedgefield::options::{LearnMethod, Projection, Schedule};
+use hedgefield::population::{Event, Law, Sense};
+use hedgefield::study::{
+    Briefing, Held, Layer, Measured, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy,
+    SeedResult, Stance, StudyRun,
+};
+use hedgefield::{
+    Audit, Axis, Band, Baseline, Chance, Comparison, Effort, Learned, Performance, Remedy, Score, Simulation,
+    Verdict,
+};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Restored, Stored, Writing, stored, stored_as};
+
+// A study's units.
+stored! {
+    struct Outline {
+        name: String, sense: Sense, drifts: Vec<f64>, rate_exponent: f64, radii: Vec<f64>, seeds: Range<u64>,
+        together: bool,
+        #[serde(skip)] briefs: bool,
+        #[serde(skip)] bytes: f64,
+    }
+    struct RadiusStudy {
+        radius: f64, value: f64, error_bound: f64, converged: bool, ran_out_of_sweeps: bool, audit: Audit,
+        profile: Vec<f64>, effort: Option<Effort>, checkpoints: Vec<u64>, runs: Vec<StudyRun>,
+        comparison: Vec<GainLearning>,
+        #[serde(default)] stance: Stance,
+        #[serde(default)] briefing: Option<Box<Briefing>>,
+    }
+    struct Stance {
+        decision: Option<Vec<f64>>, choices: Option<u64>, saturation: f64, adverse_law: Option<Law>,
+        totals: Vec<Vec<f64>>, simulated: bool,
+    }
+}
+
+// Learning runs.
+stored! {
+    struct SeedResult {
+        effort: Effort, checkpoints: Vec<u64>, run: StudyRun, error_bound: f64, comparison: Vec<GainLearning>,
+    }
+    struct Effort { updates: u64, pairs: u64, fewest_useful: u64, }
+    struct StudyRun {
+        seed: u64, profile: Vec<f64>, errors: Vec<f64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")] coverage: Option<Coverage>,
+    }
+    struct Coverage {
+        rows: usize, rows_used: usize, pairs_visited: usize, pairs: u64, points_visited: usize, points: usize,
+        points_with_choice: usize, fewest_visits: usize, covering_time: usize, population_rounding: f64,
+        policy_rounding: f64,
+    }
+    struct GainLearning {
+        steps: Steps,
+        #[serde(default)] reference_chosen_by: Chooser,
+        better_reference_state: Option<usize>, schedule: Schedule, exploration: f64, restart: f64, effort: Effort,
+        exact_gain: f64, error_bound: f64, converged: bool, ran_out_of_sweeps: bool, confidence: f64,
+        checkpoints: Vec<u64>, runs: Vec<GainRun>,
+    }
+    struct Steps {
+        method: LearnMethod, scales: Scales, delay: f64, exponent: f64, gain_step: f64, gain_exponent: f64,
+    }
+    struct Scales {
+        reference: usize, return_time: f64, memory: f64, sweeps: f64, first_gain: f64, rewards: [f64; 2],
+    }
+    struct GainRun {
+        seed: u64, history: Vec<Estimate>, sampled_interval: [f64; 2], policy_gain: f64, actions: Vec<u32>,
+        relative_values: Vec<f64>,
+    }
+    struct Estimate { gain: f64, error: f64, interval: [f64; 2], }
+}
+
+// The briefing, and its simulations.
+stored! {
+    struct Briefing {
+        radius: f64, value: f64, error_bound: f64, grid: String, grid_points: usize, states: Vec<String>,
+        actions: Vec<String>, steered: Vec<bool>, start: Option<Vec<f64>>, decision: Option<Vec<f64>>,
+        runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>, last: Option<String>, law: Vec<f64>,
+        worst_law: Option<Vec<f64>>, events: Vec<Event>, outlooks: Vec<Outlook>,
+        #[serde(default, skip_serializing_if = "Option::is_none")] rules: Option<Comparison>,
+        audit: Audit, map: Option<PolicyMap>, probes: Vec<(f64, Vec<f64>)>,
+        #[serde(skip)] policy: Held,
+        stored_policy: Vec<u8>,
+    }
+    struct Event { name: String, condition: String, }
+    struct PolicyMap { axes: Vec<(usize, Vec<f64>)>, rest: usize, layers: Vec<Layer>, }
+    struct Layer { state: usize, action: usize, shares: Vec<Option<f64>>, }
+    struct Outlook {
+        simulation: Simulation, default_policy: Vec<f64>, default_value: Measured, default_events: Vec<Chance>,
+    }
+    struct Measured { value: f64, standard_error: f64, }
+    struct Chance { chance: f64, standard_error: f64, }
+    struct Band { mean: f64, quantiles: [f64; 5], }
+    struct Simulation {
+        value: f64, standard_error: f64, skewed: bool, paths: usize, steps: usize, states: Vec<Vec<Band>>,
+        actions: Vec<Vec<Band>>, unreached: Option<f64>,
+        #[serde(default)] events: Vec<Chance>,
+        constant: Baseline,
+    }
+    struct Baseline {
+        policy: Vec<f64>, value: f64, standard_error: f64, advantage: f64, advantage_error: f64, exhaustive: bool,
+        #[serde(default)] between_levels: bool,
+        #[serde(default)] events: Vec<Chance>,
+    }
+    struct Comparison { paths: usize, steps: usize, policies: Vec<Performance>, }
+    struct Performance {
+        name: String, reference: Score, worst_case: Score, is_exact: bool, exceeds_levels: bool,
+        #[serde(skip)] totals: Vec<f64>,
+        #[serde(skip)] met: Vec<Vec<bool>>,
+    }
+    struct Score {
+        value: f64, standard_error: f64, skewed: bool, difference: f64, difference_error: f64, events: Vec<Chance>,
+    }
+}
+
+// A saved policy's header.
+stored! {
+    struct Axis { part: Vec<usize>, rest: Vec<usize>, knots: Vec<f64>, visited: Option<[f64; 2]>, }
+    struct Learned { seed: u64, updates: u64, }
+}
+
+stored! {
+    enum Sense { Reward, Cost }
+    enum Projection { Interpolate, Nearest }
+    enum Schedule { Shuffled, Synchronous, Trajectory, Greedy, Log }
+    enum LearnMethod { Ssp, Rvi }
+    enum Chooser { Pilot, Model, User }
+    enum RadiusResult { Exact(#[serde(with = "Stored")] RadiusStudy), Learned(#[serde(with = "Stored")] SeedResult) }
+    enum Audit {
+        None,
+        Failed(String),
+        Done {
+            #[serde(with = "Stored")] simulation: Box<Simulation>,
+            agrees: bool,
+            beaten: bool,
+            #[serde(default, with = "Stored")] remedy: Option<Remedy>,
+        },
+    }
+    enum Remedy {
+        ExactDual, Start, FittedGrid, StartAndFittedGrid, Updates, ActionResolution(u64), Levels, Agreement(f64),
+        MaxPoints(u64), SmallerModel, SmootherModel,
+    }
+}
+
+/// A law is one list of weights, or a list of rows.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum LawForm {
+    Row(Vec<f64>),
+    Rows(Vec<Vec<f64>>),
+}
+
+stored_as! {
+    [] Law: own => if let [row] = &own.0[..] { LawForm::Row(row.clone()) } else { LawForm::Rows(own.0.clone()) },
+        form => LawForm => match form { LawForm::Row(row) => Law(vec![row]), LawForm::Rows(rows) => Law(rows) };
+    [] Outcome: own => Writing(&own.0), own => Restored<Vec<RadiusResult>> => Outcome(own.0);
+}
+
+stored!(
+    Verdict,
+    struct Form {
+        claim: f64,
+        value: f64,
+        standard_error: f64,
+        agrees: bool,
+        beaten_by: Option<f64>,
+        #[serde(serialize_with = "Stored::serialize", deserialize_with = "known_remedy")]
+        remedy: Option<Remedy>,
+    }
+);
+
+/// A policy whose remedy this release does not know still opens.
+fn known_remedy<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Remedy>, D::Error> {
+    serde_json::Value::deserialize(input).map(|value| Stored::deserialize(value).ok())
+}

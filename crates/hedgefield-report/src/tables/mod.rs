@@ -1,0 +1,204 @@
+//! Results as CSV. Every number is the shortest text that reads back as the same float.
+
+pub(crate) mod study;
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use hedgefield::history::Log;
+use hedgefield::mdp::{Mdp, MdpModel, MdpSolution, Transition};
+use hedgefield::{Band, Model, Policy, Simulation, Stretch, ordered_map};
+
+use crate::{Draft, WriteError};
+
+/// How many rows of a policy's table one thread formats at a time.
+const BLOCK: usize = 1 << 11;
+
+/// A float as CSV text, with an exponent only where it would otherwise be very long.
+pub(crate) struct Number(pub f64);
+
+impl Number {
+    #[inline]
+    fn write<T>(&self, put: impl FnOnce(&str) -> T) -> T {
+        match self.0 {
+            0.0 => put("0"),
+            1.0 => put("1"),
+            value => {
+                let mut buffer = zmij::Buffer::new();
+                match buffer.format(value) {
+                    text if value.abs() >= 1e16 => put(&text.replace('+', "")),
+                    text => put(text.strip_suffix(".0").unwrap_or(text)),
+                }
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Number {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.write(|text| formatter.write_str(text))
+    }
+}
+
+/// A user's text as a cell. One that a spreadsheet would take for a formula gets an apostrophe in front.
+pub(crate) fn inert(text: String) -> String {
+    let formula = text.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    if formula { format!("'{text}") } else { text }
+}
+
+/// With the prefix, no name can clash with `value` or be taken for a spreadsheet's formula.
+fn share_columns(model: &Model) -> impl Iterator<Item = String> {
+    model.states.names.iter().map(|state| format!("share.{state}"))
+}
+
+fn policy_columns(model: &Model) -> impl Iterator<Item = String> {
+    let (states, actions) = (&model.states.names, &model.actions.names);
+    states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")))
+}
+
+/// Writes one row for each grid point: its shares, its value and each state's action shares.
+/// Under a horizon there is one for each step too, which a first column counts from 0.
+/// With a persistent shock there is one for each latest shock, whose value follows the shares.
+pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
+    let (shares, choices) = (share_columns(model), policy_columns(model));
+    let lasts = match (policy.last(0), model.shock.values[0].len()) {
+        (None, _) => vec![],
+        (_, 1) => vec!["last".into()],
+        (_, parts) => (0..parts).map(|part| format!("last.{part}")).collect(),
+    };
+    let shares = shares.chain(lasts);
+    let draft = Draft::write(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        let horizon = model.criterion.horizon();
+        table.write_record(
+            horizon.map(|_| "step".into()).into_iter().chain(shares).chain(["value".into()]).chain(choices),
+        )?;
+        let file = table.into_inner().map_err(|error| error.into_error())?;
+        let blocks = (0..horizon.unwrap_or(1)).flat_map(|step| {
+            let entries = policy.entries();
+            (0..entries).step_by(BLOCK).map(move |first| (step, first..entries.min(first + BLOCK)))
+        });
+        let text = |(step, entries)| Ok(policy_rows(model, policy, step, entries));
+        ordered_map(blocks, text, |text| file.write_all(&text))
+    });
+    draft?.replace()
+}
+
+/// Numbers need no quoting, so any thread can format them.
+fn policy_rows(model: &Model, policy: &Policy, step: usize, entries: Range<usize>) -> Vec<u8> {
+    let Stretch { populations, values, choices } = policy.stretch(step, entries.clone());
+    let step = model.criterion.horizon().map(|_| step as f64);
+    let populations = populations.chunks_exact(populations.len() / values.len());
+    let choices = choices.chunks_exact(choices.len() / values.len());
+    let mut text = Vec::new();
+    for ((entry, shares), (value, choice)) in entries.zip(populations).zip(values.iter().zip(choices)) {
+        let last = policy.last(entry).map_or(&[][..], |last| &model.shock.values[last]);
+        step.iter().chain(shares).chain(last).chain([value]).chain(choice).for_each(|&number| {
+            Number(number).write(|digits| text.extend_from_slice(digits.as_bytes()));
+            text.push(b',');
+        });
+        text.pop();
+        text.push(b'\n');
+    }
+    text
+}
+
+/// Writes a table whole or not at all. Each row is some cells of text, then some numbers.
+fn write_csv(
+    path: &Path,
+    header: impl Iterator<Item = impl AsRef<[u8]>>,
+    rows: impl Iterator<Item = (Vec<String>, Vec<f64>)>,
+) -> Result<(), WriteError> {
+    let draft = Draft::write(path, |file| {
+        let mut table = csv::Writer::from_writer(file);
+        table.write_record(header)?;
+        for (texts, numbers) in rows {
+            table.write_record(
+                texts.into_iter().chain(numbers.iter().map(|&number| Number(number).to_string())),
+            )?;
+        }
+        table.flush()
+    });
+    draft?.replace()
+}
+
+/// Writes one row for each step and each state or action: the mean and the quantiles of its share.
+pub fn write_paths_table(path: &Path, model: &Model, simulation: &Simulation) -> Result<(), WriteError> {
+    let actions = model.actions.names.iter().map(|name| format!("action.{name}")).zip(&simulation.actions);
+    let rows = share_columns(model).zip(&simulation.states).chain(actions).flat_map(|(series, bands)| {
+        let numbers = |step: usize, band: &Band| [&[step as f64, band.mean][..], &band.quantiles].concat();
+        bands.iter().enumerate().map(move |(step, band)| (vec![series.clone()], numbers(step, band)))
+    });
+    write_csv(path, ["series", "step", "mean"].iter().chain(&Band::NAMES), rows)
+}
+
+/// Writes a log as `learn.log` reads it: for each step its episode and step, from 0, its shares, its policy and any shock.
+pub fn write_log(path: &Path, model: &Model, log: &Log) -> Result<(), WriteError> {
+    let parts = if model.shock.count() > 1 { model.shock.values[0].len() } else { 0 };
+    let shock = (0..parts).map(|part| if parts == 1 { "shock".into() } else { format!("shock.{part}") });
+    let header = ["episode".into(), "step".into()].into_iter().chain(share_columns(model));
+    let rows = log.rows.chunk_by(|_, next| next.follows).enumerate().flat_map(|(episode, rows)| {
+        rows.iter().enumerate().map(move |(step, row)| {
+            let numbers = row.shares.iter().chain(&row.policy).chain(row.shock.iter().take(parts));
+            (vec![episode.to_string(), step.to_string()], numbers.copied().collect())
+        })
+    });
+    write_csv(path, header.chain(policy_columns(model)).chain(shock), rows)
+}
+
+/// Writes each state's action and value; under a horizon, at each step.
+pub fn write_mdp_policy_table(
+    path: &Path,
+    model: &MdpModel,
+    solution: &MdpSolution,
+) -> Result<(), WriteError> {
+    let (states, horizon) = (model.mdp.states(), model.criterion.horizon());
+    let relative = (!solution.relative_values.is_empty()).then_some("relative_value");
+    let values = solution.values.iter().chain(&solution.later_values);
+    let rows = values.zip(&solution.actions).enumerate().map(|(row, (value, &action))| {
+        let step = horizon.map(|_| (row / states).to_string());
+        let labels = [model.states.text(row % states), model.actions.text(action as usize)].map(inert);
+        let numbers = [value].into_iter().chain(solution.relative_values.get(row));
+        (step.into_iter().chain(labels).collect(), numbers.copied().collect())
+    });
+    write_csv(
+        path,
+        horizon.map(|_| "step").into_iter().chain(["state", "action", "value"]).chain(relative),
+        rows,
+    )
+}
+
+/// Writes one row for each transition, in the form that is read as a model.
+pub fn write_mdp(out: &mut dyn Write, mdp: &Mdp) -> io::Result<()> {
+    writeln!(out, "idstatefrom,idaction,idstateto,probability,{}", mdp.sense().word())?;
+    for state in 0..mdp.states() {
+        for (action, transitions) in mdp.actions(state) {
+            for Transition { to, probability, payoff } in transitions {
+                writeln!(out, "{state},{action},{to},{},{}", Number(probability), Number(payoff))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Number;
+
+    #[test]
+    fn a_number_is_as_short_as_the_standard_library_has_it() {
+        let scattered =
+            (1..20_000_u64).map(|count| f64::from_bits(count.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        let powers = (-20..20).flat_map(|power| [1.0, -2.5, 1.0 / 3.0].map(|size| size * 10_f64.powi(power)));
+        let edges = [1e-5, 1e-5_f64.next_down(), 1e16, 1e16_f64.next_down(), 5e-324, f64::NEG_INFINITY];
+        for value in scattered.chain(powers).chain(edges).filter(|value| !value.is_nan()) {
+            let usual =
+                if (1e-5..1e16).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") };
+            let text = Number(value).to_string();
+            // Two last digits can be equally near.
+            assert_eq!((text.len(), text.parse()), (usual.len(), Ok(value)), "{text} for {usual}");
+        }
+        assert_eq!([-0.0, f64::NAN].map(|value| Number(value).to_string()), ["0", "NaN"]);
+    }
+}
