@@ -57,5 +57,7 @@ def test_frames_stay_in_memory(models, monkeypatch):
     series = pd.DataFrame({"level": np.random.default_rng(0).gamma(9, 0.1, 120), "other": 1}, weeks)
     fit = hf.calibrate(series, "level")
     assert fit.radius == hf.calibrate(series["level"]).radius
-    fitted = model.replace(radius=None, **{"shock.data": series, "shock.column": "level"}).to_dict()
+    fitted = model.replace(
+        radius=None, study=None, **{"shock.data": series, "shock.column": "level"}
+    ).to_dict()
     assert (fitted["shock"], fitted["ambiguity"]["radius"]) == (fit.shock, fit.radius)
