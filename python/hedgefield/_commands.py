@@ -96,4 +96,4 @@ class Commands(ABC, Generic[PolicyT]):
     ) -> ResultT:
         with conditions(threads, progress) as how:
             reply = command(self._native, how)
-        return kind._of(reply, None if reply[2] is None else self._policy(reply[2]))
+        return kind._of(reply, None if reply["policy"] is None else self._policy(reply["policy"]))

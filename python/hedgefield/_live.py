@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import math
 import operator
 from typing import Any
 
@@ -13,10 +11,7 @@ from . import _core
 from ._arrays import Floats, to_json, whole
 from ._core import ModelError
 from ._results import Result
-from ._running import ConvergenceWarning, Progress, conditions, warn
-
-# The learned gain is doubted beyond this share of itself, plus so many standard errors.
-_TOLERANCE = 0.05, 4
+from ._running import Progress, conditions
 
 
 class LiveLearning(Result):
@@ -72,16 +67,7 @@ def learn_live(environment: Any, *, seed: int = 0, progress: Progress = None, **
     seed = whole("seed", seed)
     numbered = Numbered(environment, seed)
     with conditions(None, progress) as how:
-        fields = json.loads(_core.learn_live(numbered, numbered.sizes, to_json({"seed": seed, **learn}), how))
-    gain = math.nan if fields["gain"] is None else fields["gain"]
-    earned, error = fields["policy_gain"], fields["standard_error"]
-    text = (
-        f"{fields['method'].upper()} Q-learning on a live environment, {fields['steps']:,} steps\n"
-        f"  Learned gain      {gain:.5g}\n"
-        f"  Its policy earns  {earned:.5g} (standard error {error:.2g})"
-    )
-    if not abs(gain - earned) <= _TOLERANCE[0] * abs(earned) + _TOLERANCE[1] * error:
-        problem = f"the learned gain is {gain:.4g}, but its policy earns {earned:.4g}"
-        warn(f"{problem}; raise `updates`, or lower `exploration` if rewards are rare", ConvergenceWarning)
-    fields["policy"] = [action + numbered.first_action for action in fields["policy"]]
-    return LiveLearning(fields, text)
+        reply = _core.learn_live(numbered, numbered.sizes, to_json({"seed": seed, **learn}), how)
+    result = LiveLearning._of(reply)
+    result.fields["policy"] = [action + numbered.first_action for action in result.fields["policy"]]
+    return result

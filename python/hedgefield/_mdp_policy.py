@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _plots
-from ._arrays import Floats, frame, whole
+from ._arrays import Floats, frame, to_json, whole
 from ._core import ModelError
 from ._policy import AnyPolicy
 from ._results import Result
@@ -82,7 +82,12 @@ class MdpPolicy(AnyPolicy):
 
     def decide(self, state: Any = None, step: int = 0) -> Result:
         """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
-        return Result._of(self._native.decide_in_mdp(self._text(state), self._stage(step)))
+        request = to_json({"start": self._start(state), "step": self._stage(step)})
+        with conditions(None, False) as how:
+            return Result._of(self._native.decide(request, how))
+
+    def _start(self, state: Any) -> list[str]:
+        return [] if (text := self._text(state)) is None else [text]
 
     def simulate(
         self,
@@ -94,9 +99,10 @@ class MdpPolicy(AnyPolicy):
         progress: Progress = None,
     ) -> Result:
         """Follows the policy, and gives its `value` with a `standard_error`."""
-        state, count = self._text(start), None if paths is None else whole("paths", paths)
+        count = None if paths is None else whole("paths", paths)
+        request = to_json({"start": self._start(start), "paths": count, "seed": whole("seed", seed)})
         with conditions(threads, progress) as how:
-            return Result._of(self._native.simulate_mdp(state, count, whole("seed", seed), how))
+            return Result._of(self._native.simulate(request, [], None, how))
 
     def to_frame(self, step: int = 0) -> pd.DataFrame:
         """One row for each state, with its action and value."""

@@ -117,8 +117,9 @@ class Policy(AnyPolicy):
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")
         one = self._one("shares", self._outline["start"] if shares is None else shares)
+        request = to_json({"start": one, "last": _vector(last), "step": whole("step", step)})
         with conditions(None, False) as how:
-            return Decision._of(self._native.decide(one, _vector(last), whole("step", step), how))
+            return Decision._of(self._native.decide(request, how))
 
     def simulate(
         self,
@@ -146,12 +147,13 @@ class Policy(AnyPolicy):
         options: dict[str, Any] = {
             key: whole(key, count) for key, count in counts.items() if count is not None
         }
+        options["events"] = named
         options["adversary"] = bool(adversary)
         options["law"] = None if law is None else floats("law", law)
         options["last"] = _vector(last)
         options["start"] = None if start is None else self._one("start", start)
         with conditions(threads, progress) as how:
-            return Simulation._of(self._native.simulate(to_json(options), named, how))
+            return Simulation._of(self._native.simulate(to_json(options), [], None, how))
 
     def grid(self, step: int = 0) -> Grid:
         """Each grid point's shares, value and choice."""

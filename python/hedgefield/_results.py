@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 ResultT = TypeVar("ResultT", bound="Result")
 PolicyT = TypeVar("PolicyT", bound="AnyPolicy")
 
+_UNCONVERGED = {"unconverged", "too-few-updates", "reference-state", "doubtful-gain"}
+
 
 class Result:
     """Each of `fields` is an attribute, with lists of numbers as arrays. It prints as the command does."""
@@ -36,23 +38,11 @@ class Result:
     @classmethod
     def _of(cls, reply: _core.Reply, policy: AnyPolicy | None = None) -> Self:
         """Wraps the extension's reply, and warns of whatever in it does not hold."""
-        fields, text, _, unconverged = reply
-        result = cls(json.loads(fields), text)
+        result = cls(json.loads(reply["fields"]), "\n\n".join(filter(None, [reply["text"], reply["closing"]])))
         if policy is not None:
             vars(result)["policy"] = policy
-        if unconverged:
-            warn(unconverged, ConvergenceWarning)
-        parts = [result.fields, *result.fields.get("methods", ())]
-        parts += [part for each in result.fields.get("settings", parts[:1]) for part in each.get("radii", ())]
-        if any((part.get("effort") or part).get("enough_updates") is False for part in parts):
-            warn("there were too few updates to learn; raise `updates`, or leave it out", ConvergenceWarning)
-        if better := {part.get("better_reference_state") for part in parts} - {None}:
-            problem = "the best policy leaves `reference_state` for good, so SSP may learn a wrong gain"
-            warn(f"{problem}; use {better.pop()!r}, or leave it out", ConvergenceWarning)
-        if complaint := result.fields.get("complaint"):
-            warn(complaint, ModelWarning)
-        if reason := next((part["unchecked"] for part in parts if "unchecked" in part), None):
-            warn(f"the grid's value is unchecked on the real population: {reason}", ModelWarning)
+        for kind, message in reply["warnings"]:
+            warn(message, ConvergenceWarning if kind in _UNCONVERGED else ModelWarning)
         return result
 
     def __getattr__(self, name: str) -> Any:
@@ -213,10 +203,6 @@ class Study(Result):
         for path in self.files:
             with open(path, "rb") as file:
                 self.contents[os.path.basename(path)] = file.read()
-        return self
-
-    def _without_folder(self) -> Self:
-        self.fields["files"], self._text = [], self._text.rpartition("\n\nWrote\n")[0] or self._text
         return self
 
     @property

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,7 +28,7 @@ Units: TypeAlias = list[tuple[int, list[int]]]
 Fingerprint: TypeAlias = list[list[float]]
 
 # The studies that hold a folder.
-_running: set[_core.Campaign] = set()
+_running: set[_core.Runner] = set()
 
 
 class Recipe(NamedTuple):
@@ -89,39 +88,42 @@ def study(
     executor: Executor | None = None,
     tasks: int | None = None,
     figures: Sequence[str] = (),
+    kept: bool = True,
 ) -> Study:
     """Does a study's unfinished units, and writes it. If any key is swept, it is a `Sweep`."""
     if out is None:
         import tempfile
 
         with orderly_termination(), tempfile.TemporaryDirectory() as folder:
-            return study(
-                model, swept, folder, fresh, threads, progress, executor, tasks, figures
-            )._without_folder()
+            result = study(model, swept, folder, fresh, threads, progress, executor, tasks, figures, False)
+        result.fields["files"] = []
+        return result
     with (
         orderly_termination(),
         conditions(threads, progress) as how,
-        _holding(_core.Campaign(model._recipe(swept), out, fresh, how)) as campaign,
+        _holding(_core.Runner(model._recipe(swept), out, fresh, how)) as runner,
     ):
-        for warning in campaign.warnings():
+        for warning in runner.warnings():
             if warning not in model._native.warnings():
                 warn(warning, ModelWarning)
         if executor is not None:
             job = model, model._native.fingerprint(), swept, how.threads or 1
-            _share_out(campaign, campaign.tasks(tasks), executor, job, how)
-        reply = campaign.finish(figures.split(",") if isinstance(figures, str) else list(figures), how)
-    return (Sweep if "settings" in json.loads(reply[0]) else Study)._of(reply)._with_files()
+            _share_out(runner, runner.tasks(tasks), executor, job, how)
+        reply = runner.finish(figures.split(",") if isinstance(figures, str) else list(figures), how)
+    if not kept:
+        reply["closing"] = ""
+    return (Sweep if reply["result"] == "SweepResult" else Study)._of(reply)._with_files()
 
 
 @contextmanager
-def _holding(campaign: _core.Campaign) -> Iterator[_core.Campaign]:
+def _holding(runner: _core.Runner) -> Iterator[_core.Runner]:
     """Frees the folder at the end, though a traceback may keep the study alive."""
-    _running.add(campaign)
+    _running.add(runner)
     try:
-        yield campaign
+        yield runner
     finally:
-        _running.discard(campaign)
-        campaign.close()
+        _running.discard(runner)
+        runner.close()
 
 
 def _disown() -> None:
@@ -135,7 +137,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _share_out(
-    campaign: _core.Campaign,
+    runner: _core.Runner,
     tasks: list[Units],
     executor: Executor,
     job: tuple[Commands[Any], Fingerprint | None, Swept, int],
@@ -150,7 +152,7 @@ def _share_out(
         while waiting:
             # The timeout lets Ctrl-C through and keeps the progress line moving.
             for future in wait(waiting, timeout=0.2, return_when=FIRST_COMPLETED).done:
-                campaign.record(future.result())
+                runner.record(future.result())
                 waiting.remove(future)
             if how.progress:
                 how.progress("sweeping", len(tasks) - len(waiting), len(tasks))
@@ -160,7 +162,7 @@ def _share_out(
         # What succeeded is stored before a failure or a signal is raised.
         for future in waiting:
             if future.done() and not future.cancelled() and future.exception() is None:
-                campaign.record(future.result())
+                runner.record(future.result())
 
 
 def _work(

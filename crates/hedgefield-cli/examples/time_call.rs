@@ -8,9 +8,8 @@ use std::time::Instant;
 use hedgefield::average::GainLearning;
 use hedgefield::population::Criterion;
 use hedgefield::{LearnedRun, Silent, SimulateOptions};
-use hedgefield_cli::Saved;
-use hedgefield_cli::embed::AnyPolicy;
-use hedgefield_model::{Edit, Loaded, ShockData, Source, Spelling, is_mdp_file, load, load_mdp};
+use hedgefield_app::{AnyPolicy, Saved};
+use hedgefield_model::{Edit, Loaded, ShockData, Source, is_mdp_file, load, load_mdp};
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -28,7 +27,7 @@ fn main() -> Result<()> {
     let edits: Vec<Edit> = settings.iter().cloned().map(Edit::Set).collect();
     let report = rayon::ThreadPoolBuilder::new().build()?.install(|| match call.as_str() {
         "act" | "simulate" | "agents" | "open" | "save" | "table" => on_policy(call, path, count),
-        "calibrate" => time(|| Ok(ShockData::default().fit_file(path, 1.0, Spelling::Flags)?.fit.radius)),
+        "calibrate" => time(|| Ok(ShockData::default().fit_file(path, 1.0)?.fit.radius)),
         _ if is_mdp_file(path) => on_mdp(call, path, &edits),
         _ => on_population(call, &load(&Source::read(path)?, &edits)?),
     })?;

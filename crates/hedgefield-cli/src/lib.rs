@@ -1,32 +1,19 @@
-//! The `hedgefield` command, as a function that any front end can call.
+//! The `hedgefield` command: a thin front on `hedgefield-app`.
 
-mod about;
-mod answer;
 mod arguments;
-mod campaign;
 mod commands;
-pub mod embed;
-mod failure;
-mod fields;
-mod job;
-mod mdp;
-mod population;
+mod output;
 mod progress;
-mod saved;
+mod shock_flags;
 mod signals;
-mod templates;
-mod text;
-mod workers;
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
 
 use commands::Command;
-use failure::Failure;
-pub use saved::{OpenError, Saved};
+pub use hedgefield_app::{OpenError, Saved};
 
 /// Robust planning and Q-learning for large populations under common shocks.
 #[derive(Parser)]
@@ -51,6 +38,7 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) ->
     // Past `ulimit -f` a write then fails like any other, where the signal would end the process in silence.
     #[cfg(unix)]
     let _ = nix::sys::signal::SigSet::from(nix::sys::signal::SIGXFSZ).thread_block();
+    signals::reset();
     let words: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let outcome = match Arguments::try_parse_from(&words) {
         Ok(arguments) => arguments.command.run(),
@@ -58,15 +46,12 @@ pub fn main(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) ->
             point_to_set(&mut usage, &words);
             let printed = usage.print();
             if usage.use_stderr() {
-                return failure::BAD_INPUT;
+                return output::BAD_INPUT;
             }
-            answer::delivered(printed)
+            output::delivered(printed).map(|()| hedgefield_app::Ending::Holds)
         }
     };
-    outcome.err().map_or(0, |failure: Failure| {
-        let _ = writeln!(std::io::stderr(), "{}", failure.to_string().trim_end());
-        failure.exit_code()
-    })
+    output::conclude(outcome)
 }
 
 /// Where a command takes `--set`, an unknown option is usually one of the model's keys.

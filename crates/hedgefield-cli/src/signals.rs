@@ -23,8 +23,6 @@ struct Caught {
 /// does not, since `timeout` and batch systems may send one to the process and another to its group.
 pub fn catch() {
     let Caught { signal, ctrl_c, listening } = &*CAUGHT;
-    signal.store(0, Relaxed);
-    ctrl_c.store(false, Relaxed);
     if listening.swap(true, Relaxed) {
         return;
     }
@@ -34,6 +32,12 @@ pub fn catch() {
     }
     _ = flag::register_conditional_shutdown(SIGINT, SIGNALLED + SIGINT, ctrl_c.clone());
     _ = flag::register(SIGINT, ctrl_c.clone());
+}
+
+/// Forgets the signals of an earlier command in this process.
+pub fn reset() {
+    CAUGHT.signal.store(0, Relaxed);
+    CAUGHT.ctrl_c.store(false, Relaxed);
 }
 
 /// Whether a signal has asked the run to stop.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hedgefield::population::{Allowed, Criterion, Dynamics, Law, Sense, Shock, Space};
 use hedgefield::{Model, Options};
 
+use crate::Phrase;
 use crate::compile::{compile, events, rules};
 use crate::diagnostic::{Problem, Result};
 use crate::equations::Equations;
@@ -124,7 +125,9 @@ fn common(written: &Common) -> Result<Shock> {
 
 fn criterion(spec: &Spec) -> Result<Criterion> {
     let clash = |key: &str| {
-        let hint = format!("remove one of them; on the command line, add `--unset {key}`");
+        let [flag, keyword] =
+            [format!("on the command line, add `--unset {key}`"), format!("as a keyword, add `{key}=None`")];
+        let hint = Phrase::new(|spelling| format!("remove one of them; {}", spelling.pick(&flag, &keyword)));
         Err(Problem::new(key, format!("the long-run average has no `{key}`"), hint).on_key())
     };
     match (spec.discount, spec.horizon, spec.average) {

@@ -5,21 +5,24 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
+use crate::{Phrase, Spelling};
+
 /// An error in a model, or a warning. It displays as several lines, starting with `error: ` or `warning: `.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Diagnostic {
-    rendered: String,
+    is_warning: bool,
+    rendered: Phrase,
 }
 
 impl Diagnostic {
     /// An error about a whole file.
-    pub(crate) fn in_file(name: &str, problem: &str, hint: &str) -> Self {
+    pub(crate) fn in_file(name: &str, problem: &str, hint: impl Into<Phrase>) -> Self {
         Self::about(Level::ERROR, name, problem, hint)
     }
 
     /// A remark about a whole file.
-    pub(crate) fn about(level: Level, name: &str, problem: &str, hint: &str) -> Self {
-        Self::render(level, Origin::path(name).into(), problem, hint)
+    pub(crate) fn about(level: Level, name: &str, problem: &str, hint: impl Into<Phrase>) -> Self {
+        Self::render(level, Origin::path(name).into(), problem, &hint.into())
     }
 
     /// A remark at `span` of `text`, which is the file `name` or, without one, an argument.
@@ -29,23 +32,42 @@ impl Diagnostic {
         text: &str,
         span: Range<usize>,
         problem: &str,
-        hint: &str,
+        hint: impl Into<Phrase>,
     ) -> Self {
         let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
         let snippet = Snippet::source(text).path(name).line_numbering(name.is_some());
-        Self::render(level, snippet.annotation(AnnotationKind::Primary.span(span)).into(), problem, hint)
+        Self::render(
+            level,
+            snippet.annotation(AnnotationKind::Primary.span(span)).into(),
+            problem,
+            &hint.into(),
+        )
     }
 
-    fn render<'a>(level: Level<'a>, place: Element<'a>, problem: &'a str, hint: &'a str) -> Self {
-        let help = (!hint.is_empty()).then(|| Level::HELP.message(hint));
-        let report = [level.primary_title(problem).element(place).elements(help)];
-        Self { rendered: Renderer::plain().render(&report) }
+    fn render<'a>(level: Level<'a>, place: Element<'a>, problem: &'a str, hint: &'a Phrase) -> Self {
+        let rendered = Phrase::new(|spelling| {
+            let help = Some(hint.spelt(spelling)).filter(|hint| !hint.is_empty());
+            let title = level.clone().no_name().primary_title(problem).element(place.clone());
+            Renderer::plain().render(&[title.elements(help.map(|hint| Level::HELP.message(hint)))])
+        });
+        Self { is_warning: level == Level::WARNING, rendered }
+    }
+
+    /// This remark about options that a model file gave, which every front then spells as keys.
+    pub(crate) fn about_keys(self) -> Self {
+        Self { rendered: self.spelt(Spelling::Keys).into(), ..self }
+    }
+
+    /// Its lines, without their level, for users who spell options so.
+    pub fn spelt(&self, spelling: Spelling) -> &str {
+        self.rendered.spelt(spelling)
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.rendered)
+        let level = if self.is_warning { "warning" } else { "error" };
+        write!(formatter, "{level}: {}", self.spelt(Spelling::Flags))
     }
 }
 
@@ -64,7 +86,7 @@ pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 pub(crate) struct Problem {
     pub key: String,
     pub problem: String,
-    pub hint: String,
+    pub hint: Phrase,
     pub part: Part,
 }
 
@@ -78,7 +100,7 @@ pub(crate) enum Part {
 }
 
 impl Problem {
-    pub fn new(key: impl Into<String>, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(key: impl Into<String>, problem: impl Into<String>, hint: impl Into<Phrase>) -> Self {
         Self { key: key.into(), problem: problem.into(), hint: hint.into(), part: Part::Value }
     }
 
@@ -90,7 +112,7 @@ impl Problem {
 impl From<hedgefield::Error> for Problem {
     fn from(error: hedgefield::Error) -> Self {
         match error {
-            hedgefield::Error::Invalid { key, problem, hint } => Self::new(key, problem, hint),
+            hedgefield::Error::Invalid { key, problem, hint, .. } => Self::new(key, problem, hint),
             other => Self::new("", other.to_string(), ""),
         }
     }
@@ -98,7 +120,7 @@ impl From<hedgefield::Error> for Problem {
 
 impl From<Problem> for hedgefield::Error {
     fn from(Problem { key, problem, hint, .. }: Problem) -> Self {
-        Self::invalid(key, problem, hint)
+        Self::invalid(key, problem, hint.spelt(Spelling::Keys))
     }
 }
 

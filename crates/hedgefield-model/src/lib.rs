@@ -32,6 +32,7 @@ mod settings;
 mod shapes;
 mod source;
 mod spec;
+mod spelling;
 mod sweep;
 mod table;
 mod time;
@@ -47,10 +48,11 @@ pub use edit::Edit;
 pub use log::LogFile;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp, read_mdp};
 pub use population::to_shares;
-pub use series::{Calibrated, ShockData, Spelling};
+pub use series::{Calibrated, ShockData};
 pub use settings::{Setting, Settings};
 pub use source::Source;
 pub use spec::dotted_keys;
+pub use spelling::{Phrase, Spelling};
 pub use sweep::Sweep;
 pub use table::TableSource;
 
@@ -97,10 +99,10 @@ impl Loaded {
         self.document.explain(error.into())
     }
 
-    /// This model with more events, each an [`Edit::Event`].
-    pub fn with_events(&self, events: &[Edit]) -> Result<Self, Diagnostic> {
-        let source = Source { name: "the policy's model".into(), text: self.text() };
-        load_with(&source, events, self.coded.then_some(&self.model as &dyn Code))
+    /// This model with more edits. One written as [`Code`] keeps its dynamics, unless `code` makes them anew.
+    pub fn edited(&self, edits: &[Edit], code: Option<&dyn Code>) -> Result<Self, Diagnostic> {
+        let source = Source { name: "the model".into(), text: self.text() };
+        load_with(&source, edits, code.or(self.coded.then_some(&self.model as &dyn Code)))
     }
 
     /// Whether its payoff and motion are [`Code`], which its text then lacks.

@@ -28,6 +28,11 @@ impl Setting {
         }
     }
 
+    /// What the model may say, but probably does not mean.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        if let Self::Population(loaded) = self { &loaded.warnings } else { &[] }
+    }
+
     /// Points an error at the line, the edit or the swept value that gave its key.
     pub fn explain(&self, error: hedgefield::Error) -> Diagnostic {
         match self {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use crate::Diagnostic;
+use crate::{Diagnostic, Phrase};
 
 /// The largest model file, in bytes.
 const MAX_BYTES: usize = 8 << 20;
@@ -27,7 +27,10 @@ impl Source {
         read.map_err(|error| unreadable(&name, &error))?;
         // A zip file names its first entry from byte 30.
         if bytes.starts_with(b"PK") && bytes.get(30..40) == Some(b"header.npy") {
-            let hint = "give it to `act` or `simulate`, or name the model file here";
+            let hint = Phrase::new(|spelling| {
+                let taker = spelling.pick("`act` or `simulate`", "`load_policy`");
+                format!("give it to {taker}, or name the model file here")
+            });
             return Err(Diagnostic::in_file(&name, "this is a saved policy, not a model file", hint));
         }
         check_unpacked(&name, &bytes)?;

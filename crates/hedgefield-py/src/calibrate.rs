@@ -1,13 +1,13 @@
 //! A shock fitted to a file's column or to an array.
 
-use hedgefield_cli::embed::{self, Failure};
-use hedgefield_model::{ShockData, Spelling};
+use hedgefield_app::jobs;
+use hedgefield_model::ShockData;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::data::TableData;
-use crate::model::{Reply, reply};
-use crate::running::{Conditions, exception, failure};
+use crate::reply::Reply;
+use crate::running::{Conditions, from_json};
 
 #[derive(FromPyObject)]
 pub enum Data<'py> {
@@ -25,17 +25,13 @@ pub fn calibrate(
     order: f64,
     conditions: Conditions,
 ) -> PyResult<Reply> {
-    let options: ShockData = serde_json::from_str(options)
-        .and_then(serde_json::from_value)
-        .map_err(|error| exception(Failure::Usage(error.to_string())))?;
+    let options: ShockData = from_json(options)?;
     let fitted = match data {
-        Data::Table(table) => {
-            conditions.run(py, |_| Ok(options.fit_source(&table.into(), order, Spelling::Keywords)?))
-        }
+        Data::Table(table) => conditions.run(py, |_| Ok(options.fit_source(&table.into(), order)?)),
         Data::Series(series, index) => {
             let series = series.as_array().to_vec();
-            conditions.run(py, |_| options.fit_indexed(&series, &index, order).map_err(failure))
+            conditions.run(py, |_| Ok(options.fit_indexed(&series, &index, order)?))
         }
     };
-    embed::calibration(&fitted?).map(reply).map_err(exception)
+    Ok(Reply::new("CalibrateResult", jobs::calibration(fitted?)))
 }

@@ -1,17 +1,21 @@
-//! Dynamics written as Python functions.
+//! Dynamics and controllers written as Python functions.
 //!
 //! Batches cross by column, as both sides keep them. The copy in is made without the interpreter, and
 //! the other threads meanwhile place their own batches on the grid.
 
 use std::sync::{Arc, Mutex};
 
+use hedgefield::control::{Context, Controller};
 use hedgefield::population::{Batch, Dynamics, Sense, Shock, Step};
-use hedgefield::{Error, Result};
+use hedgefield::{Error, Model, Result};
 use hedgefield_model::Code;
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::ndarray::Array2;
+use numpy::{AllowTypeChange, IntoPyArray, PyArrayLikeDyn, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use crate::ModelError;
 use crate::running::{abort, lock};
 
 /// `hedgefield._functions.Functions`, which calls the user's own.
@@ -100,5 +104,83 @@ impl Dynamics for Calls {
     fn landings(&self, _batch: &Batch, _shock: usize, _chances: &mut [f64]) -> Result<()> {
         let problem = "a `step` function moves the whole population, and does not say where one agent lands";
         Err(Error::invalid("agents", problem, "leave it out, or write the model with transitions"))
+    }
+}
+
+/// A user's function as a controller. It gets the shares as (n, states), and gives (n, states, actions).
+pub struct Decider {
+    name: String,
+    function: Py<PyAny>,
+    /// Whether it names the arguments `step` and `last`.
+    takes: [bool; 2],
+    sizes: [usize; 2],
+    /// The shock's values, if it is persistent. Otherwise `last` is None.
+    lasts: Option<Vec<Vec<f64>>>,
+    /// The function need not be safe to call from two threads at once.
+    turn: Mutex<()>,
+}
+
+impl Decider {
+    pub fn new(name: &str, function: &Bound<PyAny>, model: &Model) -> PyResult<Self> {
+        if !function.is_callable() {
+            return Err(ModelError::new_err(format!(
+                "{name}: this cannot decide; give a policy, or a function of the shares"
+            )));
+        }
+        let arguments =
+            function.py().import("inspect")?.call_method1("signature", (function,))?.getattr("parameters")?;
+        Ok(Self {
+            name: name.into(),
+            function: function.clone().unbind(),
+            takes: [arguments.contains("step")?, arguments.contains("last")?],
+            sizes: [model.states.count(), model.actions.count()],
+            lasts: (model.shock.law.rows() > 1).then(|| model.shock.values.clone()),
+            turn: Mutex::new(()),
+        })
+    }
+
+    fn call(&self, py: Python, batch: &mut Batch, context: Context) -> PyResult<()> {
+        let (cases, [states, actions], keywords) = (batch.len(), self.sizes, PyDict::new(py));
+        if self.takes[0] {
+            keywords.set_item("step", context.step)?;
+        }
+        if self.takes[1] {
+            let lasts = self.lasts.as_ref().map(|values| {
+                let lasts = Array2::from_shape_fn((cases, values[0].len()), |(case, part)| {
+                    values[context.lasts[case]][part]
+                });
+                if lasts.ncols() == 1 { lasts.column(0).to_owned().into_dyn() } else { lasts.into_dyn() }
+            });
+            keywords.set_item("last", lasts.map(|lasts| lasts.into_pyarray(py)))?;
+        }
+        let shares = Array2::from_shape_fn((cases, states), |(case, state)| batch.share(state)[case]);
+        let found = self.function.bind(py).call((shares.into_pyarray(py),), Some(&keywords))?;
+        let refuse = |what: String| {
+            let hint = format!(
+                "return shape ({cases}, {states}, {actions}): the share of each state that takes each action"
+            );
+            ModelError::new_err(format!("{}: it returned {what}; {hint}", self.name))
+        };
+        let array = found.extract::<PyArrayLikeDyn<f64, AllowTypeChange>>().ok().filter(|_| !found.is_none());
+        let array = array.ok_or_else(|| refuse("no array of numbers".into()))?;
+        let policies = array.as_array();
+        if policies.shape() != [cases, states, actions] {
+            return Err(refuse(format!("shape {}", array.getattr("shape")?)));
+        }
+        for (entry, column) in batch.policy_columns_mut().enumerate() {
+            (0..cases).for_each(|case| column[case] = policies[[case, entry / actions, entry % actions]]);
+        }
+        Ok(())
+    }
+}
+
+impl Controller for Decider {
+    fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
+        let _turn = lock(&self.turn);
+        Python::attach(|py| self.call(py, batch, context).map_err(abort))
+    }
+
+    fn is_costly(&self) -> bool {
+        true
     }
 }

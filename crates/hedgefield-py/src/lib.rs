@@ -1,6 +1,6 @@
 //! `hedgefield._core`, the private extension behind the Python package.
 //!
-//! It converts, and decides nothing: the commands are the command line's own, from `hedgefield_cli::embed`.
+//! It converts, and decides nothing: the jobs are those of `hedgefield-app`.
 #![cfg(feature = "extension")]
 
 mod calibrate;
@@ -11,9 +11,9 @@ mod live;
 mod mdp;
 mod model;
 mod policy;
+mod reply;
 mod running;
 mod sweep;
-mod wording;
 mod worst;
 
 use pyo3::prelude::*;
@@ -48,7 +48,7 @@ mod _core {
     #[pymodule_export]
     use crate::policy::Policy;
     #[pymodule_export]
-    use crate::sweep::{OpenCampaign, work_apart};
+    use crate::sweep::{OpenRunner, work_apart};
     #[pymodule_export]
     use crate::worst::worst_case;
 
@@ -82,6 +82,18 @@ mod _core {
     /// Each example's name, and what it is about.
     #[pyfunction]
     fn examples() -> Vec<(&'static str, &'static str)> {
-        hedgefield_cli::embed::examples().collect()
+        hedgefield_app::templates::examples().collect()
+    }
+
+    /// The JSON Schema of every request and result.
+    #[pyfunction]
+    fn schema() -> String {
+        hedgefield_app::schema()
+    }
+
+    /// The JSON Schema of model files.
+    #[pyfunction]
+    fn model_schema() -> String {
+        hedgefield_model::schema()
     }
 }

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use hedgefield::average::{self, Environment, Move};
+use hedgefield::average::{Environment, Move};
 use hedgefield::options::LearnOptions;
 use hedgefield::{Error, Result};
+use hedgefield_app::jobs;
 use pyo3::prelude::*;
-use serde_json::json;
 
-use crate::running::{Conditions, POLL, Watch, exception, failure, from_json};
+use crate::reply::Reply;
+use crate::running::{Conditions, POLL, Watch, exception, from_json};
 
 /// `hedgefield._live.Numbered`, which wraps the user's own.
 struct Live<'a, 'py> {
@@ -43,30 +44,17 @@ impl Environment for Live<'_, '_> {
     }
 }
 
-/// `options` is a model's [learn] section, and the result its fields, both as JSON objects.
+/// `options` is a model's [learn] section, as a JSON object.
 #[pyfunction]
 pub fn learn_live(
     environment: &Bound<PyAny>,
     sizes: [usize; 2],
     options: &str,
     conditions: Conditions,
-) -> PyResult<String> {
+) -> PyResult<Reply> {
     let (options, watch): (LearnOptions, _) = (from_json(options)?, &Watch::default());
     let mut live = Live { environment, conditions: &conditions, watch, looked: Instant::now() };
-    let outcome = average::learn_live(&mut live, sizes, &options, watch);
+    let outcome = jobs::learn_live(&mut live, sizes, &options, watch);
     watch.rethrow()?;
-    let found = outcome.map_err(|error| exception(failure(error)))?;
-    let (learner, q) = (&found.learner, found.learner.q().to_vec());
-    let fields = json!({
-        "method": learner.steps().method,
-        "gain": learner.gain(),
-        "policy": (0..sizes[0]).map(|state| learner.greedy(state)).collect::<Vec<_>>(),
-        "policy_gain": found.policy_gain,
-        "standard_error": found.standard_error,
-        "q": q.chunks(sizes[1]).collect::<Vec<_>>(),
-        "visits": found.visits.chunks(sizes[1]).collect::<Vec<_>>(),
-        "reference_state": learner.steps().reference(),
-        "steps": found.steps,
-    });
-    Ok(fields.to_string())
+    Ok(Reply::new("LiveResult", outcome.map_err(exception)?))
 }

@@ -3,11 +3,12 @@
 use hedgefield::mdp::{Evidence, Labels, Mdp, MdpBuilder, MdpModel, MdpStart, MdpTable, Transition};
 use hedgefield::population::Sense;
 use hedgefield::{Error, Observer};
+use hedgefield_app::Failure;
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::running::{Conditions, failure};
+use crate::running::Conditions;
 
 type Array<'py, T> = PyReadonlyArray1<'py, T>;
 
@@ -121,7 +122,7 @@ impl Table {
         let (states, actions) = (rows.states.labels()?, rows.actions.labels()?);
         let sense = if rows.costs { Sense::Cost } else { Sense::Reward };
         let (first, evidence) = (rows.first, rows.evidence);
-        let build = |observer: &dyn Observer| {
+        let build = |observer: &dyn Observer| -> Result<Self, Failure> {
             let mut mdp = slices.build(states.count(), sense, observer)?;
             if let Some((visits, dead_ends, starts)) = evidence {
                 mdp = mdp.with_evidence(Evidence { visits, dead_ends, starts })?;
@@ -129,7 +130,7 @@ impl Table {
             let first = first.as_deref().map(MdpStart::from_chances).transpose()?;
             Ok(Self(MdpTable { mdp: mdp.into(), states, actions, first }))
         };
-        Conditions::default().run(py, |watcher| build(&*watcher).map_err(failure))
+        Conditions::default().run(py, |front| build(front.observer))
     }
 
     /// The labels of the states, and of the actions.

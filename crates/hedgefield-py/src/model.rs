@@ -3,20 +3,25 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hedgefield::Comparison;
+use hedgefield::control::Named;
 use hedgefield::mdp::{Labels, MdpTable};
 use hedgefield::population::Fingerprint;
-use hedgefield_cli::embed::{self, Answer, Example, Failure};
-use hedgefield_model::{Code, Edit, Setting, Source};
+use hedgefield_app::templates::{self, Example};
+use hedgefield_app::{Failure, jobs};
+use hedgefield_model::{Code, Diagnostic, Edit, Setting, Source, Spelling};
+use numpy::ndarray::{Array2, Array3};
+use numpy::{IntoPyArray, PyArray2, PyArray3};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::data::{FRAME, TableData};
-use crate::functions::Functions;
+use crate::functions::{Decider, Functions};
 use crate::mdp::Table;
 use crate::policy::Policy;
-use crate::running::{Conditions, exception, failure, pooled};
-use crate::wording::{for_python, plain};
+use crate::reply::Reply;
+use crate::running::{Conditions, exception, from_json, pooled};
 
 /// A dotted key with its value, or with none to remove it.
 pub type Change = (String, Option<KeyValue>);
@@ -28,11 +33,9 @@ pub enum KeyValue {
     Frame(PyBackedBytes),
 }
 
-/// An answer's JSON, its text, its policy, and the complaint if it is unconverged.
-pub type Reply = (String, String, Option<Policy>, Option<String>);
-
-pub fn reply(Answer { fields, text, policy, unconverged }: Answer) -> Reply {
-    (fields.to_string(), for_python(&text), policy.map(Policy), unconverged.as_deref().map(plain))
+/// Some warnings in Python's words.
+pub fn spelt(warnings: &[Diagnostic]) -> Vec<String> {
+    warnings.iter().map(|warning| warning.spelt(Spelling::Keywords).into()).collect()
 }
 
 pub fn edits(changes: Vec<Change>) -> Vec<Edit> {
@@ -107,15 +110,14 @@ impl Model {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let Setting::Population(loaded) = &self.0 else { return Vec::new() };
-        loaded.warnings.iter().map(|warning| plain(&warning.to_string())).collect()
+        spelt(self.0.warnings())
     }
 
     /// The fingerprint of its functions, if it has any.
     fn fingerprint(&self, py: Python) -> PyResult<Option<Vec<[f64; 2]>>> {
         match &self.0 {
             Setting::Population(loaded) if loaded.is_coded() => {
-                pooled(py, || Fingerprint::of(&loaded.model).map_err(failure)).map(|print| Some(print.0))
+                pooled(py, || Ok(Fingerprint::of(&loaded.model)?)).map(|print| Some(print.0))
             }
             _ => Ok(None),
         }
@@ -129,30 +131,62 @@ impl Model {
         conditions: Conditions,
     ) -> PyResult<Option<String>> {
         let Setting::Population(loaded) = &self.0 else { return Ok(None) };
-        conditions.run(py, |_| Fingerprint(fingerprint).change(&loaded.model).map_err(failure))
+        conditions.run(py, |_| Ok(Fingerprint(fingerprint).change(&loaded.model)?))
     }
 
     fn check(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| embed::check(&self.0, watcher).map(reply))
+        conditions.run(py, |front| Ok(Reply::new("CheckResult", jobs::check(&self.0, front)?)))
     }
 
     fn solve(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| embed::solve(&self.0, watcher).map(reply))
+        conditions
+            .run(py, |front| Ok(Reply::new("SolveResult", jobs::solve(&self.0, &Default::default(), front)?)))
     }
 
     fn learn(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| embed::learn(&self.0, watcher).map(reply))
+        conditions
+            .run(py, |front| Ok(Reply::new("LearnResult", jobs::learn(&self.0, &Default::default(), front)?)))
     }
 
     fn bound(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions.run(py, |watcher| embed::bound(&self.0, watcher).map(reply))
+        conditions.run(py, |front| Ok(Reply::new("BoundResult", jobs::bound(&self.0, front)?)))
+    }
+
+    /// Follows its rules, and then each saved policy or function. With the reply come each policy's value on each
+    /// path, and whether that path met each event.
+    fn compare<'py>(
+        &self,
+        py: Python<'py>,
+        controllers: Vec<(String, Bound<PyAny>)>,
+        request: &str,
+        conditions: Conditions,
+    ) -> PyResult<(Reply, Bound<'py, PyArray2<f64>>, Bound<'py, PyArray3<bool>>)> {
+        let named = |(name, own): &(String, Bound<PyAny>)| match (own.cast::<Policy>(), &self.0) {
+            (Ok(policy), _) => jobs::contender(name, &policy.get().0).map(Some).map_err(exception),
+            (_, Setting::Population(loaded)) => {
+                Ok(Some(Named::new(name, Decider::new(name, own, &loaded.model)?)))
+            }
+            // The job refuses it.
+            (_, Setting::Mdp(_)) => Ok(None),
+        };
+        let others: Vec<_> =
+            controllers.iter().map(named).filter_map(Result::transpose).collect::<PyResult<_>>()?;
+        let request = from_json(request)?;
+        let answer = conditions.run(py, |front| jobs::compare(&self.0, &others, &request, front))?;
+        let Comparison { policies, paths, .. } = &answer.result.comparison;
+        let shape = (policies.len(), *paths, answer.result.policies[0].events.len());
+        let values =
+            Array2::from_shape_fn((shape.0, shape.1), |(policy, path)| policies[policy].totals[path]);
+        let met = Array3::from_shape_fn(shape, |(policy, path, event)| policies[policy].met[path][event]);
+        Ok((Reply::new("CompareResult", answer), values.into_pyarray(py), met.into_pyarray(py)))
     }
 }
 
 /// An example: a model's text, or an MDP's table with the edit that gives its usual criterion.
 #[pyfunction]
 pub fn example(py: Python, name: &str, sizes: &str) -> PyResult<Py<PyAny>> {
-    match pooled(py, || embed::example(name, sizes))? {
+    let sizes = from_json(sizes)?;
+    match pooled(py, || templates::example(name, &sizes))? {
         Example::Text(text) => text.into_py_any(py),
         Example::Mdp(mdp, criterion) => {
             let highest =

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use hedgefield::Stretch;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
-use hedgefield_cli::Saved;
-use hedgefield_cli::embed::{self, AnyPolicy};
-use hedgefield_model::{Edit, Setting};
+use hedgefield_app::jobs::{self, SimulateRequest};
+use hedgefield_app::{AnyPolicy, Edits, Saved};
+use hedgefield_model::{Code, Setting};
 use hedgefield_report::Input;
-use hedgefield_report::verdict::complaint;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::{PyOSError, PyTypeError};
 use pyo3::prelude::*;
-use serde_json::json;
 
+use crate::functions::Functions;
 use crate::mdp::Table;
-use crate::model::{Model, Reply, reply};
-use crate::running::{Conditions, exception, failure, from_json, pooled};
+use crate::model::{Change, Model, edits};
+use crate::reply::Reply;
+use crate::running::{Conditions, exception, from_json, pooled};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 
@@ -79,36 +79,7 @@ impl Policy {
 
     /// What there is to know without the arrays, as JSON.
     fn outline(&self) -> String {
-        let outline = |name: &str, criterion: Criterion, error_bound: f64, converged: bool| {
-            let horizon = criterion.horizon();
-            json!({ "name": name, "horizon": horizon, "error_bound": error_bound, "converged": converged })
-        };
-        match &self.0 {
-            AnyPolicy::Population(saved) => {
-                let (model, status) = (saved.policy.model(), saved.policy.status());
-                let mut fields = outline(&model.name, model.criterion, status.error_bound, status.converged);
-                fields["states"] = json!(model.states.names);
-                fields["actions"] = json!(model.actions.names);
-                fields["from_log"] = json!(saved.policy.is_from_log());
-                fields["complaint"] = json!(saved.policy.verdict().as_ref().and_then(complaint));
-                fields["unchecked"] = json!(
-                    saved.policy.verdict().is_none() && saved.policy.options().grid.resolution.is_none()
-                );
-                fields["start"] = json!(model.start);
-                fields["shock_values"] = json!(model.shock.values);
-                fields["persistent"] = json!(model.shock.law.rows() > 1);
-                fields["sense"] = json!(model.sense.word());
-                fields
-            }
-            AnyPolicy::Mdp(policy) => {
-                let (model, solution) = &**policy;
-                let mut fields =
-                    outline(&model.name, model.criterion, solution.error_bound, solution.converged);
-                fields["sense"] = json!(model.mdp.sense().word());
-                fields
-            }
-        }
-        .to_string()
+        serde_json::to_string(&self.0.outline()).expect("an outline can be written")
     }
 
     /// An MDP's table.
@@ -119,7 +90,7 @@ impl Policy {
     /// The grid's populations, values and choices at one step.
     fn grid<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Floats<'py>; 3]> {
         let policy = &self.population()?.policy;
-        policy.check_step(step).map_err(|error| exception(failure(error)))?;
+        policy.check_step(step).map_err(exception)?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
         let Stretch { populations, mut values, choices } =
             pooled(py, || Ok(policy.stretch(stage, 0..policy.entries())))?;
@@ -138,8 +109,8 @@ impl Policy {
         conditions: Conditions,
     ) -> PyResult<Floats<'py>> {
         let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
-        let policies = conditions
-            .run(py, |watcher| policy.act_many(populations, &lasts, step, &*watcher).map_err(failure))?;
+        let policies =
+            conditions.run(py, |front| Ok(policy.act_many(populations, &lasts, step, front.observer)?))?;
         Ok(policies.into_pyarray(py))
     }
 
@@ -150,30 +121,32 @@ impl Policy {
         pooled(py, || Ok(rows.map(|shares| policy.stand_in(shares).is_some()).collect()))
     }
 
-    fn decide(
-        &self,
-        py: Python,
-        shares: Vec<f64>,
-        last: Option<Vec<f64>>,
-        step: usize,
-        conditions: Conditions,
-    ) -> PyResult<Reply> {
-        let saved = self.population()?;
-        conditions.run(py, |watcher| saved.act(&shares, last.as_deref(), step, watcher).map(reply))
+    /// `request` is a JSON object of an `ActRequest`.
+    fn decide(&self, py: Python, request: &str, conditions: Conditions) -> PyResult<Reply> {
+        let request = from_json(request)?;
+        let answer = conditions.run(py, |front| jobs::act(&self.0, &request, front))?;
+        Ok(Reply::by_kind(["ActResult", "MdpActResult"], answer))
     }
 
-    /// `options` is a JSON object of `SimulateOptions`.
+    /// `request` is a JSON object of a `SimulateRequest`. `changes` make another world, with the model's `functions`.
     fn simulate(
         &self,
         py: Python,
-        options: &str,
-        events: Vec<String>,
+        request: &str,
+        changes: Vec<Change>,
+        functions: Option<Functions>,
         conditions: Conditions,
     ) -> PyResult<Reply> {
-        let saved = self.population()?;
-        let options = from_json(options)?;
-        let events = Vec::from_iter(events.into_iter().map(|event| Edit::Event(event).keyword()));
-        conditions.run(py, |watcher| saved.simulate(&options, &events, watcher).map(reply))
+        let request = SimulateRequest { edits: Edits(edits(changes)), ..from_json(request)? };
+        let answer = conditions.run(py, |front| {
+            jobs::simulate(
+                &self.0,
+                &request,
+                functions.as_ref().map(|functions| functions as &dyn Code),
+                front,
+            )
+        })?;
+        Ok(Reply::by_kind(["SimulateResult", "MdpSimulateResult"], answer))
     }
 
     /// An MDP's values and actions, step after step, and its relative values.
@@ -181,22 +154,5 @@ impl Policy {
         let MdpSolution { values, later_values, actions, relative_values, .. } = &self.mdp()?.1;
         let values = [&values[..], later_values].concat();
         Ok((values.into_pyarray(py), actions.to_pyarray(py), relative_values.to_pyarray(py)))
-    }
-
-    fn decide_in_mdp(&self, py: Python, state: Option<String>, step: usize) -> PyResult<Reply> {
-        let policy = self.mdp()?;
-        Conditions::default().run(py, |watcher| embed::act_in_mdp(policy, state, step, watcher).map(reply))
-    }
-
-    fn simulate_mdp(
-        &self,
-        py: Python,
-        start: Option<String>,
-        paths: Option<u64>,
-        seed: u64,
-        conditions: Conditions,
-    ) -> PyResult<Reply> {
-        let policy = self.mdp()?;
-        conditions.run(py, |watcher| embed::simulate_mdp(policy, start, paths, seed, watcher).map(reply))
     }
 }

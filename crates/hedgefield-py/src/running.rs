@@ -12,14 +12,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use hedgefield::Observer;
-use hedgefield_cli::embed::{Failure, Watcher};
+use hedgefield_app::{Failure, Front};
+use hedgefield_model::Spelling;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::de::DeserializeOwned;
 
 use crate::ModelError;
-use crate::wording::plain;
 
 /// How often to look for Ctrl-C.
 pub const POLL: Duration = Duration::from_millis(50);
@@ -38,14 +38,16 @@ impl Conditions {
     pub fn run<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(Watcher) -> Result<T, Failure> + Send,
+        work: impl FnOnce(Front) -> Result<T, Failure> + Send,
     ) -> PyResult<T> {
         let crew = Crew::hire(self.threads)?;
         let (sender, receiver) = channel();
         let (pool, watch) = (&crew.pool, &crew.watch);
         let outcome = py.detach(move || {
             pool.in_place_scope(|scope| {
-                scope.spawn(move |_| _ = sender.send(work(watch.clone())));
+                scope.spawn(move |_| {
+                    _ = sender.send(work(Front { observer: &**watch, spelling: Spelling::Keywords }))
+                });
                 loop {
                     match receiver.recv_timeout(POLL) {
                         Err(RecvTimeoutError::Timeout) => Python::attach(|py| self.look(py, watch)),
@@ -84,27 +86,19 @@ pub fn close_global_pool() {
 
 /// Ends the call that this worker thread serves, with an exception from the user's code.
 pub fn abort(error: PyErr) -> hedgefield::Error {
-    SERVED.with(|watch| watch.get().expect("dynamics are stepped on a crew's threads").raise(error));
+    SERVED.with(|watch| watch.get().expect("functions are called on a crew's threads").raise(error));
     hedgefield::Error::Interrupted
 }
 
 /// A failure as Python raises it.
 pub fn exception(failure: impl Into<Failure>) -> PyErr {
     let failure = failure.into();
-    let text = plain(&failure.to_string());
+    let text = failure.message(Spelling::Keywords);
     match failure {
         Failure::Interrupted | Failure::Paused => PyKeyboardInterrupt::new_err(()),
         Failure::Write(error) => std::io::Error::new(error.source.kind(), text).into(),
         Failure::System(_) => PyOSError::new_err(text),
         _ => ModelError::new_err(text),
-    }
-}
-
-/// One of the library's errors, where there is no file to point at.
-pub fn failure(error: hedgefield::Error) -> Failure {
-    match error {
-        hedgefield::Error::Interrupted => Failure::Interrupted,
-        error => Failure::Usage(error.to_string()),
     }
 }
 

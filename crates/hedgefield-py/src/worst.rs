@@ -1,12 +1,12 @@
 //! The worst case on its own, for a batch of outcomes.
 
 use hedgefield::ambiguity::{Ball, Scratch};
-use hedgefield_cli::embed::Failure;
+use hedgefield_app::Failure;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::running::{Conditions, failure, from_json};
+use crate::running::{Conditions, from_json};
 
 /// How many outcomes a thread takes at a time, at least.
 const BLOCK: usize = 4096;
@@ -25,8 +25,8 @@ pub fn worst_case<'py>(
 ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
     let options = from_json(ambiguity)?;
     let outcomes = outcomes.as_slice()?;
-    let lists = conditions.run(py, |watcher| {
-        let ball = Ball::new(&values, &law, &options, 1.0).map_err(failure)?;
+    let lists = conditions.run(py, |front| {
+        let ball = Ball::new(&values, &law, &options, 1.0)?;
         let (mut means, mut laws) = (vec![0.0; outcomes.len() / law.len()], vec![0.0; outcomes.len()]);
         let rows =
             outcomes.par_chunks_exact(law.len()).zip(laws.par_chunks_exact_mut(law.len())).zip(&mut means);
@@ -34,7 +34,7 @@ pub fn worst_case<'py>(
             Scratch::default,
             |scratch, ((row, law), mean)| {
                 *mean = ball.worst(row, law, scratch).mean;
-                if watcher.cancelled() { Err(Failure::Interrupted) } else { Ok(()) }
+                if front.observer.cancelled() { Err(Failure::Interrupted) } else { Ok(()) }
             },
         )?;
         Ok([means, laws])

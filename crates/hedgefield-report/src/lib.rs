@@ -18,4 +18,7 @@ pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use page::About;
 pub use summary::Summary;
-pub use tables::{write_log, write_mdp, write_mdp_policy_table, write_paths_table, write_policy_table};
+pub use tables::{
+    write_comparison_table, write_log, write_mdp, write_mdp_policy_table, write_paths_table,
+    write_policy_table,
+};

@@ -9,6 +9,8 @@ pub enum Error {
     /// The model or an option is wrong, or asks for more than the machine has.
     #[error("{key}: {problem}; {hint}")]
     Invalid {
+        /// What sort of fault it is, for callers that treat some sorts apart.
+        kind: ErrorKind,
         /// The dotted key at fault, as a model file spells it: `shock.law`, `transition.0.flow`.
         key: String,
         /// What is wrong, with the bad value.
@@ -21,10 +23,30 @@ pub enum Error {
     Interrupted,
 }
 
+/// The sorts of [`Error::Invalid`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A key's value is wrong.
+    Input,
+    /// The dynamics fail at one population, which the message names.
+    AtPopulation,
+    /// The model is too large for a grid.
+    GridTooLarge,
+}
+
 impl Error {
     /// An [`Error::Invalid`].
     pub fn invalid(key: impl Into<String>, problem: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self::Invalid { key: key.into(), problem: problem.into(), hint: hint.into() }
+        Self::Invalid { kind: ErrorKind::Input, key: key.into(), problem: problem.into(), hint: hint.into() }
+    }
+
+    /// This error, as one of another kind.
+    pub fn of_kind(mut self, new: ErrorKind) -> Self {
+        if let Self::Invalid { kind, .. } = &mut self {
+            *kind = new;
+        }
+        self
     }
 }
 

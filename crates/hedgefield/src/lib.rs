@@ -68,7 +68,7 @@ pub mod study;
 mod tabular;
 pub mod theory;
 
-pub use error::{Error, Result, checked_law};
+pub use error::{Error, ErrorKind, Result, checked_law};
 pub use options::Options;
 pub use plan::grid::evaluate::{Decision, Outside, RunnerUp, simulate, simulate_in};
 pub use plan::grid::history;

@@ -7,15 +7,15 @@ use std::fs;
 use std::io::{Cursor, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use ciborium::Value;
 use hedgefield::Observer;
+use hedgefield_app::jobs::calibration;
+use hedgefield_app::study::Runner;
 use hedgefield_cli::Saved;
-use hedgefield_cli::embed::{self, Campaign};
-use hedgefield_model::{Edit, Settings, ShockData, Source, Spelling, load, load_mdp};
+use hedgefield_model::{Edit, Settings, ShockData, Source, load, load_mdp};
 use hedgefield_report::checkpoint::merge;
 use hedgefield_report::read_mdp_policy;
 use rand::seq::IndexedRandom;
@@ -226,10 +226,10 @@ fn fuzz_series() {
     let accepts = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
         let fits = |(keys, order): (&ShockData, f64)| {
-            let fitted = keys.fit_file(&path, order, Spelling::Flags).map_err(|fault| fault.to_string());
+            let fitted = keys.fit_file(&path, order).map_err(|fault| fault.to_string());
             fitted.is_ok_and(|fitted| {
                 assert!(fitted.fit.radius >= 0.0 && fitted.fit.radius.is_finite());
-                embed::calibration(&fitted).is_ok()
+                !calibration(fitted).text.is_empty()
             })
         };
         choices.iter().zip([1.0, 2.0, 1.0, 10.0, 1.5]).map(fits).filter(|&fits| fits).count() > 0
@@ -349,8 +349,8 @@ fn fuzz_saved_studies() {
     // Each study's manifest and then its units, with their names.
     let files = [0, 1, 2, 3].map(|study| {
         let (folder, shard) = (desk.path(&study.to_string()), Some("1/1".parse().unwrap()));
-        let campaign = Campaign::open(settings(study), &folder, shard, false, &hedgefield::Silent);
-        campaign.and_then(|mut campaign| campaign.work(&hedgefield::Silent)).unwrap();
+        let runner = Runner::open(settings(study), &folder, shard, false, &hedgefield::Silent);
+        runner.and_then(|mut runner| runner.work(&hedgefield::Silent)).unwrap();
         let paths = fs::read_dir(folder.join("units")).unwrap().map(|entry| entry.unwrap().path());
         let read =
             |path: PathBuf| (path.file_name().unwrap().to_owned(), forged(&fs::read(path).unwrap(), shorten));
@@ -385,8 +385,8 @@ fn fuzz_saved_studies() {
                 .map_err(|error| error.to_string())
                 .is_ok();
         }
-        let campaign = Campaign::open(settings(study), &folder, None, false, &hedgefield::Silent);
-        campaign.and_then(|campaign| campaign.run(&[], Arc::new(Impatient::default()))).is_ok()
+        let runner = Runner::open(settings(study), &folder, None, false, &hedgefield::Silent);
+        runner.and_then(|runner| runner.finish(&[], &Impatient::default())).is_ok()
     };
     fuzz("study", 200, input, accepts);
 }

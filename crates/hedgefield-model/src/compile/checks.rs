@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use hedgefield::Error;
 use hedgefield::population::Batch;
+use hedgefield::{Error, ErrorKind};
 
 use super::graph::{Id, Node, evaluate};
 use super::program::Effect;
@@ -143,7 +143,8 @@ impl Check {
                 (format!("the position {point} lands on no state"), hint)
             }
         };
-        Error::invalid(key, problem + &self.place.describe(world, case), hint)
+        let kind = if case.is_some() { ErrorKind::AtPopulation } else { ErrorKind::Input };
+        Error::invalid(key, problem + &self.place.describe(world, case), hint).of_kind(kind)
     }
 }
 

@@ -16,7 +16,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 use crate::diagnostic::{Diagnostic, Part, Problem};
 use crate::source::check_size;
 use crate::spec::Spec;
-use crate::{Edit, Source, TableSource};
+use crate::{Edit, Phrase, Source, TableSource};
 
 /// The most keys and list entries.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -161,7 +161,7 @@ impl Document {
                 self.within(&place.value, text, range).unwrap_or(place.value.clone())
             }
         });
-        self.remark(level, span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, &hint)
+        self.remark(level, span, &if key.is_empty() { problem } else { format!("{key}: {problem}") }, hint)
     }
 
     /// Where `range` of the string `text` lies in `value`, which spells that string.
@@ -184,7 +184,13 @@ impl Document {
         self.remark(Level::ERROR, span, problem, hint)
     }
 
-    fn remark(&self, level: Level, span: Option<Range<usize>>, problem: &str, hint: &str) -> Diagnostic {
+    fn remark(
+        &self,
+        level: Level,
+        span: Option<Range<usize>>,
+        problem: &str,
+        hint: impl Into<Phrase>,
+    ) -> Diagnostic {
         let Some(span) = span else { return Diagnostic::about(level, &self.name, problem, hint) };
         let index = self.text_at(span.start);
         let (start, text) = &self.texts[index];

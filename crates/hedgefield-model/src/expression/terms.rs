@@ -263,6 +263,6 @@ impl Terms {
     fn located(&self, entry: usize, span: Range<usize>, problem: String, hint: String) -> Problem {
         let (key, text) = &self.entries[entry];
         let part = if text.is_empty() { Part::Value } else { Part::Within(text.as_str().into(), span) };
-        Problem { key: key.clone(), problem, hint, part }
+        Problem { key: key.clone(), problem, hint: hint.into(), part }
     }
 }

@@ -4,6 +4,7 @@ use hedgefield::population::Sense;
 
 use super::episodes::{Ending, Flags};
 use crate::Diagnostic;
+use crate::Phrase;
 use crate::table::{Fault, Row, TableReader, TableSource, without_unit};
 
 /// Each column's names, in lower case and without punctuation. The usual one is first.
@@ -93,8 +94,10 @@ pub(super) fn find(reader: &TableReader, logged: bool) -> Result<MdpColumns, Fau
         true => Some(place(3)?),
         false if logged => None,
         false => {
-            let hint =
-                "add it; or, for a log of transitions, add --set average=true --set learn.schedule=log";
+            let hint = Phrase::new(|spelling| {
+                let way = spelling.pick("add --set average=true --set learn.schedule=log", "use `load_log`");
+                format!("add it; or, for a log of transitions, {way}")
+            });
             return Err(reader.fault("there is no column `probability`", hint));
         }
     };

@@ -10,7 +10,7 @@ use toml::Value;
 
 use crate::diagnostic::{Problem, Result, suggest};
 use crate::document::Document;
-use crate::{Diagnostic, Edit, Source};
+use crate::{Diagnostic, Edit, Phrase, Source};
 
 /// Keys that only a population model has.
 const FOREIGN: [&str; 17] = [
@@ -80,7 +80,12 @@ impl MdpKeys {
             }
             (Some(discount), ..) => Criterion::Discounted(discount),
             (None, ..) => {
-                let hint = "add --set discount=0.95, --set horizon=20 or --set average=true";
+                let hint = Phrase::new(|spelling| {
+                    let [discount, horizon, average] =
+                        [("discount", "0.95"), ("horizon", "20"), ("average", "true")]
+                            .map(|(key, value)| spelling.set(key, value));
+                    format!("add {discount}, {horizon} or {average}")
+                });
                 return Err(Problem::new("", "an MDP needs a criterion", hint));
             }
         };

@@ -3,6 +3,7 @@
 use super::header::{is_data, same};
 use super::rows::{Observation, Series};
 use super::values::{Cell, is_blank};
+use crate::Phrase;
 use crate::table::Fault;
 use crate::time::{is_time, part};
 
@@ -78,8 +79,9 @@ impl Series {
             let is_page = is_copy && !below_words && !times.is_empty();
             if is_inside && is_apart && (is_title || is_copy) && !is_page {
                 let end = self.rows.iter().rfind(|row| row.cell.is_number()).map_or(above, |row| row.line);
-                let hint =
-                    format!("to read the first, {}; or save one on its own", self.spelling.stop_at(end));
+                let hint = Phrase::new(|spelling| {
+                    format!("to read the first, {}; or save one on its own", spelling.stop_at(end))
+                });
                 return Err(Fault::new(row.line, "a second table starts here", hint));
             }
             let is_note = match row.cell {

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::options::{ShockData, Spelling};
+use super::options::ShockData;
 use super::values::is_blank;
+use crate::Phrase;
 use crate::diagnostic::suggest;
 use crate::table::{Fault, Numeral, TableReader, matching};
 use crate::time::{is_date, is_monotone, part};
@@ -112,11 +113,7 @@ pub(super) fn no_header(line: u64) -> Fault {
     Fault::new(line, "there is no header above the numbers", "add a line that names the columns")
 }
 
-pub(super) fn series_column(
-    reader: &TableReader,
-    options: &ShockData,
-    spelling: Spelling,
-) -> Result<usize, Fault> {
+pub(super) fn series_column(reader: &TableReader, options: &ShockData) -> Result<usize, Fault> {
     let TableReader { header, header_line, .. } = reader;
     if header.is_empty() {
         return Err(no_header(1));
@@ -150,10 +147,10 @@ pub(super) fn series_column(
         (None, &[first, column], _) if header[first] == "T" && is_monotone(numbers(first)) => {
             return Ok(column);
         }
-        (None, _, [only]) => format!("add {}", spelling.option("column", only)),
-        (None, _, all) => {
+        (None, _, [only]) => Phrase::new(|spelling| format!("add {}", spelling.option("column", only))),
+        (None, _, all) => Phrase::new(|spelling| {
             format!("add {}, with one of {}", spelling.option("column", "NAME"), all.join(", "))
-        }
+        }),
     };
     Err(Fault::new(*header_line, "it is not clear which column holds the series", hint))
 }

@@ -12,19 +12,20 @@ use std::path::Path;
 
 use hedgefield::Error;
 use hedgefield::calibrate::{Calibration, calibrate, calibrate_relative};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Diagnostic;
 use crate::table::{Fault, TableReader, TableSource};
+use crate::{Diagnostic, Spelling};
+pub use options::ShockData;
 use options::Transform;
-pub use options::{ShockData, Spelling};
 use rows::Series;
 
 /// The largest file, in bytes. The rows that pass the filters are held in memory.
 const MAX_BYTES: u64 = 256 << 20;
 
 /// A fitted shock, and where it came from.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Calibrated {
     /// The values, the law, the radius and the evidence.
     #[serde(flatten)]
@@ -55,17 +56,12 @@ enum Unfit {
 
 impl ShockData {
     /// Fits the series in a file, for the Wasserstein distance of this `order`.
-    pub fn fit_file(&self, path: &Path, order: f64, spelling: Spelling) -> Result<Calibrated, Diagnostic> {
-        self.fit_source(&path.into(), order, spelling)
+    pub fn fit_file(&self, path: &Path, order: f64) -> Result<Calibrated, Diagnostic> {
+        self.fit_source(&path.into(), order)
     }
 
     /// [`Self::fit_file`], for a table that may be in memory.
-    pub fn fit_source(
-        &self,
-        source: &TableSource,
-        order: f64,
-        spelling: Spelling,
-    ) -> Result<Calibrated, Diagnostic> {
+    pub fn fit_source(&self, source: &TableSource, order: f64) -> Result<Calibrated, Diagnostic> {
         let score =
             |cells: &[String], below: &[Vec<String>]| header::score(cells, below, self.column.as_deref());
         let mut reader = TableReader::open(source, header::PERFECT, &score, header::is_row)?;
@@ -74,7 +70,7 @@ impl ShockData {
             let problem = format!("the file is larger than {} MiB", MAX_BYTES >> 20);
             return Err(Diagnostic::in_file(&name, &problem, "save the series and its dates on their own"));
         }
-        let mut table = Series::read(&mut reader, self, spelling).map_err(|fault| fault.in_file(&name))?;
+        let mut table = Series::read(&mut reader, self).map_err(|fault| fault.in_file(&name))?;
         table.drop_preamble();
         table.drop_footer();
         let column = header::label(&table.header, table.column);
@@ -83,7 +79,7 @@ impl ShockData {
             Unfit::Other(error) => {
                 let crate::diagnostic::Problem { key, problem, hint, .. } = error.into();
                 let key = if key == "data" { &column } else { &key };
-                Diagnostic::in_file(&name, &format!("{key}: {problem}"), &hint)
+                Diagnostic::in_file(&name, &format!("{key}: {problem}"), hint)
             }
         })?;
         let file = source.path.file_name().map(|name| name.to_string_lossy().into());
@@ -100,9 +96,11 @@ impl ShockData {
     ) -> hedgefield::Result<Calibrated> {
         let table = Series::of(series, index, self).map_err(Unfit::Row);
         table.and_then(|table| self.fit_table(table, order)).map_err(|refusal| match refusal {
-            Unfit::Row(Fault { line: 0, problem, hint }) => Error::invalid("data", problem, hint),
+            Unfit::Row(Fault { line: 0, problem, hint }) => {
+                Error::invalid("data", problem, hint.spelt(Spelling::Keywords))
+            }
             Unfit::Row(Fault { line, problem, hint }) => {
-                Error::invalid("data", format!("entry {line}: {problem}"), hint)
+                Error::invalid("data", format!("entry {line}: {problem}"), hint.spelt(Spelling::Keywords))
             }
             Unfit::Other(error) => error,
         })

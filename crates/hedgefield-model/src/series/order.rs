@@ -7,6 +7,7 @@ use super::options::{ShockData, text};
 use super::rows::{Observation, Series};
 use crate::table::Fault;
 use crate::time::{self, Column, Doubt, Moment, Period, Why};
+use crate::{Phrase, Spelling};
 
 type Timed = (Moment, Observation);
 
@@ -128,36 +129,42 @@ impl Series {
             return Ok(());
         }
         let [one, other] = [&rows[0], odd].map(|row| row.1.date(times));
-        let choices =
-            Vec::from_iter(series.iter().map(|period| self.spelling.option("every", period.word())));
-        let hint = match series.len() {
+        let hint = Phrase::new(|spelling| match series.len() {
             0 | 1 => "write all the dates alike, or remove the odd row".into(),
-            _ => format!("choose one kind, with {}", choices.join(" or ")),
-        };
+            _ => {
+                let choices =
+                    Vec::from_iter(series.iter().map(|period| spelling.option("every", period.word())));
+                format!("choose one kind, with {}", choices.join(" or "))
+            }
+        });
         Err(Fault::new(odd.1.line, format!("`{one}` and `{other}` are periods of different lengths"), hint))
     }
 
     fn doubted(&self, doubt: &Doubt, columns: &[Column], times: &[usize]) -> Fault {
         let line = self.rows[doubt.row].line;
-        let hint = match &doubt.why {
+        let hint = Phrase::new(|spelling| match &doubt.why {
             Why::Order(orders) => {
-                let each = orders.iter().map(|order| self.spelling.option("date_order", order.word()));
+                let each = orders.iter().map(|order| spelling.option("date_order", order.word()));
                 format!("add {}", each.collect::<Vec<_>>().join(" or "))
             }
             Why::Scattered => {
                 let name = label(&self.header, times[doubt.column]);
-                format!("sort by it with {}, or {}", self.spelling.option("date", &name), self.by_row_order())
+                format!(
+                    "sort by it with {}, or {}",
+                    spelling.option("date", &name),
+                    Self::by_row_order(spelling)
+                )
             }
             Why::Unread if doubt.row > 0 && time::is_date(columns[0].cells[0]) => {
                 "write it like the others, or remove the row".into()
             }
-            _ => format!("write dates like 2024-03-31, or {}", self.by_row_order()),
-        };
+            _ => format!("write dates like 2024-03-31, or {}", Self::by_row_order(spelling)),
+        });
         Fault::new(line, doubt.problem(columns), hint)
     }
 
-    fn by_row_order(&self) -> String {
-        let [old, new] = ["oldest-first", "newest-first"].map(|way| self.spelling.option("date", way));
+    fn by_row_order(spelling: Spelling) -> String {
+        let [old, new] = ["oldest-first", "newest-first"].map(|way| spelling.option("date", way));
         format!("go by the order of the rows with {old} or {new}")
     }
 
@@ -170,16 +177,21 @@ impl Series {
             let numbers = twins.iter().map(|row| row.cells[at].parse::<usize>().ok());
             twins.len() > 1 && numbers.collect::<BTreeSet<_>>().into_iter().eq((1..=twins.len()).map(Some))
         };
-        let finer = others.iter().copied().find(counts).map(|at| {
-            let names = Vec::from_iter(times.iter().chain([&at]).map(|&at| label(&self.header, at)));
-            let option = self.spelling.option("date", &names.join(","));
-            format!("if `{}` is a part of the time, add {option}", label(&self.header, at))
-        });
-        let hint = match (finer, self.choice(twins, &others)) {
-            (Some(finer), Some(choice)) => format!("{finer}; or {choice}"),
-            (Some(hint), None) | (None, Some(hint)) => hint,
-            (None, None) => format!("keep one row for each date, or {}", self.by_row_order()),
+        let finer = |spelling: Spelling| {
+            others.iter().copied().find(counts).map(|at| {
+                let names = Vec::from_iter(times.iter().chain([&at]).map(|&at| label(&self.header, at)));
+                let option = spelling.option("date", &names.join(","));
+                format!("if `{}` is a part of the time, add {option}", label(&self.header, at))
+            })
         };
+        let choice = self.choice(twins, &others);
+        let hint = Phrase::new(|spelling| {
+            match (finer(spelling), choice.as_ref().map(|choice| choice.spelt(spelling).to_owned())) {
+                (Some(finer), Some(choice)) => format!("{finer}; or {choice}"),
+                (Some(hint), None) | (None, Some(hint)) => hint,
+                (None, None) => format!("keep one row for each date, or {}", Self::by_row_order(spelling)),
+            }
+        });
         Fault::new(twins[1].line, problem, hint)
     }
 }

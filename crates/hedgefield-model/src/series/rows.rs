@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::header::{self, across, bare_date, find, label, same};
-use super::options::{ShockData, Spelling, text};
+use super::options::{ShockData, text};
 use super::values::Cell;
+use crate::Phrase;
 use crate::diagnostic::suggest;
 use crate::table::{Fault, Numeral, Row, TableReader};
 use crate::time::{is_date, part};
@@ -18,7 +19,6 @@ pub(super) struct Series {
     /// The series' own.
     pub column: usize,
     pub rows: Vec<Observation>,
-    pub spelling: Spelling,
 }
 
 pub(super) struct Observation {
@@ -63,14 +63,14 @@ impl Filters {
 }
 
 impl Series {
-    pub fn read(reader: &mut TableReader, options: &ShockData, spelling: Spelling) -> Result<Self, Fault> {
+    pub fn read(reader: &mut TableReader, options: &ShockData) -> Result<Self, Fault> {
         reader.keeps_odd_rows = true;
         let TableReader { header_line, separator, numbered, .. } = *reader;
         let (header, codes) = (reader.header.clone(), options.missing_codes());
         let dates = across(&header).filter(|_| !runs_down(reader, options));
         let column = match &dates {
             Some(dates) => dates[0],
-            None => header::series_column(reader, options, spelling)?,
+            None => header::series_column(reader, options)?,
         };
         let filters = Filters::new(&header, header_line, options)?;
         let add = |part: &mut Filtered, row: &mut Row| {
@@ -82,8 +82,13 @@ impl Series {
             let has_data = || (0..header.len()).any(|column| header::is_data(row.text(column)));
             if let Some(mut fault) = row.overflow().filter(|_| has_data()) {
                 if !part.rows.is_empty() {
-                    fault.hint +=
-                        &format!("; or, if the table ends above, {}", spelling.stop_at(row.line - 1));
+                    fault.hint = Phrase::new(|spelling| {
+                        format!(
+                            "{}; or, if the table ends above, {}",
+                            fault.hint.spelt(spelling),
+                            spelling.stop_at(row.line - 1)
+                        )
+                    });
                 }
                 return Err(fault);
             }
@@ -98,7 +103,7 @@ impl Series {
         };
         reader.read(3 * size_of::<Observation>() + 16 * header.len(), |_| Filtered::default(), add, keep)?;
         let rows = filters.rows(all, &header, header_line)?;
-        let table = Self { header, header_line, numbered, separator, column, rows, spelling };
+        let table = Self { header, header_line, numbered, separator, column, rows };
         match dates {
             Some(dates) => table.turned(&dates, options),
             None => Ok(table),
@@ -124,12 +129,12 @@ impl Series {
                 all.rows.push(Observation { line: at as u64, cell, cells });
             }
         }
-        let (rows, spelling, column) = (filters.rows(all, &header, 0)?, Spelling::Keywords, index.len());
-        Ok(Self { header, header_line: 0, numbered: false, separator: b',', column, rows, spelling })
+        let (rows, column) = (filters.rows(all, &header, 0)?, index.len());
+        Ok(Self { header, header_line: 0, numbered: false, separator: b',', column, rows })
     }
 
     /// A fault of the table as a whole.
-    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<Phrase>) -> Fault {
         Fault::new(self.header_line, problem, hint)
     }
 
@@ -153,8 +158,10 @@ impl Series {
             };
             let all = if rows.is_empty() { self.rows.iter().collect() } else { rows };
             let unnamed = if options.column.is_some() { "leave out `column`, and " } else { "" };
-            let hint = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
-            return Err(self.fault(problem, format!("{unnamed}{hint}")));
+            let choice = self.choice(&all, &labels).unwrap_or("keep one row of numbers".into());
+            return Err(
+                self.fault(problem, Phrase::new(|spelling| format!("{unnamed}{}", choice.spelt(spelling))))
+            );
         };
         // A date that cannot be read must be refused with the rest, not passed over.
         let among =
@@ -175,7 +182,7 @@ impl Series {
     }
 
     /// The hint that leaves only the first of some `rows`, by their labels in some `columns`, if these can.
-    pub fn choice(&self, rows: &[&Observation], columns: &[usize]) -> Option<String> {
+    pub fn choice(&self, rows: &[&Observation], columns: &[usize]) -> Option<Phrase> {
         let held = |column: usize| BTreeSet::from_iter(rows.iter().map(|row| &*row.cells[column]));
         // Other measurements differ too, but nobody would filter by them.
         let is_word = |at: usize| held(at).iter().any(|cell| matches!(Cell::of(cell, &[]), Cell::Text));
@@ -190,11 +197,14 @@ impl Series {
             left.len() < count
         });
         let filters = Vec::from_iter(labels.iter().map(|&at| (label(&self.header, at), &*rows[0].cells[at])));
-        let mut hint = format!("choose one series, as with {}", self.spelling.filters(&filters));
+        let mut lists = String::new();
         for &column in &labels {
             let cells: Vec<_> = held(column).into_iter().take(30).collect();
-            hint += &format!("\n{} has {}", label(&self.header, column), cells.join(", "));
+            lists += &format!("\n{} has {}", label(&self.header, column), cells.join(", "));
         }
+        let hint = Phrase::new(|spelling| {
+            format!("choose one series, as with {}{lists}", spelling.filters(&filters))
+        });
         (left.len() == 1 && !labels.is_empty()).then_some(hint)
     }
 

@@ -3,7 +3,7 @@
 use hedgefield::options::{AmbiguityKind, AmbiguityOptions};
 use serde::Deserialize;
 
-use super::{Calibrated, ShockData, Spelling};
+use super::{Calibrated, ShockData};
 use crate::diagnostic::Problem;
 use crate::document::Document;
 use crate::{Diagnostic, Edit, Source};
@@ -48,7 +48,7 @@ pub(crate) fn resolve(source: &Source, edits: &mut Vec<Edit>) -> Result<Option<C
         return refuse("ambiguity.kind", problem, "give `ambiguity.radius` too");
     }
     let data = document.table_at("shock.data", shock.data.clone().unwrap_or_default());
-    let fitted = shock.fit_source(&data, ambiguity.order, Spelling::Keys)?;
+    let fitted = shock.fit_source(&data, ambiguity.order).map_err(Diagnostic::about_keys)?;
     edits.push(Edit::Set(format!("shock={{ {} }}", fitted.shock_keys().join(", "))).keyword());
     edits.extend(
         (!has_radius).then(|| Edit::Set(format!("ambiguity.radius={:?}", fitted.fit.radius)).keyword()),

@@ -5,6 +5,7 @@ use super::options::ShockData;
 use super::rows::{Observation, Series};
 use crate::table::{Decimal, Fault, Numeral};
 use crate::time::part;
+use crate::{Phrase, Spelling};
 
 /// What stands for a missing observation, in lower case. So does a cell with no letter and no digit.
 const MISSING: [&str; 8] = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"];
@@ -81,8 +82,12 @@ impl Series {
                 decimal.read(cell).filter(|number| number.is_finite()).ok_or_else(|| {
                     let problem =
                         format!("`{name}` is `{cell:.60}`, which is not a finite number like the rest");
-                    let hint =
-                        format!("write a number like the others, or {}", self.as_missing(cell, options));
+                    let hint = Phrase::new(|spelling| {
+                        format!(
+                            "write a number like the others, or {}",
+                            Self::as_missing(cell, options, spelling)
+                        )
+                    });
                     Fault::new(row.line, problem, hint)
                 })
             }
@@ -91,9 +96,9 @@ impl Series {
         self.check_codes(&values, options).map(|()| values)
     }
 
-    fn as_missing(&self, cell: &str, options: &ShockData) -> String {
+    fn as_missing(cell: &str, options: &ShockData, spelling: Spelling) -> String {
         let codes = [options.missing_codes(), vec![cell.into()]].concat();
-        format!("if it marks a missing observation, use {}", self.spelling.list("missing", &codes))
+        format!("if it marks a missing observation, use {}", spelling.list("missing", &codes))
     }
 
     /// The decimal mark, by the series' own numbers, and else by the rest of the table.
@@ -144,16 +149,19 @@ impl Series {
             return Ok(first);
         }
         let cell = &row.cells[self.column];
-        let [own, other] = [mark, mark.other()].map(|mark| {
+        let reading = |mark: Decimal, spelling: Spelling| {
             let word = if mark == Decimal::Point { "point" } else { "comma" };
             format!(
                 "{} to read it as {}",
-                self.spelling.option("decimal", word),
+                spelling.option("decimal", word),
                 mark.read(cell).unwrap_or_default()
             )
+        };
+        let hint = Phrase::new(|spelling| {
+            format!("add {}, or {}", reading(mark, spelling), reading(mark.other(), spelling))
         });
         let problem = format!("the mark in `{cell}` may be for decimals or thousands");
-        Err(Fault::new(row.line, problem, format!("add {own}, or {other}")))
+        Err(Fault::new(row.line, problem, hint))
     }
 
     /// Refuses a number that is written like a code for a missing one, and lies apart from the others.
@@ -181,11 +189,13 @@ impl Series {
         let problem =
             format!("`{cell}` looks like a code for a missing value: the rest run from {low} to {high}");
         let real = [options.missing_codes(), vec!["none".into()]].concat();
-        let hint = format!(
-            "{}; if it is real, use {}",
-            self.as_missing(&value.to_string(), options),
-            self.spelling.list("missing", &real)
-        );
+        let hint = Phrase::new(|spelling| {
+            format!(
+                "{}; if it is real, use {}",
+                Self::as_missing(&value.to_string(), options, spelling),
+                spelling.list("missing", &real)
+            )
+        });
         Err(Fault::new(self.rows[at].line, problem, hint))
     }
 }

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use hedgefield::{check_memory, ordered_map};
 
-use crate::Diagnostic;
 use crate::diagnostic::Problem;
+use crate::{Diagnostic, Phrase};
 use input::{Input, Piece};
 use numbers::Marks;
 pub(crate) use numbers::{Decimal, Numeral, plain_number};
@@ -49,11 +49,11 @@ impl From<&Path> for TableSource {
 pub(crate) struct Fault {
     pub line: u64,
     pub problem: String,
-    pub hint: String,
+    pub hint: Phrase,
 }
 
 impl Fault {
-    pub fn new(line: u64, problem: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(line: u64, problem: impl Into<String>, hint: impl Into<Phrase>) -> Self {
         Self { line, problem: problem.into(), hint: hint.into() }
     }
 
@@ -73,7 +73,7 @@ impl Fault {
 
     pub fn in_file(self, name: &str) -> Diagnostic {
         let Self { line, problem, hint } = self;
-        Diagnostic::in_file(&format!("{name}:{line}"), &format!("line {line}: {problem}"), &hint)
+        Diagnostic::in_file(&format!("{name}:{line}"), &format!("line {line}: {problem}"), hint)
     }
 }
 
@@ -277,7 +277,7 @@ impl TableReader {
     }
 
     /// A fault of the header, or of the table as a whole.
-    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+    pub fn fault(&self, problem: impl Into<String>, hint: impl Into<Phrase>) -> Fault {
         Fault::new(self.header_line, problem, hint)
     }
 

@@ -29,8 +29,8 @@ pub enum Fault {
     /// The system refused.
     #[error("it cannot be read: {0}\nhelp: give the path of a saved policy")]
     Unreadable(io::Error),
-    /// They are something else.
-    #[error("it is not a saved policy\nhelp: make one with `hedgefield solve MODEL --out policy.npz`")]
+    /// They are something else. The hint is each front's own.
+    #[error("it is not a saved policy")]
     Foreign,
     /// It was saved again with compression.
     #[error("it is compressed\nhelp: save it with `numpy.savez`, not `savez_compressed`")]

@@ -51,6 +51,9 @@ pub enum CheckpointError {
         /// What is wrong, and the hint.
         why: String,
     },
+    /// The stored results cannot all be true.
+    #[error("the stored results contradict each other")]
+    Contradictory,
     /// The results do not make one whole study. The text says why, and the hint.
     #[error("{0}")]
     Refused(String),
@@ -261,8 +264,7 @@ impl Checkpoint {
         };
         let sweep = Sweep { keys, settings: settings.into_iter().map(study).collect() };
         if !sweep.settings.iter().all(|(_, study)| shapes::is_well_formed(study)) {
-            let refusal = "the stored results contradict each other\nhelp: run the study again, with --fresh";
-            return Err(CheckpointError::Refused(refusal.into()));
+            return Err(CheckpointError::Contradictory);
         }
         let files = folder.map_or(Ok(Vec::new()), |folder| folder.write(&sweep, &about, formats))?;
         Ok(Finished { sweep, files })

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use hedgefield::history::Log;
 use hedgefield::mdp::{Mdp, MdpModel, MdpSolution, Transition};
-use hedgefield::{Band, Model, Policy, Simulation, Stretch, ordered_map};
+use hedgefield::{Band, Comparison, Model, Policy, Simulation, Stretch, ordered_map};
 
 use crate::{Draft, WriteError};
 
@@ -131,6 +131,18 @@ pub fn write_paths_table(path: &Path, model: &Model, simulation: &Simulation) ->
         bands.iter().enumerate().map(move |(step, band)| (vec![series.clone()], numbers(step, band)))
     });
     write_csv(path, ["series", "step", "mean"].iter().chain(&Band::NAMES), rows)
+}
+
+/// Writes one row for each policy and path: its value, and 1 for each of the model's events that it met, or else 0.
+pub fn write_comparison_table(path: &Path, model: &Model, comparison: &Comparison) -> Result<(), WriteError> {
+    let events = model.events().iter().map(|event| format!("event.{}", event.name));
+    let rows = comparison.policies.iter().flat_map(|policy| {
+        policy.totals.iter().enumerate().map(|(path, &total)| {
+            let met = policy.met.get(path).into_iter().flatten().map(|&met| f64::from(met));
+            (vec![inert(policy.name.clone()), path.to_string()], [total].into_iter().chain(met).collect())
+        })
+    });
+    write_csv(path, ["policy", "path", "value"].map(String::from).into_iter().chain(events), rows)
 }
 
 /// Writes a log as `learn.log` reads it: for each step its episode and step, from 0, its shares, its policy and any shock.

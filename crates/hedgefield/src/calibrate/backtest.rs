@@ -11,6 +11,7 @@
 //! The margin vanishes as the history grows.
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::CalibrateOptions;
@@ -25,7 +26,7 @@ const STARTS_PER_WINDOW: usize = 32;
 const MOST_TRIALS: usize = 200;
 
 /// What the history says of the radius.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Backtest {
     /// How many fitted laws were set against the window after them.
     pub windows: usize,

@@ -13,6 +13,7 @@ mod student;
 #[cfg(test)]
 mod tests;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::population::Law;
@@ -32,7 +33,7 @@ const MAX_SIZE: f64 = 1e25;
 const MEAN_FINENESS: f64 = 1e-5;
 
 /// A fitted shock.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Calibration {
     /// In increasing order. Those of weight 0 are there for the adversary to reach.
     pub values: Vec<f64>,

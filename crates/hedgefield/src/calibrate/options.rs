@@ -1,5 +1,6 @@
 //! What to fit, and how sure to be.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -8,7 +9,7 @@ use crate::{Error, Result};
 const MAX_POINTS: usize = 100;
 
 /// How to calibrate.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct CalibrateOptions {
     /// How many of the latest observations the law is fitted to, and how many ahead the ball is to cover.
     pub window: usize,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Dynamics, Law, Shock, Space};
@@ -65,7 +66,7 @@ pub enum Criterion {
 }
 
 /// Whether a model's payoff is sought or avoided. Results always come in the model's own terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sense {
     /// More is better.

@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch};
 
 use super::{Batch, Model, Step};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How far rounding may take a next population outside the simplex.
 const SLACK: f64 = 1e-9;
@@ -62,7 +62,8 @@ impl<'a> Stepper<'a> {
         let payoffs = self.step.payoff(shock);
         if let Some(case) = payoffs.iter().position(|payoff| !payoff.is_finite()) {
             let problem = format!("the {} is {} {}", sense.word(), payoffs[case], place(case));
-            return Error::invalid(sense.word(), problem, "make it a finite number for every population");
+            return Error::invalid(sense.word(), problem, "make it a finite number for every population")
+                .of_kind(ErrorKind::AtPopulation);
         }
         let next = |case| (0..states.count()).map(move |state| self.step.next(shock, state)[case]);
         let inside =
@@ -73,6 +74,6 @@ impl<'a> Stepper<'a> {
         let rounded = (SLACK..SINGLE_SLACK).contains(&(total - 1.0).abs());
         let precision = if rounded { "; compute in float64, as float32 is too coarse" } else { "" };
         let hint = format!("return shares that are 0 or more and sum to 1 within {SLACK:e}{precision}");
-        Error::invalid("step", problem, hint)
+        Error::invalid("step", problem, hint).of_kind(ErrorKind::AtPopulation)
     }
 }

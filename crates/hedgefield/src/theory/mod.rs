@@ -9,6 +9,7 @@ mod iterations;
 mod metric;
 mod sample;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Result;
@@ -38,7 +39,7 @@ pub enum Theory {
 }
 
 /// Theorems 2.15 and 2.17 for one model.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Discounted {
     /// Each thing that either theorem needs.
     pub assumptions: Vec<Assumption>,
@@ -51,7 +52,7 @@ pub struct Discounted {
 }
 
 /// One thing that a theorem needs.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Assumption {
     /// A short name that does not change.
     pub name: &'static str,
@@ -66,7 +67,7 @@ pub struct Assumption {
 }
 
 /// A result of the paper.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Claim {
     /// The bound of Theorem 2.15.
@@ -76,7 +77,7 @@ pub enum Claim {
 }
 
 /// The constants of Assumption 2.2 and Remark 2.3.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Constants {
     /// C_F.
     pub transition_lipschitz: Constant,
@@ -87,7 +88,7 @@ pub struct Constants {
 }
 
 /// A constant, given or estimated.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Constant {
     /// Infinite where the sampled slope grows without limit.
     pub value: f64,
@@ -96,7 +97,7 @@ pub struct Constant {
 }
 
 /// How far the grid is from the real population.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Discretisation {
     /// `C1 ε_S + C2 ε_A`: a bound on the error of Q, at any population and policy.
     pub bound: f64,
@@ -121,7 +122,7 @@ pub struct Discretisation {
 }
 
 /// How long Q-learning must run.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Iterations {
     /// T*: passes over every pair if the schedule is synchronous, else single updates.
     pub count: f64,

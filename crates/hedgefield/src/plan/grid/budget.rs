@@ -52,7 +52,9 @@ pub(crate) fn usual_points(model: &Model, policies: &Policies) -> f64 {
 pub(crate) fn check_fitted(model: &Model, policies: &Policies, points: f64) -> Result<()> {
     let (each, bytes) = (policies.total(), points * size::point_bytes(model, Projection::Interpolate));
     size::check_fits(points, each, points * each, model.shock.count(), bytes).map_err(|error| match error {
-        Error::Invalid { problem, .. } => Error::invalid("grid.max_points", problem, "use fewer points"),
+        Error::Invalid { kind, problem, .. } => {
+            Error::invalid("grid.max_points", problem, "use fewer points").of_kind(kind)
+        }
         other => other,
     })
 }

@@ -161,13 +161,13 @@ impl<'a> Learner<'a> {
         let bytes = size::learn_bytes(shape, criterion, &problem.options, radii);
         let fits = size::check_fits(points, policies.total(), shape.pairs * stages, shape.shocks, bytes);
         fits.map_err(|error| {
-            let Error::Invalid { key, problem: trouble, hint } = error else { return error };
+            let Error::Invalid { kind, key, problem: trouble, hint } = error else { return error };
             let over = if stages > 1.0 { format!(" over {stages} steps") } else { String::new() };
             let (key, hint) = match problem.is_fitted() {
                 true => ("grid.max_points".into(), "lower grid.max_points, or use `solve`".into()),
                 false => (key, hint),
             };
-            Error::Invalid { key, problem: format!("learning{over} on {trouble}"), hint }
+            Error::Invalid { kind, key, problem: format!("learning{over} on {trouble}"), hint }
         })
     }
 

@@ -1,6 +1,6 @@
 //! How large a problem is, and whether this machine can hold it.
 
-use crate::error::{Error, Result, count};
+use crate::error::{Error, ErrorKind, Result, count};
 use crate::options::{Options, Projection};
 use crate::population::{Criterion, Model};
 use crate::runtime::memory::shortage;
@@ -82,7 +82,7 @@ pub(crate) fn check_fits(points: f64, policies: f64, pairs: f64, shocks: usize, 
     };
     let problem = format!("a grid of {} points with {} policies {trouble}", count(points), count(policies));
     let hint = "lower grid.resolution, grid.action_resolution or any horizon, or restrict the actions under [policy]";
-    Err(Error::invalid("grid.resolution", problem, hint))
+    Err(Error::invalid("grid.resolution", problem, hint).of_kind(ErrorKind::GridTooLarge))
 }
 
 #[cfg(test)]

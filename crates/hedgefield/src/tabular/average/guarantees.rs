@@ -1,5 +1,6 @@
 //! What the theory of SSP Q-learning promises for one table.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::concentration::Setting;
@@ -34,7 +35,7 @@ pub struct ShortestPath {
 }
 
 /// The norm max |Q| / w, in which the expected update contracts.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Contraction {
     /// 1 - 1 / max w.
     pub factor: f64,
@@ -43,7 +44,7 @@ pub struct Contraction {
 }
 
 /// Bounds on the weighted distance from Q to the fixed point at the current gain.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Concentration {
     /// After so many updates.
     pub updates: u64,

@@ -1,5 +1,6 @@
 //! SSP converges only if the best policy keeps visiting the reference state. The exact plan shows whether it does.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tabular::learn::{Shocks, Source, first_highest};
@@ -7,7 +8,7 @@ use crate::tabular::solve::Plan;
 use crate::tabular::table::Rows;
 
 /// What chose the reference state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Chooser {
     /// The pilot run, from samples alone.

@@ -12,7 +12,7 @@ mod survey;
 use std::sync::Arc;
 
 use crate::ambiguity::Balls;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::options::SolveOptions;
 use crate::plan::grid::budget::{FEWEST_KNOTS, FINEST_AGREEMENT, cases_per_point, check_fitted, max_points};
 use crate::plan::grid::points::{Axis, Fitted, Layout};
@@ -52,9 +52,9 @@ pub(crate) fn solve(mut problem: Problem, ball: Balls, observer: &dyn Observer) 
     let origin;
     (problem.model, origin) = shift::shifted(&model, policies.laws());
     let policy = fit(problem, ball, observer).map_err(|error| match error {
-        Error::Invalid { key, problem, hint } if problem.contains("at the population") => {
+        Error::Invalid { kind: kind @ ErrorKind::AtPopulation, key, problem, hint } => {
             let hint = format!("{hint}; the grid holds populations that the start may never reach, and the model must hold there too");
-            Error::Invalid { key, problem, hint }
+            Error::Invalid { kind, key, problem, hint }
         }
         other => other,
     })?;

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Log, LogRow, least, moved};
@@ -25,7 +26,7 @@ const BATCH: usize = 1024;
 const CLIMB: (usize, f64) = (10_000, 1e-13);
 
 /// A law for the model's shock values.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct LawEstimate {
     /// The weight of each value.
     pub law: Vec<f64>,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::{compositions, next_composition};
-use crate::error::{Error, LAW_SLACK, Result};
+use crate::error::{Error, ErrorKind, LAW_SLACK, Result};
 use crate::options::GridOptions;
 use crate::population::{Allowed, Batch, Model};
 use crate::runtime::lanes::LANES;
@@ -276,7 +276,7 @@ fn cycle(column: &mut [f64], count: usize, values: &[f64], period: usize) {
 fn too_many(count: f64, place: &str) -> Error {
     let problem = format!("{count:.3e} policies differ at one population{place}; the limit is a million");
     let hint = "lower grid.action_resolution, or restrict the actions under [policy]";
-    Error::invalid("grid.action_resolution", problem, hint)
+    Error::invalid("grid.action_resolution", problem, hint).of_kind(ErrorKind::GridTooLarge)
 }
 
 /// The number of laws that [`laws`] would list, without listing many more than the limit.

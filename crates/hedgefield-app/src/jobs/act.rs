@@ -1,0 +1,317 @@
+//! `act`: today's decision, from a saved policy.
+
+use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::population::Criterion;
+use hedgefield::{Decision, Error, Model, Outside, Policy, checked_law};
+use hedgefield_report::words::mixture;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::parts::names::{Laws, laws, literal};
+use crate::parts::subject::worth;
+use crate::parts::{ByName, Header, Label, Origin, ShockValue, Standing, Verification, audit, decision};
+use crate::text::{self, Fact};
+use crate::{Answer, AnyPolicy, ByKind, Ending, Failure, Front, Situation, Warning};
+
+/// Where to decide.
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+pub struct ActRequest {
+    /// The population or the state, and the time.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub situation: Situation,
+}
+
+/// What to do at one population.
+#[derive(Serialize, JsonSchema)]
+pub struct ActResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// The radius that the policy was planned for.
+    pub radius: f64,
+    /// The share in each state.
+    pub population: ByName<f64>,
+    /// The steps already taken, under a horizon.
+    pub step: Option<usize>,
+    /// The share of each state that takes each action.
+    pub policy: Laws,
+    /// The chance that the adversary gives each of `shock_values`.
+    pub worst_law: Vec<f64>,
+    /// The shock's values.
+    pub shock_values: Vec<ShockValue>,
+    /// The latest shock, if it is persistent.
+    pub last: Option<ShockValue>,
+    /// The next best decision.
+    runner_up: Option<SecondBest>,
+    /// For a policy from a log, whether that reached this population.
+    pub reached_by_log: Option<bool>,
+    /// The nearest population that the log did reach.
+    pub stand_in: Option<ByName<f64>>,
+    /// Whether the population is outside the region that was solved.
+    pub outside_region: bool,
+    /// The ways in which it is.
+    outside: Vec<Excursion>,
+    /// The value in the worst case: the real population's where a grid that the user did not fix is wrong.
+    pub value: f64,
+    /// The value of one real step and then the grid's values.
+    pub grid_value: f64,
+    /// How the policy does on the real population from here.
+    #[serde(flatten)]
+    pub verification: Verification,
+    /// Where the policy's values come from.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// The next best decision.
+#[derive(Serialize, JsonSchema)]
+struct SecondBest {
+    /// The share of each state that takes each action.
+    policy: Laws,
+    /// Its value.
+    value: f64,
+    /// How much worse it is.
+    margin: f64,
+}
+
+/// A ratio of shares that lies outside the region solved.
+#[derive(Serialize, JsonSchema)]
+struct Excursion {
+    /// Some states.
+    part: Vec<String>,
+    /// The states that they are set against.
+    rest: Vec<String>,
+    /// The share of `part` in both together.
+    fraction: f64,
+    /// The range that paths visited.
+    visited: Option<[f64; 2]>,
+}
+
+/// What to do in one state of an MDP.
+#[derive(Serialize, JsonSchema)]
+pub struct MdpActResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// The state.
+    pub state: Label,
+    /// The steps already taken, under a horizon.
+    pub step: Option<usize>,
+    /// The action to take.
+    pub action: Label,
+    /// The same, in the form of a population's decision.
+    pub policy: Laws,
+    /// The state's value, or its gain.
+    pub value: f64,
+    /// The value of each action that is allowed there.
+    pub action_values: ByName<f64>,
+    /// An MDP has no shock, so this is the certain law.
+    pub worst_law: Vec<f64>,
+    /// Where the policy's values come from.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// Decides at one population, or in one state.
+pub fn act(
+    policy: &AnyPolicy,
+    ActRequest { situation }: &ActRequest,
+    front: Front,
+) -> Result<Answer<ByKind<ActResult, MdpActResult>>, Failure> {
+    match policy {
+        AnyPolicy::Population(saved) => {
+            let shares = situation.needed_shares(saved.policy.model())?;
+            checked_law("shares", &shares, saved.policy.model().states.count())?;
+            let answer = population(&saved.policy, &shares, situation, front);
+            Ok(answer
+                .map_err(|failure| failure.located(|error| saved.loaded.explain(error)))?
+                .map(ByKind::Population))
+        }
+        AnyPolicy::Mdp(policy) => Ok(mdp(&policy.0, &policy.1, situation)?.map(ByKind::Mdp)),
+    }
+}
+
+fn population(
+    policy: &Policy,
+    shares: &[f64],
+    situation: &Situation,
+    front: Front,
+) -> Result<Answer<ActResult>, Failure> {
+    let (model, options, origin) = (policy.model(), policy.options(), Origin::of(policy.status()));
+    let (last, step) = (situation.last.as_deref(), situation.step);
+    policy.check_step(step).and_then(|()| policy.latest(last)).map_err(Failure::Option)?;
+    let decision = policy.act(shares, last, step)?;
+    let checked = policy.check(decision.value, shares, last, step, front.observer)?;
+    let (here, stand_in) = (checked.clone().ok(), policy.stand_in(shares));
+    // A plan that failed at its own start is in doubt everywhere.
+    let earlier = policy.verdict().filter(|earlier| !earlier.holds() && here.is_none_or(|here| here.holds()));
+    let opening = match earlier {
+        Some(_) => format!("This plan failed its check from the model's start. {}", audit::opening(earlier)),
+        None => audit::opening(here),
+    };
+
+    let mut facts = facts(policy, &decision);
+    // An even grid has no outside, and that is no comfort where it fails, or where a log never went.
+    let reassures = opening.is_empty() && !policy.is_from_log();
+    facts.extend(
+        (reassures || !decision.outside.is_empty()).then(|| decision::region(model, &decision.outside)),
+    );
+    let mut facts = audit::facts(model, Some(&checked), facts);
+    facts.extend(policy.is_from_log().then(|| reach(model, stand_in.as_deref())));
+    facts.extend(decision::idle_step(model, step, front.spelling));
+    facts.push(("Grid values", origin.words("the grid's")));
+    let header = Header::population(model, options).at(Some("population"));
+    let time = header.horizon.map_or(String::new(), |steps| format!(", step {step} (0 to {})", steps - 1));
+    let text = format!(
+        "{}{time}\n\n{opening}{}\n\n{}",
+        header.heading,
+        table(model, shares, &decision),
+        text::facts(facts)
+    );
+
+    let laws = |policy: &[f64]| laws(&model.states.names, &model.actions.names, policy);
+    let excursion = |Outside { axis, fraction }: &Outside| {
+        let [part, rest] = [&axis.part, &axis.rest].map(|states| decision::names(model, states));
+        Excursion { part, rest, fraction: *fraction, visited: axis.visited }
+    };
+    let verdicts = Vec::from_iter(earlier.into_iter().chain(here));
+    let ending = Ending::of(origin.converged, origin.error_bound, policy.ran_out_of_sweeps());
+    let result = ActResult {
+        radius: options.ambiguity.radius,
+        population: ByName::new(&model.states.names, shares.iter().copied()),
+        step: header.horizon.map(|_| step),
+        policy: laws(&decision.policy),
+        worst_law: decision.worst_law,
+        shock_values: (0..model.shock.count()).map(|place| ShockValue::of(model, place)).collect(),
+        last: decision.last.map(|last| ShockValue::of(model, last)),
+        runner_up: decision.runner_up.map(|own| SecondBest {
+            policy: laws(&own.policy),
+            value: own.value,
+            margin: own.margin,
+        }),
+        reached_by_log: policy.is_from_log().then_some(stand_in.is_none()),
+        stand_in: stand_in.map(|shares| ByName::new(&model.states.names, shares)),
+        outside_region: !decision.outside.is_empty(),
+        outside: decision.outside.iter().map(excursion).collect(),
+        value: audit::value(options, decision.value, here),
+        grid_value: decision.value,
+        verification: Verification { standing: Standing::of(&verdicts), ..Verification::of(&checked) },
+        header,
+        origin,
+    };
+    Ok(Answer::new(result, text)
+        .planned(ending)
+        .judged(&verdicts)
+        .warn(checked.err().map(Warning::Unchecked)))
+}
+
+/// One row for each state that holds someone.
+fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
+    let law = |policy: &[f64], state: usize| {
+        let actions = &model.actions.names;
+        mixture(actions, &policy[state * actions.len()..][..actions.len()])
+    };
+    let header =
+        ["State", "Share", "Policy"].into_iter().chain(decision.runner_up.iter().map(|_| "Runner-up"));
+    let rows = (0..shares.len()).filter(|&state| shares[state] > 0.0).map(|state| {
+        let name = model.states.names[state].clone();
+        let mut row = vec![name, text::rounded(shares[state], 4), law(&decision.policy, state)];
+        row.extend(decision.runner_up.iter().map(|second| law(&second.policy, state)));
+        row
+    });
+    text::table(header, 4, rows)
+}
+
+fn facts(policy: &Policy, decision: &Decision) -> Vec<Fact> {
+    let (model, shown) = (policy.model(), |value| text::value_within(value, policy.status().error_bound));
+    let average = model.criterion == Criterion::Average;
+    let how = if average {
+        " per step in the long run, on the grid"
+    } else {
+        ": one real step, then the grid's values"
+    };
+    let value = format!("{}, the worst-case expected {}{how}", shown(decision.value), model.sense.word());
+    let second = match &decision.runner_up {
+        Some(second) if average => format!(
+            "worse by {} in all: a one-off loss from taking it for this step, not a loss per step",
+            text::rounded(second.margin, 3)
+        ),
+        Some(second) => format!("{}, worse by {}", shown(second.value), text::rounded(second.margin, 3)),
+        None if policy.is_from_log() => "none among the policies in the log".into(),
+        None => "none: every policy does the same here".into(),
+    };
+    let mut facts = vec![("Value", value), ("Runner-up", second)];
+    facts.extend(decision.last.map(|last| ("Latest shock", model.shock.label(last))));
+    if model.shock.count() > 1 {
+        let chances = decision.worst_law.iter().enumerate().filter(|(_, chance)| **chance > 0.0).map(
+            |(place, chance)| {
+                format!("{}% on {}", text::rounded(100.0 * chance, 3), literal(&ShockValue::of(model, place)))
+            },
+        );
+        facts.push(("Worst law", Vec::from_iter(chances).join(", ")));
+    }
+    facts
+}
+
+/// What a policy from a log does at one population, given the point that stands in for it, if any.
+fn reach(model: &Model, stand_in: Option<&[f64]>) -> Fact {
+    let fact = match stand_in.map(|shares| text::population(&model.states.names, shares)) {
+        None => "reached this population; only the policies that it took here were compared".into(),
+        Some(nearest) => format!(
+            "NEVER REACHED this population; these are policies that it took at the nearest, {nearest}"
+        ),
+    };
+    ("Log", fact)
+}
+
+fn mdp(
+    model: &MdpModel,
+    solution: &MdpSolution,
+    situation: &Situation,
+) -> Result<Answer<MdpActResult>, Failure> {
+    let refuse = |key, problem: String, hint: &str| Err(Failure::Option(Error::invalid(key, problem, hint)));
+    if situation.last.is_some() {
+        return refuse("last", "an MDP has no shock".into(), "leave it out");
+    }
+    let state =
+        decision::state(model, situation)?.ok_or_else(|| decision::no_state(model, "a state is needed"))?;
+    let (header, origin) = (Header::mdp(model).at(Some("state")), Origin::of_mdp(solution));
+    let (step, last) = (situation.step, model.criterion.stages() - 1);
+    if step > last {
+        let hint = header.horizon.map_or("leave it out".into(), |_| format!("use 0 to {last}"));
+        return refuse("step", format!("the policy has no step {step}"), &hint);
+    }
+    let cell = step * model.mdp.states() + state;
+    let action = solution.actions[cell] as usize;
+    let value =
+        if step == 0 { solution.values[state] } else { solution.later_values[cell - model.mdp.states()] };
+    let (state_name, action_name) = (model.states.text(state), model.actions.text(action));
+    let shown = |value| text::value_within(value, origin.error_bound);
+    let mut facts = vec![("State", state_name.clone()), ("Action", action_name.clone())];
+    facts.extend(header.horizon.map(|_| ("Step", format!("{step} (0 to {last})"))));
+    facts.extend([
+        ("Value", format!("{}, the {}", shown(value), worth(model))),
+        ("Values", origin.words("the")),
+    ]);
+    let offers = model.action_values(solution, state, step).into_iter();
+    let offers = Vec::from_iter(offers.map(|(action, value)| (model.actions.text(action as usize), value)));
+    let column =
+        if model.criterion == Criterion::Average { "Gain it leads to" } else { "Value if taken now" };
+    let rows = offers.iter().map(|(action, value)| vec![action.clone(), shown(*value)]);
+    let text =
+        format!("{}\n{}\n\n{}", header.heading, text::facts(facts), text::table(["Action", column], 1, rows));
+    let ending = Ending::of(origin.converged, origin.error_bound, true);
+    let result = MdpActResult {
+        state: Label::of(Some(&model.states), state),
+        step: header.horizon.map(|_| step),
+        action: Label::of(Some(&model.actions), action),
+        policy: laws(&[state_name], &[action_name], &[1.0]),
+        value,
+        action_values: ByName(offers),
+        worst_law: vec![1.0],
+        header,
+        origin,
+    };
+    Ok(Answer::new(result, text).planned(ending))
+}

@@ -1,0 +1,21 @@
+//! The jobs on one model, policy or series, one to a file. They share [`crate::parts`], and do not call each other.
+
+mod act;
+mod bound;
+mod calibrate;
+mod check;
+mod compare;
+mod learn;
+mod live;
+mod simulate;
+mod solve;
+
+pub use act::{ActRequest, ActResult, MdpActResult, act};
+pub use bound::{BoundResult, bound};
+pub use calibrate::{CalibrateResult, calibration};
+pub use check::{CheckResult, check};
+pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender};
+pub use learn::{LearnRequest, LearnResult, learn};
+pub use live::{LiveResult, learn_live};
+pub use simulate::{MdpSimulateResult, SimulateRequest, SimulateResult, simulate};
+pub use solve::{SolveRequest, SolveResult, solve};

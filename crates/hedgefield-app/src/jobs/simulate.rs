@@ -1,0 +1,350 @@
+//! `simulate`: follows a saved policy on the unrounded model, or in a changed world.
+
+use std::path::PathBuf;
+
+use hedgefield::history::sample_log;
+use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::population::Law;
+use hedgefield::{Band, Model, Policy, SimulateOptions, Simulation, check_memory};
+use hedgefield_model::{Code, Edit, Loaded, Phrase, Spelling};
+use hedgefield_report::{write_log, write_paths_table};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::parts::names::files;
+use crate::parts::subject::worth;
+use crate::parts::{
+    BestConstant, ByName, EventChance, Header, Origin, ShockValue, audit, choosing, decision, paths,
+};
+use crate::request::{OPTIONS, count};
+use crate::text;
+use crate::{Answer, AnyPolicy, ByKind, Edits, Failure, Front, PathOptions, Saved, Situation};
+
+/// The memory for one number of a quantile path, on its way to JSON.
+const NUMBER_BYTES: f64 = 120.0;
+
+/// The paths through an MDP, by default.
+const MDP_PATHS: u64 = 1000;
+
+/// The chance of a random policy in a log, by default.
+const EXPLORATION: f64 = 0.3;
+
+/// How to follow a policy.
+#[derive(Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SimulateRequest {
+    /// The paths.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub along: PathOptions,
+    /// Draw each shock from the worst law in the ball
+    #[arg(long, conflicts_with = "law")]
+    pub adversary: bool,
+    /// How many steps the quantile paths cover. The value always covers the whole run
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
+    pub steps: Option<u64>,
+    /// Changes to the world. The policy still decides by the model that it was planned for.
+    #[command(flatten)]
+    #[serde(skip)]
+    pub edits: Edits,
+    /// Write the quantile paths of each state's and each action's share as CSV
+    #[arg(long, value_name = "FILE.csv")]
+    #[serde(skip)]
+    pub out: Option<PathBuf>,
+    /// Also write a log for `learn.log`, of --paths episodes [default: 100] with --steps rows [default: 50]
+    #[arg(long, value_name = "FILE.csv", conflicts_with_all = ["agents", "set", "unset"])]
+    #[serde(skip)]
+    pub log: Option<PathBuf>,
+    /// In that log, the chance at each step of a random policy [default: 0.3]
+    #[arg(long, value_name = "CHANCE", requires = "log", value_parser = chance)]
+    #[serde(skip)]
+    pub explore: Option<f64>,
+}
+
+fn chance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|chance| (0.0..=1.0).contains(chance)).ok_or("give a number from 0 to 1")
+}
+
+/// A policy's value on the real population.
+#[derive(Serialize, JsonSchema)]
+pub struct SimulateResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// The expected total, or the mean per step under the average criterion.
+    pub value: f64,
+    /// The standard error of `value`.
+    pub standard_error: f64,
+    /// Whether a few rare paths carry the value, so that it may be off by many standard errors.
+    pub skewed: bool,
+    /// What is wrong, if that is so at the default number of paths.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub complaint: Option<String>,
+    /// The steps already taken, under a horizon.
+    pub step: Option<usize>,
+    /// For a policy from a log, the share of its decisions at populations that the log never reached.
+    pub unreached_share: Option<f64>,
+    /// Whether the first population is outside the region that was solved.
+    pub outside_region: bool,
+    /// The radius of the adversary's ball.
+    pub radius: f64,
+    /// The shock's law, unless the adversary chose it.
+    pub law: Option<Law>,
+    /// The latest shock, if it is persistent.
+    pub last: Option<ShockValue>,
+    /// Whether the adversary chose each shock's law.
+    pub adversary: bool,
+    /// The number of agents; null for the infinite population.
+    pub agents: Option<u64>,
+    /// The number of paths: one if nothing is random.
+    pub paths: usize,
+    /// The number of steps that each took.
+    pub steps: usize,
+    /// The seed of the random draws.
+    pub seed: u64,
+    /// The best policy that never changes, under the same conditions.
+    pub best_constant: BestConstant,
+    /// The chance of each event.
+    pub events: Vec<EventChance>,
+    /// For each state, its share at each step: the "mean", and the quantiles "q05" to "q95" over the paths.
+    pub states: ByName<ByName<Vec<f64>>>,
+    /// The same for the share that takes each action.
+    pub actions: ByName<ByName<Vec<f64>>>,
+    /// The files written.
+    pub files: Vec<String>,
+    /// Where the policy's values come from.
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// The value of an MDP's policy along random paths.
+#[derive(Serialize, JsonSchema)]
+pub struct MdpSimulateResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// The expected total, or the mean per step under the average criterion.
+    pub value: f64,
+    /// The standard error of `value`.
+    pub standard_error: f64,
+    /// The policy's own value.
+    pub claimed_value: f64,
+    /// The number of paths.
+    pub paths: u64,
+    /// The number of steps that each took.
+    pub steps: usize,
+    /// The seed of the random draws.
+    pub seed: u64,
+}
+
+/// Follows a policy. If its model was written as `code`, a changed world needs that.
+pub fn simulate(
+    policy: &AnyPolicy,
+    request: &SimulateRequest,
+    code: Option<&dyn Code>,
+    front: Front,
+) -> Result<Answer<ByKind<SimulateResult, MdpSimulateResult>>, Failure> {
+    match policy {
+        AnyPolicy::Population(saved) => {
+            let world = &world(saved, request, code, front)?;
+            let answer = population(&saved.policy, world, request, front);
+            let answer =
+                answer.map_err(|failure| failure.among(&OPTIONS).located(|error| world.explain(error)));
+            Ok(answer?.map(ByKind::Population))
+        }
+        AnyPolicy::Mdp(policy) => Ok(mdp(&policy.0, &policy.1, request, front)?.map(ByKind::Mdp)),
+    }
+}
+
+/// The policy's model, with the request's changes and events.
+fn world(
+    Saved { loaded, .. }: &Saved,
+    request: &SimulateRequest,
+    code: Option<&dyn Code>,
+    front: Front,
+) -> Result<Loaded, Failure> {
+    let (changes, events) = (&request.edits.0[..], &front.events(&request.along.events)[..]);
+    if changes.is_empty() && events.is_empty() {
+        return Ok(loaded.clone());
+    } else if loaded.is_coded() && code.is_none() && !changes.is_empty() {
+        return Err(Failure::usage("a changed world needs the functions of the policy's model"));
+    }
+    // A policy may have another radius than its model's text, from a study, and another law, from a log.
+    let radius = Edit::Set(format!("ambiguity.radius={:?}", loaded.options.ambiguity.radius)).keyword();
+    let mut world = loaded.edited(&[&[radius], changes, events].concat(), code)?;
+    let [changed, written] = [&world, &loaded.edited(&[], code)?].map(|own| own.model.shock.law.clone());
+    if changed == written {
+        world.model.shock.law = loaded.model.shock.law.clone();
+    }
+    Ok(world)
+}
+
+fn population(
+    policy: &Policy,
+    world: &Loaded,
+    request: &SimulateRequest,
+    front: Front,
+) -> Result<Answer<SimulateResult>, Failure> {
+    let (model, observer, changed) = (&world.model, front.observer, !request.edits.0.is_empty());
+    let &SimulateRequest { adversary, steps, .. } = request;
+    let options = &SimulateOptions { adversary, steps, ..request.along.simulating(model)? };
+    options.validate()?;
+    let numbers = (model.states.count() + model.actions.count()) * (1 + Band::NAMES.len());
+    let shown = steps.unwrap_or(0).min(model.criterion.horizon().map_or(u64::MAX, |all| all as u64));
+    check_memory("steps", NUMBER_BYTES * numbers as f64 * shown as f64, "use fewer")?;
+    // The log comes first, as one that is too long is refused at once.
+    let exploration = request.explore.unwrap_or(EXPLORATION);
+    let log = request.log.as_ref().map(|_| sample_log(policy, options, exploration, observer)).transpose()?;
+    let simulation = match (changed, &request.along.events[..]) {
+        (true, _) => hedgefield::simulate_in(model, &world.options.ambiguity, policy, options, observer),
+        (false, []) => hedgefield::simulate(policy, options, observer),
+        (false, _) => hedgefield::simulate(&Policy::restore(model, policy.record())?, options, observer),
+    }?;
+
+    let (header, origin) = (Header::population(model, &world.options), Origin::of(policy.status()));
+    let outside = options.start.as_ref().map_or(vec![], |start| policy.outside(start));
+    let latest = options.last.as_ref().map_or(model.shock.last, |last| model.shock.find("last", last).ok());
+    let last = latest.filter(|_| model.shock.law.rows() > 1);
+    let value = text::estimate(simulation.value, simulation.standard_error);
+    let mut facts =
+        vec![("Value", format!("{value}, the expected {} for {}", model.sense.word(), paths::who(options)))];
+    facts.extend(
+        changed.then(|| {
+            ("World", "CHANGED; the policy still decides by the model that it was planned for".into())
+        }),
+    );
+    facts.extend(paths::facts(model, options, [simulation.paths, simulation.steps], front.spelling));
+    facts.push(audit::constant_fact(model, &simulation.constant));
+    facts.extend(last.map(|last| ("Latest shock", model.shock.label(last))));
+    facts.extend(decision::idle_step(model, options.step, front.spelling));
+    facts.extend((!outside.is_empty()).then(|| decision::region(model, &outside)));
+    facts.extend(simulation.unreached.map(|share| {
+        let percent = text::rounded(100.0 * share, 3);
+        (
+            "Log",
+            format!(
+                "only logged policies; {percent}% of the decisions were at populations that it never reached"
+            ),
+        )
+    }));
+    facts.push(("Grid values", origin.words("the grid's")));
+    let shocks = if adversary { "adversary" } else { options.law.as_ref().map_or("reference", |_| "given") };
+    let mut text = format!("{}\n{}\n\n{}", header.heading, text::facts(facts), table(model, &simulation));
+    text += &choosing::events_text(model.events(), &[(shocks, &simulation)]);
+    text.extend(simulation.skewed.then(|| paths::unreliable("The value", simulation.paths, front.spelling)));
+
+    let mut wrote = Vec::new();
+    if let Some(path) = &request.out {
+        write_paths_table(path, model, &simulation)?;
+        wrote.push(format!("Wrote {}", path.display()));
+    }
+    if let Some((path, log)) = request.log.as_ref().zip(log) {
+        write_log(path, model, &log)?;
+        let (path, rows) = (path.display(), text::count(log.rows.len() as f64));
+        wrote.push(format!(
+            "Wrote {path}: {rows} rows, each with a chance of {exploration} of a random policy"
+        ));
+    }
+    let complaint = paths::complaint(simulation.skewed, options);
+    let result = SimulateResult {
+        value: simulation.value,
+        standard_error: simulation.standard_error,
+        skewed: simulation.skewed,
+        complaint: complaint.clone(),
+        step: header.horizon.map(|_| options.step),
+        unreached_share: simulation.unreached,
+        outside_region: !outside.is_empty(),
+        radius: world.options.ambiguity.radius,
+        law: (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law).clone()),
+        last: last.map(|last| ShockValue::of(model, last)),
+        adversary,
+        agents: options.agents,
+        paths: simulation.paths,
+        steps: simulation.steps,
+        seed: options.seed,
+        best_constant: BestConstant::of(model, &simulation.constant),
+        events: EventChance::all(model.events(), &simulation),
+        states: ByName::new(&model.states.names, simulation.states.iter().map(|bands| fan(bands))),
+        actions: ByName::new(&model.actions.names, simulation.actions.iter().map(|bands| fan(bands))),
+        files: files(request.out.iter().chain(&request.log)),
+        header: header.at(options.start.as_ref().map(|_| "population")),
+        origin,
+    };
+    Ok(Answer { closing: wrote.join("\n\n"), ..Answer::new(result, text) }.refuted_by(complaint))
+}
+
+/// Each share's median and outer quantiles at a few steps.
+fn table(model: &Model, simulation: &Simulation) -> String {
+    let last = simulation.states[0].len() - 1;
+    let mut steps = vec![0, last / 16, last / 4, last];
+    steps.dedup();
+    let varies = simulation.paths > 1;
+    let title = if varies { "Median share (5% to 95%)" } else { "Share" };
+    let header = [title.to_owned()].into_iter().chain(steps.iter().map(|step| format!("Step {step}")));
+    let cell = |band: Band| match band.quantiles.map(|share| text::rounded(share, 3)) {
+        [low, _, median, _, high] if low != high => format!("{median} ({low} to {high})"),
+        [_, _, median, ..] => median,
+    };
+    let names = model.states.names.iter().chain(&model.actions.names);
+    let rows = names.zip(simulation.states.iter().chain(&simulation.actions)).map(|(name, bands)| {
+        [name.clone()].into_iter().chain(steps.iter().map(|&step| cell(bands[step]))).collect()
+    });
+    text::table(header, 1 + steps.len(), rows)
+}
+
+fn fan(bands: &[Band]) -> ByName<Vec<f64>> {
+    let quantile = |(index, name): (usize, &str)| {
+        (name.into(), bands.iter().map(|band| band.quantiles[index]).collect())
+    };
+    let mean = ("mean".into(), bands.iter().map(|band| band.mean).collect());
+    ByName([mean].into_iter().chain(Band::NAMES.into_iter().enumerate().map(quantile)).collect())
+}
+
+fn mdp(
+    model: &MdpModel,
+    solution: &MdpSolution,
+    request: &SimulateRequest,
+    front: Front,
+) -> Result<Answer<MdpSimulateResult>, Failure> {
+    let &PathOptions { paths, seed, ref situation, ref events, .. } = &request.along;
+    let usual =
+        matches!(request, SimulateRequest { adversary: false, steps: None, out: None, log: None, .. })
+            && matches!(request.along, PathOptions { agents: None, law: None, .. })
+            && matches!(situation, Situation { last: None, step: 0, .. });
+    if !usual || !request.edits.0.is_empty() {
+        let taken =
+            |spelling: Spelling| spelling.pick("--paths, --at and --seed", "`paths`, `start` and `seed`");
+        return Err(Failure::Usage(Phrase::new(|own| {
+            format!("an MDP's policy takes only {}; leave out the rest", taken(own))
+        })));
+    } else if !events.is_empty() {
+        let option = |spelling: Spelling| spelling.pick("--event", "`events`");
+        return Err(Failure::Usage(Phrase::new(|own| {
+            format!("events are for population models; leave out {}", option(own))
+        })));
+    }
+    let (start, paths) = (decision::state(model, situation)?, paths.unwrap_or(MDP_PATHS));
+    let simulation = model.simulate(solution, start, paths, seed, front.observer);
+    let simulation = simulation.map_err(|error| Failure::from(error).among(&OPTIONS))?;
+    let (value, standard_error, steps) = (simulation.value, simulation.standard_error, simulation.steps);
+    let claimed_value =
+        start.map_or_else(|| model.headline(&solution.values), |start| solution.values[start]);
+    let random = if model.start.is_given() { "the random start" } else { "random states" };
+    let from = match start {
+        Some(start) => format!("state {}", model.states.text(start)),
+        None => format!("{random}; give {} for one", front.spelling.pick("--at", "`start`")),
+    };
+    let rest = if simulation.completed { "; the policy's own values stand for the rest" } else { "" };
+    let facts = text::facts([
+        ("Value", format!("{}, the {}", text::estimate(value, standard_error), worth(model))),
+        ("Claimed", text::value_within(claimed_value, solution.error_bound)),
+        ("From", from),
+        ("Paths", format!("{}, of {} steps{rest}", text::count(paths as f64), text::count(steps as f64))),
+    ]);
+    let header = Header::mdp(model).at(situation.start.first().map(|_| "state"));
+    let text = format!("{}\n{facts}", header.heading);
+    Ok(Answer::new(
+        MdpSimulateResult { header, value, standard_error, claimed_value, paths, steps, seed },
+        text,
+    ))
+}

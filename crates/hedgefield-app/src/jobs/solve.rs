@@ -1,0 +1,251 @@
+//! `solve`: plans exactly.
+
+use std::path::PathBuf;
+
+use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::{Model, Policy};
+use hedgefield_model::{Loaded, LoadedMdp, Setting, Spelling};
+use hedgefield_report::words::mixture;
+use hedgefield_report::{write_mdp_policy_table, write_policy_table};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::parts::names::{Laws, files};
+use crate::parts::{BestConstant, ByName, Exact, Header, Label, ShockValue, Verification, audit};
+use crate::{Answer, AnyPolicy, Failure, Front, text};
+
+/// On a grid of up to this many points, the answer shows the policy itself.
+const SMALL_GRID: usize = 30;
+
+/// So does the text about an MDP with up to this many states.
+const FEW_STATES: usize = 50;
+
+/// What to keep of a solution.
+#[derive(Default, clap::Args)]
+pub struct SolveRequest {
+    /// Save the policy with its model, for `act`, `simulate` and NumPy
+    #[arg(long, value_name = "POLICY.npz")]
+    pub out: Option<PathBuf>,
+    /// Write the policy as CSV: each grid point's shares, value and action shares
+    #[arg(long, value_name = "FILE.csv")]
+    pub table: Option<PathBuf>,
+    /// Whether an MDP's result lists every state. The lists are long, and the policy holds them too.
+    #[arg(skip)]
+    pub by_state: bool,
+}
+
+/// The best policy, and its value.
+#[derive(Serialize, JsonSchema)]
+pub struct SolveResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// The solution. Its `value` is the real population's where a grid that the user did not fix is wrong.
+    #[serde(flatten)]
+    pub exact: Exact,
+    /// The grid's own value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grid_value: Option<f64>,
+    /// How it does on the real population, if the model has a start.
+    #[serde(flatten)]
+    pub verification: Option<Verification>,
+    /// The best policy that never changes, on the real population.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_constant: Option<BestConstant>,
+    /// The step that `points` are about, under a horizon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<usize>,
+    /// The policy at each point of a small grid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    points: Option<Vec<GridPoint>>,
+    #[serde(flatten)]
+    by_state: Option<ByState>,
+    /// The files written.
+    pub files: Vec<String>,
+}
+
+/// A policy at one point of its grid.
+#[derive(Serialize, JsonSchema)]
+struct GridPoint {
+    /// The share in each state.
+    population: ByName<f64>,
+    /// The point's value in the worst case.
+    value: f64,
+    /// The share of each occupied state that takes each action.
+    policy: Laws,
+    /// The latest shock, if it is persistent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last: Option<ShockValue>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ByState {
+    /// An MDP's states, in the order of every list.
+    states: Vec<Label>,
+    /// Each state's value at the first step, or its gain under the average criterion.
+    values: Vec<f64>,
+    /// Each state's action at the first step.
+    policy: Vec<Label>,
+    /// Under the average criterion, what it is worth to start in each state.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    relative_values: Vec<f64>,
+}
+
+impl SolveResult {
+    fn new(header: Header, exact: Exact, request: &SolveRequest) -> Self {
+        let (files, by_state) = (files(request.out.iter().chain(&request.table)), None);
+        Self {
+            header,
+            exact,
+            grid_value: None,
+            verification: None,
+            best_constant: None,
+            step: None,
+            points: None,
+            by_state,
+            files,
+        }
+    }
+}
+
+/// Plans exactly against the worst law in the ball.
+pub fn solve(
+    setting: &Setting,
+    request: &SolveRequest,
+    front: Front,
+) -> Result<Answer<SolveResult>, Failure> {
+    let solved = match setting {
+        Setting::Population(loaded) => population(loaded, request, front),
+        Setting::Mdp(loaded) => mdp(loaded, request, front),
+    };
+    let (mut answer, policy) = solved.map_err(|failure| failure.located(|error| setting.explain(error)))?;
+    request.out.iter().try_for_each(|path| policy.save(path))?;
+    let (unlisted, place) = match &policy {
+        AnyPolicy::Population(saved) => {
+            request
+                .table
+                .iter()
+                .try_for_each(|path| write_policy_table(path, &saved.loaded.model, &saved.policy))?;
+            (saved.policy.entries() > SMALL_GRID, "at every point")
+        }
+        AnyPolicy::Mdp(policy) => {
+            request.table.iter().try_for_each(|path| write_mdp_policy_table(path, &policy.0, &policy.1))?;
+            (policy.0.mdp.states() > FEW_STATES, "in every state")
+        }
+    };
+    if !answer.result.files.is_empty() {
+        answer.closing = format!("Wrote {}", answer.result.files.join(" and "));
+    } else if unlisted && front.spelling == Spelling::Flags {
+        answer.closing =
+            format!("Add --out POLICY.npz to save the policy, or --table FILE.csv to list it {place}.");
+    }
+    Ok(Answer { policy: Some(policy), ..answer })
+}
+
+type Solved = Result<(Answer<SolveResult>, AnyPolicy), Failure>;
+
+fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
+    let Loaded { model, options, .. } = loaded;
+    let solution = hedgefield::solve(model, options, front.observer)?;
+    let (header, exact) = (Header::population(model, options), Exact::population(&solution, options));
+    let (claim, policy, ending) = (solution.value, &solution.policy, exact.ending());
+    let (verdict, checked) = (policy.verdict(), audit::outcome(&solution.audit, claim));
+    let constant = audit::constant(&solution.audit);
+    let mut facts = audit::facts(model, checked.as_ref(), exact.facts(&header));
+    facts.extend(constant.map(|constant| audit::constant_fact(model, constant)));
+    let mut text = format!("{}\n{}{}", header.heading, audit::opening(verdict), text::facts(facts));
+    let mut result = SolveResult {
+        grid_value: Some(claim),
+        verification: checked.as_ref().map(Verification::of),
+        best_constant: constant.map(|constant| BestConstant::of(model, constant)),
+        ..SolveResult::new(header, exact, request)
+    };
+    result.exact.value = audit::value(options, claim, verdict);
+    if policy.entries() <= SMALL_GRID {
+        text += &listing(&result.header, front.spelling, grid_table(model, policy, solution.error_bound));
+        result.step = result.header.horizon.map(|_| 0);
+        result.points = Some((0..policy.entries()).map(|point| grid_point(model, policy, point)).collect());
+    }
+    let answer = Answer::new(result, text).planned(ending).judged(verdict.as_slice());
+    Ok((answer.warn(audit::unchecked(&solution.audit)), AnyPolicy::population(solution.policy, loaded)))
+}
+
+fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {
+    let (model, solution) = (&loaded.model, loaded.model.solve(&loaded.options, front.observer)?);
+    let (header, exact) = (Header::mdp(model), Exact::mdp(&solution, loaded));
+    let (mut text, ending) =
+        (format!("{}\n{}", header.heading, text::facts(exact.facts(&header))), exact.ending());
+    if model.mdp.states() <= FEW_STATES {
+        text += &listing(&header, front.spelling, mdp_table(model, &solution));
+    }
+    let by_state = request.by_state.then(|| ByState {
+        states: Label::all(&model.states),
+        values: solution.values.clone(),
+        policy: Label::each(&model.actions, &solution.actions[..model.mdp.states()]),
+        relative_values: solution.relative_values.clone(),
+    });
+    let result = SolveResult { by_state, ..SolveResult::new(header, exact, request) };
+    Ok((Answer::new(result, text).planned(ending), AnyPolicy::mdp(solution, model)))
+}
+
+/// A policy's table as a paragraph.
+fn listing(header: &Header, spelling: Spelling, table: String) -> String {
+    let others =
+        spelling.pick("--table FILE.csv lists every step", "`policy.to_frame(step)` lists any other");
+    let step =
+        header.horizon.map(|steps| format!("\n\nThe policy at step 0, the first of {steps}; {others}."));
+    format!("{}\n\n{table}", step.unwrap_or_default())
+}
+
+/// The states that hold someone at a point, each with its action shares.
+fn occupied(model: &Model, policy: &Policy, point: usize) -> Vec<(String, Vec<f64>)> {
+    let choice = policy.choice(point);
+    let laws = model.states.names.iter().cloned().zip(choice.chunks(model.actions.count()).map(Vec::from));
+    laws.zip(policy.population(point)).filter_map(|(law, share)| (share > 0.0).then_some(law)).collect()
+}
+
+fn grid_point(model: &Model, policy: &Policy, point: usize) -> GridPoint {
+    let laws = occupied(model, policy, point).into_iter();
+    GridPoint {
+        population: ByName::new(&model.states.names, policy.population(point)),
+        value: policy.value(point),
+        policy: ByName(laws.map(|(state, law)| (state, ByName::new(&model.actions.names, law))).collect()),
+        last: policy.last(point).map(|last| ShockValue::of(model, last)),
+    }
+}
+
+fn grid_table(model: &Model, policy: &Policy, error_bound: f64) -> String {
+    let mut points: Vec<_> = (0..policy.entries()).map(|point| (policy.population(point), point)).collect();
+    // Populations in the earlier states come first, as the states are listed.
+    points.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));
+    let rows = points.iter().map(|(population, point)| {
+        let states = occupied(model, policy, *point);
+        let laws = states.iter().map(|(state, law)| match states.len() {
+            1 => mixture(&model.actions.names, law),
+            _ => format!("{state}: {}", mixture(&model.actions.names, law)),
+        });
+        let laws = laws.collect::<Vec<_>>().join("; ");
+        let after = policy.last(*point).map(|last| format!(", after shock {}", model.shock.label(last)));
+        vec![
+            mixture(&model.states.names, population) + &after.unwrap_or_default(),
+            laws,
+            text::value_within(policy.value(*point), error_bound),
+        ]
+    });
+    text::table(["Population", "Policy", "Value"], 2, rows)
+}
+
+fn mdp_table(model: &MdpModel, solution: &MdpSolution) -> String {
+    let worth: &[&str] =
+        if solution.relative_values.is_empty() { &["Value"] } else { &["Gain", "Relative value"] };
+    let rows = (0..model.mdp.states()).map(|state| {
+        let numbers =
+            [&solution.values, &solution.relative_values].into_iter().filter_map(|list| list.get(state));
+        let words = [model.states.text(state), model.actions.text(solution.actions[state] as usize)];
+        words
+            .into_iter()
+            .chain(numbers.map(|&value| text::value_within(value, solution.error_bound)))
+            .collect()
+    });
+    text::table(["State", "Action"].iter().chain(worth), 2, rows)
+}

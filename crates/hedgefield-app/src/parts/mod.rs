@@ -1,0 +1,22 @@
+//! The parts that several results share, each with its words for people. No part knows of a job.
+
+pub(crate) mod audit;
+pub(crate) mod choosing;
+pub(crate) mod decision;
+pub(crate) mod gains;
+pub(crate) mod logs;
+pub(crate) mod names;
+pub(crate) mod paths;
+pub(crate) mod runs;
+pub(crate) mod shortest_path;
+pub(crate) mod subject;
+
+pub use audit::{BestConstant, Standing, Verification};
+pub use choosing::{Advice, EventChance, RadiusChoice};
+pub use decision::Origin;
+pub use gains::{Gains, MethodRuns};
+pub use logs::LogFindings;
+pub use names::{ByName, Label, ShockValue};
+pub use runs::{Runs, Updates};
+pub use shortest_path::SspTheory;
+pub use subject::{Exact, Header};

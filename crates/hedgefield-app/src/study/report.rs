@@ -1,0 +1,433 @@
+//! The result of a study or a sweep: one row for each setting and radius.
+
+use hedgefield::population::Sense;
+use hedgefield::study::{RadiusStudy, Study, Sweep};
+use hedgefield::{Audit, Model, Observer, Verdict};
+use hedgefield_model::{Loaded, LoadedMdp, Setting};
+use hedgefield_report::Summary;
+use hedgefield_report::checkpoint::Finished;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::parts::logs::{self, TransitionLog};
+use crate::parts::names::files;
+use crate::parts::{
+    Advice, BestConstant, ByName, Exact, Header, LogFindings, MethodRuns, Standing, Updates, Verification,
+    audit, choosing, gains, runs,
+};
+use crate::text::{self, MAX_ROWS};
+use crate::{Answer, Ending, Warning};
+
+const SIMULATED: &str =
+    "\nSimulated values are the real population's against the adversary, ± one standard error.";
+
+/// What `run` gives.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum RunResult {
+    /// A study of one setting.
+    Study(Box<StudyResult>),
+    /// A study for each setting of some keys.
+    Sweep(Box<SweepResult>),
+    /// One share of the work.
+    Shard {
+        /// Which one, as I/N.
+        shard: String,
+        /// The units of the whole study.
+        study_units: usize,
+        /// Its own.
+        #[serde(flatten)]
+        work: Work,
+    },
+}
+
+/// How much of a study one run did.
+#[derive(Clone, Copy, Serialize, JsonSchema)]
+pub struct Work {
+    /// The units of work in all.
+    pub units: usize,
+    /// Those that an earlier run had done.
+    pub resumed_units: usize,
+}
+
+/// What every finished study says of itself.
+#[derive(Serialize, JsonSchema)]
+pub struct Totals {
+    /// The largest of the plans' error bounds.
+    pub error_bound: f64,
+    /// Whether every plan reached its tolerance.
+    pub converged: bool,
+    /// Whether the plans hold.
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// The work, unless the study was merged from shards.
+    #[serde(flatten)]
+    pub work: Option<Work>,
+    /// The files written.
+    pub files: Vec<String>,
+}
+
+/// A study of one setting.
+#[derive(Serialize, JsonSchema)]
+pub struct StudyResult {
+    /// What it is about.
+    #[serde(flatten)]
+    pub header: Header,
+    /// An MDP's best value, or its best gain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+    /// The number of populations on the grid, or of an MDP's states.
+    pub grid_points: usize,
+    /// How far the law drifts towards the adverse one, for each entry of a profile.
+    pub drifts: Vec<f64>,
+    /// One for each radius.
+    pub radii: Vec<RadiusResult>,
+    /// Under the average criterion, each method's runs on an MDP.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<MethodRuns>,
+    /// What was found in the log that it learned from.
+    #[serde(flatten)]
+    pub log: Option<LogFindings>,
+    /// What it advises.
+    #[serde(flatten)]
+    pub advice: Option<Advice>,
+    /// Its totals.
+    #[serde(flatten)]
+    pub totals: Totals,
+}
+
+/// A study for each setting of some keys.
+#[derive(Serialize, JsonSchema)]
+pub struct SweepResult {
+    /// The model's name.
+    pub name: String,
+    /// Whether values are rewards or costs.
+    pub sense: Sense,
+    /// The keys that were swept.
+    pub keys: Vec<String>,
+    /// One for each combination of their values.
+    pub settings: Vec<SettingResult>,
+    /// Its totals.
+    #[serde(flatten)]
+    pub totals: Totals,
+}
+
+/// One setting of a sweep.
+#[derive(Serialize, JsonSchema)]
+pub struct SettingResult {
+    /// The value of each key.
+    pub setting: ByName<Value>,
+    /// How far the law drifts towards the adverse one, for each entry of a profile.
+    pub drifts: Vec<f64>,
+    /// One for each radius.
+    pub radii: Vec<RadiusResult>,
+}
+
+/// The plan for one radius.
+#[derive(Serialize, JsonSchema)]
+pub struct RadiusResult {
+    /// The radius.
+    pub radius: f64,
+    /// The best value on the grid in the worst case.
+    pub value: f64,
+    /// No value is further than this from the grid's exact one.
+    pub error_bound: f64,
+    /// Whether the error bound reached the tolerance.
+    pub converged: bool,
+    /// The exact policy's value under each drift.
+    pub profile: Vec<f64>,
+    /// The learned policies' mean value under each drift.
+    pub learned_profile: Vec<f64>,
+    /// The standard errors of those means.
+    pub standard_errors: Vec<Option<f64>>,
+    /// The median over the runs of the last error.
+    pub median_error: Option<f64>,
+    /// How much each run worked.
+    pub effort: Option<Updates>,
+    /// Under the average criterion, each method's runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<MethodRuns>,
+    /// How the plan does on the real population, if the model has a start.
+    #[serde(flatten)]
+    pub verification: Option<Verification>,
+    /// The best policy that never changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best_constant: Option<BestConstant>,
+}
+
+impl RadiusResult {
+    /// Only a `model` can name the best constant policy.
+    fn of(part: &RadiusStudy, model: Option<&Model>) -> Self {
+        let learned = |drift: usize| Summary::of(part.runs.iter().map(|run| run.profile[drift]));
+        let learned = Vec::from_iter((0..part.profile.len()).filter_map(learned));
+        Self {
+            radius: part.radius,
+            value: part.value,
+            error_bound: part.error_bound,
+            converged: part.converged,
+            profile: part.profile.clone(),
+            learned_profile: learned.iter().map(Summary::mean).collect(),
+            standard_errors: learned.iter().map(Summary::standard_error).collect(),
+            median_error: median_error(part),
+            effort: part.effort.map(Updates::from),
+            methods: part.comparison.iter().map(|learning| MethodRuns::of(learning, None, None)).collect(),
+            verification: audit::outcome(&part.audit, part.value).as_ref().map(Verification::of),
+            best_constant: model
+                .zip(audit::constant(&part.audit))
+                .map(|(model, own)| BestConstant::of(model, own)),
+        }
+    }
+}
+
+impl Work {
+    /// A line on the work of an earlier run, if there was any.
+    pub(super) fn note(self) -> String {
+        let Self { units, resumed_units: done } = self;
+        if done > 0 { format!("Resumed with {done} of {units} units done.\n") } else { String::new() }
+    }
+}
+
+/// Every plan of a sweep, with its setting's labels.
+fn plans(sweep: &Sweep) -> impl Iterator<Item = (&Vec<String>, &RadiusStudy)> + Clone {
+    sweep.settings.iter().flat_map(|(labels, study)| study.radii.iter().map(move |part| (labels, part)))
+}
+
+/// The verdict on each plan that has a start, with its radius. A lone study's briefed plan may be none of the others.
+fn verdicts(sweep: &Sweep) -> Vec<(f64, Verdict)> {
+    let own = |(_, part): (_, &RadiusStudy)| Some((part.radius, part.audit.verdict(part.value)?));
+    let mut verdicts = Vec::from_iter(plans(sweep).filter_map(own));
+    let briefed = sweep.settings[0]
+        .1
+        .briefing()
+        .filter(|briefing| sweep.settings.len() == 1 && briefing.start.is_some());
+    let briefed = briefed.filter(|briefing| verdicts.iter().all(|(radius, _)| *radius != briefing.radius));
+    verdicts.extend(briefed.and_then(|own| Some((own.radius, own.audit.verdict(own.value)?))));
+    verdicts
+}
+
+/// An answer with a study's totals, ending, warnings and closing, and no text yet.
+fn conclude(Finished { sweep, files: paths }: &Finished, work: Option<Work>) -> Answer<Totals> {
+    let parts = || plans(sweep).map(|(_, part)| part);
+    let (error_bound, converged) =
+        (parts().map(|part| part.error_bound).fold(0.0, f64::max), parts().all(|part| part.converged));
+    let verdicts = Vec::from_iter(verdicts(sweep).into_iter().map(|(_, verdict)| verdict));
+    let totals =
+        Totals { error_bound, converged, standing: Standing::of(&verdicts), work, files: files(paths) };
+    let closing =
+        format!("{}Wrote\n  {}", work.map(Work::note).unwrap_or_default(), totals.files.join("\n  "));
+    let efforts =
+        parts().flat_map(|part| part.effort.into_iter().chain(part.comparison.iter().map(|own| own.effort)));
+    Answer { closing, ..Answer::new(totals, String::new()) }
+        .planned(Ending::of(converged, error_bound, parts().any(|part| part.ran_out_of_sweeps)))
+        .warn(efforts.filter_map(Warning::of_effort))
+        .judged(&verdicts)
+        .warn(parts().filter_map(|part| audit::unchecked(&part.audit)))
+}
+
+fn misplaced<'a>(methods: impl Iterator<Item = &'a MethodRuns>) -> Option<Warning> {
+    methods.into_iter().find_map(|method| gains::misplaced(&method.gains.better_reference_state))
+}
+
+fn median_error(part: &RadiusStudy) -> Option<f64> {
+    runs::median(part.runs.iter().filter_map(|run| run.errors.last().copied()))
+}
+
+/// Up to `most` rows, one for each setting and radius, with a column for each of these `drifts` of the first setting.
+fn table(sweep: &Sweep, drifts: &[usize], most: usize, error_bound: f64) -> String {
+    let mut header = [&sweep.keys[..], &["Radius".into(), "Worst case".into()]].concat();
+    header
+        .extend(["Simulated", "Best constant"].into_iter().filter(|_| is_simulated(sweep)).map(String::from));
+    header.extend(drifts.iter().map(|&drift| format!("Drift {}", sweep.settings[0].1.drifts[drift])));
+    header.extend(plans(sweep).any(|(_, part)| !part.runs.is_empty()).then(|| "Learning error".into()));
+    let rows = plans(sweep).take(most).map(|(labels, part)| {
+        let mut row =
+            [&labels[..], &[part.radius.to_string(), text::value_within(part.value, error_bound)]].concat();
+        row.extend(audit::cells(&part.audit));
+        row.extend(drifts.iter().map(|&drift| text::value_within(part.profile[drift], error_bound)));
+        row.extend(median_error(part).map(|error| text::rounded(error, 3)));
+        row
+    });
+    text::table(header, sweep.keys.len() + 1, rows)
+}
+
+fn is_simulated(sweep: &Sweep) -> bool {
+    plans(sweep).any(|(_, part)| part.audit != Audit::None)
+}
+
+/// The answer of a sweep or a merge, which has no model to go by.
+pub(super) fn sweep(finished: &Finished, work: Option<Work>) -> Answer<SweepResult> {
+    let (sweep, answer) = (&finished.sweep, conclude(finished, work));
+    let (Study { name, sense, .. }, error_bound) = (&sweep.settings[0].1, answer.result.error_bound);
+    let verdicts = verdicts(sweep);
+    let failed = Vec::from_iter(verdicts.iter().filter(|(_, verdict)| !verdict.holds()));
+    let opening = failed.first().map_or(String::new(), |(_, first)| {
+        let count =
+            format!("{} of {} plans do not hold on the real population", failed.len(), verdicts.len());
+        format!("{count}. The first:\n{}", audit::opening(Some(*first)))
+    });
+    let mut text = format!(
+        "{name}\n\n{opening}{}\n\nValues are the exact policy's expected {} on the grid, to within {}.",
+        table(sweep, &[], MAX_ROWS, error_bound),
+        sense.word(),
+        text::bound(error_bound)
+    );
+    let count = plans(sweep).count();
+    text.extend(
+        (count > MAX_ROWS)
+            .then(|| format!("\nThese are the first {MAX_ROWS} rows; values.csv has all {count}.")),
+    );
+    text.extend(plans(sweep).find_map(|(_, part)| runs::shortfall(part.effort?)));
+    text.extend(is_simulated(sweep).then_some(SIMULATED));
+
+    let setting = |(labels, study): &(Vec<String>, Study)| {
+        // An MDP's start such as `1.10` is a name.
+        let values = sweep.keys.iter().zip(labels).map(|(key, label)| {
+            let value = serde_json::from_str(label).ok();
+            value
+                .filter(|value: &Value| key != "start" || !value.is_f64())
+                .unwrap_or_else(|| label.as_str().into())
+        });
+        let radii = study.radii.iter().map(|part| RadiusResult::of(part, None)).collect();
+        SettingResult { setting: ByName::new(&sweep.keys, values), drifts: study.drifts.clone(), radii }
+    };
+    let settings = Vec::from_iter(sweep.settings.iter().map(setting));
+    let misplaced = misplaced(settings.iter().flat_map(|own| &own.radii).flat_map(|part| &part.methods));
+    let result = |totals| SweepResult {
+        name: name.clone(),
+        sense: *sense,
+        keys: sweep.keys.clone(),
+        settings,
+        totals,
+    };
+    Answer { text, ..answer.map(result) }.warn(misplaced)
+}
+
+/// The answer of a study of one setting.
+pub(super) fn study(
+    setting: &Setting,
+    finished: &Finished,
+    work: Work,
+    observer: &dyn Observer,
+) -> hedgefield::Result<Answer<StudyResult>> {
+    let study = &finished.sweep.settings[0].1;
+    let (header, grid_points, model) = match setting {
+        Setting::Population(loaded) => {
+            let Loaded { model, options, .. } = &**loaded;
+            (Header::population(model, options), hedgefield::size(model, options)?.grid_points, Some(model))
+        }
+        Setting::Mdp(loaded) => (Header::mdp(&loaded.model), loaded.model.mdp.states(), None),
+    };
+    let mut answer = conclude(finished, Some(work)).map(|totals| StudyResult {
+        header,
+        value: None,
+        grid_points,
+        drifts: study.drifts.clone(),
+        radii: study.radii.iter().map(|part| RadiusResult::of(part, model)).collect(),
+        methods: Vec::new(),
+        log: None,
+        advice: Advice::of(study),
+        totals,
+    });
+    answer.text = match setting {
+        Setting::Population(loaded) => population(loaded, &finished.sweep, &mut answer.result),
+        Setting::Mdp(loaded) => mdp(loaded, study, &mut answer.result, observer)?,
+    };
+    let misplaced =
+        misplaced(answer.result.radii.iter().flat_map(|part| &part.methods).chain(&answer.result.methods));
+    Ok(answer.warn(misplaced))
+}
+
+/// Adds a population's log to its result, and gives the text: a row for each radius, with three of its drifts.
+fn population(loaded: &Loaded, sweep: &Sweep, result: &mut StudyResult) -> String {
+    let (study, error_bound) = (&sweep.settings[0].1, result.totals.error_bound);
+    let (first, last) = (&study.radii[0], study.drifts.len().saturating_sub(1));
+    let mut shown = vec![0, last / 2, last];
+    shown.dedup();
+    let failed = verdicts(sweep).into_iter().filter(|(_, verdict)| !verdict.holds());
+    let opening = String::from_iter(
+        failed.map(|(radius, own)| format!("Radius {radius}. {}", audit::opening(Some(own)))),
+    );
+    let mut text = format!(
+        "{}\n\n{opening}{}\n\nValues are the exact policy's expected {}, to within {}.",
+        study.name,
+        table(sweep, &shown, usize::MAX, error_bound),
+        result.header.meaning,
+        text::bound(error_bound)
+    );
+    if shown.len() < study.drifts.len() {
+        text += &format!(
+            "\nThis shows {} of {} drifts; profile.csv has them all.",
+            shown.len(),
+            study.drifts.len()
+        );
+    }
+    if let runs @ 1.. = first.runs.len() {
+        let over = if runs > 1 { format!(", as a median over {runs} runs") } else { String::new() };
+        let error = match first.comparison.is_empty() {
+            true => "the largest distance to the grid's exact Q",
+            false => "the distance of learn.method's gain from the grid's exact one",
+        };
+        text += &format!("\nThe learning error is {error}{over}.");
+        let largest = study.radii.iter().filter_map(|part| part.effort).max_by_key(|effort| effort.pairs);
+        text.extend(largest.and_then(runs::shortfall));
+    }
+    text.extend(is_simulated(sweep).then_some(SIMULATED));
+    for part in &study.radii {
+        if let Audit::Failed(reason) = &part.audit {
+            text += &format!("\n\nRadius {} is unchecked on the real population: {reason}.", part.radius);
+        }
+    }
+    text += &gains::comparison(study);
+    // Each radius may have its own grid, so the coverage is the first's.
+    if let Some((file, coverage)) =
+        loaded.log.as_ref().zip(first.runs.first().and_then(|run| run.coverage.as_ref()))
+    {
+        text += &format!(
+            "\n\n{}\nLearning errors are over the visited pairs only.",
+            logs::report(file, coverage)
+        );
+        result.log = Some(LogFindings::population(file, coverage));
+    }
+    text + &choosing::text(study)
+}
+
+/// Adds an MDP's value, methods and log to its result, and gives the text.
+fn mdp(
+    loaded: &LoadedMdp,
+    study: &Study,
+    result: &mut StudyResult,
+    observer: &dyn Observer,
+) -> hedgefield::Result<String> {
+    let (model, part, header) = (&loaded.model, &study.radii[0], &result.header);
+    result.value = Some(part.value);
+    let Some(first) = part.comparison.first() else {
+        let mut facts = vec![
+            (
+                "Value",
+                format!("{}, the {}", text::value_within(part.value, part.error_bound), header.meaning),
+            ),
+            ("Error bound", text::bound(part.error_bound)),
+        ];
+        let followed = Summary::of(part.runs.iter().map(|run| run.profile[0]));
+        facts.extend(followed.map(|values| ("Learned policies earn", text::mean(&values))));
+        let error =
+            |error| format!("{}, the median run's largest distance to the exact Q", text::rounded(error, 3));
+        facts.extend(median_error(part).map(|median| ("Learning error", error(median))));
+        let shortfall = part.effort.and_then(runs::shortfall).unwrap_or_default();
+        return Ok(format!("{}\n{}{shortfall}", header.heading, text::facts(facts)));
+    };
+    let log = TransitionLog::of(loaded, first, observer)?;
+    let exact = match &log {
+        Some(log) => format!("\n{}\n\nErrors and bounds below are from the log's gain.", log.report()),
+        None => text::facts(Exact::gain(first, model).gain_facts(model)),
+    };
+    // An MDP has one radius, so its methods stand at the top, with its own labels.
+    result.radii[0].methods.clear();
+    result.methods =
+        part.comparison.iter().map(|own| MethodRuns::of(own, Some(&model.states), log.as_ref())).collect();
+    (result.value, result.log) = (Some(first.exact_gain), log.map(|log| log.findings()));
+    let (short, veto) =
+        (runs::shortfall(first.effort).unwrap_or_default(), gains::veto(first, &model.states));
+    Ok(format!("{}\n{exact}{}{short}{veto}", header.heading, gains::comparison(study)))
+}

@@ -1,0 +1,151 @@
+//! The commands: each reads its inputs, gives its request to a job, and prints the answer.
+
+use std::path::PathBuf;
+
+use hedgefield_app::jobs::{self, ActRequest, CompareRequest, LearnRequest, SimulateRequest, SolveRequest};
+use hedgefield_app::study::{self, MergeRequest, RunRequest, Runner};
+use hedgefield_app::templates::{self, NewRequest};
+use hedgefield_app::{AnyPolicy, Ending, Failure};
+
+use crate::arguments::{ModelArguments, PolicyArguments, probe};
+use crate::output::{self, Form, warn};
+use crate::shock_flags::ShockFlags;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a commented example model, or list the examples
+    New(With<Nothing, NewRequest>),
+    /// Validate a model, and print its sizes and the memory it needs
+    Check(With<ModelArguments, Nothing>),
+    /// Plan exactly against the worst law in the ball
+    Solve(With<ModelArguments, SolveRequest>),
+    /// Run robust Q-learning, and measure each run against the exact answer
+    Learn(With<ModelArguments, LearnRequest>),
+    /// Run the whole study: plan and learn for each radius, evaluate, and draw
+    Run(With<ModelArguments, RunRequest>),
+    /// Gather the shards of a study into its tables and figures
+    Merge(With<Nothing, MergeRequest>),
+    /// Give today's decision from a saved policy, at any population
+    Act(With<PolicyArguments, ActRequest>),
+    /// Follow a saved policy on the unrounded model, or in a world that --set changes
+    Simulate(With<PolicyArguments, SimulateRequest>),
+    /// Follow the model's rules and any saved plans on the same shocks, and each against its own adversary
+    Compare(With<Contenders, CompareRequest>),
+    /// Check the assumptions of the theorems, and print what they guarantee
+    Bound(With<ModelArguments, Nothing>),
+    /// Fit a shock's values, law and radius to a series in a table
+    Calibrate(Box<With<Series, ShockFlags>>),
+    /// Print the JSON Schema of model files, for editors
+    Schema,
+}
+
+/// A command's inputs, its request, and the form of its answer.
+#[derive(clap::Args)]
+pub struct With<I: clap::Args, R: clap::Args> {
+    #[command(flatten)]
+    input: I,
+    #[command(flatten)]
+    request: R,
+    #[command(flatten)]
+    form: Form,
+}
+
+#[derive(clap::Args)]
+pub struct Nothing {}
+
+#[derive(clap::Args)]
+pub struct Contenders {
+    #[command(flatten)]
+    model: ModelArguments,
+    /// Saved plans, each named after its file
+    #[arg(value_name = "POLICY.npz")]
+    plans: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Series {
+    /// The table, as CSV or TSV
+    #[arg(value_name = "DATA.csv")]
+    data: PathBuf,
+    /// The order of the Wasserstein distance, as in the model's ambiguity.order
+    #[arg(long, value_name = "Q", default_value_t = 1.0)]
+    order: f64,
+}
+
+impl Command {
+    pub fn run(self) -> Result<Ending, Failure> {
+        match self {
+            Self::New(With { request, form, .. }) => form.print(templates::new(&request)?),
+            Self::Check(With { input, form, .. }) => {
+                let workers = input.threads.start()?;
+                let settings = input.settings(&workers, &[], &[])?;
+                if !settings.sweep.keys().is_empty() {
+                    workers.run(|front| study::check(&settings, front.observer))?;
+                }
+                let model = settings.unswept()?;
+                model.warnings().iter().for_each(warn);
+                form.print(workers.run(|front| jobs::check(&model, front))?)
+            }
+            Self::Solve(With { input, request, form }) => {
+                let (workers, request) =
+                    (input.threads.start()?, SolveRequest { by_state: form.json, ..request });
+                let model = input.open(&workers)?;
+                probe(&[("--out", &request.out), ("--table", &request.table)], &[input.input()])?;
+                form.print(workers.run(|front| jobs::solve(&model, &request, front))?)
+            }
+            Self::Learn(With { input, request, form }) => {
+                let workers = input.threads.start()?;
+                let model = input.open(&workers)?;
+                probe(&[("--out", &request.out)], &[input.input()])?;
+                form.print(workers.run(|front| jobs::learn(&model, &request, front))?)
+            }
+            Self::Run(With {
+                input,
+                request: RunRequest { out, sweep, shard, fresh, events, figures },
+                form,
+            }) => {
+                let workers = input.threads.start()?;
+                let settings = input.settings(&workers, &sweep, &events)?;
+                let runner =
+                    workers.run(|front| Runner::open(settings, &out, shard, fresh, front.observer))?;
+                runner.warnings.iter().for_each(warn);
+                form.print(workers.run(|front| runner.finish(&figures, front.observer))?)
+            }
+            Self::Merge(With { request, form, .. }) => form.print(study::merge(&request)?),
+            Self::Act(With { input, request, form }) => {
+                let workers = input.threads.start()?;
+                let policy = workers.0.install(|| AnyPolicy::open(&input.policy))?;
+                form.print(workers.run(|front| jobs::act(&policy, &request, front))?)
+            }
+            Self::Simulate(With { input, request, form }) => {
+                let workers = input.threads.start()?;
+                let policy = workers.0.install(|| AnyPolicy::open(&input.policy))?;
+                probe(&[("--out", &request.out), ("--log", &request.log)], &[(&input.policy, "policy")])?;
+                form.print(workers.run(|front| jobs::simulate(&policy, &request, None, front))?)
+            }
+            Self::Compare(With { input: Contenders { model: input, plans }, request, form }) => {
+                let workers = input.threads.start()?;
+                let model = input.open(&workers)?;
+                let open = |path: &PathBuf| {
+                    jobs::contender(
+                        &path.file_stem().unwrap_or_default().to_string_lossy(),
+                        &AnyPolicy::open(path)?,
+                    )
+                };
+                let others = workers.0.install(|| plans.iter().map(open).collect::<Result<Vec<_>, _>>())?;
+                let inputs = plans.iter().map(|path| (path.as_path(), "policy")).chain([input.input()]);
+                probe(&[("--out", &request.out)], &Vec::from_iter(inputs))?;
+                form.print(workers.run(|front| jobs::compare(&model, &others, &request, front))?)
+            }
+            Self::Bound(With { input, form, .. }) => {
+                let workers = input.threads.start()?;
+                let model = input.open(&workers)?;
+                form.print(workers.run(|front| jobs::bound(&model, front))?)
+            }
+            Self::Calibrate(with) => with
+                .form
+                .print(jobs::calibration(with.request.0.fit_file(&with.input.data, with.input.order)?)),
+            Self::Schema => output::print(&hedgefield_model::schema()).map(|()| Ending::Holds),
+        }
+    }
+}

@@ -1,7 +1,0 @@
-//! The commands' arms for an ordinary MDP.
-
-pub mod check;
-mod follow;
-pub mod learn;
-pub mod logged;
-pub mod solve;
