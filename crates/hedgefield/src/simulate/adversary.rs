@@ -19,8 +19,15 @@ use crate::error::Result;
 use crate::population::{Law, Model};
 use crate::runtime::progress::Observer;
 
-/// The first round finds the bad direction, the second the region that it leads to, and the third fits that.
-const ROUNDS: usize = 3;
+/// The first rounds find the bad direction and the region that it leads to. They cover every step, with this share
+/// of the work each.
+const SURVEYS: usize = 2;
+const SURVEY_SHARE: f64 = 0.1;
+
+/// The later rounds fit that region closely, over the steps that hold all but this share of the adversary's gain.
+const REFINEMENTS: usize = 2;
+const REFINEMENT_SHARE: f64 = 0.3;
+const IDLE: f64 = 2e-3;
 
 /// The chance of a shock drawn evenly, so that the fit covers every value that the adversary might pick.
 const EXPLORATION: f64 = 0.1;
@@ -29,7 +36,8 @@ const EXPLORATION: f64 = 0.1;
 const FIRST_PATH: usize = 1 << 29;
 
 /// The fewest and the most paths in a round.
-const PATHS: [usize; 2] = [32, 8192];
+const FEWEST_PATHS: usize = 32;
+const MAX_PATHS: usize = 16_384;
 
 /// The most steps that are fitted, and the share of an endless run's weight that they may leave out.
 const MAX_STEPS: usize = 2000;
@@ -44,11 +52,13 @@ pub(crate) struct Adversary {
     values: Option<StepValues>,
     /// A law to keep to throughout, where that does better still.
     law: Option<Law>,
+    /// The step from which it has next to nothing left to gain.
+    pub until: usize,
 }
 
 impl Adversary {
     /// The one that a simulator already has.
-    pub const GIVEN: Self = Self { values: None, law: None };
+    pub const GIVEN: Self = Self { values: None, law: None, until: usize::MAX };
 
     /// Trains one against a controller whose step costs so much, within about so many `cases`.
     pub fn train(
@@ -63,22 +73,41 @@ impl Adversary {
         let steps = given.steps.min(model.criterion.steps_until(TAIL).max(super::total::FEWEST_STEPS));
         let training = Simulator { agents: None, steps: steps.min(MAX_STEPS), ..*given };
         let numbers = model.states.count() * (1 + model.actions.count() + model.shock.count()) + 6;
-        let affordable = (cases / step_cost / (ROUNDS + 1) as f64).min(MAX_NUMBERS / numbers as f64);
-        let paths = (affordable as usize / training.steps).clamp(PATHS[0], PATHS[1]);
-        let numbered = |round: usize, count| FIRST_PATH + round * paths..FIRST_PATH + round * paths + count;
+        let paths = |round: usize, share: f64, steps: usize| {
+            let affordable = (share * cases / step_cost).min(MAX_NUMBERS / numbers as f64) as usize / steps;
+            let first = FIRST_PATH + round * MAX_PATHS;
+            first..first + affordable.clamp(FEWEST_PATHS, MAX_PATHS)
+        };
 
-        let mut best = Self::GIVEN;
-        for round in 0..ROUNDS {
-            let exploring = Simulator { shocks: Shocks::Worst(balls, EXPLORATION), ..best.joins(&training) };
+        let (mut best, mut law) = (Self::GIVEN, None);
+        for round in 0..SURVEYS + REFINEMENTS {
+            let (share, steps) = if round < SURVEYS {
+                (SURVEY_SHARE, training.steps)
+            } else {
+                (REFINEMENT_SHARE, best.until - given.first)
+            };
+            let exploring =
+                Simulator { shocks: Shocks::Worst(balls, EXPLORATION), steps, ..best.joins(&training) };
             let keep = Keep { transitions: true, ..Keep::default() };
-            let blocks = exploring.run(controller, numbered(round, paths), keep, observer)?.transitions;
-            let (values, law) = StepValues::fit(&training, balls, &blocks, observer)?;
-            best = Self { values: Some(values), law: Some(law).filter(|_| round + 1 == ROUNDS) };
+            let blocks = exploring.run(controller, paths(round, share, steps), keep, observer)?.transitions;
+            let values = best.values.get_or_insert_with(|| StepValues::new(&training));
+            let (steady, gains) = values.fit(model, balls, &blocks, observer)?;
+            if round < SURVEYS {
+                let (total, mut left) = (gains.iter().sum::<f64>(), 0.0);
+                let idle = gains.iter().rev().take_while(|&gain| {
+                    left += gain;
+                    left <= IDLE * total
+                });
+                // A shock's worth shows in the values of the step after it.
+                best.until = given.first + (steps + 1 - idle.count()).min(steps);
+            }
+            law = Some(steady);
         }
+        best.law = law;
         // Where one law is always the worst, keeping to it beats a fit's slips.
         let value = |simulator: Simulator| {
-            let paths = simulator.run(controller, numbered(ROUNDS, paths / 2), Keep::default(), observer)?;
-            Ok(Estimate::of(&paths.totals).value)
+            let numbers = paths(SURVEYS + REFINEMENTS, SURVEY_SHARE, training.steps);
+            Ok(Estimate::of(&simulator.run(controller, numbers, Keep::default(), observer)?.totals).value)
         };
         let steady = value(best.joins(&training))?;
         let fitted = value(Simulator { shocks: training.shocks, ..best.joins(&training) })?;
@@ -100,10 +129,9 @@ impl Adversary {
 
 /// A regression for each step. The values of each step have mean 0, as only their differences matter.
 struct StepValues {
-    /// From the last step backwards.
-    fits: Vec<Regression>,
-    /// The number of the step after the last that was fitted.
-    end: usize,
+    /// From the step `first` on.
+    fits: Vec<Option<Regression>>,
+    first: usize,
     /// Later steps use this one's fit, where the paths ended before the model does.
     latest: usize,
     /// With a persistent shock, what the fit knows of the latest one: its value, and the mean of the next.
@@ -112,26 +140,35 @@ struct StepValues {
 
 impl ValueFunction for StepValues {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
-        let Some(back) = self.end.checked_sub(step.min(self.latest) + 1) else { return values.fill(0.0) };
+        let Some(Some(fit)) = self.fits.get(step.min(self.latest) - self.first) else {
+            return values.fill(0.0);
+        };
         let memory =
             Vec::from_iter(self.memory.get(last).into_iter().flatten().map(|&own| vec![own; values.len()]));
         let inputs = columns.chunks_exact(values.len()).chain(memory.iter().map(Vec::as_slice));
-        self.fits[back].predict(&Vec::from_iter(inputs), values);
+        fit.predict(&Vec::from_iter(inputs), values);
     }
 }
 
 impl StepValues {
-    /// The values of some paths' steps, and the law that is worst for all of those steps together.
+    fn new(&Simulator { model, first, steps, .. }: &Simulator) -> Self {
+        // The last steps of a path that was cut short see too little of the future.
+        let cut_short = model.criterion.horizon() != Some(first + steps);
+        let latest = if cut_short { first + steps * 3 / 4 } else { usize::MAX };
+        Self { fits: (0..steps).map(|_| None).collect(), first, latest, memory: memory(model) }
+    }
+
+    /// Fits again the steps that some paths cover. Returns the law that is worst for all of them together, and what
+    /// the adversary gains in each.
     fn fit(
-        simulator: &Simulator,
+        &mut self,
+        model: &Model,
         balls: &Balls,
         blocks: &[Vec<Transition>],
         observer: &dyn Observer,
-    ) -> Result<(Self, Law)> {
-        let &Simulator { model, first, steps, .. } = simulator;
-        let (shocks, discount) = (model.shock.count(), model.criterion.discount());
-        let mut fitted =
-            Self { fits: Vec::new(), end: first + steps, latest: usize::MAX, memory: memory(model) };
+    ) -> Result<(Law, Vec<f64>)> {
+        let (shocks, discount, steps) = (model.shock.count(), model.criterion.discount(), blocks[0].len());
+        let (latest, mut gains) = (std::mem::replace(&mut self.latest, usize::MAX), vec![0.0; steps]);
         let paths = blocks.iter().map(|block| block[0].lasts.len()).sum();
         let (mut residuals, mut sums) = (vec![0.0; paths], vec![vec![0.0; shocks]; balls.rows()]);
         let (mut outcomes, mut law, mut scratch) = (vec![0.0; shocks], vec![0.0; shocks], Scratch::default());
@@ -141,7 +178,7 @@ impl StepValues {
             let (mut targets, weight) = (Vec::with_capacity(paths), discount.powi(taken as i32));
             for Transition { step, lasts, drawn, .. } in transitions() {
                 let mut all = vec![0.0; shocks * lasts.len()];
-                write_outcomes(model, step, Some(&fitted), first + taken, &mut all);
+                write_outcomes(model, step, Some(&*self), self.first + taken, &mut all);
                 for (case, (&last, &(shock, chance))) in lasts.iter().zip(drawn).enumerate() {
                     outcomes
                         .iter_mut()
@@ -151,6 +188,9 @@ impl StepValues {
                     let worst: f64 = law.iter().zip(&outcomes).map(|(chance, own)| chance * own).sum();
                     targets
                         .push(worst + discount * (law[shock] / chance).min(1.0) * residuals[targets.len()]);
+                    let usual: f64 =
+                        balls.at(last).law().iter().zip(&outcomes).map(|(chance, own)| chance * own).sum();
+                    gains[taken] += weight * (usual - worst).max(0.0);
                     let sums = sums[last % balls.rows()].iter_mut();
                     sums.zip(&outcomes).for_each(|(sum, own)| *sum += weight * (own - worst));
                 }
@@ -160,24 +200,21 @@ impl StepValues {
             let shares = |state| transitions().flat_map(|own| own.batch.share(state)).copied().collect();
             let mut inputs: Vec<Vec<f64>> = (0..model.states.count()).map(shares).collect();
             let remembered = |part| {
-                transitions().flat_map(|own| &own.lasts).map(|&last| fitted.memory[last][part]).collect()
+                transitions().flat_map(|own| &own.lasts).map(|&last| self.memory[last][part]).collect()
             };
-            inputs.extend((0..2).filter(|_| !fitted.memory.is_empty()).map(remembered));
+            inputs.extend((0..2).filter(|_| !self.memory.is_empty()).map(remembered));
             let inputs = Vec::from_iter(inputs.iter().map(Vec::as_slice));
             let fit = Regression::fit(&inputs, &targets);
             fit.predict(&inputs, &mut residuals);
             residuals.iter_mut().zip(targets).for_each(|(residual, target)| *residual = target - *residual);
-            fitted.fits.push(fit);
+            self.fits[taken] = Some(fit);
         }
-        // The last steps of a path that was cut short see too little of the future.
-        if model.criterion.horizon() != Some(fitted.end) {
-            fitted.latest = first + steps * 3 / 4;
-        }
+        self.latest = latest;
         let row = |(last, sums): (usize, &Vec<f64>)| {
             balls.at(last).worst(sums, &mut law, &mut scratch);
             law.clone()
         };
-        Ok((fitted, Law(sums.iter().enumerate().map(row).collect())))
+        Ok((Law(sums.iter().enumerate().map(row).collect()), gains))
     }
 }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::adversary::Adversary;
 use super::paths::{Keep, Paths, Shocks, Simulator};
 use super::total::Estimate;
+use super::tree::Tree;
 use super::{Chance, Effort, Scale, SimulateOptions};
 use crate::ambiguity::Balls;
 use crate::control::{Checked, Controller, Named};
@@ -15,6 +16,9 @@ use crate::runtime::progress::{Observer, Quiet};
 
 /// The most controllers in one comparison.
 const MAX_CONTROLLERS: usize = 1000;
+
+/// The trees that an adversary looks through may take so many times the work of the paths.
+const TREE_WORK: f64 = 2.0;
 
 /// How some controllers do on the real population. Values are in the model's own terms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,11 +118,31 @@ pub(crate) fn compare_within(
     for (place, (controller, simulator)) in controllers.iter().zip(&simulators).enumerate() {
         observer.begin(&format!("finding the worst case of {}", named[place].name), None);
         let (quiet, cost) = (&Quiet(observer), costs[place]);
-        exact.push(simulator.exact_worst_case(controller, effort.cases / cost, quiet)?);
+        let tree = Tree::within(simulator, controller, effort.cases / cost, usize::MAX);
+        exact.push(tree.map(|tree| tree.exact(simulator, quiet)).transpose()?.flatten());
         adversaries.push(Adversary::train(simulator, controller, cost, effort.cases, quiet)?);
     }
     let joined =
         Vec::from_iter(adversaries.iter().zip(&simulators).map(|(own, simulator)| own.joins(simulator)));
+    let tree = |place: usize| {
+        // The tail of an endless run is judged by its second half, where the values must be of one kind.
+        let (until, end) = (adversaries[place].until, worst.first + worst.steps);
+        let until =
+            if model.criterion.horizon().is_none() && until > end / 2 { end + 1 } else { until.min(end) };
+        let roots = worst_paths * (until - worst.first) * model.shock.count();
+        Tree::within(
+            &joined[place],
+            &controllers[place],
+            TREE_WORK * effort.cases / costs[place] / roots as f64,
+            until,
+        )
+    };
+    let trees =
+        Vec::from_iter((0..named.len()).map(|place| exact[place].is_none().then(|| tree(place)).flatten()));
+    let joined = Vec::from_iter(joined.iter().zip(&trees).map(|(&simulator, tree)| Simulator {
+        values: tree.as_ref().map_or(simulator.values, |tree| Some(tree)),
+        ..simulator
+    }));
     let contested = worst.contested().is_some() || options.law.is_some();
     let adverse = contested.then(|| follow(&joined, worst_paths)).transpose()?;
 

@@ -1,44 +1,64 @@
-//! A controller's exact worst case over a short horizon, by backward induction on the tree of all shocks.
+//! Backward induction on the tree of all shocks: a controller's exact worst case over a short horizon, and
+//! otherwise a few exact steps before an estimate takes over.
 
 use rayon::prelude::*;
 
-use super::paths::{Simulator, Start};
+use super::paths::{Simulator, Start, write_outcomes};
 use crate::ambiguity::{Balls, Scratch};
-use crate::control::{Context, Controller};
+use crate::control::{Context, Controller, ValueFunction};
 use crate::error::Result;
-use crate::population::Stepper;
-use crate::runtime::progress::Observer;
+use crate::population::{Model, Stepper};
+use crate::runtime::progress::{Observer, Silent};
 
 /// How many nodes of one level are stepped together.
 const BLOCK: usize = 2048;
 
-impl Simulator<'_> {
-    /// The worst case as a reward, if the tree has at most so many nodes and nothing else is random.
-    pub fn exact_worst_case(
-        &self,
-        controller: &dyn Controller,
-        max_nodes: f64,
-        observer: &dyn Observer,
-    ) -> Result<Option<f64>> {
-        let shocks = self.model.shock.count() as f64;
-        let small = self.model.criterion.horizon().is_some()
-            && shocks.powf(self.steps as f64) / (shocks - 1.0) <= max_nodes;
-        let (Some(balls), Start::At(start), Some(last), None, true) =
-            (self.contested(), self.start, self.last, self.agents, small)
+/// A controller's worst-case values, exact for some steps.
+#[derive(Clone, Copy)]
+pub(super) struct Tree<'a> {
+    model: &'a Model,
+    balls: &'a Balls,
+    controller: &'a dyn Controller,
+    /// The values after those steps.
+    leaves: Option<&'a dyn ValueFunction>,
+    depth: usize,
+    /// From this step on, the leaves' values are used as they are.
+    until: usize,
+}
+
+impl<'a> Tree<'a> {
+    /// The deepest tree of at most so many nodes on top of a simulator's values, if it has an adversary. A
+    /// regression blurs the jump that a rule's threshold makes a few steps after a shock, and a tree does not.
+    pub fn within(
+        simulator: &Simulator<'a>,
+        controller: &'a dyn Controller,
+        nodes: f64,
+        until: usize,
+    ) -> Option<Self> {
+        let (model, balls) = (simulator.model, simulator.contested()?);
+        let shocks = model.shock.count() as f64;
+        let depth = (nodes * (shocks - 1.0) + 1.0).log(shocks) as usize;
+        (depth > 0).then_some(Self { model, balls, controller, leaves: simulator.values, depth, until })
+    }
+
+    /// The worst case from a simulator's start, as a reward, if the tree reaches the horizon and nothing else is random.
+    pub fn exact(&self, simulator: &Simulator, observer: &dyn Observer) -> Result<Option<f64>> {
+        let whole = self.model.criterion.horizon().is_some() && simulator.steps <= self.depth;
+        let (Start::At(start), Some(last), None, true) =
+            (simulator.start, simulator.last, simulator.agents, whole)
         else {
             return Ok(None);
         };
-        Ok(Some(self.subtrees(controller, balls, start, &[last], self.first, observer)?[0]))
+        Ok(Some(self.subtrees(start, &[last], simulator.first, self.depth, observer)?[0]))
     }
 
     /// The values of some populations, which lie end to end, just before a step.
     fn subtrees(
         &self,
-        controller: &dyn Controller,
-        balls: &Balls,
         populations: &[f64],
         lasts: &[usize],
         step: usize,
+        depth: usize,
         observer: &dyn Observer,
     ) -> Result<Vec<f64>> {
         observer.tick(0)?;
@@ -49,31 +69,48 @@ impl Simulator<'_> {
             .chunks(states)
             .enumerate()
             .for_each(|(case, shares)| stepper.batch.set(case, shares, &[]));
-        controller.decide(&mut stepper.batch, Context { step, lasts, variants: &vec![0; count] })?;
+        self.controller.decide(&mut stepper.batch, Context { step, lasts, variants: &vec![0; count] })?;
         stepper.run()?;
 
-        let mut outcomes = vec![0.0; count * shocks];
-        if step + 1 < self.first + self.steps {
+        let ends = model.criterion.horizon() == Some(step + 1);
+        let mut all = vec![0.0; count * shocks];
+        write_outcomes(model, &stepper.step, self.leaves.filter(|_| depth == 1 && !ends), step, &mut all);
+        if depth > 1 && !ends {
             let mut children = vec![0.0; count * shocks * states];
             for (child, shares) in children.chunks_mut(states).enumerate() {
-                stepper.step.write_next(child / shocks, child % shocks, shares);
+                stepper.step.write_next(child % count, child / count, shares);
             }
-            let struck = Vec::from_iter((0..count * shocks).map(|child| child % shocks));
+            let struck = Vec::from_iter((0..count * shocks).map(|child| child / count));
             let blocks = children.par_chunks(BLOCK * states).zip(struck.par_chunks(BLOCK));
             let values: Vec<_> = blocks
-                .map(|(shares, lasts)| self.subtrees(controller, balls, shares, lasts, step + 1, observer))
+                .map(|(shares, lasts)| self.subtrees(shares, lasts, step + 1, depth - 1, observer))
                 .collect();
-            outcomes = values.into_iter().collect::<Result<Vec<_>>>()?.concat();
+            let values = values.into_iter().collect::<Result<Vec<_>>>()?.concat();
+            all.iter_mut().zip(values).for_each(|(own, later)| *own += model.criterion.discount() * later);
         }
-        let (mut law, mut scratch) = (vec![0.0; shocks], Scratch::default());
-        let value = |(case, outcomes): (usize, &mut [f64])| {
-            for (shock, outcome) in outcomes.iter_mut().enumerate() {
-                *outcome = model.sense.apply(stepper.step.payoff(shock)[case])
-                    + model.criterion.discount() * *outcome;
-            }
-            balls.at(lasts[case]).worst(outcomes, &mut law, &mut scratch);
-            law.iter().zip(outcomes).map(|(chance, outcome)| chance * *outcome).sum()
+        let (mut outcomes, mut law, mut scratch) = (vec![0.0; shocks], vec![0.0; shocks], Scratch::default());
+        let value = |(case, &last): (usize, &usize)| {
+            outcomes.iter_mut().enumerate().for_each(|(shock, own)| *own = all[shock * count + case]);
+            self.balls.at(last).worst(&outcomes, &mut law, &mut scratch);
+            law.iter().zip(&outcomes).map(|(chance, outcome)| chance * outcome).sum()
         };
-        Ok(outcomes.chunks_mut(shocks).enumerate().map(value).collect())
+        Ok(lasts.iter().enumerate().map(value).collect())
+    }
+}
+
+impl ValueFunction for Tree<'_> {
+    fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
+        let count = values.len();
+        let populations =
+            (0..count).flat_map(|case| columns[case..].iter().step_by(count).map(|share| share.max(0.0)));
+        let deep = (step < self.until).then(|| {
+            self.subtrees(&Vec::from_iter(populations), &vec![last; count], step, self.depth, &Silent)
+        });
+        match (deep, self.leaves) {
+            (Some(Ok(deep)), _) => values.copy_from_slice(&deep),
+            // A fault matters only if a path gets there, and that path reports it.
+            (_, Some(leaves)) => leaves.values(columns, last, step, values),
+            (_, None) => values.fill(0.0),
+        }
     }
 }
