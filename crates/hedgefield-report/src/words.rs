@@ -142,7 +142,7 @@ pub fn law(chances: &[f64]) -> String {
 
 /// An adverse law. A persistent one has too many rows to list.
 pub fn adverse(adverse: &Law) -> String {
-    if let [row] = &adverse.0[..] { law(row) } else { "of a row for each previous shock".into() }
+    if let [row] = &adverse.0[..] { law(row) } else { "that its matrix gives after each shock".into() }
 }
 
 /// The header and the rows of the table of radii.

@@ -174,3 +174,30 @@ fn the_report_makes_no_finding_of_the_grids_error() {
     assert!(number(&offers[2]["price"]).abs() < number(&offers[2]["grid_error"]), "{study}");
     assert!(desk.read("study/report.html").contains("this caution costs nothing measurable"));
 }
+
+#[test]
+fn a_narrow_win_between_the_levels_is_not_put_down_to_chance() {
+    let desk = Desk::new();
+    let model = "states = ['fish', 'empty']\nactions = ['rest', 'catch']\ndiscount = 0.98\nstart = { fish = 0.02, empty = 0.98 }\n\
+        reward = 'catch - 20 * catch^2'\npolicy.empty = ['rest']\nambiguity.radius = 0.1\n\
+        shock = { values = [0.5, 1, 1.5], law = [0.25, 0.5, 0.25] }\n\
+        transition = [{ from = 'fish', to = 'empty', probability = 'is(catch)' },\n\
+        { from = 'empty', to = 'fish', probability = '0.08 * shock * fish' }]";
+    desk.write("m.toml", model);
+    let answer = desk.refuted_json("solve m.toml");
+    assert!(number(&answer["best_constant"]["value"]) > 1.05 * number(&answer["value"]), "{answer}");
+}
+
+#[test]
+fn a_wrong_grid_does_not_bias_a_long_run_average() {
+    let desk = Desk::new();
+    let model = "states = ['S', 'I']\nactions = ['free', 'apart']\naverage = true\nstart = { S = 0.9, I = 0.1 }\n\
+        cost = 'I + 0.6 * apart'\npolicy = { S = { apart = [0, 0.8] }, I = ['free'] }\ngrid.max_points = 2000\n\
+        shock = { values = [0.4, 0.6, 1], law = [0.3, 0.5, 0.2] }\n\
+        transition = [{ from = 'S', to = 'I', probability = '(1 - 0.9 * is(apart)) * (1 - exp(-shock * I))' },\n\
+        { from = 'I', to = 'S', probability = 0.3 }]";
+    desk.write("m.toml", model);
+    // With 80% apart the infection dies away, at a cost of 0.48; with nobody apart about 0.43 stay infected.
+    let best = desk.answer("solve m.toml")["best_constant"].clone();
+    assert!((0.4..0.49).contains(&number(&best["value"])), "{best}");
+}

@@ -11,7 +11,10 @@ use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Baseline, Effort, STANDARD_ERRORS, Scale, SimulateOptions, Simulation, TOLERANCE};
 
 /// A constant policy wins clearly by this share of the scale.
-const CLEAR_WIN: f64 = 1e-3;
+const CLEAR_WIN: f64 = 5e-3;
+
+/// A gap that may be real or chance is measured once more, with so many times the work.
+const SECOND_LOOK: usize = 16;
 
 /// A fitted grid that is too small is told to grow so many times.
 const MORE_POINTS: f64 = 4.0;
@@ -128,6 +131,13 @@ impl Audit {
         let allowed = |share: f64, error: f64| share * scale + STANDARD_ERRORS * error + exact;
         let agrees = (claim - value).abs() <= allowed(TOLERANCE, standard_error);
         let beaten = -constant.advantage > allowed(CLEAR_WIN, constant.advantage_error);
+        let suspect =
+            (claim - value).abs() > allowed(TOLERANCE, 0.0) || -constant.advantage > allowed(CLEAR_WIN, 0.0);
+        if suspect && agrees && !beaten && effort.paths <= Effort::QUICK.paths {
+            let [cases, max_cases] = [effort.cases, effort.max_cases].map(|own| own * SECOND_LOOK as f64);
+            let effort = Effort { paths: effort.paths * SECOND_LOOK, cases, max_cases, ..effort };
+            return Self::within(policy, claim, place, effort, observer);
+        }
         let elsewhere = policy.model().start.is_none() || place.start.is_some();
         let remedy = (!agrees || beaten).then(|| remedy(policy, agrees, elsewhere, constant));
         Ok(Self::Done { simulation: Box::new(simulation), agrees, beaten, remedy })

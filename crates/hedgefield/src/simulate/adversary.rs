@@ -29,6 +29,9 @@ const REFINEMENTS: usize = 2;
 const REFINEMENT_SHARE: f64 = 0.3;
 const IDLE: f64 = 2e-3;
 
+/// Fitting one step of one path costs about so many (policy, shock value) cases.
+const FIT_COST: f64 = 30.0;
+
 /// The chance of a shock drawn evenly, so that the fit covers every value that the adversary might pick.
 const EXPLORATION: f64 = 0.1;
 
@@ -74,7 +77,8 @@ impl Adversary {
         let training = Simulator { agents: None, steps: steps.min(MAX_STEPS), ..*given };
         let numbers = model.states.count() * (1 + model.actions.count() + model.shock.count()) + 6;
         let paths = |round: usize, share: f64, steps: usize| {
-            let affordable = (share * cases / step_cost).min(MAX_NUMBERS / numbers as f64) as usize / steps;
+            let affordable =
+                (share * cases / (step_cost + FIT_COST)).min(MAX_NUMBERS / numbers as f64) as usize / steps;
             let first = FIRST_PATH + round * MAX_PATHS;
             first..first + affordable.clamp(FEWEST_PATHS, MAX_PATHS)
         };
@@ -122,6 +126,7 @@ impl Adversary {
         Simulator {
             shocks: self.law.as_ref().map_or(given.shocks, Shocks::Law),
             values: self.values.as_ref().map_or(given.values, |values| Some(values)),
+            trusts_values: given.trusts_values && self.values.is_none(),
             ..*given
         }
     }

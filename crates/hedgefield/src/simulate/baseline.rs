@@ -72,6 +72,7 @@ impl<'a> Search<'a> {
         observer: &'a dyn Observer,
     ) -> Self {
         let criterion = simulator.model.criterion;
+        simulator.trusts_values = false;
         if criterion.horizon().is_none() {
             simulator.steps = simulator.steps.min(MAX_STEPS);
         }

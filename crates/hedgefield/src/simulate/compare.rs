@@ -125,10 +125,7 @@ pub(crate) fn compare_within(
     let joined =
         Vec::from_iter(adversaries.iter().zip(&simulators).map(|(own, simulator)| own.joins(simulator)));
     let tree = |place: usize| {
-        // The tail of an endless run is judged by its second half, where the values must be of one kind.
-        let (until, end) = (adversaries[place].until, worst.first + worst.steps);
-        let until =
-            if model.criterion.horizon().is_none() && until > end / 2 { end + 1 } else { until.min(end) };
+        let until = adversaries[place].until.min(worst.first + worst.steps);
         let roots = worst_paths * (until - worst.first) * model.shock.count();
         Tree::within(
             &joined[place],

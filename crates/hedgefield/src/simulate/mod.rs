@@ -107,6 +107,7 @@ impl Simulator<'_> {
         effort: Effort,
         observer: &dyn Observer,
     ) -> Result<(Simulation, Scale)> {
+        self.trusts_values &= !trains;
         let model = self.model;
         let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
         let shown = if effort.detailed { options.shown_steps(model.criterion) } else { 0 };
@@ -128,7 +129,12 @@ impl Simulator<'_> {
 
         observer.begin("seeking the best constant policy", None);
         let beside = |Candidate { policy, adversary }: &Candidate, between_levels: bool| {
-            let rival = adversary.joins(&self).run(&Constants::one(policy), 0..paths, events, observer)?;
+            let rival = adversary.joins(&Self { trusts_values: false, ..self }).run(
+                &Constants::one(policy),
+                0..paths,
+                events,
+                observer,
+            )?;
             let (total, lead) =
                 (Estimate::of(&rival.totals), Estimate::of_difference(&own.totals, &rival.totals));
             Ok(Baseline {
@@ -149,8 +155,7 @@ impl Simulator<'_> {
             + Scale::rounding(estimate.value);
         if let Some(finer) = search.between_levels(&best, constant.advantage.max(0.0) + clear)? {
             let finer = beside(&finer, true)?;
-            if finer.advantage + STANDARD_ERRORS * finer.advantage_error < constant.advantage.min(0.0) - clear
-            {
+            if finer.advantage < constant.advantage.min(0.0) - clear {
                 constant = finer;
             }
         }
@@ -179,7 +184,7 @@ impl Simulator<'_> {
         simulation: &Simulation,
         observer: &dyn Observer,
     ) -> Result<((f64, f64), Vec<Chance>)> {
-        let simulator = Self { steps: simulation.steps, ..self };
+        let simulator = Self { steps: simulation.steps, trusts_values: false, ..self };
         let search = Search::new(simulator, levels, simulation.paths, Effort::QUICK.cases, observer);
         let Candidate { policy, adversary } = search.challenged(policy)?;
         let keep = Keep { events: true, ..Keep::default() };

@@ -130,7 +130,18 @@ impl SimulateOptions {
         }
         let shocks = if self.adversary { Shocks::Worst(balls, 0.0) } else { Shocks::Law(law) };
         let &Self { agents, seed, step: first, .. } = self;
-        Ok(Simulator { model, start, shocks, values: None, last, agents, seed, first, steps: 0 })
+        Ok(Simulator {
+            model,
+            start,
+            shocks,
+            values: None,
+            trusts_values: false,
+            last,
+            agents,
+            seed,
+            first,
+            steps: 0,
+        })
     }
 
     /// How many steps the quantile paths cover.

@@ -59,6 +59,8 @@ pub(crate) struct Simulator<'a> {
     pub start: Start<'a>,
     pub shocks: Shocks<'a>,
     pub values: Option<&'a dyn ValueFunction>,
+    /// Whether those values stand in for what follows an endless run. Another policy's would mislead.
+    pub trusts_values: bool,
     /// The latest shock before the first step. Without one, each path draws it evenly.
     pub last: Option<usize>,
     pub agents: Option<u64>,
@@ -241,7 +243,7 @@ impl<'a> Simulator<'a> {
                 // Without values there is no control variate, so that a path's total is its own.
                 let (control, estimate) = self.values.map_or((0.0, 0.0), |_| {
                     let expected: f64 = law.iter().zip(&outcomes).map(|(chance, own)| chance * own).sum();
-                    (outcomes[shock] - expected, expected)
+                    (outcomes[shock] - expected, if self.trusts_values { expected } else { 0.0 })
                 });
                 path.total.add(taken, reward, control, estimate);
                 path.recorder.iter_mut().for_each(|recorder| recorder.note(taken, &stepper.batch, case));

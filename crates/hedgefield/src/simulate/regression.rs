@@ -10,6 +10,9 @@ const CONSTANT: f64 = 1e-10;
 /// The ridge, on standardised features: shares sum to 1, so they are always collinear.
 const RIDGE: f64 = 1e-6;
 
+/// A leaf's variance in a feature counts as at least this, lest nearly equal samples give it a wild slope.
+const NARROWEST: f64 = 1e-8;
+
 /// The most splits on the way to a leaf, and the fewest samples in a leaf for each of its coefficients.
 const DEPTH: usize = 9;
 const SAMPLES_EACH: usize = 3;
@@ -211,7 +214,8 @@ fn ridge_regression(samples: &[(Point, f64)], width: usize, ridge: f64) -> Line 
         }
     }
     // Gauss-Jordan elimination needs no pivoting, as the ridge makes the matrix positive definite.
-    (0..width).for_each(|row| gram[row][row] = gram[row][row] * (1.0 + ridge) + CONSTANT * CONSTANT);
+    (0..width)
+        .for_each(|row| gram[row][row] = gram[row][row] * (1.0 + ridge) + NARROWEST * samples.len() as f64);
     for pivot in 0..width {
         for row in (0..width).filter(|&row| row != pivot) {
             let (factor, other) = (gram[row][pivot] / gram[pivot][pivot], gram[pivot]);

@@ -6,7 +6,7 @@
 //! discount^T * U(T) + sum over t >= T of discount^t * (reward(t) + discount * U(t + 1) - U(t))
 //! ```
 //!
-//! The value function supplies U, which is 0 without one. The bracket is taken to keep the mean that it had over the path's second half,
+//! The value function supplies U, and U is 0 without one of the policy's own. The bracket is taken to keep the mean that it had over the path's second half,
 //! and its change between the last two quarters measures how far that can be trusted. That mean is
 //! itself the long-run average.
 

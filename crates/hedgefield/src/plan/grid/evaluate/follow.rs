@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::options::AmbiguityOptions;
 use crate::plan::grid::points::{Policies, Stencils};
 use crate::plan::grid::policy::Policy;
-use crate::population::{Allowed, Batch, Law, Model};
+use crate::population::{Allowed, Batch, Criterion, Law, Model};
 use crate::runtime::progress::Observer;
 use crate::simulate::{Effort, Keep, Levels, RandomStart, Scale, SimulateOptions, Simulation, Simulator};
 
@@ -154,7 +154,9 @@ impl Policy {
             mean: self.problem.mean(values, last),
         });
         let simulator = options.simulator(model, balls, any_point.as_ref().map(|start| start as _))?;
-        work(Simulator { values: Some(self), ..simulator }, options)
+        // A relative value that is wrong and keeps drifting would pass for a gain.
+        let trusts_values = model.criterion != Criterion::Average;
+        work(Simulator { values: Some(self), trusts_values, ..simulator }, options)
     }
 
     /// [`simulate`], with a given effort.
