@@ -70,7 +70,7 @@ pub mod theory;
 
 pub use error::{Error, ErrorKind, Result, checked_law};
 pub use options::Options;
-pub use plan::grid::evaluate::{Decision, Outside, RunnerUp, simulate, simulate_in};
+pub use plan::grid::evaluate::{Decision, Outside, RunnerUp};
 pub use plan::grid::history;
 pub use plan::grid::points::{Axis, Layout};
 pub use plan::grid::policy::Policy;
@@ -78,7 +78,7 @@ pub use plan::grid::q_learning::{Effort, LearnedRun, Learning};
 pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
 pub use plan::{Audit, Remedy, Verdict};
-pub use plan::{Solution, check, fits_grid, size, solve};
+pub use plan::{Solution, check, fits_grid, simulate, simulate_in, size, solve};
 pub use population::Model;
 pub use runtime::memory::check_memory;
 pub use runtime::parallel::ordered_map;

@@ -27,7 +27,10 @@ const TRIGGER: &str = "[rules.trigger]\nS.vaccinate = 0.01\nS.distance = 'if(H >
 #[test]
 fn never_fixing_meets_its_own_adversary() {
     let desk = Desk::new();
-    desk.write("m.toml", &format!("{}[rules.never]\n", include_str!("../data/planning/constant-meets-own-adversary.toml")));
+    desk.write(
+        "m.toml",
+        &format!("{}[rules.never]\n", include_str!("../data/planning/constant-meets-own-adversary.toml")),
+    );
     let never = &desk.json("compare m.toml")["policies"][0];
     // The adversary makes the shock 1 with chance p. A share 0.2 of the safe then leave in each step.
     let cost = |p: f64| (p + 0.3 * (1.0 - p)) * (1.0 / (1.0 - 0.9) - 1.0 / (1.0 - 0.9 * 0.8));
@@ -78,10 +81,16 @@ fn a_threshold_rule_matches_the_whole_tree() {
     let desk = with_rules("hospital.toml", TRIGGER);
     let start = [0.95, 0.005, 0.005, 0.0002];
     for (steps, exact, within) in [(10, true, 1e-10), (17, false, 0.005)] {
-        let keys = format!("--set horizon={steps} --set ambiguity.kind=total-variation --set ambiguity.radius=0.1");
-        let answer = desk.json(&format!("compare m.toml {keys} --at S=0.95,E=0.005,I=0.005,H=0.0002,R=0.0398"));
+        let keys =
+            format!("--set horizon={steps} --set ambiguity.kind=total-variation --set ambiguity.radius=0.1");
+        let answer =
+            desk.json(&format!("compare m.toml {keys} --at S=0.95,E=0.005,I=0.005,H=0.0002,R=0.0398"));
         assert_eq!(answer["policies"][0]["worst_case_exact"], exact);
-        assert_within(field(&answer["policies"][0], "worst_case_value"), trigger_by_hand(start, steps), within);
+        assert_within(
+            field(&answer["policies"][0], "worst_case_value"),
+            trigger_by_hand(start, steps),
+            within,
+        );
     }
 }
 
@@ -95,7 +104,8 @@ fn thirty_states_need_no_grid() {
     );
     for pair in names.windows(2) {
         let [from, to] = [&pair[0], &pair[1]];
-        writeln!(model, "[[transition]]\nfrom = '{from}'\nto = '{to}'\nprobability = 'is(wait) * shock'").unwrap();
+        writeln!(model, "[[transition]]\nfrom = '{from}'\nto = '{to}'\nprobability = 'is(wait) * shock'")
+            .unwrap();
     }
     let desk = Desk::new();
     desk.write("m.toml", &model);
@@ -114,7 +124,10 @@ fn policies_meet_the_same_shocks_whatever_the_threads() {
     assert_eq!(answer, desk.json(&format!("{compare} --threads 3")));
     let [first, again, plan] = [0, 1, 2].map(|place| &answer["policies"][place]);
     assert_eq!([field(again, "difference"), field(again, "difference_error")], [0.0; 2]);
-    assert!(plan["name"] == "plan" && field(plan, "difference") < -3.0 * field(plan, "difference_error"), "{plan}");
+    assert!(
+        plan["name"] == "plan" && field(plan, "difference") < -3.0 * field(plan, "difference_error"),
+        "{plan}"
+    );
 
     let table = desk.read("paths.csv");
     let totals = rows(&table).into_iter().filter(|row| row[0] == "trigger").map(|row| number(row[2]));
@@ -127,7 +140,10 @@ fn a_plan_can_be_tried_in_a_changed_world() {
     let desk = Desk::new();
     desk.text("solve eradication.toml --out plan.npz");
     let value = |line: &str| field(&desk.json(line), "value");
-    let cost = desk.read("eradication.toml").lines().find_map(|line| line.strip_prefix("cost = \"").map(String::from));
+    let cost = desk
+        .read("eradication.toml")
+        .lines()
+        .find_map(|line| line.strip_prefix("cost = \"").map(String::from));
     let doubled = format!("--set cost=2*({})", cost.unwrap().split('"').next().unwrap().replace(' ', ""));
     let changed = value(&format!("simulate plan.npz {doubled}"));
     assert_within(changed, 2.0 * value("simulate plan.npz"), 1e-12);
@@ -148,7 +164,8 @@ fn a_bad_rule_is_refused_at_its_line() {
         ("S.distance = '100 * I'", "keep each share from 0 to 1"),
         ("S.distance = 'log(I - 1)'", "NaN"),
     ] {
-        let message = with_rules("hospital.toml", &format!("[rules.own]\n{line}")).refusal("compare m.toml", 2);
+        let message =
+            with_rules("hospital.toml", &format!("[rules.own]\n{line}")).refusal("compare m.toml", 2);
         assert!(message.contains(phrase) && message.contains("m.toml:"), "{message}");
     }
     assert!(Desk::new().refusal("compare hospital.toml", 2).contains("[rules.NAME]"));

@@ -4,6 +4,7 @@ mod answers;
 mod bound;
 mod calibration;
 mod coded;
+mod compare;
 mod episodes;
 mod errors;
 mod files;

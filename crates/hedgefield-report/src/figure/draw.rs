@@ -16,7 +16,9 @@ use super::{Axis, Chart, Curve, Format, Ink, Key, Shape, Stroke};
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 480.0;
 /// Within a page: the width, and the short and the usual height.
-const INLINE: (f64, f64, f64) = (440.0, 220.0, 320.0);
+const INLINE_WIDTH: f64 = 440.0;
+const SHORT_HEIGHT: f64 = 220.0;
+const INLINE_HEIGHT: f64 = 320.0;
 const LEGEND_WIDTH: f64 = 210.0;
 const LEGEND_ROW: f64 = 20.0;
 const TEXT_SIZE: u32 = 13;
@@ -39,8 +41,8 @@ fn whole(chart: &Chart) -> Scene {
 
 /// A chart for a page, which gives its title and legend as text, so that it stays legible on a phone.
 pub(crate) fn inline(chart: &Chart, short: bool) -> String {
-    let height = if short { INLINE.1 } else { INLINE.2 };
-    let mut layout = layout(chart).with_width(INLINE.0).with_height(height).with_label_size(TEXT_SIZE);
+    let height = if short { SHORT_HEIGHT } else { INLINE_HEIGHT };
+    let mut layout = layout(chart).with_width(INLINE_WIDTH).with_height(height).with_label_size(TEXT_SIZE);
     (layout.force_margin_right, layout.force_margin_top) = (Some(16.0), Some(10.0));
     markup(&scene(chart, layout).0)
 }

@@ -1,12 +1,14 @@
 //! Planning for a population model: a planner finds a policy, and the real population then judges it.
 
 pub(crate) mod grid;
+mod planned;
 mod verdict;
 
+pub(crate) use planned::Planned;
 pub use verdict::{Audit, Remedy, Verdict};
 
 use crate::error::Result;
-use crate::options::Options;
+use crate::options::{AmbiguityOptions, Options};
 use crate::plan::grid::fit;
 use crate::plan::grid::points::{Layout, compositions};
 use crate::plan::grid::policy::Policy;
@@ -14,6 +16,7 @@ use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::Size;
 use crate::population::Model;
 use crate::runtime::progress::Observer;
+use crate::simulate::{Effort, SimulateOptions, Simulation};
 use crate::tabular::solve::Plan;
 use crate::tabular::table::{Scan, Table};
 
@@ -92,5 +95,21 @@ pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
     let mut policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
-    Ok(Solution { audit: Audit::of(&mut policy, observer)?, ..Solution::new(policy) })
+    Ok(Solution { audit: policy.audit(observer)?, ..Solution::new(policy) })
+}
+
+/// Follows a policy on the real, unrounded model.
+pub fn simulate(policy: &Policy, options: &SimulateOptions, observer: &dyn Observer) -> Result<Simulation> {
+    Ok(policy.simulate(None, options, Effort::FULL, observer)?.0)
+}
+
+/// [`simulate()`] in a changed world: the policy still decides by its own model, but `model` says what happens.
+pub fn simulate_in(
+    model: &Model,
+    ambiguity: &AmbiguityOptions,
+    policy: &Policy,
+    options: &SimulateOptions,
+    observer: &dyn Observer,
+) -> Result<Simulation> {
+    Ok(policy.simulate(Some((model, ambiguity)), options, Effort::FULL, observer)?.0)
 }

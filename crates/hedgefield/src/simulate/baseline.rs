@@ -38,9 +38,9 @@ const SHIFTS: [f64; 8] = [2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 200.0, 1000.0];
 const SHIFT_ROUNDS: usize = 4;
 
 /// The action laws that a planner chose from.
-pub(crate) struct Levels<'a> {
+pub(crate) struct Levels {
     /// For each state its laws, end to end.
-    pub laws: &'a [Vec<f64>],
+    pub laws: Vec<Vec<f64>>,
     /// For each state, the actions that the model lets it mix in any other shares too.
     pub free: Vec<Vec<usize>>,
 }
@@ -55,7 +55,7 @@ pub(super) struct Candidate {
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
     simulator: Simulator<'a>,
-    levels: &'a Levels<'a>,
+    levels: &'a Levels,
     max_paths: usize,
     /// The (policy, shock value) cases that it aims for, and the paths that those pay for.
     cases: f64,
@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
     }
 
     fn best_on_levels(&self) -> Result<Vec<f64>> {
-        let (actions, all_laws) = (self.actions(), self.levels.laws);
+        let (actions, all_laws) = (self.actions(), &self.levels.laws);
         let mut best: Vec<f64> = all_laws.iter().flat_map(|laws| &laws[..actions]).copied().collect();
         let with = |policy: &[f64], state: usize, law: &[f64]| {
             [&policy[..state * actions], law, &policy[(state + 1) * actions..]].concat()

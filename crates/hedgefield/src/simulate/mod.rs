@@ -107,13 +107,12 @@ impl Simulator<'_> {
         effort: Effort,
         observer: &dyn Observer,
     ) -> Result<(Simulation, Scale)> {
-        self.trusts_values &= !trains;
         let model = self.model;
         let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
         let shown = if effort.detailed { options.shown_steps(model.criterion) } else { 0 };
         let cost = self.cost_of(controller, observer)?;
         let paths = self.set_length(options.paths, effort, cost, shown)?;
-        let scale = Scale::new(model, levels.laws, options.start.as_deref());
+        let scale = Scale::new(model, &levels.laws, options.start.as_deref());
 
         let events = Keep { events: effort.detailed, ..Keep::default() };
         let keep = Keep { paths: (MAX_RECORDED / (shown * columns).max(1)).max(1), steps: shown, ..events };

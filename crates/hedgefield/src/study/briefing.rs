@@ -4,9 +4,9 @@ use super::choosing::{self, Measured, Probe, optional};
 use super::map::PolicyMap;
 use crate::control::Named;
 use crate::error::Result;
-use crate::plan::Audit;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
+use crate::plan::{Audit, Planned};
 use crate::population::{Criterion, Event};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Chance, Comparison, Effort, SimulateOptions, Simulation, compare_within};
@@ -124,11 +124,16 @@ impl Briefing {
                 max_cases: 10.0 * cases,
                 ..Effort::FULL
             };
-            let (simulation, _) = policy.simulate(&options, effort, quiet)?;
+            let (simulation, _) = policy.simulate(None, &options, effort, quiet)?;
             let default_policy = problem.policies.constant(&vec![0; model.states.count()]);
             let ((value, standard_error), default_events) =
-                policy.with_simulator(&options, |simulator, _| {
-                    simulator.constant_beside(default_policy.clone(), &policy.levels(), &simulation, quiet)
+                policy.with_simulator(None, &options, |simulator, _| {
+                    simulator.constant_beside(
+                        default_policy.clone(),
+                        &policy.levels(None)?,
+                        &simulation,
+                        quiet,
+                    )
                 })?;
             Ok(Outlook {
                 simulation,

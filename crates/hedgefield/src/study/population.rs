@@ -12,7 +12,7 @@ use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::q_learning::{Learner, checkpoints_up_to};
 use crate::plan::grid::size::ball_bytes;
-use crate::plan::{Audit, check};
+use crate::plan::{Planned, check};
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::{Observer, Quiet};
@@ -134,13 +134,13 @@ impl<'a> Frame<'a> {
             return Briefing::of(problem, policy, entry.audit.clone(), self.radii, observer);
         }
         let mut policy = Policy::solve(problem, own, &Quiet(observer))?;
-        let audit = Audit::of(&mut policy, observer)?;
+        let audit = policy.audit(observer)?;
         Briefing::of(problem, &policy, audit, self.radii, observer)
     }
 }
 
 /// A radius's place in the outline, and its exact policy.
-type Planned = (usize, Policy);
+type Solved = (usize, Policy);
 
 /// Hands in a radius's exact results if they are wanted, and keeps its policy if a learner needs it.
 fn planned(
@@ -150,9 +150,9 @@ fn planned(
     table: &dyn Table,
     work: &Work,
     observer: &dyn Observer,
-) -> Result<Option<Planned>> {
+) -> Result<Option<Solved>> {
     if work.wanted(place).plan {
-        let audit = Audit::of(&mut policy, observer)?;
+        let audit = policy.audit(observer)?;
         let (Policy { problem, plan, .. }, drifts) = (&policy, policy.problem.drifted_laws()?);
         let Options { ambiguity, solve, .. } = &problem.options;
         let (profile, error) = problem.profile(&drifts, table, &plan.choices, &plan.values, observer)?;
@@ -173,7 +173,7 @@ fn plan_on_one_grid(
     radii: &[(usize, f64)],
     work: &Work,
     observer: &dyn Observer,
-) -> Result<Vec<Planned>> {
+) -> Result<Vec<Solved>> {
     let problem = frame.problem;
     observer.begin("planning", Some(radii.len() as u64));
     let table = &problem.quickest_table(&Quiet(observer))?;
@@ -190,7 +190,7 @@ fn plan_on_one_grid(
 }
 
 /// Learns radii that share a grid.
-fn learn(planned: &[Planned], work: &Work, observer: &dyn Observer) -> Result<()> {
+fn learn(planned: &[Solved], work: &Work, observer: &dyn Observer) -> Result<()> {
     let Some((_, Policy { problem, .. })) = planned.first() else { return Ok(()) };
     let (drifts, options) = (problem.drifted_laws()?, problem.options.learn.clone().unwrap_or_default());
     let profile = &|table: &dyn Table, choices: &[u32], exact: &[f64]| {

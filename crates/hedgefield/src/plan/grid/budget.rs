@@ -6,11 +6,13 @@ use crate::plan::grid::points::{Axis, Layout, Policies, compositions, lattice_pa
 use crate::plan::grid::size;
 use crate::population::Model;
 
-/// For an even grid: the most points, and the most (pair, shock value) cases in one sweep.
-const EVEN: (f64, f64) = (2e5, 2e7);
+/// For an even grid: the most points, and the most (pair, shock value) cases in one sweep. That is about a second.
+const EVEN_POINTS: f64 = 2e5;
+const EVEN_CASES: f64 = 2e7;
 
-/// For a fitted grid: the most (pair, shock value) cases in one sweep, and the most memory.
-const FITTED: (f64, f64) = (1e8, 1.5e9);
+/// For a fitted grid: the most (pair, shock value) cases in one sweep, and the most memory. That is a minute or two.
+const FITTED_CASES: f64 = 1e8;
+const FITTED_BYTES: f64 = 1.5e9;
 
 /// The fewest knots on an axis: the two ends, and one more to show a bend.
 pub(crate) const FEWEST_KNOTS: usize = 3;
@@ -22,8 +24,8 @@ pub(crate) const FINEST_AGREEMENT: f64 = 1e-5;
 pub(crate) fn first_layout(model: &Model, options: &Options, policies: &Policies) -> Layout {
     let share = size::sweeps_share(model);
     let affordable = |&resolution: &u64| {
-        compositions(resolution, model.states.count()) * share <= EVEN.0
-            && lattice_pairs(resolution, policies) * model.shock.count() as f64 * share <= EVEN.1
+        compositions(resolution, model.states.count()) * share <= EVEN_POINTS
+            && lattice_pairs(resolution, policies) * model.shock.count() as f64 * share <= EVEN_CASES
     };
     let finest = || (2..=2000).take_while(affordable).last().unwrap_or(1);
     sketch(model, options, policies).unwrap_or_else(|| Layout::Even {
@@ -45,7 +47,7 @@ pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) 
 /// [`max_points`] by default.
 pub(crate) fn usual_points(model: &Model, policies: &Policies) -> f64 {
     let bytes = size::point_bytes(model, Projection::Interpolate);
-    (FITTED.0 / cases_per_point(model, policies)).min(FITTED.1 / bytes).floor()
+    (FITTED_CASES / cases_per_point(model, policies)).min(FITTED_BYTES / bytes).floor()
 }
 
 /// Refuses a fitted grid of so many points if the machine could not solve it.

@@ -19,7 +19,8 @@ use crate::tabular::table::{Dimensions, Table};
 
 /// A table up to this size is kept in memory. A larger one is quicker to recompute than to allocate,
 /// unless it is read often.
-const KEPT_BYTES: [f64; 2] = [2e7, 4e8];
+const KEPT_BYTES: f64 = 2e7;
+const OFTEN_KEPT_BYTES: f64 = 4e8;
 
 /// A horizon with so many steps reads its table often.
 const OFTEN: usize = 8;
@@ -150,7 +151,7 @@ impl Problem {
         let bytes = shape.stored_bytes() / self.rows() as f64;
         let often = self.model.criterion.stages() >= OFTEN;
         let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
-        if fits(KEPT_BYTES[usize::from(often)]) { bytes } else { 0.0 }
+        if fits(if often { OFTEN_KEPT_BYTES } else { KEPT_BYTES }) { bytes } else { 0.0 }
     }
 
     /// Solves against `ball` on this problem's `table`.

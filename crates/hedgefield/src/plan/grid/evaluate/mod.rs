@@ -1,12 +1,13 @@
 //! A grid's policy on the real, unrounded model.
 
 mod act;
-mod follow;
+mod check;
+mod controller;
 mod logged;
 mod lookahead;
+mod remedy;
 mod walk;
 
 pub use act::{Decision, Outside, RunnerUp};
-pub use follow::{simulate, simulate_in};
 pub(crate) use lookahead::{Lookahead, Turn};
 pub(crate) use walk::{Walker, walk};

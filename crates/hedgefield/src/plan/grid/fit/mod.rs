@@ -21,26 +21,30 @@ use crate::plan::grid::problem::Problem;
 use crate::population::Criterion;
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{STANDARD_ERRORS, Scale, TOLERANCE};
-use survey::Survey;
+use survey::{Simulated, Survey};
 
-/// The default agreement, and the cases in a sweep from which it applies. Smaller grids must do better.
-const AGREEMENT: (f64, f64) = (0.02, 3.5e6);
+/// The default agreement, and the cases in a sweep from which it applies. Smaller grids are cheap, and must do better.
+const AGREEMENT: f64 = 0.02;
+const AGREEMENT_CASES: f64 = 3.5e6;
 
 /// The first rounds are cheap, and have this many cases in a sweep: they only seek the axes and the region.
 const FIRST_CASES: f64 = 5e4;
 
 /// Whatever that gives, they have between so many knots for each axis.
-const FIRST_KNOTS: [f64; 2] = [5.0, 40.0];
+const FEWEST_FIRST_KNOTS: f64 = 5.0;
+const MOST_FIRST_KNOTS: f64 = 40.0;
 
 /// The rounds at the first size. All but the last may change the axes.
 const FIRST_ROUNDS: u64 = 4;
 
 /// A grid can agree with its own paths and still miss a better way, so the fit never stops short of so
 /// many cases in a sweep, or so many knots for each axis.
-const AMPLE: (f64, f64) = (1e6, 60.0);
+const AMPLE_CASES: f64 = 1e6;
+const AMPLE_KNOTS: f64 = 60.0;
 
 /// Past this disagreement, a size of up to so many cases gets more rounds, and so many.
-const LOST: (f64, f64) = (0.15, 1.5e6);
+const FAR_DISAGREEMENT: f64 = 0.15;
+const REPEATED_CASES: f64 = 1.5e6;
 const REPEATS: u32 = 3;
 
 /// Each later round has this many times the points.
@@ -73,8 +77,8 @@ fn fit(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Pol
 
     // Paths that never pass a threshold put no knots beyond it, and then agree with their grid. Even knots have
     // no such blind spot, so a policy from them that really does better is fitted in its turn.
-    let wins = |[value, error, _]: [f64; 3]| {
-        value - own[0] > TOLERANCE * own[2] + STANDARD_ERRORS * error.hypot(own[1])
+    let wins = |Simulated { value, error, .. }| {
+        value - own.value > TOLERANCE * own.scale + STANDARD_ERRORS * error.hypot(own.error)
     };
     let even = evenly_knotted(sketch, observer)?;
     if wins(Survey::take(&even, &scale, 0, &Quiet(observer))?.simulated) {
@@ -92,7 +96,8 @@ fn fit(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Pol
 
 /// The number of points in the first rounds.
 fn first_points(Problem { model, options, policies, .. }: &Problem) -> f64 {
-    let [fewest, most] = FIRST_KNOTS.map(|knots| knots.powi(model.states.count() as i32 - 1));
+    let [fewest, most] =
+        [FEWEST_FIRST_KNOTS, MOST_FIRST_KNOTS].map(|knots| knots.powi(model.states.count() as i32 - 1));
     (FIRST_CASES / cases_per_point(model, policies))
         .clamp(fewest, most)
         .min(max_points(model, options, policies))
@@ -114,7 +119,7 @@ fn evenly_knotted(mut sketch: Policy, observer: &dyn Observer) -> Result<Policy>
 }
 
 /// The rounds from a first policy. The last one's policy comes with its [`Survey::simulated`].
-fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<(Policy, [f64; 3])> {
+fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<(Policy, Simulated)> {
     let Problem { model, options, policies, .. } = policy.problem.clone();
     let (per_point, budget) = (cases_per_point(&model, &policies), max_points(&model, &options, &policies));
     let dimension = model.states.count() as i32 - 1;
@@ -123,8 +128,8 @@ fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<
         let mut survey = Survey::take(&policy, scale, round, &Quiet(observer))?;
         let cases = policy.points() as f64 * per_point;
         let agreement =
-            options.grid.agreement.unwrap_or(AGREEMENT.0 * (cases / AGREEMENT.1).min(1.0).powf(1.5));
-        let ample = points * per_point >= AMPLE.0 || points >= AMPLE.1.powi(dimension);
+            options.grid.agreement.unwrap_or(AGREEMENT * (cases / AGREEMENT_CASES).min(1.0).powf(1.5));
+        let ample = points * per_point >= AMPLE_CASES || points >= AMPLE_KNOTS.powi(dimension);
         let agrees = ample && survey.disagreement <= agreement.max(FINEST_AGREEMENT);
         if round >= FIRST_ROUNDS && (agrees || points >= budget) {
             let simulated = survey.simulated;
@@ -132,7 +137,7 @@ fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<
             return Ok((policy, simulated));
         }
         // Far from agreement, the paths are often still finding their region, and more points won't help yet.
-        let lost = round >= FIRST_ROUNDS && survey.disagreement > LOST.0 && cases <= LOST.1;
+        let lost = round >= FIRST_ROUNDS && survey.disagreement > FAR_DISAGREEMENT && cases <= REPEATED_CASES;
         let again = lost && repeats < REPEATS;
         repeats = if again { repeats + 1 } else { 0 };
         if round >= FIRST_ROUNDS && !again {

@@ -33,7 +33,8 @@ const STRAY_WEIGHT: f64 = 0.1;
 const NEAR_MISS: f64 = 0.02;
 
 /// One visit in so many is remembered in later rounds, its weight falling by this factor in each.
-const REMEMBERED: (usize, f64) = (7, 0.6);
+const REMEMBERED: usize = 7;
+const FADING: f64 = 0.6;
 
 /// A population that a path reached, and how much its value matters.
 #[derive(Clone)]
@@ -52,8 +53,15 @@ pub(super) struct Survey<'a> {
     pub visits: Vec<Visit>,
     /// The gap between claim and simulation, with its sampling error, as a share of the scale.
     pub disagreement: f64,
-    /// The simulated value as a reward, its standard error, and its scale.
-    pub simulated: [f64; 3],
+    pub simulated: Simulated,
+}
+
+/// What the policy really gives, as a reward.
+#[derive(Clone, Copy)]
+pub(super) struct Simulated {
+    pub value: f64,
+    pub error: f64,
+    pub scale: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +76,7 @@ enum Kind {
     Leaning,
 }
 
-struct Scout<'a> {
+struct Rollout<'a> {
     policy: &'a Policy,
     kind: Kind,
     rng: Xoshiro256PlusPlus,
@@ -85,32 +93,34 @@ struct Scout<'a> {
     /// The grid's value of the population that this step starts from.
     claim: f64,
     /// A number from 0 to 1 that picks the policy being tried, or the shock value leant towards.
-    whim: Option<f64>,
+    exploration: Option<f64>,
     visits: Vec<Visit>,
 }
 
-impl Walker for Scout<'_> {
+impl Walker for Rollout<'_> {
     fn last(&self) -> usize {
         self.last
     }
 
     fn turn(&mut self, turn: Turn, next: &mut [f64]) {
-        let pick = |whim: f64, count: usize| (whim * count as f64) as usize;
+        let pick = |exploration: f64, count: usize| (exploration * count as f64) as usize;
         let mut pair = turn.best.pair;
         let mut shock = draw(turn.chooser.law.iter().copied(), &mut self.rng);
         // A spell lasts about a tenth of the steps that count, and comes about once in them.
         let spell = (40.0 / self.steps as f64).min(0.5);
         if self.kind == Kind::Exploring
-            && self.rng.random_bool(if self.whim.is_some() { spell } else { spell / 3.0 })
+            && self.rng.random_bool(if self.exploration.is_some() { spell } else { spell / 3.0 })
         {
-            self.whim = self.whim.xor(Some(self.rng.random()));
+            self.exploration = self.exploration.xor(Some(self.rng.random()));
         }
-        match (self.kind, self.whim) {
-            (Kind::Exploring, Some(whim)) => {
-                pair = pick(whim, turn.pairs.count);
+        match (self.kind, self.exploration) {
+            (Kind::Exploring, Some(exploration)) => {
+                pair = pick(exploration, turn.pairs.count);
                 self.regret += self.weight * (turn.best.value - turn.chooser.worst(turn.pairs, pair));
             }
-            (Kind::Leaning, Some(whim)) if self.rng.random_bool(0.5) => shock = pick(whim, turn.pairs.shocks),
+            (Kind::Leaning, Some(exploration)) if self.rng.random_bool(0.5) => {
+                shock = pick(exploration, turn.pairs.shocks)
+            }
             _ => {}
         }
         self.total += self.weight * turn.score(pair, &turn.chooser.law, shock, turn.step + 1 == self.steps);
@@ -143,9 +153,9 @@ impl<'a> Survey<'a> {
     /// Adds the visits of earlier rounds, and leaves some of this round's with them. A region that once
     /// lured the policy would lure it again as soon as it lost its knots.
     pub fn recall(&mut self, earlier: &mut Vec<Visit>) {
-        let fresh: Vec<Visit> = self.visits.iter().step_by(REMEMBERED.0).cloned().collect();
+        let fresh: Vec<Visit> = self.visits.iter().step_by(REMEMBERED).cloned().collect();
         self.visits.extend_from_slice(earlier);
-        earlier.iter_mut().for_each(|visit| visit.weight *= REMEMBERED.1);
+        earlier.iter_mut().for_each(|visit| visit.weight *= FADING);
         earlier.retain(|visit| visit.weight > LIGHTEST);
         earlier.extend(fresh);
     }
@@ -169,10 +179,10 @@ impl<'a> Survey<'a> {
             (Kind::Exploring, paths / 2),
             (Kind::Leaning, paths / 4),
         ];
-        let scout = |(kind, path): (Kind, u64)| {
+        let rollout = |(kind, path): (Kind, u64)| {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(round << 32 | path);
-            let whim = (kind == Kind::Leaning || path % 2 == 0).then(|| rng.random());
-            Scout {
+            let exploration = (kind == Kind::Leaning || path % 2 == 0).then(|| rng.random());
+            Rollout {
                 policy,
                 kind,
                 rng,
@@ -184,35 +194,35 @@ impl<'a> Survey<'a> {
                 regret: 0.0,
                 gain,
                 claim,
-                whim,
+                exploration,
                 visits: vec![],
             }
         };
-        let mut scouts: Vec<Scout> = kinds
+        let mut rollouts: Vec<Rollout> = kinds
             .iter()
             .flat_map(|&(kind, count)| std::iter::repeat_n(kind, count))
             .zip(0..)
-            .map(scout)
+            .map(rollout)
             .collect();
-        walk(policy, start, 0..steps, &mut scouts, observer)?;
+        walk(policy, start, 0..steps, &mut rollouts, observer)?;
 
         let mean =
-            |of: fn(&Scout) -> f64| mean_and_error(&scouts[..paths].iter().map(of).collect::<Vec<_>>());
-        let (simulated, standard_error) = mean(|scout| scout.total);
+            |of: fn(&Rollout) -> f64| mean_and_error(&rollouts[..paths].iter().map(of).collect::<Vec<_>>());
+        let (simulated, standard_error) = mean(|rollout| rollout.total);
         // Errors of both signs may cancel by chance, so a part of their sizes always counts.
         let gap = ((claim + gain * steps as f64 - simulated).abs() + standard_error)
-            .max(mean(|scout| scout.errors).0 / 4.0);
+            .max(mean(|rollout| rollout.errors).0 / 4.0);
         // Under the average criterion a total is the gain of every step, on top of the start's relative value.
         let (span, offset) =
             if model.criterion == Criterion::Average { (steps as f64, claim) } else { (1.0, 0.0) };
         let value = (simulated - offset) / span;
         let scale = scale.of(model.sense.apply(value), 0);
         let disagreement = if gap > 0.0 { gap / (scale * span) } else { 0.0 };
-        let simulated = [value, standard_error / span, scale];
+        let simulated = Simulated { value, error: standard_error / span, scale };
         let (mut visits, slack) = (Vec::new(), gap.max(NEAR_MISS * scale * span));
-        for scout in scouts {
-            let share = if matches!(scout.kind, Kind::Real | Kind::Rounded) { 1.0 } else { STRAY_WEIGHT };
-            visits.extend(scout.visits.into_iter().map(|visit| {
+        for rollout in rollouts {
+            let share = if matches!(rollout.kind, Kind::Real | Kind::Rounded) { 1.0 } else { STRAY_WEIGHT };
+            visits.extend(rollout.visits.into_iter().map(|visit| {
                 // A path that has lost far more than the grid's error can't be the better way.
                 let doubt = if visit.regret > 0.0 { slack / (slack + visit.regret) } else { 1.0 };
                 Visit { weight: visit.weight * share * doubt.powi(3), ..visit }

@@ -1,0 +1,51 @@
+//! The verdicts on a grid's policy: at its start, and wherever it is asked to decide.
+
+use crate::error::Result;
+use crate::plan::grid::policy::Policy;
+use crate::plan::{Audit, Verdict};
+use crate::runtime::progress::Observer;
+use crate::simulate::{Effort, Scale, SimulateOptions};
+
+impl Policy {
+    /// Checks it from its model's start, and has it remember the verdict.
+    pub(crate) fn audit(&mut self, observer: &dyn Observer) -> Result<Audit> {
+        if self.model().start.is_none() {
+            return Ok(Audit::None);
+        }
+        let claim = self.problem.worth(&self.plan);
+        let audit = Audit::within(self, claim, &SimulateOptions::default(), Effort::QUICK, observer)?;
+        self.verdict = audit.verdict(claim);
+        Ok(audit)
+    }
+
+    /// What its check from the model's start found, if it had one.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.verdict
+    }
+
+    /// The verdict on the `claim` that [`Self::act`] makes at a population, or why it cannot be checked.
+    pub fn check(
+        &self,
+        claim: f64,
+        shares: &[f64],
+        last: Option<&[f64]>,
+        step: usize,
+        observer: &dyn Observer,
+    ) -> Result<Result<Verdict, String>> {
+        let model = self.model();
+        let near =
+            |start: &Vec<f64>| start.iter().zip(shares).all(|(a, b)| (a - b).abs() <= Scale::rounding(*a));
+        let at_start = model.start.as_ref().is_some_and(near)
+            && (step == 0 || model.criterion.horizon().is_none())
+            && self.last(self.latest(last)?) == self.last(self.latest(None)?);
+        if let Some(verdict) = self.verdict.filter(|_| at_start) {
+            return Ok(Ok(verdict));
+        }
+        let start = (!at_start).then(|| shares.to_vec());
+        let place = SimulateOptions { start, last: last.map(Vec::from), step, ..Default::default() };
+        Ok(match Audit::within(self, claim, &place, Effort::QUICK, observer)? {
+            Audit::Failed(reason) => Err(reason),
+            done => Ok(done.verdict(claim).expect("the policy was followed")),
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! A grid's policy as the simulator sees it: a controller, a value function and a law of first populations.
+
+use std::cell::RefCell;
+
+use rand::RngExt;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::Lookahead;
+use super::remedy::remedy;
+use crate::ambiguity::Balls;
+use crate::control::{Context, Controller, ValueFunction};
+use crate::error::Result;
+use crate::plan::grid::points::{Policies, Stencils};
+use crate::plan::grid::policy::Policy;
+use crate::plan::{Planned, Remedy};
+use crate::population::{Allowed, Batch, Model};
+use crate::simulate::{Baseline, Levels, RandomStart};
+
+impl Controller for Policy {
+    fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
+        let states = self.model().states.count();
+        let (mut populations, mut policy) =
+            (vec![0.0; batch.len() * states], vec![0.0; states * self.model().actions.count()]);
+        populations
+            .chunks_exact_mut(states)
+            .enumerate()
+            .for_each(|(case, own)| batch.write_shares(case, own));
+        Lookahead::new(self).decide(&populations, context.lasts, context.step, |case, turn| {
+            self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, &mut policy);
+            batch.set(case, &[], &policy);
+        })
+    }
+
+    fn value_function(&self) -> Option<&dyn ValueFunction> {
+        Some(self)
+    }
+
+    fn check_fits(&self, model: &Model) -> Result<(), String> {
+        let own = self.model();
+        let shorter =
+            own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
+        let differences = [
+            (own.states.names != model.states.names, "its states differ"),
+            (own.actions.names != model.actions.names, "its actions differ"),
+            (shorter, "its horizon is shorter"),
+            (
+                self.problem.rows() > 1 && own.shock.count() != model.shock.count(),
+                "it decides by the latest shock, which has other values",
+            ),
+        ];
+        differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
+    }
+
+    fn work(&self, shares: &[f64]) -> usize {
+        self.problem.policies.count_at(shares)
+    }
+
+    fn extrapolates(&self, shares: &[f64]) -> bool {
+        self.is_from_log() && self.stand_in(shares).is_some()
+    }
+}
+
+impl ValueFunction for Policy {
+    fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
+        thread_local!(static LOCATED: RefCell<Stencils> = RefCell::default());
+        let (known, rows) = (self.values_at(step), self.problem.rows());
+        if known.is_empty() {
+            return values.fill(0.0);
+        }
+        LOCATED.with_borrow_mut(|located| {
+            self.problem.grid.locate(columns, located);
+            located.remember(last % rows, rows);
+            values.iter_mut().enumerate().for_each(|(case, value)| *value = located.mean(case, known));
+        });
+    }
+}
+
+/// Every point of a policy's grid alike, at one step.
+struct AnyPoint<'a> {
+    policy: &'a Policy,
+    values: &'a [f64],
+    mean: f64,
+}
+
+impl RandomStart for AnyPoint<'_> {
+    fn draw(&self, last: usize, rng: &mut Xoshiro256PlusPlus) -> (Vec<f64>, f64) {
+        let entry = self.policy.problem.state(rng.random_range(0..self.policy.points()), last);
+        (self.policy.population(entry), self.values[entry] - self.mean)
+    }
+}
+
+impl Planned for Policy {
+    fn model(&self) -> &Model {
+        &self.problem.model
+    }
+
+    fn balls(&self) -> &Balls {
+        &self.ball
+    }
+
+    fn error_bound(&self) -> f64 {
+        self.plan.error_bound
+    }
+
+    fn levels(&self, changed: Option<&Model>) -> Result<Levels> {
+        let other = changed.map(|model| Policies::new(model, &self.options().grid)).transpose()?;
+        let (model, policies) =
+            (changed.unwrap_or(self.model()), other.as_ref().unwrap_or(&self.problem.policies));
+        // Levels that the user fixed leave no other shares free.
+        let free =
+            |allowed: &Allowed| match policies.is_chosen_by_user || matches!(allowed, Allowed::Levels(_)) {
+                true => Vec::new(),
+                false => allowed.actions(model.actions.count()),
+            };
+        Ok(Levels { laws: policies.laws().to_vec(), free: model.allowed.iter().map(free).collect() })
+    }
+
+    fn random_start(&self, step: usize, last: Option<usize>) -> impl RandomStart {
+        let values = self.values_at(step);
+        AnyPoint { policy: self, values, mean: self.problem.mean(values, last) }
+    }
+
+    fn may_extrapolate(&self) -> bool {
+        self.is_from_log()
+    }
+
+    fn remedy(&self, agrees: bool, elsewhere: bool, constant: &Baseline) -> Remedy {
+        remedy(self, agrees, elsewhere, constant)
+    }
+}
