@@ -140,7 +140,7 @@ impl<'a> Frame<'a> {
 }
 
 /// A radius's place in the outline, and its exact policy.
-type Solved = (usize, Policy);
+type Placed = (usize, Policy);
 
 /// Hands in a radius's exact results if they are wanted, and keeps its policy if a learner needs it.
 fn planned(
@@ -150,7 +150,7 @@ fn planned(
     table: &dyn Table,
     work: &Work,
     observer: &dyn Observer,
-) -> Result<Option<Solved>> {
+) -> Result<Option<Placed>> {
     if work.wanted(place).plan {
         let audit = policy.audit(observer)?;
         let (Policy { problem, plan, .. }, drifts) = (&policy, policy.problem.drifted_laws()?);
@@ -173,7 +173,7 @@ fn plan_on_one_grid(
     radii: &[(usize, f64)],
     work: &Work,
     observer: &dyn Observer,
-) -> Result<Vec<Solved>> {
+) -> Result<Vec<Placed>> {
     let problem = frame.problem;
     observer.begin("planning", Some(radii.len() as u64));
     let table = &problem.quickest_table(&Quiet(observer))?;
@@ -190,7 +190,7 @@ fn plan_on_one_grid(
 }
 
 /// Learns radii that share a grid.
-fn learn(planned: &[Solved], work: &Work, observer: &dyn Observer) -> Result<()> {
+fn learn(planned: &[Placed], work: &Work, observer: &dyn Observer) -> Result<()> {
     let Some((_, Policy { problem, .. })) = planned.first() else { return Ok(()) };
     let (drifts, options) = (problem.drifted_laws()?, problem.options.learn.clone().unwrap_or_default());
     let profile = &|table: &dyn Table, choices: &[u32], exact: &[f64]| {
