@@ -74,7 +74,11 @@ pub(super) struct Codes(Mutex<Names>);
 impl Codes {
     #[inline(always)]
     fn code(&self, row: &Row, column: usize, memory: &mut Names) -> Result<u32, Fault> {
-        row.plain_whole(column).map_or_else(|| self.any_code(row, column, memory), Ok)
+        let text = row.text(column);
+        // Most labels are plain numbers. A sign or a zero in front is part of a name.
+        let plain =
+            matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..]).then(|| text.parse().ok()).flatten();
+        plain.filter(|&number| number < NAMED).map_or_else(|| self.any_code(row, column, memory), Ok)
     }
 
     #[inline(never)]

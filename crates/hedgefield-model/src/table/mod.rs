@@ -3,7 +3,6 @@
 //!
 //! The file is read once, in pieces that are parsed on all threads, so it is never whole in memory.
 
-mod digits;
 mod input;
 mod numbers;
 mod split;
@@ -111,18 +110,9 @@ impl<'a> Row<'a> {
         if plain(cell.as_bytes().first()) && plain(cell.as_bytes().last()) { cell } else { split::tidy(cell) }
     }
 
-    /// A quick look for a whole number with no sign and no zero in front. It may miss one.
-    #[inline(always)]
-    pub fn plain_whole(&self, column: usize) -> Option<u32> {
-        digits::whole(self.text.as_bytes(), self.cells.get(column)?)
-    }
-
     /// A cell as a number, which may be infinite or NaN.
     #[inline(always)]
     pub fn number(&mut self, column: usize) -> Result<f64, Fault> {
-        if let Some(whole) = self.plain_whole(column) {
-            return Ok(whole.into());
-        }
         let number = self.marks.parse(self.text(column), self.line);
         number.ok_or_else(|| self.refuse(column, "a number", "write it like 1234.5, with no unit or remark"))
     }
