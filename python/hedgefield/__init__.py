@@ -13,19 +13,38 @@ from ._mdp import Mdp
 from ._mdp_policy import MdpPolicy
 from ._model import Model
 from ._policy import Policy
-from ._results import Decision, Learning, MdpSolution, Result, Simulation, Solution, Study, Sweep
+from ._results import (
+    Bound,
+    Check,
+    Comparison,
+    Decision,
+    Learning,
+    MdpDecision,
+    MdpSimulation,
+    MdpSolution,
+    Result,
+    Simulation,
+    Solution,
+    Study,
+    Sweep,
+)
 from ._running import ConvergenceWarning, ModelWarning
 from ._sweep import sweep
 from ._worst import WorstCase, worst_case
 
 __all__ = [
+    "Bound",
     "Calibration",
+    "Check",
+    "Comparison",
     "ConvergenceWarning",
     "Decision",
     "Learning",
     "LiveLearning",
     "Mdp",
+    "MdpDecision",
     "MdpPolicy",
+    "MdpSimulation",
     "MdpSolution",
     "Model",
     "ModelError",

@@ -6,6 +6,7 @@ import importlib
 import json
 import operator
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Listed: TypeAlias = Sequence[Any] | NDArray[Any]
+Real: TypeAlias = float | np.number[Any]
+# A count may be written as 1e6.
+Whole: TypeAlias = int | Real
 FilePath: TypeAlias = str | os.PathLike[str]
 
 

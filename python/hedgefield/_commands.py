@@ -6,11 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
-from . import _core
+from . import _core, _keywords
 from ._arrays import FilePath
+from ._generated import model_keys
 from ._keys import Change, to_changes
 from ._policy import AnyPolicy
-from ._results import Learning, Result, ResultT, Study
+from ._results import Bound, Check, Learning, ResultT, Study
 from ._running import Conditions, Progress, conditions
 from ._sweep import Recipe, Swept, study
 
@@ -39,6 +40,7 @@ class Commands(ABC, Generic[PolicyT]):
         """The model's keys, with every change made."""
         return _core.keys_in(self._native.text())
 
+    @_keywords.copier(model_keys)
     def replace(self, /, **changes: Any) -> Self:
         """A copy with some keys changed.
 
@@ -46,10 +48,12 @@ class Commands(ABC, Generic[PolicyT]):
         """
         return self._for("", changes)
 
-    def check(self, /, *, threads: int | None = None, **changes: Any) -> Result:
+    @_keywords.method(model_keys)
+    def check(self, /, *, threads: int | None = None, **changes: Any) -> Check:
         """Validates the model, and gives its sizes and the memory that it needs."""
-        return self._for("", changes)._ask(Result, _core.Model.check, threads, False)
+        return self._for("", changes)._ask(Check, _core.Model.check, threads, False)
 
+    @_keywords.method(model_keys)
     def learn(
         self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any
     ) -> Learning[PolicyT]:
@@ -59,12 +63,15 @@ class Commands(ABC, Generic[PolicyT]):
         """
         return self._for_learning(changes)._ask(Learning, _core.Model.learn, threads, progress)
 
-    def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Result:
+    @_keywords.method(model_keys)
+    def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Bound:
         """Checks the assumptions of the theorems, and gives what they guarantee."""
-        return self._for("bound", changes)._ask(Result, _core.Model.bound, threads, progress)
+        return self._for("bound", changes)._ask(Bound, _core.Model.bound, threads, progress)
 
+    @_keywords.method(model_keys)
     def run(
         self,
+        /,
         out: FilePath | None = None,
         *,
         fresh: bool = False,
@@ -96,4 +103,4 @@ class Commands(ABC, Generic[PolicyT]):
     ) -> ResultT:
         with conditions(threads, progress) as how:
             reply = command(self._native, how)
-        return kind._of(reply, None if reply["policy"] is None else self._policy(reply["policy"]))
+        return kind._of(reply, **({"policy": self._policy(reply["policy"])} if reply["policy"] else {}))

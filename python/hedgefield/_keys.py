@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 from . import _core
 from ._core import ModelError
 from ._frames import is_frame, table_data
+from ._generated import model_keys
+from ._keywords import UnknownKeyword, meanings
 
 # A dotted key with its TOML value, with a frame as CSV, or with None to remove it.
 Change: TypeAlias = tuple[str, str | bytes | None]
@@ -62,7 +64,10 @@ def full_key(word: str, keys: Mapping[str, Any], section: str = "") -> str:
     if "noise" not in keys:
         homes = [home for home in homes if not home.startswith("noise.")]
     homes = [home for home in homes if home in (word, f"{section}.{word}")] or homes
-    homes += [f"{table}.{word}" for table in ("parameters", "definitions") if word in (keys.get(table) or ())]
+    own = [(table, name) for table in ("parameters", "definitions") for name in keys.get(table) or ()]
+    homes += [f"{table}.{name}" for table, name in own if name == word]
+    if not homes and word not in meanings(model_keys):
+        raise UnknownKeyword(word, *(name for _, name in own), *meanings(model_keys))
     if len(homes) > 1:
         raise ModelError(f"`{word}` could be {' or '.join(homes)}; write **{{{homes[-1]!r}: ...}}")
     return homes[0] if homes else word

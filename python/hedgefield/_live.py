@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, Unpack
 
-from numpy.typing import NDArray
-
-from . import _core
-from ._arrays import Floats, to_json, whole
+from . import _core, _generated, _keywords
+from ._arrays import to_json
 from ._core import ModelError
 from ._results import Result
 from ._running import Progress, conditions
 
 
-class LiveLearning(Result):
+class LiveLearning(Result, _generated.LiveResult):
     """The learned `gain`, and the `policy_gain` that its `policy` then earned, with a `standard_error`.
 
     `q` and `visits` have shape (states, actions). Where `visits` is 0, `q` is still its initial value.
     """
-
-    gain: float
-    policy: NDArray[Any]
-    policy_gain: float
-    standard_error: float
-    q: Floats
-    visits: NDArray[Any]
 
 
 class Numbered:
@@ -56,18 +47,17 @@ class Numbered:
         return state
 
 
-def learn_live(environment: Any, *, seed: int = 0, progress: Progress = None, **learn: Any) -> LiveLearning:
+@_keywords.documented(_generated.LiveOptions)
+def learn_live(
+    environment: Any, *, progress: Progress = None, **learn: Unpack[_generated.LiveOptions]
+) -> LiveLearning:
     """Runs SSP or RVI Q-learning on one trajectory of an environment with `Discrete` spaces.
 
-    The keywords are those of a model's [learn]: `method`, `updates`, `exploration` and so on. After
-    `terminated`, the next episode's start counts as the next state. A truncated episode just starts again.
+    After `terminated`, the next episode's start counts as the next state. A truncated one just starts again.
     """
-    for key in learn.keys() & {"seeds", "schedule", "restart", "confidence", "reward_range"}:
-        raise ModelError(f"{key}: a live environment gives one trajectory, so leave it out")
-    seed = whole("seed", seed)
-    numbered = Numbered(environment, seed)
+    options = _keywords.checked(_generated.LiveOptions, learn)
+    numbered = Numbered(environment, options.get("seed", 0))
     with conditions(None, progress) as how:
-        reply = _core.learn_live(numbered, numbered.sizes, to_json({"seed": seed, **learn}), how)
-    result = LiveLearning._of(reply)
-    result.fields["policy"] = [action + numbered.first_action for action in result.fields["policy"]]
-    return result
+        learned = LiveLearning._of(_core.learn_live(numbered, numbered.sizes, to_json(options), how))
+    learned.fields["policy"] = [action + numbered.first_action for action in learned.fields["policy"]]
+    return learned

@@ -6,9 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _core
+from . import _core, _keywords
 from ._arrays import FilePath, to_json, whole
 from ._frames import table_data
+from ._generated import model_keys
 from ._keys import to_changes
 from ._mdp import Mdp
 from ._mdp_policy import MdpPolicy
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 # The file decides which kind is returned. `| Any` spares callers from narrowing the union.
 
 
+@_keywords.function(model_keys)
 def load(source: FilePath | Mapping[str, Any] | pd.DataFrame, /, **changes: Any) -> Model | Any:
     """A `Model` from a model file or a dict of its keys, or an `Mdp` from a CSV file or a data frame.
 
@@ -34,6 +36,7 @@ def load(source: FilePath | Mapping[str, Any] | pd.DataFrame, /, **changes: Any)
     return Model._parse(os.fspath(source), _core.Model.read_text(source), changes)
 
 
+@_keywords.function(model_keys)
 def load_log(log: Any, /, **changes: Any) -> Mdp:
     """The `Mdp` of a log of transitions, for `learn` to find its long-run average with no model.
 
@@ -61,6 +64,7 @@ def templates() -> dict[str, str]:
     return dict(_core.examples())
 
 
+@_keywords.function(model_keys)
 def template(name: str, /, *, sizes: Mapping[str, int] | None = None, **changes: Any) -> Model | Any:
     """A shipped `Model` or `Mdp`. `sizes` are the options of a generated MDP, such as `{"states": 100}`."""
     made = _core.example(

@@ -9,10 +9,11 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core, _tables
+from . import _core, _keywords, _tables
 from ._arrays import floats
 from ._commands import Commands
 from ._core import ModelError
+from ._generated import model_keys
 from ._gymnasium import check_steps
 from ._keys import Change, to_changes
 from ._mdp_policy import MdpPolicy, check_label, labels
@@ -132,6 +133,7 @@ class Mdp(Commands[MdpPolicy]):
         """The actions' labels."""
         return labels(self._table)[1]
 
+    @_keywords.method(model_keys)
     def solve(
         self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any
     ) -> MdpSolution:

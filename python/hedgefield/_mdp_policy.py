@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from . import _core, _plots
 from ._arrays import Floats, frame, to_json, whole
 from ._core import ModelError
+from ._generated import simulate_options
+from ._keywords import checked
 from ._policy import AnyPolicy
-from ._results import Result
+from ._results import MdpDecision, MdpSimulation
 from ._running import Progress, conditions
 
 if TYPE_CHECKING:
@@ -80,14 +82,11 @@ class MdpPolicy(AnyPolicy):
         choices = self._lists[1][self._stage(step)]
         return self._labels[1][choices if states is None else choices[self._places(states)]]
 
-    def decide(self, state: Any = None, step: int = 0) -> Result:
+    def decide(self, state: Any = None, step: int = 0) -> MdpDecision:
         """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
         request = to_json({"start": self._start(state), "step": self._stage(step)})
         with conditions(None, False) as how:
-            return Result._of(self._native.decide(request, how))
-
-    def _start(self, state: Any) -> list[str]:
-        return [] if (text := self._text(state)) is None else [text]
+            return MdpDecision._of(self._native.decide(request, how))
 
     def simulate(
         self,
@@ -97,12 +96,11 @@ class MdpPolicy(AnyPolicy):
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = None,
-    ) -> Result:
+    ) -> MdpSimulation:
         """Follows the policy, and gives its `value` with a `standard_error`."""
-        count = None if paths is None else whole("paths", paths)
-        request = to_json({"start": self._start(start), "paths": count, "seed": whole("seed", seed)})
+        request = checked(simulate_options, {"paths": paths, "start": self._start(start), "seed": seed})
         with conditions(threads, progress) as how:
-            return Result._of(self._native.simulate(request, [], None, how))
+            return MdpSimulation._of(self._native.simulate(to_json(request), [], None, how))
 
     def to_frame(self, step: int = 0) -> pd.DataFrame:
         """One row for each state, with its action and value."""
@@ -122,9 +120,12 @@ class MdpPolicy(AnyPolicy):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.act(), dtype)
 
-    def _text(self, state: Any) -> str | None:
+    def _start(self, state: Any) -> list[str] | None:
+        return None if state is None else [self._text(state)]
+
+    def _text(self, state: Any) -> str:
         check_label(self._table, state)
-        return None if state is None else str(state)
+        return str(state)
 
     def _stage(self, step: int) -> int:
         if self.horizon is not None and whole("step", step) >= self.horizon:
@@ -145,7 +146,7 @@ class MdpPolicy(AnyPolicy):
                 return places
         # Some are spelt otherwise, as a number for a name.
         given = wanted.ravel().tolist()
-        found = {state: self._table.find(str(self._text(state))) for state in dict.fromkeys(given)}
+        found = {state: self._table.find(self._text(state)) for state in dict.fromkeys(given)}
         for state in (state for state, place in found.items() if place is None):
             raise ModelError(f"states: there is no state {state!r}")
         return np.array([found[state] for state in given], np.intp).reshape(wanted.shape)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Collection, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Self, overload
 
-from . import _core
+from . import _core, _keywords
 from ._commands import Commands
 from ._core import ModelError
 from ._functions import Functions
+from ._generated import compare_options, model_keys, world_keys
 from ._keys import Change, full_key, to_changes, to_document
 from ._policy import Policy
-from ._results import Solution
-from ._running import ModelWarning, Progress, warn
+from ._populations import split_request
+from ._results import Comparison, Solution
+from ._running import ModelWarning, Progress, conditions, warn
 from ._sweep import Recipe, Swept
 
 
@@ -26,6 +28,12 @@ class Model(Commands[Policy]):
     name any of the model's `parameters`.
     """
 
+    @overload
+    @_keywords.constructor(model_keys)
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(self, *keys: Any, _unpacked: object, **more: Any) -> None: ...
+    @_keywords.documented(model_keys)  # type: ignore[misc]
     def __init__(self, keys: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         if not isinstance(keys, Mapping | None):
             raise TypeError("Model takes a dict of a model file's keys; `hedgefield.load` reads a file")
@@ -95,9 +103,33 @@ class Model(Commands[Policy]):
             raise ModelError("a model file cannot hold functions; pickle the model instead")
         return self._native.text()
 
+    @_keywords.method(model_keys)
     def solve(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Solution:
         """Plans exactly against the worst law in the ball. With a `start`, a simulation checks the value."""
         return self._for("solve", changes)._ask(Solution, _core.Model.solve, threads, progress)
+
+    @_keywords.request(compare_options, world_keys)
+    def compare(
+        self,
+        policies: Mapping[str, Policy | Callable[..., Any]] | None = None,
+        /,
+        *,
+        threads: int | None = None,
+        progress: Progress = None,
+        **keywords: Any,
+    ) -> Comparison:
+        """Follows the model's rules and `policies` on the same shocks, and each against its own adversary.
+
+        A function takes shares of shape (n, states), and `step` and `last` if it names them. It returns the
+        share of each state that takes each action, (n, states, actions). Other keywords change the model.
+        """
+        if not isinstance(policies, Mapping | None):
+            raise TypeError("compare takes a dict of names and policies, such as {'plan': solution.policy}")
+        controllers = [(str(name), _controller(name, policy)) for name, policy in (policies or {}).items()]
+        request, changes = split_request(compare_options, keywords, self.states)
+        with conditions(threads, progress) as how:
+            reply, totals, met = self._for("", changes)._native.compare(controllers, request, how)
+        return Comparison._of(reply, totals=totals, met=met)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: states {', '.join(self.states)}; actions {', '.join(self.actions)}>"
@@ -105,6 +137,15 @@ class Model(Commands[Policy]):
     def _repr_html_(self) -> str:
         summary, text = html.escape(repr(self)[1:-1]), html.escape(self._native.text())
         return f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
+
+
+def _controller(name: str, policy: object) -> _core.Policy | Callable[..., Any]:
+    if isinstance(policy, Policy):
+        return policy._native
+    if not callable(policy):
+        hint = "give a function of the shares, or a plan such as `model.solve().policy`"
+        raise ModelError(f"{name}: a {type(policy).__name__} is not a population's policy; {hint}")
+    return policy
 
 
 def _take_functions(keys: dict[str, Any]) -> Functions | None:

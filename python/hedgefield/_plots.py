@@ -47,6 +47,17 @@ def fans(ax: Axes, series: Mapping[str, Sequence[Floats]]) -> Axes:
     return _with_legend(ax, drawn, list(series))
 
 
+def intervals(ax: Axes, rows: Sequence[str], series: Mapping[str, Sequence[tuple[float, float]]]) -> Axes:
+    """Each series has a value and its standard error for each row."""
+    drawn = []
+    for estimates in series.values():
+        values, errors = np.array(estimates, float).T
+        drawn.append(ax.errorbar(values, range(len(rows)), xerr=2 * errors, fmt="o"))
+    ax.set_yticks(range(len(rows)), rows, parse_math=False)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    return _with_legend(ax, drawn, list(series))
+
+
 def mdp_study(ax: Axes | None, fields: Mapping[str, Any], convergence: bytes | None) -> Axes:
     """Each method's median error as it learns, from convergence.csv; without that, the one value."""
     if convergence is None:

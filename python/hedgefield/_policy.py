@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from . import _core, _plots
-from ._arrays import FilePath, Floats, floats, frame, to_json, whole
+from . import _core, _keywords, _plots
+from ._arrays import FilePath, Floats, floats, frame, whole
 from ._core import ModelError
+from ._generated import act_options, simulate_options, world_keys
+from ._keys import to_changes
+from ._populations import place, population, populations, split_request
 from ._results import Decision, Simulation
 from ._running import ModelWarning, Progress, conditions, warn
 
@@ -94,7 +96,7 @@ class Policy(AnyPolicy):
         names. `step` counts from 0 under a horizon.
         `last` is the value of the latest shock, or one for each population; by default, the model's.
         """
-        rows = self._shares("shares", shares)
+        rows = populations("shares", shares, self.states)
         with conditions(threads, progress) as how:
             choices = self._native.act(rows.ravel(), self._lasts(last), whole("step", step), how)
         if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
@@ -109,51 +111,36 @@ class Policy(AnyPolicy):
 
     def reached(self, shares: Any) -> NDArray[np.bool_]:
         """For each population, False if the policy was learned from a log that never reached it."""
-        rows = self._shares("shares", shares)
+        rows = populations("shares", shares, self.states)
         return ~np.array(self._native.unreached(rows.ravel()), bool).reshape(rows.shape[:-1])
 
     def decide(self, shares: Any = None, step: int = 0, *, last: Any = None) -> Decision:
         """The decision at one population (by default the start), with its value, worst law and runner-up."""
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")
-        one = self._one("shares", self._outline["start"] if shares is None else shares)
-        request = to_json({"start": one, "last": _vector(last), "step": whole("step", step)})
+        request, _ = split_request(act_options, {"start": shares, "last": last, "step": step}, self.states)
         with conditions(None, False) as how:
             return Decision._of(self._native.decide(request, how))
 
+    @_keywords.request(simulate_options, world_keys)
     def simulate(
         self,
+        /,
         paths: int | None = None,
         *,
-        start: Any = None,
-        last: Any = None,
-        law: ArrayLike | None = None,
-        adversary: bool = False,
-        agents: int | None = None,
-        step: int = 0,
-        steps: int | None = None,
-        seed: int = 0,
-        events: Mapping[str, str] | None = None,
         threads: int | None = None,
         progress: Progress = None,
+        **keywords: Any,
     ) -> Simulation:
         """Follows the policy on the unrounded model: under the reference law, `law`, or the `adversary`.
 
-        Under a horizon, `step` steps are already taken. `steps` is how many the quantile paths cover.
-        `events` maps names to conditions such as "H > beds", whose chances it counts with the model's own.
+        Other keywords change the model, as in `Model.replace`: the plan stays, and meets a changed world.
         """
-        named = [f"{name}: {condition}" for name, condition in (events or {}).items()]
-        counts = {"paths": paths, "agents": agents, "step": step, "steps": steps, "seed": seed}
-        options: dict[str, Any] = {
-            key: whole(key, count) for key, count in counts.items() if count is not None
-        }
-        options["events"] = named
-        options["adversary"] = bool(adversary)
-        options["law"] = None if law is None else floats("law", law)
-        options["last"] = _vector(last)
-        options["start"] = None if start is None else self._one("start", start)
+        request, changed = split_request(simulate_options, {"paths": paths, **keywords}, self.states)
+        changes = to_changes(changed, _core.keys_in(self._native.text())) if changed else []
+        functions = self._model._functions if self._model else None
         with conditions(threads, progress) as how:
-            return Simulation._of(self._native.simulate(to_json(options), [], None, how))
+            return Simulation._of(self._native.simulate(request, changes, functions, how))
 
     def grid(self, step: int = 0) -> Grid:
         """Each grid point's shares, value and choice."""
@@ -186,15 +173,15 @@ class Policy(AnyPolicy):
 
         The other states keep their proportions in `at`, which by default is the start, or else even.
         """
-        place = self._place("state", state)
+        varied = place("state", state, self.states)
         at = self._outline["start"] if at is None else at
-        others = np.ones(len(self.states)) if at is None else np.array(self._one("at", at))
-        others[place] = 0
+        others = np.ones(len(self.states)) if at is None else population("at", at, self.states)
+        others[varied] = 0
         if not others.sum() > 0:
             raise ModelError(f"at: nobody is outside `{state}`; give a population with somebody there")
         along = np.linspace(0, most, 201)
         shares = np.outer(1 - along, others / others.sum())
-        shares[:, place] = along
+        shares[:, varied] = along
         taking = np.einsum("ns,nsa->an", shares, self.act(shares, step, last=last))
         ax = _plots.axes(ax, self.name, f"share in {state}", "share taking the action")
         return _plots.lines(
@@ -208,32 +195,3 @@ class Policy(AnyPolicy):
         is_vector = given.shape[-1:] == (len(self._outline["shock_values"][0]),)
         rows: list[list[float]] = given.reshape(-1, given.shape[-1] if is_vector else 1).tolist()
         return rows
-
-    def _place(self, name: str, state: Any) -> int:
-        if state not in self.states:
-            raise ModelError(f"{name}: {state!r} is not a state; the states are {', '.join(self.states)}")
-        return self.states.index(state)
-
-    def _shares(self, name: str, shares: Any) -> Floats:
-        """Populations as rows of shares, which may be given as head counts."""
-        states, parts = self.states, [shares]
-        if isinstance(shares, Mapping) or (hasattr(shares, "keys") and set(shares.keys()) & set(states)):
-            named = {self._place(name, state): floats(name, share) for state, share in shares.items()}
-            columns = np.broadcast_arrays(*(named.get(at, 0.0) for at in range(len(states))))
-            parts, shares = [share for _, share in shares.items()], np.stack(columns, axis=-1)
-        rows = floats(name, shares)
-        if rows.shape[-1:] != (len(states),):
-            hint = f"give (n, {len(states)}), with a column for each of {', '.join(states)}"
-            raise ModelError(f"{name}: shape {rows.shape} does not fit; {hint}")
-        pointed = any(np.asarray(part).dtype.kind not in "iu" for part in parts)
-        return _core.to_shares(name, rows.ravel(), len(states), pointed).reshape(rows.shape)
-
-    def _one(self, name: str, shares: Any) -> list[float]:
-        rows = self._shares(name, shares)
-        if rows.size != len(self.states):
-            raise ModelError(f"{name}: shape {rows.shape} is not one population")
-        return list(rows.ravel())
-
-
-def _vector(last: Any) -> list[float] | None:
-    return None if last is None else [float(part) for part in floats("last", last).ravel()]

@@ -6,15 +6,17 @@ import html
 import io
 import json
 import math
-import os
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core, _plots
+from . import _core, _generated, _plots
 from ._arrays import Floats, frame, optional
-from ._running import ConvergenceWarning, ModelWarning, warn
+from ._fields import no_field, scalars, tables, with_arrays
+from ._keywords import did_you_mean, meanings, with_listing
+from ._running import CONVERGENCE_KINDS, ConvergenceWarning, ModelWarning, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,31 +28,42 @@ if TYPE_CHECKING:
 ResultT = TypeVar("ResultT", bound="Result")
 PolicyT = TypeVar("PolicyT", bound="AnyPolicy")
 
-_UNCONVERGED = {"unconverged", "too-few-updates", "reference-state", "doubtful-gain"}
-
 
 class Result:
     """Each of `fields` is an attribute, with lists of numbers as arrays. It prints as the command does."""
 
+    _meanings: ClassVar[dict[str, str]] = {}
+
     def __init__(self, fields: dict[str, Any], text: str) -> None:
         self.fields, self._text = fields, text
 
+    def __init_subclass__(cls) -> None:
+        bases = [base for base in cls.__mro__ if base.__module__ == _generated.__name__]
+        cls._meanings = {name: meaning for base in bases for name, meaning in meanings(base).items()}
+        cls.__doc__ = with_listing(cls.__doc__, "Fields", cls._meanings)
+
     @classmethod
-    def _of(cls, reply: _core.Reply, policy: AnyPolicy | None = None) -> Self:
-        """Wraps the extension's reply, and warns of whatever in it does not hold."""
-        result = cls(json.loads(reply["fields"]), "\n\n".join(filter(None, [reply["text"], reply["closing"]])))
-        if policy is not None:
-            vars(result)["policy"] = policy
+    def _of(cls, reply: _core.Reply, **attributes: Any) -> Self:
+        """Wraps the extension's reply, and gives its warnings."""
+        result = cls(
+            json.loads(reply["fields"]), "\n\n".join(filter(None, [reply["text"], reply["closing"]]))
+        )
+        vars(result).update(attributes)
         for kind, message in reply["warnings"]:
-            warn(message, ConvergenceWarning if kind in _UNCONVERGED else ModelWarning)
+            warn(message, ConvergenceWarning if kind in CONVERGENCE_KINDS else ModelWarning)
         return result
 
-    def __getattr__(self, name: str) -> Any:
-        fields = vars(self).get("fields", {})
-        if name not in fields:
-            raise AttributeError(f"{type(self).__name__} has no field {name!r}; it has {', '.join(fields)}")
-        # JSON has no infinity.
-        return math.inf if name == "error_bound" and fields[name] is None else _with_arrays(fields[name])
+    if not TYPE_CHECKING:  # A type checker would then pass any attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            fields = vars(self).get("fields", {})
+            if name == "error_bound" and fields.get(name, 0) is None:
+                return math.inf  # JSON has no infinity.
+            if name in fields:
+                return with_arrays(fields[name])
+            if name in self._meanings:
+                raise AttributeError(f"{name!r} does not apply to this result. {self._meanings[name]}")
+            raise no_field(type(self).__name__, name, [*object.__dir__(self), *fields])
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self.fields})
@@ -59,30 +72,32 @@ class Result:
         return self._text
 
     def _repr_html_(self) -> str:
-        title, _, rest = self._text.partition("\n")
-        return f"<p><strong>{html.escape(title)}</strong></p><pre>{html.escape(rest.strip(os.linesep))}</pre>"
+        title, _, rest = html.escape(self._text).partition("\n")
+        words = f"<details><summary>In words</summary><pre>{rest}</pre></details>"
+        body = f"<p><strong>{title}</strong></p>{tables(self.fields, self._meanings)}{words}"
+        # The classes keep MathJax from reading a user's dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def _with_arrays(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_arrays(item) for key, item in value.items()}
-    if not isinstance(value, list):
-        return value
-    items = [item if isinstance(item, int | float) else _with_arrays(item) for item in value]
-    return (
-        np.array(items)
-        if items and all(isinstance(item, int | float | np.ndarray) for item in items)
-        else items
-    )
+class Check(Result, _generated.CheckResult):
+    """A valid model's sizes, and the memory that it needs."""
 
 
-class Solution(Result):
+class Bound(Result, _generated.BoundResult):
+    """Whether the theorems' assumptions hold, and what they then guarantee."""
+
+
+class MdpDecision(Result, _generated.MdpActResult):
+    """What to do in one state of an MDP."""
+
+
+class MdpSimulation(Result, _generated.MdpSimulateResult):
+    """What an MDP's policy earned on sampled paths."""
+
+
+class Solution(Result, _generated.SolveResult):
     """The best policy on the grid. With a `start`, `simulated_value` is what it gives the real population."""
 
-    value: float
-    error_bound: float
-    converged: bool
-    grid_points: int
     policy: Policy
 
     def to_frame(self) -> pd.DataFrame:
@@ -90,18 +105,15 @@ class Solution(Result):
         return self.policy.to_frame()
 
 
-class MdpSolution(Result):
+class MdpSolution(Result, _generated.SolveResult):
     """An MDP's best policy."""
 
-    value: float
-    error_bound: float
-    converged: bool
     policy: MdpPolicy
 
     @classmethod
-    def _of(cls, reply: _core.Reply, policy: AnyPolicy | None = None) -> Self:
+    def _of(cls, reply: _core.Reply, **attributes: Any) -> Self:
         """The lists by state come from the policy, which is quicker than JSON."""
-        result = super()._of(reply, policy)
+        result = super()._of(reply, **attributes)
         lists = {"states": result.states, "values": result.values, "policy": result.policy.act()}
         if result.relative_values is not None:
             lists["relative_values"] = result.relative_values
@@ -128,14 +140,12 @@ class MdpSolution(Result):
         return self.policy.to_frame()
 
 
-class Learning(Result, Generic[PolicyT]):
+class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
     """Each run's error; under the average criterion, its `gains` and `gain_intervals` too.
 
     `value` is the exact one, and `policy` the first run's.
     """
 
-    value: float
-    errors: Floats
     policy: PolicyT
 
     def to_frame(self) -> pd.DataFrame:
@@ -152,29 +162,19 @@ class Learning(Result, Generic[PolicyT]):
         return _plots.lines(ax, {f"{self.updates:,} updates": (self.seeds, self.errors)}, "o")
 
 
-class Decision(Result):
+class Decision(Result, _generated.ActResult):
     """What to do at one population. `policy` maps each state to the share that takes each action."""
-
-    policy: dict[str, dict[str, float]]
-    value: float
-    worst_law: Floats
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each state, and a column for each action."""
         return frame(self.policy).T
 
 
-class Simulation(Result):
+class Simulation(Result, _generated.SimulateResult):
     """A policy's value on the real population.
 
     `states` and `actions` map each name to its share's path: the `mean`, and quantiles over the paths.
     """
-
-    value: float
-    standard_error: float
-    skewed: bool
-    states: dict[str, dict[str, Floats]]
-    actions: dict[str, dict[str, Floats]]
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each series and step, as in `simulate --out`."""
@@ -193,17 +193,53 @@ class Simulation(Result):
         return _plots.fans(ax, {name: list(paths[name].values())[1:] for name in names or self.states})
 
 
-class Study(Result):
+class Comparison(Result, _generated.CompareResult):
+    """Policies on the same shocks, and each against its own adversary. `comparison[name]` is one of them.
+
+    `totals` has each path's total, with shape (policies, paths). `met` adds an axis for the events.
+    """
+
+    totals: Floats
+    met: NDArray[np.bool_]
+
+    def __getitem__(self, name: str) -> _generated.ComparedPolicy:
+        named = {policy.name: policy for policy in self.policies}
+        if name not in named:
+            hint = did_you_mean(str(name), named) or f"use one of {', '.join(named)}"
+            raise KeyError(f"there is no policy {name!r}; {hint}")
+        return named[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (policy.name for policy in self.policies)
+
+    def to_frame(self, table: Literal["policies", "paths"] = "policies") -> pd.DataFrame:
+        """One row for each policy; or, for "paths", one for each policy and path, under the same shocks."""
+        if table == "policies":
+            chances = [{f"event.{event.name}": event.chance for event in own.events} for own in self.policies]
+            return frame([scalars(own) | more for own, more in zip(self.policies, chances, strict=True)])
+        if table != "paths":
+            raise _core.ModelError(f"a comparison has no table {table!r}; it has policies and paths")
+        policies, paths = np.indices(self.totals.shape).reshape(2, -1)
+        met = {
+            f"event.{event.name}": self.met[..., at].ravel()
+            for at, event in enumerate(self.policies[0].events)
+        }
+        return frame(
+            {"policy": np.array(list(self))[policies], "path": paths, "value": self.totals.ravel(), **met}
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draws each policy's value and its worst case, with two standard errors on either side."""
+        usual = [(own.value, own.standard_error) for own in self.policies]
+        worst = [(own.worst_case_value, own.worst_case_error) for own in self.policies]
+        ax = _plots.axes(ax, self.name, self.sense, "")
+        return _plots.intervals(ax, list(self), {"same shocks": usual, "own adversary": worst})
+
+
+class Study(Result, _generated.StudyResult):
     """The whole study. `radii` has the fields of each radius, and `contents` each file, by name."""
 
     contents: dict[str, bytes]
-
-    def _with_files(self) -> Self:
-        self.contents = {}
-        for path in self.files:
-            with open(path, "rb") as file:
-                self.contents[os.path.basename(path)] = file.read()
-        return self
 
     @property
     def report(self) -> str:
@@ -240,10 +276,8 @@ class Study(Result):
         return super()._repr_html_() + "".join(images)
 
 
-class Sweep(Study):
+class Sweep(Study, _generated.SweepResult):
     """A study for each setting of some `keys`. Each of `settings` has its `setting`, `drifts` and `radii`."""
-
-    keys: list[str]
 
     def to_frame(self, table: str = "values") -> pd.DataFrame:
         """One of its tables, with a last column for each key: `values`, `profile`, or `convergence`."""

@@ -32,6 +32,10 @@ class ConvergenceWarning(UserWarning):
     """The planner stopped short of its tolerance, or a learner had too few updates."""
 
 
+# The kinds of warning that are a ConvergenceWarning.
+CONVERGENCE_KINDS = "unconverged", "too-few-updates", "reference-state", "doubtful-gain"
+
+
 class Conditions(NamedTuple):
     threads: int | None
     progress: Report | None

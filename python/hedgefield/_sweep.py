@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from . import _core
@@ -88,21 +90,13 @@ def study(
     executor: Executor | None = None,
     tasks: int | None = None,
     figures: Sequence[str] = (),
-    kept: bool = True,
 ) -> Study:
     """Does a study's unfinished units, and writes it. If any key is swept, it is a `Sweep`."""
-    if out is None:
-        import tempfile
-
-        with orderly_termination(), tempfile.TemporaryDirectory() as folder:
-            result = study(model, swept, folder, fresh, threads, progress, executor, tasks, figures, False)
-        result.fields["files"] = []
-        return result
-    with (
-        orderly_termination(),
-        conditions(threads, progress) as how,
-        _holding(_core.Runner(model._recipe(swept), out, fresh, how)) as runner,
-    ):
+    with ExitStack() as stack:
+        stack.enter_context(orderly_termination())
+        folder = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
+        how = stack.enter_context(conditions(threads, progress))
+        runner = stack.enter_context(_holding(_core.Runner(model._recipe(swept), folder, fresh, how)))
         for warning in runner.warnings():
             if warning not in model._native.warnings():
                 warn(warning, ModelWarning)
@@ -110,9 +104,13 @@ def study(
             job = model, model._native.fingerprint(), swept, how.threads or 1
             _share_out(runner, runner.tasks(tasks), executor, job, how)
         reply = runner.finish(figures.split(",") if isinstance(figures, str) else list(figures), how)
-    if not kept:
-        reply["closing"] = ""
-    return (Sweep if reply["result"] == "SweepResult" else Study)._of(reply)._with_files()
+        if out is None:
+            reply["closing"] = ""
+        result = (Sweep if reply["result"] == "SweepResult" else Study)._of(reply)
+        result.contents = {path.name: path.read_bytes() for path in map(Path, result.files)}
+    if out is None:
+        result.fields["files"] = []
+    return result
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
+from . import _core, _generated, _keywords
 from ._arrays import Floats, floats, to_json
 from ._core import ModelError
 from ._running import conditions
@@ -20,21 +20,20 @@ class WorstCase(NamedTuple):
     laws: Floats
 
 
+@_keywords.documented(_generated.BallOptions)
 def worst_case(
     outcomes: ArrayLike,
     law: ArrayLike,
     values: ArrayLike,
     radius: float,
     *,
-    kind: str = "wasserstein",
     costs: bool = False,
     threads: int | None = None,
-    **ambiguity: Any,
+    **ambiguity: Unpack[_generated.BallOptions],
 ) -> WorstCase:
     """The least mean of `outcomes` over the laws within `radius` of `law`; with `costs`, the greatest.
 
-    `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors. `kind` is
-    "wasserstein", "total-variation" or "kl". Further keywords are the keys of [ambiguity], such as `order`.
+    `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors.
     """
     rows, chances, places = floats("outcomes", outcomes), floats("law", law), floats("values", values)
     if (
@@ -46,10 +45,8 @@ def worst_case(
         raise ModelError(f"the shapes of {shapes} do not fit; use (..., k), (k,), and (k,) or (k, d)")
     if not np.isfinite(rows).all():
         raise ModelError("outcomes: some are NaN or infinite; use finite numbers")
-    options, vectors = (
-        to_json({"radius": radius, "kind": kind, **ambiguity}),
-        places.reshape(len(places), -1).tolist(),
-    )
+    options = to_json({"radius": radius, **_keywords.checked(_generated.BallOptions, ambiguity)})
+    vectors = places.reshape(len(places), -1).tolist()
     with conditions(threads, False) as how:
         means, laws = _core.worst_case(
             (-rows if costs else rows).ravel(), chances.tolist(), vectors, options, how

@@ -196,7 +196,7 @@ def test_a_live_environment_that_will_not_do():
         hf.learn_live(Simulator(laws, each[..., 0] * np.nan))
     with pytest.raises(IndexError):
         hf.learn_live(Simulator(laws[:1], each[..., 0]))
-    with pytest.raises(hf.ModelError, match="unknown field `update`"):
+    with pytest.raises(hf.ModelError, match="`update`; did you mean `updates`"):
         hf.learn_live(Simulator(laws, each[..., 0]), update=10)
 
 

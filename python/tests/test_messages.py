@@ -23,7 +23,7 @@ def opened(load, name, text, **changes):
     ("call", "says"),
     [
         (lambda: hf.template("sis", radius=-1), r"\| ambiguity\.radius=-1\n *\| {18}\^\^\n"),
-        (lambda: hf.template("sis").solve(recovry=None), r"\| recovry=None\n *\| \^{7}\n"),
+        (lambda: hf.template("sis").solve(recovry=None), "did you mean `recovery`"),
         (lambda: hf.template("sis", average=True), "`discount=None`"),
         (lambda: hf.template("eradication", discount=None, average=True), "`horizon=None`"),
         (lambda: hf.Mdp([[1.0]], [1]), "horizon=20 or average=True"),

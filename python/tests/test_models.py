@@ -25,8 +25,8 @@ def test_keywords_are_dotted_keys(models):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"raduis": 0.1}, "unknown key `raduis`"),
-        ({"raduis": None}, "there is no `raduis`"),
+        ({"raduis": 0.1}, "`raduis`; did you mean `radius`"),
+        ({"raduis": None}, "`raduis`; did you mean `radius`"),
         ({"radius": -1}, "ambiguity.radius"),
         ({"radius": np.nan}, "ambiguity.radius"),
         ({"radius": {0.1}}, "ambiguity.radius: a set does not fit"),

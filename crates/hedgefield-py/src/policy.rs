@@ -82,6 +82,11 @@ impl Policy {
         serde_json::to_string(&self.0.outline()).expect("an outline can be written")
     }
 
+    /// The keys of a population's model, as TOML.
+    fn text(&self) -> PyResult<String> {
+        Ok(self.population()?.loaded.text())
+    }
+
     /// An MDP's table.
     fn table(&self) -> Option<Table> {
         self.mdp().ok().map(|(model, _)| Table::of(model))
