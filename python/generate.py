@@ -125,7 +125,7 @@ class Definitions:
         for name, part in next(self.forms(schema)).get("properties", {}).items():
             meaning, default = self.meaning(part), part.get("default")
             if isinstance(default, str | int | float) and "Left out" not in meaning:
-                meaning += f" Left out: {default!r}."
+                meaning = f"{meaning.removesuffix('.')}. Left out: {default!r}."
             entries[name + "_" * keyword.iskeyword(name)] = (
                 WIDER.get(name) or self.union(part, OPTION_TYPES),
                 meaning,

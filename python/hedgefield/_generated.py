@@ -103,7 +103,7 @@ def world_keys(*arguments: Any,
 def act_options(*arguments: Any,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
-    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest Left out: 0.'] = None,
+    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
     **others: Any) -> None: ...
 
 def simulate_options(*arguments: Any,
@@ -112,10 +112,10 @@ def simulate_options(*arguments: Any,
     law: Annotated[Listed | None, 'The chance of each shock value, in place of the reference law'] = None,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
-    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest Left out: 0.'] = None,
-    seed: Annotated[Whole | None, 'The seed of the random draws Left out: 0.'] = None,
+    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
+    seed: Annotated[Whole | None, 'The seed of the random draws. Left out: 0.'] = None,
     events: Annotated[Mapping[str, str] | None, 'Names, each with a condition such as "H > beds", whose chances are counted.'] = None,
-    adversary: Annotated[bool | None, 'Draw each shock from the worst law in the ball Left out: False.'] = None,
+    adversary: Annotated[bool | None, 'Draw each shock from the worst law in the ball. Left out: False.'] = None,
     steps: Annotated[Whole | None, 'How many steps the quantile paths cover. The value always covers the whole run'] = None,
     **others: Any) -> None: ...
 
@@ -125,8 +125,8 @@ def compare_options(*arguments: Any,
     law: Annotated[Listed | None, 'The chance of each shock value, in place of the reference law'] = None,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
-    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest Left out: 0.'] = None,
-    seed: Annotated[Whole | None, 'The seed of the random draws Left out: 0.'] = None,
+    step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
+    seed: Annotated[Whole | None, 'The seed of the random draws. Left out: 0.'] = None,
     events: Annotated[Mapping[str, str] | None, 'Names, each with a condition such as "H > beds", whose chances are counted.'] = None,
     **others: Any) -> None: ...
 

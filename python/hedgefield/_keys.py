@@ -64,10 +64,11 @@ def full_key(word: str, keys: Mapping[str, Any], section: str = "") -> str:
     if "noise" not in keys:
         homes = [home for home in homes if not home.startswith("noise.")]
     homes = [home for home in homes if home in (word, f"{section}.{word}")] or homes
-    own = [(table, name) for table in ("parameters", "definitions") for name in keys.get(table) or ()]
+    tables = [table for table in ("parameters", "definitions") if hasattr(keys.get(table), "items")]
+    own = [(table, name) for table in tables for name, _ in keys[table].items()]
     homes += [f"{table}.{name}" for table, name in own if name == word]
     if not homes and word not in meanings(model_keys):
-        raise UnknownKeyword(word, *(name for _, name in own), *meanings(model_keys))
+        raise UnknownKeyword(word, *(str(name) for _, name in own), *meanings(model_keys))
     if len(homes) > 1:
         raise ModelError(f"`{word}` could be {' or '.join(homes)}; write **{{{homes[-1]!r}: ...}}")
     return homes[0] if homes else word

@@ -34,6 +34,7 @@ class Mdp(Commands[MdpPolicy]):
     A reward of minus infinity forbids an action.
     """
 
+    @_keywords.documented(model_keys)
     def __init__(
         self,
         transitions: Any,

@@ -47,6 +47,8 @@ def split_request(
     """The options in a generated signature, as JSON; and the other keywords, which change the model."""
     changes = dict(keywords)
     options = checked(generated, {word: changes.pop(word, None) for word in meanings(generated)})
+    if not isinstance(options.get("events", {}), Mapping):
+        raise ModelError("events: give a dict of names and conditions, such as {'Overflow': 'H > beds'}")
     readers: dict[str, Any] = {
         "start": lambda start: population("start", start, states),
         "last": lambda last: floats("last", last).ravel(),

@@ -56,7 +56,7 @@ def sweep(
     tasks: int | None = None,
     threads: int | None = None,
     progress: Progress = None,
-) -> Study:
+) -> Sweep | Any:
     """Runs the model's study for every combination of `values`, whose keys are those of `Model.replace`.
 
     `seeds` is the number of learning runs in each. With an `executor`, the work goes to it in up to `tasks`

@@ -29,6 +29,8 @@ def opened(load, name, text, **changes):
         (lambda: hf.Mdp([[1.0]], [1]), "horizon=20 or average=True"),
         (lambda: hf.template("forest", sizes={"seed": 1}), "no size named seed"),
         (lambda: policy("sis").simulate(events={"Bad": "J > 0"}), r"\| Bad: J > 0\n *\| {6}\^\n"),
+        (lambda: policy("sis").simulate(events=["I > 0"]), "^events: give a dict"),
+        (lambda: hf.Model(hf.template("sis").to_dict(), parameters=3), "parameters: "),
         (lambda: policy("sis").simulate(10**9), "^paths: "),
         (lambda: policy("sis").simulate(law=[1]), "^law: "),
         (lambda: policy("sis", horizon=2).decide([1, 0], step=2), "^step: "),

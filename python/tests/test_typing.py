@@ -34,6 +34,7 @@ assert_type(hf.Model(model.to_dict(), discount=0.8, **{"grid.resolution": 20}), 
 simulation = solution.policy.simulate(20, start=[900, 100], law=None, radius=0.2, recovery=0.2)
 assert_type(simulation.standard_error, float)
 assert_type(model.compare({"plan": solution.policy}, paths=20, start=[9, 1])["plan"].value, float)
+assert hf.sweep(model.replace(learn=None), {"discount": [0.5, 0.6]}).settings[0].radii[0].value < 0
 """
 SLIPS = [
     'hf.Model(discount="high")',
