@@ -74,7 +74,7 @@ pub use plan::grid::evaluate::{Decision, Outside, RunnerUp};
 pub use plan::grid::history;
 pub use plan::grid::points::{Axis, Layout};
 pub use plan::grid::policy::Policy;
-pub use plan::grid::q_learning::{Effort, LearnedRun, Learning};
+pub use plan::grid::q_learning::Learning;
 pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
 pub use plan::{Audit, Remedy, Verdict};
@@ -87,9 +87,20 @@ pub use simulate::{
     Band, Baseline, Chance, Comparison, Performance, Score, SimulateOptions, Simulation, compare,
 };
 pub use study::study;
+pub use tabular::learn::{Effort, LearnedRun};
+pub use tabular::mdp;
 pub use tabular::status::{Learned, Status};
-pub use tabular::{average, mdp};
 pub use theory::bound;
+
+/// Q-learning for the long-run average: SSP and RVI, with intervals that hold the gain.
+///
+/// [`Mdp::learn_average`](mdp::Mdp::learn_average) and [`average::learn`] make whole runs on a model. A
+/// [`GainLearner`](average::GainLearner) takes transitions one at a time from anywhere, and
+/// [`learn_live`](average::learn_live) drives one on a system that has no model.
+pub mod average {
+    pub use crate::plan::grid::q_learning::{PopulationLearning, learn_average as learn};
+    pub use crate::tabular::average::*;
+}
 
 /// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {

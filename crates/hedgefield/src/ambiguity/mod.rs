@@ -8,19 +8,24 @@
 //!
 //! The left side is a linear programme with one budget row, which a greedy method solves exactly.
 //! Total variation is the case where every move costs 1. A Kullback-Leibler ball has a smooth dual.
+//!
+//! A new ambiguity set is one more [`Shape`], made in [`Ball::new`] and solved in [`Ball::worst`]. The solvers
+//! and the learners need nothing else.
 
 mod balls;
 mod entropy;
 mod greedy;
 mod polygon;
+pub(crate) mod targets;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transport;
 
 pub(crate) use balls::Balls;
 pub use greedy::Scratch;
-pub(crate) use polygon::{Corner, Polygon};
-pub(crate) use transport::Transport;
+use polygon::Corner;
+pub(crate) use polygon::Polygon;
+use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};
 use crate::options::{AmbiguityKind, AmbiguityOptions};

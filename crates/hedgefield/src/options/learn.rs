@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::counts::{optional_whole, seed, whole};
 use super::{Log, check_positive};
 use crate::error::{Error, Result};
-use crate::population::Criterion;
 
 /// The most runs that one call may learn for each radius.
 const MAX_SEEDS: u64 = 100_000;
@@ -160,84 +159,6 @@ impl StateLabel {
 impl LearnOptions {
     pub(crate) fn all_seeds(&self) -> std::ops::Range<u64> {
         self.seed..self.seed + self.seeds
-    }
-
-    /// Along a path, the chance of a random action.
-    pub(crate) fn exploration_chance(&self) -> f64 {
-        self.exploration.unwrap_or(if self.schedule == Schedule::Greedy { 0.2 } else { 1.0 })
-    }
-
-    /// Along a path with a discount or a horizon, the chance at each step of a jump to a random pair.
-    pub(crate) fn restart_chance(&self) -> f64 {
-        self.restart.unwrap_or(0.125)
-    }
-
-    /// Refuses the schedule `log`, for a learner that has none.
-    pub(crate) fn check_no_log(&self) -> Result<()> {
-        if self.schedule != Schedule::Log {
-            return Ok(());
-        }
-        let hint = "use learn.log with a population model and a discount or a horizon, or average = true with \
-                    a table of transitions that has no probabilities";
-        Err(Error::invalid("learn.schedule", "there is no log to learn from", hint))
-    }
-
-    /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.
-    pub(crate) fn check_for(&self, criterion: Criterion) -> Result<()> {
-        let logged = [("log", self.log.is_some()), ("estimate_law", self.estimate_law == Some(true))];
-        let walking = [("exploration", self.exploration.is_some()), ("restart", self.restart.is_some())];
-        let refuse = |keys: &[(&str, bool)], needs: &str| match keys.iter().find(|(_, given)| *given) {
-            Some((key, _)) => Err(Error::invalid(
-                format!("learn.{key}"),
-                format!("this is only for {needs}"),
-                "set that, or leave this out",
-            )),
-            None => Ok(()),
-        };
-        refuse(
-            if self.schedule.walks() { &[] } else { &walking },
-            "learn.schedule = \"greedy\" or \"trajectory\"",
-        )?;
-        refuse(if self.schedule == Schedule::Log { &[] } else { &logged }, "learn.schedule = \"log\"")?;
-        let of_transitions = self.schedule == Schedule::Log && criterion == Criterion::Average;
-        let range = [("reward_range", self.reward_range.is_some() && !of_transitions)];
-        refuse(&range, "a log of transitions, with learn.schedule = \"log\" and average = true")?;
-        if criterion == Criterion::Average {
-            return self.exponents(self.method.unwrap_or_default()).map(drop);
-        }
-        let average = [
-            ("method", self.method.is_some()),
-            ("reference_state", self.reference_state.is_some()),
-            ("step_delay", self.step_delay.is_some()),
-            ("gain_step", self.gain_step.is_some()),
-            ("gain_exponent", self.gain_exponent.is_some()),
-            ("confidence", self.confidence.is_some()),
-        ];
-        refuse(&average, "average = true")?;
-        self.check_square_summable()
-    }
-
-    /// Under the average criterion, the powers at which the steps of Q and of the gain fall, checked.
-    pub(crate) fn exponents(&self, method: LearnMethod) -> Result<(f64, f64)> {
-        let gain_exponent = self.gain_exponent.unwrap_or(1.0);
-        let exponent = self.step_exponent.unwrap_or(if method == LearnMethod::Ssp { 0.8 } else { 0.85 });
-        match method {
-            LearnMethod::Ssp if exponent >= gain_exponent => Err(Error::invalid(
-                if self.gain_exponent.is_some() { "learn.gain_exponent" } else { "learn.step_exponent" },
-                format!(
-                    "SSP's gain must move more slowly than Q, but its exponent is {gain_exponent} and Q's is {exponent}"
-                ),
-                "keep learn.step_exponent below learn.gain_exponent, which is at most 1",
-            )),
-            LearnMethod::Ssp => Ok((exponent, gain_exponent)),
-            LearnMethod::Rvi => self.check_square_summable().map(|()| (exponent, gain_exponent)),
-        }
-    }
-
-    fn check_square_summable(&self) -> Result<()> {
-        let Some(exponent) = self.step_exponent.filter(|w| *w <= 0.5) else { return Ok(()) };
-        let problem = format!("Q-learning need not converge with the step exponent {exponent}");
-        Err(Error::invalid("learn.step_exponent", problem, "use a number above 0.5, up to 1"))
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 mod bound;
 mod counts;
 mod learn;
+mod learn_settings;
 mod log;
 
 use schemars::JsonSchema;
@@ -12,6 +13,7 @@ pub use bound::BoundOptions;
 use counts::resolution;
 pub use counts::{optional_whole, whole};
 pub use learn::{LearnMethod, LearnOptions, Schedule, StateLabel};
+pub(crate) use learn_settings::{AverageSettings, DiscountedSettings, GainMethod, LearnSettings, VisitOrder};
 pub use log::{Log, LogRow};
 
 use crate::control::Named;

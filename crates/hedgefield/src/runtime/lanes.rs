@@ -1,9 +1,72 @@
 //! Eight cases side by side, for the loops that run once for each policy and shock value.
 
-use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x2, f64x8};
 
 pub(crate) const LANES: usize = 8;
+
+/// A vector with one case in each lane.
+pub(crate) trait Lanes<S: Simd>: SimdFloat<S, Element = f64> + Number {}
+impl<S: Simd, V: SimdFloat<S, Element = f64> + Number> Lanes<S> for V {}
+
+/// A number, or a vector of them. Each lane rounds as the plain number does.
+pub(crate) trait Number: Copy {
+    fn filled(self, number: f64) -> Self;
+    fn lane(&self, lane: usize) -> f64;
+    fn larger(self, other: Self) -> Self;
+    /// `self * factor + term`, rounded once.
+    fn times_plus(self, factor: f64, term: Self) -> Self;
+}
+
+impl Number for f64 {
+    #[inline(always)]
+    fn filled(self, number: f64) -> Self {
+        number
+    }
+
+    #[inline(always)]
+    fn lane(&self, _: usize) -> f64 {
+        *self
+    }
+
+    /// One instruction, where `f64::max` takes several.
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        if self > other { self } else { other }
+    }
+
+    #[inline(always)]
+    fn times_plus(self, factor: f64, term: Self) -> Self {
+        self.mul_add(factor, term)
+    }
+}
+
+macro_rules! numbers {
+    ($($vector:ident),*) => {$(
+        impl<S: Simd> Number for $vector<S> {
+            #[inline(always)]
+            fn filled(self, number: f64) -> Self {
+                Self::splat(self.simd, number)
+            }
+
+            #[inline(always)]
+            fn lane(&self, lane: usize) -> f64 {
+                self[lane]
+            }
+
+            #[inline(always)]
+            fn larger(self, other: Self) -> Self {
+                self.max(other)
+            }
+
+            #[inline(always)]
+            fn times_plus(self, factor: f64, term: Self) -> Self {
+                self.mul_add_precise(factor, term)
+            }
+        }
+    )*};
+}
+numbers!(f64x2, f64x8);
 
 /// The numbers from `at` on. Lanes past the end get 1, which does for a share as for an outcome.
 #[inline(always)]

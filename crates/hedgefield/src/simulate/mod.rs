@@ -234,14 +234,7 @@ pub(crate) const STANDARD_ERRORS: f64 = 3.0;
 
 /// Draws an index with these chances.
 pub(crate) fn draw(chances: impl IntoIterator<Item = f64>, rng: &mut impl Rng) -> usize {
-    let (mut left, mut drawn) = (rng.random::<f64>(), 0);
-    for (index, chance) in chances.into_iter().enumerate().filter(|&(_, chance)| chance > 0.0) {
-        (left, drawn) = (left - chance, index);
-        if left < 0.0 {
-            break;
-        }
-    }
-    drawn
+    crate::tabular::learn::invert(chances, rng.random()).0
 }
 
 /// The mean of independent samples, and its standard error: 0 for a single one.

@@ -1,15 +1,13 @@
 //! The units of an MDP's study. It has one radius and one drift, both 0, and under the average criterion it
 //! always learns.
 
-use super::runs::{SeedRuns, Solved, check_comparable};
+use super::runs::{METHODS, SeedRuns, Solved, check_comparable};
 use super::{Outline, RadiusResult, RadiusStudy, Work};
-use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::{LearnOptions, Options, SolveOptions};
 use crate::population::Criterion;
 use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::average::{Task, one_gain};
-use crate::tabular::learn::Source;
+use crate::tabular::average::{GainTask, one_gain};
 use crate::tabular::mdp::MdpModel;
 use crate::tabular::solve::{Game, Plan};
 use crate::tabular::table::Table;
@@ -36,7 +34,7 @@ pub(super) fn outline(model: &MdpModel, options: &Options) -> Result<Outline> {
 
 pub(super) fn work(model: &MdpModel, options: &Options, work: &Work, observer: &dyn Observer) -> Result<()> {
     let (mdp, criterion, sense, solve) = (&model.mdp, model.criterion, model.mdp.sense(), &options.solve);
-    let (plan, ball) = (&mdp.plan(criterion, solve, observer)?, &Balls::fixed(&[1.0]));
+    let (plan, ball) = (&mdp.plan(criterion, solve, observer)?, mdp.source().ball);
     let headline = |plan: &Plan| model.headline(plan.worth(mdp.states()));
     let average = criterion == Criterion::Average;
     let (value, error_bound) =
@@ -56,8 +54,7 @@ pub(super) fn work(model: &MdpModel, options: &Options, work: &Work, observer: &
     };
     let (runs, radius) = (SeedRuns { work, observer, profile }, Solved { place: 0, ball, plan });
     if average {
-        let source = Source { rows: &mdp.rows, ball, own_rewards: Some(&mdp.own_rewards) };
-        return runs.compare(&Task::new(source, sense, learn)?, &radius, solve);
+        return runs.compare(&GainTask::new(mdp.source(), sense, &learn, &METHODS)?, &radius, solve);
     }
-    runs.learn(&model.learner(learn)?, &[radius])
+    runs.learn(&model.learner(&learn)?, &[radius])
 }

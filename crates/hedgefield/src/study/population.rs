@@ -3,21 +3,20 @@
 use rayon::prelude::*;
 
 use super::choosing::{self, optional};
-use super::runs::{SeedRuns, Solved, check_comparable, unevaluated};
+use super::runs::{METHODS, SeedRuns, Solved, check_comparable, unevaluated};
 use super::{Briefing, Outline, RadiusResult, RadiusStudy, Stance, Work};
 use crate::error::Result;
 use crate::options::{Options, Schedule};
 use crate::plan::grid::history::LogLearner;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
-use crate::plan::grid::q_learning::{Learner, checkpoints_up_to};
 use crate::plan::grid::size::ball_bytes;
 use crate::plan::{Planned, check};
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::average::{Task, one_gain, rows_to_learn};
-use crate::tabular::learn::Source;
+use crate::tabular::average::{GainTask, one_gain};
+use crate::tabular::learn::{Run, Source, checkpoints_up_to};
 use crate::tabular::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
@@ -30,7 +29,7 @@ pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
         }
         outline.together = !problem.is_fitted() && model.criterion != Criterion::Average;
         let lanes = if outline.together { outline.radii.len() } else { 1 };
-        Learner::check_fits(&problem, lanes)?;
+        problem.check_learnable(lanes)?;
         check_memory("study.radii", lanes as f64 * ball_bytes(&problem.model), "use fewer radii")?;
         outline.bytes += size.learn_bytes * lanes as f64;
     }
@@ -204,22 +203,24 @@ fn learn(planned: &[Placed], work: &Work, observer: &dyn Observer) -> Result<()>
     }));
     let Model { criterion, sense, .. } = problem.model;
     if criterion != Criterion::Average && options.schedule != Schedule::Log {
-        return runs.learn(&Learner::new(problem, radii.len(), observer)?, &radii);
+        return runs.learn(&problem.learner(radii.len(), observer)?, &radii);
     }
     for (radius, (_, exact)) in radii.iter().zip(planned) {
         if criterion == Criterion::Average {
             one_gain(radius.plan, sense)?;
             let source =
-                Source { rows: &rows_to_learn(problem, observer)?, ball: radius.ball, own_rewards: None };
-            runs.compare(&Task::new(source, sense, options.clone())?, radius, &problem.options.solve)?;
+                Source { rows: &problem.rows_for_gain(observer)?, ball: radius.ball, own_rewards: None };
+            runs.compare(&GainTask::new(source, sense, &options, &METHODS)?, radius, &problem.options.solve)?;
         } else {
-            let (learner, table) = (LogLearner::new(exact, observer)?, problem.table());
-            let finish = |seed, q: &[f64], errors| {
-                let result = unevaluated(learner.effort, seed, errors, Some(learner.coverage.clone()));
-                runs.hand_in(radius, &table, &learner.greedy(q).1, result)
+            let (logged, table) = (LogLearner::new(exact, observer)?, problem.table());
+            let (learner, seeds) = (&logged.learner, &work.wanted(radius.place).seeds);
+            let finish = |Run { seed, q, errors, .. }| {
+                let result = unevaluated(learner.effort, seed, errors, Some(logged.coverage.clone()));
+                runs.hand_in(radius, &table, &logged.greedy(&q).1, result)
             };
-            let checkpoints = checkpoints_up_to(learner.effort.updates);
-            learner.runs(&work.wanted(radius.place).seeds, &checkpoints, observer, finish)?;
+            let (balls, checkpoints) =
+                (std::slice::from_ref(radius.ball), checkpoints_up_to(learner.effort.updates));
+            learner.run(balls, &[&radius.plan.values], seeds, &checkpoints, observer, finish)?;
         }
     }
     Ok(())

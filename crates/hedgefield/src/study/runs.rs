@@ -5,19 +5,18 @@ use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::{LearnMethod, LearnOptions, SolveOptions};
 use crate::plan::grid::history::Coverage;
-use crate::plan::grid::q_learning::{Effort, Learner, checkpoints_up_to};
 use crate::runtime::progress::Observer;
-use crate::tabular::average::{GainLearning, GainRun, Task};
-use crate::tabular::learn::Run;
+use crate::tabular::average::{GainLearning, GainRun, GainTask};
+use crate::tabular::learn::{Effort, Learner, Run, checkpoints_up_to};
 use crate::tabular::solve::Plan;
 use crate::tabular::table::Table;
 
 /// Under the average criterion a study compares these, from the same seeds.
-const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
+pub(super) const METHODS: [LearnMethod; 2] = [LearnMethod::Ssp, LearnMethod::Rvi];
 
 /// Refuses steps under which either method need not converge.
 pub(super) fn check_comparable(options: &LearnOptions) -> Result<()> {
-    METHODS.iter().try_for_each(|&method| options.exponents(method).map(drop))
+    METHODS.iter().try_for_each(|&method| options.gain_method(method).map(drop))
 }
 
 /// A policy's value under each drift, and a bound on the errors.
@@ -54,15 +53,15 @@ impl SeedRuns<'_> {
     }
 
     /// SSP against RVI under the average criterion. The study's run is that of `learn.method`.
-    pub fn compare(&self, task: &Task, radius: &Solved, solve: &SolveOptions) -> Result<()> {
-        let chosen = usize::from(task.options.method.unwrap_or_default() == METHODS[1]);
+    pub fn compare(&self, task: &GainTask, radius: &Solved, solve: &SolveOptions) -> Result<()> {
+        let chosen = usize::from(task.method == METHODS[1]);
         let finish = |comparison: Vec<GainLearning>| {
             let GainRun { seed, history, actions, .. } = comparison[chosen].runs[0].clone();
             let result = unevaluated(task.effort, seed, history.iter().map(|at| at.error).collect(), None);
             self.hand_in(radius, task.source.rows, &actions, SeedResult { comparison, ..result })
         };
         let seeds = &self.work.wanted(radius.place).seeds;
-        let blanks = task.blanks(&METHODS, seeds.len(), radius.plan, solve, self.observer)?;
+        let blanks = task.blanks(seeds.len(), radius.plan, solve, self.observer)?;
         task.learn_each(blanks, seeds, self.observer, finish).map(drop)
     }
 

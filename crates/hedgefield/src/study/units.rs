@@ -11,10 +11,10 @@ use std::sync::{Mutex, PoisonError};
 use super::{Briefing, RadiusStudy, Study, StudyRun, mdp, population};
 use crate::error::Result;
 use crate::options::{LearnOptions, Options};
-use crate::plan::grid::q_learning::{Effort, checkpoints_up_to};
 use crate::population::{Model, Sense};
 use crate::runtime::progress::Observer;
 use crate::tabular::average::GainLearning;
+use crate::tabular::learn::{Effort, checkpoints_up_to};
 use crate::tabular::mdp::MdpModel;
 
 /// What is studied, and how.

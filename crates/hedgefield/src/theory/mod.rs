@@ -153,7 +153,7 @@ pub fn bound(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let solution = solve(model, options, observer)?;
     observer.begin("checking assumptions", None);
     let theory = match model.criterion {
-        Criterion::Average => Theory::Average(ShortestPath::of(&solution.policy, observer)?),
+        Criterion::Average => Theory::Average(solution.policy.shortest_path(observer)?),
         _ => Theory::Discounted(discounted::guarantees(&solution.policy, observer)?.into()),
     };
     Ok(Guarantees { theory, solution })

@@ -12,7 +12,7 @@ use crate::tabular::learn::extremes;
 const MASS: f64 = 0.25;
 
 /// What the bound rests on.
-pub(super) struct Setting<'a> {
+pub(super) struct Premises<'a> {
     pub steps: &'a Steps,
     pub weights: &'a [f64],
     /// The reference state's pairs.
@@ -26,7 +26,7 @@ pub(super) struct Setting<'a> {
     pub risk: f64,
 }
 
-impl Setting<'_> {
+impl Premises<'_> {
     /// The bound on the weighted distance after so many updates.
     pub fn distance(&self, updates: u64) -> f64 {
         let Self { steps, weights, initial_q, .. } = *self;

@@ -3,15 +3,16 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::concentration::Setting;
-use super::models::rows_to_learn;
-use super::survey::Survey;
-use super::{Chooser, Source, Steps, Task, one_gain};
+use super::concentration::Premises;
+use super::pilot::PilotFindings;
+use super::recurrence::Chooser;
+use super::runs::{GainTask, one_gain};
+use super::steps::Steps;
 use crate::error::Result;
-use crate::options::LearnMethod;
-use crate::plan::grid::policy::Policy;
+use crate::options::{LearnMethod, LearnOptions};
+use crate::population::Sense;
 use crate::runtime::progress::Observer;
-use crate::tabular::learn::extremes;
+use crate::tabular::learn::{Source, extremes};
 use crate::tabular::solve::Plan;
 
 /// SSP Q-learning's assumption, contraction and concentration bound.
@@ -58,26 +59,31 @@ pub struct Concentration {
     pub reward_range: f64,
 }
 
-impl Task<'_> {
-    pub(crate) fn guarantees(
-        &self,
+impl ShortestPath {
+    /// What SSP with these options is promised on a table, whose exact plan is given.
+    pub(crate) fn of(
+        source: Source,
+        sense: Sense,
+        options: &LearnOptions,
         exact: &Plan,
         confidence: f64,
         observer: &dyn Observer,
-    ) -> Result<ShortestPath> {
+    ) -> Result<Self> {
+        let task = GainTask::new(source, sense, options, &[LearnMethod::Ssp])?;
         observer.begin("checking assumptions", None);
-        let multichain = one_gain(exact, self.sense).is_err();
-        let Survey { scales, chooser, better, .. } = self.survey((!multichain).then_some(exact), observer)?;
-        let (source, steps) = (&self.source, Steps::new(LearnMethod::Ssp, scales, &self.options)?);
+        let multichain = one_gain(exact, sense).is_err();
+        let PilotFindings { scales, chooser, better, .. } =
+            task.pilot((!multichain).then_some(exact), observer)?;
+        let steps = Steps::of(task.settings.algorithm.methods[0], scales)?;
         let reference_state = steps.reference();
         let witness = source.witness(reference_state);
         let weights = if witness.is_empty() { source.weights(reference_state, observer)? } else { None };
         let concentration = weights.as_ref().filter(|_| source.ball.is_fixed()).map(|weights| {
-            let (updates, frequencies) = (self.effort.updates, source.frequencies(reference_state));
+            let (updates, frequencies) = (task.effort.updates, source.frequencies(reference_state));
             let distance = |frequencies| {
-                let (reference, reward_spread) = (source.rows.pairs(reference_state), self.reward_spread);
-                let (initial_q, risk) = (self.options.initial_q, 1.0 - confidence);
-                Setting { steps: &steps, weights, reference, reward_spread, initial_q, frequencies, risk }
+                let (reference, reward_spread) = (source.rows.pairs(reference_state), task.reward_spread);
+                let (initial_q, risk) = (options.initial_q, 1.0 - confidence);
+                Premises { steps: &steps, weights, reference, reward_spread, initial_q, frequencies, risk }
                     .distance(updates)
             };
             let [least, most] = steps.scales.rewards;
@@ -92,7 +98,7 @@ impl Task<'_> {
         });
         let factor = |weights: &[f64]| 1.0 - 1.0 / extremes(weights.iter().copied())[1];
         let contraction = weights.map(|weights| Contraction { factor: factor(&weights), weights });
-        Ok(ShortestPath {
+        Ok(Self {
             reference_state,
             reference_chosen_by: chooser,
             better_reference_state: better,
@@ -104,29 +110,17 @@ impl Task<'_> {
     }
 }
 
-impl ShortestPath {
-    pub(crate) fn of(policy: &Policy, observer: &dyn Observer) -> Result<Self> {
-        let (rows, options) = (rows_to_learn(&policy.problem, observer)?, policy.options());
-        let source = Source { rows: &rows, ball: &policy.ball, own_rewards: None };
-        let task = Task::new(source, policy.model().sense, options.learn.clone().unwrap_or_default())?;
-        task.guarantees(&policy.plan, options.bound.confidence, observer)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Silent;
-    use crate::ambiguity::Balls;
-    use crate::options::{LearnOptions, Schedule, StateLabel};
+    use crate::options::{Schedule, StateLabel};
     use crate::population::Criterion;
     use crate::tabular::mdp::{Mdp, examples};
 
-    fn task<'a>(mdp: &'a Mdp, ball: &'a Balls, reference: u64, updates: u64) -> Task<'a> {
+    fn options(reference: u64, updates: u64) -> LearnOptions {
         let reference_state = Some(StateLabel::Number(reference));
-        let options = LearnOptions { reference_state, updates: Some(updates), ..Default::default() };
-        Task::new(Source { rows: &mdp.rows, ball, own_rewards: Some(&mdp.own_rewards) }, mdp.sense(), options)
-            .unwrap()
+        LearnOptions { reference_state, updates: Some(updates), ..Default::default() }
     }
 
     #[test]
@@ -145,20 +139,21 @@ mod tests {
 
     #[test]
     fn the_bounds_lie_above_every_simulated_run() {
-        let (mdp, ball, updates) = (examples::random_dense(3, 2, 1).unwrap(), Balls::fixed(&[1.0]), 600_000);
-        let task = task(&mdp, &ball, 0, updates);
+        let (mdp, updates) = (examples::random_dense(3, 2, 1).unwrap(), 600_000);
         let found = promised(&mdp, 0, updates);
         let (weights, bounds) = (found.contraction.unwrap().weights, found.concentration.unwrap());
-        let steps =
-            Steps::new(LearnMethod::Ssp, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
         let rows = &mdp.rows;
         for (schedule, bound) in
             [(Schedule::Synchronous, bounds.synchronous), (Schedule::Trajectory, bounds.trajectory.unwrap())]
         {
+            let options = LearnOptions { schedule, ..options(0, updates) };
+            let task = GainTask::new(mdp.source(), mdp.sense(), &options, &[]).unwrap();
+            let steps =
+                Steps::new(LearnMethod::Ssp, task.pilot(None, &Silent).unwrap().scales, &options).unwrap();
             let distance = |seed| {
-                let mut run = task.start(&steps, schedule, 0.0, 0.0, &[seed]).unwrap();
+                let mut run = task.start(&task.algorithm(&steps), 0.0, &[seed]);
                 run.advance(updates);
-                let (gain, q) = run.state(0);
+                let (gain, q) = (run.snapshot(0).gain, run.snapshot(0).q);
                 let mut fixed = vec![0.0_f64; 6];
                 for _ in 0..500 {
                     let values = [0.0, fixed[2].max(fixed[3]), fixed[4].max(fixed[5])];
@@ -180,6 +175,7 @@ mod tests {
 
     fn promised(mdp: &Mdp, reference: u64, updates: u64) -> ShortestPath {
         let exact = mdp.plan(Criterion::Average, &Default::default(), &Silent).unwrap();
-        task(mdp, &Balls::fixed(&[1.0]), reference, updates).guarantees(&exact, 0.95, &Silent).unwrap()
+        ShortestPath::of(mdp.source(), mdp.sense(), &options(reference, updates), &exact, 0.95, &Silent)
+            .unwrap()
     }
 }

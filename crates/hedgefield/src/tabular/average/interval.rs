@@ -3,9 +3,8 @@
 //! For any h let `r = worst mean of (reward + h(next)) - h(state)`, pair by pair. Along any path the h
 //! cancel, so a policy earns at least the least r that it picks, and none earns more than the greatest r.
 
-use super::{Sampler, Source};
 use crate::error::{Error, Result};
-use crate::tabular::learn::{Random, Shocks, extremes, first_highest};
+use crate::tabular::learn::{Random, Sampler, ShockSampler, Source, extremes, first_highest};
 
 /// What is proved about the gain, as a reward, from every state.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +44,7 @@ fn certify(actions: &[usize], q: &[f64], mut bounds: impl FnMut(usize, &[f64]) -
 
 /// The certificate from the model, which is certain.
 pub(super) fn exact_certificate(source: &Source, actions: &[usize], q: &[f64]) -> Certificate {
-    let (mut shocks, rows) = (Shocks::new(source), source.rows);
+    let (mut shocks, rows) = (ShockSampler::new(source), source.rows);
     let size = q.iter().fold(0.0, |size: f64, q| size.max(q.abs()));
     certify(actions, q, |pair, values| {
         let mean = shocks.worst(pair, values).mean;

@@ -6,8 +6,9 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::learner::check_reference;
-use super::{GainLearner, Scales, Steps};
+use super::learner::{GainLearner, check_reference};
+use super::pilot::{PILOT_MEMORIES, PILOT_SHARE};
+use super::steps::{Scales, Steps};
 use crate::error::{Error, Result};
 use crate::options::{LearnMethod, LearnOptions};
 use crate::runtime::memory::check_memory;
@@ -17,11 +18,14 @@ use crate::tabular::learn::{extremes, first_highest};
 
 /// By default each pair has so many updates on average, within these limits on the whole.
 const VISITS: u64 = 1000;
-const DEFAULT_UPDATES: [u64; 2] = [200_000, 5_000_000];
+const FEWEST_UPDATES: u64 = 200_000;
+const MOST_UPDATES: u64 = 5_000_000;
 
-/// The final walk is measured in so many stretches. The pilot and each walk take a tenth of the updates.
+/// The final walk is measured in so many stretches. Each walk is as long as the pilot.
 const STRETCHES: u64 = 20;
-const SIDE_SHARE: u64 = 10;
+
+/// The walk with the pilot's policy explores this much less than learning does: enough to leave a trap.
+const WALK_EXPLORATION: f64 = 0.1;
 
 /// A system with numbered states and actions, which can only be stepped from where it is.
 pub trait Environment {
@@ -71,30 +75,28 @@ pub fn learn_live(
 ) -> Result<LiveLearning> {
     options.validate()?;
     let method = options.method.unwrap_or_default();
-    options.exponents(method)?;
+    options.gain_method(method)?;
     check_memory("states", 48.0 * states as f64 * actions as f64, "use fewer states or actions")?;
     let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
     check_reference(given.unwrap_or(0), states)?;
     let pairs = (states * actions) as u64;
-    let updates = options.updates.unwrap_or((VISITS * pairs).clamp(DEFAULT_UPDATES[0], DEFAULT_UPDATES[1]));
-    let stretch = updates.div_ceil(SIDE_SHARE * STRETCHES);
+    let updates = options.updates.unwrap_or((VISITS * pairs).clamp(FEWEST_UPDATES, MOST_UPDATES));
+    let stretch = updates.div_ceil(PILOT_SHARE * STRETCHES);
     let (side, exploration) = (stretch * STRETCHES, options.exploration.unwrap_or(1.0));
     let steps = updates.saturating_add(stretch + 3 * side);
     observer.begin("learning", Some(steps));
 
     // No bound on the rewards is known, since the best may not have been met yet.
     let rewards = [f64::NEG_INFINITY, f64::INFINITY];
-    let (memory, sweeps) = ((side as f64 / pairs as f64 / 50.0).max(1.0), updates as f64 / pairs as f64);
-    let mut scales = Scales { reference: 0, return_time: 1.0, memory, sweeps, first_gain: 0.0, rewards };
+    let (brisk, sweeps) =
+        ((side as f64 / pairs as f64 / PILOT_MEMORIES).max(1.0), updates as f64 / pairs as f64);
+    let mut scales =
+        Scales { reference: 0, return_time: 1.0, memory: brisk, sweeps, first_gain: 0.0, rewards };
     let new = |method, scales: &Scales, options: &LearnOptions| {
-        GainLearner::new(
-            &vec![actions; states],
-            Steps::new(method, scales.clone(), options)?,
-            options.initial_q,
-        )
+        GainLearner::new(&vec![actions; states], Steps::new(method, *scales, options)?, options.initial_q)
     };
     let random = Xoshiro256PlusPlus::seed_from_u64(options.seed);
-    let mut path = Path { state: 0, states, environment, random, observer };
+    let mut path = LiveTrajectory { state: 0, states, environment, random, observer };
     path.state = path.reset()?;
 
     let (mut pilot, mut seen) = (new(LearnMethod::Rvi, &scales, &LearnOptions::default())?, Vec::new());
@@ -104,28 +106,28 @@ pub fn learn_live(
     pilot = new(LearnMethod::Rvi, &scales, &LearnOptions::default())?;
     path.learn(&mut pilot, exploration, side)?;
     let (mut counts, mut range) = (vec![0.0; states], [f64::INFINITY, f64::NEG_INFINITY]);
-    path.follow(&pilot, 0.1 * exploration, side, |state, reward| {
+    path.follow(&pilot, WALK_EXPLORATION * exploration, side, |state, reward| {
         counts[state] += 1.0;
         range = [range[0].min(reward), range[1].max(reward)];
     })?;
     scales.reference = given.unwrap_or_else(|| first_highest(counts.iter().copied()));
     scales.return_time = side as f64 / counts[scales.reference].max(1.0);
-    let met = pilot.onward().iter().zip(&counts).filter(|(_, count)| **count > 0.0);
+    let met = pilot.values().iter().zip(&counts).filter(|(_, count)| **count > 0.0);
     let [lowest, highest] = extremes(met.map(|(value, _)| *value));
-    scales.memory = ((highest - lowest) / (range[1] - range[0])).min(50.0 * memory);
+    scales.memory = ((highest - lowest) / (range[1] - range[0])).min(PILOT_MEMORIES * brisk);
 
     let mut learner = new(method, &scales, options)?;
-    let visits = path.learn(&mut learner, exploration, updates)?;
+    path.learn(&mut learner, exploration, updates)?;
     let mut means = [0.0; STRETCHES as usize];
     for mean in &mut means {
         path.follow(&learner, 0.0, stretch, |_, reward| *mean += reward / stretch as f64)?;
     }
     let (policy_gain, standard_error) = mean_and_error(&means);
-    Ok(LiveLearning { learner, visits, policy_gain, standard_error, steps })
+    Ok(LiveLearning { visits: learner.table.visits.clone(), learner, policy_gain, standard_error, steps })
 }
 
 /// The trajectory, across episodes.
-struct Path<'a> {
+struct LiveTrajectory<'a> {
     environment: &'a mut dyn Environment,
     states: usize,
     state: usize,
@@ -133,7 +135,7 @@ struct Path<'a> {
     observer: &'a dyn Observer,
 }
 
-impl Path<'_> {
+impl LiveTrajectory<'_> {
     fn known(&self, state: usize) -> Result<usize> {
         let unknown = || {
             let hint = format!("number the {} states from 0", self.states);
@@ -175,14 +177,11 @@ impl Path<'_> {
             .try_for_each(|_| self.step(learner, exploration).map(|(state, _, reward, _)| see(state, reward)))
     }
 
-    /// Gives each pair's number of updates.
-    fn learn(&mut self, learner: &mut GainLearner, exploration: f64, steps: u64) -> Result<Vec<u64>> {
-        let mut visits = vec![0; learner.q().len()];
+    fn learn(&mut self, learner: &mut GainLearner, exploration: f64, steps: u64) -> Result<()> {
         for _ in 0..steps {
             let (state, action, reward, next) = self.step(learner, exploration)?;
             learner.observe(state, action, reward, next)?;
-            visits[learner.pairs(state).start + action] += 1;
         }
-        Ok(visits)
+        Ok(())
     }
 }

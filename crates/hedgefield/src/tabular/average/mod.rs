@@ -7,9 +7,7 @@
 //! RVI:  Q += a (r + V(j) - gain - Q),              gain = first gain + the mean change in Q
 //! ```
 //!
-//! [`Mdp::learn_average`](crate::tabular::mdp::Mdp::learn_average) and [`learn`] run them on a model, and give each
-//! learned gain intervals that hold. A [`GainLearner`] takes transitions one at a time from anywhere,
-//! and [`learn_live`] drives one on a system that has no model.
+//! A pilot run settles the defaults, and each learned gain gets intervals that hold whatever the learner did.
 
 mod assumption;
 mod concentration;
@@ -17,17 +15,14 @@ mod guarantees;
 mod interval;
 mod learner;
 mod live;
-mod models;
-mod packed;
-mod passes;
+mod pilot;
 mod recurrence;
 mod results;
+mod rule;
 mod runs;
 mod steps;
-mod survey;
 #[cfg(test)]
 mod tests;
-mod trajectory;
 
 use crate::tabular::learn::Source;
 pub use crate::tabular::learn::{Sample, Sampler};
@@ -36,9 +31,7 @@ pub(crate) use interval::bernstein_margin;
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use live::{Environment, LiveLearning, Move, learn_live};
-pub(crate) use models::rows_to_learn;
-pub use models::{PopulationLearning, learn};
 pub use recurrence::Chooser;
 pub use results::{Estimate, GainLearning, GainRun};
-pub(crate) use runs::{Task, one_gain};
+pub(crate) use runs::{GainTask, one_gain};
 pub use steps::{Scales, Steps};

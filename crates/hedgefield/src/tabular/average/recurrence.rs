@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::tabular::learn::{Shocks, Source, first_highest};
+use crate::tabular::learn::{ShockSampler, Source, first_highest};
 use crate::tabular::solve::Plan;
 use crate::tabular::table::Rows;
 
@@ -23,7 +23,7 @@ pub enum Chooser {
 impl Source<'_> {
     /// Each state's pair under the exact policy.
     pub(super) fn best_pairs(&self, exact: &Plan) -> Vec<usize> {
-        let mut shocks = Shocks::new(self);
+        let mut shocks = ShockSampler::new(self);
         let best = |state| {
             let pairs = self.rows.pairs(state);
             // A choice that was dropped as redundant has an equal among the rest.

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Chooser, Steps};
 use crate::options::Schedule;
-use crate::plan::grid::q_learning::Effort;
+use crate::tabular::learn::Effort;
+use crate::tabular::status::Learned;
 
 /// What one method learned. Every gain is in the model's own terms (reward or cost), and is the table's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,7 +21,7 @@ pub struct GainLearning {
     pub schedule: Schedule,
     /// Along a trajectory, the chance of a random action.
     pub exploration: f64,
-    /// Along a trajectory, the chance at each step of a jump to a random state.
+    /// Along a trajectory, the chance at each step of a jump to a random pair.
     pub restart: f64,
     /// How long each run was.
     pub effort: Effort,
@@ -42,6 +43,11 @@ pub struct GainLearning {
 }
 
 impl GainLearning {
+    /// What the first run's policy comes from.
+    pub(crate) fn learned(&self) -> Learned {
+        Learned { seed: self.runs[0].seed, updates: self.effort.updates }
+    }
+
     /// Adds later seeds' runs to those so far, method by method.
     pub(crate) fn join(so_far: &mut Vec<Self>, later: Vec<Self>) {
         if so_far.is_empty() {

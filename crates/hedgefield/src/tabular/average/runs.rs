@@ -1,31 +1,43 @@
 //! Many seeded runs on one table, each measured against the exact gain and certified without it.
 
+use std::ops::RangeInclusive;
+
 use rayon::prelude::*;
 
-use super::interval::{exact_certificate, greedy};
-use super::passes::{GainRule, Rvi, Ssp};
-use super::survey::{Survey, survey};
-use super::trajectory::{Run, TOGETHER, Tour};
-use super::{Estimate, GainLearner, GainLearning, GainRun, Sampler, Source, Steps, sampled_certificate};
+use super::interval::{exact_certificate, greedy, sampled_certificate};
+use super::pilot::{PilotFindings, pilot};
+use super::results::{Estimate, GainLearning, GainRun};
+use super::rule::GainRule;
+use super::steps::Steps;
 use crate::error::{Error, Result};
-use crate::options::{LearnMethod, LearnOptions, Schedule, SolveOptions};
-use crate::plan::grid::q_learning::{Effort, checkpoints_up_to};
+use crate::options::{
+    AverageSettings, LearnMethod, LearnOptions, LearnSettings, Schedule, SolveOptions, VisitOrder,
+};
 use crate::population::{Criterion, Sense};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::learn::{Joint, Prepared, Random, Shocks, Solos, extremes, in_strides, owners};
+use crate::tabular::learn::passes::{InPasses, PassTable};
+use crate::tabular::learn::trajectory::{Route, Trajectories};
+use crate::tabular::learn::{
+    Algorithm, Effort, Random, Runs, Source, TableSampler, checkpoints_up_to, extremes,
+};
 use crate::tabular::solve::Plan;
 
 /// The fewest useful visits to each pair, and ample ones.
-const VISITS: [u64; 2] = [100, 10_000];
+const FEWEST_VISITS: u64 = 100;
+const AMPLE_VISITS: u64 = 10_000;
 
-/// The default is ample visits, within these updates if that leaves it the fewest useful.
-const DEFAULT_UPDATES: [u64; 2] = [10_000_000, 300_000_000];
+/// From a moment's work to a few seconds'.
+const DEFAULT_UPDATES: RangeInclusive<u64> = 10_000_000..=300_000_000;
+
+/// How many trajectories share a thread.
+const TOGETHER: usize = 4;
 
 /// The interval from samples draws one for so many updates.
 const UPDATES_PER_SAMPLE: u64 = 10;
 
 /// Q is averaged over up to so many moments between two checkpoints, which narrows the intervals.
 const SNAPSHOTS: u64 = 16;
+const SWEEPS_PER_SNAPSHOT: u64 = 4;
 
 /// The one gain of an exact plan, as a reward, and a bound on its error.
 pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
@@ -47,115 +59,85 @@ pub(crate) fn one_gain(plan: &Plan, sense: Sense) -> Result<(f64, f64)> {
 }
 
 /// A table, and how to learn on it.
-pub(crate) struct Task<'a> {
+pub(crate) struct GainTask<'a> {
     pub source: Source<'a>,
     pub(super) sense: Sense,
-    pub options: LearnOptions,
+    pub(super) settings: LearnSettings<AverageSettings>,
+    schedule: Schedule,
+    /// `learn.method`, whose policy a study of several methods keeps.
+    pub method: LearnMethod,
     pub effort: Effort,
     /// Each state's number of pairs.
     pub(super) actions: Vec<usize>,
-    /// Each pair's state.
-    pub(super) owners: Vec<u32>,
-    table: Prepared<'a>,
-    joint: Option<Joint>,
+    table: PassTable<'a>,
     pub(super) reward_spread: f64,
 }
 
-/// Some runs that keep in step, in passes or along trajectories.
-pub(super) trait Runs {
-    /// Makes so many more updates in each.
-    fn advance(&mut self, updates: u64);
-
-    /// One run's gain and Q.
-    fn state(&self, run: usize) -> (f64, &[f64]);
-}
-
-impl<R: GainRule> Runs for Solos<'_, R> {
-    fn advance(&mut self, updates: u64) {
-        Solos::advance(self, updates);
-    }
-
-    fn state(&self, run: usize) -> (f64, &[f64]) {
-        let values = &self.runs[run].values;
-        (values.rule.gain(), &values.q)
-    }
-}
-
-impl<S: Sampler> Runs for (Vec<Run<S>>, Tour<'_>) {
-    fn advance(&mut self, updates: u64) {
-        Run::advance(&mut self.0, &self.1, updates);
-    }
-
-    fn state(&self, run: usize) -> (f64, &[f64]) {
-        let learner = &self.0[run].learner;
-        (learner.gain(), learner.q())
-    }
-}
-
-/// Evaluates an expression with `$new` as the maker of a task's samplers, whichever their type.
-macro_rules! sampling {
-    ($task:expr, $new:ident => $body:expr) => {
-        match ($task.table.aliases(), &$task.joint) {
-            (Some(aliases), Some(joint)) => {
-                let $new = || joint.sampler(aliases);
-                $body
-            }
-            (Some(aliases), None) => {
-                let $new = || aliases.sampler();
-                $body
-            }
-            (None, _) => {
-                let $new = || Shocks::new(&$task.source);
-                $body
-            }
+impl<'a> GainTask<'a> {
+    pub fn new(
+        source: Source<'a>,
+        sense: Sense,
+        options: &LearnOptions,
+        methods: &[LearnMethod],
+    ) -> Result<Self> {
+        let (rows, pairs, settings) =
+            (source.rows, source.rows.pair_count() as u64, options.average(methods, sense)?);
+        if let VisitOrder::Log = settings.order {
+            return Err(VisitOrder::missing_log());
         }
-    };
-}
-
-impl<'a> Task<'a> {
-    pub fn new(source: Source<'a>, sense: Sense, options: LearnOptions) -> Result<Self> {
-        options.validate()?;
-        options.check_no_log()?;
-        options.check_for(Criterion::Average)?;
-        let (rows, pairs) = (source.rows, source.rows.pair_count() as u64);
-        let [fewest, ample] = VISITS.map(|visits| visits * pairs);
-        let usual = DEFAULT_UPDATES[1].clamp(fewest, ample).max(DEFAULT_UPDATES[0]);
         Ok(Self {
-            effort: Effort { updates: options.updates.unwrap_or(usual), pairs, fewest_useful: fewest },
+            effort: Effort::new(
+                pairs,
+                FEWEST_VISITS * pairs..=AMPLE_VISITS * pairs,
+                DEFAULT_UPDATES,
+                settings.updates,
+            ),
             actions: (0..rows.states()).map(|state| rows.pairs(state).len()).collect(),
-            owners: owners(rows),
-            table: Prepared::new(
+            table: PassTable::new(
                 rows,
                 source.own_rewards,
                 std::slice::from_ref(source.ball),
                 Criterion::Average,
             )?,
-            joint: source
-                .own_rewards
-                .filter(|_| options.schedule.walks())
-                .and_then(|own| Joint::new(rows, own)),
             reward_spread: source.reward_spread(),
+            schedule: options.schedule,
+            method: options.method.unwrap_or_default(),
             source,
             sense,
-            options,
+            settings,
         })
     }
 
-    /// Runs the pilot, which settles the reference state and the scales of the steps. `exact` vets the reference.
-    pub fn survey(&self, exact: Option<&Plan>, observer: &dyn Observer) -> Result<Survey> {
-        sampling!(self, new => survey(self, new(), exact, &Quiet(observer)))
+    fn exploration(&self) -> f64 {
+        if let VisitOrder::Trajectory { exploration, .. } = self.settings.order { exploration } else { 1.0 }
+    }
+
+    fn sampler(&self) -> TableSampler<'_> {
+        TableSampler::new(&self.source, self.table.aliases.as_ref())
+    }
+
+    /// Settles the reference state and the scales of the steps. `exact` vets the reference.
+    pub(super) fn pilot(&self, exact: Option<&Plan>, observer: &dyn Observer) -> Result<PilotFindings> {
+        pilot(
+            &self.source,
+            &self.table,
+            self.sampler(),
+            &self.settings,
+            self.effort.updates,
+            exact,
+            &Quiet(observer),
+        )
     }
 
     /// Learns with each method, once for each seed. `exact` only vets the reference state and measures the errors.
     pub fn learn(
         &self,
-        methods: &[LearnMethod],
         exact: &Plan,
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
-        let (seeds, mut all) = (Vec::from_iter(self.options.all_seeds()), Vec::new());
-        let mut blanks = self.blanks(methods, seeds.len(), exact, solve, observer)?;
+        let (seeds, mut all) = (Vec::from_iter(self.settings.seeds.clone()), Vec::new());
+        let mut blanks = self.blanks(seeds.len(), exact, solve, observer)?;
         blanks.iter_mut().for_each(|blank| blank.checkpoints = vec![self.effort.updates]);
         for batch in self.learn_each(blanks, &seeds, observer, Ok)? {
             GainLearning::join(&mut all, batch);
@@ -166,31 +148,30 @@ impl<'a> Task<'a> {
     /// Begins to learn so many seeds: runs the pilot, and gives each method's results with no runs yet.
     pub fn blanks(
         &self,
-        methods: &[LearnMethod],
         seeds: usize,
         exact: &Plan,
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
         let (gain, error_bound) = one_gain(exact, self.sense)?;
-        methods.iter().try_for_each(|&method| self.options.exponents(method).map(drop))?;
-        let &LearnOptions { schedule, confidence, .. } = &self.options;
+        let AverageSettings { ref methods, confidence, .. } = self.settings.algorithm;
         observer.begin("learning", Some(self.effort.updates.saturating_mul((seeds * methods.len()) as u64)));
-        let Survey { scales, restart, chooser, better } = self.survey(Some(exact), observer)?;
-        let blank = |&method: &LearnMethod| {
+        let PilotFindings { scales, restart, chooser, better } = self.pilot(Some(exact), observer)?;
+        let blank = |&method| {
+            let steps = Steps::of(method, scales)?;
             Ok(GainLearning {
-                steps: Steps::new(method, scales.clone(), &self.options)?,
+                steps,
                 reference_chosen_by: chooser,
-                better_reference_state: better.filter(|_| method == LearnMethod::Ssp),
-                schedule,
-                exploration: self.options.exploration_chance(),
+                better_reference_state: better.filter(|_| steps.method == LearnMethod::Ssp),
+                schedule: self.schedule,
+                exploration: self.exploration(),
                 restart,
                 effort: self.effort,
                 exact_gain: self.sense.apply(gain),
                 error_bound,
                 converged: exact.converged,
                 ran_out_of_sweeps: !exact.converged && exact.sweeps >= solve.max_sweeps,
-                confidence: confidence.unwrap_or(0.95),
+                confidence,
                 checkpoints: checkpoints_up_to(self.effort.updates),
                 runs: Vec::new(),
             })
@@ -206,17 +187,18 @@ impl<'a> Task<'a> {
         observer: &dyn Observer,
         finish: impl Fn(Vec<GainLearning>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let most = match self.options.schedule.walks() {
-            true if self.joint.is_some() => 1,
-            true => TOGETHER,
-            false => self.table.together(self.source.ball),
-        };
+        let most = if self.schedule.walks() { TOGETHER } else { self.table.seeds_together(self.source.ball) };
         let together = (seeds.len() / rayon::current_num_threads()).clamp(1, most);
-        let moments = checkpoints_up_to(self.effort.updates);
+        let algorithms = Vec::from_iter(blanks.iter().map(|blank| self.algorithm(&blank.steps)));
         let batches = seeds.par_chunks(together).with_max_len(1).map(|seeds| {
             let mut by_seed = vec![blanks.clone(); seeds.len()];
             for (method, learning) in blanks.iter().enumerate() {
-                let runs = self.batch(learning, &moments, seeds, observer)?;
+                let runs = self.complete(
+                    learning,
+                    &mut *self.start(&algorithms[method], learning.restart, seeds),
+                    seeds,
+                    observer,
+                )?;
                 by_seed.iter_mut().zip(runs).for_each(|(learnings, run)| learnings[method].runs.push(run));
             }
             by_seed.into_iter().map(&finish).collect::<Result<Vec<_>>>()
@@ -224,62 +206,55 @@ impl<'a> Task<'a> {
         Ok(batches.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// Runs that have made no update yet. `initial_q` is a reward.
-    pub(super) fn start<'b>(
-        &'b self,
-        steps: &'b Steps,
-        schedule: Schedule,
-        restart: f64,
-        initial_q: f64,
-        seeds: &[u64],
-    ) -> Result<Box<dyn Runs + 'b>> {
-        if !schedule.walks() {
-            let (table, Source { rows, ball, .. }) = (&self.table, self.source);
-            return Ok(if steps.method == LearnMethod::Ssp {
-                let rule = Ssp::new(steps, rows, schedule);
-                Box::new(Solos::new(table, ball, schedule, rule, initial_q, seeds))
-            } else {
-                let rule = Rvi::new(steps, rows, schedule, initial_q);
-                Box::new(Solos::new(table, ball, schedule, rule, initial_q, seeds))
-            });
-        }
-        let learner = GainLearner::new(&self.actions, steps.clone(), initial_q)?;
-        let tour = Tour { exploration: self.options.exploration_chance(), restart, owners: &self.owners };
-        sampling!(self, new => {
-            let runs = seeds.iter().map(|&seed| Run::new(learner.clone(), new(), seed));
-            Ok(Box::new((Vec::from_iter(runs), tour)))
-        })
+    pub(super) fn algorithm(&self, steps: &Steps) -> Algorithm<GainRule> {
+        let synchronous = matches!(self.settings.order, VisitOrder::Passes { synchronous: true });
+        steps.algorithm(&self.actions, synchronous, self.settings.initial_q)
     }
 
-    /// Runs some seeds side by side. The learning's checkpoints are the last of `moments`.
-    fn batch(
+    /// Runs that have made no update yet.
+    pub(super) fn start(
+        &self,
+        algorithm: &Algorithm<GainRule>,
+        restart: f64,
+        seeds: &[u64],
+    ) -> Box<dyn Runs + '_> {
+        let Source { rows, ball, .. } = self.source;
+        if let VisitOrder::Passes { synchronous } = self.settings.order {
+            return Box::new(InPasses::single(&self.table, ball, algorithm, synchronous, seeds));
+        }
+        let route = Route::EpsilonGreedy { exploration: self.exploration(), restart };
+        Box::new(Trajectories::new(rows, Criterion::Average, route, &self.sampler(), algorithm, seeds))
+    }
+
+    /// Takes some seeds' runs to the end. Q is averaged over the same stretches, however few the checkpoints.
+    fn complete(
         &self,
         learning: &GainLearning,
-        moments: &[u64],
+        runs: &mut dyn Runs,
         seeds: &[u64],
         observer: &dyn Observer,
     ) -> Result<Vec<GainRun>> {
-        let (rows, initial_q) = (self.source.rows, self.sense.apply(self.options.initial_q));
-        let mut runs = self.start(&learning.steps, learning.schedule, learning.restart, initial_q, seeds)?;
+        let (rows, moments) = (self.source.rows, checkpoints_up_to(self.effort.updates));
         let mut done = moments.iter().rev().nth(learning.checkpoints.len()).copied().unwrap_or(0);
-        in_strides(rows, seeds.len(), done, observer, |count| runs.advance(count))?;
+        runs.advance_observed(rows, done, observer)?;
         // For each run, its mean Q since the last moment, its history, and what its policy earns at least.
-        let mut records = vec![(vec![0.0; self.owners.len()], Vec::new(), 0.0); seeds.len()];
+        let mut records = vec![(vec![0.0; rows.pair_count()], Vec::new(), 0.0); seeds.len()];
         for &checkpoint in &learning.checkpoints {
-            let snapshots = ((checkpoint - done) / (4 * self.effort.pairs)).clamp(1, SNAPSHOTS);
+            let snapshots =
+                ((checkpoint - done) / (SWEEPS_PER_SNAPSHOT * self.effort.pairs)).clamp(1, SNAPSHOTS);
             for taken in 0..snapshots {
                 let updates = (checkpoint - done) / (snapshots - taken);
-                in_strides(rows, seeds.len(), updates, observer, |count| runs.advance(count))?;
+                runs.advance_observed(rows, updates, observer)?;
                 done += updates;
                 let weight = (taken as f64 + 1.0).recip();
                 for (run, (means, ..)) in records.iter_mut().enumerate() {
-                    for (mean, &q) in means.iter_mut().zip(runs.state(run).1) {
+                    for (mean, q) in means.iter_mut().zip(runs.snapshot(run).q) {
                         *mean = if taken == 0 { q } else { *mean + weight * (q - *mean) };
                     }
                 }
             }
             for (run, (q, history, policy_gain)) in records.iter_mut().enumerate() {
-                let gain = self.sense.apply(runs.state(run).0);
+                let gain = self.sense.apply(runs.snapshot(run).gain);
                 let certificate = exact_certificate(&self.source, &self.actions, q);
                 let interval = self.around(gain, certificate.interval, learning);
                 history.push(Estimate { gain, error: (gain - learning.exact_gain).abs(), interval });
@@ -308,11 +283,10 @@ impl<'a> Task<'a> {
         let Self { source: Source { rows, .. }, sense, actions, effort, reward_spread, .. } = self;
         let samples = (effort.updates / UPDATES_PER_SAMPLE / effort.pairs).max(2);
         let (confidence, fresh) = (learning.confidence, Random::new(!seed).next_u64());
-        let sampled = sampling!(self, new => {
-            sampled_certificate(&mut new(), actions, q, *reward_spread, samples, confidence, fresh)?
-        });
+        let sampled =
+            sampled_certificate(&mut self.sampler(), actions, q, *reward_spread, samples, confidence, fresh)?;
         let (mut values, policy) = greedy(actions, q);
-        values.truncate(if seed == self.options.seed { values.len() } else { 0 });
+        values.truncate(if seed == self.settings.seeds.start { values.len() } else { 0 });
         let choice = |(state, action): (usize, &usize)| rows.choice(rows.pairs(state).start + action);
         Ok(GainRun {
             seed,

@@ -4,7 +4,8 @@ use super::*;
 use crate::ambiguity::{Ball, Balls};
 use crate::options::{AmbiguityOptions, LearnMethod, LearnOptions, Schedule, SolveOptions, StateLabel};
 use crate::population::{Criterion, Sense};
-use crate::tabular::learn::{Aliases, Joint, Passes, Prepared, Shocks, distance};
+use crate::tabular::learn::passes::{PassTable, Passes};
+use crate::tabular::learn::{Aliases, StepSizes, TableSampler, distance};
 use crate::tabular::mdp::{Mdp, MdpBuilder, Transition, examples};
 use crate::tabular::table::Rows;
 use crate::{Result, Silent};
@@ -114,40 +115,48 @@ fn a_run_depends_on_its_seed_alone() {
     }
 }
 
+/// A task whose Q starts at 0.5, and its steps.
+fn task(mdp: &Mdp, method: LearnMethod, schedule: Schedule, updates: u64) -> (GainTask<'_>, Steps) {
+    let options = LearnOptions { initial_q: 0.5, ..options(schedule, updates, 1) };
+    let task = GainTask::new(mdp.source(), Sense::Reward, &options, &[method]).unwrap();
+    let steps = Steps::new(method, task.pilot(None, &Silent).unwrap().scales, &options).unwrap();
+    (task, steps)
+}
+
 #[test]
 fn passes_follow_the_rules_as_they_are_written() {
     let (mdp, ball) = (examples::random_sparse(6, 3, 2, 4).unwrap(), [Balls::fixed(&[1.0])]);
-    let (rows, source) = (&mdp.rows, Source { rows: &mdp.rows, ball: &ball[0], own_rewards: Some(&[]) });
-    let task = Task::new(source, Sense::Reward, options(Schedule::Shuffled, 9000, 1)).unwrap();
-    let table = Prepared::new(rows, Some(&[]), &ball, Criterion::Average).unwrap();
+    let rows = &mdp.rows;
+    let table = PassTable::new(rows, Some(&[]), &ball, Criterion::Average).unwrap();
     for (method, at_once) in METHODS.into_iter().flat_map(|method| [(method, true), (method, false)]) {
-        let steps = Steps::new(method, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
-        let (schedule, Scales { reference, first_gain, rewards, .. }) =
-            (SCHEDULES[usize::from(!at_once)], steps.scales.clone());
+        let (task, steps) = task(&mdp, method, SCHEDULES[usize::from(!at_once)], 9000);
+        let (Scales { reference, first_gain, rewards, .. }, mut sweeps) = (steps.scales, 0.0);
         let value = |q: &[f64], state| q[rows.pairs(state)].iter().copied().fold(f64::MIN, f64::max);
-        let (mut passes, mut q, mut gain) = (Passes::new(&table, schedule, 3), vec![0.5; 18], first_gain);
+        let (mut passes, mut q, mut gain) = (Passes::new(&table, !at_once, 3), vec![0.5; 18], first_gain);
         for round in 0..500 {
-            let (before, _) = (q.clone(), passes.next(18));
+            let (before, _) = (q.clone(), passes.next(18, &StepSizes::RescaledLinear { decay: 0.0 }));
             for (index, visit) in passes.pass.visits.iter().enumerate() {
                 let (pair, next) = (visit.pair as usize, passes.pass.drawn[visit.pair as usize] as usize);
                 let ends = method == LearnMethod::Ssp && next == reference;
-                let onward = if ends { 0.0 } else { value(if at_once { &q } else { &before }, next) };
-                q[pair] += steps.q_step(round) * (rows.reward(pair, 0) + onward - gain - q[pair]);
-                let slow = steps.gain_step(round as f64) * value(&q, reference);
+                let later = if ends { 0.0 } else { value(if at_once { &q } else { &before }, next) };
+                q[pair] += steps.q_step(round) * (rows.reward(pair, 0) + later - gain - q[pair]);
+                let slow = steps.gain_step(sweeps) * value(&q, reference);
                 gain = match (method, at_once) {
                     (_, false) if index < 17 => gain,
                     (LearnMethod::Rvi, _) => first_gain + q.iter().sum::<f64>() / 18.0 - 0.5,
                     (LearnMethod::Ssp, true) if visit.state as usize != reference => gain,
                     (LearnMethod::Ssp, _) => {
-                        (gain + slow / if at_once { 3.0 } else { 1.0 }).clamp(rewards[0], rewards[1])
+                        let share = if at_once { 1.0 / 3.0 } else { 1.0 };
+                        sweeps += share;
+                        (gain + slow * share).clamp(rewards[0], rewards[1])
                     }
                 };
             }
         }
-        let mut run = task.start(&steps, schedule, 0.0, 0.5, &[3]).unwrap();
+        let mut run = task.start(&task.algorithm(&steps), 0.0, &[3]);
         [7, 4000, 4993].into_iter().for_each(|updates| run.advance(updates));
         assert!(
-            (run.state(0).0 - gain).abs() < 1e-10 && distance(run.state(0).1, &q) < 1e-10,
+            (run.snapshot(0).gain - gain).abs() < 1e-10 && distance(&run.snapshot(0).q, &q) < 1e-10,
             "{method:?} {at_once}"
         );
     }
@@ -155,40 +164,30 @@ fn passes_follow_the_rules_as_they_are_written() {
 
 #[test]
 fn a_trajectory_is_the_same_in_one_stretch_as_step_by_step() {
-    let ball = Balls::fixed(&[1.0]);
     let even = (1..10).map(|actions| examples::random_dense(4, actions, 2).unwrap());
     for mdp in even.chain([examples::access_control(3).unwrap()]) {
-        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
-        let task = Task::new(source, Sense::Reward, options(Schedule::Trajectory, 3000, 1)).unwrap();
         for method in METHODS {
-            let steps =
-                Steps::new(method, task.survey(None, &Silent).unwrap().scales, &task.options).unwrap();
-            let [mut whole, mut parts] =
-                [(); 2].map(|()| task.start(&steps, Schedule::Trajectory, 0.0, 0.5, &[3]).unwrap());
+            let (task, steps) = task(&mdp, method, Schedule::Trajectory, 3000);
+            let [mut whole, mut parts] = [(); 2].map(|()| task.start(&task.algorithm(&steps), 0.0, &[3]));
             [1000, 2000].into_iter().for_each(|updates| whole.advance(updates));
             (0..3000).for_each(|_| parts.advance(1));
-            assert_eq!(whole.state(0), parts.state(0));
+            assert_eq!(whole.snapshot(0), parts.snapshot(0));
         }
     }
 }
 
 #[test]
-fn a_joint_table_draws_an_even_action_and_its_successor() {
+fn a_random_step_takes_an_even_action_and_its_successor() {
     let mdp =
         mdp(&[&[&[(0, 0.3, 1.0), (1, 0.7, 2.0)], &[(1, 1.0, 3.0)]], &[&[(0, 0.9, 4.0), (1, 0.1, 5.0)]]]);
-    let (aliases, joint) =
-        (Aliases::new(&mdp.rows, &mdp.own_rewards), Joint::new(&mdp.rows, &mdp.own_rewards).unwrap());
-    let mut shares = [0.0; 5];
+    let (aliases, mut shares) = (Aliases::new(&mdp.rows, &mdp.own_rewards), [0.0; 5]);
     for (state, draw) in (0..2).flat_map(|state| (0..1 << 14).map(move |draw| (state, draw))) {
-        let (pair, Sample { reward, next, .. }) = joint.sampler(&aliases).sample_any(
-            state,
-            || 0..0,
-            (draw >> 7) << 57 | 1 << 56 | (draw & 127) << 25,
-        );
+        let (pair, Sample { reward, next, .. }) =
+            TableSampler::Successors(&aliases).sample_any(mdp.rows.pairs(state), draw << 50);
         assert_eq!((pair, next), [(0, 0), (0, 1), (1, 1), (2, 0), (2, 1)][reward as usize - 1]);
         shares[reward as usize - 1] += 1.0 / 16384.0;
     }
-    assert!(distance(&shares, &[0.15, 0.35, 0.5, 0.9, 0.1]) < 0.01, "{shares:?}");
+    assert!(distance(&shares, &[0.15, 0.35, 0.5, 0.9, 0.1]) < 0.001, "{shares:?}");
 }
 
 #[test]
@@ -242,10 +241,8 @@ fn the_table_of_steps_follows_its_formula() {
     let steps = Steps::new(LearnMethod::Ssp, scales, &LearnOptions::default()).unwrap();
     let ratio = |visits: u64| steps.q_step(visits) / (1.0 + visits as f64 / 40.0).powf(-0.8);
     assert!((0..256).all(|visits| ratio(visits) == 1.0));
-    let tallies = std::iter::successors(Some(steps::Tally::of(0)), |tally| Some(tally.next()));
-    assert!(
-        (0..5000).zip(tallies).all(|(visits, tally)| steps.step_in(tally.slot()) == steps.q_step(visits))
-    );
+    let table = steps.algorithm(&[1], false, 0.0).step_sizes;
+    assert!((0..200_000).all(|visits| table.after(visits) == steps.q_step(visits)));
     assert!((8..60).all(|power| (1.0..1.008).contains(&ratio((1 << power) + (1 << power) / 3))));
 }
 
@@ -276,12 +273,12 @@ proptest! {
         plain.end_pair(0);
         shocked.end_pair(0);
         let mean: f64 = law.iter().zip(&outcomes).map(|(mass, outcome)| mass * outcome).sum();
-        prop_assert!((mean_target(Aliases::new(&plain, &rewards).sampler(), &values) - mean).abs() < 1e-3);
+        prop_assert!((mean_target(TableSampler::Successors(&Aliases::new(&plain, &rewards)), &values) - mean).abs() < 1e-3);
 
         let places: Vec<_> = (0..law.len()).map(|place| vec![place as f64]).collect();
         let ball = Balls::from(Ball::new(&places, &law, &AmbiguityOptions { radius, ..Default::default() }, 1.0).unwrap());
         let worst = ball.at(0).worst(&outcomes, &mut law.clone(), &mut Default::default()).mean;
-        let sampler = Shocks::new(&Source { rows: &shocked, ball: &ball, own_rewards: None });
+        let sampler = TableSampler::new(&Source { rows: &shocked, ball: &ball, own_rewards: None }, None);
         prop_assert!((mean_target(sampler, &values) - worst).abs() < 1e-3);
     }
 

@@ -1,9 +1,9 @@
 //! Where transitions come from: all that a learner sees of a model.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::pick;
+use super::aliases::Aliases;
+use super::random::{invert, pick};
 use crate::ambiguity::{Balls, Scratch};
 use crate::population::Criterion;
 use crate::tabular::table::Rows;
@@ -28,14 +28,6 @@ pub trait Sampler {
     #[inline(always)]
     fn target(&mut self, _pair: usize, sample: Sample, values: &[f64]) -> f64 {
         sample.reward + values[sample.next as usize]
-    }
-
-    /// Samples one of `pairs`, which are those of `state`, picked at random.
-    #[inline(always)]
-    fn sample_any(&mut self, _state: usize, pairs: impl Fn() -> Range<usize>, bits: u64) -> (usize, Sample) {
-        let pairs = pairs();
-        let (action, bits) = pick(bits, pairs.len());
-        (pairs.start + action, self.sample(pairs.start + action, bits))
     }
 
     /// Turns random bits into targets of fresh samples of one pair, while the states stay worth `values`.
@@ -79,19 +71,19 @@ impl Source<'_> {
     /// Each pair's worst case, stage after stage, when the states are worth `values`, stage after stage.
     pub fn q_from(&self, criterion: Criterion, values: &[f64]) -> Vec<f64> {
         let states = values.len() / criterion.stages();
-        let mut onward: Vec<f64> = values.iter().map(|value| criterion.discount() * value).collect();
+        let mut later: Vec<f64> = values.iter().map(|value| criterion.discount() * value).collect();
         if criterion.horizon().is_some() {
-            onward.drain(..states);
-            onward.resize(values.len(), 0.0);
+            later.drain(..states);
+            later.resize(values.len(), 0.0);
         }
-        let (mut shocks, pairs) = (Shocks::new(self), self.rows.pair_count());
-        let cases = onward.chunks(states).flat_map(|onward| (0..pairs).map(move |pair| (pair, onward)));
-        cases.map(|(pair, onward)| shocks.worst(pair, onward).mean).collect()
+        let (mut shocks, pairs) = (ShockSampler::new(self), self.rows.pair_count());
+        let cases = later.chunks(states).flat_map(|later| (0..pairs).map(move |pair| (pair, later)));
+        cases.map(|(pair, later)| shocks.worst(pair, later).mean).collect()
     }
 
     /// The Markov chain of taking one pair in each state, under the worst law for `values`.
     pub fn chain(&self, pairs: &[usize], values: &[f64]) -> Rows {
-        let (mut shocks, mut chain) = (Shocks::new(self), Rows::new(1));
+        let (mut shocks, mut chain) = (ShockSampler::new(self), Rows::new(1));
         for &pair in pairs {
             shocks.worst(pair, values);
             for (shock, chance) in shocks.law.iter().enumerate() {
@@ -116,26 +108,37 @@ pub(crate) fn extremes(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
 }
 
+/// The sup-norm distance, which is NaN if any entry is.
+pub(crate) fn distance(left: &[f64], right: &[f64]) -> f64 {
+    // The bits of a size order as it does, and a NaN comes last.
+    let gaps = left.iter().zip(right).map(|(left, right)| (left - right).abs().to_bits());
+    f64::from_bits(gaps.max().unwrap_or(0))
+}
+
+/// The place of the first of the highest values.
+pub(crate) fn first_highest(values: impl IntoIterator<Item = f64>) -> usize {
+    let keep = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), keep).0
+}
+
 /// Samples the shock `e` from the reference law. With `o` the outcome under each shock value and `λ` the
 /// dual's maximiser, the target `min_j (o_j + λ c(e, j)) - λ budget` has the worst case as its mean.
-pub(crate) struct Shocks<'a> {
+#[derive(Clone)]
+pub(crate) struct ShockSampler<'a> {
     rows: &'a Rows,
     ball: &'a Balls,
     outcomes: Vec<f64>,
     law: Vec<f64>,
-    /// The targets of one pair that are known so far.
-    known: Vec<Option<f64>>,
     scratch: Scratch,
 }
 
-impl<'a> Shocks<'a> {
+impl<'a> ShockSampler<'a> {
     pub fn new(&Source { rows, ball, .. }: &Source<'a>) -> Self {
         Self {
             rows,
             ball,
             outcomes: vec![0.0; rows.shocks()],
             law: vec![0.0; rows.shocks()],
-            known: vec![None; rows.shocks()],
             scratch: Scratch::default(),
         }
     }
@@ -153,55 +156,92 @@ impl<'a> Shocks<'a> {
         self.read(pair, values);
         self.ball.of_pair(self.rows, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
-}
 
-/// The entry of a law at which its sum passes `level`, and how far into that entry the level lies.
-#[inline]
-fn invert(law: &[f64], level: f64) -> (usize, f64) {
-    let (mut below, mut found) = (0.0, (0, level));
-    for (index, &mass) in law.iter().enumerate() {
-        found = select_unpredictable((below <= level) & (mass > 0.0), (index, level - below), found);
-        below += mass;
-    }
-    found
-}
-
-#[inline]
-fn level(bits: u64) -> f64 {
-    (bits >> 11) as f64 / 2f64.powi(53)
-}
-
-impl Sampler for Shocks<'_> {
-    /// A shock from the reference law, and one corner of the cell that it leads to.
+    /// A shock from the reference law, and a fresh level from 0 to 1.
     #[inline]
-    fn sample(&mut self, pair: usize, bits: u64) -> Sample {
+    fn draw(&self, pair: usize, bits: u64) -> (usize, f64) {
         let law = self.ball.of_pair(self.rows, pair).law();
-        let (shock, rest) = invert(law, level(bits));
+        let (shock, rest) = invert(law.iter().copied(), (bits >> 11) as f64 / 2f64.powi(53));
+        (shock, rest / law[shock])
+    }
+
+    /// A shock, and one corner of the cell that it leads to.
+    fn sample(&self, pair: usize, bits: u64) -> Sample {
+        let (shock, level) = self.draw(pair, bits);
         let (successors, weights) = self.rows.entries(pair, shock);
-        let next = successors[invert(weights, rest / law[shock]).0];
+        let next = successors[invert(weights.iter().copied(), level).0];
         Sample { reward: self.rows.reward(pair, shock), next, shock: shock as u32 }
     }
 
-    #[inline]
-    fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
+    fn target(&mut self, pair: usize, shock: usize, values: &[f64]) -> f64 {
         let ball = self.ball.of_pair(self.rows, pair);
         if ball.is_fixed() {
-            return sample.reward + self.rows.continuation(pair, sample.shock as usize, values);
+            return self.rows.reward(pair, shock) + self.rows.continuation(pair, shock, values);
         }
         self.read(pair, values);
-        ball.target(sample.shock as usize, &self.outcomes, &mut self.law, &mut self.scratch)
+        ball.target(shock, &self.outcomes, &mut self.law, &mut self.scratch)
+    }
+}
+
+/// The sampler of either kind of table.
+#[derive(Clone)]
+pub(crate) enum TableSampler<'a> {
+    /// An ordinary MDP's.
+    Successors(&'a Aliases),
+    /// A population's.
+    Shocks(Box<ShockSampler<'a>>),
+}
+
+impl<'a> TableSampler<'a> {
+    /// An ordinary MDP comes with its alias tables.
+    pub fn new(source: &Source<'a>, aliases: Option<&'a Aliases>) -> Self {
+        match aliases {
+            Some(aliases) => Self::Successors(aliases),
+            None => Self::Shocks(Box::new(ShockSampler::new(source))),
+        }
     }
 
+    /// Samples one of `pairs`, picked at random.
+    #[inline(always)]
+    pub fn sample_any(&mut self, pairs: Range<usize>, bits: u64) -> (usize, Sample) {
+        let (action, bits) = pick(bits, pairs.len());
+        (pairs.start + action, self.sample(pairs.start + action, bits))
+    }
+}
+
+impl Sampler for TableSampler<'_> {
+    #[inline(always)]
+    fn sample(&mut self, pair: usize, bits: u64) -> Sample {
+        match self {
+            Self::Successors(aliases) => {
+                let (next, reward) = aliases.draw(pair, bits);
+                Sample { reward, next, shock: 0 }
+            }
+            Self::Shocks(shocks) => shocks.sample(pair, bits),
+        }
+    }
+
+    #[inline(always)]
+    fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
+        match self {
+            Self::Successors(_) => sample.reward + values[sample.next as usize],
+            Self::Shocks(shocks) => shocks.target(pair, sample.shock as usize, values),
+        }
+    }
+
+    /// A shock value's target is the same each time, so it is found once.
+    #[inline(always)]
     fn targets(&mut self, pair: usize, values: &[f64]) -> impl FnMut(u64) -> f64 {
-        let law = self.ball.of_pair(self.rows, pair).law();
-        self.known.fill(None);
-        move |bits| {
-            let shock = invert(law, level(bits)).0;
-            self.known[shock].unwrap_or_else(|| {
-                let sample = Sample { reward: self.rows.reward(pair, shock), next: 0, shock: shock as u32 };
-                let target = self.target(pair, sample, values);
-                *self.known[shock].insert(target)
-            })
+        let mut known = vec![None; if let Self::Shocks(shocks) = self { shocks.law.len() } else { 0 }];
+        move |bits| match self {
+            Self::Successors(aliases) => {
+                let (next, reward) = aliases.draw(pair, bits);
+                reward + values[next as usize]
+            }
+            Self::Shocks(shocks) => {
+                let shock = shocks.draw(pair, bits).0;
+                *known[shock].get_or_insert_with(|| shocks.target(pair, shock, values))
+            }
         }
     }
 }

@@ -1,22 +1,29 @@
 //! The learner against the scalar worst case, a textbook loop and the exact Q.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use fearless_simd::{Level, SimdBase, dispatch, f64x8};
+use fearless_simd::{Level, Simd, SimdBase, dispatch, f64x8};
 use rand::{RngExt, SeedableRng};
 
-use super::outcomes::Outcomes;
-use super::target::{Method, Sampling, Target};
-use super::team::Team;
+use super::passes::{InPasses, PassTable, Passes};
 use super::*;
+use crate::ambiguity::targets::{self, Targets};
 use crate::ambiguity::tests::{Case, Random, assert_close, number};
 use crate::ambiguity::{Ball, Balls, Scratch, Worst};
 use crate::options::{AmbiguityKind, LearnOptions, Schedule};
-use crate::population::Criterion;
+use crate::population::{Criterion, Sense};
+use crate::runtime::progress::Observer;
 use crate::tabular::mdp::examples;
-use crate::{Error, Silent};
+use crate::tabular::table::Rows;
+use crate::{Error, Result, Silent};
 
 const DISCOUNT: f64 = 0.5;
+const CRITERION: Criterion = Criterion::Discounted(DISCOUNT);
+
+/// For passes of which only the draws are read.
+const ANY_STEPS: StepSizes = StepSizes::RescaledLinear { decay: 0.0 };
 
 /// A table whose states have 1 to 5 pairs, each with up to `spread` successors for a shock value.
 fn random_rows(random: &mut Random, states: u32, shocks: usize, spread: u32) -> Rows {
@@ -97,26 +104,54 @@ impl Problem {
         all
     }
 
-    fn task<'a>(&'a self, options: &'a LearnOptions, checkpoints: &'a [u64]) -> Task<'a> {
-        let Self { rows, balls, exact_q, .. } = self;
-        let criterion = Criterion::Discounted(DISCOUNT);
-        Task { rows, own_rewards: None, criterion, balls, exact_q, options, checkpoints, log: &[] }
+    /// The runs against some of the balls.
+    fn learn(
+        &self,
+        options: &LearnOptions,
+        balls: Range<usize>,
+        checkpoints: &[u64],
+        observer: &dyn Observer,
+    ) -> Result<Vec<Vec<Run>>> {
+        let values = Vec::from_iter(self.exact_q[balls.clone()].iter().map(|q| state_values(&self.rows, q)));
+        let (exact, seeds) =
+            (Vec::from_iter(values.iter().map(|values| &values[..])), Vec::from_iter(options.all_seeds()));
+        learner(&self.rows, None, CRITERION, options).run(
+            &self.balls[balls],
+            &exact,
+            &seeds,
+            checkpoints,
+            observer,
+            Ok,
+        )
+    }
+
+    fn learn_all(&self, options: &LearnOptions, checkpoints: &[u64]) -> Vec<Vec<Run>> {
+        self.learn(options, 0..self.balls.len(), checkpoints, &Silent).unwrap()
+    }
+
+    fn table(&self) -> PassTable<'_> {
+        PassTable::new(&self.rows, None, &self.balls, CRITERION).unwrap()
     }
 }
 
-fn prepared<'a>(task: &Task<'a>) -> Prepared<'a> {
-    Prepared::new(task.rows, task.own_rewards, task.balls, task.criterion).unwrap()
+fn learner<'a>(
+    rows: &'a Rows,
+    own: Option<&'a [f64]>,
+    criterion: Criterion,
+    options: &LearnOptions,
+) -> Learner<'a> {
+    Learner::new(Cow::Borrowed(rows), own, criterion, options.discounted(criterion, Sense::Reward).unwrap())
+        .unwrap()
 }
 
 /// Algorithm 1 as it is written, with the same visits and shocks.
-fn textbook(task: &Task, case: &Case, seed: u64) -> Vec<f64> {
-    let (rows, options, ball) = (task.rows, task.options, case.ball());
-    let table = prepared(task);
-    let mut passes = Passes::new(&table, options.schedule, seed);
+fn textbook(problem: &Problem, options: &LearnOptions, case: &Case, seed: u64) -> Vec<f64> {
+    let (rows, table, ball) = (&problem.rows, problem.table(), case.ball());
+    let mut passes = Passes::new(&table, options.schedule == Schedule::Synchronous, seed);
     let mut q = vec![options.initial_q; rows.pair_count()];
     let (mut values, mut visits) = (Vec::new(), vec![0.0_f64; q.len()]);
     for index in (0..q.len()).cycle().take(options.updates.unwrap() as usize) {
-        passes.next(1);
+        passes.next(1, &ANY_STEPS);
         if index == 0 || options.schedule == Schedule::Shuffled {
             values = state_values(rows, &q);
         }
@@ -137,27 +172,23 @@ fn textbook(task: &Task, case: &Case, seed: u64) -> Vec<f64> {
 }
 
 /// Each lane's target, averaged over the reference law.
-fn mean_targets<S: Simd>(simd: S, team: &Team, law: &[f64], outcomes: &[f64]) -> [f64; 8] {
-    let mut rows = Rows::new(law.len());
-    for &outcome in outcomes {
-        rows.push_entry(0, 1.0);
-        rows.end_shock(outcome);
-    }
-    rows.end_pair(0);
-    rows.end_state();
-    let mut mean = [0.0; 8];
-    Method::new(simd, team, &Outcomes::new(&rows, DISCOUNT, true)).serve(simd, Mean(law, &mut mean));
-    mean
-}
-
-struct Mean<'a>(&'a [f64], &'a mut [f64; 8]);
-
-impl<S: Simd> Sampling<S, f64x8<S>> for Mean<'_> {
-    fn run(self, simd: S, target: &mut impl Target<S, f64x8<S>>) {
-        let (Self(law, mean), zero) = (self, f64x8::splat(simd, 0.0));
-        *mean = *(0..law.len())
-            .fold(zero, |sum, shock| sum + target.sample(simd, 0, shock, &[zero]) * law[shock]);
-    }
+fn mean_targets<S: Simd>(simd: S, balls: Vec<&Ball>, outcomes: &[f64]) -> [f64; 8] {
+    let (law, mut targets) = (balls[0].law(), Targets::<f64x8<S>>::new(simd, balls));
+    let (outcome, mut guess) = (|shock: usize| f64x8::splat(simd, outcomes[shock]), f64x8::splat(simd, 0.0));
+    let three = [0, law.len() / 2, law.len() - 1].map(outcome);
+    let target = |shock| match &mut targets {
+        Targets::Nominal => outcome(shock),
+        Targets::Hinges(hinges) => hinges.view().target(shock, three),
+        Targets::Dual(dual) => {
+            dual.outcomes = (0..law.len()).map(outcome).collect();
+            dual.solve(simd, &mut guess);
+            dual.target(shock)
+        }
+    };
+    *(0..law.len())
+        .map(target)
+        .zip(law)
+        .fold(f64x8::splat(simd, 0.0), |sum, (target, &mass)| sum + target * mass)
 }
 
 #[test]
@@ -178,13 +209,11 @@ fn the_mean_target_is_the_worst_mean() {
         let scale = [1.0, 1e-9, 1e9][trial % 3];
         let outcome = |_| scale * (number(random, round) + 2e-16 * number(random, false));
         let outcomes: Vec<f64> = (0..size).map(outcome).collect();
-        let (mut teams, alone) = Team::split(&balls);
-        teams.extend(alone.into_iter().map(|ball| Team { members: vec![(ball, &balls[ball])] }));
-        for team in teams {
-            let means =
-                dispatch!(Level::new(), simd => mean_targets(simd, &team, balls[0].at(0).law(), &outcomes));
-            for (mean, (index, ball)) in means.iter().zip(&team.members) {
-                let expected = worst(ball.at(0), &outcomes).mean;
+        for batch in targets::batches(&balls) {
+            let members = Vec::from_iter(batch.iter().map(|&index| balls[index].at(0)));
+            let means = dispatch!(Level::new(), simd => mean_targets(simd, members, &outcomes));
+            for (mean, index) in means.iter().zip(&batch) {
+                let expected = worst(balls[*index].at(0), &outcomes).mean;
                 let tolerance = 1e-8 * (scale + expected.abs());
                 assert_close(*mean, expected, tolerance, &(&case, radii[*index], &outcomes));
             }
@@ -205,14 +234,13 @@ fn runs_follow_the_textbook_loop() {
                 initial_q: 1.5,
                 ..LearnOptions::default()
             };
-            let task = problem.task(&options, &[0, 1, 40, 503]);
-            for (ball, runs) in learn_all(&task, &Silent, Ok).unwrap().iter().enumerate() {
+            for (ball, runs) in problem.learn_all(&options, &[0, 1, 40, 503]).iter().enumerate() {
                 assert_eq!(
                     runs.iter().map(|run| (run.ball, run.seed)).collect::<Vec<_>>(),
                     [(ball, 5), (ball, 6)]
                 );
                 let case = &problem.cases[ball];
-                let expected = textbook(&task, case, 6);
+                let expected = textbook(&problem, &options, case, 6);
                 runs[1]
                     .q
                     .iter()
@@ -229,10 +257,7 @@ fn runs_follow_the_textbook_loop() {
 fn runs_converge_to_the_exact_q() {
     for problem in Problem::each_kind() {
         let options = LearnOptions::default();
-        for runs in
-            learn_all(&problem.task(&options, &[10, 20_000 * problem.rows.pair_count() as u64]), &Silent, Ok)
-                .unwrap()
-        {
+        for runs in problem.learn_all(&options, &[10, 20_000 * problem.rows.pair_count() as u64]) {
             assert!(runs[0].errors[0] > 0.2 && runs[0].errors[1] < 0.03, "{:?}", runs[0].errors);
         }
     }
@@ -245,28 +270,31 @@ fn a_run_is_the_same_in_any_batch_pool_and_instruction_set() {
     levels.extend(Level::new().as_avx2().map(Level::Avx2));
     for problem in Problem::each_kind() {
         let options = LearnOptions { seeds: 11, ..Default::default() };
-        let task = problem.task(&options, &[77, 2000]);
         let learn = |threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| learn_all(&task, &Silent, Ok).unwrap())
+            pool.install(|| problem.learn_all(&options, &[77, 2000]))
         };
         let together = learn(1);
         assert_eq!(together, learn(3));
-        let (mut table, teams) = (prepared(&task), Team::split(task.balls).0);
+        let (mut table, balls) = (problem.table(), &problem.balls);
+        let algorithm = learner(&problem.rows, None, CRITERION, &options).algorithm();
+        let batches = targets::batches(balls);
         for &level in &levels {
             table.level = level;
-            let alone =
-                (0..task.balls.len()).flat_map(|ball| task.solos(&table, ball, &[1], &Silent).unwrap());
-            for run in task.teams(&table, &teams, 1, &Silent).unwrap().into_iter().chain(alone) {
-                assert_eq!(run, together[run.ball][1]);
+            let single = |ball| (InPasses::single(&table, &balls[ball], &algorithm, false, &[1]), vec![ball]);
+            let batched =
+                (InPasses::batched(&table, balls, &batches, &algorithm, false, 1), batches.concat());
+            for (mut runs, balls) in (0..balls.len()).map(single).chain([batched]) {
+                runs.advance(2000);
+                for (run, &ball) in balls.iter().enumerate() {
+                    assert_eq!(runs.snapshot(run).q, together[ball][1].q);
+                }
             }
         }
         for (ball, runs) in together.iter().enumerate() {
             let options = LearnOptions { seed: 1, seeds: 1, ..options.clone() };
-            let (balls, exact_q) = (&task.balls[ball..=ball], &task.exact_q[ball..=ball]);
-            let alone = Task { balls, exact_q, options: &options, checkpoints: &[2000], ..task };
-            assert_eq!(learn_all(&alone, &Silent, Ok).unwrap()[0][0].q, runs[1].q);
-            assert!(task.rows.shocks() == 1 || runs[0].q != runs[1].q, "seeds differ");
+            assert_eq!(problem.learn(&options, ball..ball + 1, &[2000], &Silent).unwrap()[0][0].q, runs[1].q);
+            assert!(problem.rows.shocks() == 1 || runs[0].q != runs[1].q, "seeds differ");
         }
     }
 }
@@ -283,34 +311,27 @@ fn an_mdp_s_run_follows_the_textbook_loop_on_draws_from_its_law() {
             let (options, rounds) = (LearnOptions { schedule, initial_q: 2.0, ..Default::default() }, 4000);
             let (pairs, states, mut q) =
                 (rows.pair_count(), rows.states(), vec![2.0; rows.pair_count() * criterion.stages()]);
-            let (balls, exact_q, checkpoints) =
-                (&[Balls::fixed(&[1.0])], &[q.clone()], &[rounds * q.len() as u64]);
-            let task = Task {
-                rows,
-                own_rewards: Some(own),
-                criterion,
-                balls,
-                exact_q,
-                options: &options,
-                checkpoints,
-                log: &[],
-            };
-            let (table, mut shares) = (prepared(&task), vec![vec![0.0; states]; q.len()]);
-            let mut passes = Passes::new(&table, schedule, 0);
+            let (balls, checkpoints) = (&[Balls::fixed(&[1.0])], &[rounds * q.len() as u64]);
+            let table = PassTable::new(rows, Some(own), balls, criterion).unwrap();
+            let mut shares = vec![vec![0.0; states]; q.len()];
+            let mut passes = Passes::new(&table, schedule == Schedule::Synchronous, 0);
             for round in 0..rounds {
-                let (before, _) = (q.clone(), passes.next(u64::MAX));
+                let (before, _) = (q.clone(), passes.next(u64::MAX, &ANY_STEPS));
                 for entry in passes.pass.visits.iter().map(|visit| visit.pair as usize) {
                     let next = passes.pass.drawn[entry] as usize % states;
                     let later = criterion.horizon().map_or(0, |_| (entry / pairs + 1) * pairs);
                     let seen = if schedule == Schedule::Shuffled { &q } else { &before };
-                    let onward =
+                    let later_value =
                         seen[later..].get(rows.pairs(next)).map_or(0.0, |q| extremes(q.iter().copied())[1]);
                     let reward = if own.is_empty() { rows.reward(entry % pairs, 0) } else { next as f64 };
-                    q[entry] += (reward + DISCOUNT * onward - q[entry]) / (1.0 + 0.5 * round as f64);
+                    q[entry] += (reward + DISCOUNT * later_value - q[entry]) / (1.0 + 0.5 * round as f64);
                     shares[entry][next] += 1.0 / rounds as f64;
                 }
             }
-            assert!(distance(&learn_all(&task, &Silent, Ok).unwrap()[0][0].q, &q) < 1e-10);
+            let (learner, exact) =
+                (learner(rows, Some(own), criterion, &options), vec![0.0; states * criterion.stages()]);
+            let runs = learner.run(balls, &[&exact], &[0], checkpoints, &Silent, Ok).unwrap();
+            assert!(distance(&runs[0][0].q, &q) < 1e-10);
             for (entry, shares) in shares.iter_mut().enumerate() {
                 let (successors, weights) = rows.entries(entry % pairs, 0);
                 successors.iter().zip(weights).for_each(|(&to, weight)| shares[to as usize] -= weight);
@@ -323,12 +344,12 @@ fn an_mdp_s_run_follows_the_textbook_loop_on_draws_from_its_law() {
 #[test]
 fn a_pass_takes_every_order_alike_whatever_the_last() {
     let (mdp, balls) = (examples::random_dense(1, 3, 0).unwrap(), [Balls::fixed(&[1.0])]);
-    let table = Prepared::new(&mdp.rows, Some(&[]), &balls, Criterion::Average).unwrap();
-    let mut passes = Passes::new(&table, Schedule::Shuffled, 0);
+    let table = PassTable::new(&mdp.rows, Some(&[]), &balls, Criterion::Average).unwrap();
+    let mut passes = Passes::new(&table, false, 0);
     let mut counts = std::collections::BTreeMap::new();
     for _ in 0..36_000 {
         let before = passes.pass.visits.clone();
-        passes.next(3);
+        passes.next(3, &ANY_STEPS);
         let both = before.iter().chain(&passes.pass.visits).map(|visit| visit.pair);
         *counts.entry(Vec::from_iter(both)).or_insert(0) += 1;
     }
@@ -353,17 +374,9 @@ fn progress_adds_up_and_a_run_can_be_stopped() {
     let learn = |updates, limit| {
         let options = LearnOptions { seeds: 3, ..Default::default() };
         let counter = Counter { done: AtomicU64::new(0), limit };
-        let result = learn_all(&problem.task(&options, &[updates]), &counter, |_| Ok(()));
+        let result = problem.learn(&options, 0..problem.balls.len(), &[updates], &counter);
         (result, counter.done.into_inner())
     };
     assert!(matches!(learn(300_001, u64::MAX), (Ok(_), 9_000_030)));
     assert!(matches!(learn(u64::MAX, 1), (Err(Error::Interrupted), ..100_000_000)));
-}
-
-fn learn_all<T: Send>(
-    task: &Task,
-    observer: &dyn Observer,
-    finish: impl Fn(Run) -> Result<T> + Sync,
-) -> Result<Vec<Vec<T>>> {
-    task.learn(&Vec::from_iter(task.options.all_seeds()), observer, finish)
 }

@@ -1,5 +1,6 @@
 //! Following an MDP's policy: one decision, or many random paths.
 
+use rand::distr::weighted::WeightedIndex;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
@@ -9,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::simulate::mean_and_error;
-use crate::tabular::learn::{Aliases, Sample, Sampler};
+use crate::tabular::learn::Aliases;
 
 /// An endless path stops when this share of the whole weight is left, which no standard error would show.
 const TAIL_WEIGHT: f64 = 1e-9;
@@ -109,26 +110,19 @@ impl MdpModel {
         let aliases = Aliases::new(&self.mdp.rows, &self.mdp.own_rewards);
         let stride = criterion.horizon().map_or(0, |_| states);
         let first_seed: u64 = Xoshiro256PlusPlus::seed_from_u64(seed).random();
-        let mut sum = 0.0;
-        let cumulative = Vec::from_iter(self.start.chances().into_iter().map(|(_, chance)| {
-            sum += chance;
-            sum
-        }));
+        let starts = WeightedIndex::new(self.start.chances().into_iter().map(|(_, chance)| chance));
+        let starts = starts.expect("a checked start is a law");
         observer.begin("simulating", Some(paths));
         let path = |path: u64| {
             let mut random = Xoshiro256PlusPlus::seed_from_u64(first_seed.wrapping_add(path));
             let first = start.unwrap_or_else(|| match &self.start {
                 MdpStart::Any(count) => random.random_range(0..*count),
                 MdpStart::State(state) => *state,
-                MdpStart::Law(law) => {
-                    let draw: f64 = random.random();
-                    law[cumulative[..law.len() - 1].partition_point(|&sum| sum <= draw)].0 as usize
-                }
+                MdpStart::Law(law) => law[random.sample(&starts)].0 as usize,
             });
             let (mut state, mut total, mut weight) = (first, 0.0, 1.0);
             for step in 0..steps {
-                let Sample { next, reward, .. } =
-                    aliases.sampler().sample(pairs[step * stride + state], random.random());
+                let (next, reward) = aliases.draw(pairs[step * stride + state], random.random());
                 (state, total, weight) =
                     (next as usize, total + weight * sense.apply(reward), weight * criterion.discount());
             }

@@ -1,14 +1,11 @@
 //! Learning the gain of an ordinary MDP, and what the theory promises for that.
 
 use super::{Mdp, MdpModel, MdpSolution};
-use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::options::{LearnMethod, LearnOptions, Options, Schedule, SolveOptions, StateLabel};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
-use crate::tabular::average::{GainLearning, ShortestPath, Task};
-use crate::tabular::learn::Source;
-use crate::tabular::status::Learned;
+use crate::tabular::average::{GainLearning, GainTask, ShortestPath};
 
 impl GainLearning {
     /// The first run on an ordinary MDP, as a solution to save or follow.
@@ -22,7 +19,7 @@ impl GainLearning {
             error_bound: first.last().bound(),
             converged: self.converged,
             sweeps: 0,
-            learned: Some(Learned { seed: first.seed, updates: self.effort.updates }),
+            learned: Some(self.learned()),
         }
     }
 }
@@ -38,10 +35,8 @@ impl Mdp {
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
-        let ball = Balls::fixed(&[1.0]);
-        let source = Source { rows: &self.rows, ball: &ball, own_rewards: Some(&self.own_rewards) };
-        let task = Task::new(source, self.sense(), options.clone())?;
-        task.learn(methods, &self.plan(Criterion::Average, solve, observer)?, solve, observer)
+        let task = GainTask::new(self.source(), self.sense(), options, methods)?;
+        task.learn(&self.plan(Criterion::Average, solve, observer)?, solve, observer)
     }
 }
 
@@ -49,13 +44,9 @@ impl MdpModel {
     /// What the theory promises for SSP Q-learning with `options.learn`, at `options.bound.confidence`.
     pub fn shortest_path(&self, options: &Options, observer: &dyn Observer) -> Result<ShortestPath> {
         options.bound.validate()?;
-        let (mdp, ball) = (&self.mdp, Balls::fixed(&[1.0]));
-        let source = Source { rows: &mdp.rows, ball: &ball, own_rewards: Some(&mdp.own_rewards) };
-        Task::new(source, mdp.sense(), self.learn_options(options)?)?.guarantees(
-            &mdp.plan(Criterion::Average, &options.solve, observer)?,
-            options.bound.confidence,
-            observer,
-        )
+        let (mdp, learn) = (&self.mdp, self.learn_options(options)?);
+        let exact = mdp.plan(Criterion::Average, &options.solve, observer)?;
+        ShortestPath::of(mdp.source(), mdp.sense(), &learn, &exact, options.bound.confidence, observer)
     }
 
     /// [`Mdp::learn_average`], with the reference state given by its label.

@@ -22,8 +22,9 @@ const SMALL_MISS: f64 = 0.01;
 /// How many steps go through the dynamics at once.
 const BATCH: usize = 1024;
 
-/// The likelihood is climbed for up to so many rounds, or until no weight moves by more than this.
-const CLIMB: (usize, f64) = (10_000, 1e-13);
+/// The likelihood is climbed for up to so many rounds, or until the weights move by rounding alone.
+const MOST_ROUNDS: usize = 10_000;
+const SETTLED: f64 = 1e-13;
 
 /// A law for the model's shock values.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -50,14 +51,14 @@ pub struct LawEstimate {
 }
 
 /// How one step compares with the shock values.
-struct Match {
+struct StepFit {
     line: u64,
     misfit: f64,
     /// How far each value's outcome is from the best one's.
     gaps: Vec<f64>,
 }
 
-impl Match {
+impl StepFit {
     fn of(line: u64, outcomes: &[Vec<f64>], seen: &[f64], distance: fn(&[f64], &[f64]) -> f64) -> Self {
         let (best, misfit) = least(outcomes.iter().map(|outcome| distance(outcome, seen)));
         Self {
@@ -87,7 +88,7 @@ pub fn estimate_law(model: &Model, log: &Log) -> Result<LawEstimate> {
     }
     let given = log.rows.iter().filter(|row| !row.shock.is_empty());
     let given: Vec<_> =
-        given.map(|row| Match::of(row.line, &model.shock.values, &row.shock, euclidean)).collect();
+        given.map(|row| StepFit::of(row.line, &model.shock.values, &row.shock, euclidean)).collect();
     let from_shocks = !given.is_empty();
     let matches = if from_shocks { given } else { transitions(model, log)? };
     let telling = matches.iter().filter(|step| from_shocks || step.spread() > SAME);
@@ -97,7 +98,7 @@ pub fn estimate_law(model: &Model, log: &Log) -> Result<LawEstimate> {
 
     let (blur, small) = if from_shocks { (0.0, 0.0) } else { (SAME + median_misfit, SMALL_MISS) };
     let mut sets: BTreeMap<Vec<usize>, usize> = BTreeMap::new();
-    for Match { gaps, .. } in &matches {
+    for StepFit { gaps, .. } in &matches {
         *sets.entry((0..gaps.len()).filter(|&shock| gaps[shock] <= blur).collect()).or_default() += 1;
     }
     let clear: usize = sets.iter().filter(|(set, _)| set.len() == 1).map(|(_, count)| count).sum();
@@ -134,7 +135,7 @@ pub fn estimate_law(model: &Model, log: &Log) -> Result<LawEstimate> {
     })
 }
 
-fn transitions(model: &Model, log: &Log) -> Result<Vec<Match>> {
+fn transitions(model: &Model, log: &Log) -> Result<Vec<StepFit>> {
     let steps: Vec<&[LogRow]> =
         log.rows.windows(2).filter(|two| two[1].follows && !two[0].policy.is_empty()).collect();
     let (mut stepper, mut matches) = (Stepper::new(model), Vec::new());
@@ -150,7 +151,7 @@ fn transitions(model: &Model, log: &Log) -> Result<Vec<Match>> {
                 (0..model.states.count()).map(|state| stepper.step.next(shock, state)[case]).collect()
             };
             let outcomes: Vec<Vec<f64>> = (0..model.shock.count()).map(next).collect();
-            matches.push(Match::of(two[0].line, &outcomes, &two[1].shares, moved));
+            matches.push(StepFit::of(two[0].line, &outcomes, &two[1].shares, moved));
         }
     }
     Ok(matches)
@@ -162,13 +163,13 @@ fn likeliest(sets: &BTreeMap<Vec<usize>, usize>, shocks: usize) -> Vec<f64> {
     let sets = || sets.iter().filter(|(set, _)| set.len() < shocks);
     let total = sets().map(|(_, count)| count).sum::<usize>() as f64;
     let mut law = vec![1.0 / shocks as f64; shocks];
-    for _ in 0..CLIMB.0 {
+    for _ in 0..MOST_ROUNDS {
         let mut next = vec![0.0; shocks];
         for (set, &count) in sets() {
             let mass: f64 = set.iter().map(|&shock| law[shock]).sum();
             set.iter().for_each(|&shock| next[shock] += count as f64 * (law[shock] / mass) / total);
         }
-        if moved(&std::mem::replace(&mut law, next), &law) <= CLIMB.1 {
+        if moved(&std::mem::replace(&mut law, next), &law) <= SETTLED {
             break;
         }
     }

@@ -12,7 +12,8 @@ use crate::runtime::progress::Observer;
 use crate::simulate::{SimulateOptions, draw};
 
 /// The episodes, and the steps of each, where none are given.
-const USUAL: (u64, u64) = (100, 50);
+const USUAL_EPISODES: u64 = 100;
+const USUAL_STEPS: u64 = 50;
 
 const MAX_ROWS: u64 = 2_000_000;
 
@@ -31,8 +32,8 @@ pub fn sample_log(
     let start = start.map(|start| checked_law("start", start, model.states.count())).transpose()?;
     let last = model.shock.latest(simulation.last.as_deref())?;
     let left = model.criterion.horizon().map(|steps| (steps - simulation.step) as u64);
-    let steps = simulation.steps.or(left).unwrap_or(USUAL.1).min(left.unwrap_or(u64::MAX));
-    let episodes = simulation.paths.unwrap_or(USUAL.0);
+    let steps = simulation.steps.or(left).unwrap_or(USUAL_STEPS).min(left.unwrap_or(u64::MAX));
+    let episodes = simulation.paths.unwrap_or(USUAL_EPISODES);
     if episodes.saturating_mul(steps) > MAX_ROWS {
         let problem = format!("a log of {episodes} episodes of {steps} steps is too long");
         return Err(Error::invalid("paths", problem, format!("keep it to {MAX_ROWS} rows")));
@@ -44,12 +45,20 @@ pub fn sample_log(
             start.clone().unwrap_or_else(|| policy.population(random.random_range(0..policy.entries())));
         let last = last.unwrap_or_else(|| random.random_range(0..model.shock.count()));
         let law = (!simulation.adversary).then_some(&law);
-        let mut episode =
-            Episode { policy, law, exploration, start, last, random, whim: None, rows: Vec::new() };
-        episode.draw_whim();
+        let mut episode = LoggedEpisode {
+            policy,
+            law,
+            exploration,
+            start,
+            last,
+            random,
+            exploring: None,
+            rows: Vec::new(),
+        };
+        episode.draw_exploration();
         episode
     };
-    let mut episodes: Vec<Episode> = (0..episodes).map(episode).collect();
+    let mut episodes: Vec<LoggedEpisode> = (0..episodes).map(episode).collect();
     observer.begin("logging", Some(episodes.len() as u64 * steps));
     let (unset, first) = (vec![0.0; model.states.count()], simulation.step);
     walk(policy, &unset, first..first + steps as usize, &mut episodes, observer)?;
@@ -57,7 +66,7 @@ pub fn sample_log(
     Ok(Log { rows: (2..).zip(rows).map(|(line, row)| LogRow { line, ..row }).collect() })
 }
 
-struct Episode<'a> {
+struct LoggedEpisode<'a> {
     policy: &'a Policy,
     /// `None` for the adversary's.
     law: Option<&'a Law>,
@@ -66,19 +75,19 @@ struct Episode<'a> {
     last: usize,
     random: Xoshiro256PlusPlus,
     /// The number of each state's law at the next step, if that step explores.
-    whim: Option<Vec<usize>>,
+    exploring: Option<Vec<usize>>,
     rows: Vec<LogRow>,
 }
 
-impl Episode<'_> {
-    fn draw_whim(&mut self) {
+impl LoggedEpisode<'_> {
+    fn draw_exploration(&mut self) {
         let (counts, random) = (self.policy.problem.policies.counts(), &mut self.random);
         let explores = random.random::<f64>() < self.exploration;
-        self.whim = explores.then(|| counts.map(|count| random.random_range(0..count)).collect());
+        self.exploring = explores.then(|| counts.map(|count| random.random_range(0..count)).collect());
     }
 }
 
-impl Walker for Episode<'_> {
+impl Walker for LoggedEpisode<'_> {
     fn begin(&self, shares: &mut [f64]) {
         shares.copy_from_slice(&self.start);
     }
@@ -88,7 +97,7 @@ impl Walker for Episode<'_> {
     }
 
     fn insists_on(&self, shares: &[f64]) -> Option<u32> {
-        self.whim.as_ref().map(|laws| self.policy.problem.policies.choice_of(shares, laws))
+        self.exploring.as_ref().map(|laws| self.policy.problem.policies.choice_of(shares, laws))
     }
 
     fn turn(&mut self, turn: Turn, next: &mut [f64]) {
@@ -104,6 +113,6 @@ impl Walker for Episode<'_> {
             shock: problem.model.shock.values[shock].clone(),
             follows: !self.rows.is_empty(),
         });
-        self.draw_whim();
+        self.draw_exploration();
     }
 }

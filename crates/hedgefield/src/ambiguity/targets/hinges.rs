@@ -7,37 +7,37 @@
 //! second outcome + a x + b y + Σ bend max(x, place y)
 //! ```
 //!
-//! with one hinge for each change of corner. That takes fewer operations than finding the worst corner.
+//! with one hinge for each change of corner. That takes fewer operations than finding the worst corner,
+//! and makes a run 4 times as fast as solving each update's dual.
 
 use fearless_simd::{Select, Simd};
 
-use super::outcomes::Three;
-use super::target::Target;
-use super::{Lanes, Stored, first_highest};
 use crate::ambiguity::{Ball, Corner};
+use crate::runtime::lanes::Lanes;
 
 /// The places of so many hinges stay in registers. Few balls have more.
 const USUAL: usize = 3;
 
-/// Corners and bends this close differ by rounding alone.
+/// Hinges and bends this close differ by rounding alone.
 const ROUNDING: f64 = 1e-13;
 
 /// Something for y above 0, and for y below.
 type Sides<T> = [T; 2];
 
 /// One ball's form on one side. Each array has a number for each shock value.
-struct Side {
+struct HalfPlane {
     a: [f64; 3],
     b: [f64; 3],
     /// Each hinge's place and bends.
     hinges: Vec<(f64, [f64; 3])>,
 }
 
-impl Side {
+impl HalfPlane {
     fn new(corners: &[Corner], law: &[f64], sign: f64) -> Self {
         let chain = winners(corners, sign);
         // b is taken where x = 0. A hinge far from there is ill placed by rounding, but y is tiny beyond it.
-        let central = first_highest(chain.iter().map(|corner| -sign * corner.score[1]));
+        let lower = |best: usize, other: usize| sign * chain[other].score[1] < sign * chain[best].score[1];
+        let central = (0..chain.len()).fold(0, |best, other| if lower(best, other) { other } else { best });
         let (a, mut b) = (chain[0].targets.map(|[a, _]| a), chain[central].targets.map(|[_, b]| b));
         let mut hinges = Vec::new();
         for (index, ends) in chain.windows(2).enumerate() {
@@ -80,13 +80,15 @@ fn winners(corners: &[Corner], sign: f64) -> Vec<&Corner> {
 }
 
 /// The form of one ball in each lane.
-pub(super) struct Corners<V> {
+pub(crate) struct Hinges<V> {
     count: usize,
     places: [Sides<V>; USUAL],
     forms: [Form<V>; 3],
-    /// The hinges beyond the usual ones: a place, and a bend for each shock value.
-    rare: Vec<(Sides<V>, [Sides<V>; 3])>,
+    rare: Vec<RareHinge<V>>,
 }
+
+/// A hinge beyond the usual ones: its place, and a bend for each shock value.
+type RareHinge<V> = (Sides<V>, [Sides<V>; 3]);
 
 /// What belongs to one shock value.
 struct Form<V> {
@@ -96,19 +98,19 @@ struct Form<V> {
     bends: [Sides<V>; USUAL],
 }
 
-impl<V: Copy> Corners<V> {
+impl<V: Copy> Hinges<V> {
     /// Unless some ball does not list its corners.
     pub fn new<S: Simd>(simd: S, balls: &[&Ball]) -> Option<Self>
     where
         V: Lanes<S>,
     {
         let sides = |ball: &&Ball| {
-            ball.corners().map(|corners| [1.0, -1.0].map(|sign| Side::new(corners, ball.law(), sign)))
+            ball.corners().map(|corners| [1.0, -1.0].map(|sign| HalfPlane::new(corners, ball.law(), sign)))
         };
-        let lanes: Vec<Sides<Side>> = balls.iter().map(sides).collect::<Option<_>>()?;
+        let lanes: Vec<Sides<HalfPlane>> = balls.iter().map(sides).collect::<Option<_>>()?;
         let count = lanes.iter().flatten().map(|side| side.hinges.len()).max()?;
         // A lane with fewer hinges has some that do not bend.
-        let gather = |number: &dyn Fn(&Side) -> Option<f64>| {
+        let gather = |number: &dyn Fn(&HalfPlane) -> Option<f64>| {
             let of = |lane: usize, side: usize| lanes.get(lane).and_then(|sides| number(&sides[side]));
             [0, 1].map(|side| V::from_fn(simd, |lane| of(lane, side).unwrap_or(0.0)))
         };
@@ -128,25 +130,28 @@ impl<V: Copy> Corners<V> {
         })
     }
 
-    /// A sampler of `table`, to be held in a local variable.
     #[inline(always)]
-    pub fn over<T>(&self, table: T) -> Sampler<'_, V, T> {
-        Sampler { corners: self, count: self.count, places: self.places, table }
+    pub fn view(&self) -> HingesView<'_, V> {
+        HingesView { count: self.count, places: self.places, forms: &self.forms, rare: &self.rare }
     }
 }
 
-pub(super) struct Sampler<'a, V, T> {
-    corners: &'a Corners<V>,
+/// [`Hinges`] as a local value, which a loop keeps in registers.
+pub(crate) struct HingesView<'a, V> {
     count: usize,
     places: [Sides<V>; USUAL],
-    table: T,
+    forms: &'a [Form<V>; 3],
+    rare: &'a [RareHinge<V>],
 }
 
-impl<S: Simd, V: Lanes<S>, T: Three> Target<S, V> for Sampler<'_, V, T> {
+impl<V: Copy> HingesView<'_, V> {
+    /// The target when `shock` is drawn, from the first, second and last outcomes.
     #[inline(always)]
-    fn sample(&mut self, simd: S, pair: usize, shock: usize, values: &[impl Stored<S, V>]) -> V {
-        let [first, second, last]: [V; 3] = self.table.three(simd, pair, values);
-        let (x, y, form) = (first - second, last - second, &self.corners.forms[shock]);
+    pub fn target<S: Simd>(&self, shock: usize, [first, second, last]: [V; 3]) -> V
+    where
+        V: Lanes<S>,
+    {
+        let (x, y, form) = (first - second, last - second, &self.forms[shock]);
         let above = last.simd_gt(second);
         let mut sum =
             above.select(form.b[0], form.b[1]).mul_add_precise(y, form.a.mul_add_precise(x, second));
@@ -155,7 +160,7 @@ impl<S: Simd, V: Lanes<S>, T: Three> Target<S, V> for Sampler<'_, V, T> {
             sum = hinge(above, [x, y], self.places[1], form.bends[1], sum);
             if self.count > 2 {
                 sum = hinge(above, [x, y], self.places[2], form.bends[2], sum);
-                for (place, bends) in &self.corners.rare {
+                for (place, bends) in self.rare {
                     sum = hinge(above, [x, y], *place, bends[shock], sum);
                 }
             }
