@@ -4,3 +4,4 @@ pub(crate) mod lanes;
 pub(crate) mod memory;
 pub(crate) mod parallel;
 pub(crate) mod progress;
+pub(crate) mod sampling;

@@ -36,6 +36,7 @@ use total::Estimate;
 use crate::control::{Constants, Controller};
 use crate::error::Result;
 use crate::runtime::progress::{Observer, Quiet};
+use crate::runtime::sampling::invert;
 
 /// A gap between two values matters once it passes this share of their [`Scale`].
 pub(crate) const TOLERANCE: f64 = 0.03;
@@ -234,7 +235,7 @@ pub(crate) const STANDARD_ERRORS: f64 = 3.0;
 
 /// Draws an index with these chances.
 pub(crate) fn draw(chances: impl IntoIterator<Item = f64>, rng: &mut impl Rng) -> usize {
-    crate::tabular::learn::invert(chances, rng.random()).0
+    invert(chances, rng.random()).0
 }
 
 /// The mean of independent samples, and its standard error: 0 for a single one.

@@ -29,12 +29,12 @@ pub(super) struct CuttingPlanes<'a, V> {
     /// The outcomes less the lowest, so that no common offset drowns their differences.
     excess: Vec<V>,
     /// Along a chain, each value's best offer from its left and from its right.
-    offers: [Vec<Offer<V>>; 2],
+    offers: [Vec<Reply<V>>; 2],
 }
 
 /// An outcome plus the charge for reaching it, and the cost of that move; or the means of both.
 #[derive(Clone, Copy)]
-struct Offer<V> {
+struct Reply<V> {
     charged: V,
     cost: V,
 }
@@ -61,7 +61,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         let (law, floor) =
             (balls[0].law(), V::from_fn(simd, |lane| budget_of(lane).map_or(f64::MAX, |_| 0.0)));
         let gather = |to| law.iter().zip(transport.costs(to)).map(|(mass, cost)| mass * cost).sum();
-        let offers = vec![Offer { charged: floor, cost: floor }; law.len()];
+        let offers = vec![Reply { charged: floor, cost: floor }; law.len()];
         Self {
             transport,
             listed,
@@ -94,7 +94,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
             let price = crossing.max(over.price).min(within.price);
             let price = open.select(price, prohibitive);
             answer = open.select(price, answer);
-            let Offer { charged, cost } = self.reply(simd, price);
+            let Reply { charged, cost } = self.reply(simd, price);
             let new =
                 cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
             open &= new;
@@ -116,7 +116,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         let mut open = self.floor.simd_eq(0.0);
         for &price in prices {
             let price = V::splat(simd, price);
-            let Offer { charged, cost } = self.reply(simd, price);
+            let Reply { charged, cost } = self.reply(simd, price);
             let dual = charged - price * self.budget;
             answer = (open & dual.simd_gt(highest)).select(price, answer);
             highest = highest.max(dual);
@@ -135,7 +135,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
     where
         V: Lanes<S>,
     {
-        let mut lowest = Offer { charged: outcomes[0], cost: V::splat(simd, self.gather_costs[0]) };
+        let mut lowest = Reply { charged: outcomes[0], cost: V::splat(simd, self.gather_costs[0]) };
         for (&outcome, &cost) in outcomes.iter().zip(&self.gather_costs).skip(1) {
             lowest = better(lowest, outcome, V::splat(simd, cost));
         }
@@ -164,7 +164,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
 
     /// The adversary's best reply when moves are charged at `price`.
     #[inline(always)]
-    fn reply<S: Simd>(&mut self, simd: S, price: V) -> Offer<V>
+    fn reply<S: Simd>(&mut self, simd: S, price: V) -> Reply<V>
     where
         V: Lanes<S>,
     {
@@ -176,14 +176,14 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
             let [from_left, from_right] = &mut self.offers;
             let size = chain.len();
             let (from_left, from_right) = (&mut from_left[..size], &mut from_right[..size]);
-            let none = Offer { charged: V::splat(simd, f64::INFINITY), cost: zero };
+            let none = Reply { charged: V::splat(simd, f64::INFINITY), cost: zero };
             let (mut left, mut right, mut right_gap) = (none, none, 0.0);
             for (at, &(gap, value)) in chain.iter().enumerate() {
-                let stay = Offer { charged: self.excess[value], cost: zero };
+                let stay = Reply { charged: self.excess[value], cost: zero };
                 left = better(stay, left.charged + price * gap, left.cost + gap);
                 from_left[at] = left;
                 let (gap, value) = chain[size - 1 - at];
-                let stay = Offer { charged: self.excess[value], cost: zero };
+                let stay = Reply { charged: self.excess[value], cost: zero };
                 right = better(stay, right.charged + price * right_gap, right.cost + right_gap);
                 (from_right[size - 1 - at], right_gap) = (right, gap);
             }
@@ -194,7 +194,7 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
             }
         } else {
             for (source, &mass) in self.law.iter().enumerate().filter(|(_, mass)| **mass > 0.0) {
-                let mut best = Offer { charged: self.excess[source], cost: zero };
+                let mut best = Reply { charged: self.excess[source], cost: zero };
                 for routes in self.transport.routes(source).chunks(8) {
                     // No excess is negative, so dearer routes cannot win.
                     if (price * routes[0].0).simd_ge(best.charged).all_true() {
@@ -208,14 +208,14 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
                 cost += best.cost * mass;
             }
         }
-        Offer { charged, cost }
+        Reply { charged, cost }
     }
 }
 
 /// The offer held, unless the new one is lower.
 #[inline(always)]
-fn better<S: Simd, V: Lanes<S>>(held: Offer<V>, charged: V, cost: V) -> Offer<V> {
-    Offer { charged: held.charged.min(charged), cost: charged.simd_lt(held.charged).select(cost, held.cost) }
+fn better<S: Simd, V: Lanes<S>>(held: Reply<V>, charged: V, cost: V) -> Reply<V> {
+    Reply { charged: held.charged.min(charged), cost: charged.simd_lt(held.charged).select(cost, held.cost) }
 }
 
 #[inline(always)]

@@ -12,7 +12,7 @@ use crate::options::{AverageSettings, LearnMethod, LearnOptions, LearnSettings, 
 use crate::runtime::progress::Observer;
 use crate::tabular::learn::passes::{InPasses, PassTable};
 use crate::tabular::learn::{
-    Aliases, Random, Runs, Sampler, Source, TableSampler, extremes, first_highest, happens, pick,
+    Aliases, Random, RunGroup, Sampler, Source, TableSampler, extremes, first_highest, happens, pick,
 };
 use crate::tabular::solve::Plan;
 use crate::tabular::table::Rows;

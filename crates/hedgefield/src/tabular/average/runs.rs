@@ -18,7 +18,7 @@ use crate::runtime::progress::{Observer, Quiet};
 use crate::tabular::learn::passes::{InPasses, PassTable};
 use crate::tabular::learn::trajectory::{Route, Trajectories};
 use crate::tabular::learn::{
-    Algorithm, Effort, Random, Runs, Source, TableSampler, checkpoints_up_to, extremes,
+    Algorithm, Effort, Random, RunGroup, Source, TableSampler, checkpoints_up_to, extremes,
 };
 use crate::tabular::solve::Plan;
 
@@ -217,7 +217,7 @@ impl<'a> GainTask<'a> {
         algorithm: &Algorithm<GainRule>,
         restart: f64,
         seeds: &[u64],
-    ) -> Box<dyn Runs + '_> {
+    ) -> Box<dyn RunGroup + '_> {
         let Source { rows, ball, .. } = self.source;
         if let VisitOrder::Passes { synchronous } = self.settings.order {
             return Box::new(InPasses::single(&self.table, ball, algorithm, synchronous, seeds));
@@ -230,7 +230,7 @@ impl<'a> GainTask<'a> {
     fn complete(
         &self,
         learning: &GainLearning,
-        runs: &mut dyn Runs,
+        runs: &mut dyn RunGroup,
         seeds: &[u64],
         observer: &dyn Observer,
     ) -> Result<Vec<GainRun>> {

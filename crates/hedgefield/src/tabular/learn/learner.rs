@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::aliases::Aliases;
 use super::effort::{Effort, step_decay};
 use super::passes::{InPasses, PassTable};
-use super::rule::{Algorithm, Discounted, Runs, Snapshot, StepSizes};
+use super::rule::{Algorithm, DiscountedRule, RunGroup, Snapshot, StepSizes};
 use super::sampler::{Source, TableSampler, distance, first_highest};
 use super::trajectory::{Route, Trajectories};
 use crate::ambiguity::{Balls, targets};
@@ -96,12 +96,12 @@ impl<'a> Learner<'a> {
         Source { rows, ball, own_rewards: self.own_rewards }.q_from(self.criterion, values)
     }
 
-    pub(super) fn algorithm(&self) -> Algorithm<Discounted> {
+    pub(super) fn algorithm(&self) -> Algorithm<DiscountedRule> {
         let step_sizes = match self.settings.algorithm.step_exponent {
             Some(exponent) => StepSizes::Polynomial { exponent },
             None => StepSizes::RescaledLinear { decay: step_decay(self.criterion) },
         };
-        Algorithm { rule: Discounted, step_sizes, initial_q: self.settings.initial_q }
+        Algorithm { rule: DiscountedRule, step_sizes, initial_q: self.settings.initial_q }
     }
 
     /// Learns against balls around one law, whose exact values are given, up to the last of some rising
@@ -120,7 +120,7 @@ impl<'a> Learner<'a> {
         let exact_q =
             Vec::from_iter(balls.iter().zip(exact).map(|(ball, values)| self.exact_q(ball, values)));
         // `runs` are those of each of some balls with each of some seeds.
-        let complete = |runs: &mut dyn Runs, balls: &[usize], seeds: &[u64]| {
+        let complete = |runs: &mut dyn RunGroup, balls: &[usize], seeds: &[u64]| {
             let names = balls.iter().flat_map(|&ball| seeds.iter().map(move |&seed| (ball, seed)));
             let (mut errors, mut done) = (vec![Vec::new(); runs.count()], 0);
             for &checkpoint in checkpoints {
@@ -162,7 +162,7 @@ impl<'a> Learner<'a> {
         balls: &[Balls],
         seeds: &[u64],
         synchronous: bool,
-        complete: impl Fn(&mut dyn Runs, &[usize], &[u64]) -> Result<T> + Sync,
+        complete: impl Fn(&mut dyn RunGroup, &[usize], &[u64]) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let table = PassTable::new(&self.rows, self.own_rewards, balls, self.criterion)?;
         let (single, batches): (Vec<_>, Vec<_>) =
@@ -191,7 +191,7 @@ impl<'a> Learner<'a> {
         route: Route,
         balls: &[Balls],
         seeds: &[u64],
-        complete: impl Fn(&mut dyn Runs, &[usize], &[u64]) -> Result<T> + Sync,
+        complete: impl Fn(&mut dyn RunGroup, &[usize], &[u64]) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let aliases = self.own_rewards.map(|own| Aliases::new(&self.rows, own));
         let job = |job: usize| {

@@ -10,7 +10,7 @@
 //! In an ordinary MDP the target is that of one drawn successor, as in Watkins's Q-learning.
 //!
 //! A [`Rule`] moves Q, with steps from [`StepSizes`], either in [`passes`] over all pairs or along a
-//! [`trajectory`]. Both give [`Runs`], which [`Learner`] and the average criterion's learner drive. Each
+//! [`trajectory`]. Both give [`RunGroup`], which [`Learner`] and the average criterion's learner drive. Each
 //! operation rounds one way, so a run gives the same bits in any batch, on any thread and with any
 //! instruction set.
 
@@ -30,7 +30,7 @@ pub use effort::Effort;
 pub(crate) use effort::checkpoints_up_to;
 pub use learner::LearnedRun;
 pub(crate) use learner::{Learner, Replay, Run};
-pub(crate) use random::{Random, happens, invert, pick};
-pub(crate) use rule::{Algorithm, Rule, Runs, StepSizes, delayed_step};
+pub(crate) use random::{Random, happens, pick};
+pub(crate) use rule::{Algorithm, Rule, RunGroup, StepSizes, delayed_step};
 pub use sampler::{Sample, Sampler};
 pub(crate) use sampler::{ShockSampler, Source, TableSampler, distance, extremes, first_highest};

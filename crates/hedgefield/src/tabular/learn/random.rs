@@ -38,17 +38,6 @@ pub(crate) fn happens(bits: u64, chance: f64) -> bool {
     f64::from(bits as u32) < chance * 2f64.powi(32)
 }
 
-/// The entry of a law at which its sum passes a `level` from 0 to 1, and how far into that entry the level lies.
-#[inline]
-pub(crate) fn invert(law: impl IntoIterator<Item = f64>, mut level: f64) -> (usize, f64) {
-    let mut found = (0, level);
-    for (index, mass) in law.into_iter().enumerate() {
-        found = std::hint::select_unpredictable((level >= 0.0) & (mass > 0.0), (index, level), found);
-        level -= mass;
-    }
-    found
-}
-
 /// Blackman and Vigna's xoshiro128++, in each of `BLOCK` lanes.
 pub(super) struct Streams([[u32; BLOCK]; 4]);
 

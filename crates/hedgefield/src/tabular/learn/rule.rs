@@ -39,9 +39,9 @@ pub(crate) trait Rule: Copy {
 
 /// `Q += step * (target - Q)`, under a discount or a horizon.
 #[derive(Clone, Copy)]
-pub(crate) struct Discounted;
+pub(crate) struct DiscountedRule;
 
-impl Rule for Discounted {
+impl Rule for DiscountedRule {
     const INITIAL_Q_COMPETES: bool = false;
 
     /// The target arrives last, so as little as possible waits for it.
@@ -117,7 +117,7 @@ pub(crate) struct Snapshot {
 }
 
 /// Some runs that keep in step.
-pub(crate) trait Runs {
+pub(crate) trait RunGroup {
     fn count(&self) -> usize;
 
     /// Makes so many more updates in each.

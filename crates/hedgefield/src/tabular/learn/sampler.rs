@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::aliases::Aliases;
-use super::random::{invert, pick};
+use super::random::pick;
 use crate::ambiguity::{Balls, Scratch};
 use crate::population::Criterion;
+use crate::runtime::sampling::invert;
 use crate::tabular::table::Rows;
 
 /// One sampled transition.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::random::{Random, happens, pick};
-use super::rule::{Algorithm, Rule, Runs, Snapshot, StepSizes};
+use super::rule::{Algorithm, Rule, RunGroup, Snapshot, StepSizes};
 use super::sampler::{Sample, Sampler, TableSampler, first_highest};
 use crate::population::Criterion;
 use crate::runtime::lanes::Number;
@@ -226,7 +226,7 @@ impl<'a, R: Rule> Trajectories<'a, R> {
     }
 }
 
-impl<R: Rule> Runs for Trajectories<'_, R> {
+impl<R: Rule> RunGroup for Trajectories<'_, R> {
     fn count(&self) -> usize {
         self.runs.len()
     }

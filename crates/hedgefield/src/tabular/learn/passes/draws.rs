@@ -92,14 +92,14 @@ fn draw_shocks(cumulative: &[u32], bits: &[u32], shocks: &mut [u32]) {
 
 /// A pair and its state.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Visit {
+pub(crate) struct PairVisit {
     pub pair: u32,
     pub state: u32,
 }
 
 /// One visit to every pair.
 pub(crate) struct Pass {
-    pub visits: Vec<Visit>,
+    pub visits: Vec<PairVisit>,
     /// For each pair, its shock; in an ordinary MDP, its successor.
     pub drawn: Vec<u32>,
     /// For each pair, the reward that came with its successor, if they have their own.
@@ -125,7 +125,7 @@ impl<'a> Passes<'a> {
         let (rows, mut visits) = (&*table.outcomes.rows, Vec::with_capacity(table.pairs()));
         for state in 0..table.states() {
             let pairs = visits.len()..visits.len() + rows.pairs(state % rows.states()).len();
-            visits.extend(pairs.map(|pair| Visit { pair: pair as u32, state: state as u32 }));
+            visits.extend(pairs.map(|pair| PairVisit { pair: pair as u32, state: state as u32 }));
         }
         let rewards = if table.aliases.is_some() && table.rewards.is_empty() { visits.len() } else { 0 };
         let pass = Pass {

@@ -11,7 +11,7 @@ mod values;
 
 use fearless_simd::{dispatch, f64x2, f64x8};
 
-use super::rule::{Algorithm, Discounted, Rule, Runs, Snapshot, StepSizes};
+use super::rule::{Algorithm, DiscountedRule, Rule, RunGroup, Snapshot, StepSizes};
 use crate::ambiguity::Balls;
 use crate::runtime::lanes::LANES;
 use batch::{BallBatch, Watkins};
@@ -65,7 +65,7 @@ impl<'a> InPasses<'a> {
         table: &'a PassTable,
         balls: &'a [Balls],
         batches: &[Vec<usize>],
-        algorithm: &Algorithm<Discounted>,
+        algorithm: &Algorithm<DiscountedRule>,
         synchronous: bool,
         seed: u64,
     ) -> Self {
@@ -83,7 +83,7 @@ impl<'a> InPasses<'a> {
     }
 }
 
-impl Runs for InPasses<'_> {
+impl RunGroup for InPasses<'_> {
     fn count(&self) -> usize {
         self.updaters.iter().map(|updater| updater.count()).sum()
     }

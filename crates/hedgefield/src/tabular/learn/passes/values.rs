@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::draws::{Pass, PassTable, Passes, Visit};
+use super::draws::{PairVisit, Pass, PassTable, Passes};
 use crate::runtime::lanes::Number;
 use crate::tabular::learn::rule::{Algorithm, Rule, Snapshot};
 
@@ -70,7 +70,7 @@ impl<T: Number, R: Rule> PassValues<T, R> {
         &mut self,
         pass: &Pass,
         span: Range<usize>,
-        mut target: impl FnMut(Visit, usize, &[T]) -> T,
+        mut target: impl FnMut(PairVisit, usize, &[T]) -> T,
     ) {
         // A local rule stays in registers, and slices of one length share their checks.
         let (mut rule, synchronous, q, v) = (self.rule, self.synchronous, &mut self.q[..], &mut self.v[..]);
