@@ -43,8 +43,8 @@ def calibrate(
     options = _keywords.checked(_generated.CalibrateOptions, keywords)
     if isinstance(data, str | os.PathLike) or is_frame(data):
         source: str | bytes | tuple[Floats, list[tuple[str, list[str]]]] = table_data(data)
-    elif column is not None or options.keys() & {"last_line", "decimal"}:
-        raise ModelError("column, last_line and decimal are for tables; pass the series itself, as df[name]")
+    elif column is not None or options.keys() & {"last_line", "decimal", "zero"}:
+        raise ModelError("column, last_line, decimal and zero are for tables; pass the series, as df[name]")
     elif np.ndim(data) != 1:
         raise ModelError(f"data: it has shape {np.shape(data)}; pass one series, a frame, or a table's path")
     else:

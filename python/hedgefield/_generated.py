@@ -134,6 +134,7 @@ class CalibrateOptions(TypedDict, total=False):
     where: Annotated[Mapping[str, Any] | None, 'Keeps only the rows with these cells, as heading = cell.']
     last_line: Annotated[Whole | None, 'The last line of the file that is read, where another table follows.']
     missing: Annotated[Any, 'A code, or a list of codes, for a missing observation. "none" says that all other numbers are real.']
+    zero: Annotated[str | None, 'A mark that stands for zero, such as "-".']
     decimal: Annotated[Literal["point", "comma"] | None, 'The decimal mark, if no number in the table tells what 1.500 or 1,500 is.']
     date: Annotated[str | None, 'The heading of the dates, or several with commas between, or "oldest-first" or "newest-first" to go by the order of the rows.']
     date_order: Annotated[Literal["day-first", "month-first", "year-first"] | None, 'How to read a date such as 01/02/2024, if no other date in the column tells.']

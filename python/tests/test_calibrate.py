@@ -61,13 +61,16 @@ def test_bad_data_is_refused(series):
         pd.timedelta_range(0, periods=120, freq="h"),
         pd.MultiIndex.from_product([range(2010, 2020), range(1, 13)]),
         pd.MultiIndex.from_product([range(2010, 2020), range(1, 13)], names=["year", "month"]).swaplevel(),
+        pd.MultiIndex.from_product([range(2010, 2020), range(1, 13)]).swaplevel(),
+        pd.MultiIndex.from_product([range(2010, 2020), range(1, 13)], names=["date", "date"]),
+        pd.MultiIndex.from_product([range(2010, 2020), range(1, 13)], names=["sold", "sold"]).swaplevel(),
         pd.MultiIndex.from_product([["North"], pd.date_range("2020-01-01", periods=120)]),
     ],
 )
 def test_a_series_is_ordered_by_any_index_that_tells_the_time(series, index):
     series = series[:120].set_axis(index)
     expected = hedgefield.calibrate(series.to_numpy())
-    for data in (series[::-1], series.sample(frac=1, random_state=0)):
+    for data in (series[::-1], series.sort_index(), series.sample(frac=1, random_state=0)):
         fit = hedgefield.calibrate(data)
         assert (fit.shock, fit.autocorrelation) == (expected.shock, expected.autocorrelation)
 

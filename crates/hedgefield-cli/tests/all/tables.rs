@@ -290,6 +290,101 @@ fn an_order_is_never_guessed() {
 }
 
 #[test]
+fn a_pivot_tables_subtotals_are_no_observations() {
+    let pivot = |each: usize, label: &dyn Fn(usize) -> String| {
+        let year = |at: usize| {
+            if at.is_multiple_of(each) { format!("{},12000\n", 2000 + at / each) } else { String::new() }
+        };
+        oldest_first("Row Labels,Sum", |at| format!("{}{},{}", year(at), label(at), level(at)))
+            + "Grand Total,49000\n"
+    };
+    let quarter = |at: usize| {
+        if at.is_multiple_of(3) { format!("Qtr{},3000\n", 1 + at % 12 / 3) } else { String::new() }
+    };
+    assert_read(pivot(12, &|at| MONTHS[at % 12].into()), "--column Sum --every month");
+    assert_read(pivot(12, &|at| quarter(at) + MONTHS[at % 12]), "--column Sum");
+    assert_read(pivot(12, &|at| month(at).1.to_string()), "--column Sum");
+    assert_read(pivot(4, &|at| format!("Qtr{}", 1 + at % 4)), "--column Sum");
+    assert_mended(pivot(12, &|at| MONTHS[(at + 3) % 12].into()), "--column Sum", "starts again", 0);
+    let yearless = newest_first("x,level", |at| format!("{},{}", MONTHS[at % 12], level(at)));
+    assert_mended(yearless, "--column level", "4 rows for", 1);
+}
+
+#[test]
+fn years_may_run_down_and_their_periods_across() {
+    let table = |top: &str, each: usize| {
+        let row = |year: usize| {
+            let levels = Vec::from_iter((0..each).map(|at| level(year * each + at).to_string()));
+            format!("{},{},7\n", 2000 + year, levels.join(","))
+        };
+        format!(
+            "Made up\n\n{top},Annual\n{}Source: none\n",
+            String::from_iter((0..COUNT / each).rev().map(row))
+        )
+    };
+    assert_read(table(&format!("Year,{}", MONTHS.join(",")), 12), "--every month");
+    assert_read(table(",Q1,Q2,Q3,Q4", 4), "");
+    let fiscal = format!("Year,{},{}", MONTHS[3..].join(","), MONTHS[..3].join(","));
+    assert_mended(table(&fiscal, 12), "", "starts again", 1);
+}
+
+#[test]
+fn the_parts_of_a_time_are_put_together() {
+    let quarters = |at| format!("{}/{},Q{},{}", 1970 + at / 4, 71 + at / 4, 1 + at % 4, level(at));
+    assert_read(shuffled("Financial year,Quarter,Cases", quarters), "--column Cases");
+    assert_mended(shuffled("Season,Part,Cases", quarters), "--column Cases", "4 rows for", 0);
+    assert_read(
+        shuffled("date,date,v", |at| format!("{},{},{}", month(at).0, month(at).1, level(at))),
+        "--column v",
+    );
+    let by_month = |at| format!("{},{},{}", 1 + at / 4, 2000 + at % 4, level(at % 4 * 12 + at / 4));
+    assert_mended(oldest_first("m,y,v", by_month), "--column v", "12 rows for", 0);
+}
+
+#[test]
+fn a_dash_is_zero_or_missing_and_never_guessed() {
+    let desk = desk();
+    let file = |mark: &str| {
+        let cell = |at| if at == 44 { mark.into() } else { (level(at) % 50).to_string() };
+        oldest_first("date,change", |at| format!("{},{}", iso(at), cell(at)))
+    };
+    for (name, mark) in [("zero", "0"), ("gap", "..."), ("dash", "-"), ("account", " $-   ")] {
+        desk.write(&format!("{name}.csv"), &file(mark));
+    }
+    let message = desk.refusal("calibrate dash.csv --window 8", 2);
+    assert!(message.contains("`--zero -`") && message.contains("`--missing -`"), "{message}");
+    assert_eq!(fit(&desk, "dash.csv --zero -"), fit(&desk, "zero.csv"));
+    assert_eq!(fit(&desk, "dash.csv --missing -"), fit(&desk, "gap.csv"));
+    assert_eq!(fit(&desk, "account.csv"), fit(&desk, "zero.csv"));
+    assert_read(oldest_first("date,level\n2023-01-01,–", |at| format!("{},{}", iso(at), level(at))), "");
+}
+
+#[test]
+fn flags_and_brackets_hide_no_number() {
+    let months = cells("\t", |at| format!("{}-{:02} ", month(at).0, month(at).1));
+    let levels = cells("\t", |at| format!("{}.0 {}", level(at), ["", "p", "be"][at % 3]));
+    assert_read(format!("freq,geo\\TIME_PERIOD\t{months}\t2023-01\nM,AT\t{levels}\t: c\n"), "");
+    for currency in ["$", ""] {
+        let sum = |at| match level(at) {
+            level @ ..1000 => format!("{currency}({}.00)", 1000 - level),
+            level => format!("{currency}{}.00", level - 1000),
+        };
+        assert_read(newest_first("date,profit", |at| format!("{}, {} ", iso(at), sum(at))), "--shift 1000");
+    }
+    let desk = Desk::new();
+    for (cell, words) in [("(950)", "brackets"), ("1.2 k", "no unit")] {
+        desk.write(
+            "odd.csv",
+            &oldest_first(&format!("date,level\n2023-01-01,{cell}"), |at| {
+                format!("{},{}", iso(at), level(at))
+            }),
+        );
+        let message = desk.refusal("calibrate odd.csv --window 8", 2);
+        assert!(message.contains(words) && !message.contains("--missing"), "{message}");
+    }
+}
+
+#[test]
 fn a_stray_quote_swallows_no_rows() {
     for strays in [&[41][..], &[20, 30]] {
         let row =

@@ -15,7 +15,7 @@ fn has_digit(cell: &str) -> bool {
     cell.contains(char::is_numeric)
 }
 
-fn is_total(cell: &str) -> bool {
+pub(super) fn is_total(cell: &str) -> bool {
     cell.len() < 16 && TOTALS.split(',').any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
 }
 

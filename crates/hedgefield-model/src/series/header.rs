@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::options::ShockData;
-use super::values::is_blank;
+use super::values::{is_blank, unflagged};
 use crate::Phrase;
 use crate::diagnostic::suggest;
 use crate::table::{Fault, Numeral, TableReader, matching};
@@ -19,7 +19,8 @@ const FEWEST_ACROSS: usize = 8;
 pub(super) const PERFECT: usize = (1 << 9) - 1;
 
 pub(super) fn is_data(cell: &str) -> bool {
-    cell.contains(|letter: char| letter.is_ascii_digit()) && (Numeral::of(cell).is_some() || is_date(cell))
+    cell.contains(|letter: char| letter.is_ascii_digit())
+        && (Numeral::of(unflagged(cell)).is_some() || is_date(cell))
 }
 
 /// Whether two cells differ only in case, spacing or the spelling of a number.

@@ -4,6 +4,7 @@ mod body;
 mod header;
 mod options;
 mod order;
+mod reshape;
 mod rows;
 pub(crate) mod section;
 mod values;
@@ -114,6 +115,7 @@ impl ShockData {
             let hint = "choose another column or other rows, or write numbers like 1234.5, with no unit";
             return Err(Unfit::Other(Error::invalid("data", problem, hint)));
         }
+        table.unnest();
         let (times, moments) = table.arrange(self).map_err(Unfit::Row)?;
         let values = table.values(self).map_err(Unfit::Row)?;
         let all = || (0..values.len()).collect();

@@ -29,6 +29,8 @@ pub struct ShockData {
     /// A code, or a list of codes, for a missing observation. "none" says that all other numbers are real.
     #[schemars(with = "Option<serde_json::Value>")]
     pub missing: Option<toml::Value>,
+    /// A mark that stands for zero, such as "-".
+    pub zero: Option<String>,
     /// The decimal mark, if no number in the table tells what 1.500 or 1,500 is.
     pub decimal: Option<Decimal>,
     /// The heading of the dates, or several with commas between, or "oldest-first" or "newest-first" to go by the order of the rows.
@@ -84,12 +86,20 @@ pub(super) fn text(value: &toml::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+/// The user's own marks in a series.
+#[derive(Default)]
+pub(super) struct Codes {
+    pub missing: Vec<String>,
+    pub zero: Option<String>,
+}
+
 impl ShockData {
-    pub(super) fn missing_codes(&self) -> Vec<String> {
-        match &self.missing {
+    pub(super) fn codes(&self) -> Codes {
+        let missing = match &self.missing {
             Some(toml::Value::Array(codes)) => codes.iter().map(text).collect(),
             code => code.iter().map(text).collect(),
-        }
+        };
+        Codes { missing, zero: self.zero.clone() }
     }
 
     pub(super) fn fitting(&self, order: f64) -> CalibrateOptions {

@@ -6,7 +6,7 @@ use super::header::{find, label, no_header};
 use super::options::{ShockData, text};
 use super::rows::{Observation, Series};
 use crate::table::Fault;
-use crate::time::{self, Column, Doubt, Moment, Period, Why};
+use crate::time::{self, Column, Doubt, Moment, Period, TimeUnit, Why};
 use crate::{Phrase, Spelling};
 
 type Timed = (Moment, Observation);
@@ -71,7 +71,16 @@ impl Series {
     fn columns(&self, places: &[usize], keeps: fn(&Observation) -> bool) -> Vec<Column<'_>> {
         let cells =
             |at: usize| self.rows.iter().filter(|row| keeps(row)).map(|row| &*row.cells[at]).collect();
-        places.iter().map(|&at| Column { heading: &self.header[at], cells: cells(at) }).collect()
+        // pandas calls both the year and the month by the name of the date that they came from.
+        let heading = |at: usize| {
+            let name = &*self.header[at];
+            let is_twin = [at.wrapping_sub(1), at + 1]
+                .iter()
+                .any(|&at| self.header.get(at).is_some_and(|other| other == name));
+            let is_index = self.header_line == 0;
+            if is_twin && (is_index || time::part(name) == Some(TimeUnit::Date)) { "" } else { name }
+        };
+        places.iter().map(|&at| Column { heading: heading(at), cells: cells(at) }).collect()
     }
 
     fn time_columns(&self) -> Vec<usize> {
@@ -83,7 +92,7 @@ impl Series {
         // Of tables side by side, each has its own time. One starts after an empty column, or repeats a heading.
         let stem = |at: usize| self.header[at].trim_end_matches(|letter: char| !letter.is_alphabetic());
         let starts_table = |&at: &usize| {
-            stem(at) == stem(0) && time::part(stem(0)).is_some()
+            stem(at) == stem(0) && stem(at - 1) != stem(0) && time::part(stem(0)).is_some()
                 || self.header[at].is_empty() && self.rows.iter().all(|row| row.cells[at].is_empty())
         };
         let own = (1..self.column).rfind(starts_table).map(among);
@@ -174,8 +183,11 @@ impl Series {
         let others = Vec::from_iter(self.others().filter(|at| !times.contains(at)));
         // A column that counts 1, 2, 3 within a year is more likely its months or quarters than a label.
         let counts = |&at: &usize| {
-            let numbers = twins.iter().map(|row| row.cells[at].parse::<usize>().ok());
-            twins.len() > 1 && numbers.collect::<BTreeSet<_>>().into_iter().eq((1..=twins.len()).map(Some))
+            let number =
+                |cell: &str| cell.parse().ok().or(time::month_or_quarter(cell).map(|period| period.1));
+            let numbers = twins.iter().map(|row| number(&row.cells[at]));
+            twins.len() > 1
+                && numbers.collect::<BTreeSet<_>>().into_iter().eq((1..=twins.len() as u32).map(Some))
         };
         let finer = |spelling: Spelling| {
             others.iter().copied().find(counts).map(|at| {

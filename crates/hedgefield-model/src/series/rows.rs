@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::header::{self, across, bare_date, find, label, same};
-use super::options::{ShockData, text};
-use super::values::Cell;
+use super::options::{Codes, ShockData, text};
+use super::reshape::years_down;
+use super::values::{Cell, unflagged};
 use crate::Phrase;
 use crate::diagnostic::suggest;
 use crate::table::{Fault, Numeral, Row, TableReader};
@@ -66,11 +67,12 @@ impl Series {
     pub fn read(reader: &mut TableReader, options: &ShockData) -> Result<Self, Fault> {
         reader.keeps_odd_rows = true;
         let TableReader { header_line, separator, numbered, .. } = *reader;
-        let (header, codes) = (reader.header.clone(), options.missing_codes());
+        let (header, codes) = (reader.header.clone(), options.codes());
         let dates = across(&header).filter(|_| !runs_down(reader, options));
-        let column = match &dates {
-            Some(dates) => dates[0],
-            None => header::series_column(reader, options)?,
+        let folded = years_down(reader).filter(|_| options.column.is_none());
+        let column = match (&dates, &folded) {
+            (Some(columns), _) | (_, Some((_, columns))) => columns[0],
+            _ => header::series_column(reader, options)?,
         };
         let filters = Filters::new(&header, header_line, options)?;
         let add = |part: &mut Filtered, row: &mut Row| {
@@ -104,9 +106,10 @@ impl Series {
         reader.read(3 * size_of::<Observation>() + 16 * header.len(), |_| Filtered::default(), add, keep)?;
         let rows = filters.rows(all, &header, header_line)?;
         let table = Self { header, header_line, numbered, separator, column, rows };
-        match dates {
-            Some(dates) => table.turned(&dates, options),
-            None => Ok(table),
+        match (dates, folded) {
+            (Some(dates), _) => table.turned(&dates, options),
+            (_, Some((year, periods))) => Ok(table.unfolded(year, periods, options)),
+            _ => Ok(table),
         }
     }
 
@@ -119,7 +122,7 @@ impl Series {
         let header = Vec::from_iter(named.chain(["data".into()]));
         let (filters, mut all) = (Filters::new(&header[..index.len()], 0, options)?, Filtered::default());
         let codes =
-            Vec::from_iter(options.missing_codes().iter().filter_map(|code| code.parse::<f64>().ok()));
+            Vec::from_iter(options.codes().missing.iter().filter_map(|code| code.parse::<f64>().ok()));
         for (at, &value) in series.iter().enumerate() {
             let label = |level: usize| index[level].1.get(at).map_or("", |label| label.trim());
             if filters.pass(&mut all, label) {
@@ -147,7 +150,9 @@ impl Series {
     /// The one row that is left, as a table with a row for each of the `dates` in the header.
     fn turned(mut self, dates: &[usize], options: &ShockData) -> Result<Self, Fault> {
         let labels = Vec::from_iter((0..self.header.len()).filter(|at| dates.binary_search(at).is_err()));
-        self.rows.retain(|row| dates.iter().any(|&at| Numeral::of(&row.cells[at]).is_some()));
+        let codes = options.codes();
+        let is_number = |cell: &str| Numeral::of(unflagged(cell)).is_some();
+        self.rows.retain(|row| dates.iter().any(|&at| is_number(&row.cells[at])));
         let is_named = |row: &Observation, name| labels.iter().any(|&at| same(&row.cells[at], name));
         let chosen = |row: &&Observation| options.column.as_ref().is_none_or(|name| is_named(row, name));
         let rows = Vec::from_iter(self.rows.iter().filter(chosen));
@@ -168,7 +173,6 @@ impl Series {
             |at: &usize| self.header[*at].contains(char::is_numeric) && !self.header[*at].starts_with('Y');
         let strays =
             labels.iter().copied().filter(|at| (dates[0]..dates[dates.len() - 1]).contains(at)).filter(among);
-        let codes = options.missing_codes();
         let columns = BTreeSet::from_iter(dates.iter().copied().chain(strays));
         let rows = columns.into_iter().map(|at| {
             let cells = vec![bare_date(&self.header[at]).into(), row.cells[at].clone()];
@@ -185,7 +189,8 @@ impl Series {
     pub fn choice(&self, rows: &[&Observation], columns: &[usize]) -> Option<Phrase> {
         let held = |column: usize| BTreeSet::from_iter(rows.iter().map(|row| &*row.cells[column]));
         // Other measurements differ too, but nobody would filter by them.
-        let is_word = |at: usize| held(at).iter().any(|cell| matches!(Cell::of(cell, &[]), Cell::Text));
+        let is_word =
+            |at: usize| held(at).iter().any(|cell| matches!(Cell::of(cell, &Codes::default()), Cell::Text));
         let is_code =
             |at: usize| rows.iter().all(|row| row.cells[at].parse::<u32>().is_ok()) && self.recurs(at);
         let mut labels = Vec::from_iter(columns.iter().copied().filter(|&at| is_word(at) || is_code(at)));

@@ -1,9 +1,9 @@
 //! From a series' cells to its numbers: what is missing, and which mark is decimal.
 
 use super::header::same;
-use super::options::ShockData;
+use super::options::{Codes, ShockData};
 use super::rows::{Observation, Series};
-use crate::table::{Decimal, Fault, Numeral};
+use crate::table::{Decimal, Fault, Numeral, is_dash};
 use crate::time::part;
 use crate::{Phrase, Spelling};
 
@@ -12,6 +12,16 @@ const MISSING: [&str; 8] = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", 
 
 /// No measurement is this large, but climate data fill their gaps with it.
 const FILL_VALUE: f64 = 1e20;
+
+/// Eurostat's letters after a number: break, confidential, definition differs, estimated, forecast, not
+/// significant, provisional, revised, its own estimate, unreliable, and not applicable.
+const FLAGS: &str = "bcdefnprsuz";
+
+/// A cell without the flags that follow its number, as in `117.0 p`, or its mark for none, as in `: c`.
+pub(super) fn unflagged(cell: &str) -> &str {
+    let rest = cell.trim_end_matches(|letter| FLAGS.contains(letter)).strip_suffix(' ');
+    rest.filter(|rest| rest.ends_with(|last: char| last.is_ascii_digit() || last == ':')).unwrap_or(cell)
+}
 
 pub(super) fn is_blank(cell: &str) -> bool {
     !cell.contains(char::is_alphanumeric) || MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
@@ -22,18 +32,27 @@ pub(super) fn is_blank(cell: &str) -> bool {
 pub(super) enum Cell {
     Number(Numeral),
     Missing,
+    /// Some write it for zero, and others for a missing observation.
+    Dash,
     Text,
 }
 
 impl Cell {
-    /// `codes` are the user's own marks for a missing observation.
-    pub fn of(text: &str, codes: &[String]) -> Self {
-        let is_code =
-            |code: &String| same(&code.replace(',', "."), &text.replace(',', ".").replace('\u{2212}', "-"));
-        if is_blank(text) || codes.iter().any(is_code) {
-            return Self::Missing;
+    pub fn of(text: &str, codes: &Codes) -> Self {
+        let text = unflagged(text);
+        let plain = |text: &str| unflagged(text).replace(',', ".").replace('\u{2212}', "-");
+        let is_code = |code: &String| same(&plain(code), &plain(text));
+        match Numeral::of(text) {
+            _ if codes.missing.iter().any(is_code) => Self::Missing,
+            _ if codes.zero.iter().any(|zero| is_code(zero) || is_dash(zero) && is_dash(text)) => {
+                Self::Number(Numeral::Unmarked(0.0))
+            }
+            Some(Numeral::Unmarked(number)) if number.is_nan() => Self::Missing,
+            Some(numeral) => Self::Number(numeral),
+            None if is_dash(text) => Self::Dash,
+            None if is_blank(text) => Self::Missing,
+            None => Self::Text,
         }
-        Numeral::of(text).map_or(Self::Text, Self::Number)
     }
 
     /// Its number, with a doubtful mark taken as decimal.
@@ -74,14 +93,23 @@ impl Series {
     pub fn values(&self, options: &ShockData) -> Result<Vec<f64>, Fault> {
         let decimal = options.decimal.map_or_else(|| self.decimal(), Ok)?;
         let value = |row: &Observation| match row.cell {
-            Cell::Missing => Ok(f64::NAN),
+            Cell::Missing | Cell::Dash => Ok(f64::NAN),
             Cell::Number(Numeral::Unmarked(number)) if number.is_finite() => Ok(number),
             _ => {
                 let (name, cell) =
                     (&self.header[self.column], row.cells.get(self.column).map_or("inf", |cell| cell));
-                decimal.read(cell).filter(|number| number.is_finite()).ok_or_else(|| {
+                let number = decimal.read(unflagged(cell)).or_else(|| decimal.bracketed(cell));
+                number.filter(|number| number.is_finite()).ok_or_else(|| {
                     let problem =
                         format!("`{name}` is `{cell:.60}`, which is not a finite number like the rest");
+                    // To pass over a cell with digits would lose its number, unless it is an error such as `#DIV/0!`.
+                    if cell.contains(char::is_numeric) && !cell.starts_with('#') {
+                        return Fault::new(
+                            row.line,
+                            problem,
+                            "write it like the others, with no unit or remark",
+                        );
+                    }
                     let hint = Phrase::new(|spelling| {
                         format!(
                             "write a number like the others, or {}",
@@ -93,11 +121,41 @@ impl Series {
             }
         };
         let values = self.rows.iter().map(value).collect::<Result<Vec<_>, _>>()?;
-        self.check_codes(&values, options).map(|()| values)
+        self.check_codes(&values, options)?;
+        self.check_marks(&values, decimal, options).map(|()| values)
+    }
+
+    /// Refuses a dash that may be zero, and brackets that may mark an unsure number and not a negative one.
+    fn check_marks(&self, values: &[f64], decimal: Decimal, options: &ShockData) -> Result<(), Fault> {
+        let plain = self.rows.iter().zip(values).filter(|(row, _)| row.cell.is_number());
+        let (low, high) = plain.fold((f64::MAX, f64::MIN), |(low, high), (_, &x)| (low.min(x), high.max(x)));
+        let is_far_from_zero = low < high && low.max(-high) > high - low;
+        // Accounts that bracket their losses have no minus signs, and are in the English style.
+        let is_account =
+            !is_far_from_zero && low >= 0.0 && decimal == Decimal::Point && self.separator != b';';
+        for row in &self.rows {
+            let cell = || &row.cells[self.column];
+            if matches!(row.cell, Cell::Dash) && !is_far_from_zero {
+                let hint = Phrase::new(|spelling| {
+                    let missing = Self::as_missing(cell(), options, spelling);
+                    format!("if it is zero, add {}; {missing}", spelling.option("zero", cell()))
+                });
+                return Err(Fault::new(row.line, format!("`{}` may be zero, or missing", cell()), hint));
+            } else if matches!(row.cell, Cell::Text) && !is_account {
+                let problem =
+                    format!("the brackets in `{}` may mark a negative number or an unsure one", cell());
+                return Err(Fault::new(
+                    row.line,
+                    problem,
+                    "write it with a minus sign or with none, and no brackets",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn as_missing(cell: &str, options: &ShockData, spelling: Spelling) -> String {
-        let codes = [options.missing_codes(), vec![cell.into()]].concat();
+        let codes = [options.codes().missing, vec![cell.into()]].concat();
         format!("if it marks a missing observation, use {}", spelling.list("missing", &codes))
     }
 
@@ -148,7 +206,7 @@ impl Series {
         if let Some(&first) = votes.first().filter(|&first| votes.iter().all(|vote| vote == first)) {
             return Ok(first);
         }
-        let cell = &row.cells[self.column];
+        let cell = unflagged(&row.cells[self.column]);
         let reading = |mark: Decimal, spelling: Spelling| {
             let word = if mark == Decimal::Point { "point" } else { "comma" };
             format!(
@@ -166,7 +224,7 @@ impl Series {
 
     /// Refuses a number that is written like a code for a missing one, and lies apart from the others.
     fn check_codes(&self, values: &[f64], options: &ShockData) -> Result<(), Fault> {
-        if options.missing_codes().iter().any(|code| code == "none") {
+        if options.codes().missing.iter().any(|code| code == "none") {
             return Ok(());
         }
         let (mut low, mut high, mut codes) = (f64::MAX, f64::MIN, Vec::new());
@@ -188,7 +246,7 @@ impl Series {
         let cell = self.rows[at].cells.get(self.column).map_or(value.to_string(), |cell| cell.to_string());
         let problem =
             format!("`{cell}` looks like a code for a missing value: the rest run from {low} to {high}");
-        let real = [options.missing_codes(), vec!["none".into()]].concat();
+        let real = [options.codes().missing, vec!["none".into()]].concat();
         let hint = Phrase::new(|spelling| {
             format!(
                 "{}; if it is real, use {}",

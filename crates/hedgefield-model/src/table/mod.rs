@@ -17,7 +17,7 @@ use crate::diagnostic::Problem;
 use crate::{Diagnostic, Phrase};
 use input::{Input, Piece};
 use numbers::Marks;
-pub(crate) use numbers::{Decimal, Numeral, plain_number};
+pub(crate) use numbers::{Decimal, Numeral, is_dash, plain_number};
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 

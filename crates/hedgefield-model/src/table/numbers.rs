@@ -11,6 +11,15 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
+/// What stands around a sum of money.
+fn is_padding(letter: char) -> bool {
+    CURRENCIES.contains(&letter) || letter.is_whitespace()
+}
+
+pub(crate) fn is_dash(text: &str) -> bool {
+    matches!(text, "-" | "–" | "—" | "\u{2212}")
+}
+
 /// The mark before a number's decimals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -33,20 +42,22 @@ impl Decimal {
         if let Some(number) = text.parse().ok().filter(|_| self == Self::Point || !text.contains('.')) {
             return Some(number);
         } else if !text.contains(|letter: char| letter.is_ascii_digit()) {
-            return None;
+            // Accounts write zero as `$-`.
+            return (is_dash(text.trim_matches(is_padding)) && text.contains(CURRENCIES)).then_some(0.0);
+        } else if text.contains('(') {
+            return self.bracketed(text).filter(|_| text.contains(CURRENCIES));
         } else if let Some((above, below)) = text.split_once('/') {
             let [above, below] =
                 [above, below].map(|part| part.trim().replace('\u{2212}', "-").parse::<i64>());
             return Some(above.ok()? as f64 / below.ok().filter(|&below| below > 0)? as f64);
         }
         let (text, unit) = text.strip_suffix('%').map_or((text, 1.0), |text| (text, 100.0));
-        let bare = |letter: char| CURRENCIES.contains(&letter) || letter.is_whitespace();
-        let text = text.trim_matches(bare);
+        let text = text.trim_matches(is_padding);
         let (text, unit) = match text.strip_prefix(['-', '\u{2212}']) {
             Some(text) => (text, -unit),
             None => (text.strip_prefix('+').unwrap_or(text), unit),
         };
-        let text = text.trim_matches(bare);
+        let text = text.trim_matches(is_padding);
         let (whole, part) = text.split_at(text.find([self.letter(), 'e', 'E']).unwrap_or(text.len()));
         let groups = Vec::from_iter(whole.split(|c| c == self.other().letter() || SPACERS.contains(&c)));
         // In India all groups but the last have two digits.
@@ -63,6 +74,12 @@ impl Decimal {
         let sound = grouped && digits.bytes().all(|byte| byte.is_ascii_digit());
         let number: f64 = (digits + &part.replace(self.letter(), ".")).parse().ok().filter(|_| sound)?;
         Some(number / unit)
+    }
+
+    /// A negative number as accounts write it: `(258.00)`. Only a currency leaves no doubt that it is one.
+    pub(crate) fn bracketed(self, text: &str) -> Option<f64> {
+        let size = text.trim_matches(is_padding).strip_prefix('(')?.strip_suffix(')')?;
+        if size.contains(['(', '+', '-', '\u{2212}']) { None } else { self.read(size).map(|size| -size) }
     }
 }
 
@@ -174,6 +191,12 @@ mod tests {
             ("\u{2212}2,5E2", None, Some(-250.0)),
             ("12,5 %", None, Some(0.125)),
             ("-3/4", Some(-0.75), Some(-0.75)),
+            ("$(1,258.00)", Some(-1258.0), None),
+            ("(2,5 €)", None, Some(-2.5)),
+            ("$ -", Some(0.0), Some(0.0)),
+            ("-", None, None),
+            ("(1)", None, None),
+            ("$(-1)", None, None),
             ("1/0", None, None),
             ("1 1/2", None, None),
             ("1/2/3", None, None),

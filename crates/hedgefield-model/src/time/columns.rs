@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::hash::BuildHasher;
 
+use chrono::Weekday;
 use foldhash::fast::FixedState;
 
-use super::dates::{self, full_year, is_date, is_monotone};
+use super::dates::{self, full_year, is_date, is_monotone, month_or_quarter};
 use super::{Period, count, steps};
 use crate::table::{Numeral, plain_number, without_unit};
 
@@ -37,7 +38,7 @@ const HEADINGS: [(TimeUnit, &str); 9] = [
 
 /// Words that leave a heading of time one, as in `ISO_WEEK`, `Meldejahr` and `day of year`.
 const QUALIFIERS: &str = "iso epi mmwr calendar kalender melde berichts report reporting ref reference fiscal \
-                          obs observation decimal unix of the number num no nr id index code name";
+                          financial academic obs observation decimal unix of the number num no nr id index code name";
 
 /// Parts of a heading that say when a row was written, and not what time it is about.
 const STAMPS: [&str; 8] =
@@ -102,6 +103,11 @@ impl Column<'_> {
         self.cells.iter().map(|cell| plain_number(cell)).collect()
     }
 
+    /// Whether its heading is none, or only its place.
+    fn is_bare(&self) -> bool {
+        ["MM", "DD", "hh"].contains(&self.heading) || self.heading.bytes().all(|byte| byte.is_ascii_digit())
+    }
+
     fn is_numeric(&self) -> bool {
         self.mostly(|cell| Numeral::of(cell).is_some() && !cell.contains('/'))
     }
@@ -150,7 +156,11 @@ impl Column<'_> {
             return false;
         }
         let steps = steps(numbers.iter().copied());
-        let orderly = is_first || is_monotone(numbers.iter()) || steps.len() + 1 == numbers.len();
+        // In a table that is sorted by month, the years run through again and again.
+        let cycles =
+            |step| 3 * numbers.windows(2).filter(|two| two[1] - two[0] == step).count() > 2 * numbers.len();
+        let is_label = is_first || self.is_bare() || cycles(1.0) || cycles(-1.0);
+        let orderly = is_label || is_monotone(numbers.iter()) || steps.len() + 1 == numbers.len();
         packed && (orderly || self.sample().all(|cell| !cell.contains(['.', ','])))
             || counted && orderly && is_even(&numbers)
     }
@@ -227,15 +237,17 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
     let months =
         all().filter(|&at| parts[at].is_none() && columns[at].mostly(|cell| dates::month(cell).is_some()));
     // With no headings, a year is followed by its month and day.
-    let is_bare = |at: usize| {
-        let heading = columns[at].heading;
-        ["MM", "DD", "hh"].contains(&heading) || heading.bytes().all(|byte| byte.is_ascii_digit())
-    };
     let small = |&at: &usize| {
-        is_bare(at)
+        columns[at].is_bare()
             && columns[at].sample().all(|cell| count(cell).is_some_and(|n| n.fract() == 0.0 && n <= 366.0))
     };
     let bare = year.into_iter().flat_map(|year| (year + 1..columns.len()).take_while(small));
+    // Small numbers before it may be labels, unless they are the twelve months.
+    let is_months = |&at: &usize| {
+        variety(&[at]) == 12 && columns[at].sample().all(|cell| matches!(cell.parse(), Ok(1..=12)))
+    };
+    let bare =
+        year.and_then(|year| year.checked_sub(1)).filter(small).filter(is_months).into_iter().chain(bare);
     // `t` is also a temperature, and `time` a duration.
     let alone = best.is_empty();
     let counts = named(TimeUnit::Count)
@@ -254,6 +266,13 @@ pub(crate) fn find(columns: &[Column]) -> Vec<usize> {
         |&at: &usize| columns[at].numbers().is_some_and(|all| is_even(&all)) && variety(&[at]) == rows;
     if best.is_empty() {
         best.extend(all().filter(is_plural).find(counts_rows));
+    }
+    // Names of months, quarters or weekdays show that the rows have an order, though seldom which.
+    let is_name = |cell: &str| month_or_quarter(cell).is_some() || cell.parse::<Weekday>().is_ok();
+    if best.is_empty() {
+        best.extend(all().find(|&at| {
+            !columns[at].is_numeric() && columns[at].mostly(|cell| is_name(cell) || is_date(cell))
+        }));
     }
     best
 }

@@ -119,7 +119,19 @@ pub(super) fn month(word: &str) -> Option<u32> {
     MONTHS.iter().position(starts).map(|at| at as u32 + 1)
 }
 
-pub(super) fn full_year(word: &str) -> Option<i32> {
+/// The month or the quarter that a cell names without its year, as `Jan` and `Qtr1` do.
+pub(crate) fn month_or_quarter(cell: &str) -> Option<(Period, u32)> {
+    let quarter = || {
+        let (word, number) = cell.split_at_checked(cell.len().checked_sub(1)?)?;
+        let number = number.parse().ok().filter(|number| (1..=4).contains(number))?;
+        ["q", "qtr", "quarter"]
+            .contains(&word.trim().to_lowercase().as_str())
+            .then_some((Period::Quarter, number))
+    };
+    month(cell).map(|number| (Period::Month, number)).or_else(quarter)
+}
+
+pub(crate) fn full_year(word: &str) -> Option<i32> {
     word.parse().ok().filter(|year| word.len() == 4 && (1500..2500).contains(year))
 }
 

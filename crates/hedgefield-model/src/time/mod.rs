@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use crate::table::plain_number;
 pub(crate) use columns::{Column, TimeUnit, find, part};
-pub(crate) use dates::{Date, is_date, is_monotone};
+pub(crate) use dates::{Date, full_year, is_date, is_monotone, month_or_quarter};
 
 /// Which of the day, the month and the year is written first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
