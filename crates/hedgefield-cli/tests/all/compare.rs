@@ -41,18 +41,22 @@ fn never_fixing_meets_its_own_adversary() {
 #[test]
 fn a_constant_rule_has_the_worst_case_that_the_grid_gives_it() {
     let cases = [
-        ("hospital.toml", "S.vaccinate = 0.01", "ambiguity.radius=0.05 policy.S={vaccinate=[0.01]}"),
+        (
+            "hospital.toml",
+            "S.vaccinate = 0.01",
+            "grid.agreement=0.001 ambiguity.radius=0.05 policy.S={vaccinate=[0.01]}",
+        ),
         ("flood.toml", "dry.protect = 0.3", "ambiguity.kind=kl policy.dry={protect=[0.3]}"),
         (
             "beach-bar.toml",
             "bar.up = 0.5\ngrass.down = 1",
-            "policy={bar={up=[0.5]},sand=['stay'],grass=['down'],dunes=['stay']}",
+            "grid.agreement=0.001 policy={bar={up=[0.5]},sand=['stay'],grass=['down'],dunes=['stay']}",
         ),
     ];
     for (model, rule, keys) in cases {
         let desk = with_rules(model, &format!("[rules.own]\n{rule}"));
         let keys = String::from_iter(keys.split(' ').map(|key| format!(" --set {key}")));
-        let exact = desk.json(&format!("solve m.toml{keys} --set grid.agreement=0.001"));
+        let exact = desk.json(&format!("solve m.toml{keys}"));
         let own = &desk.json(&format!("compare m.toml{keys}"))["policies"][0];
         assert_within(field(own, "worst_case_value"), field(&exact, "grid_value"), 0.005);
     }
@@ -161,7 +165,7 @@ fn a_bad_rule_is_refused_at_its_line() {
         ("S.distance = 'shock - 0.5'", "not known yet"),
         ("S.distance = 'share(S, vaccinate)'", "what the rule is to decide"),
         ("S.distance = 'is(S)'", "about one agent"),
-        ("S.distance = '100 * I'", "keep each share from 0 to 1"),
+        ("S.distance = '1000 * I'", "keep each share from 0 to 1"),
         ("S.distance = 'log(I - 1)'", "NaN"),
     ] {
         let message =
