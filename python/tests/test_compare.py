@@ -130,3 +130,25 @@ def test_what_cannot_decide_is_refused(town):
         town.compare({"mine": lambda shares: 1 / 0})
     with pytest.raises(hf.ModelError, match="rules"):
         town.compare(rules=None)
+
+
+def test_a_function_may_ask_a_plan(town, plan):
+    both = town.compare({"plan": plan, "asking": lambda shares: plan.act(shares)}, paths=64, threads=4)
+    plain, asking = both["plan"], both["asking"]
+    assert asking.value == pytest.approx(plain.value, abs=4 * (plain.standard_error + asking.standard_error))
+
+
+def test_check_passes_a_model_with_no_grid_only_if_it_has_rules():
+    keys = {
+        "states": [f"s{number}" for number in range(30)],
+        "actions": ["a", "b"],
+        "discount": 0.9,
+        "start": {"s0": 1},
+        "cost": "s1 + b",
+        "transition": [{"from": "s0", "to": "s1", "probability": "0.5 * is(a)"}],
+    }
+    with pytest.raises(hf.ModelError, match=r"`compare\(\)` needs no grid"):
+        hf.Model(keys).check()
+    with pytest.warns(hf.ModelWarning, match="too large to solve"):
+        sizes = hf.Model({**keys, "rules": {"idle": {}}}).check()
+    assert (list(sizes.rules), sizes.grid_points) == (["idle"], None)

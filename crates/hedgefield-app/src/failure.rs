@@ -8,7 +8,8 @@ use hedgefield_report::checkpoint::CheckpointError;
 use crate::saved::OpenError;
 
 /// Why a job gave no result. [`Failure::message`] words it for a front.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.message(Spelling::Flags))]
 pub enum Failure {
     /// The model is wrong at this place. A note may follow.
     Model(Diagnostic, Option<Phrase>),
@@ -21,9 +22,9 @@ pub enum Failure {
     /// The request is wrong in another way.
     Usage(Phrase),
     /// A saved policy cannot be used.
-    Open(OpenError),
+    Open(#[from] OpenError),
     /// A file could not be written.
-    Write(WriteError),
+    Write(#[from] WriteError),
     /// The system refused something else.
     System(String),
     /// The user asked it to stop.
@@ -89,18 +90,6 @@ impl From<Error> for Failure {
 impl From<Diagnostic> for Failure {
     fn from(diagnostic: Diagnostic) -> Self {
         Self::Model(diagnostic, None)
-    }
-}
-
-impl From<OpenError> for Failure {
-    fn from(error: OpenError) -> Self {
-        Self::Open(error)
-    }
-}
-
-impl From<WriteError> for Failure {
-    fn from(error: WriteError) -> Self {
-        Self::Write(error)
     }
 }
 

@@ -124,6 +124,9 @@ impl Command {
                 form.print(workers.run(|front| jobs::simulate(&policy, &request, None, front))?)
             }
             Self::Compare(With { input: Contenders { model: input, plans }, request, form }) => {
+                if hedgefield_model::is_mdp_file(input.input().0) {
+                    return Err(jobs::mdp_not_compared());
+                }
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;
                 let open = |path: &PathBuf| {

@@ -6,6 +6,7 @@
 
 use std::cell::OnceCell;
 use std::num::NonZero;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -43,7 +44,7 @@ impl Conditions {
         let crew = Crew::hire(self.threads)?;
         let (sender, receiver) = channel();
         let (pool, watch) = (&crew.pool, &crew.watch);
-        let outcome = py.detach(move || {
+        let wait = move || {
             pool.in_place_scope(|scope| {
                 scope.spawn(move |_| {
                     _ = sender.send(work(Front { observer: &**watch, spelling: Spelling::Keywords }))
@@ -55,6 +56,13 @@ impl Conditions {
                     }
                 }
             })
+        };
+        let outcome = py.detach(|| match rayon::current_thread_index() {
+            None => wait(),
+            // A user's function made this call. A worker that waits for a scope takes other work from its own
+            // pool, which may be another call of that function, and would then wait for itself.
+            Some(_) => std::thread::scope(|scope| scope.spawn(wait).join())
+                .unwrap_or_else(|panic| resume_unwind(panic)),
         });
         let raised = watch.rethrow();
         crew.dismiss();

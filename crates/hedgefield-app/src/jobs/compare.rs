@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use hedgefield::control::Named;
-use hedgefield::population::Event;
+use hedgefield::population::{Criterion, Event};
 use hedgefield::study::Measured;
 use hedgefield::{Chance, Comparison, Error, Model, Performance, Score, SimulateOptions};
-use hedgefield_model::{Loaded, Phrase, Setting};
+use hedgefield_model::{Phrase, Setting};
 use hedgefield_report::{words, write_comparison_table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -137,6 +137,11 @@ pub fn contender(name: &str, policy: &AnyPolicy) -> Result<Named, Failure> {
     }
 }
 
+/// The refusal of an MDP, for a front that can tell one before it is read.
+pub fn mdp_not_compared() -> Failure {
+    refuse_mdp("this model is an ordinary MDP")
+}
+
 fn refuse_mdp(problem: &str) -> Failure {
     Failure::Usage(Phrase::new(|spelling| {
         let [compare, simulate] = ["compare", "simulate"].map(|name| spelling.command(name));
@@ -154,9 +159,9 @@ pub fn compare(
     front: Front,
 ) -> Result<Answer<CompareResult>, Failure> {
     let Setting::Population(loaded) = setting else {
-        return Err(refuse_mdp("this model is an ordinary MDP"));
+        return Err(mdp_not_compared());
     };
-    let Loaded { options: settings, .. } = &**loaded;
+    let settings = &loaded.options;
     let events = front.events(&request.along.events);
     let model = &if events.is_empty() { loaded.model.clone() } else { loaded.edited(&events, None)?.model };
     request.along.situation.needed_shares(model)?;
@@ -224,16 +229,12 @@ fn report(
     let rows = policies.iter().enumerate().map(|(place, own)| {
         let mut row = vec![own.name.clone()];
         for score in [&own.reference, &own.worst_case].into_iter().take(shown) {
-            row.push(text::plus_or_minus(score.value, score.standard_error));
+            row.push(words::measured(Measured { value: score.value, standard_error: score.standard_error }));
             row.extend(several.then(|| if place == 0 { String::new() } else { difference(score) }));
         }
         row
     });
-    let rate = if model.criterion == hedgefield::population::Criterion::Average {
-        " per step in the long run"
-    } else {
-        ""
-    };
+    let rate = if model.criterion == Criterion::Average { " per step in the long run" } else { "" };
     let mut facts =
         vec![("Values", format!("the {sense}{rate} for {}, ± one standard error", paths::who(options)))];
     facts.extend(
@@ -271,12 +272,9 @@ fn report(
 /// A difference within its error is no finding, so its sign is not shown.
 fn difference(&Score { value, difference, difference_error: standard_error, .. }: &Score) -> String {
     let rounding = ROUNDING * value.abs();
-    if words::is_finding(Measured { value: difference, standard_error }, rounding) {
-        format!(
-            "{}{}",
-            if difference > 0.0 { "+" } else { "" },
-            text::plus_or_minus(difference, standard_error)
-        )
+    let measured = Measured { value: difference, standard_error };
+    if words::is_finding(measured, rounding) {
+        format!("{}{}", if difference > 0.0 { "+" } else { "" }, words::measured(measured))
     } else if standard_error <= rounding {
         "none".into()
     } else {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hedgefield::average::{self, GainLearning};
+use hedgefield::average;
 use hedgefield::population::Criterion;
 use hedgefield::{Effort, LearnedRun, history};
 use hedgefield_model::{Loaded, LoadedMdp, LogFile, Phrase, Setting, Spelling};
@@ -222,7 +222,7 @@ fn population_gain(loaded: &Loaded, front: Front) -> Learned {
 fn mdp_gain(loaded: &LoadedMdp, front: Front) -> Learned {
     let LoadedMdp { model, options, .. } = loaded;
     let method = options.learn.as_ref().and_then(|learn| learn.method).unwrap_or_default();
-    let learning: &GainLearning = &model.learn_average(&[method], options, front.observer)?[0];
+    let learning = &model.learn_average(&[method], options, front.observer)?[0];
     let (header, exact) = (Header::mdp(model), Exact::gain(learning, model));
     let log = TransitionLog::of(loaded, learning, front.observer)?;
     let text = match &log {

@@ -14,7 +14,7 @@ pub use act::{ActRequest, ActResult, MdpActResult, act};
 pub use bound::{BoundResult, bound};
 pub use calibrate::{CalibrateResult, calibration};
 pub use check::{CheckResult, check};
-pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender};
+pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender, mdp_not_compared};
 pub use learn::{LearnRequest, LearnResult, learn};
 pub use live::{LiveResult, learn_live};
 pub use simulate::{MdpSimulateResult, SimulateRequest, SimulateResult, simulate};

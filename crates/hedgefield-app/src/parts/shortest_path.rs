@@ -12,6 +12,9 @@ use crate::text::{self, rounded};
 /// How many of a witness's states are named.
 const NAMED: usize = 5;
 
+const CONVERGES_ANYWAY: &str = ", but a run still converges if the best policy keeps visiting it";
+const VACUOUS: &str = "; vacuous, as the payoffs span less than that";
+
 /// What the theory of SSP Q-learning promises.
 #[derive(Serialize, JsonSchema)]
 pub struct SspTheory {
@@ -79,75 +82,41 @@ pub(crate) fn text(
     let chosen =
         reference(found.reference_state, found.reference_chosen_by, found.better_reference_state, &state);
     let mut facts = vec![("Reference state", chosen)];
-    let (hope, practice) = if found.multichain {
-        ("", "refuses this model, as its best gain depends on the start (it is multichain)")
-    } else {
-        (
-            ", but a run still converges if the best policy keeps visiting it",
-            "gives each run a far tighter interval",
-        )
+    let (hope, practice) = match found.multichain {
+        true => ("", "refuses this model, as its best gain depends on the start (it is multichain)"),
+        false => (CONVERGES_ANYWAY, "gives each run a far tighter interval"),
     };
-    let named = found
-        .witness
-        .iter()
-        .take(NAMED)
-        .map(|&(at, choice)| format!("{} in {}", action(choice as usize), state(at)));
-    facts.push((
-        "Every policy reaches it",
-        match found.witness.len() {
-            0 => "yes".into(),
-            count => format!(
-                "NO: {count} states can avoid it for ever, as by taking {}. There is no guarantee{hope}",
-                named.collect::<Vec<_>>().join("; ")
-            ),
-        },
-    ));
-    match &found.contraction {
-        Some(contraction) => {
-            let longest = rounded(contraction.weights.iter().copied().fold(1.0, f64::max), 4);
-            facts.push((
-                "Contraction",
-                format!(
-                    "{}, in the norm max |Q| / w; the largest weight w is {longest}",
-                    rounded(contraction.factor, 6)
-                ),
-            ));
-        }
-        None if found.witness.is_empty() => {
-            facts.push(("Contraction", "too close to 1 to compute, so any bound is vacuous".into()))
-        }
-        None => {}
+    let named = found.witness.iter().take(NAMED);
+    let named = Vec::from_iter(named.map(|&(at, own)| format!("{} in {}", action(own as usize), state(at))));
+    let reached = match found.witness.len() {
+        0 => "yes".into(),
+        count => format!(
+            "NO: {count} states can avoid it for ever, as by taking {}. There is no guarantee{hope}",
+            named.join("; ")
+        ),
+    };
+    facts.push(("Every policy reaches it", reached));
+    if let Some(Contraction { factor, weights }) = &found.contraction {
+        let [factor, longest] =
+            [rounded(*factor, 6), rounded(weights.iter().copied().fold(1.0, f64::max), 4)];
+        let fact = format!("{factor}, in the norm max |Q| / w; the largest weight w is {longest}");
+        facts.push(("Contraction", fact));
+    } else if found.witness.is_empty() {
+        facts.push(("Contraction", "too close to 1 to compute, so any bound is vacuous".into()));
     }
-    match &found.concentration {
-        Some(bounds) => {
-            let verdict = |bound: f64| {
-                let vacuous = if bound >= bounds.reward_range {
-                    "; vacuous, as the payoffs span less than that"
-                } else {
-                    ""
-                };
-                format!("Q is within {} of its fixed point in that norm{vacuous}", text::bound(bound))
-            };
-            facts.extend([
-                (
-                    "Concentration",
-                    format!(
-                        "after {} updates, with confidence {}",
-                        text::count(bounds.updates as f64),
-                        bounds.confidence
-                    ),
-                ),
-                ("Synchronous", verdict(bounds.synchronous)),
-                (
-                    "One trajectory",
-                    bounds.trajectory.map_or("it mixes too slowly for a bound".into(), verdict),
-                ),
-            ]);
-        }
-        None if found.contraction.is_some() => {
-            facts.push(("Concentration", "the bound does not cover an adversary".into()))
-        }
-        None => {}
+    if let Some(bounds) = &found.concentration {
+        let verdict = |bound: f64| {
+            let vacuous = if bound >= bounds.reward_range { VACUOUS } else { "" };
+            format!("Q is within {} of its fixed point in that norm{vacuous}", text::bound(bound))
+        };
+        let updates = text::count(bounds.updates as f64);
+        facts.extend([
+            ("Concentration", format!("after {updates} updates, with confidence {}", bounds.confidence)),
+            ("Synchronous", verdict(bounds.synchronous)),
+            ("One trajectory", bounds.trajectory.map_or("it mixes too slowly for a bound".into(), verdict)),
+        ]);
+    } else if found.contraction.is_some() {
+        facts.push(("Concentration", "the bound does not cover an adversary".into()));
     }
     facts.push(("In practice", format!("{} {practice}", spelling.command("learn"))));
     format!("SSP Q-learning\n{}", text::facts(facts))

@@ -15,13 +15,8 @@ pub fn about(settings: &Settings) -> About {
             if loaded.is_coded() {
                 notes.push("The payoff and the motion are functions, which this text lacks.".into());
             }
-            (
-                "model.toml",
-                loaded.text(),
-                loaded.model.criterion,
-                &loaded.options,
-                loaded.model.start.is_some(),
-            )
+            let model = &loaded.model;
+            ("model.toml", loaded.text(), model.criterion, &loaded.options, model.start.is_some())
         }
         Setting::Mdp(loaded) => {
             let mut section = String::new();
@@ -32,15 +27,12 @@ pub fn about(settings: &Settings) -> About {
                     None => section = format!("{}.", line.trim_matches(['[', ']'])),
                 }
             }
-            notes
-                .push("TABLE.csv is the MDP's table of transitions, which this report does not hold.".into());
-            (
-                "TABLE.csv",
-                String::new(),
-                loaded.model.criterion,
-                &loaded.options,
-                loaded.model.start.is_given(),
-            )
+            let (model, note) = (
+                &loaded.model,
+                "TABLE.csv is the MDP's table of transitions, which this report does not hold.",
+            );
+            notes.push(note.into());
+            ("TABLE.csv", String::new(), model.criterion, &loaded.options, model.start.is_given())
         }
     };
     arguments.extend(settings.sweep.arguments().map(|argument| ("--sweep", argument)));

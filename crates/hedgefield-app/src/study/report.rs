@@ -225,8 +225,8 @@ fn conclude(Finished { sweep, files: paths }: &Finished, work: Option<Work>) -> 
         .warn(parts().filter_map(|part| audit::unchecked(&part.audit)))
 }
 
-fn misplaced<'a>(methods: impl Iterator<Item = &'a MethodRuns>) -> Option<Warning> {
-    methods.into_iter().find_map(|method| gains::misplaced(&method.gains.better_reference_state))
+fn misplaced<'a>(mut methods: impl Iterator<Item = &'a MethodRuns>) -> Option<Warning> {
+    methods.find_map(|method| gains::misplaced(&method.gains.better_reference_state))
 }
 
 fn median_error(part: &RadiusStudy) -> Option<f64> {
