@@ -2,7 +2,8 @@
 //!
 //! [`version_1`] lists every stored field with its type, so a change in the core fails to compile here and
 //! never changes a file. Mend it by keeping the stored form: a renamed field gets `#[serde(rename = "old")]`,
-//! and a new one `#[serde(default)]`, or `#[serde(skip)]` if it need not be stored.
+//! and a new one `#[serde(default)]`, or `#[serde(skip)]` if it need not be stored. An `Option` needs
+//! `default` too, since serde's `with` would otherwise refuse a file that lacks it.
 
 mod version_1;
 

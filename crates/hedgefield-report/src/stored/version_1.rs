@@ -28,13 +28,14 @@ stored! {
     }
     struct RadiusStudy {
         radius: f64, value: f64, error_bound: f64, converged: bool, ran_out_of_sweeps: bool, audit: Audit,
-        profile: Vec<f64>, effort: Option<Effort>, checkpoints: Vec<u64>, runs: Vec<StudyRun>,
+        profile: Vec<f64>, #[serde(default)] effort: Option<Effort>, checkpoints: Vec<u64>, runs: Vec<StudyRun>,
         comparison: Vec<GainLearning>,
         #[serde(default)] stance: Stance,
         #[serde(default)] briefing: Option<Box<Briefing>>,
     }
     struct Stance {
-        decision: Option<Vec<f64>>, choices: Option<u64>, saturation: f64, adverse_law: Option<Law>,
+        #[serde(default)] decision: Option<Vec<f64>>, #[serde(default)] choices: Option<u64>, saturation: f64,
+        #[serde(default)] adverse_law: Option<Law>,
         totals: Vec<Vec<f64>>, simulated: bool,
     }
 }
@@ -57,7 +58,8 @@ stored! {
     struct GainLearning {
         steps: Steps,
         #[serde(default)] reference_chosen_by: Chooser,
-        better_reference_state: Option<usize>, schedule: Schedule, exploration: f64, restart: f64, effort: Effort,
+        #[serde(default)] better_reference_state: Option<usize>, schedule: Schedule, exploration: f64,
+        restart: f64, effort: Effort,
         exact_gain: f64, error_bound: f64, converged: bool, ran_out_of_sweeps: bool, confidence: f64,
         checkpoints: Vec<u64>, runs: Vec<GainRun>,
     }
@@ -78,11 +80,13 @@ stored! {
 stored! {
     struct Briefing {
         radius: f64, value: f64, error_bound: f64, grid: String, grid_points: usize, states: Vec<String>,
-        actions: Vec<String>, steered: Vec<bool>, start: Option<Vec<f64>>, decision: Option<Vec<f64>>,
-        runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>, last: Option<String>, law: Vec<f64>,
-        worst_law: Option<Vec<f64>>, events: Vec<Event>, outlooks: Vec<Outlook>,
+        actions: Vec<String>, steered: Vec<bool>, #[serde(default)] start: Option<Vec<f64>>,
+        #[serde(default)] decision: Option<Vec<f64>>,
+        #[serde(default)] runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>,
+        #[serde(default)] last: Option<String>, law: Vec<f64>,
+        #[serde(default)] worst_law: Option<Vec<f64>>, events: Vec<Event>, outlooks: Vec<Outlook>,
         #[serde(default, skip_serializing_if = "Option::is_none")] rules: Option<Comparison>,
-        audit: Audit, map: Option<PolicyMap>, probes: Vec<(f64, Vec<f64>)>,
+        audit: Audit, #[serde(default)] map: Option<PolicyMap>, probes: Vec<(f64, Vec<f64>)>,
         #[serde(skip)] policy: Held,
         stored_policy: Vec<u8>,
     }
@@ -97,7 +101,7 @@ stored! {
     struct Band { mean: f64, quantiles: [f64; 5], }
     struct Simulation {
         value: f64, standard_error: f64, skewed: bool, paths: usize, steps: usize, states: Vec<Vec<Band>>,
-        actions: Vec<Vec<Band>>, unreached: Option<f64>,
+        actions: Vec<Vec<Band>>, #[serde(default)] unreached: Option<f64>,
         #[serde(default)] events: Vec<Chance>,
         constant: Baseline,
     }
@@ -119,7 +123,7 @@ stored! {
 
 // A saved policy's header.
 stored! {
-    struct Axis { part: Vec<usize>, rest: Vec<usize>, knots: Vec<f64>, visited: Option<[f64; 2]>, }
+    struct Axis { part: Vec<usize>, rest: Vec<usize>, knots: Vec<f64>, #[serde(default)] visited: Option<[f64; 2]>, }
     struct Learned { seed: u64, updates: u64, }
 }
 
@@ -167,9 +171,9 @@ stored!(
         value: f64,
         standard_error: f64,
         agrees: bool,
-        beaten_by: Option<f64>,
+        #[serde(default)] beaten_by: Option<f64>,
         #[serde(serialize_with = "Stored::serialize", deserialize_with = "known_remedy")]
-        remedy: Option<Remedy>,
+        #[serde(default)] remedy: Option<Remedy>,
     }
 );
 
