@@ -171,9 +171,11 @@ stored!(
         value: f64,
         standard_error: f64,
         agrees: bool,
-        #[serde(default)] beaten_by: Option<f64>,
+        #[serde(default)]
+        beaten_by: Option<f64>,
         #[serde(serialize_with = "Stored::serialize", deserialize_with = "known_remedy")]
-        #[serde(default)] remedy: Option<Remedy>,
+        #[serde(default)]
+        remedy: Option<Remedy>,
     }
 );
 
