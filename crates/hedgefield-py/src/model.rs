@@ -33,6 +33,9 @@ pub enum KeyValue {
     Frame(PyBackedBytes),
 }
 
+/// A comparison, with each policy's value on each path, and whether that path met each event.
+type Compared<'py> = (Reply, Bound<'py, PyArray2<f64>>, Bound<'py, PyArray3<bool>>);
+
 /// Some warnings in Python's words.
 pub fn spelt(warnings: &[Diagnostic]) -> Vec<String> {
     warnings.iter().map(|warning| warning.spelt(Spelling::Keywords).into()).collect()
@@ -152,15 +155,14 @@ impl Model {
         conditions.run(py, |front| Ok(Reply::new("BoundResult", jobs::bound(&self.0, front)?)))
     }
 
-    /// Follows its rules, and then each saved policy or function. With the reply come each policy's value on each
-    /// path, and whether that path met each event.
+    /// Follows its rules, and then each saved policy or function.
     fn compare<'py>(
         &self,
         py: Python<'py>,
         controllers: Vec<(String, Bound<PyAny>)>,
         request: &str,
         conditions: Conditions,
-    ) -> PyResult<(Reply, Bound<'py, PyArray2<f64>>, Bound<'py, PyArray3<bool>>)> {
+    ) -> PyResult<Compared<'py>> {
         let named = |(name, own): &(String, Bound<PyAny>)| match (own.cast::<Policy>(), &self.0) {
             (Ok(policy), _) => jobs::contender(name, &policy.get().0).map(Some).map_err(exception),
             (_, Setting::Population(loaded)) => {
