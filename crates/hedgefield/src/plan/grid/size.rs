@@ -60,10 +60,9 @@ pub(crate) fn learn_bytes(shape: Dimensions, criterion: Criterion, options: &Opt
         options.learn.as_ref().map_or(1, |learn| learn.seeds).min(rayon::current_num_threads() as u64);
     // Radii learn in batches of 8 lanes, and the last one or two in a batch of 2.
     let lanes = (radii / 8 * 8 + [0, 2, 2, 8][(radii % 8).min(3)]) as f64;
-    // Few shock values with one successor each get a second copy of the table; many get a guess at the dual
-    // beside each lane's Q and maximum.
-    let copy = if shape.shocks <= 3 && shape.width <= 1.0 && !staged { 40.0 } else { 0.0 };
-    let per_lane = if shape.shocks <= 3 { 16.0 } else { 24.0 };
+    // Few shock values get a second copy of the table; many get a multiplier beside each lane's Q and maximum.
+    let layers = if shape.width > 1.0 || staged { 1.0 + shape.width } else { 1.0 };
+    let (copy, per_lane) = if shape.shocks <= 3 { (40.0 * layers, 16.0) } else { (0.0, 24.0) };
     // A running seed also has its visits and draws, and at its end a batch's Q a second time.
     let per_seed = lanes * per_lane + 16.0 + 8.0 * radii.min(8) as f64;
     let per_pair = copy + 8.0 * radii as f64 + seeds as f64 * per_seed;
@@ -93,10 +92,10 @@ mod tests {
     #[test]
     fn learning_counts_whole_batches_and_the_second_table() {
         let per_pair = |shocks, radii| {
-            let shape = Dimensions { states: 0, pairs: 1.0, shocks, width: 1.0 };
+            let shape = Dimensions { states: 0, pairs: 1.0, shocks, width: 4.0 };
             learn_bytes(shape, Criterion::Discounted(0.5), &Options::default(), radii) - shape.stored_bytes()
         };
-        assert!(per_pair(3, 3) > 40.0 + 128.0 + 24.0 && per_pair(5, 3) > 192.0 + 24.0);
+        assert!(per_pair(3, 3) > 200.0 + 128.0 + 24.0 && per_pair(5, 3) > 192.0 + 24.0);
         assert_eq!(
             [3, 5].map(|shocks| per_pair(shocks, 24) - per_pair(shocks, 16)),
             [128.0 + 64.0, 192.0 + 64.0]

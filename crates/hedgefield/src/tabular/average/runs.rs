@@ -29,7 +29,7 @@ const AMPLE_VISITS: u64 = 10_000;
 /// From a moment's work to a few seconds'.
 const DEFAULT_UPDATES: RangeInclusive<u64> = 10_000_000..=300_000_000;
 
-/// How many trajectories share a thread.
+/// How many trajectories share a thread, so that their waits on memory overlap.
 const TOGETHER: usize = 4;
 
 /// The interval from samples draws one for so many updates.
@@ -113,7 +113,7 @@ impl<'a> GainTask<'a> {
     }
 
     fn sampler(&self) -> TableSampler<'_> {
-        TableSampler::new(&self.source, self.table.aliases.as_ref())
+        TableSampler::new(&self.source, self.table.aliases())
     }
 
     /// Settles the reference state and the scales of the steps. `exact` vets the reference.

@@ -73,10 +73,15 @@ impl<R: Rule> QTable<R> {
     pub fn update(&mut self, state: usize, pair: usize, target: f64) {
         let (old, visits, pairs) = (self.q[pair], self.visits[pair], self.pairs(state));
         let new = self.rule.update(old, target, self.step_sizes.after(visits));
-        (self.q[pair], self.visits[pair]) = (new, visits + 1);
+        self.visits[pair] = visits + 1;
         let highest = if Self::looks_at_all(&pairs) {
-            highest_of_few(&self.q[pairs])
+            // Q is read before it is written: a load that may or may not meet the store just before it is slow.
+            let latest = |(other, &q): (usize, &f64)| select_unpredictable(other == pair, new, q);
+            let highest = pairs.clone().zip(&self.q[pairs]).map(latest).fold(new, f64::larger);
+            self.q[pair] = new;
+            highest
         } else {
+            self.q[pair] = new;
             let higher =
                 |best: usize, other: usize| select_unpredictable(self.q[other] > self.q[best], other, best);
             self.best[state] = match self.best[state] {
@@ -101,16 +106,6 @@ impl<R: Rule> QTable<R> {
         } else {
             best - pairs.start
         }
-    }
-}
-
-/// The two ends may overlap, which spares a loop.
-#[inline(always)]
-fn highest_of_few(q: &[f64]) -> f64 {
-    let four = |q: &[f64; 4]| q[0].larger(q[1]).larger(q[2].larger(q[3]));
-    match (q.first_chunk(), q.last_chunk()) {
-        (Some(first), Some(last)) => four(first).larger(four(last)),
-        _ => q[0].larger(q[q.len() / 2]).larger(q[q.len() - 1]),
     }
 }
 
@@ -143,8 +138,8 @@ struct Trajectory<'a, R> {
     /// The stage and the state that it has come to. Without a state, it starts afresh.
     stage: usize,
     state: Option<usize>,
-    /// On a random walk, a pair of that state and its sample, once they are drawn.
-    coming: Option<(usize, Sample)>,
+    /// On a random walk, a pair of that state and its sample.
+    coming: (usize, Sample),
 }
 
 impl<'a, R: Rule> Trajectories<'a, R> {
@@ -168,7 +163,7 @@ impl<'a, R: Rule> Trajectories<'a, R> {
                 random: Random::new(seed),
                 stage: 0,
                 state,
-                coming: None,
+                coming: Default::default(),
             }
         };
         let owners = (0..states).flat_map(|state| rows.pairs(state).map(move |_| state as u32)).collect();
@@ -178,14 +173,16 @@ impl<'a, R: Rule> Trajectories<'a, R> {
     /// A random walk owes nothing to Q, so it is drawn one step early, and no update waits for its look-ups.
     #[inline(always)]
     fn walk(&mut self, updates: u64) {
+        if self.done == 0 && updates > 0 {
+            for Trajectory { table, sampler, random, state, coming, .. } in &mut self.runs {
+                *coming = sampler.sample_any(table.pairs(state.unwrap_or(0)), random.next_u64());
+            }
+        }
         for _ in 0..updates {
             for Trajectory { table, sampler, random, state, coming, .. } in &mut self.runs {
-                let here = state.unwrap_or(0);
-                let (pair, sample) =
-                    coming.unwrap_or_else(|| sampler.sample_any(table.pairs(here), random.next_u64()));
-                let next = sample.next as usize;
-                (*state, *coming) =
-                    (Some(next), Some(sampler.sample_any(table.pairs(next), random.next_u64())));
+                let (here, (pair, sample)) = (state.unwrap_or(0), *coming);
+                *state = Some(sample.next as usize);
+                *coming = sampler.sample_any(table.pairs(sample.next as usize), random.next_u64());
                 table.update(here, pair, sampler.target(pair, sample, &table.continuation));
             }
         }

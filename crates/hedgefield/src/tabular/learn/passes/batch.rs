@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::draws::{PassTable, Passes};
+use super::draws::{Pass, PassTable, Passes};
 use super::outcomes::{Outcomes, three_of};
 use super::values::{PassValues, Updater};
 use crate::ambiguity::Balls;
-use crate::ambiguity::targets::Targets;
+use crate::ambiguity::targets::{Hinges, Targets};
 use crate::runtime::lanes::Lanes;
 use crate::tabular::learn::rule::{Algorithm, Rule, Snapshot};
 
@@ -49,23 +49,14 @@ impl<S: Simd, V: Lanes<S>, R: Rule> Updater for BallBatch<'_, S, V, R> {
     fn update(&mut self, passes: &[Passes], span: Range<usize>) {
         let Self { simd, table, ref mut targets, ref mut guesses, ref mut values, .. } = *self;
         let pass = &passes[0].pass;
-        if let ([Targets::Hinges(hinges)], [_, ..]) = (&targets[..], &table.triples[..]) {
-            // The paper's setting has a function to itself, and so all the registers.
-            return simd.vectorize(
-                #[inline(always)]
-                || {
-                    values.begin(pass, &span);
-                    let (hinges, triples, discount) = (hinges.view(), &table.triples[..], table.discount);
-                    values.visit(
-                        pass,
-                        span,
-                        #[inline(always)]
-                        move |visit, shock, values| {
-                            hinges.target(shock, triples[visit.pair as usize].read(discount, values))
-                        },
-                    );
-                },
-            );
+        match (&targets[..], table.depth) {
+            ([Targets::Hinges(hinges)], 0) => {
+                return visit_hinges::<S, V, R, false>(simd, hinges, table, values, pass, span);
+            }
+            ([Targets::Hinges(hinges)], _) => {
+                return visit_hinges::<S, V, R, true>(simd, hinges, table, values, pass, span);
+            }
+            _ => {}
         }
         let (rows, [first, second, last]) = (targets.len() as u32, three_of(table.rows.shocks()));
         simd.vectorize(
@@ -107,6 +98,32 @@ impl<S: Simd, V: Lanes<S>, R: Rule> Updater for BallBatch<'_, S, V, R> {
     }
 }
 
+/// One law of two or three shock values has a function to itself, and so all the registers.
+fn visit_hinges<S: Simd, V: Lanes<S>, R: Rule, const LAYERED: bool>(
+    simd: S,
+    hinges: &Hinges<V>,
+    table: &Outcomes,
+    values: &mut PassValues<V, R>,
+    pass: &Pass,
+    span: Range<usize>,
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            values.begin(pass, &span);
+            let (hinges, triples) = (hinges.view(), table.triples(values.q.len()));
+            values.visit(
+                pass,
+                span,
+                #[inline(always)]
+                move |visit, shock, values| {
+                    hinges.target(shock, triples.read::<V, LAYERED>(visit.pair as usize, values))
+                },
+            );
+        },
+    );
+}
+
 /// A run in an ordinary MDP, whose target is the reward plus the discounted value of the drawn successor.
 pub(super) struct Watkins<'a, S, R> {
     pub simd: S,
@@ -126,6 +143,7 @@ impl<S: Simd, R: Rule> Updater for Watkins<'_, S, R> {
             #[inline(always)]
             || {
                 self.values.begin(pass, &span);
+                let rewards = &rewards[..self.values.q.len()];
                 self.values.visit(
                     pass,
                     span,

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::cumulative::CumulativeTable;
 use super::outcomes::Outcomes;
 use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
@@ -14,23 +16,27 @@ use crate::tabular::learn::random::{BLOCK, Streams};
 use crate::tabular::learn::rule::StepSizes;
 use crate::tabular::table::Rows;
 
+/// With more successors than this, an alias table is quicker than a cumulative one.
+const FEW_SUCCESSORS: usize = 12;
+
 /// A table made ready for passes: what all the runs on it share.
 pub(crate) struct PassTable<'a> {
     pub level: Level,
     pub(super) outcomes: Outcomes<'a>,
+    /// As in [`Source`](crate::tabular::learn::Source): an ordinary MDP has them.
+    own_rewards: Option<&'a [f64]>,
     /// Over an MDP's horizon, Q has so many copies of the table. Each leads to the next, and the last to
     /// states that are worth 0. A population's table is unrolled instead.
     horizon: Option<usize>,
-    /// An ordinary MDP's successors are drawn from these.
-    pub aliases: Option<Aliases>,
-    /// A population's shocks are drawn from the cumulative table of each row of their law.
-    cumulative: Vec<Vec<u32>>,
+    /// A population's laws of the shock, or else an MDP's successors if they are few and share their reward.
+    cumulative: Option<CumulativeTable>,
+    aliases: OnceLock<Aliases>,
     /// For an MDP whose pairs each have one reward, that reward, stage after stage.
     pub(super) rewards: Vec<f64>,
 }
 
 impl<'a> PassTable<'a> {
-    /// The balls lie around one reference law. An ordinary MDP has `own_rewards`, as a `Source` does.
+    /// The balls lie around one reference law.
     pub fn new(
         rows: &'a Rows,
         own_rewards: Option<&'a [f64]>,
@@ -46,13 +52,41 @@ impl<'a> PassTable<'a> {
         let unrolled = criterion.horizon().filter(|_| horizon.is_none()).map(|steps| rows.unrolled(steps));
         let rows = unrolled.map_or(Cow::Borrowed(rows), Cow::Owned);
         let pairs = rows.pair_count();
-        let cumulative = balls[0].all().iter().map(|ball| cumulative(ball.law())).collect();
-        let aliases = own_rewards.map(|own| Aliases::new(&rows, own));
+        let cumulative = match own_rewards {
+            None => {
+                let law = |pair| (0..).zip(balls[0].of_pair(&rows, pair).law().iter().copied());
+                Some(CumulativeTable::new(if balls[0].rows() == 1 { 1 } else { pairs }, law))
+            }
+            Some([]) if (0..pairs).all(|pair| rows.entries(pair, 0).0.len() <= FEW_SUCCESSORS) => {
+                Some(CumulativeTable::new(pairs, |pair| {
+                    let (successors, weights) = rows.entries(pair, 0);
+                    successors.iter().copied().zip(weights.iter().copied())
+                }))
+            }
+            Some(_) => None,
+        };
         let rewarded = if own_rewards == Some(&[]) { entries } else { 0 };
         let rewards = (0..pairs).cycle().take(rewarded).map(|pair| rows.reward(pair, 0)).collect();
         let for_hinges = balls.iter().flat_map(Balls::all).any(|ball| ball.corners().is_some());
         let outcomes = Outcomes::new(rows, criterion.discount(), for_hinges);
-        Ok(Self { level: Level::new(), outcomes, horizon, aliases, cumulative, rewards })
+        Ok(Self {
+            level: Level::new(),
+            outcomes,
+            own_rewards,
+            horizon,
+            cumulative,
+            aliases: OnceLock::new(),
+            rewards,
+        })
+    }
+
+    pub(super) fn is_mdp(&self) -> bool {
+        self.own_rewards.is_some()
+    }
+
+    /// For an ordinary MDP, its alias tables.
+    pub fn aliases(&self) -> Option<&Aliases> {
+        self.own_rewards.map(|own| self.aliases.get_or_init(|| Aliases::new(&self.outcomes.rows, own)))
     }
 
     /// The number of entries in Q.
@@ -68,25 +102,6 @@ impl<'a> PassTable<'a> {
     /// How much further on the states of the next stage are.
     pub(super) fn stage_offset(&self) -> usize {
         self.horizon.map_or(0, |_| self.outcomes.rows.states())
-    }
-}
-
-/// Where each value but the first begins, in units of 2^-32. A value that would begin at 1 is never drawn.
-fn cumulative(law: &[f64]) -> Vec<u32> {
-    let mut sum = 0.0;
-    let end = |mass| {
-        sum += mass;
-        u32::try_from((sum * 2f64.powi(32) + 0.5) as u64).ok()
-    };
-    law[..law.len() - 1].iter().map_while(end).collect()
-}
-
-/// Inverts a cumulative table at each of `bits`, in loops that compile to vector comparisons.
-#[inline(always)]
-fn draw_shocks(cumulative: &[u32], bits: &[u32], shocks: &mut [u32]) {
-    shocks.fill(0);
-    for &begin in cumulative {
-        shocks.iter_mut().zip(bits).for_each(|(shock, &bits)| *shock += u32::from(bits >= begin));
     }
 }
 
@@ -112,7 +127,7 @@ pub(crate) struct Passes<'a> {
     table: &'a PassTable<'a>,
     synchronous: bool,
     random: Streams,
-    /// Random bits for each pair.
+    /// Random bits for each pair. Each stage begins a block.
     bits: Vec<[u32; BLOCK]>,
     /// The passes begun, and the visits made in this one.
     count: u64,
@@ -127,14 +142,10 @@ impl<'a> Passes<'a> {
             let pairs = visits.len()..visits.len() + rows.pairs(state % rows.states()).len();
             visits.extend(pairs.map(|pair| PairVisit { pair: pair as u32, state: state as u32 }));
         }
-        let rewards = if table.aliases.is_some() && table.rewards.is_empty() { visits.len() } else { 0 };
-        let pass = Pass {
-            drawn: vec![0; table.pairs().next_multiple_of(BLOCK)],
-            rewards: vec![0.0; rewards],
-            visits,
-            step: 0.0,
-        };
-        let bits = vec![[0; BLOCK]; table.pairs().div_ceil(BLOCK)];
+        let rewards = if table.own_rewards.is_some_and(|own| !own.is_empty()) { visits.len() } else { 0 };
+        let pass =
+            Pass { drawn: vec![0; visits.len() + BLOCK], rewards: vec![0.0; rewards], visits, step: 0.0 };
+        let bits = vec![[0; BLOCK]; table.horizon.unwrap_or(1) * rows.pair_count().div_ceil(BLOCK)];
         Self { table, synchronous, random: Streams::new(seed), bits, count: 0, place: 0, pass }
     }
 
@@ -154,29 +165,20 @@ impl<'a> Passes<'a> {
     #[inline(always)]
     fn draw<S: Simd>(&mut self, simd: S) {
         let Self { table, random, bits, pass, .. } = self;
-        let (rows, drawn) = (&*table.outcomes.rows, &mut pass.drawn[..]);
+        let pairs = table.outcomes.rows.pair_count();
         random.fill(simd, bits);
-        match (&table.aliases, &table.cumulative[..]) {
-            (None, [only]) => draw_shocks(only, bits.as_flattened(), drawn),
-            (None, by_row) => {
-                for (state, cumulative) in (0..rows.states()).zip(by_row.iter().cycle()) {
-                    draw_shocks(
-                        cumulative,
-                        &bits.as_flattened()[rows.pairs(state)],
-                        &mut drawn[rows.pairs(state)],
-                    );
-                }
-            }
-            (Some(aliases), _) => {
-                let pairs = rows.pair_count();
-                for (stage, bits) in bits.as_flattened()[..table.pairs()].chunks(pairs).enumerate() {
-                    let (first, later) = (stage * pairs, ((stage + 1) * table.stage_offset()) as u32);
-                    for (pair, (&bits, drawn)) in bits.iter().zip(&mut drawn[first..]).enumerate() {
-                        let (next, reward) = aliases.draw(pair, u64::from(bits) << 32);
-                        *drawn = next + later;
-                        if let Some(own) = pass.rewards.get_mut(first + pair) {
-                            *own = reward;
-                        }
+        for (stage, bits) in bits.chunks(pairs.div_ceil(BLOCK)).enumerate() {
+            let (first, later) = (stage * pairs, ((stage + 1) * table.stage_offset()) as u32);
+            let drawn = &mut pass.drawn[first..];
+            if let Some(cumulative) = &table.cumulative {
+                // What spills into the next stage is overwritten.
+                cumulative.draw(simd, bits, later, drawn.as_chunks_mut().0);
+            } else if let Some(aliases) = table.aliases() {
+                for (pair, (&bits, drawn)) in bits.as_flattened()[..pairs].iter().zip(drawn).enumerate() {
+                    let (next, reward) = aliases.draw(pair, u64::from(bits) << 32);
+                    *drawn = next + later;
+                    if let Some(own) = pass.rewards.get_mut(first + pair) {
+                        *own = reward;
                     }
                 }
             }

@@ -4,6 +4,7 @@
 //! several radii, or several updates of one run, share a vector.
 
 mod batch;
+mod cumulative;
 mod draws;
 mod outcomes;
 mod speculation;
@@ -49,7 +50,7 @@ impl<'a> InPasses<'a> {
     ) -> Self {
         assert!(seeds.len() <= table.seeds_together(ball));
         let values = || PassValues::new(table, algorithm, synchronous, 0.0);
-        let updater: Box<dyn Updater> = dispatch!(table.level, simd => if table.aliases.is_some() {
+        let updater: Box<dyn Updater> = dispatch!(table.level, simd => if table.is_mdp() {
             Box::new(Watkins { simd, table, values: values() }) as Box<dyn Updater>
         } else if ball.has_vector_search() {
             Box::new(Speculation::new(simd, &table.outcomes, ball.at(0), seeds.iter().map(|_| values()).collect())) as Box<dyn Updater>

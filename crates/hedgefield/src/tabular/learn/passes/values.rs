@@ -22,7 +22,7 @@ pub(super) trait Updater {
 
 pub(super) struct PassValues<T, R> {
     rule: R,
-    q: Vec<T>,
+    pub q: Vec<T>,
     /// What each state is worth as a next state.
     pub v: Vec<T>,
     /// Each state's largest Q among the pairs updated in this pass.
