@@ -6,7 +6,6 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
 
 use tempfile::NamedTempFile;
 
@@ -47,44 +46,6 @@ fn hint(error: &io::Error) -> &'static str {
         PermissionDenied | ReadOnlyFilesystem => "\nhelp: name a place that you may write to",
         NotFound | NotADirectory => "\nhelp: name a place in a folder that exists",
         _ => "",
-    }
-}
-
-/// Has the disk take in a large file while the rest of it is being written.
-struct Eager<'a> {
-    file: &'a File,
-    /// The bytes written since the disk was last set to work.
-    waiting: usize,
-    syncing: Option<JoinHandle<io::Result<()>>>,
-}
-
-impl Eager<'_> {
-    const BATCH: usize = 8 << 20;
-
-    /// The system reports a failed write only once, so no thread's outcome may be dropped.
-    fn join(&mut self) -> io::Result<()> {
-        self.syncing.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        let synced = self.file.sync_all();
-        self.join().and(synced)
-    }
-}
-
-impl Write for Eager<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.waiting >= Self::BATCH && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
-            self.join()?;
-            // Without a thread, the last sync does it all.
-            let start = |file: File| thread::Builder::new().spawn(move || file.sync_data());
-            (self.syncing, self.waiting) = (self.file.try_clone().and_then(start).ok(), 0);
-        }
-        self.file.write(bytes).inspect(|written| self.waiting += written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -130,9 +91,9 @@ impl Draft {
         let attempt = || {
             let target = Self::target(path);
             let file = neighbour(&target)?;
-            let mut writer = BufWriter::new(Eager { file: file.as_file(), waiting: 0, syncing: None });
+            let mut writer = BufWriter::new(file.as_file());
             fill(&mut writer)?;
-            writer.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+            writer.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
             Ok(Self { path: path.to_owned(), target, file })
         };
         attempt().map_err(WriteError::at(path))

@@ -14,7 +14,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::Policies;
-use super::ruler::Ruler;
 use super::simplex::{Crossing, FIRST_POINT, triangulate};
 use super::{Grid, Layout, Stencils};
 use crate::error::{Error, Result};
@@ -58,8 +57,25 @@ impl Axis {
     }
 
     /// The cell that holds a fraction, by its lower knot.
+    #[inline]
     pub(crate) fn cell(&self, fraction: f64) -> usize {
         self.knots[1..self.knots.len() - 1].partition_point(|&knot| knot <= fraction)
+    }
+
+    /// The cell that holds each of some fractions, with its lower and its upper knot.
+    #[inline(always)]
+    fn cells<S: Simd>(&self, simd: S, fractions: f64x8<S>) -> [f64x8<S>; 3] {
+        let mut found = [[0.0; LANES]; 3];
+        for (lane, fraction) in fractions.to_array().into_iter().enumerate() {
+            let cell = self.cell(fraction);
+            (found[0][lane], found[1][lane], found[2][lane]) =
+                (cell as i32 as f64, self.knots[cell], self.knots[cell + 1]);
+        }
+        [
+            f64x8::load_array(simd, found[0]),
+            f64x8::load_array(simd, found[1]),
+            f64x8::load_array(simd, found[2]),
+        ]
     }
 }
 
@@ -69,7 +85,6 @@ struct Split {
     /// The split that made this group, and whether the group is its part.
     parent: Option<(usize, bool)>,
     depth: usize,
-    ruler: Ruler,
     /// How many steps of mass the earlier splits have.
     first_step: usize,
 }
@@ -113,7 +128,6 @@ impl Fitted {
                     parent,
                     depth: parent.map_or(0, |(split, _)| splits[split].depth + 1),
                     first_step: splits.last().map_or(0, |last| last.steps(TOGETHER).start),
-                    ruler: Ruler::new(&axes[axis].knots),
                 });
             }
         }
@@ -192,7 +206,7 @@ impl Fitted {
                 }
                 for (branch, origin) in own.iter_mut().zip(&mut origins) {
                     let cell;
-                    [cell, branch.low, branch.high] = split.ruler.cells(simd, branch.cut);
+                    [cell, branch.low, branch.high] = axis.cells(simd, branch.cut);
                     *origin += cell * self.strides[split.axis] as f64;
                 }
                 for branch in own.iter_mut() {

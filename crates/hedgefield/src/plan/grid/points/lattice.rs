@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
 use super::Policies;
-use super::nearest::Nearest;
+use super::nearest::Geometry;
 use super::simplex::{Crossing, FIRST_POINT, triangulate};
 use super::{Grid, Layout, Stencils};
 use crate::options::Projection;
@@ -23,7 +23,7 @@ pub(crate) struct Lattice {
     points: usize,
     /// [`later_points`], for each state but the last and each number of agents left.
     later: Vec<Vec<u32>>,
-    nearest: Option<Nearest>,
+    nearest: Option<Geometry>,
 }
 
 impl Lattice {
@@ -40,7 +40,7 @@ impl Lattice {
             later.push(later.last().map_or_else(|| (0..=resolution as u32).collect(), running));
         }
         later.reverse();
-        let nearest = (projection == Projection::Nearest).then(|| Nearest::new(states));
+        let nearest = (projection == Projection::Nearest).then(|| Geometry::new(states));
         Self { resolution, states: count, points: compositions(resolution, count) as usize, later, nearest }
     }
 
@@ -66,7 +66,7 @@ impl Lattice {
     fn round<S: Simd>(
         &self,
         simd: S,
-        nearest: &Nearest,
+        nearest: &Geometry,
         columns: &[f64],
         scratch: &mut [[f64x8<S>; 2]],
         stencils: &mut Stencils,

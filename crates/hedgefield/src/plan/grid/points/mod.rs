@@ -4,7 +4,6 @@ mod fitted;
 mod lattice;
 mod nearest;
 mod policies;
-mod ruler;
 mod simplex;
 mod transport;
 
@@ -13,6 +12,7 @@ use std::ops::Range;
 pub use fitted::Axis;
 pub(crate) use fitted::Fitted;
 pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
+pub(crate) use nearest::Geometry;
 pub(crate) use policies::Policies;
 pub(crate) use transport::transport_cost;
 

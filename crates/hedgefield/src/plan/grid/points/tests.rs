@@ -48,29 +48,6 @@ fn points_are_numbered_in_order_and_find_themselves() {
 }
 
 #[test]
-fn a_ruler_finds_the_cells_that_a_search_does() {
-    use fearless_simd::prelude::*;
-    for count in (2..90).chain([513, 514, 515, 4100]) {
-        let knots: Vec<f64> =
-            (0..count).map(|knot| (f64::from(knot) / f64::from(count - 1)).powi(3)).collect();
-        let (ruler, axis) = (ruler::Ruler::new(&knots), Axis { knots, ..Axis::between(vec![0], vec![1]) });
-        for &knot in &axis.knots {
-            let fractions = [knot, knot.next_up(), knot.next_down(), knot * 0.9, knot.sqrt(), 0.0, 0.5, 1.0];
-            let fractions = fractions.map(|fraction| fraction.clamp(0.0, 1.0));
-            let found = fearless_simd::dispatch!(fearless_simd::Level::new(), simd => {
-                ruler.cells(simd, fractions.simd_into(simd)).map(|lanes| lanes.to_array())
-            });
-            for (lane, cell) in fractions.map(|fraction| axis.cell(fraction)).into_iter().enumerate() {
-                assert_eq!(
-                    found.map(|lanes| lanes[lane]),
-                    [cell as f64, axis.knots[cell], axis.knots[cell + 1]]
-                );
-            }
-        }
-    }
-}
-
-#[test]
 fn points_near_the_limit_of_32_bits_find_themselves() {
     for (states, resolution) in [(3, 92_000), (5, 560), (12, 30)] {
         let grid = Lattice::new(&space(None, states), resolution, Projection::Interpolate);
