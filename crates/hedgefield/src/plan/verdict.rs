@@ -1,6 +1,6 @@
 //! Whether a plan's claim holds on the real population, and what to change where it does not.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Planned;
 use crate::error::{Error, Result};
@@ -59,7 +59,7 @@ impl Verdict {
 }
 
 /// The change that can mend a plan that does not hold. Saved policies and studies store these names.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Remedy {
     /// Remove `ambiguity.multipliers`.

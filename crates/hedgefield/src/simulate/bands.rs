@@ -1,12 +1,12 @@
 //! What a path notes as it goes, and the quantiles of many paths' notes.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::population::Batch;
 
 /// How a share varies across the paths at one step.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Band {
     /// The mean.
     pub mean: f64,

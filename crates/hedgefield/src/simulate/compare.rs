@@ -1,6 +1,6 @@
 //! Several controllers side by side: on the same shocks, and each against its own adversary.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::adversary::Adversary;
 use super::paths::{Keep, Paths, Shocks, Simulator};
@@ -21,7 +21,7 @@ const MAX_CONTROLLERS: usize = 1000;
 const TREE_WORK: f64 = 2.0;
 
 /// How some controllers do on the real population. Values are in the model's own terms.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
     /// The number of paths: one if nothing is random.
     pub paths: usize,
@@ -32,7 +32,7 @@ pub struct Comparison {
 }
 
 /// One controller's part in a [`Comparison`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Performance {
     /// Its name.
     pub name: String,
@@ -53,7 +53,7 @@ pub struct Performance {
 }
 
 /// How a controller does under one kind of shocks.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Score {
     /// The expected total, or the mean per step under the average criterion.
     pub value: f64,

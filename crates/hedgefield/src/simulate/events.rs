@@ -1,13 +1,13 @@
 //! Which events a path has met, and the share of paths that meet each.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::Result;
 use crate::population::{Batch, Events, Model, Step};
 
 /// The chance that an event holds at least once along a path.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Chance {
     /// The share of the paths that met it.
     pub chance: f64,

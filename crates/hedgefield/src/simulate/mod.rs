@@ -17,7 +17,6 @@ mod total;
 mod tree;
 
 use rand::{Rng, RngExt};
-use serde::{Deserialize, Serialize};
 
 use adversary::Adversary;
 pub use bands::Band;
@@ -48,7 +47,7 @@ const MAX_RECORDED: usize = 40_000_000;
 const NEGLIGIBLE: f64 = 1e-4;
 
 /// What happens to the real population. Values are in the model's own terms.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Simulation {
     /// The policy's expected total, or its mean per step under the average criterion.
     pub value: f64,
@@ -67,14 +66,13 @@ pub struct Simulation {
     /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
     pub unreached: Option<f64>,
     /// For each of the model's events, the chance that it holds at any of the steps.
-    #[serde(default)]
     pub events: Vec<Chance>,
     /// The best policy that never changes.
     pub constant: Baseline,
 }
 
 /// The best constant policy, under the same conditions as the simulated one. Any adversary is its own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
     /// Entry `state * actions + action` is that action's share in that state.
     pub policy: Vec<f64>,
@@ -89,10 +87,8 @@ pub struct Baseline {
     /// Whether every constant policy on the planner's levels was tried.
     pub exhaustive: bool,
     /// Whether its shares lie between the planner's levels. Such a policy is given only if it clearly wins.
-    #[serde(default)]
     pub between_levels: bool,
     /// The chance of each event under it.
-    #[serde(default)]
     pub events: Vec<Chance>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Log, LogRow, least, moved};
 use crate::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::plan::grid::problem::Problem;
 use crate::plan::grid::support::{Support, point_of};
 
 /// How much of the grid a log visits. Only policies that differ at a point are counted apart.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Coverage {
     /// The rows that give a policy.
     pub rows: usize,
