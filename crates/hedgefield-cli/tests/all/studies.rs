@@ -177,6 +177,7 @@ fn merge_names_what_is_missing_damaged_or_foreign() {
     fs::write(file, &bytes).unwrap();
     let message = desk.refusal("merge study", 2);
     assert!(message.contains("damaged") && message.contains(file.file_name().unwrap().to_str().unwrap()));
+    bytes[middle] ^= 1;
     let version = bytes.windows(7).position(|word| word == b"version").unwrap() + 7;
     bytes[version] = 9;
     fs::write(file, &bytes).unwrap();
