@@ -22,6 +22,9 @@ pub(super) fn check_comparable(options: &LearnOptions) -> Result<()> {
 /// A policy's value under each drift, and a bound on the errors.
 pub(super) type Profile = (Vec<f64>, f64);
 
+/// Evaluates some choices in a table, given the exact values as a guess.
+type Evaluate<'a> = &'a (dyn Fn(&dyn Table, &[u32], &[f64]) -> Result<Profile> + Sync);
+
 /// One radius, solved exactly.
 pub(super) struct Solved<'a> {
     /// Its place in the outline.
@@ -34,8 +37,7 @@ pub(super) struct Solved<'a> {
 pub(super) struct SeedRuns<'a> {
     pub work: &'a Work<'a>,
     pub observer: &'a dyn Observer,
-    /// Evaluates some choices in a table, given the exact values as a guess.
-    pub profile: &'a (dyn Fn(&dyn Table, &[u32], &[f64]) -> Result<Profile> + Sync),
+    pub profile: Evaluate<'a>,
 }
 
 impl SeedRuns<'_> {

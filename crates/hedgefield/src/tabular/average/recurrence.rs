@@ -1,14 +1,14 @@
 //! SSP converges only if the best policy keeps visiting the reference state. The exact plan shows whether it does.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::tabular::learn::{ShockSampler, Source, first_highest};
 use crate::tabular::solve::Plan;
 use crate::tabular::table::Rows;
 
 /// What chose the reference state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Chooser {
     /// The pilot run, from samples alone.

@@ -1,6 +1,6 @@
 //! What was learned about a gain.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Chooser, Steps};
 use crate::options::Schedule;
@@ -8,12 +8,11 @@ use crate::tabular::learn::Effort;
 use crate::tabular::status::Learned;
 
 /// What one method learned. Every gain is in the model's own terms (reward or cost), and is the table's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct GainLearning {
     /// The method, its reference state and its steps.
     pub steps: Steps,
     /// What chose the reference state.
-    #[serde(default)]
     pub reference_chosen_by: Chooser,
     /// If the exact policy leaves the user's reference for good, a state that it keeps visiting.
     pub better_reference_state: Option<usize>,
@@ -59,7 +58,7 @@ impl GainLearning {
 }
 
 /// One run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct GainRun {
     /// Its seed.
     pub seed: u64,
@@ -76,7 +75,7 @@ pub struct GainRun {
 }
 
 /// A learned gain.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     /// The gain.
     pub gain: f64,

@@ -5,7 +5,7 @@
 //! b(m) = gain_step (1 + m / delay)^-gain_exponent      for the gain, after m sweeps
 //! ```
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::options::{GainMethod, LearnMethod, LearnOptions};
@@ -24,7 +24,7 @@ const LEAST_PULL: f64 = 3.0;
 const MOST_CORRECTED: f64 = 0.5;
 
 /// What the default steps are scaled by. Rewards are to be maximised: a cost is negated.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Scales {
     /// A state that a good policy keeps visiting.
     pub reference: usize,
@@ -41,7 +41,7 @@ pub struct Scales {
 }
 
 /// A learner's settings.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Steps {
     /// The update rule.
     pub method: LearnMethod,

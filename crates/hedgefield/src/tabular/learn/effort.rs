@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::population::Criterion;
@@ -23,7 +23,7 @@ const CHECKPOINTS_PER_DECADE: u32 = 8;
 const DECADES: u32 = 4;
 
 /// The length of a run, against the size of its table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Effort {
     /// The single-pair updates.
     pub updates: u64,
