@@ -9,7 +9,6 @@ use super::Ball;
 use crate::error::Result;
 use crate::options::AmbiguityOptions;
 use crate::population::{Law, Shock};
-use crate::tabular::table::Rows;
 
 /// One ball for each row of a law.
 #[derive(Clone, Debug)]
@@ -43,12 +42,6 @@ impl Balls {
     #[inline]
     pub fn at(&self, state: usize) -> &Ball {
         if let [only] = &*self.0 { only } else { &self.0[state % self.rows()] }
-    }
-
-    /// The ball of a pair's state.
-    #[inline]
-    pub fn of_pair(&self, table: &Rows, pair: usize) -> &Ball {
-        if let [only] = &*self.0 { only } else { self.at(table.state_of(pair)) }
     }
 
     pub fn is_fixed(&self) -> bool {

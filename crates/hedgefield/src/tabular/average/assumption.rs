@@ -16,7 +16,7 @@ impl Source<'_> {
     /// A pair's successors under the reference law, with their chances.
     pub(super) fn successors(&self, pair: usize) -> impl Iterator<Item = (usize, f64)> {
         let shocks =
-            self.ball.of_pair(self.rows, pair).law().iter().enumerate().filter(|(_, chance)| **chance > 0.0);
+            self.rows.ball(self.ball, pair).law().iter().enumerate().filter(|(_, chance)| **chance > 0.0);
         shocks.flat_map(move |(shock, chance)| {
             let (successors, weights) = self.rows.entries(pair, shock);
             successors.iter().zip(weights).map(move |(&to, weight)| (to as usize, chance * weight))

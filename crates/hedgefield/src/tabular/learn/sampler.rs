@@ -155,13 +155,13 @@ impl<'a> ShockSampler<'a> {
     #[inline]
     pub fn worst(&mut self, pair: usize, values: &[f64]) -> crate::ambiguity::Worst {
         self.read(pair, values);
-        self.ball.of_pair(self.rows, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
+        self.rows.ball(self.ball, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
 
     /// A shock from the reference law, and a fresh level from 0 to 1.
     #[inline]
     fn draw(&self, pair: usize, bits: u64) -> (usize, f64) {
-        let law = self.ball.of_pair(self.rows, pair).law();
+        let law = self.rows.ball(self.ball, pair).law();
         let (shock, rest) = invert(law.iter().copied(), (bits >> 11) as f64 / 2f64.powi(53));
         (shock, rest / law[shock])
     }
@@ -175,7 +175,7 @@ impl<'a> ShockSampler<'a> {
     }
 
     fn target(&mut self, pair: usize, shock: usize, values: &[f64]) -> f64 {
-        let ball = self.ball.of_pair(self.rows, pair);
+        let ball = self.rows.ball(self.ball, pair);
         if ball.is_fixed() {
             return self.rows.reward(pair, shock) + self.rows.continuation(pair, shock, values);
         }

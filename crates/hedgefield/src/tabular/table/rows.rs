@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Dimensions, Pairs, Scan, Successors, Table};
+use crate::ambiguity::{Ball, Balls};
 use crate::error::Result;
 
 /// For each state some pairs; for each pair and shock value, a reward and weighted successors.
@@ -96,6 +97,12 @@ impl Rows {
 
     pub fn state_of(&self, pair: usize) -> usize {
         self.first_pair.partition_point(|&first| first <= pair) - 1
+    }
+
+    /// The ball of a pair's state.
+    #[inline]
+    pub fn ball<'a>(&self, balls: &'a Balls, pair: usize) -> &'a Ball {
+        balls.at(if balls.rows() > 1 { self.state_of(pair) } else { 0 })
     }
 
     pub fn states(&self) -> usize {

@@ -22,6 +22,9 @@ use crate::runtime::lanes::{LANES, load};
 /// Within this fraction of a cell from a knot is on it: rounding must not leak weight to a neighbour.
 const SNAP: f64 = 1e-12;
 
+/// Up to so many knots, passing each with a whole vector is quicker than a binary search in each lane.
+const SCANNED_KNOTS: usize = 40;
+
 /// How many groups of cases are placed together.
 const TOGETHER: usize = 4;
 
@@ -65,6 +68,17 @@ impl Axis {
     /// The cell that holds each of some fractions, with its lower and its upper knot.
     #[inline(always)]
     fn cells<S: Simd>(&self, simd: S, fractions: f64x8<S>) -> [f64x8<S>; 3] {
+        if self.knots.len() <= SCANNED_KNOTS {
+            let zero = f64x8::splat(simd, 0.0);
+            let (mut cell, mut low, mut high) = (zero, zero, zero + self.knots[1]);
+            for ends in self.knots[1..].windows(2) {
+                let passed = fractions.simd_ge(ends[0]);
+                cell = passed.select(cell + 1.0, cell);
+                low = passed.select(f64x8::splat(simd, ends[0]), low);
+                high = passed.select(f64x8::splat(simd, ends[1]), high);
+            }
+            return [cell, low, high];
+        }
         let mut found = [[0.0; LANES]; 3];
         for (lane, fraction) in fractions.to_array().into_iter().enumerate() {
             let cell = self.cell(fraction);
