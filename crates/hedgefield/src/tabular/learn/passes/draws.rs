@@ -54,7 +54,7 @@ impl<'a> PassTable<'a> {
         let pairs = rows.pair_count();
         let cumulative = match own_rewards {
             None => {
-                let law = |pair| (0..).zip(balls[0].of_pair(&rows, pair).law().iter().copied());
+                let law = |pair| (0..).zip(rows.ball(&balls[0], pair).law().iter().copied());
                 Some(CumulativeTable::new(if balls[0].rows() == 1 { 1 } else { pairs }, law))
             }
             Some([]) if (0..pairs).all(|pair| rows.entries(pair, 0).0.len() <= FEW_SUCCESSORS) => {
