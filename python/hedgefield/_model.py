@@ -112,7 +112,6 @@ class Model(Commands[Policy]):
     def compare(
         self,
         policies: Mapping[str, Policy | Callable[..., Any]] | None = None,
-        /,
         *,
         threads: int | None = None,
         progress: Progress = None,

@@ -152,3 +152,12 @@ def test_check_passes_a_model_with_no_grid_only_if_it_has_rules():
     with pytest.warns(hf.ModelWarning, match="too large to solve"):
         sizes = hf.Model({**keys, "rules": {"idle": {}}}).check()
     assert (list(sizes.rules), sizes.grid_points) == (["idle"], None)
+
+
+def test_a_function_that_mixes_rows_is_refused():
+    def mixing(shares):
+        apart = np.full(len(shares), min(1, 10 * shares[:, 1].mean()))
+        return np.stack([np.stack([1 - apart, apart], 1), np.tile([1, 0], (len(shares), 1))], 1)
+
+    with pytest.raises(hf.ModelError, match="across rows"):
+        hf.Model(step=step, cost=cost, **GROWTH).compare(policies={"mixing": mixing})

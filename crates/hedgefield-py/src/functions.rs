@@ -107,6 +107,12 @@ impl Dynamics for Calls {
     }
 }
 
+/// So many of a deciding function's batches are checked for rows that depend on each other.
+const PROBED_BATCHES: usize = 500;
+
+/// How far a computation in float32 may stray.
+const SINGLE_SLACK: f64 = 1e-5;
+
 /// A user's function as a controller. It gets the shares as (n, states), and gives (n, states, actions).
 pub struct Decider {
     name: String,
@@ -116,8 +122,8 @@ pub struct Decider {
     sizes: [usize; 2],
     /// The shock's values, if it is persistent. Otherwise `last` is None.
     lasts: Option<Vec<Vec<f64>>>,
-    /// The function need not be safe to call from two threads at once.
-    turn: Mutex<()>,
+    /// How many batches have been probed. The function need not be safe to call from two threads at once.
+    turn: Mutex<usize>,
 }
 
 impl Decider {
@@ -135,7 +141,7 @@ impl Decider {
             takes: [arguments.contains("step")?, arguments.contains("last")?],
             sizes: [model.states.count(), model.actions.count()],
             lasts: (model.shock.law.rows() > 1).then(|| model.shock.values.clone()),
-            turn: Mutex::new(()),
+            turn: Mutex::new(0),
         })
     }
 
@@ -172,12 +178,50 @@ impl Decider {
         }
         Ok(())
     }
+
+    /// Refuses a function that decides a case otherwise when it is alone. The cases with the least and the most of
+    /// one state are the likeliest to show that.
+    fn probe(&self, py: Python, batch: &Batch, context: Context, turn: usize) -> PyResult<()> {
+        let [states, actions] = self.sizes;
+        let by_share =
+            |&a: &usize, &b: &usize| batch.share(turn % states)[a].total_cmp(&batch.share(turn % states)[b]);
+        let mut alone = Batch::new(states, actions);
+        alone.resize(1);
+        for case in
+            [(0..batch.len()).min_by(by_share), (0..batch.len()).max_by(by_share)].into_iter().flatten()
+        {
+            alone.set(0, &Vec::from_iter((0..states).map(|state| batch.share(state)[case])), &[]);
+            self.call(
+                py,
+                &mut alone,
+                Context { lasts: &context.lasts[case..=case], variants: &[0], ..context },
+            )?;
+            let differs = |entry: usize| {
+                let (state, action) = (entry / actions, entry % actions);
+                (alone.policy(state, action)[0] - batch.policy(state, action)[case]).abs() > SINGLE_SLACK
+            };
+            if (0..states * actions).any(differs) {
+                return Err(ModelError::new_err(format!(
+                    "{}: it decides one case otherwise alone than in a batch; each row is a whole population, so draw \
+                     nothing at random, and take no mean, sum or maximum across rows (axis 0)",
+                    self.name
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Controller for Decider {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
-        let _turn = lock(&self.turn);
-        Python::attach(|py| self.call(py, batch, context).map_err(abort))
+        let mut probed = lock(&self.turn);
+        let probes = batch.len() > 1 && *probed < PROBED_BATCHES;
+        *probed += usize::from(probes);
+        Python::attach(|py| {
+            self.call(py, batch, context)?;
+            if probes { self.probe(py, batch, context, *probed) } else { Ok(()) }
+        })
+        .map_err(abort)
     }
 
     fn is_costly(&self) -> bool {

@@ -248,7 +248,12 @@ fn report(
         } else {
             "trained, so it may fall a little short"
         };
-        ("Worst case", format!("against each policy's own adversary, which is {how}"))
+        let around = if options.law.is_some() {
+            ";\nit stays near the model's own law, not the law given"
+        } else {
+            ""
+        };
+        ("Worst case", format!("against each policy's own adversary, which is {how}{around}"))
     }));
     facts.extend(paths::facts(model, options, [*paths, *steps], front.spelling));
     facts.extend(decision::idle_step(model, options.step, front.spelling));

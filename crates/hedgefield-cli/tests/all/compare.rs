@@ -155,6 +155,11 @@ fn a_plan_can_be_tried_in_a_changed_world() {
     assert_within(field(&compared["policies"][0], "value"), changed, 1e-12);
     assert!(desk.refusal("compare hospital.toml plan.npz", 2).contains("its states differ"));
     assert!(desk.refusal("simulate plan.npz --set horizon=9000", 2).contains("its horizon is shorter"));
+
+    let persistent = "--set shock.law=[[0.8,0.2,0],[0.1,0.7,0.2],[0,0.1,0.9]] --set shock.last=1";
+    desk.answer(&format!("solve hospital.toml {persistent} --set grid.resolution=4 --out plan.npz"));
+    desk.text("simulate plan.npz --paths 8 --set shock.values=[0.8,1,1.3]");
+    assert!(desk.refusal("simulate plan.npz --set shock.values=[1.2,1,0.85]", 2).contains("in order"));
 }
 
 #[test]
@@ -167,6 +172,7 @@ fn a_bad_rule_is_refused_at_its_line() {
         ("S.distance = 'is(S)'", "about one agent"),
         ("S.distance = '1000 * I'", "keep each share from 0 to 1"),
         ("S.distance = 'log(I - 1)'", "NaN"),
+        ("S.distance = 50", "50 is not a share"),
     ] {
         let message =
             with_rules("hospital.toml", &format!("[rules.own]\n{line}")).refusal("compare m.toml", 2);

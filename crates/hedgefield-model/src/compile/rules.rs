@@ -83,6 +83,16 @@ pub(crate) fn compile(spec: &Spec, world: &World) -> Result<Vec<Named>> {
             let mut law = Vec::from_iter(law.into_iter().map(|lowest| lowering.graph.constant(lowest)));
             for &(action, term) in named {
                 law[action] = lowering.mean(term, 0, 0)?;
+                if let Some(share) =
+                    lowering.graph.value(law[action]).filter(|share| !(0.0..=1.0).contains(share))
+                {
+                    let problem = format!("{share} is not a share");
+                    return Err(scope.terms.problem(
+                        term,
+                        problem,
+                        "use a number from 0 to 1: half the state is 0.5",
+                    ));
+                }
             }
             // The first action that the rule leaves out takes the rest.
             if let Some(rest) =

@@ -39,13 +39,19 @@ impl Controller for Policy {
         let own = self.model();
         let shorter =
             own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
+        // The plan knows the latest shock by its place, so a changed value must keep its place among the others.
+        let ranks = |Model { shock, .. }: &Model| {
+            Vec::from_iter(
+                shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
+            )
+        };
         let differences = [
             (own.states.names != model.states.names, "its states differ"),
             (own.actions.names != model.actions.names, "its actions differ"),
             (shorter, "its horizon is shorter"),
             (
-                self.problem.rows() > 1 && own.shock.count() != model.shock.count(),
-                "it decides by the latest shock, which has other values",
+                self.problem.rows() > 1 && ranks(own) != ranks(model),
+                "it decides by the latest shock, whose values differ in number or in order",
             ),
         ];
         differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
