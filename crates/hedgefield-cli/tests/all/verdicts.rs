@@ -172,7 +172,8 @@ fn the_report_makes_no_finding_of_the_grids_error() {
     let offers = study["choosing"]["radii"].as_array().unwrap();
     assert!(offers.iter().all(|offer| number(&offer["price"]) >= -number(&offer["grid_error"])), "{study}");
     assert!(number(&offers[2]["price"]).abs() < number(&offers[2]["grid_error"]), "{study}");
-    assert!(desk.read("study/report.html").contains("this caution costs nothing measurable"));
+    let page = desk.read("study/report.html");
+    assert!(page.contains("this caution costs nothing measurable") && !page.contains("units they are"));
 }
 
 #[test]
