@@ -111,6 +111,7 @@ class Model(Commands[Policy]):
     @_keywords.request(compare_options, world_keys)
     def compare(
         self,
+        /,
         policies: Mapping[str, Policy | Callable[..., Any]] | None = None,
         *,
         threads: int | None = None,
