@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,9 @@ import pytest
 
 os.environ["MPLBACKEND"] = "Agg"
 ROOT = Path(__file__).parents[2]
+
+# A shell makes its background jobs ignore Ctrl-C, and the tests that send it would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
