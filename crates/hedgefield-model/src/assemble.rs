@@ -72,7 +72,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         shock,
     };
     if let Some(events) = events {
-        model = model.watching(events);
+        model = model.with(hedgefield::population::Structure { events: Some(events), ..Default::default() });
     }
     model.validate()?;
     let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;

@@ -148,7 +148,7 @@ impl Decider {
     fn call(&self, py: Python, batch: &mut Batch, context: Context) -> PyResult<()> {
         let (cases, [states, actions], keywords) = (batch.len(), self.sizes, PyDict::new(py));
         if self.takes[0] {
-            keywords.set_item("step", context.step)?;
+            keywords.set_item("step", batch.step())?;
         }
         if self.takes[1] {
             let lasts = self.lasts.as_ref().map(|values| {
@@ -173,7 +173,7 @@ impl Decider {
         if policies.shape() != [cases, states, actions] {
             return Err(refuse(format!("shape {}", array.getattr("shape")?)));
         }
-        for (entry, column) in batch.policy_columns_mut().enumerate() {
+        for (entry, column) in batch.decision_columns_mut().enumerate() {
             (0..cases).for_each(|case| column[case] = policies[[case, entry / actions, entry % actions]]);
         }
         Ok(())
@@ -187,15 +187,12 @@ impl Decider {
             |&a: &usize, &b: &usize| batch.share(turn % states)[a].total_cmp(&batch.share(turn % states)[b]);
         let mut alone = Batch::new(states, actions);
         alone.resize(1);
+        alone.set_step(batch.step());
         for case in
             [(0..batch.len()).min_by(by_share), (0..batch.len()).max_by(by_share)].into_iter().flatten()
         {
             alone.set(0, &Vec::from_iter((0..states).map(|state| batch.share(state)[case])), &[]);
-            self.call(
-                py,
-                &mut alone,
-                Context { lasts: &context.lasts[case..=case], variants: &[0], ..context },
-            )?;
+            self.call(py, &mut alone, Context { lasts: &context.lasts[case..=case], variants: &[0] })?;
             let differs = |entry: usize| {
                 let (state, action) = (entry / actions, entry % actions);
                 (alone.policy(state, action)[0] - batch.policy(state, action)[case]).abs() > SINGLE_SLACK

@@ -158,7 +158,15 @@ impl Place {
             self.action.map(|action| format!(" that takes `{}`", actions.names[action])),
             noise.map(|noise| format!(" with noise {}", show_all(noise.iter().copied()))),
             match case {
-                Some((batch, case)) => Some(format!(" {}", batch.describe(case, states, actions, shock))),
+                Some((batch, case)) => Some(format!(
+                    " {}",
+                    hedgefield::population::Vocabulary {
+                        states,
+                        actions,
+                        structure: hedgefield::population::Structure::none()
+                    }
+                    .case(batch, case, shock)
+                )),
                 None => shock.map(|shock| format!(" under shock {}", show_all(shock.iter().copied()))),
             },
         ];

@@ -50,6 +50,15 @@ pub(crate) fn compile(spec: &Spec, world: &World) -> Result<Option<Events>> {
 
 struct Test(Routine, World);
 
+impl hedgefield::population::Function for Test {
+    fn values(&self, batch: &Batch, values: &mut [f64]) -> hedgefield::Result<()> {
+        let mut step = Step::new(0, values.len() / batch.len());
+        self.step(batch, &mut step)?;
+        values.copy_from_slice(step.columns_mut()[0]);
+        Ok(())
+    }
+}
+
 impl Dynamics for Test {
     fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
         self.0.run(&self.1, batch, step)

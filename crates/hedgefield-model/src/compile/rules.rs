@@ -120,7 +120,7 @@ impl Controller for Rule {
         let mut step = Step::new(0, world.states.count() * world.actions.count());
         routine.run(world, batch, &mut step)?;
         batch
-            .policy_columns_mut()
+            .decision_columns_mut()
             .enumerate()
             .for_each(|(entry, own)| own.copy_from_slice(step.payoff(entry)));
         Ok(())

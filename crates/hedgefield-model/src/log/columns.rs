@@ -1,7 +1,6 @@
 //! Which column of a log of populations is which.
 
 use hedgefield::Model;
-use hedgefield::population::Allowed;
 
 use crate::diagnostic::suggest;
 use crate::table::{Fault, TableReader};
@@ -91,12 +90,7 @@ pub(super) fn find(reader: &TableReader, model: &Model) -> Result<LogColumns, Fa
 
     let (mut policies, mut absent, mut known) = (Vec::new(), Vec::new(), Vec::new());
     for (state, allowed) in states.iter().zip(&model.allowed) {
-        let mut allowed: Vec<usize> = match allowed {
-            Allowed::Any => (0..actions.len()).collect(),
-            Allowed::Actions(listed) => listed.clone(),
-            Allowed::Levels(levels) => [0].into_iter().chain(levels.iter().map(|level| level.0)).collect(),
-        };
-        allowed.sort_unstable();
+        let allowed = allowed.actions(actions.len());
         let columns = actions.iter().map(|action| header.take(&action_names(state, action)));
         let columns = columns.collect::<Result<Vec<_>, _>>()?;
         let lacking: Vec<usize> =

@@ -42,6 +42,7 @@ pub fn act_many(
         let (count, mut scaled) = (rows.len() / states, vec![0.0; states]);
         observer.tick(count as u64)?;
         batch.resize(count);
+        batch.set_step(step);
         for (case, shares) in rows.chunks(states).enumerate() {
             let sum: f64 = shares.iter().sum();
             // Only a row in doubt pays for the full check and its message.
@@ -52,9 +53,9 @@ pub fn act_many(
             batch.set(case, &scaled, &[]);
         }
         let lasts = &lasts[block * BLOCK..][..count];
-        controller.decide(batch, Context { step, lasts, variants: &[0; BLOCK][..count] })?;
+        controller.decide(batch, Context { lasts, variants: &[0; BLOCK][..count] })?;
         for (case, policy) in policies.chunks_mut(states * actions).enumerate() {
-            policy.iter_mut().zip(batch.policy_of(case)).for_each(|(to, from)| *to = from);
+            policy.iter_mut().zip(batch.decision_of(case)).for_each(|(to, from)| *to = from);
         }
         Ok(())
     };

@@ -15,7 +15,7 @@ impl<'a> Constants<'a> {
 
 impl Controller for Constants<'_> {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
-        for (entry, column) in batch.policy_columns_mut().enumerate() {
+        for (entry, column) in batch.decision_columns_mut().enumerate() {
             column.iter_mut().zip(context.variants).for_each(|(share, &own)| *share = self.0[own][entry]);
         }
         Ok(())

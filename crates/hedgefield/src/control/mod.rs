@@ -15,11 +15,9 @@ pub use named::Named;
 use crate::error::Result;
 use crate::population::{Batch, Model};
 
-/// What a controller knows besides the populations.
+/// What a controller knows besides the batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
-    /// The number of the decision, from 0.
-    pub step: usize,
     /// For each case, the place of its latest shock among the shock's values.
     pub lasts: &'a [usize],
     /// For each case, which of the controller's [variants](Controller::variants) is to decide.
@@ -30,7 +28,7 @@ pub struct Context<'a> {
 ///
 /// It is called from several threads, and must give each case a decision that depends on that case alone.
 pub trait Controller: Sync {
-    /// Reads the shares of every case in `batch`, and writes its policy there.
+    /// Reads the step and the situation of every case in `batch`, and writes its decision there.
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()>;
 
     /// Its own estimate of what follows, if it has one.

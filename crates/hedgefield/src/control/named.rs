@@ -85,7 +85,7 @@ impl<'a> Checked<'a> {
             (0..law.len()).find(|&own| law[own] > 0.0 && self.highest[state * law.len() + own] < 0.0);
         let shares = actions.names.iter().zip(&law).map(|(name, &share)| format!("{name} {}", share as f32));
         let shares = shares.collect::<Vec<_>>().join(", ");
-        let place = batch.describe_population(case, states);
+        let place = self.model.vocabulary().situation(batch, case);
         let problem =
             format!("at step {step}, it gives `{}` the shares ({shares}) {place}", states.names[state]);
         let hint = match barred {
@@ -121,7 +121,7 @@ impl Controller for Checked<'_> {
                         .step_by(cases)
                         .for_each(|share| *share = share.max(0.0) / total);
                 } else {
-                    return Err(self.fault(batch, case, state, context.step));
+                    return Err(self.fault(batch, case, state, batch.step()));
                 }
             }
         }

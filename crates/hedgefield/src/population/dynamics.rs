@@ -1,7 +1,8 @@
-//! The trait that gives a model its behaviour.
+//! The traits that give a model its behaviour.
 
 use std::sync::Arc;
 
+use super::{Batch, Step, Structure};
 use crate::{Error, Result};
 
 /// One step of the whole population, for many cases at once.
@@ -9,15 +10,43 @@ use crate::{Error, Result};
 /// It is called from several threads, and must give each case a result that depends on that case
 /// alone. Every population passed lies in the simplex.
 pub trait Dynamics: Send + Sync {
-    /// Writes the payoff and the next population of every case in `batch`, for every shock value.
+    /// Writes the payoff and the next population of every case in `batch`, for every shock value. A model with
+    /// stocks or outcomes writes those too.
     fn step(&self, batch: &Batch, step: &mut Step) -> Result<()>;
+
+    /// [`Self::step`] under each case's own shock value alone, written as if that were the first.
+    fn step_drawn(&self, batch: &Batch, drawn: Drawn, step: &mut Step) -> Result<()> {
+        let mut all = step.with_shocks(drawn.among);
+        self.step(batch, &mut all)?;
+        step.gather(&all, drawn.shocks);
+        Ok(())
+    }
+
+    /// Reverse-mode derivatives of [`Self::step_drawn`]. For each case, it sums the step's results, each times its
+    /// entry in `weights`, and adds the gradient of that sum to the case's situation and decision in `gradient`.
+    ///
+    /// Shares sum to 1, so their derivatives are defined only up to a common constant; likewise a state's actions.
+    /// Left out, they are found by finite differences, at the cost of a step for each entry.
+    fn gradient(&self, batch: &Batch, drawn: Drawn, weights: &Step, gradient: &mut Batch) -> Result<()> {
+        let mut step = weights.clone();
+        super::differences::add_gradient(batch, gradient, |moved, sums| {
+            self.step_drawn(moved, drawn, &mut step)?;
+            step.weighted_sums(weights, moved, sums);
+            Ok(())
+        })
+    }
 
     /// Whether each call has a large fixed cost, as one into an interpreter has. It then gets larger batches.
     fn is_costly(&self) -> bool {
         false
     }
 
-    /// Where one agent lands under one shock value. Only a simulation of N agents needs it.
+    /// The work in one case under one shock value, where a step of a model with a few states takes 1.
+    fn work(&self) -> f64 {
+        1.0
+    }
+
+    /// Where one agent lands under one shock value. Only a simulation of N agents needs it, or else [`Self::moves`].
     ///
     /// `batch` holds one case, which [`Self::step`] has accepted. Entry
     /// `(state * actions + action) * states + to` of `chances`, which starts at 0, takes the chance that
@@ -28,189 +57,84 @@ pub trait Dynamics: Send + Sync {
         Err(Error::invalid("agents", "the model has no N-agent form", hint))
     }
 
+    /// What [`Self::landings`] tells, for a model with many states or a step of several parts.
+    fn moves(&self) -> Result<Option<&dyn Moves>> {
+        Ok(None)
+    }
+
     /// Named numbers that the code depends on. A saved policy records them, and names any that has changed.
     fn parameters(&self) -> &[(String, f64)] {
         &[]
     }
 
-    /// These dynamics less a constant term of their payoff, and that term. A grid is fitted to the former, so that
-    /// not even rounding lets the constant change it.
+    /// These dynamics less a constant term of their payoff for a step, and that term. A grid is fitted to the former,
+    /// so that not even rounding lets the constant change it.
     fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
         None
     }
 
-    /// The events that simulations count. [`Model::watching`](super::Model::watching) adds some to any model.
-    fn events(&self) -> Option<&super::Events> {
-        None
+    /// The model's groups, levers, stocks and so on. [`Model::with`](super::Model::with) gives some to any model.
+    fn structure(&self) -> &Structure {
+        Structure::none()
     }
 }
 
-/// Populations with a policy for each, stored by column: every slice has one entry per case.
-#[derive(Clone, Debug)]
-pub struct Batch {
-    len: usize,
-    states: usize,
-    actions: usize,
-    shares: Vec<f64>,
-    policies: Vec<f64>,
+/// The shock that strikes each case of a batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Drawn<'a> {
+    /// For each case, the place of its shock among the values.
+    pub shocks: &'a [usize],
+    /// The number of values.
+    pub among: usize,
 }
 
-impl Batch {
-    /// An empty batch for a model with so many states and actions.
-    pub fn new(states: usize, actions: usize) -> Self {
-        Self { len: 0, states, actions, shares: Vec::new(), policies: Vec::new() }
-    }
+/// Some numbers that depend on a case alone, such as a final payoff or the gaps of the limits.
+pub trait Function: Send + Sync {
+    /// Writes a column for each of the numbers, one after another.
+    fn values(&self, batch: &Batch, values: &mut [f64]) -> Result<()>;
 
-    /// Sets the number of cases. Every entry must then be written.
-    pub fn resize(&mut self, len: usize) {
-        self.len = len;
-        self.shares.resize(len * self.states, 0.0);
-        self.policies.resize(len * self.states * self.actions, 0.0);
-    }
-
-    /// Sets one case. `policy[state * actions + action]` is the chance of that action in that state.
-    /// An empty list leaves its part of the case as it is.
-    #[inline]
-    pub fn set(&mut self, case: usize, shares: &[f64], policy: &[f64]) {
-        for (column, &share) in shares.iter().enumerate() {
-            self.shares[column * self.len + case] = share;
-        }
-        for (column, &chance) in policy.iter().enumerate() {
-            self.policies[column * self.len + case] = chance;
-        }
-    }
-
-    /// The number of cases.
-    #[inline]
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether there are no cases.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    /// The share of the population in `state`.
-    #[inline]
-    pub fn share(&self, state: usize) -> &[f64] {
-        &self.shares[state * self.len..][..self.len]
-    }
-
-    /// The chance that an agent in `state` takes `action`.
-    #[inline]
-    pub fn policy(&self, state: usize, action: usize) -> &[f64] {
-        &self.policies[(state * self.actions + action) * self.len..][..self.len]
-    }
-
-    /// Where a [controller](crate::control::Controller) writes its decisions: [`Self::policy`] for each action of
-    /// the first state, then of the next.
-    pub fn policy_columns_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
-        self.policies.chunks_exact_mut(self.len.max(1))
-    }
-
-    /// Copies out one case's population.
-    #[inline]
-    pub(crate) fn write_shares(&self, case: usize, shares: &mut [f64]) {
-        shares
-            .iter_mut()
-            .enumerate()
-            .for_each(|(state, share)| *share = self.shares[state * self.len + case]);
-    }
-
-    /// One case's policy, as [`Self::set`] takes it.
-    pub(crate) fn policy_of(&self, case: usize) -> impl Iterator<Item = f64> {
-        self.policies[case..].iter().step_by(self.len).copied()
-    }
-
-    /// One case's share in each state, and then the share that takes each action.
-    pub(crate) fn totals(&self, case: usize) -> impl Iterator<Item = f64> {
-        let shares = (0..self.states).map(move |state| self.share(state)[case]);
-        let taking = move |action| -> f64 {
-            (0..self.states).map(|state| self.share(state)[case] * self.policy(state, action)[case]).sum()
-        };
-        shares.chain((0..self.actions).map(taking))
-    }
-
-    /// A state's share, and the chances of its actions, one column after another.
-    #[inline]
-    pub(crate) fn state_mut(&mut self, state: usize) -> (&mut [f64], &mut [f64]) {
-        let policies = &mut self.policies[state * self.actions * self.len..][..self.actions * self.len];
-        (&mut self.shares[state * self.len..][..self.len], policies)
+    /// As [`Dynamics::gradient`], with `weights` laid out as the values are.
+    fn gradient(&self, batch: &Batch, weights: &[f64], gradient: &mut Batch) -> Result<()> {
+        let mut values = vec![0.0; weights.len()];
+        super::differences::add_gradient(batch, gradient, |moved, sums| {
+            self.values(moved, &mut values)?;
+            super::differences::add_products(&values, weights, sums);
+            Ok(())
+        })
     }
 }
 
-/// What happens to each case of a [`Batch`], by shock value. Every slice has one entry per case.
-#[derive(Clone, Debug)]
-pub struct Step {
-    len: usize,
-    states: usize,
-    shocks: usize,
-    payoffs: Vec<f64>,
-    next: Vec<f64>,
+/// The moves that single agents can make, and how many make them.
+pub trait Moves: Send + Sync {
+    /// Every move, in the order of the amounts that [`Self::part`] writes.
+    fn list(&self) -> &[Move];
+
+    /// The number of equal parts of a step. Agents move once in each, under the same decision and shock.
+    fn parts(&self) -> usize;
+
+    /// Whether time is continuous. An amount is then the share of the whole population that makes a move during
+    /// the part, where one agent may make several. Otherwise it is one agent's chance.
+    fn is_continuous(&self) -> bool;
+
+    /// [`Dynamics::step_drawn`] for the part of the step with this number, from the situations in `batch`.
+    /// It also writes a column of `amounts` for each move.
+    fn part(
+        &self,
+        batch: &Batch,
+        drawn: Drawn,
+        part: usize,
+        step: &mut Step,
+        amounts: &mut [f64],
+    ) -> Result<()>;
 }
 
-impl Step {
-    /// An empty step for a model with so many states and shock values.
-    pub fn new(states: usize, shocks: usize) -> Self {
-        Self { len: 0, states, shocks, payoffs: Vec::new(), next: Vec::new() }
-    }
-
-    /// Sets the number of cases. Every entry must then be written.
-    pub fn resize(&mut self, len: usize) {
-        self.len = len;
-        self.payoffs.resize(len * self.shocks, 0.0);
-        self.next.resize(len * self.shocks * self.states, 0.0);
-    }
-
-    /// The population's mean reward, or cost, in the model's own terms.
-    #[inline]
-    pub fn payoff(&self, shock: usize) -> &[f64] {
-        &self.payoffs[shock * self.len..][..self.len]
-    }
-
-    /// Where to write [`Step::payoff`].
-    #[inline]
-    pub fn payoff_mut(&mut self, shock: usize) -> &mut [f64] {
-        &mut self.payoffs[shock * self.len..][..self.len]
-    }
-
-    pub(crate) fn payoffs_mut(&mut self) -> &mut [f64] {
-        &mut self.payoffs
-    }
-
-    /// The share of the population in `state` after the step.
-    #[inline]
-    pub fn next(&self, shock: usize, state: usize) -> &[f64] {
-        &self.next[(shock * self.states + state) * self.len..][..self.len]
-    }
-
-    /// Where to write [`Step::next`].
-    #[inline]
-    pub fn next_mut(&mut self, shock: usize, state: usize) -> &mut [f64] {
-        &mut self.next[(shock * self.states + state) * self.len..][..self.len]
-    }
-
-    /// Writes one case's next population, put back into the simplex so that rounding never builds up.
-    #[inline]
-    pub(crate) fn write_next(&self, case: usize, shock: usize, shares: &mut [f64]) {
-        let (columns, mut total) = (self.next_columns(shock), 0.0);
-        for (state, share) in shares.iter_mut().enumerate() {
-            let next = columns[state * self.len + case];
-            *share = if next > 0.0 { next } else { 0.0 };
-            total += *share;
-        }
-        shares.iter_mut().for_each(|share| *share /= total);
-    }
-
-    #[inline]
-    pub(crate) fn cases(&self) -> usize {
-        self.len
-    }
-
-    /// The next populations under one shock value: a column for each state, one after another.
-    #[inline]
-    pub(crate) fn next_columns(&self, shock: usize) -> &[f64] {
-        &self.next[shock * self.states * self.len..][..self.states * self.len]
-    }
+/// A way from one state to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Move {
+    /// The state left.
+    pub from: usize,
+    /// The action that it follows. In continuous time there is none.
+    pub action: Option<usize>,
+    /// The state entered.
+    pub to: usize,
 }

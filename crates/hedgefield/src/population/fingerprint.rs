@@ -36,7 +36,7 @@ impl Fingerprint {
     pub fn of(model: &Model) -> Result<Self> {
         let (states, actions, shocks) = (model.states.count(), model.actions.count(), model.shock.count());
         let size = (BATCH_NUMBERS / (states * (actions + shocks))).clamp(1, CASES);
-        let (mut batch, mut step) = (Batch::new(states, actions), Step::new(states, shocks));
+        let (mut batch, mut step) = (Batch::of(model), Step::of(model, shocks));
         let (mut cases, mut means) = (cases(model), vec![[0.0; 2]; CASES]);
         for means in means.chunks_mut(size) {
             batch.resize(means.len());
@@ -71,10 +71,10 @@ impl Fingerprint {
                 false => !is.is_finite(),
             };
             let (shares, policy) = cases(model).nth(was.iter().zip(&is).position(|pair| !agree(pair))?)?;
-            let mut batch = Batch::new(model.states.count(), model.actions.count());
+            let mut batch = Batch::of(model);
             batch.resize(1);
             batch.set(0, &shares, &policy);
-            let place = batch.describe(0, &model.states, &model.actions, None);
+            let place = model.vocabulary().case(&batch, 0, None);
             Some(format!("its `{name}` has changed, as shows {place}"))
         };
         Ok([model.sense.word(), "step"].into_iter().enumerate().find_map(change))
@@ -130,6 +130,15 @@ impl Draws {
         let listed = match allowed {
             Allowed::Any => &(0..law.len()).collect(),
             Allowed::Actions(listed) => listed,
+            Allowed::Ranges(ranges) => {
+                let room = 1.0 - ranges.iter().map(|(_, domain)| domain.bounds()[0]).sum::<f64>();
+                for ((action, domain), part) in ranges.iter().zip(self.even(ranges.len())) {
+                    let [least, most] = domain.bounds();
+                    law[*action] = least + self.fraction() * (most - least).min(part * room);
+                }
+                law[0] = (1.0 - law.iter().sum::<f64>()).max(0.0);
+                return;
+            }
             Allowed::Levels(levels) => {
                 levels.iter().for_each(|(action, shares)| law[*action] = shares[self.below(shares.len())]);
                 if law.iter().sum::<f64>() > 1.0 {

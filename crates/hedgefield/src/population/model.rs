@@ -5,14 +5,18 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Batch, Dynamics, Law, Shock, Space};
-use crate::error::{Error, LAW_SLACK, Result, check_non_negative, checked_law};
+use super::{Allowed, Dynamics, Law, Shock, Space, Structure};
+use crate::error::{Error, Result, check_non_negative, checked_law, count};
 
 /// The longest finite horizon.
 const MAX_HORIZON: usize = 1_000_000;
 
 /// The most pairs of a state and an action: every step of the model reads a share for each.
 const MAX_KINDS: usize = 100_000;
+
+/// Likewise with groups, and the most states that those may make.
+const MAX_GROUPED_KINDS: usize = 1_000_000;
+const MAX_GROUPED_STATES: usize = 200_000;
 
 /// A population to steer.
 #[derive(Clone)]
@@ -35,18 +39,6 @@ pub struct Model {
     pub start: Option<Vec<f64>>,
     /// The payoff and the next population.
     pub dynamics: Arc<dyn Dynamics>,
-}
-
-/// The action laws that the planner may choose in one state.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Allowed {
-    /// Any mix of all actions, in steps of the action resolution.
-    Any,
-    /// Any mix of these actions.
-    Actions(Vec<usize>),
-    /// For each of some actions, the shares it may take. The model's first action takes the rest,
-    /// and combinations above 1 are dropped.
-    Levels(Vec<(usize, Vec<f64>)>),
 }
 
 /// How payoffs add up over time.
@@ -166,16 +158,36 @@ impl Criterion {
     }
 }
 
+impl Structure {
+    /// Refuses a model that is too large once so many compartments are split into the groups.
+    pub fn check_size(&self, compartments: usize, actions: usize) -> Result<()> {
+        let states =
+            self.groups.iter().fold(compartments as f64, |all, group| all * group.labels.len() as f64);
+        if !self.groups.is_empty() && states > MAX_GROUPED_STATES as f64 {
+            let problem = format!("the groups make {} states", count(states));
+            let hint = format!("keep to {}, with fewer or coarser groups", count(MAX_GROUPED_STATES as f64));
+            return Err(Error::invalid("groups", problem, hint));
+        }
+        let most = if self.groups.is_empty() { MAX_KINDS } else { MAX_GROUPED_KINDS };
+        if states * actions as f64 > most as f64 {
+            let problem = format!("states times actions make {}", states * actions as f64);
+            let hint = format!("keep that to {most}, or give one agent's problem as an ordinary MDP");
+            return Err(Error::invalid("actions", problem, hint));
+        }
+        Ok(())
+    }
+}
+
 impl Model {
     /// Checks everything but the dynamics, whose results are checked as they are computed.
     pub fn validate(&self) -> Result<()> {
-        self.states.validate("states")?;
-        self.actions.validate("actions")?;
-        if self.states.count() * self.actions.count() > MAX_KINDS {
-            let problem = format!("states times actions make {}", self.states.count() * self.actions.count());
-            let hint = format!("keep that to {MAX_KINDS}, or give one agent's problem as an ordinary MDP");
-            return Err(Error::invalid("actions", problem, hint));
+        self.validate_structure()?;
+        self.structure().check_size(self.compartments().len(), self.actions.count())?;
+        match self.structure().groups.is_empty() {
+            true => self.states.validate("states")?,
+            false => Space { names: self.compartments().to_vec(), positions: None }.validate("states")?,
         }
+        self.actions.validate("actions")?;
         self.check_last(&self.shock.checked_law("shock")?)?;
         self.criterion.validate()?;
         self.checked_start()?;
@@ -218,80 +230,5 @@ impl Model {
             check_non_negative(&format!("start.{name}"), share)?;
         }
         checked_law("start", start, self.states.count()).map(Some)
-    }
-}
-
-impl Allowed {
-    /// Which of so many actions an agent may take, rising.
-    pub fn actions(&self, count: usize) -> Vec<usize> {
-        let open = |action: &usize| match self {
-            Self::Any => true,
-            Self::Actions(listed) => listed.contains(action),
-            Self::Levels(levels) => *action == 0 || levels.iter().any(|(listed, _)| listed == action),
-        };
-        (0..count).filter(open).collect()
-    }
-
-    fn validate(&self, key: &str, actions: &Space) -> Result<()> {
-        let listed = match self {
-            Self::Any => return Ok(()),
-            Self::Actions(listed) => listed.clone(),
-            Self::Levels(levels) => levels.iter().map(|(action, _)| *action).collect(),
-        };
-        let repeats = (0..listed.len()).any(|index| listed[..index].contains(&listed[index]));
-        if listed.is_empty() || repeats || listed.iter().any(|&action| action >= actions.count()) {
-            let hint = format!("name one or more of {}, each once", actions.names.join(", "));
-            return Err(Error::invalid(key, "this is not a list of distinct actions", hint));
-        }
-        let Self::Levels(levels) = self else { return Ok(()) };
-        let mut least = 0.0;
-        for (action, shares) in levels {
-            let key = format!("{key}.{}", actions.names[*action]);
-            if *action == 0 {
-                let problem = format!("`{}` is the first action, so it takes the rest", actions.names[0]);
-                return Err(Error::invalid(key, problem, "give levels for the other actions only"));
-            }
-            if shares.is_empty() || shares.iter().any(|share| !(0.0..=1.0).contains(share)) {
-                let problem = format!("{shares:?} is not a list of shares");
-                return Err(Error::invalid(key, problem, "give one or more numbers from 0 to 1"));
-            }
-            least += shares.iter().copied().fold(1.0, f64::min);
-        }
-        if least > 1.0 + LAW_SLACK {
-            return Err(Error::invalid(key, "every combination of levels is above 1", "add a lower level"));
-        }
-        Ok(())
-    }
-}
-
-impl Batch {
-    /// One case's population in words, for an error message.
-    pub(crate) fn describe_population(&self, case: usize, states: &Space) -> String {
-        let shares = states.names.iter().enumerate().map(|(state, name)| (name, self.share(state)[case]));
-        let shown = shares.filter(|&(_, share)| share > 0.0 || states.count() <= 8);
-        format!(
-            "at the population {}",
-            Vec::from_iter(shown.map(|(name, share)| format!("{name} = {}", share as f32))).join(", ")
-        )
-    }
-
-    /// One case in words, for an error message: the population, the policy and the shock value.
-    pub fn describe(&self, case: usize, states: &Space, actions: &Space, shock: Option<&[f64]>) -> String {
-        let mut choices = Vec::new();
-        for (state, name) in states.names.iter().enumerate() {
-            let share = self.share(state)[case];
-            for (action, label) in actions.names.iter().enumerate() {
-                let chance = self.policy(state, action)[case];
-                if share > 0.0 && chance > 0.0 {
-                    choices.push(format!("{name}: {label} {}", chance as f32));
-                }
-            }
-        }
-        let shock = match shock {
-            Some([value]) => format!(" and shock {value}"),
-            Some(vector) => format!(" and shock {vector:?}"),
-            None => String::new(),
-        };
-        format!("{}, with the policy ({}){shock}", self.describe_population(case, states), choices.join(", "))
     }
 }

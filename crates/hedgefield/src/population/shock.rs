@@ -115,6 +115,11 @@ impl Shock {
         Error::invalid(key, problem, format!("set `last` to one of {}", self.listed()))
     }
 
+    /// The value at a place, for a message, unless it is the only one.
+    pub(crate) fn shown(&self, place: usize) -> Option<&[f64]> {
+        (self.count() > 1).then(|| &self.values[place][..])
+    }
+
     /// A value in words, by its place.
     pub fn label(&self, place: usize) -> String {
         spelt(&self.values[place])

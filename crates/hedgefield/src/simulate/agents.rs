@@ -59,7 +59,7 @@ impl<'a> Agents<'a> {
         let (states, actions) = (next.len(), self.model.actions.count());
         let policy = &mut self.policy;
         policy.clear();
-        policy.extend(batch.policy_of(case));
+        policy.extend(batch.decision_of(case));
         self.takers.fill(0);
         let mut changed = false;
         let by_state = policy.chunks_mut(actions).zip(self.takers.chunks_mut(actions));
@@ -71,7 +71,7 @@ impl<'a> Agents<'a> {
                 changed |= std::mem::replace(share, drawn) != drawn;
             }
         }
-        batch.write_shares(case, next);
+        batch.write_situation(case, next);
         batch.set(case, &[], policy);
         self.stepper.batch.set(0, next, policy);
         if changed {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::population::{Batch, Events, Model, Step};
+use crate::population::{Batch, Events, Model};
 
 /// The chance that an event holds at least once along a path.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -30,24 +30,25 @@ impl Chance {
 /// The events that a block of paths has met.
 pub(super) struct Watch<'a> {
     events: &'a Events,
-    step: Step,
+    holds: Vec<f64>,
     met: Vec<Vec<bool>>,
 }
 
 impl<'a> Watch<'a> {
     /// `None` if the model has no events.
     pub fn new(model: &'a Model, paths: usize) -> Option<Self> {
-        let events = model.dynamics.events()?;
-        let mut step = Step::new(0, model.shock.count() * events.list.len());
-        step.resize(paths);
-        Some(Self { events, step, met: vec![vec![false; events.list.len()]; paths] })
+        let events = model.structure().events.as_ref()?;
+        let holds = vec![0.0; paths * model.shock.count() * events.list.len()];
+        Some(Self { events, holds, met: vec![vec![false; events.list.len()]; paths] })
     }
 
     pub fn look(&mut self, batch: &Batch, shocks: impl Iterator<Item = usize>) -> Result<()> {
-        self.events.test.step(batch, &mut self.step)?;
+        self.events.test.values(batch, &mut self.holds)?;
         for (case, (met, shock)) in self.met.iter_mut().zip(shocks).enumerate() {
             let first = shock * met.len();
-            (first..).zip(met).for_each(|(column, met)| *met |= self.step.payoff(column)[case] == 1.0);
+            (first..)
+                .zip(met)
+                .for_each(|(column, met)| *met |= self.holds[column * batch.len() + case] == 1.0);
         }
         Ok(())
     }

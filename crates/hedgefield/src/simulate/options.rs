@@ -162,7 +162,7 @@ impl Simulator<'_> {
         let probe = Self { steps, ..*self }.run(controller, 0..1, keep, &Quiet(observer))?;
         let mut shares = vec![0.0; self.model.states.count()];
         let work = probe.transitions[0].iter().map(|transition| {
-            transition.batch.write_shares(0, &mut shares);
+            transition.batch.write_situation(0, &mut shares);
             controller.work(&shares)
         });
         Ok(self.step_cost(work.max().unwrap_or(1)))

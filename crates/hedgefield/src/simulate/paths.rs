@@ -218,7 +218,8 @@ impl<'a> Simulator<'a> {
 
         for taken in 0..self.steps {
             let step = self.first + taken;
-            controller.decide(&mut stepper.batch, Context { step, lasts: &lasts, variants })?;
+            stepper.batch.set_step(step);
+            controller.decide(&mut stepper.batch, Context { lasts: &lasts, variants })?;
             stepper.run()?;
             write_outcomes(model, &stepper.step, self.values, step, &mut all);
             for (case, (path, next)) in paths.iter_mut().zip(next.chunks_exact_mut(states)).enumerate() {
@@ -248,7 +249,7 @@ impl<'a> Simulator<'a> {
                 path.total.add(taken, reward, control, estimate);
                 path.recorder.iter_mut().for_each(|recorder| recorder.note(taken, &stepper.batch, case));
                 if keep.events {
-                    stepper.batch.write_shares(case, &mut shares);
+                    stepper.batch.write_situation(case, &mut shares);
                     kept.extrapolated += usize::from(controller.extrapolates(&shares));
                 }
             }

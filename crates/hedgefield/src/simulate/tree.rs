@@ -69,7 +69,8 @@ impl<'a> Tree<'a> {
             .chunks(states)
             .enumerate()
             .for_each(|(case, shares)| stepper.batch.set(case, shares, &[]));
-        self.controller.decide(&mut stepper.batch, Context { step, lasts, variants: &vec![0; count] })?;
+        stepper.batch.set_step(step);
+        self.controller.decide(&mut stepper.batch, Context { lasts, variants: &vec![0; count] })?;
         stepper.run()?;
 
         let ends = model.criterion.horizon() == Some(step + 1);

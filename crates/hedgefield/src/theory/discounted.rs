@@ -78,7 +78,7 @@ fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
     let mixes_all = |allowed: &Allowed| match allowed {
         Allowed::Any => true,
         Allowed::Actions(listed) => listed.len() == model.actions.count(),
-        Allowed::Levels(_) => false,
+        Allowed::Levels(_) | Allowed::Ranges(_) => false,
     };
     let rules = model.allowed.iter().zip(&model.states.names);
     let restricted: Vec<&str> = rules.filter(|(rule, _)| !mixes_all(rule)).map(|(_, name)| &**name).collect();

@@ -103,12 +103,10 @@ pub(super) fn sample(
 /// Moves among the cells that `[policy]` allows. Many lie on faces of the simplex, where slopes tend to peak.
 fn draw(model: &Model, count: usize, seed: u64) -> Vec<Segment> {
     let actions = model.actions.count();
-    let allows = |cell: &usize| match (&model.allowed[cell / actions], cell % actions) {
-        (Allowed::Any, _) => true,
-        (Allowed::Actions(listed), action) => listed.contains(&action),
-        (Allowed::Levels(levels), action) => action == 0 || levels.iter().any(|level| level.0 == action),
+    let open = |(state, allowed): (usize, &Allowed)| {
+        allowed.actions(actions).into_iter().map(move |action| state * actions + action)
     };
-    let cells: Vec<usize> = (0..model.states.count() * actions).filter(allows).collect();
+    let cells: Vec<usize> = model.allowed.iter().enumerate().flat_map(open).collect();
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut unit = move || (random.next_u64() >> 11) as f64 / (1_u64 << 53) as f64;
     let one = |_| {

@@ -24,8 +24,8 @@ impl Controller for Policy {
         populations
             .chunks_exact_mut(states)
             .enumerate()
-            .for_each(|(case, own)| batch.write_shares(case, own));
-        Lookahead::new(self).decide(&populations, context.lasts, context.step, |case, turn| {
+            .for_each(|(case, own)| batch.write_situation(case, own));
+        Lookahead::new(self).decide(&populations, context.lasts, batch.step(), |case, turn| {
             self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, &mut policy);
             batch.set(case, &[], &policy);
         })

@@ -16,7 +16,7 @@ struct Shifted(Arc<dyn Dynamics>, f64);
 impl Dynamics for Shifted {
     fn step(&self, batch: &Batch, step: &mut Step) -> Result<()> {
         self.0.step(batch, step)?;
-        step.payoffs_mut().iter_mut().for_each(|payoff| *payoff -= self.1);
+        step.columns_mut()[0].iter_mut().for_each(|payoff| *payoff -= self.1);
         Ok(())
     }
 

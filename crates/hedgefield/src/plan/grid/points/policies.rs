@@ -284,6 +284,7 @@ fn law_count(allowed: &Allowed, actions: usize, resolution: u64) -> f64 {
     match allowed {
         Allowed::Any => compositions(resolution, actions),
         Allowed::Actions(listed) => compositions(resolution, listed.len()),
+        Allowed::Ranges(_) => f64::INFINITY,
         Allowed::Levels(levels) => match levels.iter().map(|(_, shares)| shares.len() as f64).product() {
             all if all > MAX_POLICIES => all,
             _ => level_laws(levels, actions).len() as f64,
@@ -296,6 +297,7 @@ fn laws(allowed: &Allowed, actions: usize, resolution: u64) -> Vec<f64> {
     let mut laws = match allowed {
         Allowed::Any => mixes(&(0..actions).collect::<Vec<_>>(), actions, resolution),
         Allowed::Actions(listed) => mixes(listed, actions, resolution),
+        Allowed::Ranges(_) => Vec::new(),
         Allowed::Levels(levels) => level_laws(levels, actions),
     };
     // The first share is computed, so its rounding must not decide the order.
