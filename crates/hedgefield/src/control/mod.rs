@@ -5,10 +5,17 @@
 
 mod act;
 mod constant;
+mod enforce;
+mod limits;
+mod mixture;
 mod named;
+#[cfg(test)]
+mod tests;
 
 pub use act::act_many;
 pub(crate) use constant::Constants;
+pub(crate) use enforce::Enforcer;
+pub(crate) use limits::{Gaps, LIMIT_SLACK, Slopes};
 pub(crate) use named::Checked;
 pub use named::Named;
 

@@ -37,12 +37,15 @@ const CHALLENGERS: usize = 3;
 const SHIFTS: [f64; 8] = [2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 200.0, 1000.0];
 const SHIFT_ROUNDS: usize = 4;
 
-/// The action laws that a planner chose from.
+/// The action laws and the levers' values that a planner chose from.
 pub(crate) struct Levels {
     /// For each state its laws, end to end.
     pub laws: Vec<Vec<f64>>,
     /// For each state, the actions that the model lets it mix in any other shares too.
     pub free: Vec<Vec<usize>>,
+    /// For each of the model's lever entries, its values. The baseline itself also tries others in a lever's range,
+    /// and makes every candidate meet the limits, so neither these nor `laws` need meet them.
+    pub levers: Vec<Vec<f64>>,
 }
 
 /// A constant policy, with the adversary that does it most harm.

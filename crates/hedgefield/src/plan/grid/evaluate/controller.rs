@@ -118,7 +118,11 @@ impl Planned for Policy {
                 true => Vec::new(),
                 false => allowed.actions(model.actions.count()),
             };
-        Ok(Levels { laws: policies.laws().to_vec(), free: model.allowed.iter().map(free).collect() })
+        Ok(Levels {
+            laws: policies.laws().to_vec(),
+            free: model.allowed.iter().map(free).collect(),
+            levers: Vec::new(),
+        })
     }
 
     fn random_start(&self, step: usize, last: Option<usize>) -> impl RandomStart {
