@@ -97,7 +97,7 @@ impl Policy {
         let policy = &self.population()?.policy;
         policy.check_step(step).map_err(exception)?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
-        let Stretch { populations, mut values, choices } =
+        let Stretch { populations, mut values, choices, .. } =
             pooled(py, || Ok(policy.stretch(stage, 0..policy.entries())))?;
         if policy.model().criterion == Criterion::Average {
             values = (0..policy.entries()).map(|entry| policy.value(entry)).collect();

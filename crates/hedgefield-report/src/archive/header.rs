@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use hedgefield::options::Projection;
-use hedgefield::population::Criterion;
+use hedgefield::population::{Allowed, Criterion};
 use hedgefield::{Axis, Layout, Learned, Model, Record, Status, Verdict};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,10 @@ use crate::stored::Stored;
 const FORMAT: &str = "hedgefield-policy";
 
 /// The newest version that can be read.
-pub(super) const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 2;
+
+/// The planner of every policy in version 1, and the only one that this release knows.
+const GRID: &str = "grid";
 
 /// The kinds of a population model's policy, and of an ordinary MDP's.
 pub(super) const POPULATION: &str = "population";
@@ -39,15 +42,14 @@ struct PolicyHeader<Own> {
 /// Begins a policy's file with its header, of which `own` is the part for its `kind`.
 pub(super) fn begin<W: Write>(
     out: W,
-    kind: &str,
+    (kind, version): (&str, u64),
     own: impl Serialize,
     status: Status,
 ) -> io::Result<npz::NpzWriter<W>> {
     let (Status { error_bound, converged, sweeps, learned }, format, kind) =
         (status, FORMAT.into(), kind.into());
     let error_bound = Some(error_bound).filter(|bound| bound.is_finite());
-    let header =
-        PolicyHeader { format, version: VERSION, kind, own, error_bound, converged, sweeps, learned };
+    let header = PolicyHeader { format, version, kind, own, error_bound, converged, sweeps, learned };
     let mut npz = npz::NpzWriter::new(out);
     npz.list("header", &serde_json::to_vec(&header)?)?;
     Ok(npz)
@@ -64,6 +66,9 @@ pub(super) fn open<'a, Own: DeserializeOwned>(
     let header = match (header["version"].as_u64(), header["kind"].as_str()) {
         _ if header["format"] != FORMAT => Err(Fault::Foreign),
         (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
+        (Some(2..), _) if header["planner"].as_str().is_some_and(|planner| planner != GRID) => {
+            Err(Fault::Kind(header["planner"].as_str().unwrap_or_default().into()))
+        }
         (Some(1..), Some(kind)) if kind == wanted => serde_json::from_value(header).map_err(damaged),
         (Some(1..), Some(kind @ (POPULATION | MDP))) => Err(Fault::OtherKind(kind.into())),
         (Some(1..), Some(kind)) => Err(Fault::Kind(kind.into())),
@@ -75,11 +80,17 @@ pub(super) fn open<'a, Own: DeserializeOwned>(
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct PopulationHeader {
+    /// From version 2 on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planner: Option<String>,
     pub outline: Value,
     /// As a model file has them, which is a promise of its own.
     pub options: Value,
     pub grid: GridHeader,
     pub law_counts: Vec<usize>,
+    /// From version 2 on, the levels of each lever entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lever_levels: Option<Vec<Vec<f64>>>,
     pub tie: f64,
     #[serde(default)]
     pub default_levels: bool,
@@ -103,7 +114,10 @@ pub(super) enum GridHeader {
 
 impl PopulationHeader {
     pub fn new(model: &Model, record: &Record) -> Self {
+        let is_plain = version(model) == 1;
         Self {
+            planner: (!is_plain).then(|| GRID.into()),
+            lever_levels: (!is_plain).then(|| record.levels.clone()),
             outline: outline(model),
             options: without_nulls(json!(record.options)),
             grid: match record.layout.clone() {
@@ -116,6 +130,12 @@ impl PopulationHeader {
             verdict: record.verdict,
         }
     }
+}
+
+/// The earliest version that can hold a model's policy.
+pub(super) fn version(model: &Model) -> u64 {
+    let has_ranges = model.allowed.iter().any(|allowed| matches!(allowed, Allowed::Ranges(_)));
+    if model.structure().is_plain() && model.structure().groups.is_empty() && !has_ranges { 1 } else { 2 }
 }
 
 pub(super) fn damaged(error: serde_json::Error) -> Fault {
@@ -138,6 +158,15 @@ fn outline(model: &Model) -> Value {
     });
     if let Some(last) = model.shock.last {
         outline["shock_last"] = json!(last);
+    }
+    if version(model) > 1 {
+        let (structure, levers) = (model.structure(), model.structure().lever_names());
+        outline["previous"] = json!(Vec::from_iter(structure.remembered().map(|entry| &levers[entry])));
+        outline["levers"] = json!(levers);
+        outline["stocks"] = json!(Vec::from_iter(structure.stocks.iter().map(|stock| &stock.name)));
+        outline["limits"] = json!(Vec::from_iter(structure.limit_list().iter().map(|limit| &limit.name)));
+        outline["stocks_and_previous_start"] = json!(model.situation(&[]));
+        outline["duration"] = json!(structure.calendar.duration);
     }
     for (name, value) in model.dynamics.parameters() {
         outline[format!("parameters.{name}")] = json!(value);

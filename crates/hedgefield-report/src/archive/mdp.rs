@@ -47,7 +47,7 @@ pub fn write_mdp_policy(out: &mut dyn Write, model: &MdpModel, solution: &MdpSol
         },
     };
     let MdpSolution { error_bound, converged, sweeps, learned, .. } = *solution;
-    let mut npz = header::begin(out, MDP, own, Status { error_bound, converged, sweeps, learned })?;
+    let mut npz = header::begin(out, (MDP, 1), own, Status { error_bound, converged, sweeps, learned })?;
     for (name, labels) in [("states", &model.states), ("actions", &model.actions)] {
         let list = serde_json::to_vec(&match labels.clone() {
             Labels::Numbers(numbers) => List::Numbers(numbers),

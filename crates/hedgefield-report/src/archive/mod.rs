@@ -63,7 +63,12 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
     let (model, record) = (policy.model(), policy.record());
     let (laws, actions) = (record.laws.concat(), model.actions.count());
     let shape = [model.criterion.stages(), policy.entries()];
-    let mut npz = header::begin(out, POPULATION, PopulationHeader::new(model, &record), record.status)?;
+    let mut npz = header::begin(
+        out,
+        (POPULATION, header::version(model)),
+        PopulationHeader::new(model, &record),
+        record.status,
+    )?;
     if let Some(text) = model_text {
         npz.list("model", text.as_bytes())?;
     } else {
@@ -100,7 +105,17 @@ impl Archive {
     /// Reads what [`write_policy`] wrote, in this release or an earlier one.
     pub fn read(input: &dyn Input) -> Result<Self, Fault> {
         let (mut npz, own, status) = header::open(input, POPULATION)?;
-        let PopulationHeader { outline, options, grid, law_counts, tie, default_levels, verdict } = own;
+        let PopulationHeader {
+            outline,
+            options,
+            grid,
+            law_counts,
+            lever_levels,
+            tie,
+            default_levels,
+            verdict,
+            ..
+        } = own;
         let model_text = npz.optional::<u8, 1>("model", MAX_TEXT)?.map(String::from_utf8).transpose();
         let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
         let means = npz.optional::<f64, 2>("fingerprint", u64::MAX)?;
@@ -121,6 +136,7 @@ impl Archive {
             },
             default_levels,
             laws: law_counts.iter().map(|count| laws.by_ref().take(count * actions).collect()).collect(),
+            levels: lever_levels.unwrap_or_default(),
             values: values.into(),
             gains: npz.optional::<f64, 1>("gains", u64::MAX)?.unwrap_or_default().into(),
             choices: choices.into(),

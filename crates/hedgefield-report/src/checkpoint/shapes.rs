@@ -38,20 +38,22 @@ fn radius_fits(part: &RadiusStudy, briefing: Option<&Briefing>) -> bool {
     part.runs.iter().all(|run| (run.errors.len(), run.profile.len()) == lengths)
         && part.comparison.iter().all(learning_fits)
         && part.stance.totals.iter().all(|paths| !paths.is_empty())
-        && decision.zip(briefing).is_none_or(|(own, all)| own.len() == all.states.len() * all.actions.len())
+        && decision
+            .zip(briefing)
+            .is_none_or(|(own, all)| own.len() == all.states.len() * all.actions.len() + all.levers.len())
 }
 
 fn briefing_fits(briefing: &Briefing) -> bool {
     let Briefing { start, decision, runner_up, probes, shock_values, law, worst_law, outlooks, .. } =
         briefing;
     let (states, actions, events) = (briefing.states.len(), briefing.actions.len(), briefing.events.len());
+    let entries = states * actions + briefing.levers.len();
     let simulation_fits = |own: &Simulation| {
-        (own.states.len(), own.actions.len(), own.constant.policy.len())
-            == (states, actions, states * actions)
+        (own.states.len(), own.actions.len(), own.constant.policy.len()) == (states, actions, entries)
     };
     let outlook_fits = |Outlook { simulation, default_policy, default_events, .. }: &Outlook| {
         simulation_fits(simulation)
-            && default_policy.len() == states * actions
+            && default_policy.len() == entries
             && [&simulation.events, &simulation.constant.events, default_events].map(Vec::len) == [events; 3]
     };
     let decisions = decision.iter().chain(runner_up.iter().map(|second| &second.0));
@@ -59,7 +61,7 @@ fn briefing_fits(briefing: &Briefing) -> bool {
     states * actions > 0
         && briefing.steered.len() == states
         && start.as_ref().is_none_or(|start| start.len() == states)
-        && decisions.chain(probes.iter().map(|probe| &probe.1)).all(|own| own.len() == states * actions)
+        && decisions.chain(probes.iter().map(|probe| &probe.1)).all(|own| own.len() == entries)
         && !shock_values.is_empty()
         && worst_law.iter().chain([law]).all(|law| law.len() == shock_values.len())
         && (worst_law.is_none() || shock_values.iter().all(|value| !value.is_empty()))

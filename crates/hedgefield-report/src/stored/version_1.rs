@@ -80,7 +80,8 @@ stored! {
 stored! {
     struct Briefing {
         radius: f64, value: f64, error_bound: f64, grid: String, grid_points: usize, states: Vec<String>,
-        actions: Vec<String>, steered: Vec<bool>, #[serde(default)] start: Option<Vec<f64>>,
+        actions: Vec<String>, #[serde(default, skip_serializing_if = "Vec::is_empty")] levers: Vec<String>,
+        steered: Vec<bool>, #[serde(default)] start: Option<Vec<f64>>,
         #[serde(default)] decision: Option<Vec<f64>>,
         #[serde(default)] runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>,
         #[serde(default)] last: Option<String>, law: Vec<f64>,

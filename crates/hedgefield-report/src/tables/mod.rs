@@ -57,11 +57,16 @@ fn policy_columns(model: &Model) -> impl Iterator<Item = String> {
     states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")))
 }
 
-/// Writes one row for each grid point: its shares, its value and each state's action shares.
+/// Writes one row for each grid point: its shares, stocks and previous levers, its value, each state's action shares
+/// and the levers. Where no decision meets the limits, those last are NaN.
 /// Under a horizon there is one for each step too, which a first column counts from 0.
 /// With a persistent shock there is one for each latest shock, whose value follows the shares.
 pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
-    let (shares, choices) = (share_columns(model), policy_columns(model));
+    let (structure, levers) = (model.structure(), model.structure().lever_names());
+    let stocks = structure.stocks.iter().map(|stock| format!("stock.{}", stock.name));
+    let previous = structure.remembered().map(|entry| format!("previous.{}", levers[entry]));
+    let shares = share_columns(model).chain(stocks).chain(previous);
+    let choices = policy_columns(model).chain(levers.iter().map(|lever| format!("lever.{lever}")));
     let lasts = match (policy.last(0), model.shock.values[0].len()) {
         (None, _) => vec![],
         (_, 1) => vec!["last".into()],
@@ -87,14 +92,18 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
 
 /// Numbers need no quoting, so any thread can format them.
 fn policy_rows(model: &Model, policy: &Policy, step: usize, entries: Range<usize>) -> Vec<u8> {
-    let Stretch { populations, values, choices } = policy.stretch(step, entries.clone());
+    let Stretch { populations, values, choices, conditions, levers } = policy.stretch(step, entries.clone());
     let step = model.criterion.horizon().map(|_| step as f64);
-    let populations = populations.chunks_exact(populations.len() / values.len());
-    let choices = choices.chunks_exact(choices.len() / values.len());
     let mut text = Vec::new();
-    for ((entry, shares), (value, choice)) in entries.zip(populations).zip(values.iter().zip(choices)) {
+    for (row, (entry, value)) in entries.zip(&values).enumerate() {
+        let [shares, conditions, choice, levers] =
+            [&populations, &conditions, &choices, &levers].map(|all| {
+                let width = all.len() / values.len();
+                &all[row * width..][..width]
+            });
         let last = policy.last(entry).map_or(&[][..], |last| &model.shock.values[last]);
-        step.iter().chain(shares).chain(last).chain([value]).chain(choice).for_each(|&number| {
+        let situation = step.iter().chain(shares).chain(conditions).chain(last);
+        situation.chain([value]).chain(choice).chain(levers).for_each(|&number| {
             Number(number).write(|digits| text.extend_from_slice(digits.as_bytes()));
             text.push(b',');
         });

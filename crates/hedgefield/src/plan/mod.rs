@@ -31,7 +31,7 @@ pub struct Solution {
     pub converged: bool,
     /// The number of sweeps over the table.
     pub sweeps: u64,
-    /// The number of populations on the grid.
+    /// The number of points on the grid.
     pub grid_points: usize,
     /// How the policy does on the real population, if the model has a start.
     pub audit: Audit,
@@ -72,10 +72,14 @@ pub fn check(model: &Model, options: &Options) -> Result<Size> {
     let sampled = if problem.is_fitted() { &Problem::on(model, options, Some(even))? } else { &problem };
     let table = sampled.table();
     let shape = table.shape();
-    let stride =
-        (shape.pairs * shape.shocks as f64 / CASES).max(shape.states as f64 / 4096.0).ceil() as usize;
+    let stride = (shape.pairs * shape.shocks as f64 * grid::size::work(model) / CASES)
+        .max(shape.states as f64 / 4096.0)
+        .ceil() as usize;
     for point in (0..shape.states).step_by(stride).chain([shape.states - 1]) {
-        table.scan(&Scan::rewards(point..point + 1), &mut |_, _| {})?;
+        // The points take turns through the stages, and the last one has the last.
+        let stages = model.criterion.stages();
+        let step = if point == shape.states - 1 { stages - 1 } else { point / stride % stages };
+        table.scan(&Scan { step, ..Scan::rewards(point..point + 1) }, &mut |_, _| {})?;
     }
     Ok(problem.size())
 }

@@ -5,7 +5,7 @@
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{Allowed, Batch, Model, Step};
+use super::{Allowed, Batch, Domain, Limits, Model, Step, Stock, Structure};
 use crate::error::Result;
 
 /// Half are spread evenly, so a change to a thousandth of the simplex shows 98 times in 100.
@@ -27,34 +27,50 @@ const DOUBLE_SLACK: f64 = 1e-12;
 /// What a model's dynamics return at some thousands of populations and policies.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fingerprint(
-    /// For each case, a weighted mean of its payoffs and one of its next shares.
+    /// For each case, a weighted mean of its payoffs, and one of its next situations and its limits' gaps.
     pub Vec<[f64; 2]>,
 );
 
 impl Fingerprint {
     /// Steps a valid model. Results need not be finite, since a model need only be sound on its grid.
     pub fn of(model: &Model) -> Result<Self> {
-        let (states, actions, shocks) = (model.states.count(), model.actions.count(), model.shock.count());
-        let size = (BATCH_NUMBERS / (states * (actions + shocks))).clamp(1, CASES);
+        let (states, shocks, structure) = (model.states.count(), model.shock.count(), model.structure());
         let (mut batch, mut step) = (Batch::of(model), Step::of(model, shocks));
         let (mut cases, mut means) = (cases(model), vec![[0.0; 2]; CASES]);
-        for means in means.chunks_mut(size) {
+        let size = batch_size(model);
+        for (first, means) in (0..).step_by(size).zip(means.chunks_mut(size)) {
             batch.resize(means.len());
+            batch.set_step(step_of(model, first));
             step.resize(means.len());
-            for (case, (shares, policy)) in cases.by_ref().take(means.len()).enumerate() {
-                batch.set(case, &shares, &policy);
+            for (case, (situation, decision)) in cases.by_ref().take(means.len()).enumerate() {
+                batch.set(case, &situation, &decision);
             }
+            let mut add = |part: usize, weight: f64, column: &[f64]| {
+                means.iter_mut().zip(column).for_each(|(mean, value)| mean[part] += weight * value);
+            };
             model.dynamics.step(&batch, &mut step)?;
             for shock in 0..shocks {
                 // Unequal weights, so that no exchange between two shock values or two states cancels.
                 let weight = 2.0 * (shock + 1) as f64 / (shocks * (shocks + 1)) as f64;
-                let mut add = |part: usize, weight: f64, column: &[f64]| {
-                    means.iter_mut().zip(column).for_each(|(mean, value)| mean[part] += weight * value);
-                };
                 add(0, weight, step.payoff(shock));
                 for state in 0..states {
                     add(1, weight * (state as f64 / states as f64).sqrt(), step.next(shock, state));
                 }
+                for (entry, stock) in (states..).zip(&structure.stocks) {
+                    add(1, weight * (entry as f64).sqrt() / usual_size(stock), step.next(shock, entry));
+                }
+            }
+            if let Some(Limits { list, gaps }) = &structure.limits {
+                let mut values = vec![0.0; list.len() * batch.len()];
+                gaps.values(&batch, &mut values)?;
+                let columns = (2..).zip(values.chunks(batch.len()));
+                columns.for_each(|(place, column)| add(1, f64::from(place).sqrt(), column));
+            }
+            if let Some(payoff) = &structure.final_payoff {
+                let mut values = vec![0.0; batch.len()];
+                batch.set_step(model.criterion.stages());
+                payoff.values(&batch, &mut values)?;
+                add(0, std::f64::consts::FRAC_1_SQRT_2, &values);
             }
         }
         Ok(Self(means))
@@ -70,15 +86,39 @@ impl Fingerprint {
                 true => (was - is).abs() <= slack(was),
                 false => !is.is_finite(),
             };
-            let (shares, policy) = cases(model).nth(was.iter().zip(&is).position(|pair| !agree(pair))?)?;
-            let mut batch = Batch::of(model);
+            let case = was.iter().zip(&is).position(|pair| !agree(pair))?;
+            let ((situation, decision), mut batch) = (cases(model).nth(case)?, Batch::of(model));
             batch.resize(1);
-            batch.set(0, &shares, &policy);
+            batch.set_step(step_of(model, case));
+            batch.set(0, &situation, &decision);
             let place = model.vocabulary().case(&batch, 0, None);
-            Some(format!("its `{name}` has changed, as shows {place}"))
+            let others = match (part, model.structure()) {
+                (0, Structure { final_payoff: Some(_), .. }) => format!(" or `final_{name}`"),
+                (1, Structure { limits: Some(_), .. }) => " or a limit".into(),
+                _ => String::new(),
+            };
+            Some(format!("its `{name}`{others} has changed, as shows {place}"))
         };
         Ok([model.sense.word(), "step"].into_iter().enumerate().find_map(change))
     }
+}
+
+/// The number of cases in a batch. If the model depends on the step, every step has as many, and each batch one step.
+fn batch_size(model: &Model) -> usize {
+    let numbers = model.states.count() * (model.actions.count() + model.shock.count());
+    let size = (BATCH_NUMBERS / numbers).clamp(1, CASES);
+    if model.structure().calendar.varies { size.min(CASES / model.criterion.stages()).max(1) } else { size }
+}
+
+/// The step of a case. The batches are spread evenly over the horizon.
+fn step_of(model: &Model, case: usize) -> usize {
+    let (size, steps) = (batch_size(model), model.criterion.stages());
+    if model.structure().calendar.varies { case / size * steps / CASES.div_ceil(size) } else { 0 }
+}
+
+/// The unit in which a stock is drawn and weighed.
+fn usual_size(stock: &Stock) -> f64 {
+    if stock.start > 0.0 { stock.start } else { 1.0 }
 }
 
 /// For each of `values`, how far rounding on another machine could move it. It goes by their spread about
@@ -125,6 +165,13 @@ impl Draws {
         shares.iter().map(|share| share / total).collect()
     }
 
+    fn value(&mut self, domain: &Domain) -> f64 {
+        match domain {
+            Domain::Range { min, max } => min + self.fraction() * (max - min),
+            Domain::Levels(levels) => levels[self.below(levels.len())],
+        }
+    }
+
     /// Writes an action law that a state allows: as often a single action as a mix.
     fn law(&mut self, allowed: &Allowed, law: &mut [f64]) {
         let listed = match allowed {
@@ -158,16 +205,23 @@ impl Draws {
     }
 }
 
-/// The cases: each a population and a policy.
+/// The cases: each a situation and a decision.
 fn cases(model: &Model) -> impl Iterator<Item = (Vec<f64>, Vec<f64>)> {
     let (states, actions) = (model.states.count(), model.actions.count());
     let mut draws = Draws(Xoshiro256PlusPlus::seed_from_u64(0));
     (0..CASES).map(move |case| {
-        let shares = if case % 2 == 0 { draws.even(states) } else { draws.uneven(states) };
+        let mut shares = if case % 2 == 0 { draws.even(states) } else { draws.uneven(states) };
         let mut policy = vec![0.0; states * actions];
         for (allowed, law) in model.allowed.iter().zip(policy.chunks_exact_mut(actions)) {
             draws.law(allowed, law);
         }
+        let levers = model.structure().lever_entries();
+        shares
+            .extend(model.structure().stocks.iter().map(|stock| 2.0 * draws.fraction() * usual_size(stock)));
+        shares.extend(
+            levers.clone().filter(|lever| lever.start.is_some()).map(|lever| draws.value(&lever.domain)),
+        );
+        policy.extend(levers.map(|lever| draws.value(&lever.domain)));
         (shares, policy)
     })
 }

@@ -23,6 +23,8 @@ pub(crate) struct Stepper<'a> {
     model: &'a Model,
     pub batch: Batch,
     pub step: Step,
+    /// Whether a stock that ends below 0 is put at 0 and not refused, as suits steps that no path may take.
+    pub floors_stocks: bool,
     totals: Vec<f64>,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Stepper<'a> {
             model,
             batch: Batch::of(model),
             step: Step::of(model, model.shock.count()),
+            floors_stocks: false,
             totals: Vec::new(),
         }
     }
@@ -68,7 +71,8 @@ impl<'a> Stepper<'a> {
         for (entry, stock) in (model.states.count()..).zip(&structure.stocks) {
             let pairs = self.step.next_mut(place, entry).iter_mut().zip(self.batch.situation(entry));
             for (case, (next, now)) in pairs.enumerate() {
-                if !(next.is_finite() && *next >= -STOCK_SLACK * now.max(stock.start).max(SLACK)) {
+                let least = -STOCK_SLACK * now.max(stock.start).max(SLACK);
+                if !(next.is_finite() && (*next >= least || self.floors_stocks)) {
                     let problem = format!("the stock goes to {} {}", *next as f32, describe(case));
                     let hint = "keep it at 0 or more, with a limit on what draws on it";
                     let error = Error::invalid(format!("stocks.{}", stock.name), problem, hint);

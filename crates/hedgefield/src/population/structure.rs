@@ -127,6 +127,16 @@ impl Structure {
         &NONE
     }
 
+    /// Whether a step can differ from the others: by the calendar, by the stocks or by a final payoff.
+    pub fn depends_on_step(&self) -> bool {
+        self.calendar.varies || !self.stocks.is_empty() || self.final_payoff.is_some()
+    }
+
+    /// Whether the shares and the policy say all that there is to say of a step and of what may be decided.
+    pub fn is_plain(&self) -> bool {
+        !self.depends_on_step() && self.levers.is_empty() && self.limits.is_none()
+    }
+
     /// The number of combinations of all groups: 1 if there are none.
     pub fn cells(&self) -> usize {
         self.groups.iter().map(|group| group.labels.len()).product()

@@ -33,11 +33,13 @@ pub struct Briefing {
     pub states: Vec<String>,
     /// The actions' names.
     pub actions: Vec<String>,
+    /// The name of each lever entry.
+    pub levers: Vec<String>,
     /// For each state, whether the planner has more than one choice.
     pub steered: Vec<bool>,
     /// Today's population.
     pub start: Option<Vec<f64>>,
-    /// The decision there: entry `state * actions + action` is that action's share in that state.
+    /// The decision there: entry `state * actions + action` is that action's share in that state, and the levers follow.
     pub decision: Option<Vec<f64>>,
     /// The next best decision, and how much worse it is.
     pub runner_up: Option<(Vec<f64>, f64)>,
@@ -88,7 +90,7 @@ impl std::fmt::Debug for Held {
 pub struct Outlook {
     /// The plan and the best constant policy.
     pub simulation: Simulation,
-    /// The constant policy in which every state keeps to its default.
+    /// The constant decision in which every state keeps to its default, and every lever to its start or its least.
     pub default_policy: Vec<f64>,
     /// Its value on the same shocks.
     pub default_value: Measured,
@@ -125,7 +127,7 @@ impl Briefing {
                 ..Effort::FULL
             };
             let (simulation, _) = policy.simulate(None, &options, effort, quiet)?;
-            let default_policy = problem.policies.constant(&vec![0; model.states.count()]);
+            let default_policy = problem.policies.default_decision(model);
             let ((value, standard_error), default_events) =
                 policy.with_simulator(None, &options, |simulator, _| {
                     simulator.constant_beside(
@@ -185,10 +187,13 @@ impl Briefing {
             grid_points: policy.points(),
             states: model.states.names.clone(),
             actions: model.actions.names.clone(),
+            levers: model.structure().lever_names(),
             steered: problem.policies.counts().map(|count| count > 1).collect(),
             start: model.start.clone(),
-            decision: today.as_ref().map(|today| today.policy.clone()),
-            runner_up: today.and_then(|today| today.runner_up).map(|second| (second.policy, second.margin)),
+            decision: today.as_ref().map(|today| today.entries()),
+            runner_up: today
+                .and_then(|today| today.runner_up)
+                .map(|second| ([second.policy, second.levers].concat(), second.margin)),
             shock_values: model.shock.values.clone(),
             last: (problem.rows() > 1).then(|| model.shock.label(last)),
             law: model.shock.law.after(last).to_vec(),

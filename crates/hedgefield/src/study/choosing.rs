@@ -270,8 +270,9 @@ pub(super) fn worst_law(
         let points = (0..policy.points()).step_by(policy.points().div_ceil(SAMPLE));
         points.flat_map(|point| policy.problem.grid.populations(point..point + 1)).collect()
     };
-    let (populations, mut sums) = (start.map_or_else(sample, Vec::from), vec![0.0; model.shock.count()]);
-    let count = populations.len() / model.states.count();
+    let (populations, mut sums) =
+        (start.map_or_else(sample, |shares| model.situation(shares)), vec![0.0; model.shock.count()]);
+    let count = populations.len() / model.situation_len();
     Lookahead::new(policy).decide(&populations, &vec![last; count], 0, |_, turn| {
         for pair in if any_decision { 0..turn.pairs.count } else { turn.best.pair..turn.best.pair + 1 } {
             sums.iter_mut().enumerate().for_each(|(shock, sum)| *sum += turn.pairs.outcome(pair, shock));
@@ -299,7 +300,8 @@ pub(super) fn probes(
     let model = &problem.model;
     // A fitted grid is solved several times over.
     let rounds = if problem.is_fitted() { 8.0 } else { 1.0 } * crate::plan::grid::size::sweeps_share(model);
-    let cases = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64 * rounds;
+    let each = problem.policies.total() * model.shock.count() as f64 * crate::plan::grid::size::work(model);
+    let cases = policy.points() as f64 * each * rounds;
     let solves = (BISECTION_CASES / cases).min(BISECTION_SOLVES) as usize;
     let saturation = saturation(&model.shock, &problem.options.ambiguity);
     let Some(start) = model.start.as_ref().filter(|_| radii.len() > 1 && saturation > 0.0) else {
@@ -310,7 +312,7 @@ pub(super) fn probes(
         for radius in wanted {
             tried.push((
                 radius,
-                Policy::solve(problem, radius, &Quiet(observer))?.act(start, None, 0)?.policy,
+                Policy::solve(problem, radius, &Quiet(observer))?.act(start, None, 0)?.entries(),
             ));
         }
         tried.sort_by(|a, b| a.0.total_cmp(&b.0));

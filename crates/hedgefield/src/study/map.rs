@@ -53,6 +53,10 @@ impl PolicyMap {
         observer: &dyn Observer,
     ) -> Result<Option<Self>> {
         let model = policy.model();
+        // A map shows shares of actions alone, and so would leave out what such a plan decides by and on.
+        if model.situation_len() > model.states.count() || !model.structure().levers.is_empty() {
+            return Ok(None);
+        }
         let states = model.states.count();
         let today = model.start.clone().unwrap_or(vec![0.0; states]);
         let ranges: Vec<[f64; 2]> =

@@ -7,7 +7,7 @@ use super::runs::{METHODS, SeedRuns, Solved, check_comparable, unevaluated};
 use super::{Briefing, Outline, RadiusResult, RadiusStudy, Stance, Work};
 use crate::error::Result;
 use crate::options::{Options, Schedule};
-use crate::plan::grid::history::LogLearner;
+use crate::plan::grid::history::{LogLearner, check_loggable};
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::ball_bytes;
@@ -21,6 +21,9 @@ use crate::tabular::table::Table;
 
 pub(super) fn outline(model: &Model, options: &Options) -> Result<Outline> {
     let (size, problem) = (check(model, options)?, Problem::new(model, options)?);
+    if options.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log) {
+        check_loggable(model)?;
+    }
     let mut outline = Outline::new(&model.name, model.sense, options, size.solve_bytes);
     outline.radii = choosing::radii(&problem.model, options);
     if let Some(learn) = options.learn.as_ref().filter(|learn| learn.schedule != Schedule::Log) {
@@ -116,7 +119,7 @@ impl<'a> Frame<'a> {
                 .start
                 .as_ref()
                 .and_then(|start| policy.act(start, None, 0).ok())
-                .map(|today| today.policy),
+                .map(|today| today.entries()),
             choices: (!self.problem.is_fitted())
                 .then(|| plan.choices.iter().fold(0xcbf2_9ce4_8422_2325, hash)),
             saturation: choosing::saturation(&model.shock, &policy.options().ambiguity),

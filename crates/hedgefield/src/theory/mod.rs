@@ -150,6 +150,11 @@ pub struct Iterations {
 ///
 /// A constant given in `options.bound` that a sample of the model contradicts is an error.
 pub fn bound(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Guarantees> {
+    if !model.structure().is_plain() {
+        let problem = "the theorems do not cover levers, limits, stocks, a calendar or a final payoff";
+        let hint = "solve the model: its check on the real population says how far the grid is out";
+        return Err(crate::Error::invalid("bound", problem, hint));
+    }
     let solution = solve(model, options, observer)?;
     observer.begin("checking assumptions", None);
     let theory = match model.criterion {

@@ -12,5 +12,6 @@ pub(crate) mod q_learning;
 pub(crate) mod record;
 pub(crate) mod residual;
 pub(crate) mod size;
+pub(crate) mod stocks;
 pub(crate) mod support;
 pub(crate) mod tabulate;

@@ -3,8 +3,9 @@
 use crate::ambiguity::Balls;
 use crate::options::Options;
 use crate::plan::Verdict;
-use crate::plan::grid::points::Layout;
+use crate::plan::grid::points::{Layout, even_levels, is_range};
 use crate::plan::grid::problem::Problem;
+use crate::plan::grid::record::Stretch;
 use crate::population::{Criterion, Model};
 use crate::tabular::solve::Plan;
 use crate::tabular::status::Status;
@@ -49,7 +50,7 @@ impl Policy {
         self.problem.grid.layout()
     }
 
-    /// The number of grid points.
+    /// The number of grid points: each population, with each combination of previous levels, which vary faster.
     pub fn points(&self) -> usize {
         self.problem.grid.points()
     }
@@ -62,7 +63,35 @@ impl Policy {
 
     /// The share in each state at an entry.
     pub fn population(&self, entry: usize) -> Vec<f64> {
-        self.problem.populations(entry..entry + 1)
+        self.situation(0, entry)[..self.model().states.count()].to_vec()
+    }
+
+    /// Those shares, then the stocks at a step, then the entry's previous levers.
+    pub fn situation(&self, step: usize, entry: usize) -> Vec<f64> {
+        self.problem.situations(entry..entry + 1, step)
+    }
+
+    /// The stocks that it expects just before a step, which are the same on every path.
+    pub fn stocks(&self, step: usize) -> &[f64] {
+        self.problem.grid.stocks(step)
+    }
+
+    /// Each lever and each `state.action` that may take any value in a range, with the levels that the planner tried.
+    pub fn held_levels(&self) -> Vec<(String, Vec<f64>)> {
+        let (model, policies) = (self.model(), &self.problem.policies);
+        let levers = model.structure().lever_names().into_iter().zip(policies.levers.levels.iter().cloned());
+        let levers = levers.zip(model.structure().lever_entries());
+        let shares = model.states.names.iter().zip(&model.allowed).flat_map(|(state, allowed)| {
+            let ranges = allowed.domains().into_iter().flatten().filter(|(_, domain)| is_range(domain));
+            ranges.map(move |(action, domain)| {
+                (
+                    format!("{state}.{}", model.actions.names[action]),
+                    even_levels(&domain, policies.action_resolution),
+                )
+            })
+        });
+        let held = levers.filter(|((_, levels), lever)| is_range(&lever.domain) && levels.len() > 1);
+        held.map(|(own, _)| own).chain(shares).collect()
     }
 
     /// The place of an entry's latest shock among the values, if the shock is persistent.
@@ -76,15 +105,15 @@ impl Policy {
     }
 
     /// What to do at an entry at the first step: item `state * actions + action` is that action's share in that state.
+    /// The levers follow. All are NaN if no decision meets the limits there.
     pub fn choice(&self, entry: usize) -> Vec<f64> {
         self.at_step(0, entry).1
     }
 
     /// [`Self::value`] and [`Self::choice`] at a step from 0 to before the horizon; without one, at step 0.
     pub fn at_step(&self, step: usize, entry: usize) -> (f64, Vec<f64>) {
-        let place = step * self.entries() + entry;
-        let choice = self.problem.policies.policy(&self.population(entry), self.plan.choices[place]);
-        (self.problem.model.sense.apply(self.plan.values[place]), choice)
+        let Stretch { values, choices, levers, .. } = self.stretch(step, entry..entry + 1);
+        (values[0], [choices, levers].concat())
     }
 
     /// Under the average criterion, the grid's gain at a population after a shock, as a reward.

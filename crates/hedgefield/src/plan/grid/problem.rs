@@ -7,10 +7,13 @@ use crate::ambiguity::Balls;
 use crate::error::{Error, Result};
 use crate::options::{Options, Projection, SolveOptions};
 use crate::plan::grid::budget;
-use crate::plan::grid::points::{Fitted, Grid, Lattice, Layout, Policies, compositions, lattice_pairs};
+use crate::plan::grid::points::{
+    Fitted, Grid, Lattice, Layout, Policies, Situations, compositions, lattice_pairs,
+};
 use crate::plan::grid::size::{self, Size};
+use crate::plan::grid::stocks;
 use crate::plan::grid::support::Support;
-use crate::plan::grid::tabulate::{GridTable, populations};
+use crate::plan::grid::tabulate::{GridTable, situations, varies};
 use crate::population::Model;
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
@@ -35,6 +38,8 @@ pub(crate) struct Problem {
     pub options: Options,
     pub policies: Policies,
     pub grid: Arc<dyn Grid>,
+    /// The [stocks](stocks::schedule) at each step.
+    pub stocks: Arc<[Vec<f64>]>,
     /// For a policy learned from a log, the pairs that it may take.
     pub support: Option<Arc<Support>>,
     /// Whether a fit ended at `grid.max_points`, and not by agreeing.
@@ -55,25 +60,64 @@ impl Problem {
         if let Some(adverse) = &options.study.adverse_law {
             model.check_last(&adverse.checked("study.adverse_law", model.shock.count())?)?;
         }
-        let policies = Policies::new(&model, &options.grid)?;
+        budget::check_reach(&model, options, None)?;
+        let is_plain = model.structure().is_plain() && model.structure().groups.is_empty();
+        let explain = |error| if is_plain { error } else { size::with_way_out(error) };
+        let policies = Policies::new(&model, &options.grid).map_err(explain)?;
+        let stocks: Arc<[_]> = stocks::schedule(&model, &policies)?.into();
+        if layout.is_none() {
+            budget::check_reach(&model, options, Some(&policies))?;
+        }
         let (states, shocks) = (model.states.count(), model.shock.count());
         let layout = layout.unwrap_or_else(|| budget::first_layout(&model, options, &policies));
         let grid: Arc<dyn Grid> = match layout {
             Layout::Fitted(axes) => Arc::new(Fitted::new(states, axes)?),
             Layout::Even { resolution, projection } => {
-                let points = compositions(resolution, states);
+                let points = compositions(resolution, states) * policies.levers.memories;
                 let bytes = points * size::point_bytes(&model, projection);
                 size::check_fits(
                     points,
                     policies.total(),
-                    lattice_pairs(resolution, &policies),
+                    lattice_pairs(resolution, &policies)
+                        * policies.levers.memories
+                        * policies.levers.settings,
                     shocks,
                     bytes,
-                )?;
+                )
+                .map_err(explain)?;
                 Arc::new(Lattice::new(&model.states, resolution, projection))
             }
         };
-        Ok(Self { model, options: options.clone(), policies, grid, support: None, spent_budget: false })
+        let grid = Situations::over(grid, &model, &policies, &stocks);
+        Ok(Self {
+            model,
+            options: options.clone(),
+            policies,
+            grid,
+            stocks,
+            support: None,
+            spent_budget: false,
+        })
+    }
+
+    /// This problem on another grid of populations.
+    pub fn regridded(self, grid: impl Grid + 'static) -> Self {
+        Self { grid: Situations::over(Arc::new(grid), &self.model, &self.policies, &self.stocks), ..self }
+    }
+
+    /// The number of points at each population: one for each combination of previous levels.
+    pub fn memories(&self) -> usize {
+        self.policies.levers.memories as usize
+    }
+
+    /// The number of populations on the grid.
+    pub fn populations(&self) -> usize {
+        self.grid.points() / self.memories()
+    }
+
+    /// The model's first situation, if it has a start.
+    pub fn start(&self) -> Option<Vec<f64>> {
+        self.model.start.as_ref().map(|shares| self.model.situation(shares))
     }
 
     pub fn is_fitted(&self) -> bool {
@@ -94,9 +138,9 @@ impl Problem {
         point * self.rows() + last % self.rows()
     }
 
-    /// The populations of some of the table's states, end to end.
-    pub fn populations(&self, states: Range<usize>) -> Vec<f64> {
-        populations(&self.model, &*self.grid, states)
+    /// The situations of some of the table's states at a step, end to end.
+    pub fn situations(&self, states: Range<usize>, step: usize) -> Vec<f64> {
+        situations(&self.model, &*self.grid, states, step)
     }
 
     pub fn table(&self) -> GridTable<'_> {
@@ -107,8 +151,9 @@ impl Problem {
         let mut shape = self.table().shape();
         let mut grid = self.grid.layout().to_string();
         if self.is_fitted() {
-            shape.states =
-                budget::max_points(&self.model, &self.options, &self.policies) as usize * self.rows();
+            shape.states = budget::max_points(&self.model, &self.options, &self.policies) as usize
+                * self.memories()
+                * self.rows();
             shape.pairs = shape.states as f64 * self.policies.total();
             grid = "fitted while solving; these sizes are its budget".into();
         }
@@ -148,6 +193,9 @@ impl Problem {
 
     /// The memory of the table if it is worth keeping, and otherwise 0.
     fn kept_bytes(&self, shape: Dimensions) -> f64 {
+        if varies(&self.model) {
+            return 0.0;
+        }
         let bytes = shape.stored_bytes() / self.rows() as f64;
         let often = self.model.criterion.stages() >= OFTEN;
         let fits = |most: f64| bytes <= most && check_memory("grid", 4.0 * bytes, "").is_ok();
@@ -172,8 +220,8 @@ impl Problem {
         else {
             return Ok(None);
         };
-        let grid = Arc::new(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
-        let mut coarse = Self { grid, ..self.clone() };
+        let mut coarse =
+            self.clone().regridded(Lattice::new(&self.model.states, resolution / 3, Projection::Interpolate));
         coarse.options.solve = SolveOptions { max_sweeps: 6, ..Default::default() };
         match coarse.plan(&coarse.table(), ball, None, observer) {
             Ok(plan) => Ok(Some(coarse.grid.carry(&plan.values, &*self.grid))),
@@ -191,7 +239,7 @@ impl Problem {
     /// The value to report, in the model's own terms: at the start, or else the mean over the grid.
     pub fn headline(&self, values: &[f64]) -> f64 {
         let (values, last) = (&values[..self.states()], self.model.shock.last);
-        self.model.sense.apply(match &self.model.start {
+        self.model.sense.apply(match &self.start() {
             Some(start) => self.grid.value_at(start, last.unwrap_or(0), values),
             None => self.mean(values, last),
         })

@@ -55,8 +55,8 @@ pub(crate) fn learn(model: &Model, options: &Options, observer: &dyn Observer) -
     let (read, headline) = (|q: &[f64]| (learner.greedy(q), ()), |values: &[f64]| problem.headline(values));
     let (runs, _, mut plan) = learner.learn_all(&exact.ball, &exact.plan, observer, read, headline)?;
     // A policy numbers its choices without those of empty states.
-    let populations = problem.populations(0..problem.states());
-    for (choice, shares) in plan.choices.iter_mut().zip(populations.chunks(model.states.count()).cycle()) {
+    let populations = problem.situations(0..problem.states(), 0);
+    for (choice, shares) in plan.choices.iter_mut().zip(populations.chunks(model.situation_len()).cycle()) {
         *choice = problem.policies.plain_choice(shares, *choice);
     }
     let policy = Policy::new(problem.clone(), exact.ball.clone(), plan);
@@ -106,8 +106,12 @@ impl Policy {
 }
 
 impl Problem {
-    /// Refuses a table too large to learn on, before any time is spent.
+    /// Refuses a table that changes from step to step, or is too large to learn on, before any time is spent.
     pub fn check_learnable(&self, radii: usize) -> Result<()> {
+        if self.model.criterion.horizon().is_some() && self.model.structure().depends_on_step() {
+            let problem = "Q-learning needs every step to be alike, and this model has a calendar, stocks or a final payoff";
+            return Err(Error::invalid("learn", problem, "plan it exactly, without learning"));
+        }
         let (policies, criterion) = (self.policies.with_redundant(), self.model.criterion);
         let shape = GridTable::new(&self.model, &*self.grid, &policies).shape();
         let (points, stages) = (self.grid.points() as f64, criterion.stages() as f64);

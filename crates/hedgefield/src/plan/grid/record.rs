@@ -12,7 +12,8 @@ use crate::plan::grid::points::{Layout, compositions};
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::support::Support;
-use crate::population::{Criterion, Model};
+use crate::plan::grid::tabulate::Decider;
+use crate::population::{Batch, Criterion, Model};
 use crate::tabular::solve::Plan;
 use crate::tabular::status::Status;
 
@@ -27,11 +28,14 @@ pub struct Record<'a> {
     pub default_levels: bool,
     /// For each state, the action laws to choose from, end to end.
     pub laws: Vec<Vec<f64>>,
+    /// For each lever entry, the levels to choose from.
+    pub levels: Vec<Vec<f64>>,
     /// The value of each [entry](Policy::entries) as a reward, stage after stage.
     pub values: Cow<'a, [f64]>,
     /// Under the average criterion, each entry's gain as a reward; `values` are then relative.
     pub gains: Cow<'a, [f64]>,
-    /// The choice at each entry, stage after stage: one digit for each occupied state, the number of its law, the last state's lowest.
+    /// The choice at each entry, stage after stage: one digit for each occupied state, the number of its law,
+    /// and then one for each lever entry, the number of its level. The last digit is the lowest.
     pub choices: Cow<'a, [u32]>,
     /// If it was learned from a log, the pairs visited: for each its point, then the number of each state's law.
     pub visited: Vec<u32>,
@@ -44,14 +48,18 @@ pub struct Record<'a> {
 }
 
 /// Some entries of a policy at one step. Each list goes entry after entry.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Stretch {
     /// The share in each state.
     pub populations: Vec<f64>,
     /// In the model's own terms. Under the average criterion they are relative.
     pub values: Vec<f64>,
-    /// As [`Policy::choice`] gives them.
+    /// The policies, as [`Policy::choice`] gives them.
     pub choices: Vec<f64>,
+    /// The rest of each situation: the stocks, then the previous levers.
+    pub conditions: Vec<f64>,
+    /// The rest of each decision.
+    pub levers: Vec<f64>,
 }
 
 impl Policy {
@@ -59,15 +67,21 @@ impl Policy {
     pub fn stretch(&self, step: usize, entries: Range<usize>) -> Stretch {
         let (Self { problem, plan, .. }, model) = (self, self.model());
         let places = step * self.entries() + entries.start..step * self.entries() + entries.end;
-        let (populations, states) = (problem.populations(entries), model.states.count());
-        let mut choices = vec![0.0; populations.len() * model.actions.count()];
-        let rows =
-            populations.chunks_exact(states).zip(choices.chunks_exact_mut(states * model.actions.count()));
-        for ((shares, policy), &choice) in rows.zip(&plan.choices[places.clone()]) {
-            problem.policies.write_policy(shares, choice, policy);
-        }
+        let (situations, mut batch) = (problem.situations(entries, step), Batch::of(model));
+        let (chosen, mut decider) = (&plan.choices[places.clone()], Decider::new(model, &problem.policies));
+        let chosen = Vec::from_iter(chosen.iter().map(|&choice| choice..choice + 1));
+        let is_decided = decider.fill(&situations, &chosen, step, &mut batch).is_ok();
         let values = plan.values[places].iter().map(|&value| model.sense.apply(value)).collect();
-        Stretch { populations, values, choices }
+        let (mut stretch, states) = (Stretch { values, ..Stretch::default() }, model.states.count());
+        for (case, situation) in situations.chunks_exact(model.situation_len()).enumerate() {
+            stretch.populations.extend_from_slice(&situation[..states]);
+            stretch.conditions.extend_from_slice(&situation[states..]);
+            let is_met = is_decided && decider.is_met(case);
+            let mut decision = batch.decision_of(case).map(|entry| if is_met { entry } else { f64::NAN });
+            stretch.choices.extend(decision.by_ref().take(states * model.actions.count()));
+            stretch.levers.extend(decision);
+        }
+        stretch
     }
 
     /// This policy as plain data.
@@ -80,6 +94,7 @@ impl Policy {
             layout: self.layout(),
             default_levels: !problem.policies.is_chosen_by_user,
             laws: problem.policies.laws().to_vec(),
+            levels: problem.policies.levers.levels.clone(),
             values: Cow::Borrowed(&plan.values),
             gains: Cow::Borrowed(&plan.gains),
             choices: Cow::Borrowed(&plan.choices),
@@ -97,6 +112,7 @@ impl Policy {
             layout,
             default_levels,
             laws,
+            levels,
             values,
             gains,
             choices,
@@ -112,7 +128,9 @@ impl Policy {
             Layout::Fitted(axes) => axes.iter().map(|axis| axis.knots.len() as f64).product(),
         };
         let rows = model.shock.checked_law("shock")?.rows();
-        let entries = points.round() * (rows * model.criterion.stages()) as f64;
+        let memories =
+            model.structure().remembered().map(|entry| levels.get(entry).map_or(0, Vec::len) as f64);
+        let entries = points.round() * memories.product::<f64>() * (rows * model.criterion.stages()) as f64;
         require(!matches!(layout, Layout::Even { resolution: 0, .. }), "grid", "its resolution is 0")?;
         require(
             values.len() as f64 == entries,
@@ -136,6 +154,11 @@ impl Policy {
         let same = laws.iter().map(Vec::len).eq(problem.policies.laws().iter().map(Vec::len))
             && saved.iter().zip(known).all(|(saved, known)| (saved - known).abs() <= 1e-12);
         require(same, "laws", "they are not those that the model allows")?;
+        require(
+            levels == problem.policies.levers.levels,
+            "levels",
+            "they are not those that the model allows",
+        )?;
         require(choices_exist(&problem, &choices), "choices", "some name no policy")?;
         let (values, gains, choices) = (values.into_owned(), gains.into_owned(), choices.into_owned());
         let plan = Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned };
@@ -155,9 +178,9 @@ fn all_finite(values: &[f64]) -> bool {
 
 fn choices_exist(problem: &Problem, choices: &[u32]) -> bool {
     const BLOCK: usize = 2048;
-    let (entries, states) = (problem.states(), problem.model.states.count());
+    let (entries, states) = (problem.states(), problem.model.situation_len());
     (0..entries).into_par_iter().step_by(BLOCK).all(|first| {
-        let populations = problem.populations(first..entries.min(first + BLOCK));
+        let populations = problem.situations(first..entries.min(first + BLOCK), 0);
         let count = |shares| u32::try_from(problem.policies.count_at(shares)).unwrap_or(u32::MAX);
         let counts: Vec<u32> = populations.chunks_exact(states).map(count).collect();
         let exist = |stage: &[u32]| {

@@ -49,9 +49,9 @@ impl Policy {
         fits: impl Fn(f64, Option<f64>, f64) -> bool,
     ) -> Result<Option<String>> {
         let (Self { problem, plan, .. }, model) = (self, self.model());
-        let populations = Vec::from_iter(entries.iter().flat_map(|&entry| self.population(entry)));
+        let populations = Vec::from_iter(entries.iter().flat_map(|&entry| self.situation(step, entry)));
         let (values, discount) = (self.values_at(step + 1), model.criterion.discount());
-        let scan = Scan { states: 0..entries.len(), only: &[], values, discount };
+        let scan = Scan { states: 0..entries.len(), only: &[], values, discount, step };
         let (mut chooser, mut found) = (Maximin::new(&self.ball), None);
         let mut expander = Expander::new(model, &*problem.grid, &problem.policies);
         expander.expand(&populations, &scan, |index, pairs, _| {
@@ -63,7 +63,7 @@ impl Policy {
             }
         })?;
         Ok(found.map(|(entry, saved, implied)| {
-            let shares = model.states.names.iter().zip(self.population(entry));
+            let shares = model.situation_names().into_iter().zip(self.situation(step, entry));
             let shares = Vec::from_iter(shares.map(|(name, share)| format!("{name} = {}", share as f32)));
             let [saved, implied] = [saved, implied].map(|reward| model.sense.apply(reward));
             format!(

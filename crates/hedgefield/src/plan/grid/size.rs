@@ -2,6 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result, count};
 use crate::options::{Options, Projection};
+use crate::plan::grid::tabulate::varies;
 use crate::population::{Criterion, Model};
 use crate::runtime::memory::shortage;
 use crate::tabular::table::Dimensions;
@@ -9,12 +10,16 @@ use crate::tabular::table::Dimensions;
 /// The most (pair, shock value) cases in one sweep: about an hour's work for one core.
 const MAX_CASES: f64 = 2e11;
 
+/// A discounted solve costs as much as so many stages of a horizon: with one table for all, or one for each.
+const KEPT_STAGES: f64 = 10.0;
+const VARYING_STAGES: f64 = 4.0;
+
 /// The sizes of a model on its grid.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Size {
     /// The grid in words.
     pub grid: String,
-    /// The number of populations on the grid.
+    /// The number of points: each population on the grid, with each combination of previous levels.
     pub grid_points: usize,
     /// The number of policies where no state is empty.
     pub policies: f64,
@@ -50,7 +55,21 @@ pub(crate) fn ball_bytes(model: &Model) -> f64 {
 /// The work of a solve, as a multiple of a discounted one's with independent shocks. The rows of a
 /// law share the model's step, so each adds only a part.
 pub(crate) fn sweeps_share(model: &Model) -> f64 {
-    (model.criterion.stages() as f64 / 10.0).max(1.0) * (0.75 + 0.25 * model.shock.law.rows() as f64)
+    let stages = model.criterion.stages() as f64 / if varies(model) { VARYING_STAGES } else { KEPT_STAGES };
+    stages.max(1.0) * (0.75 + 0.25 * model.shock.law.rows() as f64)
+}
+
+/// The work of one case in a sweep. Placing it on the grid takes as much as a simple model's step.
+pub(crate) fn work(model: &Model) -> f64 {
+    model.dynamics.work().max(1.0)
+}
+
+/// An error, with what still works if it says that the model is too large for a grid.
+pub(crate) fn with_way_out(mut error: Error) -> Error {
+    if let Error::Invalid { kind: ErrorKind::GridTooLarge, hint, .. } = &mut error {
+        *hint += "; `compare` needs no grid, and can already judge rules on this model";
+    }
+    error
 }
 
 /// The memory for learning with so many radii. `shape` has every pair of one stage.

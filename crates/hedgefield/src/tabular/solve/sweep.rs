@@ -53,6 +53,7 @@ pub(super) struct Sweeper<'a> {
     /// Whether to keep every state's choice for now, so that only the adversary responds.
     pub hold: bool,
     pub sweeps: u64,
+    stage: usize,
     policy_rows: Vec<PolicyRows>,
 }
 
@@ -67,14 +68,29 @@ impl<'a> Sweeper<'a> {
         let values = guess.unwrap_or_else(|| vec![0.0; shape.states]);
         let backups = vec![Backup::default(); shape.states];
         let policy_rows = vec![PolicyRows::default(); shape.states.div_ceil(shape.block())];
-        let mut sweeper =
-            Self { game, given, observer, values, backups, tie: 0.0, hold: false, sweeps: 0, policy_rows };
+        let mut sweeper = Self {
+            game,
+            given,
+            observer,
+            values,
+            backups,
+            tie: 0.0,
+            hold: false,
+            sweeps: 0,
+            stage: 0,
+            policy_rows,
+        };
         sweeper.enter_stage(0);
         sweeper
     }
 
-    /// Takes up one stage's given choices, if there are any.
+    /// Moves to a stage, and takes up its given choices, if there are any.
     pub fn enter_stage(&mut self, stage: usize) {
+        // An action gap says nothing of another table.
+        if stage < self.stage && self.game.table.changes_after(stage) {
+            self.backups.fill(Backup::default());
+        }
+        self.stage = stage;
         let choices = self.given.map_or(&[][..], |all| &all[stage * self.values.len()..]);
         for (backup, &choice) in self.backups.iter_mut().zip(choices) {
             *backup = Backup { value: 0.0, gap: f64::INFINITY, choice, first_tied: choice };
@@ -87,11 +103,12 @@ impl<'a> Sweeper<'a> {
         let (game, tie, hold, values) = (self.game, self.tie, self.hold, &self.values[..]);
         let (size, discount) = (game.table.shape().block(), game.criterion.discount());
         let nominal = game.nominal_rows().map(|rows| NominalBackup::new(rows, values, discount, tie, hold));
+        let scan = Scan { values, discount, step: self.stage, ..Scan::rewards(0..0) };
         let parts = self.backups.chunks_mut(size).zip(&mut self.policy_rows);
         let parts =
             in_blocks(parts, chain, self.observer, &|index, (backups, policy_rows), block| match &nominal {
                 Some(nominal) => Ok(nominal.back_up(index * size, backups, policy_rows, block)),
-                None => back_up(game, values, tie, hold, index * size, backups, block),
+                None => back_up(game, &scan, tie, hold, index * size, backups, block),
             })?;
         let total = parts.into_iter().fold(Swept::default(), |total, part| Swept {
             residual: total.residual.max(part.residual),
@@ -149,10 +166,10 @@ pub(super) fn in_blocks<Part: Send, Found: Send>(
     parts.into_par_iter().with_max_len(1).map(each).collect::<Vec<_>>().into_iter().collect()
 }
 
-/// Backs up the states from `first` on.
+/// Backs up the states from `first` on, with the values and at the stage of `scan`.
 fn back_up(
     game: Game,
-    values: &[f64],
+    scan: &Scan,
     tie: f64,
     hold: bool,
     first: usize,
@@ -161,12 +178,7 @@ fn back_up(
 ) -> Result<Swept> {
     let only =
         Vec::from_iter(backups.iter().map(|backup| (hold || backup.gap > tie).then_some(backup.choice)));
-    let scan = Scan {
-        states: first..first + backups.len(),
-        only: &only,
-        values,
-        discount: game.criterion.discount(),
-    };
+    let (values, scan) = (scan.values, Scan { states: first..first + backups.len(), only: &only, ..*scan });
     let (mut maximin, mut swept, mut rows) =
         (Maximin::new(game.ball), Swept::default(), block.map(Block::rewrite));
     game.table.scan(&scan, &mut |state, pairs| {

@@ -35,12 +35,14 @@ pub(crate) struct Scan<'a> {
     /// Empty values give the rewards alone.
     pub values: &'a [f64],
     pub discount: f64,
+    /// The stage of a horizon, which matters only to a table that [changes](Table::changes_after).
+    pub step: usize,
 }
 
 impl Scan<'_> {
     /// Every pair of some states, with its rewards as its outcomes.
     pub fn rewards(states: Range<usize>) -> Self {
-        Self { states, only: &[], values: &[], discount: 0.0 }
+        Self { states, only: &[], values: &[], discount: 0.0, step: 0 }
     }
 
     pub fn only(&self, state: usize) -> Option<u32> {
@@ -78,6 +80,11 @@ pub(crate) trait Table: Sync {
     /// The table itself, if it is stored.
     fn rows(&self) -> Option<&Rows> {
         None
+    }
+
+    /// Whether the next stage of a horizon has other rewards or successors than this one.
+    fn changes_after(&self, _step: usize) -> bool {
+        false
     }
 
     /// Calls `visit` with each state of the scan, in order, and its pairs.

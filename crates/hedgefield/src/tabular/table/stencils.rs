@@ -62,6 +62,30 @@ impl Stencils {
         }
     }
 
+    /// Turns each point into `levels` points, along a new axis that varies fastest. Each case has a level and how far
+    /// it lies towards the next. It is spread `between` the two, or else takes the nearer.
+    pub fn add_axis(&mut self, levels: usize, between: bool, places: impl Iterator<Item = (usize, f64)>) {
+        let width = self.width;
+        if between {
+            self.corners =
+                self.corners.chunks_exact(width).flat_map(|own| own.iter().chain(own)).copied().collect();
+            self.width *= 2;
+        }
+        for (case, (level, fraction)) in places.enumerate() {
+            let (group, lane) = (&mut self.corners[case / LANES * self.width..][..self.width], case % LANES);
+            let sides = match between {
+                true => [(level, 1.0 - fraction), ((level + 1).min(levels - 1), fraction)],
+                false => [(level + usize::from(fraction > 0.5), 1.0); 2],
+            };
+            for (corners, (level, weight)) in group.chunks_exact_mut(width).zip(sides) {
+                for corner in corners {
+                    corner.points[lane] = corner.points[lane] * levels as u32 + level as u32;
+                    corner.weights[lane] *= weight;
+                }
+            }
+        }
+    }
+
     /// The points that one case is spread over, with their weights, which may be 0.
     #[inline(always)]
     pub fn all_corners(&self, case: usize) -> impl Iterator<Item = (u32, f64)> {

@@ -3,9 +3,11 @@
 
 use super::{Lookahead, Turn};
 use crate::control::act_many;
-use crate::error::{Result, checked_law};
+use crate::error::{Error, Result, check_non_negative, checked_law};
 use crate::plan::grid::points::{Axis, Layout};
 use crate::plan::grid::policy::Policy;
+use crate::plan::grid::stocks::is_on_schedule;
+use crate::population::Stepper;
 use crate::runtime::progress::Observer;
 
 /// Numbers within this share of each other differ only by rounding.
@@ -16,6 +18,8 @@ const ROUNDING: f64 = 1e-12;
 pub struct Decision {
     /// Entry `state * actions + action` is that action's share in that state.
     pub policy: Vec<f64>,
+    /// The value of each [lever entry](crate::population::Structure::lever_entries).
+    pub levers: Vec<f64>,
     /// Its worst-case value, or the grid's gain under the average criterion.
     pub value: f64,
     /// The law of this step's shock that gives that value.
@@ -33,10 +37,19 @@ pub struct Decision {
 pub struct RunnerUp {
     /// As in [`Decision::policy`].
     pub policy: Vec<f64>,
+    /// As in [`Decision::levers`].
+    pub levers: Vec<f64>,
     /// Its worst-case value, if the best policy is followed from the next step on.
     pub value: f64,
     /// How much worse than the best that is: 0 or more. Under the average criterion, a loss in the total.
     pub margin: f64,
+}
+
+impl Decision {
+    /// The policy, and then the levers.
+    pub fn entries(&self) -> Vec<f64> {
+        [&self.policy[..], &self.levers].concat()
+    }
 }
 
 /// An axis of a fitted grid, and a place on it that no path visited.
@@ -49,35 +62,91 @@ pub struct Outside {
 }
 
 impl Policy {
-    /// Decides at one population. Steps count from 0, and matter only under a finite horizon.
+    /// Decides at one population, or [situation](Self::situation_at). Steps count from 0, and matter only under a finite horizon.
     /// `last` names the latest shock, as [`Shock::find`](crate::population::Shock::find) reads it, in place of the model's.
     pub fn act(&self, shares: &[f64], last: Option<&[f64]>, step: usize) -> Result<Decision> {
         self.check_step(step)?;
         let last = self.latest(last)?;
-        let shares = checked_law("population", shares, self.model().states.count())?;
-        let (sense, mut decision) = (self.model().sense, None);
+        let (model, shares) = (self.model(), self.situation_at(shares, step)?);
+        let (sense, mut decision) = (model.sense, None);
         let worth = |value| sense.apply(self.gain_at(&shares, last).unwrap_or(value));
-        let policy = |pair: usize| self.problem.policies.policy(&shares, pair as u32);
         Lookahead::new(self).decide(&shares, &[last], step, |_, mut turn| {
+            let moves = turn.moves;
+            let parts = |pair| {
+                let mut policy = Vec::from_iter(moves.decision(pair));
+                (policy.split_off(model.states.count() * model.actions.count()), policy)
+            };
             let (best, worst_law) = (turn.best.value, turn.chooser.law.clone());
             let all = || (0..turn.pairs.count as u32).collect();
             let open = self.logged_choices(&shares).unwrap_or_else(all);
-            let runner_up = runner_up(&mut turn, &open, self.plan.tie).map(|(pair, value)| RunnerUp {
-                policy: policy(pair),
-                value: worth(value),
-                margin: (best - value).max(0.0),
+            let runner_up = runner_up(&mut turn, &open, self.plan.tie).map(|(pair, value)| {
+                let (levers, policy) = parts(pair);
+                RunnerUp { policy, levers, value: worth(value), margin: (best - value).max(0.0) }
             });
-            let (policy, outside) = (policy(turn.best.pair), self.outside(&shares));
-            decision = Some(Decision {
+            let ((levers, policy), outside) = (parts(turn.best.pair), self.outside(&shares));
+            decision = Some(moves.require_met().map(|()| Decision {
                 policy,
+                levers,
                 value: worth(best),
                 worst_law,
                 last: self.last(last),
                 runner_up,
                 outside,
-            });
+            }));
         })?;
-        Ok(decision.expect("one population was visited"))
+        let decision = decision.expect("one population was visited")?;
+        if !model.structure().stocks.is_empty() {
+            // This step is a real one, so it may take no stock below 0.
+            let mut stepper = Stepper::new(model);
+            stepper.batch.resize(1);
+            stepper.batch.set_step(step);
+            stepper.batch.set(0, &shares, &decision.entries());
+            stepper.run()?;
+        }
+        Ok(decision)
+    }
+
+    /// A whole situation at a step, checked. Given the shares alone, the stocks are [those expected](Self::stocks), and
+    /// the previous levers are their starts, which holds only at step 0.
+    pub fn situation_at(&self, given: &[f64], step: usize) -> Result<Vec<f64>> {
+        let (model, states) = (self.model(), self.model().states.count());
+        let (structure, is_whole) = (model.structure(), given.len() == model.situation_len());
+        let shares = checked_law("population", if is_whole { &given[..states] } else { given }, states)?;
+        let (mut situation, previous) = (model.situation(&shares), states + structure.stocks.len());
+        if is_whole {
+            situation[states..].copy_from_slice(&given[states..]);
+        } else if step > 0 && previous < situation.len() && model.criterion.horizon().is_some() {
+            let problem = format!(
+                "at step {step} the decision depends on {}",
+                model.situation_names()[previous..].join(", ")
+            );
+            return Err(Error::invalid(
+                "previous",
+                problem,
+                "give the last value of each lever that has a `start`",
+            ));
+        } else {
+            situation[states..previous].copy_from_slice(self.stocks(step));
+        }
+        situation[states..previous].iter().try_for_each(|&stock| check_non_negative("stocks", stock))?;
+        let levers = structure.lever_entries().filter(|lever| lever.start.is_some());
+        for (lever, value) in levers.zip(&situation[previous..]) {
+            let [least, most] = lever.domain.bounds();
+            if !(least..=most).contains(value) {
+                let problem = format!("`{}` cannot have been {value}", lever.name);
+                return Err(Error::invalid("previous", problem, format!("use {least} to {most}")));
+            }
+        }
+        Ok(situation)
+    }
+
+    /// The places of the stocks in a whole situation that are not [those expected](Self::stocks) at a step.
+    pub fn stocks_astray(&self, situation: &[f64], step: usize) -> Vec<usize> {
+        let (model, expected) = (self.model(), self.stocks(step));
+        let given = &situation[model.states.count()..];
+        let strays =
+            |&own: &usize| !is_on_schedule(given[own], expected[own], model.structure().stocks[own].start);
+        (0..expected.len()).filter(strays).collect()
     }
 
     /// The policies that [`Self::act`] gives at many populations, on all threads. Both lie end to end.

@@ -2,8 +2,8 @@
 
 use crate::error::Result;
 use crate::plan::grid::policy::Policy;
-use crate::plan::{Audit, Verdict};
-use crate::runtime::progress::Observer;
+use crate::plan::{Audit, Planned, Verdict};
+use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Effort, Scale, SimulateOptions};
 
 impl Policy {
@@ -14,6 +14,11 @@ impl Policy {
         }
         let claim = self.problem.worth(&self.plan);
         let audit = Audit::within(self, claim, &SimulateOptions::default(), Effort::QUICK, observer)?;
+        let structure = self.model().structure();
+        if matches!(audit, Audit::Failed(_)) && (structure.limits.is_some() || !structure.stocks.is_empty()) {
+            // The grid passes over a limit that cannot be met, or a stock below 0. A plan whose own paths meet one is no plan.
+            self.totals_under(&self.model().shock.law, &Quiet(observer))?;
+        }
         self.verdict = audit.verdict(claim);
         Ok(audit)
     }
@@ -23,7 +28,7 @@ impl Policy {
         self.verdict
     }
 
-    /// The verdict on the `claim` that [`Self::act`] makes at a population, or why it cannot be checked.
+    /// The verdict on the `claim` that [`Self::act`] makes at a population or a situation, or why it cannot be checked.
     pub fn check(
         &self,
         claim: f64,
@@ -32,10 +37,10 @@ impl Policy {
         step: usize,
         observer: &dyn Observer,
     ) -> Result<Result<Verdict, String>> {
-        let model = self.model();
+        let (model, shares) = (self.model(), &self.situation_at(shares, step)?);
         let near =
             |start: &Vec<f64>| start.iter().zip(shares).all(|(a, b)| (a - b).abs() <= Scale::rounding(*a));
-        let at_start = model.start.as_ref().is_some_and(near)
+        let at_start = self.problem.start().as_ref().is_some_and(near)
             && (step == 0 || model.criterion.horizon().is_none())
             && self.last(self.latest(last)?) == self.last(self.latest(None)?);
         if let Some(verdict) = self.verdict.filter(|_| at_start) {

@@ -18,17 +18,17 @@ use crate::simulate::{Baseline, Levels, RandomStart};
 
 impl Controller for Policy {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
-        let states = self.model().states.count();
-        let (mut populations, mut policy) =
-            (vec![0.0; batch.len() * states], vec![0.0; states * self.model().actions.count()]);
-        populations
-            .chunks_exact_mut(states)
-            .enumerate()
-            .for_each(|(case, own)| batch.write_situation(case, own));
-        Lookahead::new(self).decide(&populations, context.lasts, batch.step(), |case, turn| {
-            self.problem.policies.write_policy(turn.shares, turn.best.pair as u32, &mut policy);
-            batch.set(case, &[], &policy);
-        })
+        let situations = Vec::from_iter((0..batch.len()).flat_map(|case| batch.situation_of(case)));
+        let (mut decision, mut met) = (Vec::new(), Ok(()));
+        Lookahead::new(self).decide(&situations, context.lasts, batch.step(), |case, turn| {
+            if met.is_ok() {
+                met = turn.moves.require_met();
+            }
+            decision.clear();
+            decision.extend(turn.moves.decision(turn.best.pair));
+            batch.set(case, &[], &decision);
+        })?;
+        met
     }
 
     fn value_function(&self) -> Option<&dyn ValueFunction> {
@@ -48,6 +48,11 @@ impl Controller for Policy {
         let differences = [
             (own.states.names != model.states.names, "its states differ"),
             (own.actions.names != model.actions.names, "its actions differ"),
+            (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
+            (
+                own.situation_names() != model.situation_names(),
+                "its stocks, or the levers with a `start`, differ",
+            ),
             (shorter, "its horizon is shorter"),
             (
                 self.problem.rows() > 1 && ranks(own) != ranks(model),
@@ -84,6 +89,7 @@ impl ValueFunction for Policy {
 /// Every point of a policy's grid alike, at one step.
 struct AnyPoint<'a> {
     policy: &'a Policy,
+    step: usize,
     values: &'a [f64],
     mean: f64,
 }
@@ -91,7 +97,7 @@ struct AnyPoint<'a> {
 impl RandomStart for AnyPoint<'_> {
     fn draw(&self, last: usize, rng: &mut Xoshiro256PlusPlus) -> (Vec<f64>, f64) {
         let entry = self.policy.problem.state(rng.random_range(0..self.policy.points()), last);
-        (self.policy.population(entry), self.values[entry] - self.mean)
+        (self.policy.situation(self.step, entry), self.values[entry] - self.mean)
     }
 }
 
@@ -113,11 +119,12 @@ impl Planned for Policy {
         let (model, policies) =
             (changed.unwrap_or(self.model()), other.as_ref().unwrap_or(&self.problem.policies));
         // Levels that the user fixed leave no other shares free.
-        let free =
-            |allowed: &Allowed| match policies.is_chosen_by_user || matches!(allowed, Allowed::Levels(_)) {
-                true => Vec::new(),
-                false => allowed.actions(model.actions.count()),
-            };
+        let free = |allowed: &Allowed| match policies.is_chosen_by_user
+            || matches!(allowed, Allowed::Levels(_) | Allowed::Ranges(_))
+        {
+            true => Vec::new(),
+            false => allowed.actions(model.actions.count()),
+        };
         Ok(Levels {
             laws: policies.laws().to_vec(),
             free: model.allowed.iter().map(free).collect(),
@@ -127,7 +134,7 @@ impl Planned for Policy {
 
     fn random_start(&self, step: usize, last: Option<usize>) -> impl RandomStart {
         let values = self.values_at(step);
-        AnyPoint { policy: self, values, mean: self.problem.mean(values, last) }
+        AnyPoint { policy: self, step, values, mean: self.problem.mean(values, last) }
     }
 
     fn may_extrapolate(&self) -> bool {

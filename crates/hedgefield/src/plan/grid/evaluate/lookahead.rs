@@ -10,6 +10,7 @@ use crate::tabular::table::{Pairs, Scan};
 /// The decision at one population. Every number is a reward, and a pair's number is its choice.
 pub(crate) struct Turn<'a, 'b> {
     pub step: usize,
+    /// The shares, and then the rest of the situation.
     pub shares: &'a [f64],
     pub pairs: &'a Pairs<'a>,
     pub moves: Moves<'a>,
@@ -73,13 +74,14 @@ impl<'a> Lookahead<'a> {
         mut visit: impl FnMut(usize, Turn),
     ) -> Result<()> {
         let Self { policy, expander, chooser } = self;
-        let (states, discount) = (policy.model().states.count(), policy.model().criterion.discount());
+        let (states, discount) = (policy.model().situation_len(), policy.model().criterion.discount());
         policy.problem.policies.check_counts(populations)?;
         let scan = Scan {
             states: 0..populations.len() / states,
             only,
             values: policy.values_at(step + 1),
             discount,
+            step,
         };
         expander.expand(populations, &scan, |index, pairs, moves| {
             let shares = &populations[index * states..][..states];

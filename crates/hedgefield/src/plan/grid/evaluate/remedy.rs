@@ -3,7 +3,7 @@
 use crate::error::LAW_SLACK;
 use crate::options::Projection;
 use crate::plan::Remedy;
-use crate::plan::grid::budget::{self, FEWEST_KNOTS, FINEST_AGREEMENT};
+use crate::plan::grid::budget::{self, FINEST_AGREEMENT};
 use crate::plan::grid::points::Layout;
 use crate::plan::grid::policy::Policy;
 use crate::simulate::Baseline;
@@ -35,11 +35,11 @@ pub(super) fn remedy(policy: &Policy, agrees: bool, elsewhere: bool, constant: &
         }
         _ => {
             let budget = budget::max_points(model, options, &problem.policies);
-            let fewest = (FEWEST_KNOTS as f64).powi(model.states.count() as i32 - 1);
+            let fewest = budget::fewest_points(model);
             let points =
                 (MORE_POINTS * budget).max(budget::usual_points(model, &problem.policies)).max(fewest);
             // The fit places only the knots that it has a use for.
-            if problem.is_fitted() && MORE_POINTS * (policy.points() as f64) < budget {
+            if problem.is_fitted() && MORE_POINTS * (problem.populations() as f64) < budget {
                 Remedy::SmootherModel
             } else if budget::check_fitted(model, &problem.policies, points).is_ok() {
                 Remedy::MaxPoints(points as u64)

@@ -145,7 +145,9 @@ impl Demand {
         for ((visit, corners), fraction) in survey.visits.iter().zip(corners).zip(fractions) {
             let Some(fraction) = fraction else { continue };
             let values = survey.policy.values_at(visit.step);
-            let value = |point| values[survey.policy.problem.state(point, visit.last)];
+            let (problem, memory) =
+                (&survey.policy.problem, survey.policy.problem.policies.levers.memory_of(&visit.shares));
+            let value = |point| values[problem.state(point * problem.memories() + memory, visit.last)];
             let bend = survey.grid.curvature(index, axis.cell(fraction), corners, value);
             bends[edges[1..widths.len()].partition_point(|&edge| edge <= fraction)] += visit.weight * bend;
         }

@@ -9,8 +9,6 @@ mod knots;
 mod shift;
 mod survey;
 
-use std::sync::Arc;
-
 use crate::ambiguity::Balls;
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::SolveOptions;
@@ -18,6 +16,7 @@ use crate::plan::grid::budget::{FEWEST_KNOTS, FINEST_AGREEMENT, cases_per_point,
 use crate::plan::grid::points::{Axis, Fitted, Layout};
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
+use crate::plan::grid::size::work;
 use crate::population::Criterion;
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{STANDARD_ERRORS, Scale, TOLERANCE};
@@ -126,9 +125,10 @@ fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<
     let (mut points, mut repeats, mut earlier, mut round) = (first_points(&policy.problem), 0, Vec::new(), 0);
     loop {
         let mut survey = Survey::take(&policy, scale, round, &Quiet(observer))?;
-        let cases = policy.points() as f64 * per_point;
-        let agreement =
-            options.grid.agreement.unwrap_or(AGREEMENT * (cases / AGREEMENT_CASES).min(1.0).powf(1.5));
+        let cases = policy.problem.populations() as f64 * per_point;
+        // A dear step makes a grid slow sooner, but no more accurate, so it only half excuses a loose agreement.
+        let spent = cases / work(&model).sqrt() / AGREEMENT_CASES;
+        let agreement = options.grid.agreement.unwrap_or(AGREEMENT * spent.min(1.0).powf(1.5));
         let ample = points * per_point >= AMPLE_CASES || points >= AMPLE_KNOTS.powi(dimension);
         let agrees = ample && survey.disagreement <= agreement.max(FINEST_AGREEMENT);
         if round >= FIRST_ROUNDS && (agrees || points >= budget) {
@@ -154,11 +154,10 @@ fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<
 }
 
 fn refit(old: Policy, axes: Vec<Axis>, observer: &dyn Observer) -> Result<Policy> {
-    let grid = Arc::new(Fitted::new(old.model().states.count(), axes)?);
-    let guess = old.problem.grid.carry(old.values_at(0), &*grid);
-    let Policy { problem, ball, plan, .. } = old;
+    let problem = old.problem.clone().regridded(Fitted::new(old.model().states.count(), axes)?);
+    let guess = old.problem.grid.carry(old.values_at(0), &*problem.grid);
+    let Policy { ball, plan, .. } = old;
     drop(plan);
-    let problem = Problem { grid, ..problem };
     let plan = problem.plan(&problem.quickest_table(observer)?, &ball, Some(guess), observer)?;
     Ok(Policy::new(problem, ball, plan))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::plan::grid::policy::Policy;
-use crate::population::{Batch, Criterion, Dynamics, Model, Step};
+use crate::population::{Batch, Criterion, Dynamics, Model, Step, Structure};
 use crate::simulate::Scale;
 
 /// Adding the origin back costs a value about so many units in its last place.
@@ -22,6 +22,15 @@ impl Dynamics for Shifted {
 
     fn is_costly(&self) -> bool {
         self.0.is_costly()
+    }
+
+    fn work(&self) -> f64 {
+        self.0.work()
+    }
+
+    /// A final payoff is added to the last step's afterwards, so it is not shifted.
+    fn structure(&self) -> &Structure {
+        self.0.structure()
     }
 }
 

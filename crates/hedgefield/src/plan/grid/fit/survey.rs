@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::plan::grid::evaluate::{Turn, Walker, walk};
 use crate::plan::grid::points::{Fitted, Layout};
 use crate::plan::grid::policy::Policy;
+use crate::plan::grid::size::work;
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::simulate::{Scale, draw, mean_and_error};
@@ -39,6 +40,7 @@ const FADING: f64 = 0.6;
 /// A population that a path reached, and how much its value matters.
 #[derive(Clone)]
 pub(super) struct Visit {
+    /// The shares, and then the rest of the situation.
     pub shares: Vec<f64>,
     pub last: usize,
     pub step: usize,
@@ -144,7 +146,7 @@ impl Walker for Rollout<'_> {
             let mut corners = Vec::new();
             turn.pairs.for_each_entry(pair, shock, |point, weight| corners.push((point, weight)));
             let (point, _) = corners[draw(corners.iter().map(|corner| corner.1), &mut self.rng)];
-            next.copy_from_slice(&self.policy.population(point as usize));
+            next.copy_from_slice(&self.policy.situation(turn.step + 1, point as usize));
         }
     }
 }
@@ -162,11 +164,11 @@ impl<'a> Survey<'a> {
 
     pub fn take(policy: &'a Policy, scale: &Scale, round: u64, observer: &dyn Observer) -> Result<Self> {
         let (model, problem) = (policy.model(), &policy.problem);
-        let (Some(start), Layout::Fitted(axes)) = (&model.start, policy.layout()) else {
+        let (Some(start), Layout::Fitted(axes)) = (&problem.start(), policy.layout()) else {
             unreachable!("only a model with a start has a fitted grid");
         };
         let steps = model.criterion.horizon().unwrap_or(model.criterion.steps_until(TAIL).min(MAX_STEPS));
-        let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64;
+        let cases = steps as f64 * problem.policies.total() * model.shock.count() as f64 * work(model).sqrt();
         let paths = ((CASES / cases) as usize).clamp(8, 64);
         let last = policy.latest(None)?;
         let (claim, gain) = (
@@ -229,6 +231,6 @@ impl<'a> Survey<'a> {
             }));
         }
         visits.retain(|visit| visit.weight > LIGHTEST && !policy.values_at(visit.step).is_empty());
-        Ok(Self { policy, grid: Fitted::new(start.len(), axes)?, visits, disagreement, simulated })
+        Ok(Self { policy, grid: Fitted::new(model.states.count(), axes)?, visits, disagreement, simulated })
     }
 }

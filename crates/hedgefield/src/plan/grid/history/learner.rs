@@ -37,6 +37,7 @@ pub struct LogLearning {
 
 /// Learns from `options.learn.history`, once for each seed, with the model's own law for the shock.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<LogLearning> {
+    super::check_loggable(model)?;
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
     let exact = Policy::solve(&problem, options.ambiguity.radius, observer)?;
@@ -110,12 +111,7 @@ impl<'a> LogLearner<'a> {
         // For each visited pair, its copy after each latest shock.
         let mut places = vec![Vec::new(); coverage.pairs_visited];
         for site in &support.sites {
-            let scan = Scan {
-                states: site.point * lasts..(site.point + 1) * lasts,
-                only: &[],
-                values: &[],
-                discount: 0.0,
-            };
+            let scan = Scan::rewards(site.point * lasts..(site.point + 1) * lasts);
             table.scan(&scan, &mut |_, pairs| {
                 for pair in site.pairs.clone() {
                     let choice = support.choice(pair, &site.shares, &problem.policies);

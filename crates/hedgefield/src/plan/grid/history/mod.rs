@@ -21,8 +21,16 @@ pub use crate::options::{Log, LogRow};
 use crate::plan::grid::support::{least, moved};
 use crate::population::Model;
 
+/// Refuses a model whose decisions a log cannot hold, or whose steps differ.
+pub(crate) fn check_loggable(model: &Model) -> Result<()> {
+    let problem = "a log holds only shares and policies, and this model has levers, limits, stocks, a calendar or a final payoff";
+    let refuse = || Error::invalid("learn.log", problem, "plan it exactly, without a log");
+    model.structure().is_plain().then_some(()).ok_or_else(refuse)
+}
+
 impl Log {
     fn validate(&self, model: &Model) -> Result<()> {
+        check_loggable(model)?;
         let (states, actions) = (model.states.count(), model.actions.count());
         for LogRow { line, shares, policy, shock, .. } in &self.rows {
             let fits = checked_law("", shares, states).is_ok()

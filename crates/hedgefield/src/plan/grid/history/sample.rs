@@ -26,6 +26,7 @@ pub fn sample_log(
     observer: &dyn Observer,
 ) -> Result<Log> {
     let model = policy.model();
+    super::check_loggable(model)?;
     policy.check_step(simulation.step)?;
     let law = simulation.law.as_ref().unwrap_or(&model.shock.law).checked("law", model.shock.count())?;
     let start = simulation.start.as_ref().or(model.start.as_ref());
@@ -109,7 +110,7 @@ impl Walker for LoggedEpisode<'_> {
         self.rows.push(LogRow {
             line: 0,
             shares: turn.shares.to_vec(),
-            policy: problem.policies.policy(turn.shares, self.insists_on(turn.shares).unwrap_or(pair as u32)),
+            policy: turn.moves.decision(pair).collect(),
             shock: problem.model.shock.values[shock].clone(),
             follows: !self.rows.is_empty(),
         });

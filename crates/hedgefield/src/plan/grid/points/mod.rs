@@ -2,9 +2,11 @@
 
 mod fitted;
 mod lattice;
+mod levers;
 mod nearest;
 mod policies;
 mod simplex;
+mod situations;
 mod transport;
 
 use std::ops::Range;
@@ -12,8 +14,10 @@ use std::ops::Range;
 pub use fitted::Axis;
 pub(crate) use fitted::Fitted;
 pub(crate) use lattice::{Lattice, compositions, lattice_pairs, next_composition};
+pub(crate) use levers::{even_levels, is_range};
 pub(crate) use nearest::Geometry;
 pub(crate) use policies::Policies;
+pub(crate) use situations::Situations;
 pub(crate) use transport::transport_cost;
 
 use crate::options::Projection;
@@ -60,7 +64,17 @@ pub(crate) trait Grid: Send + Sync {
     /// The shares of some points, one population after another.
     fn populations(&self, points: Range<usize>) -> Vec<f64>;
 
-    /// Places populations, given as one column for each state.
+    /// Their whole situations at a step. [`Self::populations`] gives those of the first.
+    fn situations(&self, points: Range<usize>, _step: usize) -> Vec<f64> {
+        self.populations(points)
+    }
+
+    /// The stocks that every point has at a step.
+    fn stocks(&self, _step: usize) -> &[f64] {
+        &[]
+    }
+
+    /// Places situations, given as one column for each entry.
     fn locate(&self, columns: &[f64], stencils: &mut Stencils);
 
     fn layout(&self) -> Layout;

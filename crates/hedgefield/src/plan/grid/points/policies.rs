@@ -1,12 +1,14 @@
-//! The policies that the planner chooses from: one action law for each state.
+//! The policies that the planner chooses from: one action law for each state, and one level for each lever.
 //!
 //! A *choice* numbers the policies that differ at one population, from the lexicographically largest
-//! down. What an empty state does can't matter, so it keeps its first law and is not counted.
+//! down. What an empty state does can't matter, so it keeps its first law and is not counted. The levers
+//! are its last digits.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
+use super::levers::{LeverLevels, even_levels, level_count};
 use super::{compositions, next_composition};
 use crate::error::{Error, ErrorKind, LAW_SLACK, Result};
 use crate::options::GridOptions;
@@ -31,7 +33,10 @@ pub(crate) struct Policies {
     pub action_resolution: u64,
     /// Whether the user gave that resolution.
     pub is_chosen_by_user: bool,
+    pub levers: LeverLevels,
     actions: usize,
+    /// The number of entries in a situation.
+    situation_len: usize,
     /// For each state its laws, end to end.
     laws: Vec<Vec<f64>>,
     /// The same with each action's chances together.
@@ -50,7 +55,7 @@ impl Policies {
             let mut counts: Vec<f64> =
                 model.allowed.iter().map(|a| law_count(a, actions, resolution)).collect();
             counts.sort_by(|a, b| b.total_cmp(a));
-            counts.iter().take(occupied).product::<f64>()
+            counts.into_iter().take(occupied).chain(LeverLevels::counts(model, resolution)).product::<f64>()
         };
         let workable = if grid.resolution.is_some() { WORKABLE_FIXED } else { WORKABLE_FITTED };
         let finest = || (2..=10).rev().find(|&resolution| fullest(resolution) <= workable).unwrap_or(1);
@@ -74,13 +79,26 @@ impl Policies {
         };
         let by_action = laws.iter().map(transposed).collect();
         let is_chosen_by_user = grid.action_resolution.is_some();
-        Ok(Self { action_resolution, is_chosen_by_user, actions, laws, by_action, counts, redundant: false })
+        let (levers, situation_len) = (LeverLevels::new(model, action_resolution), model.situation_len());
+        Ok(Self {
+            action_resolution,
+            is_chosen_by_user,
+            levers,
+            actions,
+            situation_len,
+            laws,
+            by_action,
+            counts,
+            redundant: false,
+        })
     }
 
     /// The action resolutions above this one that are worth advising.
     pub fn finer_resolutions(&self, model: &Model) -> Range<u64> {
-        let total =
-            |resolution| model.allowed.iter().map(move |own| law_count(own, self.actions, resolution));
+        let total = |resolution| {
+            let laws = model.allowed.iter().map(move |own| law_count(own, self.actions, resolution));
+            laws.chain(LeverLevels::counts(model, resolution))
+        };
         let first = self.action_resolution + 1;
         let workable = (first..=ADVISABLE as u64).take_while(|&own| total(own).product::<f64>() <= ADVISABLE);
         first..first + workable.count() as u64
@@ -106,13 +124,18 @@ impl Policies {
 
     /// The number of policies where no state is empty.
     pub fn total(&self) -> f64 {
-        self.counts().map(|count| count as f64).product()
+        self.counts().map(|count| count as f64).product::<f64>() * self.levers.settings
     }
 
-    /// The number of choices at a population.
+    /// The number of choices in a situation.
     #[inline]
-    pub fn count_at(&self, shares: &[f64]) -> usize {
-        shares.iter().enumerate().map(|(state, &share)| self.radix(state, share)).product()
+    pub fn count_at(&self, situation: &[f64]) -> usize {
+        self.radices(situation).product::<usize>() * self.levers.settings as usize
+    }
+
+    #[inline]
+    fn radices(&self, situation: &[f64]) -> impl Iterator<Item = usize> {
+        situation[..self.laws.len()].iter().enumerate().map(|(state, &share)| self.radix(state, share))
     }
 
     #[inline]
@@ -120,28 +143,11 @@ impl Policies {
         if (share > 0.0) | self.redundant { self.counts[state] as usize } else { 1 }
     }
 
-    /// A choice at a population, as the chance of each action in each state.
-    pub fn policy(&self, shares: &[f64], choice: u32) -> Vec<f64> {
-        let mut policy = vec![0.0; shares.len() * self.actions];
-        self.write_policy(shares, choice, &mut policy);
-        policy
-    }
-
-    /// [`Self::policy`], into a given place.
-    #[inline]
-    pub fn write_policy(&self, shares: &[f64], mut choice: u32, policy: &mut [f64]) {
-        for (state, laws) in self.laws.iter().enumerate().rev() {
-            let law = next_digit(&mut choice, self.radix(state, shares[state]));
-            for action in 0..self.actions {
-                policy[state * self.actions + action] = laws[law * self.actions + action];
-            }
-        }
-    }
-
-    /// The choice at a population that agrees with a choice among [`Self::with_redundant`].
-    pub fn plain_choice(&self, shares: &[f64], redundant: u32) -> u32 {
-        let (mut rest, mut choice, mut period) = (redundant as usize, 0, 1);
-        for (state, &share) in shares.iter().enumerate().rev() {
+    /// The choice in a situation that agrees with a choice among [`Self::with_redundant`].
+    pub fn plain_choice(&self, situation: &[f64], redundant: u32) -> u32 {
+        let mut period = self.levers.settings as usize;
+        let (mut rest, mut choice) = (redundant as usize / period, redundant as usize % period);
+        for (state, &share) in situation[..self.laws.len()].iter().enumerate().rev() {
             let (count, radix) = (self.counts[state] as usize, self.radix(state, share));
             choice += rest % count % radix * period;
             (rest, period) = (rest / count, period * radix);
@@ -158,14 +164,11 @@ impl Policies {
         }) as u32
     }
 
-    /// The policy that gives each state the law with its number in `laws`.
-    pub fn constant(&self, laws: &[usize]) -> Vec<f64> {
-        self.laws
-            .iter()
-            .zip(laws)
-            .flat_map(|(all, law)| &all[law * self.actions..][..self.actions])
-            .copied()
-            .collect()
+    /// Each state's first law, and then each lever's start or else its first level.
+    pub fn default_decision(&self, model: &Model) -> Vec<f64> {
+        let levers = model.structure().lever_entries().zip(&self.levers.levels);
+        let levers = levers.map(|(lever, levels)| lever.start.unwrap_or(levels[0]));
+        self.laws.iter().flat_map(|laws| &laws[..self.actions]).copied().chain(levers).collect()
     }
 
     /// Refuses populations with too many choices. Off a coarse grid, more states can be occupied than on it.
@@ -173,26 +176,52 @@ impl Policies {
         if self.total() <= MAX_POLICIES {
             return Ok(());
         }
-        let count = |shares: &[f64]| -> f64 {
-            shares.iter().enumerate().map(|(state, &share)| self.radix(state, share) as f64).product()
-        };
-        match populations.chunks(self.laws.len()).map(count).fold(0.0, f64::max) {
+        let count =
+            |situation| self.radices(situation).fold(self.levers.settings, |all, own| all * own as f64);
+        match populations.chunks(self.situation_len).map(count).fold(0.0, f64::max) {
             most if most > MAX_POLICIES => Err(too_many(most, ", off the grid")),
             _ => Ok(()),
         }
     }
 
-    /// Fills a batch with one choice, all or none at each of some populations, which lie end to end.
+    /// Fills a batch with one choice, all or none in each of some situations, which lie end to end.
     pub fn fill(&self, populations: &[f64], choices: &[Range<u32>], batch: &mut Batch) {
         batch.resize(choices.iter().map(Range::len).sum());
         // For each population, what the later states have left of a single choice, or else their number of choices.
         let mut later: Vec<u32> =
             choices.iter().map(|some| if some.len() == 1 { some.start } else { 1 }).collect();
         dispatch!(Level::new(), _ => {
+            self.fill_rest(populations, choices, &mut later, batch);
             for state in (0..self.laws.len()).rev() {
                 self.fill_state(state, populations, choices, &mut later, batch);
             }
         });
+    }
+
+    /// Fills in the stocks, the previous levers and the levers.
+    #[inline(always)]
+    fn fill_rest(&self, situations: &[f64], choices: &[Range<u32>], later: &mut [u32], batch: &mut Batch) {
+        for entry in self.laws.len()..self.situation_len {
+            let mut first = 0;
+            for (situation, choices) in situations.chunks_exact(self.situation_len).zip(choices) {
+                spill(&mut batch.situation_mut(entry)[first..], choices.len(), situation[entry]);
+                first += choices.len();
+            }
+        }
+        for (entry, levels) in self.levers.levels.iter().enumerate().rev() {
+            let (column, mut first) = (batch.decision_mut(self.laws.len() * self.actions + entry), 0);
+            for (choices, later) in choices.iter().zip(&mut *later) {
+                match choices.len() {
+                    0 => {}
+                    1 => column[first] = levels[next_digit(later, levels.len())],
+                    count => {
+                        cycle(&mut column[first..], count, levels, *later as usize);
+                        *later *= levels.len() as u32;
+                    }
+                }
+                first += choices.len();
+            }
+        }
     }
 
     #[inline(always)]
@@ -204,7 +233,7 @@ impl Policies {
         later: &mut [u32],
         batch: &mut Batch,
     ) {
-        let (states, cases, laws) = (self.laws.len(), batch.len(), self.counts[state] as usize);
+        let (width, cases, laws) = (self.situation_len, batch.len(), self.counts[state] as usize);
         let (shares, chances) = batch.state_mut(state);
         if laws == 1 {
             (0..self.actions)
@@ -212,7 +241,7 @@ impl Policies {
         }
         let mut first = 0;
         for (place, (choices, later)) in choices.iter().zip(later).enumerate() {
-            let (share, count) = (populations[place * states + state], choices.len());
+            let (share, count) = (populations[place * width + state], choices.len());
             spill(&mut shares[first..], count, share);
             if laws > 1 && count > 0 {
                 let (radix, all) = (self.radix(state, share), &self.by_action[state]);
@@ -284,11 +313,12 @@ fn law_count(allowed: &Allowed, actions: usize, resolution: u64) -> f64 {
     match allowed {
         Allowed::Any => compositions(resolution, actions),
         Allowed::Actions(listed) => compositions(resolution, listed.len()),
-        Allowed::Ranges(_) => f64::INFINITY,
-        Allowed::Levels(levels) => match levels.iter().map(|(_, shares)| shares.len() as f64).product() {
-            all if all > MAX_POLICIES => all,
-            _ => level_laws(levels, actions).len() as f64,
-        },
+        Allowed::Levels(_) | Allowed::Ranges(_) => {
+            match allowed.domains().iter().flatten().map(|(_, own)| level_count(own, resolution)).product() {
+                all if all > MAX_POLICIES => all,
+                _ => level_laws(allowed, actions, resolution).len() as f64,
+            }
+        }
     }
 }
 
@@ -297,8 +327,7 @@ fn laws(allowed: &Allowed, actions: usize, resolution: u64) -> Vec<f64> {
     let mut laws = match allowed {
         Allowed::Any => mixes(&(0..actions).collect::<Vec<_>>(), actions, resolution),
         Allowed::Actions(listed) => mixes(listed, actions, resolution),
-        Allowed::Ranges(_) => Vec::new(),
-        Allowed::Levels(levels) => level_laws(levels, actions),
+        Allowed::Levels(_) | Allowed::Ranges(_) => level_laws(allowed, actions, resolution),
     };
     // The first share is computed, so its rounding must not decide the order.
     let key = |law: &Vec<f64>| law.iter().map(|share| (share * 1e14).round() as u64).collect::<Vec<_>>();
@@ -324,9 +353,10 @@ fn mixes(listed: &[usize], actions: usize, resolution: u64) -> Vec<Vec<f64>> {
     }
 }
 
-fn level_laws(levels: &[(usize, Vec<f64>)], actions: usize) -> Vec<Vec<f64>> {
+fn level_laws(allowed: &Allowed, actions: usize, resolution: u64) -> Vec<Vec<f64>> {
     let mut laws = vec![vec![0.0; actions]];
-    for (action, shares) in levels {
+    for (action, domain) in allowed.domains().iter().flatten() {
+        let shares = even_levels(domain, resolution);
         let with = |law: &Vec<f64>, share| [&law[..*action], &[share], &law[action + 1..]].concat();
         laws = laws.iter().flat_map(|law| shares.iter().map(move |&share| with(law, share))).collect();
         laws.retain(|law| law.iter().sum::<f64>() <= 1.0 + LAW_SLACK);

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::Decider;
 use super::block::TransitionBlock;
 use crate::error::Result;
 use crate::plan::grid::points::{Grid, Policies, Stencils};
-use crate::population::{Model, Sense, Step, Stepper};
+use crate::plan::grid::stocks;
+use crate::population::{Model, Sense, Stepper};
 use crate::runtime::lanes::LANES;
 use crate::tabular::table::{Pairs, Scan};
 
@@ -18,7 +20,8 @@ const COSTLY_BATCH: usize = 16_384;
 /// Where the pairs of one population really lead, before they are placed on the grid.
 #[derive(Clone, Copy)]
 pub(crate) struct Moves<'a> {
-    step: &'a Step,
+    stepper: &'a Stepper<'a>,
+    decider: &'a Decider<'a>,
     first_case: usize,
     sense: Sense,
 }
@@ -26,12 +29,22 @@ pub(crate) struct Moves<'a> {
 impl Moves<'_> {
     #[inline]
     pub fn reward(&self, pair: usize, shock: usize) -> f64 {
-        self.sense.apply(self.step.payoff(shock)[self.first_case + pair])
+        self.sense.apply(self.stepper.step.payoff(shock)[self.first_case + pair])
     }
 
     #[inline]
-    pub fn next(&self, pair: usize, shock: usize, shares: &mut [f64]) {
-        self.step.write_next(self.first_case + pair, shock, shares);
+    pub fn next(&self, pair: usize, shock: usize, situation: &mut [f64]) {
+        self.stepper.step.write_next(self.first_case + pair, shock, situation);
+    }
+
+    /// The pair's policy and levers.
+    pub fn decision(&self, pair: usize) -> impl Iterator<Item = f64> {
+        self.stepper.batch.decision_of(self.first_case + pair)
+    }
+
+    /// Refuses a situation in which no decision meets the limits.
+    pub fn require_met(&self) -> Result<()> {
+        self.decider.require_met(&self.stepper.batch, self.first_case)
     }
 }
 
@@ -40,6 +53,9 @@ pub(crate) struct Expander<'a> {
     grid: &'a dyn Grid,
     policies: &'a Policies,
     stepper: Stepper<'a>,
+    decider: Decider<'a>,
+    /// Whether its situations are the grid's own, so that their stocks must keep to the grid's.
+    on_grid: bool,
     /// For each population of a batch, the choices stepped: none if it shares an earlier one's.
     choices: Vec<Range<u32>>,
     block: TransitionBlock,
@@ -52,10 +68,27 @@ impl<'a> Expander<'a> {
             stencils: vec![Stencils::default(); model.shock.count()],
             ..TransitionBlock::default()
         };
-        Self { model, grid, policies, stepper: Stepper::new(model), choices: vec![], block, outcomes: vec![] }
+        let (mut stepper, decider) = (Stepper::new(model), Decider::new(model, policies));
+        stepper.floors_stocks = true;
+        Self {
+            model,
+            grid,
+            policies,
+            stepper,
+            decider,
+            on_grid: false,
+            choices: vec![],
+            block,
+            outcomes: vec![],
+        }
     }
 
-    /// Visits the populations, which lie end to end and take their numbers from the scan's states.
+    /// This expander, for the grid's own situations.
+    pub(super) fn on_grid(self) -> Self {
+        Self { on_grid: true, ..self }
+    }
+
+    /// Visits the situations, which lie end to end and take their numbers from the scan's states.
     pub fn expand(
         &mut self,
         populations: &[f64],
@@ -65,9 +98,9 @@ impl<'a> Expander<'a> {
         let mut first = scan.states.start;
         while first < scan.states.end {
             first = self.next_block(populations, scan, first)?.numbers().end;
-            let (step, sense) = (&self.stepper.step, self.model.sense);
+            let (stepper, decider, sense) = (&self.stepper, &self.decider, self.model.sense);
             self.block.show(scan, &mut self.outcomes, |number, pairs, first_case| {
-                visit(number, pairs, Moves { step, first_case, sense })
+                visit(number, pairs, Moves { stepper, decider, first_case, sense })
             });
         }
         Ok(())
@@ -80,11 +113,14 @@ impl<'a> Expander<'a> {
         scan: &Scan,
         first: usize,
     ) -> Result<&TransitionBlock> {
-        let populations = &populations[(first - scan.states.start) * self.model.states.count()..];
+        let populations = &populations[(first - scan.states.start) * self.model.situation_len()..];
         self.take_batch(populations, scan, first);
-        let Self { model, stepper, block, .. } = self;
-        self.policies.fill(populations, &self.choices, &mut stepper.batch);
+        let Self { model, stepper, decider, block, .. } = self;
+        decider.fill(populations, &self.choices, scan.step, &mut stepper.batch)?;
         stepper.run()?;
+        if self.on_grid {
+            stocks::check(model, stepper, decider, self.grid.stocks(scan.step + 1))?;
+        }
         let (step, shocks) = (&stepper.step, model.shock.count());
         let same =
             |shock| step.payoff(shock).iter().zip(step.payoff(0)).fold(true, |same, (a, b)| same & (a == b));
@@ -111,7 +147,7 @@ impl<'a> Expander<'a> {
         let (mut cases, mut stepped): (usize, (&[f64], Range<u32>)) = (0, (&[], 0..0));
         choices.clear();
         places.clear();
-        for (number, shares) in (first..).zip(populations.chunks_exact(model.states.count())) {
+        for (number, shares) in (first..).zip(populations.chunks_exact(model.situation_len())) {
             let wanted = match scan.only(number) {
                 Some(choice) => choice..choice + 1,
                 None => 0..policies.count_at(shares) as u32,

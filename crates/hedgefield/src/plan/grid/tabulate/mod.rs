@@ -1,6 +1,7 @@
 //! The table of a model on a grid, computed as it is read or kept from one reading.
 
 mod block;
+mod decider;
 mod expander;
 
 use std::ops::Range;
@@ -8,6 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use block::TransitionBlock;
+pub(crate) use decider::Decider;
 pub(crate) use expander::{Expander, Moves};
 
 use crate::error::Result;
@@ -25,7 +27,7 @@ pub(crate) struct GridTable<'a> {
     grid: &'a dyn Grid,
     policies: &'a Policies,
     shape: Dimensions,
-    /// All of it, in order, once it is kept.
+    /// All of its first stage, in order, once it is kept.
     blocks: Vec<TransitionBlock>,
 }
 
@@ -49,10 +51,10 @@ impl<'a> GridTable<'a> {
     pub fn kept(self, observer: &dyn Observer) -> Result<Self> {
         let compute = |first: usize| {
             let states = first..self.shape.states.min(first + self.shape.block());
-            let populations = populations(self.model, self.grid, states.clone());
+            let populations = situations(self.model, self.grid, states.clone(), 0);
             let scan = Scan::rewards(states);
             let (mut expander, mut blocks) =
-                (Expander::new(self.model, self.grid, self.policies), Vec::new());
+                (Expander::new(self.model, self.grid, self.policies).on_grid(), Vec::new());
             let mut next = first;
             while next < scan.states.end {
                 let block = expander.next_block(&populations, &scan, next)?;
@@ -72,11 +74,17 @@ impl<'a> GridTable<'a> {
     }
 }
 
-/// The population of each of some states of that table, one after another.
-pub(crate) fn populations(model: &Model, grid: &dyn Grid, states: Range<usize>) -> Vec<f64> {
-    let (rows, width) = (model.shock.law.rows(), model.states.count());
+/// Whether each stage of a model's table may differ from every other.
+pub(crate) fn varies(model: &Model) -> bool {
+    let structure = model.structure();
+    model.criterion.horizon().is_some() && (structure.calendar.varies || !structure.stocks.is_empty())
+}
+
+/// The situation of each of some states of that table at a step, one after another.
+pub(crate) fn situations(model: &Model, grid: &dyn Grid, states: Range<usize>, step: usize) -> Vec<f64> {
+    let (rows, width) = (model.shock.law.rows(), model.situation_len());
     let first = states.start / rows;
-    let points = grid.populations(first..states.end.div_ceil(rows));
+    let points = grid.situations(first..states.end.div_ceil(rows), step);
     if rows == 1 {
         return points;
     }
@@ -88,8 +96,12 @@ impl Table for GridTable<'_> {
         self.shape
     }
 
+    fn changes_after(&self, step: usize) -> bool {
+        varies(self.model) || self.model.pays_final(step + 1)
+    }
+
     fn scan(&self, scan: &Scan, visit: &mut dyn FnMut(usize, &Pairs)) -> Result<()> {
-        if self.is_kept() {
+        if self.is_kept() && (scan.step == 0 || !self.changes_after(scan.step - 1)) {
             let skipped = self.blocks.partition_point(|block| block.numbers().end <= scan.states.start);
             let mut outcomes = Vec::new();
             let blocks = self.blocks[skipped..].iter().take_while(|block| block.first < scan.states.end);
@@ -103,8 +115,8 @@ impl Table for GridTable<'_> {
             }
             return Ok(());
         }
-        let populations = populations(self.model, self.grid, scan.states.clone());
-        let mut expander = Expander::new(self.model, self.grid, self.policies);
+        let populations = situations(self.model, self.grid, scan.states.clone(), scan.step);
+        let mut expander = Expander::new(self.model, self.grid, self.policies).on_grid();
         expander.expand(&populations, scan, |state, pairs, _| visit(state, pairs))
     }
 }

@@ -113,7 +113,7 @@ pub(super) fn improve(
         let first = index * size;
         let only: Vec<_> =
             incumbents.iter().map(|incumbent| (movers != Movers::Both).then_some(incumbent.choice)).collect();
-        let scan = Scan { states: first..first + incumbents.len(), only: &only, values: &[], discount: 0.0 };
+        let scan = Scan { only: &only, ..Scan::rewards(first..first + incumbents.len()) };
         let mut improver = Improver::new(game.ball, estimate, ulps(shape));
         let (mut rows, mut summary) = (block.map(Block::rewrite), Improvement::NONE);
         game.table.scan(&scan, &mut |state, pairs| {
