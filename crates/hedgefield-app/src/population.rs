@@ -2,31 +2,63 @@
 
 use hedgefield::{Error, checked_law};
 
-/// The share in each state, or what is wrong and its hint. States left out are 0.
-pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
-    let (mut numbers, mut written) = (vec![0.0; states.len()], vec![""; states.len()]);
-    for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+/// The parts of a list. A comma inside brackets belongs to a name, as in `S[old, north]`.
+fn entries(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_inside = false;
+    let ends = move |letter| {
+        is_inside = letter == '[' || is_inside && letter != ']';
+        letter == ',' && !is_inside
+    };
+    text.split(ends).map(str::trim).filter(|entry| !entry.is_empty())
+}
+
+/// For each of `names`, its number in `NAME=NUMBER,...` and how that is written, which is empty if it is left out.
+/// `noun` says what the names are, and `hint` what the numbers are. An error is a problem and its hint.
+pub(crate) fn numbers<'a>(
+    text: &'a str,
+    names: &[String],
+    noun: &str,
+    hint: &str,
+) -> Result<(Vec<f64>, Vec<&'a str>), [String; 2]> {
+    let (mut numbers, mut written) = (vec![0.0; names.len()], vec![""; names.len()]);
+    let unspaced = |name: &str| name.replace(", ", ",");
+    for entry in entries(text) {
+        let Some(first) = names.first() else {
+            return Err([format!("the model has no {noun}"), "leave this out".into()]);
+        };
         let Some((name, number)) = entry.split_once('=').map(|(name, rest)| (name.trim(), rest.trim()))
         else {
-            return Err(format!(
-                "`{entry}` is not STATE=NUMBER\nhelp: write {}=0.9, say, with no comma inside a number",
-                states[0]
-            ));
+            let form = if noun == "state" { "STATE" } else { "NAME" };
+            return Err([
+                format!("`{entry}` is not {form}=NUMBER"),
+                format!("write {first}=0.9, say, with no comma inside a number"),
+            ]);
         };
-        let Some(state) = states.iter().position(|state| state == name) else {
-            return Err(format!("`{name}` is not a state\nhelp: the states are {}", states.join(", ")));
+        let Some(place) = names.iter().position(|own| unspaced(own) == unspaced(name)) else {
+            return Err([
+                format!("`{name}` is not a {noun}"),
+                format!("the {noun}s are {}", names.join(", ")),
+            ]);
         };
-        if !written[state].is_empty() {
-            return Err(format!("`{name}` is given twice\nhelp: give each state once"));
+        if !written[place].is_empty() {
+            return Err([format!("`{name}` is given twice"), format!("give each {noun} once")]);
         }
-        let hint = "help: give a share from 0 to 1, or a head count";
-        numbers[state] = match number.parse::<f64>() {
-            Ok(value) if value < 0.0 => return Err(format!("`{entry}` is negative\n{hint}")),
+        numbers[place] = match number.parse::<f64>() {
+            Ok(value) if value < 0.0 && noun == "state" => {
+                return Err([format!("`{entry}` is negative"), hint.into()]);
+            }
             Ok(value) if value.is_finite() => value + 0.0,
-            _ => return Err(format!("`{entry}` does not give a finite number\n{hint}")),
+            _ => return Err([format!("`{entry}` does not give a finite number"), hint.into()]),
         };
-        written[state] = number;
+        written[place] = number;
     }
+    Ok((numbers, written))
+}
+
+/// The share in each state, or what is wrong and its hint. States left out are 0.
+pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
+    let (mut numbers, written) = numbers(text, states, "state", "give a share from 0 to 1, or a head count")
+        .map_err(|parts| parts.join("\nhelp: "))?;
     let sum: f64 = numbers.iter().sum();
     hedgefield_model::to_shares(&mut numbers, |state| written[state]).map_err(|error| match error {
         Error::Invalid { problem, hint, .. } => format!("{problem}\nhelp: {hint}"),

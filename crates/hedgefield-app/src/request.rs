@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 use hedgefield::population::Law;
-use hedgefield::{Model, SimulateOptions};
+use hedgefield::{Error, Model, SimulateOptions};
 use hedgefield_model::Edit;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +10,8 @@ use serde::Deserialize;
 use crate::{Failure, population};
 
 /// The library's keys that are options of a request, and not places in the model.
-pub(crate) const OPTIONS: [&str; 7] = ["paths", "step", "steps", "agents", "law", "last", "start"];
+pub(crate) const OPTIONS: [&str; 8] =
+    ["previous", "paths", "step", "steps", "agents", "law", "last", "start"];
 
 /// One entry of a start.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -49,6 +50,12 @@ pub struct Situation {
     /// With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`
     #[arg(long, value_name = "VALUE", value_delimiter = ',', value_parser = listed, allow_hyphen_values = true)]
     pub last: Option<Vec<f64>>,
+    /// What is in each stock. By default it is what the plan expects at that step
+    #[arg(long, alias = "stock", value_name = "STOCK=NUMBER,...")]
+    pub stocks: Vec<String>,
+    /// The last value of each lever that has a `start`. It is that start at step 0, and must be given after it
+    #[arg(long, value_name = "LEVER=NUMBER,...")]
+    pub previous: Vec<String>,
     /// Under a finite horizon, how many steps have already been taken. A value covers the rest
     #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
     pub step: usize,
@@ -65,6 +72,39 @@ impl Situation {
                 population::parse(&text, &model.states.names).map(Some).map_err(Failure::Start)
             }
         }
+    }
+
+    /// The whole situation with these shares. `expected` has the stocks at this step, if they are known.
+    pub(crate) fn with_shares(
+        &self,
+        model: &Model,
+        shares: &[f64],
+        expected: Option<&[f64]>,
+    ) -> Result<Vec<f64>, Failure> {
+        let (structure, levers) = (model.structure(), model.structure().lever_names());
+        let stocks = Vec::from_iter(structure.stocks.iter().map(|stock| stock.name.clone()));
+        let remembered = Vec::from_iter(structure.remembered().map(|entry| levers[entry].clone()));
+        let starts = model.situation(&[]);
+        let starts =
+            (self.step == 0 || model.criterion.horizon().is_none()).then(|| starts.split_at(stocks.len()));
+        let mut situation = shares.to_vec();
+        for (key, noun, given, names, usual) in [
+            ("stocks", "stock", &self.stocks, &stocks, expected.or(starts.map(|starts| starts.0))),
+            ("previous", "remembered lever", &self.previous, &remembered, starts.map(|starts| starts.1)),
+        ] {
+            let refuse = |problem: &str, hint: &str| Failure::Option(Error::invalid(key, problem, hint));
+            let text = given.join(",");
+            let (numbers, written) = population::numbers(&text, names, noun, "give a number")
+                .map_err(|[problem, hint]| refuse(&problem, &hint))?;
+            for (place, name) in names.iter().enumerate() {
+                let number = (!written[place].is_empty()).then_some(numbers[place]);
+                situation.push(number.or(usual.map(|usual| usual[place])).ok_or_else(|| {
+                    let problem = format!("it is needed for `{name}` at step {}", self.step);
+                    refuse(&problem, &format!("give it, as in {name}=0"))
+                })?);
+            }
+        }
+        Ok(situation)
     }
 
     /// [`Self::shares`], or else the model's start.

@@ -111,28 +111,36 @@ fn policy_of(which: &str, states: &[String], actions: &[String], policy: &[f64])
     parts.join("; ")
 }
 
-/// [`policy`], for the states in which there is a choice and, if `today`, somebody to make it for.
+/// Some levers or stocks with their values: `lockdown = 0.5, jabs = 0.002`.
+pub fn settings(names: &[impl AsRef<str>], values: &[f64]) -> String {
+    let setting = |(name, &value): (&_, _)| format!("{} = {}", AsRef::<str>::as_ref(name), brief(value, 4));
+    Vec::from_iter(names.iter().zip(values).map(setting)).join(", ")
+}
+
+/// The levers, and [`policy`] for the states in which there is a choice and, if `today`, somebody to make it for.
 pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
     let states = steered(briefing, today);
+    let levers = settings(&briefing.levers, &decision[briefing.states.len() * briefing.actions.len()..]);
     let laws = states
         .iter()
         .flat_map(|&state| &decision[state * briefing.actions.len()..][..briefing.actions.len()]);
     let names: Vec<_> = states.iter().map(|&state| briefing.states[state].clone()).collect();
     let bound = names.len() < briefing.states.len() && briefing.steered.contains(&false);
-    policy_of(
+    let policy = policy_of(
         if bound { " with a choice" } else { "" },
         &names,
         &briefing.actions,
         &Vec::from_iter(laws.copied()),
-    )
+    );
+    Vec::from_iter([levers, policy].into_iter().filter(|part| !part.is_empty())).join("; ")
 }
 
-/// The states that [`steering`] names: all, if none has a choice.
+/// The states that [`steering`] names: all, if none has a choice and there is no lever.
 pub(crate) fn steered(briefing: &Briefing, today: bool) -> Vec<usize> {
     let occupied = |state: usize| !today || briefing.start.as_ref().is_none_or(|start| start[state] > 0.0);
     let all = 0..briefing.states.len();
     let steered: Vec<_> = all.clone().filter(|&state| briefing.steered[state] && occupied(state)).collect();
-    if steered.is_empty() { all.collect() } else { steered }
+    if steered.is_empty() && briefing.levers.is_empty() { all.collect() } else { steered }
 }
 
 /// A law, as a list.

@@ -3,7 +3,7 @@
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
 use hedgefield::{Decision, Error, Model, Outside, Policy, checked_law};
-use hedgefield_report::words::mixture;
+use hedgefield_report::words::{brief, mixture, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,8 +34,20 @@ pub struct ActResult {
     pub population: ByName<f64>,
     /// The steps already taken, under a horizon.
     pub step: Option<usize>,
+    /// The date of that step, if the model's calendar has dates.
+    pub date: Option<String>,
+    /// The head count in each state, if the model has a `population`.
+    pub heads: Option<ByName<f64>>,
+    /// What is in each stock.
+    pub stocks: ByName<f64>,
+    /// The last value of each lever that has a start.
+    pub previous: ByName<f64>,
     /// The share of each state that takes each action.
     pub policy: Laws,
+    /// The value of each lever.
+    pub levers: ByName<f64>,
+    /// The levels that the plan was held to, for each lever or share that may take any value in a range.
+    pub held_levels: ByName<Vec<f64>>,
     /// The chance that the adversary gives each of `shock_values`.
     pub worst_law: Vec<f64>,
     /// The shock's values.
@@ -48,7 +60,7 @@ pub struct ActResult {
     pub reached_by_log: Option<bool>,
     /// The nearest population that the log did reach.
     pub stand_in: Option<ByName<f64>>,
-    /// Whether the population is outside the region that was solved.
+    /// Whether the population is outside the region that was solved, or a stock is not what the plan expects.
     pub outside_region: bool,
     /// The ways in which it is.
     outside: Vec<Excursion>,
@@ -69,6 +81,8 @@ pub struct ActResult {
 struct SecondBest {
     /// The share of each state that takes each action.
     policy: Laws,
+    /// The value of each lever.
+    levers: ByName<f64>,
     /// Its value.
     value: f64,
     /// How much worse it is.
@@ -141,8 +155,11 @@ fn population(
     let (model, options, origin) = (policy.model(), policy.options(), Origin::of(policy.status()));
     let (last, step) = (situation.last.as_deref(), situation.step);
     policy.check_step(step).and_then(|()| policy.latest(last)).map_err(Failure::Option)?;
-    let decision = policy.act(shares, last, step)?;
-    let checked = policy.check(decision.value, shares, last, step, front.observer)?;
+    let whole = situation.with_shares(model, shares, Some(policy.stocks(step)))?;
+    policy.situation_at(&whole, step).map_err(Failure::Option)?;
+    let (stocks, previous) = whole[shares.len()..].split_at(model.structure().stocks.len());
+    let (decision, astray) = (policy.act(&whole, last, step)?, policy.stocks_astray(&whole, step));
+    let checked = policy.check(decision.value, &whole, last, step, front.observer)?;
     let (here, stand_in) = (checked.clone().ok(), policy.stand_in(shares));
     // A plan that failed at its own start is in doubt everywhere.
     let earlier = policy.verdict().filter(|earlier| !earlier.holds() && here.is_none_or(|here| here.holds()));
@@ -157,15 +174,32 @@ fn population(
     facts.extend(
         (reassures || !decision.outside.is_empty()).then(|| decision::region(model, &decision.outside)),
     );
+    let stock_names = Vec::from_iter(model.structure().stocks.iter().map(|stock| stock.name.clone()));
+    let stock_words = |values| settings(&decision::labels(model, &stock_names), values);
+    facts.extend((!stocks.is_empty()).then(|| match astray[..] {
+        [] => ("Stocks", format!("{}, as the plan expects", stock_words(stocks))),
+        _ => (
+            "Stocks",
+            format!(
+                "{}, but the plan EXPECTS {}\nThis decision meets the limits; what follows it was planned for the expected stocks",
+                stock_words(stocks),
+                stock_words(policy.stocks(step))
+            ),
+        ),
+    }));
+    facts.extend(decision::held_levels(policy));
     let mut facts = audit::facts(model, Some(&checked), facts);
     facts.extend(policy.is_from_log().then(|| reach(model, stand_in.as_deref())));
     facts.extend(decision::idle_step(model, step, front.spelling));
     facts.push(("Grid values", origin.words("the grid's")));
     let header = Header::population(model, options).at(Some("population"));
     let time = header.horizon.map_or(String::new(), |steps| format!(", step {step} (0 to {})", steps - 1));
+    let date = decision::date(model, step);
+    let time = time + &date.as_ref().map_or(String::new(), |date| format!(", {date}"));
     let text = format!(
-        "{}{time}\n\n{opening}{}\n\n{}",
+        "{}{time}\n\n{opening}{}{}\n\n{}",
         header.heading,
+        lever_table(model, previous, &decision),
         table(model, shares, &decision),
         text::facts(facts)
     );
@@ -177,22 +211,32 @@ fn population(
     };
     let verdicts = Vec::from_iter(earlier.into_iter().chain(here));
     let ending = Ending::of(origin.converged, origin.error_bound, policy.ran_out_of_sweeps());
+    let lever_names = model.structure().lever_names();
+    let remembered = model.structure().remembered().map(|entry| lever_names[entry].clone());
     let result = ActResult {
         radius: options.ambiguity.radius,
         population: ByName::new(&model.states.names, shares.iter().copied()),
         step: header.horizon.map(|_| step),
+        date,
+        heads: (model.structure().population)
+            .map(|heads| ByName::new(&model.states.names, shares.iter().map(|share| share * heads))),
+        stocks: ByName::new(&stock_names, stocks.iter().copied()),
+        previous: ByName(remembered.zip(previous.iter().copied()).collect()),
         policy: laws(&decision.policy),
+        levers: decision::levers(model, &decision.levers),
+        held_levels: ByName(policy.held_levels()),
         worst_law: decision.worst_law,
         shock_values: (0..model.shock.count()).map(|place| ShockValue::of(model, place)).collect(),
         last: decision.last.map(|last| ShockValue::of(model, last)),
         runner_up: decision.runner_up.map(|own| SecondBest {
             policy: laws(&own.policy),
+            levers: decision::levers(model, &own.levers),
             value: own.value,
             margin: own.margin,
         }),
         reached_by_log: policy.is_from_log().then_some(stand_in.is_none()),
         stand_in: stand_in.map(|shares| ByName::new(&model.states.names, shares)),
-        outside_region: !decision.outside.is_empty(),
+        outside_region: !decision.outside.is_empty() || !astray.is_empty(),
         outside: decision.outside.iter().map(excursion).collect(),
         value: audit::value(options, decision.value, here),
         grid_value: decision.value,
@@ -212,15 +256,38 @@ fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
         let actions = &model.actions.names;
         mixture(actions, &policy[state * actions.len()..][..actions.len()])
     };
-    let header =
-        ["State", "Share", "Policy"].into_iter().chain(decision.runner_up.iter().map(|_| "Runner-up"));
+    let (structure, names) = (model.structure(), decision::labels(model, &model.states.names));
+    // With one action, the levers are the whole decision.
+    let policies = [("Policy", &decision.policy)].into_iter();
+    let policies = policies.chain(decision.runner_up.iter().map(|second| ("Runner-up", &second.policy)));
+    let policies = policies.filter(|_| model.actions.count() > 1 || structure.levers.is_empty());
+    let header = ["State", "Share"].into_iter().chain(structure.population.map(|_| "Heads"));
     let rows = (0..shares.len()).filter(|&state| shares[state] > 0.0).map(|state| {
-        let name = model.states.names[state].clone();
-        let mut row = vec![name, text::rounded(shares[state], 4), law(&decision.policy, state)];
-        row.extend(decision.runner_up.iter().map(|second| law(&second.policy, state)));
+        let mut row = vec![names[state].clone(), text::rounded(shares[state], 4)];
+        row.extend(structure.population.map(|heads| text::count((heads * shares[state]).round())));
+        row.extend(policies.clone().map(|(_, policy)| law(policy, state)));
         row
     });
-    text::table(header, 4, rows)
+    text::table(header.chain(policies.clone().map(|(name, _)| name)), 5, rows)
+}
+
+/// One row for each lever, as a paragraph of its own. It is empty without levers.
+fn lever_table(model: &Model, previous: &[f64], decision: &Decision) -> String {
+    if decision.levers.is_empty() {
+        return String::new();
+    }
+    let (structure, mut before) = (model.structure(), vec![String::new(); decision.levers.len()]);
+    structure.remembered().zip(previous).for_each(|(entry, &value)| before[entry] = brief(value, 4));
+    let header = ["Lever", "Set to"].into_iter().chain(decision.runner_up.iter().map(|_| "Runner-up"));
+    let header = header.chain(previous.first().map(|_| "Was"));
+    let names = decision::labels(model, &structure.lever_names());
+    let rows = names.into_iter().zip(before).enumerate().map(|(entry, (name, before))| {
+        let mut row = vec![name, brief(decision.levers[entry], 4)];
+        row.extend(decision.runner_up.iter().map(|second| brief(second.levers[entry], 4)));
+        row.extend(previous.first().map(|_| before));
+        row
+    });
+    text::table(header, 4, rows) + "\n\n"
 }
 
 fn facts(policy: &Policy, decision: &Decision) -> Vec<Fact> {

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
-use hedgefield::{Model, Policy};
+use hedgefield::{Model, Policy, Stretch};
 use hedgefield_model::{Loaded, LoadedMdp, Setting, Spelling};
-use hedgefield_report::words::mixture;
+use hedgefield_report::words::{mixture, settings};
 use hedgefield_report::{write_mdp_policy_table, write_policy_table};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::parts::names::{Laws, files};
-use crate::parts::{BestConstant, ByName, Exact, Header, Label, ShockValue, Verification, audit};
+use crate::parts::{BestConstant, ByName, Exact, Header, Label, ShockValue, Verification, audit, decision};
 use crate::{Answer, AnyPolicy, Failure, Front, text};
 
 /// On a grid of up to this many points, the answer shows the policy itself.
@@ -26,7 +26,7 @@ pub struct SolveRequest {
     /// Save the policy with its model, for `act`, `simulate` and NumPy
     #[arg(long, value_name = "POLICY.npz")]
     pub out: Option<PathBuf>,
-    /// Write the policy as CSV: each grid point's shares, value and action shares
+    /// Write the policy as CSV: each grid point's situation, value and decision
     #[arg(long, value_name = "FILE.csv")]
     pub table: Option<PathBuf>,
     /// Whether an MDP's result lists every state. The lists are long, and the policy holds them too.
@@ -52,6 +52,12 @@ pub struct SolveResult {
     /// The best policy that never changes, on the real population.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best_constant: Option<BestConstant>,
+    /// The value of each lever at the start, if the model has both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub levers: Option<ByName<f64>>,
+    /// The levels that the plan was held to, if any lever or share may take any value in a range.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_levels: Option<ByName<Vec<f64>>>,
     /// The step that `points` are about, under a horizon.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<usize>,
@@ -73,6 +79,12 @@ struct GridPoint {
     value: f64,
     /// The share of each occupied state that takes each action.
     policy: Laws,
+    /// The stocks and the previous levers, if the model has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conditions: Option<ByName<f64>>,
+    /// The value of each lever, if the model has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    levers: Option<ByName<f64>>,
     /// The latest shock, if it is persistent.
     #[serde(skip_serializing_if = "Option::is_none")]
     last: Option<ShockValue>,
@@ -100,6 +112,8 @@ impl SolveResult {
             grid_value: None,
             verification: None,
             best_constant: None,
+            levers: None,
+            held_levels: None,
             step: None,
             points: None,
             by_state,
@@ -153,11 +167,20 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let constant = audit::constant(&solution.audit);
     let mut facts = audit::facts(model, checked.as_ref(), exact.facts(&header));
     facts.extend(constant.map(|constant| audit::constant_fact(model, constant)));
+    let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
+    let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
+    facts.extend(today.as_ref().map(|levers| {
+        let date = decision::date(model, 0).map_or(String::new(), |date| format!(" ({date})"));
+        ("Today", decision::lever_words(model, levers) + &date)
+    }));
+    facts.extend(decision::held_levels(policy));
     let mut text = format!("{}\n{}{}", header.heading, audit::opening(verdict), text::facts(facts));
     let mut result = SolveResult {
         grid_value: Some(claim),
         verification: checked.as_ref().map(Verification::of),
         best_constant: constant.map(|constant| BestConstant::of(model, constant)),
+        levers: today.map(|levers| decision::levers(model, &levers)),
+        held_levels: Some(ByName(policy.held_levels())).filter(|held| !held.0.is_empty()),
         ..SolveResult::new(header, exact, request)
     };
     result.exact.value = audit::value(options, claim, verdict);
@@ -204,12 +227,24 @@ fn occupied(model: &Model, policy: &Policy, point: usize) -> Vec<(String, Vec<f6
     laws.zip(policy.population(point)).filter_map(|(law, share)| (share > 0.0).then_some(law)).collect()
 }
 
+/// What follows the shares in a point's situation, and the policy in its decision: each with its names, if there is any.
+fn extras(model: &Model, policy: &Policy, point: usize) -> [Option<(Vec<String>, Vec<f64>)>; 2] {
+    let Stretch { conditions, levers, .. } = policy.stretch(0, point..point + 1);
+    let names = model.situation_names().split_off(model.states.count());
+    [(names, conditions), (model.structure().lever_names(), levers)]
+        .map(|own| (!own.0.is_empty()).then_some(own))
+}
+
 fn grid_point(model: &Model, policy: &Policy, point: usize) -> GridPoint {
+    let [conditions, levers] =
+        extras(model, policy, point).map(|own| own.map(|(names, values)| ByName::new(&names, values)));
     let laws = occupied(model, policy, point).into_iter();
     GridPoint {
         population: ByName::new(&model.states.names, policy.population(point)),
         value: policy.value(point),
         policy: ByName(laws.map(|(state, law)| (state, ByName::new(&model.actions.names, law))).collect()),
+        conditions,
+        levers,
         last: policy.last(point).map(|last| ShockValue::of(model, last)),
     }
 }
@@ -224,10 +259,17 @@ fn grid_table(model: &Model, policy: &Policy, error_bound: f64) -> String {
             1 => mixture(&model.actions.names, law),
             _ => format!("{state}: {}", mixture(&model.actions.names, law)),
         });
-        let laws = laws.collect::<Vec<_>>().join("; ");
+        let [conditions, levers] =
+            extras(model, policy, *point).map(|own| own.map(|(names, values)| settings(&names, &values)));
+        let laws = laws.filter(|_| model.actions.count() > 1 || levers.is_none());
+        let laws = match policy.choice(*point)[0].is_nan() {
+            true => "none meets the limits".into(),
+            false => Vec::from_iter(levers.clone().into_iter().chain(laws)).join("; "),
+        };
+        let conditions = conditions.map_or(String::new(), |own| format!(", {own}"));
         let after = policy.last(*point).map(|last| format!(", after shock {}", model.shock.label(last)));
         vec![
-            mixture(&model.states.names, population) + &after.unwrap_or_default(),
+            mixture(&model.states.names, population) + &conditions + &after.unwrap_or_default(),
             laws,
             text::value_within(policy.value(*point), error_bound),
         ]

@@ -7,7 +7,7 @@ use hedgefield_report::words;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::names::{Laws, laws};
+use super::names::{ByName, Laws, laws};
 use crate::text;
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
@@ -66,6 +66,8 @@ struct RadiusOffer {
     grid_error: f64,
     /// Its decision at the start.
     policy: Option<Laws>,
+    /// The levers in that decision.
+    levers: Option<ByName<f64>>,
 }
 
 /// A change in today's decision.
@@ -75,6 +77,8 @@ struct DecisionSwitch {
     between: [f64; 2],
     /// The decision from then on.
     policy: Laws,
+    /// The value of each lever.
+    levers: ByName<f64>,
 }
 
 /// The decision at the start.
@@ -84,6 +88,8 @@ struct Today {
     radius: f64,
     /// The share of each state that takes each action.
     policy: Laws,
+    /// The value of each lever.
+    levers: ByName<f64>,
     /// The chance that the adversary gives each shock value.
     worst_law: Vec<f64>,
 }
@@ -134,9 +140,12 @@ impl EventChance {
 
 impl Advice {
     pub(crate) fn of(study: &Study) -> Option<Self> {
-        let Briefing { states, actions, radius, events, outlooks, decision, worst_law, law, .. } =
+        let Briefing { states, actions, levers, radius, events, outlooks, decision, worst_law, law, .. } =
             study.briefing()?;
         let policy = |decision: &Vec<f64>| laws(states, actions, decision);
+        let levers = |decision: &Vec<f64>| {
+            ByName::new(levers, decision[states.len() * actions.len()..].iter().copied())
+        };
         let offer = |offer: &Offer| RadiusOffer {
             radius: offer.radius,
             reference_value: offer.reference.value,
@@ -149,23 +158,27 @@ impl Advice {
             protection_error: offer.protection.map(|cell| cell.standard_error),
             grid_error: offer.grid_error,
             policy: offer.decision.as_ref().map(policy),
+            levers: offer.decision.as_ref().map(levers),
         };
         let choosing = study.choosing().map(|choosing| RadiusChoice {
             basis: if choosing.simulated { "simulated" } else { "grid" },
             radii: choosing.offers.iter().map(offer).collect(),
-            switches: Vec::from_iter(
-                choosing
-                    .switches
-                    .iter()
-                    .map(|own| DecisionSwitch { between: own.between, policy: policy(&own.decision) }),
-            ),
+            switches: Vec::from_iter(choosing.switches.iter().map(|own| DecisionSwitch {
+                between: own.between,
+                policy: policy(&own.decision),
+                levers: levers(&own.decision),
+            })),
             saturation_radius: choosing.saturation,
             settled_radius: choosing.settled,
             adverse_law: choosing.adverse_law,
         });
         let worst_law = worst_law.as_ref().unwrap_or(law).clone();
-        let today =
-            decision.as_ref().map(|decision| Today { radius: *radius, policy: policy(decision), worst_law });
+        let today = decision.as_ref().map(|decision| Today {
+            radius: *radius,
+            policy: policy(decision),
+            levers: levers(decision),
+            worst_law,
+        });
         let event = |(index, event)| {
             let [reference, adversary] =
                 [0, 1].map(|shocks| Some(Chances::of(&outlooks.get(shocks)?.simulation, index)));

@@ -1,11 +1,13 @@
 //! What `act` and `simulate` both say of a saved policy, and of where it is asked to decide.
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
-use hedgefield::{Learned, Model, Outside, Status};
+use hedgefield::{Error, Learned, Model, Outside, Policy, Status};
 use hedgefield_model::Spelling;
+use hedgefield_report::words::{brief, settings};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::ByName;
 use crate::text::{self, Fact};
 use crate::{Failure, Situation};
 
@@ -51,6 +53,42 @@ pub(crate) fn idle_step(model: &Model, step: usize, spelling: Spelling) -> Optio
         .then(|| ("Step", format!("{} {note}", spelling.name("step"))))
 }
 
+/// The date of a step, if the model has a calendar with dates.
+pub(crate) fn date(model: &Model, step: usize) -> Option<String> {
+    model.structure().calendar.dates.get(step).cloned()
+}
+
+/// Each lever entry, by its name.
+pub(crate) fn levers(model: &Model, values: &[f64]) -> ByName<f64> {
+    ByName::new(&model.structure().lever_names(), values.iter().copied())
+}
+
+/// What people call some states, levers or stocks. An entry for a group keeps its brackets.
+pub(crate) fn labels(model: &Model, names: &[String]) -> Vec<String> {
+    let label = |name: &String| {
+        let (stem, groups) = name.split_at(name.find('[').unwrap_or(name.len()));
+        format!("{}{groups}", model.structure().label(stem))
+    };
+    names.iter().map(label).collect()
+}
+
+/// The levers in words, under their labels.
+pub(crate) fn lever_words(model: &Model, values: &[f64]) -> String {
+    settings(&labels(model, &model.structure().lever_names()), values)
+}
+
+/// The levels that a plan was held to, where the model allows a range.
+pub(crate) fn held_levels(policy: &Policy) -> Option<Fact> {
+    let held = policy.held_levels();
+    let lines = held.iter().map(|(name, levels)| {
+        format!("{name}: {}", Vec::from_iter(levels.iter().map(|&level| brief(level, 4))).join(", "))
+    });
+    let cut =
+        if policy.model().structure().limits.is_some() { ", or what a limit leaves of them" } else { "" };
+    let note = format!("ranges were held to these levels{cut}; grid.action_resolution sets how many");
+    (!held.is_empty()).then(|| ("Levels", Vec::from_iter(std::iter::once(note).chain(lines)).join("\n")))
+}
+
 pub(crate) fn region(model: &Model, outside: &[Outside]) -> Fact {
     let mut region = match outside {
         [] => "inside the region solved".to_owned(),
@@ -72,6 +110,15 @@ pub(crate) fn names(model: &Model, states: &[usize]) -> Vec<String> {
 
 /// The MDP's state that was given, or else the start if that is one state.
 pub(crate) fn state(model: &MdpModel, situation: &Situation) -> Result<Option<usize>, Failure> {
+    for (key, given) in [("stocks", &situation.stocks), ("previous", &situation.previous)] {
+        if !given.is_empty() {
+            return Err(Failure::Option(Error::invalid(
+                key,
+                "an MDP has no stocks or levers",
+                "leave it out",
+            )));
+        }
+    }
     match &situation.start[..] {
         [] => Ok(model.start.state()),
         [name] => {

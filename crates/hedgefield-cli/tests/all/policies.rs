@@ -196,7 +196,7 @@ fn altered(file: &[u8], array: &str, from: &[u8], to: &[u8]) -> Vec<u8> {
 fn foreign_newer_and_inconsistent_files_are_refused() {
     for (file, array, from, to, expected) in [
         (EVEN, "header", "hedgefield-policy", "something-else-is", "not a saved policy"),
-        (EVEN, "header", r#""version":1"#, r#""version":2"#, "upgrade"),
+        (EVEN, "header", r#""version":1"#, r#""version":3"#, "upgrade"),
         (EVEN, "header", "population", "poppy-seed", "unknown kind"),
         (EVEN, "header", r#""even","resolution":4"#, r#""even","resolution":5"#, "one for each point"),
         (EVEN, "header", r#""law_counts":[1,6]"#, r#""law_counts":[2,5]"#, "laws"),

@@ -93,6 +93,7 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         "real": judged.is_some(),
         "complaint": briefing.start.as_ref().and(briefing.audit.verdict(briefing.value)).as_ref().and_then(complaint),
         "orders": orders,
+        "levers": briefing.decision.as_ref().map(|decision| words::settings(&briefing.levers, &decision[states.len() * actions.len()..])),
         "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
         "against": against,
         "rules": rules(briefing).take(LEADING_RULES).map(rule).collect::<Value>(),
