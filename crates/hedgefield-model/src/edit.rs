@@ -162,7 +162,7 @@ impl Edit {
 
 fn parse_value(piece: Piece<'_>) -> Spanned<DeValue<'_>> {
     if let Ok(value) = DeValue::parse(piece.text) {
-        return shifted(value, piece.start);
+        return respanned(value, &|span| span.start + piece.start..span.end + piece.start);
     }
     // A shell turns ["a", "b"] into [a, b].
     if piece.text.starts_with('[') && piece.text.ends_with(']') {
@@ -177,15 +177,22 @@ fn parse_value(piece: Piece<'_>) -> Spanned<DeValue<'_>> {
     piece.string()
 }
 
-fn shifted(value: Spanned<DeValue<'_>>, by: usize) -> Spanned<DeValue<'_>> {
-    let shift = |span: Range<usize>| span.start + by..span.end + by;
-    let span = shift(value.span());
+/// A value whose parts all have their spans changed.
+pub(crate) fn respanned<'a>(
+    value: Spanned<DeValue<'a>>,
+    change: &impl Fn(Range<usize>) -> Range<usize>,
+) -> Spanned<DeValue<'a>> {
+    let span = change(value.span());
     let value = match value.into_inner() {
-        DeValue::Array(items) => DeValue::Array(items.into_iter().map(|item| shifted(item, by)).collect()),
+        DeValue::Array(items) => {
+            DeValue::Array(items.into_iter().map(|item| respanned(item, change)).collect())
+        }
         DeValue::Table(table) => DeValue::Table(
             table
                 .into_iter()
-                .map(|(key, item)| (Spanned::new(shift(key.span()), key.into_inner()), shifted(item, by)))
+                .map(|(key, item)| {
+                    (Spanned::new(change(key.span()), key.into_inner()), respanned(item, change))
+                })
                 .collect(),
         ),
         other => other,

@@ -16,6 +16,7 @@
 //! # Ok::<(), hedgefield_model::Diagnostic>(())
 //! ```
 
+mod arrays;
 mod assemble;
 mod compile;
 mod diagnostic;
@@ -23,6 +24,7 @@ mod document;
 mod edit;
 mod equations;
 mod expression;
+mod laws;
 mod log;
 mod mdp;
 mod meaning;
@@ -43,7 +45,7 @@ use hedgefield::{Model, Options};
 
 pub use assemble::Code;
 pub use diagnostic::Diagnostic;
-use document::Document;
+use document::{Document, Tree};
 pub use edit::Edit;
 pub use log::LogFile;
 pub use mdp::{LoadedMdp, configure_mdp, is_mdp_file, load_mdp, read_mdp};
@@ -83,9 +85,13 @@ pub fn load(source: &Source, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
 
 /// [`load`], where `code`, if given, takes the place of the file's payoff and motion.
 pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Result<Loaded, Diagnostic> {
-    let mut edits = edits.to_vec();
-    let calibration = series::section::resolve(source, &mut edits)?;
-    let (document, spec) = Document::read(source, &edits)?;
+    let (mut tree, mut written) = (Tree::parse(source, edits)?, Vec::new());
+    let calibration = series::section::resolve(&mut tree, &mut written)?;
+    for section in ["shock", "noise"].into_iter().skip(usize::from(calibration.is_some())) {
+        written.extend(laws::resolve(&mut tree, &[section])?);
+    }
+    arrays::resolve(&tree, &mut written)?;
+    let (document, spec) = tree.finish(&written)?;
     let (model, options, mut slips) =
         assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
     slips.splice(0..0, calibration.as_ref().and_then(warnings::in_fit));
@@ -110,7 +116,7 @@ impl Loaded {
         self.coded
     }
 
-    /// The model with its edits applied, as TOML that loads to the same thing. A fitted shock is written out.
+    /// The model with its edits applied, as TOML that loads to the same thing. Data and named laws are written out.
     pub fn text(&self) -> String {
         self.document.edited.clone()
     }
@@ -126,11 +132,21 @@ impl std::fmt::Debug for Loaded {
 /// The JSON Schema of a model file, for editors.
 pub fn schema() -> String {
     let mut generator = schemars::SchemaGenerator::default();
-    let fitted = generator.subschema_for::<ShockData>();
+    // These forms are written out before the file is read as a `Spec`.
+    let forms = [
+        ("shock", generator.subschema_for::<ShockData>()),
+        ("shock", generator.subschema_for::<laws::LawByName>()),
+        ("noise", generator.subschema_for::<laws::LawByName>()),
+        ("groups/additionalProperties", generator.subschema_for::<arrays::GroupData>()),
+        ("parameters/additionalProperties", generator.subschema_for::<arrays::ArrayData>()),
+    ];
     let mut schema = serde_json::Value::from(generator.into_root_schema_for::<spec::Spec>());
-    // A shock with data is written out before the file is read as a `Spec`.
-    if let Some(forms) = schema["properties"]["shock"]["anyOf"].as_array_mut() {
-        forms.push(fitted.into());
+    for (path, form) in forms {
+        let Some(entry) = schema.pointer_mut(&format!("/properties/{path}")) else { continue };
+        match entry.get_mut("anyOf").and_then(|forms| forms.as_array_mut()) {
+            Some(forms) => forms.push(form.into()),
+            None => *entry = serde_json::json!({ "anyOf": [entry, form] }),
+        }
     }
     format!("{schema:#}")
 }

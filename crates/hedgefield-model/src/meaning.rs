@@ -13,6 +13,15 @@ impl Loaded {
         for key in ["name", "ambiguity", "grid", "solve", "learn", "study", "bound"] {
             table.remove(key);
         }
+        // One name in `by` says the same as a list of it.
+        for (_, section) in
+            table.iter_mut().filter(|(name, _)| ["parameters", "levers"].contains(&name.as_str()))
+        {
+            let entries = section.as_table_mut().into_iter().flatten();
+            for by in entries.filter_map(|(_, entry)| entry.get_mut("by")).filter(|by| by.is_str()) {
+                *by = vec![by.clone()].into();
+            }
+        }
         plain(&Value::Table(table), &[]).to_string()
     }
 }
@@ -21,7 +30,11 @@ fn plain(value: &Value, path: &[&str]) -> serde_json::Value {
     match value {
         Value::Table(table) => {
             let mut entries: Vec<_> = table.iter().collect();
-            if !matches!(path, ["states" | "actions"] | ["policy", _]) {
+            if !matches!(
+                path,
+                ["states" | "actions" | "groups" | "levers" | "stocks" | "limits" | "outcomes"]
+                    | ["policy", _]
+            ) {
                 entries.sort_by_key(|(key, _)| *key);
             }
             entries
@@ -30,13 +43,27 @@ fn plain(value: &Value, path: &[&str]) -> serde_json::Value {
                 .collect()
         }
         Value::Array(items) => items.iter().map(|item| plain(item, path)).collect(),
+        label if matches!(path, ["groups", _]) => crate::arrays::label(label).into(),
         Value::String(text) => match path {
             ["reward" | "cost" | "next" | "definitions" | "rules", ..]
-            | ["transition", "probability" | "flow"] => text.split_whitespace().collect::<String>().into(),
+            | ["final_reward" | "final_cost" | "start" | "stocks" | "limits" | "outcomes", ..]
+            | ["transition", "probability" | "flow" | "rate" | "for"] => unspaced(text).into(),
             _ => text.as_str().into(),
         },
         Value::Integer(number) => (*number as f64).into(),
         Value::Float(number) => (*number).into(),
         other => other.to_string().into(),
     }
+}
+
+/// An expression without its spaces, but for those within a label in quotes.
+fn unspaced(text: &str) -> String {
+    let mut quote = None;
+    let counts = |&letter: &char| {
+        if quote.map_or(matches!(letter, '\'' | '"'), |open| letter == open) {
+            quote = quote.xor(Some(letter));
+        }
+        quote.is_some() || !letter.is_whitespace()
+    };
+    text.chars().filter(counts).collect()
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use crate::{Diagnostic, Phrase};
 
-/// The largest model file, in bytes.
-const MAX_BYTES: usize = 8 << 20;
+/// The largest model file, in bytes. It has room for arrays of as many numbers as are allowed, written in full.
+const MAX_BYTES: usize = 64 << 20;
 
 /// The text of a model file.
 #[derive(Clone, Debug, PartialEq, Eq)]

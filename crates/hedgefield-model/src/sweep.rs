@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use serde::de::IgnoredAny;
 use toml::Value;
 
 use crate::diagnostic::{Problem, Result};
-use crate::document::Document;
+use crate::document::Tree;
 use crate::{Diagnostic, Edit, Source};
 
 const MAX_SETTINGS: usize = 100_000;
@@ -19,11 +18,8 @@ pub struct Sweep(Vec<(String, Vec<String>)>);
 impl Sweep {
     /// The file's `[study.sweep]`, without the keys that `edits` set.
     pub(crate) fn in_file(source: &Source, edits: &[Edit]) -> Result<Self, Diagnostic> {
-        let (document, _, table) = Document::read_as::<IgnoredAny>(source, edits)?;
-        let mut sweep = Self::default();
-        if let Some(section) = table.get("study").and_then(|study| study.get("sweep")) {
-            sweep.read("", section).map_err(|problem| document.explain(problem))?;
-        }
+        let (tree, path, mut sweep) = (Tree::parse(source, edits)?, ["study", "sweep"], Self::default());
+        sweep.read("", &tree.decode(&path)?).map_err(|problem| tree.document.explain(problem))?;
         sweep.0.retain(|(key, _)| !edits.iter().any(|edit| edit.sets(key)));
         Ok(sweep)
     }

@@ -3,23 +3,26 @@
 //! Spans run through the file and then through each edit, as if they were one text.
 
 mod reword;
+mod tree;
+mod write;
 
 use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::Level;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
+use toml::de::DeValue;
 
 use crate::diagnostic::{Diagnostic, Part, Problem};
-use crate::source::check_size;
-use crate::spec::Spec;
 use crate::{Edit, Phrase, Source, TableSource};
+pub(crate) use tree::{Tree, Written};
 
 /// The most keys and list entries.
 const MAX_ENTRIES: usize = 1_000_000;
+
+/// The most numbers in arrays, which do not count as entries.
+pub(crate) const MAX_NUMBERS: usize = 2_000_000;
 
 /// The longest dotted key of a list or a table, which the path of each of its entries repeats.
 const MAX_PREFIX: usize = 250;
@@ -45,17 +48,6 @@ struct Place {
 }
 
 impl Document {
-    pub fn read(source: &Source, edits: &[Edit]) -> Result<(Self, Spec), Diagnostic> {
-        let (mut document, mut spec, mut table) = Self::read_as::<Spec>(source, edits)?;
-        let added = document.places.iter().filter(|place| place.key.start > document.texts[0].1.len());
-        spec.added = added.map(|place| place.path.clone()).collect();
-        if !edits.is_empty() || spec.name.is_none() {
-            table.insert("name".into(), spec.name.get_or_insert_with(|| document.stem()).as_str().into());
-            document.edited = table.to_string();
-        }
-        Ok((document, spec))
-    }
-
     /// Whether a dotted key is given.
     pub fn has(&self, path: &str) -> bool {
         self.places.iter().any(|place| place.path == path)
@@ -85,42 +77,34 @@ impl Document {
         source: &Source,
         edits: &[Edit],
     ) -> Result<(Self, T, toml::Table), Diagnostic> {
-        check_size(&source.name, source.text.len())?;
-        let text = source.text.trim_start_matches('\u{feff}');
-        let mut document = Self {
-            name: source.name.clone(),
-            texts: vec![(0, text.to_owned())],
-            edits: edits.to_vec(),
-            places: Vec::new(),
-            edited: text.to_owned(),
-        };
-        let table = DeTable::parse(text).map_err(|error| document.syntax_error(&error))?;
-        let mut root = DeValue::Table(table.into_inner());
-        let mut end = text.len();
-        for edit in edits {
-            let (start, argument) = (end + 1, edit.argument());
-            end = start + argument.len();
-            document.texts.push((start, argument));
-            let applied = edit.apply(&mut root, end);
-            applied.map_err(|(span, problem, hint)| document.point(Some(span), &problem, &hint))?;
-        }
-        document.record("", &root)?;
-
-        let tree = || ValueDeserializer::from(Spanned::new(0..0, root.clone()));
-        let spec = T::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
-        let table = toml::Table::deserialize(tree()).map_err(|error| document.shape_error(&error))?;
-        Ok((document, spec, table))
+        let tree = Tree::parse(source, edits)?;
+        let (spec, table) = (tree.decode(&[])?, tree.decode(&[])?);
+        Ok((tree.document, spec, table))
     }
 
-    fn record(&mut self, prefix: &str, parent: &DeValue) -> Result<(), Diagnostic> {
+    fn too_many(&self, span: Range<usize>) -> Diagnostic {
+        let problem = format!(
+            "the model has more than {MAX_ENTRIES} keys and list entries, or {MAX_NUMBERS} numbers in its arrays"
+        );
+        self.point(Some(span), &problem, "use fewer; a table of transitions can be an MDP's CSV")
+    }
+
+    /// Notes the place of each entry, and counts the `numbers` that need none.
+    fn record(&mut self, prefix: &str, parent: &DeValue, numbers: &mut usize) -> Result<(), Diagnostic> {
+        let is_finite = |item: &Spanned<DeValue>| match item.get_ref() {
+            DeValue::Float(number) => !number.as_str().contains('n'),
+            other => other.is_integer(),
+        };
+        // No error is about one finite number of an array, and a place for each would take longer than all else.
+        if let Some(items) = parent.as_array().filter(|_| prefix.starts_with("parameters."))
+            && let Some(last) = items.last().filter(|_| items.iter().all(is_finite))
+        {
+            *numbers += items.len();
+            return if *numbers > MAX_NUMBERS { Err(self.too_many(last.span())) } else { Ok(()) };
+        }
         let mut add = |name: &str, key: Range<usize>, value: &Spanned<DeValue>| {
             if self.places.len() == MAX_ENTRIES {
-                let problem = format!("the model has more than {MAX_ENTRIES} keys and list entries");
-                return Err(self.point(
-                    Some(key),
-                    &problem,
-                    "use fewer; a table of transitions can be an MDP's CSV",
-                ));
+                return Err(self.too_many(key));
             } else if prefix.len() > MAX_PREFIX {
                 let problem = format!("this is under a key of more than {MAX_PREFIX} bytes");
                 return Err(self.point(Some(key), &problem, "shorten that key"));
@@ -128,7 +112,7 @@ impl Document {
             let path = format!("{prefix}{name}");
             let prefix = format!("{path}.");
             self.places.push(Place { path, key, value: value.span() });
-            self.record(&prefix, value.get_ref())
+            self.record(&prefix, value.get_ref(), numbers)
         };
         match parent {
             DeValue::Table(table) => {

@@ -21,6 +21,7 @@ use crate::{Diagnostic, Spelling};
 pub use options::ShockData;
 use options::Transform;
 use rows::Series;
+pub(crate) use values::is_blank;
 
 /// The largest file, in bytes. The rows that pass the filters are held in memory.
 const MAX_BYTES: u64 = 256 << 20;

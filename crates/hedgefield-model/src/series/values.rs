@@ -23,7 +23,7 @@ pub(super) fn unflagged(cell: &str) -> &str {
     rest.filter(|rest| rest.ends_with(|last: char| last.is_ascii_digit() || last == ':')).unwrap_or(cell)
 }
 
-pub(super) fn is_blank(cell: &str) -> bool {
+pub(crate) fn is_blank(cell: &str) -> bool {
     !cell.contains(char::is_alphanumeric) || MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark))
 }
 

@@ -3,6 +3,7 @@
 //!
 //! The file is read once, in pieces that are parsed on all threads, so it is never whole in memory.
 
+mod cells;
 mod input;
 mod numbers;
 mod split;
@@ -15,6 +16,7 @@ use hedgefield::{check_memory, ordered_map};
 
 use crate::diagnostic::Problem;
 use crate::{Diagnostic, Phrase};
+pub(crate) use cells::{Cell, Cells, Line};
 use input::{Input, Piece};
 use numbers::Marks;
 pub(crate) use numbers::{Decimal, Numeral, is_dash, plain_number};

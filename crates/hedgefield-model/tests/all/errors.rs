@@ -225,6 +225,6 @@ fn a_key_that_is_not_written_falls_back_to_its_parent() {
 #[test]
 fn unreadable_files() {
     assert_says(Source::read("no/such.toml".as_ref()), &["no/such.toml", "cannot read"]);
-    assert_says(load(&"#".repeat(9 << 20), &[]), &["larger than 8 MiB"]);
+    assert_says(load(&"#".repeat(65 << 20), &[]), &["larger than 64 MiB"]);
     assert_says(load("", &[]), &["`states` is missing"]);
 }

@@ -5,6 +5,7 @@ mod errors;
 mod examples;
 mod expressions;
 mod interpreter;
+mod laws;
 mod motion;
 mod warnings;
 

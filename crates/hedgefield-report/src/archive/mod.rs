@@ -18,7 +18,7 @@ pub use mdp::{read_mdp_policy, write_mdp_policy};
 pub use npz::Input;
 
 /// The most bytes in the header, and in the model's text.
-const MAX_TEXT: u64 = 8 << 20;
+const MAX_TEXT: u64 = 64 << 20;
 
 /// With a fingerprint to go by, the values are tried on only so many steps of the model, to open quickly.
 const SPOT_CHECK_CASES: f64 = 2e5;

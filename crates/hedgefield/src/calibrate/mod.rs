@@ -7,6 +7,7 @@
 mod backtest;
 mod law;
 mod moments;
+mod named;
 mod options;
 mod quantise;
 mod student;
@@ -22,6 +23,7 @@ pub use backtest::Backtest;
 use backtest::{backtest, shortest_history};
 use law::Fitted;
 use moments::Moments;
+pub use named::NamedLaw;
 pub use options::CalibrateOptions;
 
 const MAX_OBSERVATIONS: usize = 1_000_000;

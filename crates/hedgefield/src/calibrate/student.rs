@@ -1,4 +1,4 @@
-//! Upper quantiles of Student's t, whose degrees of freedom need not be whole.
+//! Upper tails and quantiles of Student's t, whose degrees of freedom need not be whole.
 
 use std::f64::consts::TAU;
 
@@ -10,23 +10,44 @@ const TOLERANCE: f64 = 1e-12;
 
 /// The quantile at a `level` from 0.5 to below 1.
 pub(super) fn quantile(level: f64, freedom: f64) -> f64 {
-    let (peak, mut t) = (peak(freedom), 0.0);
+    let mut t = 0.0;
     // The distribution function is concave above 0, so Newton's steps rise to the quantile and never pass it.
     loop {
-        let density = peak * (-(freedom + 1.0) / 2.0 * f64::ln_1p(t * t / freedom)).exp();
-        // The mass from 0 to t, over the density at t, is a hypergeometric series of positive terms.
-        let (mut mass, mut term, mut odd) = (0.0, t, 1.0);
-        while mass + term > mass {
-            mass += term;
-            term *= t * t * (freedom + odd) / ((freedom + t * t) * (odd + 2.0));
-            odd += 2.0;
-        }
-        let step = (level - 0.5) / density - mass;
+        let step = (level - 0.5) / density(t, freedom) - inner_mass(t, freedom);
         if !step.is_finite() || step <= TOLERANCE * t {
             return t;
         }
         t += step;
     }
+}
+
+pub(super) fn density(t: f64, freedom: f64) -> f64 {
+    peak(freedom) * (-(freedom + 1.0) / 2.0 * f64::ln_1p(t * t / freedom)).exp()
+}
+
+/// The chance of a value above `t`, which is 0 or more. Each of the two series is quick on its own side.
+pub(super) fn tail(t: f64, freedom: f64) -> f64 {
+    if t * t <= freedom {
+        return 0.5 - density(t, freedom) * inner_mass(t, freedom);
+    }
+    let ratio = |odd: f64| freedom * (freedom + odd) / ((freedom + t * t) * (freedom + odd + 1.0));
+    density(t, freedom) * series(t / freedom, ratio)
+}
+
+/// The mass from 0 to `t`, over the density at `t`.
+fn inner_mass(t: f64, freedom: f64) -> f64 {
+    series(t, |odd| t * t * (freedom + odd) / ((freedom + t * t) * (odd + 2.0)))
+}
+
+/// A hypergeometric series of positive terms, each the one before times the `ratio` at 1, 3, 5 and so on.
+fn series(mut term: f64, ratio: impl Fn(f64) -> f64) -> f64 {
+    let (mut sum, mut odd) = (0.0, 1.0);
+    while sum + term > sum {
+        sum += term;
+        term *= ratio(odd);
+        odd += 2.0;
+    }
+    sum
 }
 
 /// The density at 0. It is a ratio of gamma functions, raised by their recurrence to where Stirling's series holds.
@@ -56,6 +77,7 @@ mod tests {
         for (level, freedom, expected) in cases {
             let found = quantile(level, freedom);
             assert!((found - expected).abs() < 1e-9, "{level}, {freedom}: {found}");
+            assert!((tail(expected, freedom) - (1.0 - level)).abs() < 1e-12, "{level}, {freedom}");
         }
     }
 }
