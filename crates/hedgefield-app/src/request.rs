@@ -50,7 +50,7 @@ pub struct Situation {
     /// With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`
     #[arg(long, value_name = "VALUE", value_delimiter = ',', value_parser = listed, allow_hyphen_values = true)]
     pub last: Option<Vec<f64>>,
-    /// What is in each stock. By default it is what the plan expects at that step
+    /// What is in each stock. At step 0 it is its start; after it, `act` takes what the plan expects
     #[arg(long, alias = "stock", value_name = "STOCK=NUMBER,...")]
     pub stocks: Vec<String>,
     /// The last value of each lever that has a `start`. It is that start at step 0, and must be given after it
@@ -148,6 +148,13 @@ impl PathOptions {
     pub(crate) fn simulating(&self, model: &Model) -> Result<SimulateOptions, Failure> {
         let &Self { paths, agents, seed, situation: Situation { step, ref last, .. }, .. } = self;
         let (law, last, start) = (self.law.clone(), last.clone(), self.situation.shares(model)?);
+        let Situation { stocks, previous, .. } = &self.situation;
+        // After the first step, the model's own stocks and levers would be a guess.
+        let is_later = step > 0 && model.situation_len() > model.states.count();
+        let start = match is_later || !stocks.is_empty() || !previous.is_empty() {
+            true => Some(self.situation.with_shares(model, &self.situation.needed_shares(model)?, None)?),
+            false => start,
+        };
         Ok(SimulateOptions { paths, agents, seed, step, law, last, start, ..Default::default() })
     }
 }

@@ -17,6 +17,9 @@ use crate::population::{Batch, Criterion, Model};
 use crate::tabular::solve::Plan;
 use crate::tabular::status::Status;
 
+/// How many entries are read at a time, so that they stay in cache.
+const BLOCK: usize = 2000;
+
 /// Everything in a [`Policy`] but its model. Nothing in it is left to a default.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record<'a> {
@@ -67,19 +70,21 @@ impl Policy {
     pub fn stretch(&self, step: usize, entries: Range<usize>) -> Stretch {
         let (Self { problem, plan, .. }, model) = (self, self.model());
         let places = step * self.entries() + entries.start..step * self.entries() + entries.end;
-        let (situations, mut batch) = (problem.situations(entries, step), Batch::of(model));
-        let (chosen, mut decider) = (&plan.choices[places.clone()], Decider::new(model, &problem.policies));
-        let chosen = Vec::from_iter(chosen.iter().map(|&choice| choice..choice + 1));
-        let is_decided = decider.fill(&situations, &chosen, step, &mut batch).is_ok();
-        let values = plan.values[places].iter().map(|&value| model.sense.apply(value)).collect();
+        let values = plan.values[places.clone()].iter().map(|&value| model.sense.apply(value)).collect();
         let (mut stretch, states) = (Stretch { values, ..Stretch::default() }, model.states.count());
-        for (case, situation) in situations.chunks_exact(model.situation_len()).enumerate() {
-            stretch.populations.extend_from_slice(&situation[..states]);
-            stretch.conditions.extend_from_slice(&situation[states..]);
-            let is_met = is_decided && decider.is_met(case);
-            let mut decision = batch.decision_of(case).map(|entry| if is_met { entry } else { f64::NAN });
-            stretch.choices.extend(decision.by_ref().take(states * model.actions.count()));
-            stretch.levers.extend(decision);
+        let (mut decider, mut batch) = (Decider::new(model, &problem.policies), Batch::of(model));
+        for (first, chosen) in entries.step_by(BLOCK).zip(plan.choices[places].chunks(BLOCK)) {
+            let situations = problem.situations(first..first + chosen.len(), step);
+            let chosen = Vec::from_iter(chosen.iter().map(|&choice| choice..choice + 1));
+            let is_decided = decider.fill(&situations, &chosen, step, &mut batch).is_ok();
+            for (case, situation) in situations.chunks_exact(model.situation_len()).enumerate() {
+                stretch.populations.extend_from_slice(&situation[..states]);
+                stretch.conditions.extend_from_slice(&situation[states..]);
+                let is_met = is_decided && decider.is_met(case);
+                let mut decision = batch.decision_of(case).map(|entry| if is_met { entry } else { f64::NAN });
+                stretch.choices.extend(decision.by_ref().take(states * model.actions.count()));
+                stretch.levers.extend(decision);
+            }
         }
         stretch
     }
@@ -177,7 +182,6 @@ fn all_finite(values: &[f64]) -> bool {
 }
 
 fn choices_exist(problem: &Problem, choices: &[u32]) -> bool {
-    const BLOCK: usize = 2048;
     let (entries, states) = (problem.states(), problem.model.situation_len());
     (0..entries).into_par_iter().step_by(BLOCK).all(|first| {
         let populations = problem.situations(first..entries.min(first + BLOCK), 0);

@@ -11,6 +11,8 @@ pub(crate) struct LeverLevels {
     pub levels: Vec<Vec<f64>>,
     /// The entries whose previous values end a situation.
     pub remembered: Vec<usize>,
+    /// For each of those, whether a limit can move it off its levels.
+    pub between: Vec<bool>,
     /// The number of combinations of all levels, and of the remembered ones.
     pub settings: f64,
     pub memories: f64,
@@ -36,14 +38,31 @@ impl LeverLevels {
         let remembered = Vec::from_iter(model.structure().remembered());
         let settings = levels.iter().map(|own| own.len() as f64).product();
         let memories = remembered.iter().map(|&entry| levels[entry].len() as f64).product();
-        Self { levels, remembered, settings, memories }
+        let is_limited =
+            |entry| model.structure().limit_list().iter().any(|limit| limit.entries.contains(&entry));
+        let between = (model.states.count() * model.actions.count()..)
+            .zip(model.structure().lever_entries())
+            .filter(|(_, lever)| lever.start.is_some())
+            .map(|(entry, lever)| is_range(&lever.domain) && is_limited(entry))
+            .collect();
+        Self { levels, remembered, between, settings, memories }
     }
 
-    /// The number of levels of each entry, not counting a start that lies between them.
+    /// The number of levels of each entry, without listing them.
     pub fn counts(model: &Model, resolution: u64) -> impl Iterator<Item = f64> {
-        entries(model).map(
-            move |(lever, is_pinned)| if is_pinned { 1.0 } else { level_count(&lever.domain, resolution) },
-        )
+        entries(model).map(move |(Lever { domain, start, .. }, is_pinned)| {
+            let ([least, most], parts) = (domain.bounds(), resolution as f64);
+            let place = start
+                .filter(|_| is_range(domain))
+                .map_or(0.0, |start| parts * (start - least) / (most - least));
+            let extra = f64::from((place - place.round()).abs() > SAME_LEVEL * parts);
+            if is_pinned { 1.0 } else { level_count(domain, resolution) + extra }
+        })
+    }
+
+    /// The number of points over which the previous values of one situation are spread.
+    pub fn corners(&self) -> usize {
+        1 << self.between.iter().filter(|&&between| between).count()
     }
 
     /// Writes the previous values in one of the [`Self::memories`], of which the last entry varies fastest.

@@ -67,9 +67,10 @@ impl Policies {
             });
             return Err(too_many(most, &points));
         }
+        let (levers, situation_len) = (LeverLevels::new(model, action_resolution), model.situation_len());
         // A thread steps all of a population's policies at once, and keeps where each shock value takes them.
-        let each = model.states.count() * (8 * actions + 20 * model.shock.count());
-        let bytes = most * (each * rayon::current_num_threads()) as f64;
+        let each = model.states.count() * (8 * actions + 20 * model.shock.count() * levers.corners());
+        let bytes = most * each as f64 * rayon::current_num_threads() as f64;
         check_memory("grid.action_resolution", bytes, "lower it, or restrict the actions under [policy]")?;
         let laws: Vec<Vec<f64>> =
             model.allowed.iter().map(|allowed| laws(allowed, actions, action_resolution)).collect();
@@ -79,7 +80,6 @@ impl Policies {
         };
         let by_action = laws.iter().map(transposed).collect();
         let is_chosen_by_user = grid.action_resolution.is_some();
-        let (levers, situation_len) = (LeverLevels::new(model, action_resolution), model.situation_len());
         Ok(Self {
             action_resolution,
             is_chosen_by_user,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::levers::{LeverLevels, is_range, place};
+use super::levers::{LeverLevels, place};
 use super::{Grid, Layout, Policies, Stencils};
 use crate::population::Model;
 
@@ -16,8 +16,6 @@ pub(crate) struct Situations {
     /// The number of entries in a situation.
     len: usize,
     levers: LeverLevels,
-    /// For each remembered lever, whether a limit can move it off its levels.
-    between: Vec<bool>,
     /// The stocks before each step and after the last. Without a horizon they never change.
     stocks: Vec<Vec<f64>>,
 }
@@ -34,14 +32,8 @@ impl Situations {
         if structure.levers.is_empty() && structure.stocks.is_empty() {
             return inner;
         }
-        let is_limited = |entry| structure.limit_list().iter().any(|limit| limit.entries.contains(&entry));
-        let entries = (states * model.actions.count()..).zip(structure.lever_entries());
-        let between = entries
-            .filter(|(_, lever)| lever.start.is_some())
-            .map(|(entry, lever)| is_range(&lever.domain) && is_limited(entry))
-            .collect();
         let (len, levers) = (model.situation_len(), policies.levers.clone());
-        Arc::new(Self { inner, states, len, levers, between, stocks: stocks.to_vec() })
+        Arc::new(Self { inner, states, len, levers, stocks: stocks.to_vec() })
     }
 
     fn memories(&self) -> usize {
@@ -59,7 +51,7 @@ impl Grid for Situations {
     }
 
     fn width(&self) -> usize {
-        self.inner.width() << self.between.iter().filter(|&&between| between).count()
+        self.inner.width() * self.levers.corners()
     }
 
     fn populations(&self, points: Range<usize>) -> Vec<f64> {
@@ -87,8 +79,10 @@ impl Grid for Situations {
     fn locate(&self, columns: &[f64], stencils: &mut Stencils) {
         let cases = columns.len() / self.len;
         self.inner.locate(&columns[..self.states * cases], stencils);
-        let previous = columns[(self.len - self.between.len()) * cases..].chunks_exact(cases.max(1));
-        for ((&entry, &between), column) in self.levers.remembered.iter().zip(&self.between).zip(previous) {
+        let previous = columns[(self.len - self.levers.between.len()) * cases..].chunks_exact(cases.max(1));
+        for ((&entry, &between), column) in
+            self.levers.remembered.iter().zip(&self.levers.between).zip(previous)
+        {
             let levels = &self.levers.levels[entry];
             stencils.add_axis(levels.len(), between, column.iter().map(|&value| place(levels, value)));
         }
