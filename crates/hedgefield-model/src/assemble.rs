@@ -2,25 +2,40 @@
 
 use std::sync::Arc;
 
-use hedgefield::population::{Allowed, Criterion, Dynamics, Law, Sense, Shock, Space};
+use hedgefield::population::{Criterion, Dynamics, Sense, Shock, Structure};
 use hedgefield::{Model, Options};
 
 use crate::Phrase;
-use crate::compile::{compile, events, rules};
+use crate::compile::{self, events, limits, rules};
 use crate::diagnostic::{Problem, Result};
 use crate::equations::Equations;
-use crate::shapes::{Names, Point};
-use crate::spec::{Common, Spec};
+use crate::shapes::Either;
+use crate::spec::Spec;
 use crate::warnings;
-use crate::world::{World, position};
+use crate::world::{Array, World};
 
 /// A payoff and a motion written as code, in place of expressions.
 pub trait Code {
     /// Whether the payoff is a reward or a cost.
     fn sense(&self) -> Sense;
 
-    /// The dynamics, for a model's sizes, shock and named parameters.
-    fn dynamics(&self, sizes: [usize; 2], shock: &Shock, parameters: &[(String, f64)]) -> Arc<dyn Dynamics>;
+    /// The dynamics, for what the rest of the model says.
+    fn dynamics(&self, outline: Outline) -> Arc<dyn Dynamics>;
+}
+
+/// What [`Code`] is told of its model.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    /// The number of states, counting each in every group, and of actions.
+    pub sizes: [usize; 2],
+    /// The common shock.
+    pub shock: &'a Shock,
+    /// The parameters that are single numbers.
+    pub parameters: &'a [(String, f64)],
+    /// The other parameters.
+    pub arrays: &'a [Array],
+    /// The groups, levers, stocks and so on.
+    pub structure: &'a Structure,
 }
 
 /// A model that is built already lends its own.
@@ -29,51 +44,57 @@ impl Code for Model {
         self.sense
     }
 
-    fn dynamics(&self, _: [usize; 2], _: &Shock, _: &[(String, f64)]) -> Arc<dyn Dynamics> {
+    fn dynamics(&self, _: Outline) -> Arc<dyn Dynamics> {
         self.dynamics.clone()
     }
 }
 
 /// The model, its options and its likely slips.
 pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Options, Vec<Problem>)> {
-    let (states, actions) = (space("states", &spec.states)?, space("actions", &spec.actions)?);
-    let world = World {
-        allowed: allowed(&spec, &states, &actions)?,
-        shock: spec.shock.as_ref().map(common).transpose()?,
-        noise: spec
-            .noise
-            .as_ref()
-            .map(|noise| random("noise", &noise.values, noise.law.clone().into()))
-            .transpose()?,
-        states,
-        actions,
-    };
-    let shock = world.shock.clone().unwrap_or_else(Shock::none);
-    let (sense, dynamics, mut slips): (_, Arc<dyn Dynamics>, _) = if let Some(code) = code {
+    let criterion = criterion(&spec)?;
+    criterion.validate()?;
+    if code.is_some() {
         refuse_expressions(&spec)?;
-        let sizes = [world.states.count(), world.actions.count()];
-        (code.sense(), code.dynamics(sizes, &shock, &spec.parameters.0), Vec::new())
-    } else {
-        let equations = Equations::read(&spec, &world)?;
-        let (sense, slips) = (equations.sense, warnings::in_equations(&equations, &world));
-        (sense, compile(equations, &world)?, slips)
+    }
+    let equations = Arc::new(Equations::read(&spec, World::read(&spec, criterion)?, code.map(Code::sense))?);
+    let World { split_states: states, actions, allowed, shock, arrays, structure, .. } = &equations.world;
+    let shock = shock.clone().unwrap_or_else(Shock::none);
+    let structure = Structure {
+        limits: limits::compile(&equations)?,
+        final_payoff: compile::final_payoff(&equations)?,
+        events: events::compile(&spec, &equations)?,
+        ..structure.clone()
     };
-    let events = events::compile(&spec, &world)?;
-    let rules = rules::compile(&spec, &world)?;
-    let mut model = Model {
-        criterion: criterion(&spec)?,
-        start: start(&spec, &world.states)?,
-        sense,
+    let (dynamics, mut slips) = if let Some(code) = code {
+        let parameters = &Vec::from_iter(spec.parameters.0.iter().filter_map(|(name, value)| match value {
+            Either::Plain(number) => Some((name.clone(), *number)),
+            Either::Table(_) => None,
+        }));
+        let sizes = [states.count(), actions.count()];
+        (
+            code.dynamics(Outline { sizes, shock: &shock, parameters, arrays, structure: &structure }),
+            Vec::new(),
+        )
+    } else {
+        (compile::dynamics(equations.clone())?, warnings::in_equations(&spec, &equations))
+    };
+    let rules = rules::compile(&equations)?;
+    let model = Model {
+        criterion,
+        start: start(&equations)?,
+        sense: equations.sense,
         dynamics,
         name: spec.name.unwrap_or_default(),
-        states: world.states,
-        actions: world.actions,
-        allowed: world.allowed,
+        states: states.clone(),
+        actions: actions.clone(),
+        allowed: allowed
+            .iter()
+            .flat_map(|own| std::iter::repeat_n(own, structure.cells()))
+            .cloned()
+            .collect(),
         shock,
     };
-    if let Some(events) = events {
-        model = model.with(hedgefield::population::Structure { events: Some(events), ..Default::default() });
-    }
+    let model = model.with(structure);
     model.validate()?;
     let Spec { ambiguity, grid, solve, learn, study, bound, .. } = spec;
     let options = Options { ambiguity, grid, solve, learn, study, bound, rules };
@@ -95,32 +116,6 @@ fn refuse_expressions(spec: &Spec) -> Result<()> {
         let hint = "remove it, and put what it says into the functions";
         Err(Problem::new(key, "this model's payoff and motion are functions", hint).on_key())
     })
-}
-
-fn space(key: &str, names: &Names<Point>) -> Result<Space> {
-    let space = match names {
-        Names::List(names) => Space { names: names.clone(), positions: None },
-        Names::Table(table) => {
-            let (names, positions) =
-                table.0.iter().map(|(name, at)| (name.clone(), at.coordinates())).unzip();
-            Space { names, positions: Some(positions) }
-        }
-    };
-    space.validate(key)?;
-    Ok(space)
-}
-
-/// The law stays as written: whoever uses it rescales it.
-fn random(key: &str, values: &[Point], law: Law) -> Result<Shock> {
-    let random = Shock { values: values.iter().map(Point::coordinates).collect(), law, last: None };
-    random.checked_law(key)?;
-    Ok(random)
-}
-
-fn common(written: &Common) -> Result<Shock> {
-    let shock = random("shock", &written.values, written.law.clone())?;
-    let last = written.last.as_ref().map(|last| shock.find("shock.last", &last.coordinates())).transpose()?;
-    Ok(Shock { last, ..shock })
 }
 
 fn criterion(spec: &Spec) -> Result<Criterion> {
@@ -146,38 +141,21 @@ fn criterion(spec: &Spec) -> Result<Criterion> {
     }
 }
 
-fn start(spec: &Spec, states: &Space) -> Result<Option<Vec<f64>>> {
-    let Some(start) = &spec.start else { return Ok(None) };
-    let mut shares = vec![0.0; states.count()];
-    for (name, share) in &start.0 {
-        shares[position(states, "a state", name, &format!("start.{name}")).map_err(Problem::on_key)?] =
-            *share;
-    }
-    // The spelling is lost by now, so ones that sum to more than 1 are left to be refused as shares.
-    if shares.iter().any(|&number| number > 1.0) {
+fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
+    let Some(mut shares) = compile::start(equations)? else { return Ok(None) };
+    let total: f64 = shares.iter().sum();
+    if !equations.world.structure.groups.is_empty() {
+        if !(total > 0.0 && total.is_finite()) {
+            return Err(Problem::new(
+                "start",
+                format!("the entries sum to {total}"),
+                "put somebody in some state",
+            ));
+        }
+        shares.iter_mut().for_each(|share| *share /= total);
+    } else if shares.iter().any(|&number| number > 1.0) {
+        // The spelling is lost by now, so ones that sum to more than 1 are left to be refused as shares.
         crate::to_shares(&mut shares, |_| "")?;
     }
     Ok(Some(shares))
-}
-
-fn allowed(spec: &Spec, states: &Space, actions: &Space) -> Result<Vec<Allowed>> {
-    let mut allowed = vec![Allowed::Any; states.count()];
-    for (name, rule) in &spec.policy.0 {
-        let key = format!("policy.{name}");
-        let state = position(states, "a state", name, &key).map_err(Problem::on_key)?;
-        let action = |name: &str, entry: &str| {
-            position(actions, "an action", name, &format!("{key}.{entry}")).map_err(Problem::on_key)
-        };
-        allowed[state] = match rule {
-            Names::List(names) => {
-                let listed = names.iter().enumerate().map(|(index, name)| action(name, &index.to_string()));
-                Allowed::Actions(listed.collect::<Result<_>>()?)
-            }
-            Names::Table(table) => {
-                let listed = table.0.iter().map(|(name, levels)| Ok((action(name, name)?, levels.clone())));
-                Allowed::Levels(listed.collect::<Result<_>>()?)
-            }
-        };
-    }
-    Ok(allowed)
 }

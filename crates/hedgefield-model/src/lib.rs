@@ -18,6 +18,7 @@
 
 mod arrays;
 mod assemble;
+mod calendar;
 mod compile;
 mod diagnostic;
 mod document;
@@ -43,7 +44,7 @@ mod world;
 
 use hedgefield::{Model, Options};
 
-pub use assemble::Code;
+pub use assemble::{Code, Outline};
 pub use diagnostic::Diagnostic;
 use document::{Document, Tree};
 pub use edit::Edit;
@@ -57,6 +58,7 @@ pub use spec::dotted_keys;
 pub use spelling::{Phrase, Spelling};
 pub use sweep::Sweep;
 pub use table::TableSource;
+pub use world::Array;
 
 /// Further warnings would bury the answer.
 const MAX_WARNINGS: usize = 20;

@@ -3,27 +3,41 @@
 use hedgefield::{Model, Options};
 
 use crate::diagnostic::Problem;
-use crate::equations::{Equations, Motion};
-use crate::expression::{Kind, Variable};
+use crate::equations::{Equations, Motion, Move};
+use crate::expression::{Kind, Uses, Variable};
 use crate::series::Calibrated;
-use crate::world::World;
+use crate::shapes::Either;
+use crate::spec::Spec;
 
 /// Likely slips in the payoff and the motion.
-pub(crate) fn in_equations(equations: &Equations, world: &World) -> Vec<Problem> {
-    let (mut found, mut roots) = (Vec::new(), vec![equations.payoff]);
-    match &equations.motion {
-        Motion::Next(next) => roots.push(*next),
-        Motion::Moves(moves) => {
-            roots.extend(moves.iter().map(|step| step.amount));
-            for (index, step) in moves.iter().enumerate().filter(|(_, step)| step.from == step.to) {
-                let problem =
-                    format!("a transition from `{}` to itself moves nobody", world.states.names[step.to]);
-                let hint = "name another state, or remove it: whoever doesn't move stays";
-                found.push(Problem::new(format!("transition.{index}.to"), problem, hint));
-            }
+pub(crate) fn in_equations(spec: &Spec, equations: &Equations) -> Vec<Problem> {
+    let (mut found, Equations { world, terms, .. }) = (Vec::new(), equations);
+    if let Motion::Moves(moves) = &equations.motion {
+        let stays = |step: &Move| step.from.place == step.to.place && step.to.subscripts.is_empty();
+        for (index, step) in moves.iter().enumerate().filter(|(_, step)| stays(step)) {
+            let problem =
+                format!("a transition from `{}` to itself moves nobody", world.states.names[step.to.place]);
+            let hint = "name another state, or remove it: whoever doesn't move stays";
+            found.push(Problem::new(format!("transition.{index}.to"), problem, hint));
         }
     }
-    let (terms, used) = (&equations.terms, equations.terms.reached(roots));
+    let used = terms.reached(equations.roots());
+    for (place, (name, _)) in spec.levers.0.iter().enumerate() {
+        if !used.iter().any(
+            |&term| matches!(terms[term].kind, Kind::Lever(own, _) | Kind::Previous(own, _) if own == place),
+        ) {
+            let hint = "use it in the payoff, a transition or a stock, or remove it";
+            found.push(Problem::new(format!("levers.{name}"), "this lever changes nothing", hint).on_key());
+        }
+    }
+    for ((name, written), &term) in spec.outcomes.0.iter().zip(&equations.outcomes) {
+        let counts_nobody = !terms[term].uses.any(Uses::INDIVIDUAL | Uses::SITUATION);
+        if spec.population.is_some() && counts_nobody && matches!(written, Either::Plain(_)) {
+            let hint = "write it as `{ value = \"...\", per_head = false }`, or with `true` if that is meant";
+            let problem = "this uses no share of the population, yet its total is multiplied by `population`";
+            found.push(Problem::new(format!("outcomes.{name}"), problem, hint));
+        }
+    }
     found.extend(used.iter().filter_map(|&term| terms.share_as_position(term)));
     for (name, variable, given) in
         [("shock", Variable::Shock, world.shock.is_some()), ("noise", Variable::Noise, world.noise.is_some())]

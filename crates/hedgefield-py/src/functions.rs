@@ -6,9 +6,9 @@
 use std::sync::{Arc, Mutex};
 
 use hedgefield::control::{Context, Controller};
-use hedgefield::population::{Batch, Dynamics, Sense, Shock, Step};
+use hedgefield::population::{Batch, Dynamics, Sense, Step};
 use hedgefield::{Error, Model, Result};
-use hedgefield_model::Code;
+use hedgefield_model::{Code, Outline};
 use numpy::ndarray::Array2;
 use numpy::{AllowTypeChange, IntoPyArray, PyArrayLikeDyn, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
@@ -38,7 +38,7 @@ impl Code for Functions {
         self.sense
     }
 
-    fn dynamics(&self, sizes: [usize; 2], shock: &Shock, parameters: &[(String, f64)]) -> Arc<dyn Dynamics> {
+    fn dynamics(&self, Outline { sizes, shock, parameters, .. }: Outline) -> Arc<dyn Dynamics> {
         let (functions, shocks, parameters) =
             (self.object.clone(), shock.values.clone(), parameters.to_vec());
         Arc::new(Calls { functions, sizes, shocks, parameters, turn: Mutex::new(()) })

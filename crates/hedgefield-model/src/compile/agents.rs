@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::checks::Limit;
+use super::checks::Bound;
 use super::graph::{Graph, Id};
-use super::lower::{Context, Group, Lowering};
-use super::motion::landing_slack;
+use super::lower::{Group, Lowering};
+use super::motion::Edge;
 use crate::diagnostic::Result;
 use crate::equations::{Motion, Move};
 use crate::expression::{Op, TermId};
@@ -31,38 +31,30 @@ struct Exits {
 type Netted = BTreeMap<[usize; 2], (Id, Id)>;
 
 impl Lowering<'_> {
-    pub fn agent_chances(&mut self, motion: &Motion, shock: usize) -> Result<Chances> {
-        let mut chances = Chances::new();
-        match motion {
+    pub fn agent_chances(&mut self, shock: usize) -> Result<Chances> {
+        let (mut chances, states) = (Chances::new(), 0..self.world.split_states.count());
+        match &self.equations.motion {
             Motion::Moves(moves) => {
-                let states = 0..self.world.states.count();
-                let exits = states.clone().map(|state| self.exits(state, moves, shock));
+                let flows = self.net_flows(moves, shock)?.into_iter().enumerate();
+                let exits = flows.map(|(state, flows)| {
+                    let edges = self.edges(moves, state, false)?;
+                    let groups = self.move_chances(state, &edges, shock)?;
+                    Ok(Exits { flows, targets: edges.iter().map(|edge| edge.to).collect(), groups })
+                });
                 let exits = exits.collect::<Result<Vec<_>>>()?;
                 let netted: Netted = states.clone().flat_map(|state| self.netted(state, &exits)).collect();
                 for state in states {
                     self.add_moves(state, &exits[state], &netted, shock, &mut chances)?;
                 }
             }
-            &Motion::Next(next) => {
-                let slack = landing_slack(&self.world.states);
-                let wanted: Vec<_> =
-                    (0..self.terms[next].width).map(|coordinate| (next, coordinate)).collect();
-                for state in 0..self.world.states.count() {
-                    for group in self.groups(state, shock, &wanted)? {
-                        let hits = self.landings(&group.values, slack);
-                        self.add_group(&group, hits, &mut chances);
-                    }
+            &Motion::Next(next, splits) => {
+                for (group, hits) in self.landings(next, splits, shock)? {
+                    self.add_group(&group, hits, &mut chances);
                 }
             }
         }
+        chances.retain(|&[from, _, to], chance| from != to && self.graph.value(*chance) != Some(0.0));
         Ok(chances)
-    }
-
-    fn exits(&mut self, state: usize, moves: &[Move], shock: usize) -> Result<Exits> {
-        let own: Vec<_> =
-            moves.iter().filter(|each| !each.is_flow && each.from == state && each.to != state).collect();
-        let (flows, groups) = (self.net_flows(state, moves, shock)?, self.move_chances(state, &own, shock)?);
-        Ok(Exits { flows, targets: own.iter().map(|each| each.to).collect(), groups })
     }
 
     /// Nets as much of the flows from `state` as it has no room for. Equal amounts come off both
@@ -123,7 +115,7 @@ impl Lowering<'_> {
         let by_flow = self.graph.sum(flows.iter().map(|flow| flow.2));
         if !flows.is_empty() {
             // This holds for an empty state too: no one can pass through it within a step.
-            self.require(Limit::Leaving(state), by_flow, None, shock, &flow_parts)?;
+            self.require(Bound::Leaving(state), by_flow, None, shock, &flow_parts)?;
         }
         for group in &exits.groups {
             let left = |(&to, &chance): (&usize, &Id)| match netted.get(&[to, state]) {
@@ -133,7 +125,7 @@ impl Lowering<'_> {
             let mut all: Vec<_> = exits.targets.iter().zip(&group.values).map(left).collect();
             if !flows.is_empty() && !all.is_empty() {
                 let leaving = self.graph.sum(all.iter().map(|own| own.1).chain([by_flow]));
-                self.require(Limit::Leaving(state), leaving, Some(group), shock, &flow_parts)?;
+                self.require(Bound::Leaving(state), leaving, Some(group), shock, &flow_parts)?;
             }
             all.extend(flows.iter().map(|&(to, _, chance)| (to, chance)));
             self.add_group(group, all, chances);
@@ -141,26 +133,27 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn net_flows(&mut self, state: usize, moves: &[Move], shock: usize) -> Result<Vec<(usize, TermId, Id)>> {
+    /// For each state, its [`Exits::flows`].
+    fn net_flows(&mut self, moves: &[Move], shock: usize) -> Result<Vec<Vec<(usize, TermId, Id)>>> {
         let zero = self.graph.constant(0.0);
-        let mut nets = BTreeMap::new();
-        for each in moves.iter().filter(|each| each.is_flow && (each.from == state) != (each.to == state)) {
-            let amount = self.lower(each.amount, Context { shock, ..Context::default() })?;
-            let (other, op) = if each.from == state { (each.to, Op::Add) } else { (each.from, Op::Sub) };
-            let (term, net) = nets.entry(other).or_insert((each.amount, zero));
-            *net = self.graph.apply(op, &[*net, amount]);
-            if each.from == state {
-                *term = each.amount;
+        let mut nets = vec![BTreeMap::new(); self.world.split_states.count()];
+        for (Edge { from, to, wanted, .. }, amount) in self.flows(moves, shock)? {
+            for (state, other, op) in [(from, to, Op::Add), (to, from, Op::Sub)] {
+                let (term, net) = nets[state].entry(other).or_insert((wanted.term, zero));
+                *net = self.graph.apply(op, &[*net, amount]);
+                if state == from {
+                    *term = wanted.term;
+                }
             }
         }
-        let outward = |(to, (term, net))| (to, term, self.graph.apply(Op::Max, &[net, zero]));
-        Ok(nets.into_iter().map(outward).collect())
+        let mut outward = |(to, (term, net))| (to, term, self.graph.apply(Op::Max, &[net, zero]));
+        Ok(nets.into_iter().map(|nets| nets.into_iter().map(&mut outward).collect()).collect())
     }
 
     /// Adds a group's chance of reaching each of some states, weighted by the chance of its noise.
     fn add_group(&mut self, group: &Group, reached: Vec<(usize, Id)>, chances: &mut Chances) {
         let (zero, weight) = (self.graph.constant(0.0), self.noise_chance(group.noise));
-        let actions = group.action.map_or_else(|| self.world.choices(group.state), |action| vec![action]);
+        let actions = group.action.map_or_else(|| self.choices(group.state).to_vec(), |action| vec![action]);
         for (to, chance) in reached {
             let chance = self.graph.apply(Op::Mul, &[weight, chance]);
             for &action in &actions {

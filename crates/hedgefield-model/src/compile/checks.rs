@@ -5,18 +5,19 @@ use std::collections::HashSet;
 use hedgefield::population::Batch;
 use hedgefield::{Error, ErrorKind};
 
-use super::graph::{Id, Node, evaluate};
-use super::program::Effect;
-use super::ranges::Range;
+use super::graph::Id;
+use crate::equations::Equations;
+use crate::expression::TermId;
 use crate::world::World;
 
 /// How far rounding may take a share or a probability out of range.
 const ROUNDING: f64 = 1e-12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Limit {
+pub(super) enum Bound {
     Payoff,
     Probability,
+    Rate,
     /// The sum of the probabilities out of a state.
     Probabilities,
     /// The next share of this state.
@@ -27,13 +28,13 @@ pub(super) enum Limit {
     Leaving(usize),
 }
 
-impl Limit {
-    fn range(self) -> (f64, f64) {
+impl Bound {
+    pub fn range(self) -> (f64, f64) {
         match self {
             Self::Payoff => (f64::MIN, f64::MAX),
             Self::Probability => (-ROUNDING, 1.0 + ROUNDING),
             Self::Probabilities => (f64::MIN, 1.0 + ROUNDING),
-            Self::Share(_) => (-ROUNDING, f64::MAX),
+            Self::Share(_) | Self::Rate => (-ROUNDING, f64::MAX),
             Self::Leaving(_) => (f64::MIN, 1.0 + 1e-9),
             Self::Landing => (1.0, 1.0),
         }
@@ -54,92 +55,99 @@ pub(super) struct Place {
 }
 
 pub(super) struct Check {
-    pub limit: Limit,
+    pub bound: Bound,
     pub value: Id,
     /// The check is waived where this is 0.
     pub guard: Id,
     pub place: Place,
-    /// The keys and values that make up `value`. The largest takes the blame.
-    pub parts: Vec<(String, Id)>,
+    /// The terms and values that make up `value`. The largest takes the blame.
+    pub parts: Vec<(TermId, Id)>,
 }
 
 #[derive(Default)]
 pub(super) struct Checks {
     /// Causes come before their effects.
-    list: Vec<Check>,
-    seen: HashSet<(Limit, Id, Id)>,
+    pub list: Vec<Check>,
+    seen: HashSet<(Bound, Id, Id)>,
 }
 
 impl Checks {
     pub fn add(&mut self, check: Check) {
-        if self.seen.insert((check.limit, check.value, check.guard)) {
+        if self.seen.insert((check.bound, check.value, check.guard)) {
             self.list.push(check);
         }
     }
 
-    /// The checks that may fail, given each node's range.
-    pub fn effects(&self, ranges: &[Range]) -> impl Iterator<Item = (Id, Effect)> {
-        let is_sure = |check: &Check| {
-            ranges[check.value as usize].is_some_and(|ends| ends.iter().all(|&end| check.limit.holds(end)))
-        };
-        self.list.iter().filter(move |check| !is_sure(check)).map(|check| {
-            let (low, high) = check.limit.range();
-            (check.value, Effect::Check { guard: check.guard, low, high })
-        })
-    }
-
-    /// The first fault of one case, if it has any.
-    pub fn diagnose(&self, nodes: &[Node], world: &World, batch: &Batch, case: usize) -> Result<(), Error> {
-        let values = evaluate(nodes, batch, case);
+    /// The first fault of one case, given the value of every node there.
+    pub fn diagnose(&self, equations: &Equations, values: &[f64], case: Case) -> Result<(), Error> {
         let value = |id: Id| values[id as usize];
         let failed = self
             .list
             .iter()
-            .find(|check| value(check.guard) != 0.0 && !check.limit.holds(value(check.value)));
-        failed.map_or(Ok(()), |check| Err(check.error(world, value, Some((batch, case)))))
+            .find(|check| value(check.guard) != 0.0 && !check.bound.holds(value(check.value)));
+        failed.map_or(Ok(()), |check| Err(check.error(equations, value, Some(case))))
     }
+}
+
+/// Where a fault happened.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub batch: &'a Batch,
+    pub index: usize,
+    /// Its own shock, unless the check says which.
+    pub shock: Option<usize>,
+    /// The time, if that is later than the batch's.
+    pub time: Option<f64>,
 }
 
 impl Check {
     /// The error for a failure in one case or, without one, at every population.
-    pub fn error(&self, world: &World, value: impl Fn(Id) -> f64, case: Option<(&Batch, usize)>) -> Error {
+    pub fn error(&self, equations: &Equations, value: impl Fn(Id) -> f64, case: Option<Case>) -> Error {
         let size = |id: Id| if value(id).is_nan() { f64::INFINITY } else { value(id) };
         let blamed = self.parts.iter().max_by(|a, b| size(a.1).total_cmp(&size(b.1)));
-        let key = blamed.map_or("", |(key, _)| key);
+        let (key, world) = (blamed.map_or("", |&(term, _)| equations.terms.key(term)), &equations.world);
         let number = show(value(self.value));
         let guard = "guard divisions, `log` and `sqrt` with `if` or `max`";
-        let (problem, hint) = match self.limit {
-            Limit::Payoff => (format!("the {key} is not finite ({number})"), guard.to_owned()),
-            Limit::Probability if value(self.value).is_nan() => {
+        let (problem, hint) = match self.bound {
+            Bound::Payoff => {
+                let name = if key.contains('.') { "value" } else { key };
+                (format!("the {name} is not finite ({number})"), guard.to_owned())
+            }
+            Bound::Rate if value(self.value) < 0.0 => (
+                format!("the rate is {number}"),
+                "keep it at 0 or more, with `max(..., 0)` if need be".into(),
+            ),
+            Bound::Rate => (format!("the rate is not finite ({number})"), guard.into()),
+            Bound::Probability if value(self.value).is_nan() => {
                 ("the probability is NaN".into(), guard.into())
             }
-            Limit::Probability => (
+            Bound::Probability => (
                 format!("the probability is {number}"),
                 "keep it from 0 to 1, with `clamp(..., 0, 1)` if need be".into(),
             ),
-            Limit::Probabilities => (
+            Bound::Probabilities => (
                 format!("the probabilities of moving sum to {number}"),
                 "lower them to sum to at most 1".into(),
             ),
-            Limit::Share(_) if !value(self.value).is_finite() => {
+            Bound::Share(_) if !value(self.value).is_finite() => {
                 ("the flow is not finite".into(), guard.into())
             }
-            Limit::Share(state) => {
-                let name = &world.states.names[state];
+            Bound::Share(state) => {
+                let name = &world.split_states.names[state];
                 let hint =
                     format!("move no more than is there, as in `min({name}, ...)`, or use `probability`");
                 (format!("the flow takes the share of `{name}` below 0, to {number},"), hint)
             }
-            Limit::Leaving(state) => (
+            Bound::Leaving(state) => (
                 format!(
                     "the model has no N-agent form: with each net flow as flow / share, the chance of leaving `{}` is {number}",
-                    world.states.names[state]
+                    world.split_states.names[state]
                 ),
                 "move no more out of a state than is in it, or simulate the infinite population".into(),
             ),
-            Limit::Landing => {
+            Bound::Landing => {
                 let point = show_all(self.parts.iter().map(|&(_, id)| value(id)));
-                let hint = "make it the position of a state, with `clamp` at the edges".into();
+                let hint = "make it the position of a state, with `clamp` at the edges and `split = true` between them".into();
                 (format!("the position {point} lands on no state"), hint)
             }
         };
@@ -149,24 +157,22 @@ impl Check {
 }
 
 impl Place {
-    fn describe(&self, world: &World, case: Option<(&Batch, usize)>) -> String {
-        let World { states, actions, noise, shock, .. } = world;
-        let shock = self.shock.zip(shock.as_ref()).map(|(index, shock)| &shock.values[index][..]);
+    fn describe(&self, world: &World, case: Option<Case>) -> String {
+        let World { split_states: states, actions, noise, shock, .. } = world;
+        let place = self.shock.and_then(|place| case.and_then(|case| case.shock).or(Some(place)));
+        let shock = place.zip(shock.as_ref()).and_then(|(place, shock)| Some(&shock.values.get(place)?[..]));
         let noise = self.noise.zip(noise.as_ref()).map(|(index, noise)| &noise.values[index]);
         let phrases = [
             self.state.map(|state| format!(" for an agent in `{}`", states.names[state])),
             self.action.map(|action| format!(" that takes `{}`", actions.names[action])),
             noise.map(|noise| format!(" with noise {}", show_all(noise.iter().copied()))),
             match case {
-                Some((batch, case)) => Some(format!(
-                    " {}",
-                    hedgefield::population::Vocabulary {
-                        states,
-                        actions,
-                        structure: hedgefield::population::Structure::none()
-                    }
-                    .case(batch, case, shock)
-                )),
+                Some(Case { batch, index, time, .. }) => {
+                    let time = time.map_or(String::new(), |time| {
+                        format!(" at time {}, in a step that began", time as f32)
+                    });
+                    Some(format!("{time} {}", world.vocabulary().case(batch, index, shock)))
+                }
                 None => shock.map(|shock| format!(" under shock {}", show_all(shock.iter().copied()))),
             },
         ];

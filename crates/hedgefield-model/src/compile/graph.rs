@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use hedgefield::population::Batch;
+use foldhash::fast::FixedState;
 
+use super::ranges::{self, Range};
 use crate::expression::Op;
 
 /// The index of a node. Operands come before the nodes that use them.
@@ -24,38 +25,82 @@ pub(super) enum Node {
     Apply(Op, [Id; 3]),
 }
 
-/// A column of a batch.
+/// A number that differs from one case, or one moment, to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Input {
-    Share(u32),
-    /// The chance of an action, given a state.
-    Policy(u32, u32),
+    Situation(u32),
+    Decision(u32),
+    /// A coordinate of the case's own shock.
+    Shock(u32),
+    /// The place of that shock among the values.
+    Drawn,
+    Step,
+    Time,
+    /// An array by step, and the place in it of the first step's entry.
+    Scheduled(u32, u32),
+    /// A derivative, which whoever runs the program puts in place.
+    Seed(u32),
 }
 
-impl Input {
-    #[inline(always)]
-    pub fn column(self, batch: &Batch) -> &[f64] {
-        match self {
-            Self::Share(state) => batch.share(state as usize),
-            Self::Policy(state, action) => batch.policy(state as usize, action as usize),
-        }
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
-    ids: HashMap<Node, Id>,
+    ranges: Vec<Range>,
+    ids: HashMap<Node, Id, FixedState>,
     /// The possible values of the first nodes; empty where they are not a short list.
     possible: Vec<Vec<f64>>,
 }
 
 impl Graph {
-    pub fn add(&mut self, node: Node) -> Id {
+    fn add(&mut self, node: Node) -> Id {
         *self.ids.entry(node).or_insert_with(|| {
+            self.ranges.push(ranges::of(node, &self.ranges));
             self.nodes.push(node);
             self.nodes.len() as Id - 1
         })
+    }
+
+    pub fn input(&mut self, input: Input, range: Range) -> Id {
+        let id = self.add(Node::Input(input));
+        self.ranges[id as usize] = range.or(self.range(id));
+        id
+    }
+
+    pub fn range(&self, id: Id) -> Range {
+        self.ranges[id as usize]
+    }
+
+    /// Notes that a node stays within bounds that its operands do not show, as a mean does.
+    pub fn narrow(&mut self, id: Id, [low, high]: [f64; 2]) {
+        if let (Some(own), Node::Apply(..)) = (&mut self.ranges[id as usize], self.nodes[id as usize]) {
+            let slack = |end: f64| end.abs() * (ranges::WHOLE - 1.0);
+            *own = [own[0].max(low - slack(low)), own[1].min(high + slack(high))];
+        }
+    }
+
+    /// For each node, whether it is an input that passes a test, or depends on one.
+    pub fn depending(&self, test: impl Fn(Input) -> bool) -> Vec<bool> {
+        let mut depends = Vec::with_capacity(self.nodes.len());
+        for &node in &self.nodes {
+            depends.push(match node {
+                Node::Constant(_) => false,
+                Node::Input(input) => test(input),
+                Node::Apply(_, operands) => operands.iter().any(|&id| depends[id as usize]),
+            });
+        }
+        depends
+    }
+
+    /// How often each node is read, by `roots` and by the nodes that those need. A leaf needs none.
+    pub fn reads(&self, roots: impl IntoIterator<Item = Id>, is_leaf: impl Fn(Id) -> bool) -> Vec<u32> {
+        let mut reads = vec![0; self.nodes.len()];
+        roots.into_iter().for_each(|id| reads[id as usize] += 1);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if let (Node::Apply(op, operands), true) = (node, reads[id] > 0 && !is_leaf(id as Id)) {
+                operands[..op.arity()].iter().for_each(|&operand| reads[operand as usize] += 1);
+            }
+        }
+        reads
     }
 
     pub fn constant(&mut self, number: f64) -> Id {
@@ -81,7 +126,14 @@ impl Graph {
             (Op::Add | Op::Sub, _, Some(0.0), _) | (Op::Mul | Op::Div | Op::Pow, _, Some(1.0), _) => a,
             (Op::Weigh, Some(0.0), ..) | (Op::Weigh, _, Some(0.0), _) => self.constant(0.0),
             (Op::Weigh, Some(_), ..) => self.apply(Op::Mul, &[a, b]),
-            (Op::Weigh, _, Some(value), _) if value.is_finite() => self.apply(Op::Mul, &[a, b]),
+            (Op::Weigh, ..) if self.range(b).is_some() => self.apply(Op::Mul, &[a, b]),
+            (Op::Mul, Some(0.0), ..) if self.range(b).is_some() => a,
+            (Op::Mul, _, Some(0.0), _) if self.range(a).is_some() => b,
+            (Op::Finite, ..) if self.range(a).is_some() => a,
+            // A sign costs nothing once it has moved out to a sum.
+            (Op::Neg, ..) if let Some((Op::Neg, inner, _)) = self.node(a) => inner,
+            (Op::Mul, ..) if let Some((Op::Neg, inner, _)) = self.node(a) => self.negated_product(inner, b),
+            (Op::Mul, ..) if let Some((Op::Neg, inner, _)) = self.node(b) => self.negated_product(a, inner),
             (Op::Pow, _, Some(0.5), _) => self.apply(Op::Sqrt, &[a]),
             (Op::Pow, _, Some(power @ (2.0 | 3.0 | 4.0)), _) => {
                 (1..power as usize).fold(a, |product, _| self.apply(Op::Mul, &[product, a]))
@@ -89,6 +141,11 @@ impl Graph {
             (Op::Add | Op::Mul, ..) => self.add(Node::Apply(op, [a.min(b), a.max(b), a.min(b)])),
             _ => self.add(Node::Apply(op, [a, b, c])),
         }
+    }
+
+    fn negated_product(&mut self, a: Id, b: Id) -> Id {
+        let product = self.apply(Op::Mul, &[a, b]);
+        self.apply(Op::Neg, &[product])
     }
 
     /// `1 - exp(-x)`, `1 - (1 - x)^n`, `log(1 + x)` and the like, in a form that is not 0 for tiny x. A planner
@@ -111,7 +168,7 @@ impl Graph {
         matches!(self.node(id), Some((Op::Add | Op::Sub, ..)))
     }
 
-    fn node(&self, id: Id) -> Option<(Op, Id, Id)> {
+    pub fn node(&self, id: Id) -> Option<(Op, Id, Id)> {
         if let Node::Apply(op, [a, b, _]) = self.nodes[id as usize] { Some((op, a, b)) } else { None }
     }
 
@@ -191,13 +248,13 @@ impl Graph {
     }
 }
 
-/// The value of every node in one case: slow, for explaining a fault.
-pub(super) fn evaluate(nodes: &[Node], batch: &Batch, case: usize) -> Vec<f64> {
+/// The value of every node, given those of the inputs: slow, for explaining a fault.
+pub(super) fn evaluate(nodes: &[Node], input: impl Fn(Id) -> f64) -> Vec<f64> {
     let mut values: Vec<f64> = Vec::with_capacity(nodes.len());
     for &node in nodes {
         values.push(match node {
             Node::Constant(bits) => f64::from_bits(bits),
-            Node::Input(input) => input.column(batch)[case],
+            Node::Input(_) => input(values.len() as Id),
             Node::Apply(op, operands) => {
                 let [a, b, c] = operands.map(|id| values[id as usize]);
                 op.apply(a, b, c)

@@ -1,166 +1,257 @@
-//! Runs a program on blocks of cases.
+//! Runs programs on blocks of cases.
 //!
 //! Each lane does the same IEEE operations, none fused, so a case's results depend neither on its
 //! place in the batch nor on the processor's vector width.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use hedgefield::population::{Batch, Step};
+use hedgefield::Result;
+use hedgefield::population::Batch;
 
-use super::program::{Effect, Instruction, Program};
-use crate::expression::Op;
+use super::graph::Input;
+use super::program::{Instruction, Layout, NONE, ONE, Program, Term};
+use crate::expression::exponential::{SMALL, near_zero};
+use crate::expression::{Op, STEP};
+use crate::world::World;
 
-/// The cases in a block. Narrow blocks serve the end of a batch, and programs with very many registers.
-const WIDE: usize = 64;
-const NARROW: usize = 8;
-const MAX_WIDE_REGISTERS: usize = 16_384;
+/// So many cases fill enough vectors to hide the wait for each sum.
+const LANES: usize = 16;
+
+/// A wide block has so many times that, which spreads the cost of reading an instruction.
+const WIDE: usize = 4;
+pub(super) const MAX_CASES: usize = WIDE * LANES;
+
+/// More wide registers than this would not stay in the second-level cache.
+const MAX_WIDE_REGISTERS: usize = 768;
 const CACHE_LINE: usize = 64;
 
+type Lanes = [f64; LANES];
+
 thread_local! {
-    static SCRATCH: RefCell<Vec<f64>> = const { RefCell::new(Vec::new()) };
+    static SCRATCH: Cell<Vec<f64>> = const { Cell::new(Vec::new()) };
 }
 
-/// Fills `step`, or stops at the first block of cases that fails a check.
-pub(super) fn run(program: &Program, batch: &Batch, step: &mut Step) -> Result<(), Range<usize>> {
-    let wide = program.registers <= MAX_WIDE_REGISTERS;
-    let size = program.registers * if wide { WIDE } else { NARROW };
-    SCRATCH.with_borrow_mut(|scratch| {
-        let spare = CACHE_LINE / size_of::<f64>();
-        scratch.resize(scratch.len().max(size + spare), 0.0);
-        let offset = scratch.as_ptr().align_offset(CACHE_LINE).min(spare);
-        let scratch = &mut scratch[offset..][..size];
-        dispatch!(Level::new(), _ => run_blocks(program, batch, step, scratch, wide))
-    })
+/// The registers of some cases. Spare lanes repeat the first case, so they fail a check only if it does.
+pub(super) struct Block<'a> {
+    values: &'a mut [f64],
+    /// The number of lanes in a register.
+    pub width: usize,
+    pub cases: Range<usize>,
 }
 
-#[inline(always)]
-fn run_blocks(
-    program: &Program,
-    batch: &Batch,
-    step: &mut Step,
-    scratch: &mut [f64],
-    wide: bool,
-) -> Result<(), Range<usize>> {
-    let mut start = 0;
-    while start < batch.len() {
-        let wide = wide && batch.len() - start > 2 * NARROW;
-        let cases = start..batch.len().min(start + if wide { WIDE } else { NARROW });
-        let sound = match wide {
-            true => run_block::<WIDE>(program, batch, step, scratch.as_chunks_mut().0, cases.clone()),
-            false => run_block::<NARROW>(program, batch, step, scratch.as_chunks_mut().0, cases.clone()),
-        };
-        if !sound {
-            return Err(cases);
-        }
-        start = cases.end;
+/// Does some work on each block of so many cases, with so many registers.
+pub(super) fn in_blocks(
+    cases: usize,
+    registers: usize,
+    mut work: impl FnMut(&mut Block) -> Result<()>,
+) -> Result<()> {
+    let widest = if registers <= MAX_WIDE_REGISTERS { MAX_CASES } else { LANES };
+    let (mut scratch, spare, mut start) = (SCRATCH.take(), CACHE_LINE / size_of::<f64>(), 0);
+    scratch.resize(scratch.len().max(registers * widest + spare), 0.0);
+    let offset = scratch.as_ptr().align_offset(CACHE_LINE).min(spare);
+    while start < cases {
+        let width = if cases - start > (WIDE - 1) * LANES { widest } else { LANES };
+        let values = &mut scratch[offset..][..registers * width];
+        let mut block = Block { values, width, cases: start..cases.min(start + width) };
+        block.at_mut(ONE..ONE + 1).fill(1.0);
+        work(&mut block)?;
+        start += width;
     }
+    SCRATCH.set(scratch);
     Ok(())
 }
 
-/// Returns whether every check held. Spare lanes repeat the first case, so they fail only if it does.
-#[inline(always)]
-fn run_block<const N: usize>(
-    program: &Program,
-    batch: &Batch,
-    step: &mut Step,
-    registers: &mut [[f64; N]],
-    cases: Range<usize>,
-) -> bool {
-    for &instruction in &program.instructions {
-        match instruction {
-            Instruction::Fill(home, number) => registers[home as usize] = [number; N],
-            Instruction::Load(home, input) => {
-                let (column, home) = (&input.column(batch)[cases.clone()], &mut registers[home as usize]);
-                if column.len() < N {
-                    *home = [column[0]; N];
+impl Block<'_> {
+    /// Some registers, one after another.
+    #[inline]
+    pub fn at(&self, homes: Range<u32>) -> &[f64] {
+        &self.values[homes.start as usize * self.width..homes.end as usize * self.width]
+    }
+
+    #[inline]
+    pub fn at_mut(&mut self, homes: Range<u32>) -> &mut [f64] {
+        &mut self.values[homes.start as usize * self.width..homes.end as usize * self.width]
+    }
+
+    /// Some registers to write, and some later ones to read.
+    #[inline]
+    pub fn split(&mut self, first: Range<u32>, later: Range<u32>) -> (&mut [f64], &mut [f64]) {
+        let (before, after) = self.values.split_at_mut(later.start as usize * self.width);
+        (
+            &mut before[first.start as usize * self.width..][..first.len() * self.width],
+            &mut after[..later.len() * self.width],
+        )
+    }
+
+    /// Fills a register from a column of the whole batch.
+    #[inline]
+    pub fn load(&mut self, home: u32, column: &[f64]) {
+        let column = &column[self.cases.clone()];
+        let (used, spare) = self.at_mut(home..home + 1).split_at_mut(column.len());
+        copy(used, column, |_, value| value);
+        spare.fill(column[0]);
+    }
+
+    /// Changes a column of the whole batch by a register: `merge` takes the old entry and the register's.
+    #[inline]
+    pub fn store(&self, home: u32, column: &mut [f64], merge: impl Fn(f64, f64) -> f64) {
+        copy(&mut column[self.cases.clone()], self.at(home..home + 1), merge);
+    }
+
+    /// The case in each lane.
+    pub fn lanes(&self) -> impl Iterator<Item = usize> + use<> {
+        self.cases.clone().chain(std::iter::repeat(self.cases.start)).take(self.width)
+    }
+
+    /// Fills the inputs of a layout. `shock` gives each case's own.
+    pub fn load_inputs(
+        &mut self,
+        layout: &Layout,
+        world: &World,
+        batch: &Batch,
+        shock: &dyn Fn(usize) -> usize,
+    ) {
+        for &(input, home) in &layout.inputs {
+            let common = match input {
+                Input::Situation(entry) => {
+                    self.load(home, batch.situation(entry as usize));
+                    continue;
                 }
-                copy::<N>(home, column, |value| value);
-            }
-            Instruction::Apply(home, op, [a, b, c]) => {
-                let (out, read) = split(registers, home);
-                apply(op, out, read(a), read(b), read(c));
-            }
-            Instruction::Scale(home, source, factor, number) => {
-                let (out, read) = split(registers, home);
-                copy::<N>(out, read(source), |value| value * factor + number);
-            }
-            Instruction::AddScaled(home, source, factor, other) => {
-                let (out, read) = split(registers, home);
-                add_scaled(out, read(source), factor, read(other));
-            }
-            Instruction::Use(source, effect) => {
-                let values = &registers[source as usize];
-                match effect {
-                    Effect::Payoff { shock } => {
-                        copy::<N>(&mut step.payoff_mut(shock)[cases.clone()], values, |value| value);
+                Input::Decision(entry) => {
+                    self.load(home, batch.decision(entry as usize));
+                    continue;
+                }
+                Input::Shock(_) | Input::Drawn => {
+                    for (case, own) in self.lanes().zip(self.at_mut(home..home + 1)) {
+                        *own = match (input, &world.shock) {
+                            (Input::Shock(coordinate), Some(all)) => {
+                                all.values[shock(case)][coordinate as usize]
+                            }
+                            _ => shock(case) as f64,
+                        };
                     }
-                    Effect::Share { shock, state } => {
-                        let raised = |share| if share > 0.0 { share } else { 0.0 };
-                        copy::<N>(&mut step.next_mut(shock, state)[cases.clone()], values, raised);
-                    }
-                    Effect::Check { guard, low, high } => {
-                        let mut faults = 0_u64;
-                        for (&value, &guard) in values.iter().zip(&registers[guard as usize]) {
-                            faults |= u64::from(!((guard == 0.0) | ((low <= value) & (value <= high))));
+                    continue;
+                }
+                Input::Step => batch.step() as f64,
+                Input::Time => batch.step() as f64 * world.structure.calendar.duration,
+                Input::Scheduled(array, first) => {
+                    let array = &world.arrays[array as usize];
+                    let later =
+                        array.by.iter().zip(&array.shape).rev().take_while(|(group, _)| **group != STEP);
+                    let stride: usize = later.map(|(_, length)| length).product();
+                    array.values[first as usize + stride * batch.step().min(world.horizon.unwrap_or(1) - 1)]
+                }
+                Input::Seed(_) => 0.0,
+            };
+            self.at_mut(home..home + 1).fill(common);
+        }
+    }
+
+    /// Runs a program. Returns a bit for each lane that failed a check.
+    pub fn run(&mut self, program: &Program) -> u64 {
+        let registers = self.values.as_chunks_mut::<LANES>().0;
+        dispatch!(Level::new(), _ => match self.width {
+            LANES => run::<1>(program, registers.as_chunks_mut().0),
+            _ => run::<WIDE>(program, registers.as_chunks_mut().0),
+        })
+    }
+}
+
+/// Merges as many values as fit, with an unrolled path for whole vectors.
+#[inline(always)]
+fn copy(to: &mut [f64], from: &[f64], merge: impl Fn(f64, f64) -> f64) {
+    let ((whole, rest), (own, _)) = (to.as_chunks_mut::<LANES>(), from.as_chunks::<LANES>());
+    whole.iter_mut().zip(own).for_each(|(to, from)| *to = lanes(|lane| merge(to[lane], from[lane])));
+    rest.iter_mut().zip(&from[whole.len() * LANES..]).for_each(|(to, &from)| *to = merge(*to, from));
+}
+
+#[inline(always)]
+fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
+    let mut all = [0.0; LANES];
+    for (lane, own) in all.iter_mut().enumerate() {
+        *own = value(lane);
+    }
+    all
+}
+
+#[inline(always)]
+fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
+    let mut faults = 0;
+    for instruction in &program.instructions {
+        match *instruction {
+            Instruction::Sum(home, ref terms) => {
+                match program.terms[terms.start as usize..terms.end as usize] {
+                    [only] => (0..K)
+                        .for_each(|part| registers[home as usize][part] = product(registers, only, part)),
+                    [first, second, ref rest @ ..] => {
+                        for part in 0..K {
+                            let mut sum =
+                                add(product(registers, first, part), product(registers, second, part));
+                            for &term in rest {
+                                sum = add(sum, product(registers, term, part));
+                            }
+                            registers[home as usize][part] = sum;
                         }
-                        if faults != 0 {
-                            return false;
-                        }
                     }
+                    [] => {}
+                }
+            }
+            Instruction::Apply(home, op, operands) => apply(op, registers, home as usize, operands),
+            Instruction::Check([value, guard], [low, high]) => {
+                let [values, guards] = [value, guard].map(|home| registers[home as usize].as_flattened());
+                let fails =
+                    |lane: usize| !((guards[lane] == 0.0) | ((low <= values[lane]) & (values[lane] <= high)));
+                if (0..K * LANES).fold(false, |any, lane| any | fails(lane)) {
+                    std::hint::cold_path();
+                    faults |= (0..K * LANES).fold(0, |all, lane| all | u64::from(fails(lane)) << lane);
                 }
             }
         }
     }
-    true
-}
-
-/// The register to write, and a way to read any other.
-#[inline(always)]
-fn split<'a, T>(registers: &'a mut [T], home: u32) -> (&'a mut T, impl Fn(u32) -> &'a T) {
-    let (below, rest) = registers.split_at_mut(home as usize);
-    let (out, above) = rest.split_at_mut(1);
-    let (below, above) = (&*below, &*above);
-    let read = move |source: u32| match source < home {
-        true => &below[source as usize],
-        false => &above[(source - home - 1) as usize],
-    };
-    (&mut out[0], read)
+    faults
 }
 
 #[inline(always)]
-fn add_scaled<const N: usize>(out: &mut [f64; N], a: &[f64; N], factor: f64, b: &[f64; N]) {
-    for lane in 0..N {
-        out[lane] = a[lane] * factor + b[lane];
+fn add(a: Lanes, b: Lanes) -> Lanes {
+    lanes(|lane| a[lane] + b[lane])
+}
+
+#[inline(always)]
+fn product<const K: usize>(
+    registers: &[[Lanes; K]],
+    Term { operands: [a, b], factor }: Term,
+    part: usize,
+) -> Lanes {
+    let a = &registers[a as usize][part];
+    if b == NONE {
+        return lanes(|lane| a[lane] * factor);
     }
+    let b = &registers[b as usize][part];
+    lanes(|lane| a[lane] * b[lane] * factor)
 }
 
-/// Maps as many values as fit, with an unrolled path for a whole block.
 #[inline(always)]
-fn copy<const N: usize>(to: &mut [f64], from: &[f64], map: impl Fn(f64) -> f64) {
-    if let (Some(to), Some(from)) = (to.first_chunk_mut::<N>(), from.first_chunk::<N>()) {
-        for lane in 0..N {
-            to[lane] = map(from[lane]);
+fn apply<const K: usize>(op: Op, registers: &mut [[Lanes; K]], home: usize, operands: [u32; 3]) {
+    for part in 0..K {
+        let [a, b, c] = [0, 1, 2].map(|place| &registers[operands[place] as usize][part]);
+        let is_small = || a.iter().fold(true, |all, x| all & (x.abs() <= SMALL));
+        // One loop for each operation, so that each vectorises.
+        macro_rules! loops {
+            ($($name:ident)*) => {
+                match op {
+                    Op::Expm1 if is_small() => lanes(#[inline(always)] |lane| near_zero(a[lane])),
+                    Op::Exp if is_small() => lanes(#[inline(always)] |lane| 1.0 + near_zero(a[lane])),
+                    // A season is the same for every case.
+                    Op::Sin | Op::Cos if a.iter().all(|x| *x == a[0]) => [op.apply(a[0], 0.0, 0.0); LANES],
+                    Op::Add | Op::Sub | Op::Mul | Op::Neg => unreachable!("these are sums of products"),
+                    $(Op::$name => lanes(#[inline(always)] |lane| Op::$name.apply(a[lane], b[lane], c[lane])),)*
+                }
+            };
         }
-        return;
+        registers[home][part] = loops!(
+            Div Pow Min Max Less LessEqual Equal NotEqual Abs Sign Exp Expm1 Log Log1p Sqrt Sin Cos Floor Round Finite If Weigh
+        );
     }
-    for (to, &from) in to.iter_mut().zip(from) {
-        *to = map(from);
-    }
-}
-
-#[inline(always)]
-fn apply<const N: usize>(op: Op, out: &mut [f64; N], a: &[f64; N], b: &[f64; N], c: &[f64; N]) {
-    // One loop for each operation, so that each vectorises.
-    macro_rules! loops {
-        ($($name:ident)*) => {
-            match op {
-                $(Op::$name => for lane in 0..N {
-                    out[lane] = Op::$name.apply(a[lane], b[lane], c[lane]);
-                })*
-            }
-        };
-    }
-    loops!(Add Sub Mul Div Pow Min Max Less LessEqual Equal NotEqual Neg Abs Sign Exp Expm1 Log Log1p Sqrt If Weigh);
 }

@@ -1,111 +1,63 @@
 //! From a model's expressions to its dynamics.
 //!
-//! Every expression is specialised for each state, action, noise value and shock value (`lower`)
-//! into one graph that holds each distinct operation once (`graph`), along with the payoff, the next
-//! shares and the checks on them (`motion`, `checks`). The graph becomes a register program
-//! (`program`) that runs on blocks of cases (`machine`). One agent's chances (`agents`) go the same way.
+//! Every expression is specialised for each state, group, action and noise value (`lower`, `sums`) into one graph
+//! that holds each distinct operation once (`graph`), along with the payoff, the next shares and the checks on them
+//! (`motion`, `landing`, `checks`). Derivatives are more nodes of it (`reverse`). The graph becomes register programs
+//! (`program`) that run on blocks of cases (`machine`): once (`routine`), or for each unit of time (`stepping`,
+//! `integrate`). One agent's chances (`agents`), the limits, the rules and the events go the same way.
 
 mod agents;
 mod checks;
+mod dynamics;
 pub(crate) mod events;
 mod graph;
+mod integrate;
+mod landing;
+pub(crate) mod limits;
 mod lower;
 mod machine;
 mod motion;
 mod program;
 mod ranges;
+mod reverse;
+mod routine;
 pub(crate) mod rules;
+mod stepping;
+mod sums;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use hedgefield::population::{Batch, Dynamics, Step};
+use hedgefield::population::Function;
 
 use crate::diagnostic::Result;
 use crate::equations::Equations;
-use crate::world::World;
-use checks::Checks;
-use graph::{Graph, Id, Node};
-use lower::Lowering;
-use program::{Effect, Program};
+pub(crate) use dynamics::dynamics;
+use lower::{Context, Lowering};
+use routine::{Lowered, Routine};
 
-struct Compiled {
-    population: Routine,
-    /// For each shock value, one agent's chances. Few runs need them, so they are compiled when asked for.
-    agents: Vec<OnceLock<Routine>>,
-    equations: Equations,
-    world: World,
+pub(crate) fn final_payoff(equations: &Arc<Equations>) -> Result<Option<Arc<dyn Function>>> {
+    let Some(term) = equations.final_payoff else { return Ok(None) };
+    Ok(Some(Arc::new(Routine::new(Lowered::new(equations, |own| Ok(vec![own.payoff(term, 0)?]))?))))
 }
 
-struct Routine {
-    program: Program,
-    /// What follows is read only to explain a fault.
-    nodes: Vec<Node>,
-    checks: Checks,
-}
-
-impl Routine {
-    fn new(lowering: Lowering, mut effects: Vec<(Id, Effect)>) -> Self {
-        let Lowering { graph: Graph { nodes, .. }, checks, .. } = lowering;
-        effects.extend(checks.effects(&ranges::ranges(&nodes)));
-        Self { program: Program::new(&nodes, effects), nodes, checks }
-    }
-
-    fn run(&self, world: &World, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
-        step.resize(batch.len());
-        machine::run(&self.program, batch, step).or_else(|mut block| {
-            block.try_for_each(|case| self.checks.diagnose(&self.nodes, world, batch, case))
-        })
-    }
-}
-
-pub(crate) fn compile(equations: Equations, world: &World) -> Result<Arc<dyn Dynamics>> {
-    let mut lowering = Lowering::new(&equations.terms, world)?;
-    let (mut effects, mut agents) = (Vec::new(), Vec::new());
-    for shock in 0..world.shock.as_ref().map_or(1, |shock| shock.count()) {
-        effects.push((lowering.payoff(equations.payoff, shock)?, Effect::Payoff { shock }));
-        let shares = lowering.next_shares(&equations.motion, shock)?;
-        effects.extend(
-            shares.into_iter().enumerate().map(|(state, share)| (share, Effect::Share { shock, state })),
-        );
-        agents.push(OnceLock::new());
-    }
-    let population = Routine::new(lowering, effects);
-    Ok(Arc::new(Compiled { population, agents, equations, world: world.clone() }))
-}
-
-impl Compiled {
-    /// Its results come as the shares of a step with one state for each chance.
-    fn agent_routine(&self, shock: usize) -> Result<&Routine> {
-        if let Some(routine) = self.agents[shock].get() {
-            return Ok(routine);
+/// The number that `start` gives each state, as the core counts them. A later entry replaces an earlier one.
+pub(crate) fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
+    let Some(entries) = &equations.start else { return Ok(None) };
+    let (mut lowering, names) = (Lowering::new(equations)?, &equations.world.split_states.names);
+    let (mut numbers, cells) = (vec![0.0; names.len()], lowering.cells);
+    for (part, term) in entries {
+        for state in part.place * cells..(part.place + 1) * cells {
+            lowering.enter(state);
+            if lowering.is_in(&part.subscripts) {
+                let id = lowering.lower(*term, Context::default())?;
+                numbers[state] = lowering.graph.value(id).unwrap_or(f64::NAN);
+            }
+            if !(numbers[state].is_finite() && numbers[state] >= 0.0) {
+                let place = if cells > 1 { format!(" for `{}`", names[state]) } else { String::new() };
+                let problem = format!("{} is not allowed here{place}", numbers[state]);
+                return Err(equations.terms.problem(*term, problem, "use a finite number, 0 or more"));
+            }
         }
-        let (states, actions) = (self.world.states.count(), self.world.actions.count());
-        let mut lowering = Lowering::new(&self.equations.terms, &self.world)?;
-        let effect = |([from, action, to], chance): ([usize; 3], Id)| {
-            (chance, Effect::Share { shock: 0, state: (from * actions + action) * states + to })
-        };
-        let effects =
-            lowering.agent_chances(&self.equations.motion, shock)?.into_iter().map(effect).collect();
-        Ok(self.agents[shock].get_or_init(|| Routine::new(lowering, effects)))
     }
-}
-
-impl Dynamics for Compiled {
-    fn step(&self, batch: &Batch, step: &mut Step) -> hedgefield::Result<()> {
-        self.population.run(&self.world, batch, step)
-    }
-
-    fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
-        let mut equations = self.equations.clone();
-        let constant =
-            Some(equations.terms.take_constant(equations.payoff)).filter(|&constant| constant != 0.0)?;
-        Some((compile(equations, &self.world).ok()?, constant))
-    }
-
-    fn landings(&self, batch: &Batch, shock: usize, chances: &mut [f64]) -> hedgefield::Result<()> {
-        let mut step = Step::new(chances.len(), 1);
-        self.agent_routine(shock)?.run(&self.world, batch, &mut step)?;
-        chances.iter_mut().enumerate().for_each(|(entry, chance)| *chance = step.next(0, entry)[0]);
-        Ok(())
-    }
+    Ok(Some(numbers))
 }

@@ -1,4 +1,4 @@
-//! Bounds on each node over all populations and policies, so that a check that cannot fail is never run.
+//! Bounds on each node over all situations and decisions, so that a check that cannot fail is never run.
 //!
 //! Rounding never reverses an order, so bounds that are rounded as the values are still hold.
 
@@ -9,19 +9,16 @@ use crate::expression::Op;
 pub(super) type Range = Option<[f64; 2]>;
 
 /// Shares and chances that sum to 1 may pass it by rounding.
-const WHOLE: f64 = 1.0 + 1e-14;
+pub(super) const WHOLE: f64 = 1.0 + 1e-14;
 
-pub(super) fn ranges(nodes: &[Node]) -> Vec<Range> {
-    let mut ranges: Vec<Range> = Vec::with_capacity(nodes.len());
-    for &node in nodes {
-        let range = match node {
-            Node::Constant(bits) => Some([f64::from_bits(bits); 2]),
-            Node::Input(_) => Some([0.0, WHOLE]),
-            Node::Apply(op, operands) => apply(op, operands.map(|id| ranges[id as usize])),
-        };
-        ranges.push(range.filter(|ends| ends.iter().all(|end| end.is_finite())));
-    }
-    ranges
+/// The range of a node, from those of the nodes before it.
+pub(super) fn of(node: Node, ranges: &[Range]) -> Range {
+    let range = match node {
+        Node::Constant(bits) => Some([f64::from_bits(bits); 2]),
+        Node::Input(_) => None,
+        Node::Apply(op, operands) => apply(op, operands.map(|id| ranges[id as usize])),
+    };
+    range.filter(|ends| ends.iter().all(|end| end.is_finite()))
 }
 
 fn apply(op: Op, [a, b, c]: [Range; 3]) -> Range {
@@ -31,10 +28,12 @@ fn apply(op: Op, [a, b, c]: [Range; 3]) -> Range {
     let corners = || span([(0, 0), (0, 1), (1, 0), (1, 1)].map(|(i, j)| op.apply(a[i], b[j], 0.0)));
     match op {
         Op::Add | Op::Sub | Op::Mul | Op::Weigh | Op::Min | Op::Max | Op::Neg | Op::Sign => Some(corners()),
+        Op::Floor | Op::Round | Op::Finite => Some(corners()),
+        Op::Sin | Op::Cos => Some([-1.0, 1.0]),
         Op::Div => (b[0] > 0.0 || b[1] < 0.0).then(corners),
         Op::Sqrt => (a[0] >= 0.0).then(corners),
         Op::Abs => Some([0.0, corners()[1]]),
-        // The library's last place may be off either way.
+        // The last place may be off either way.
         Op::Exp => Some([0.0, corners()[1] * WHOLE]),
         Op::Expm1 => Some([(corners()[0] * WHOLE).clamp(-1.0, 0.0), (corners()[1] * WHOLE).max(0.0)]),
         Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual => Some([0.0, 1.0]),

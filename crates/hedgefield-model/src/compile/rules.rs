@@ -1,128 +1,197 @@
-//! The rules of `[rules.NAME]`: policies written as expressions about the whole population.
+//! The rules of `[rules.NAME]`: policies written as expressions about the whole population, or about one group.
 
 use std::sync::Arc;
 
 use hedgefield::control::{Context, Controller, Named};
-use hedgefield::population::{Allowed, Batch, Step};
+use hedgefield::population::{Batch, Function};
 
-use super::Routine;
-use super::lower::Lowering;
-use super::program::Effect;
-use crate::diagnostic::{Problem, Result};
-use crate::expression::{Op, Scope, TermId, Uses};
-use crate::shapes::{Entries, Formula};
+use super::graph::Id;
+use super::lower::{self, Lowering};
+use super::routine::{Lowered, Routine};
+use crate::diagnostic::{Problem, Result, suggest};
+use crate::equations::{Equations, Part};
+use crate::expression::{Kind, Op, Scope, TermId, Uses};
+use crate::shapes::{Either, Formula};
 use crate::spec::Spec;
 use crate::world::{World, position};
 
-/// For each state, the term for each action that a rule names.
-type Shares = Vec<Vec<(usize, TermId)>>;
+/// Where two entries are about the same thing, the later one counts.
+#[derive(Clone, Default)]
+pub(crate) struct Written {
+    name: String,
+    /// A state, an action, and the share of the one that takes the other.
+    shares: Vec<(Part, usize, TermId)>,
+    levers: Vec<(Part, TermId)>,
+}
 
-/// Reads each rule's expressions, which also counts the names in them as used.
-pub(crate) fn read(scope: &mut Scope, spec: &Spec, world: &World) -> Result<Vec<Shares>> {
-    let rule = |(name, states): &(String, Entries<Entries<Formula>>)| {
+pub(crate) fn read(scope: &mut Scope, spec: &Spec, world: &World) -> Result<Vec<Written>> {
+    let mut rules = Vec::new();
+    for (name, entries) in &spec.rules.0 {
         if name.trim().is_empty() {
             return Err(
                 Problem::new(format!("rules.{name}"), "a rule needs a name", "write [rules.NAME]").on_key()
             );
         }
-        let mut shares = vec![Vec::new(); world.states.count()];
-        for (state, actions) in &states.0 {
-            let key = format!("rules.{name}.{state}");
-            let place = position(&world.states, "a state", state, &key).map_err(Problem::on_key)?;
-            for (action, formula) in &actions.0 {
-                let key = format!("{key}.{action}");
-                let taken = position(&world.actions, "an action", action, &key).map_err(Problem::on_key)?;
-                if !world.choices(place).contains(&taken) {
-                    let problem = format!("[policy] does not let `{state}` take `{action}`");
-                    return Err(Problem::new(key, problem, "allow it there, or remove this line").on_key());
-                }
-                shares[place].push((taken, read_share(scope, &key, formula)?));
-            }
+        let mut rule = Written { name: name.clone(), ..Written::default() };
+        for (target, entry) in &entries.0 {
+            rule.add(scope, world, &format!("rules.{name}.{target}"), target, entry)?;
         }
-        Ok(shares)
-    };
-    spec.rules.0.iter().map(rule).collect()
+        rules.push(rule);
+    }
+    Ok(rules)
 }
 
-fn read_share(scope: &mut Scope, key: &str, formula: &Formula) -> Result<TermId> {
-    let term = scope.read(key, formula, 1)?;
-    let unknown = [
-        (Uses::AGENT, "is about one agent, but a rule is about the whole population"),
-        (Uses::SHOCK, "is not known yet when the rule decides"),
-        (Uses::DECISION, "is what the rule is to decide"),
-    ];
-    for (uses, why) in unknown {
-        if let Some(culprit) = scope.terms.first_use(term, uses) {
-            let problem = format!("`{}` {why}", scope.terms.text(culprit));
-            return Err(scope.terms.problem(
-                culprit,
-                problem,
-                "use the states' shares, parameters and definitions",
-            ));
-        }
-    }
-    Ok(term)
-}
-
-/// The model's rules, in the order written.
-pub(crate) fn compile(spec: &Spec, world: &World) -> Result<Vec<Named>> {
-    if spec.rules.0.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut scope = Scope::new(spec, world)?;
-    let rules = read(&mut scope, spec, world)?;
-    let rule = |((name, _), shares): (&(String, _), Shares)| {
-        let (mut lowering, mut effects) = (Lowering::new(&scope.terms, world)?, Vec::new());
-        for (state, named) in shares.iter().enumerate() {
-            let mut law = vec![0.0; world.actions.count()];
-            if let Allowed::Levels(levels) = &world.allowed[state] {
-                levels
-                    .iter()
-                    .for_each(|(action, own)| law[*action] = own.iter().copied().fold(1.0, f64::min));
-            }
-            let mut law = Vec::from_iter(law.into_iter().map(|lowest| lowering.graph.constant(lowest)));
-            for &(action, term) in named {
-                law[action] = lowering.mean(term, 0, 0)?;
-                if let Some(share) =
-                    lowering.graph.value(law[action]).filter(|share| !(0.0..=1.0).contains(share))
+impl Written {
+    fn add(
+        &mut self,
+        scope: &mut Scope,
+        world: &World,
+        key: &str,
+        target: &str,
+        entry: &Either<Formula, crate::shapes::Entries<Formula>>,
+    ) -> Result<()> {
+        let refuse = |problem: String, hint: String| Err(Problem::new(key, problem, hint).on_key());
+        match (scope.target(key, target).map_err(Problem::on_key)?, entry) {
+            (Some(Kind::Lever(place, subscripts)), Either::Plain(formula)) => {
+                let term = read_term(scope, key, formula)?;
+                let set = world.structure.levers[place].by.iter().fold(0, |all, group| all | 1 << group);
+                if let Some(culprit) =
+                    scope.terms.first_where(term, |own| own.indices & scope.terms.own & !set != 0)
                 {
-                    let problem = format!("{share} is not a share");
+                    let problem = format!(
+                        "`{}` differs between groups that share one `{target}`",
+                        scope.terms.text(culprit)
+                    );
                     return Err(scope.terms.problem(
-                        term,
+                        culprit,
                         problem,
-                        "use a number from 0 to 1: half the state is 0.5",
+                        "sum over them, or give the lever a `by`",
+                    ));
+                }
+                self.levers.push((Part { place, subscripts }, term));
+            }
+            (Some(Kind::StateShare(place, subscripts)), Either::Table(actions)) => {
+                for (action, formula) in &actions.0 {
+                    let key = format!("{key}.{action}");
+                    let taken =
+                        position(&world.actions, "an action", action, &key).map_err(Problem::on_key)?;
+                    if !world.choices(place).contains(&taken) {
+                        let problem =
+                            format!("[policy] does not let `{}` take `{action}`", world.states.names[place]);
+                        return Err(
+                            Problem::new(key, problem, "allow it there, or remove this line").on_key()
+                        );
+                    }
+                    self.shares.push((
+                        Part { place, subscripts: subscripts.clone() },
+                        taken,
+                        read_term(scope, &key, formula)?,
                     ));
                 }
             }
-            // The first action that the rule leaves out takes the rest.
-            if let Some(rest) =
-                world.choices(state).into_iter().find(|own| named.iter().all(|(to, _)| to != own))
-            {
-                let others =
-                    lowering.graph.sum((0..law.len()).filter(|&own| own != rest).map(|own| law[own]));
-                let whole = lowering.graph.constant(1.0);
-                law[rest] = lowering.graph.apply(Op::Sub, &[whole, others]);
+            (Some(Kind::Lever(..)), _) => {
+                return refuse(format!("`{target}` is a lever"), format!("write `{target} = \"...\"`"));
             }
-            law.into_iter().for_each(|share| effects.push((share, Effect::Payoff { shock: effects.len() })));
+            (Some(_), _) => {
+                let hint = format!(
+                    "name an action too, as in `{target}.{} = ...`",
+                    world.actions.names[world.actions.count() - 1]
+                );
+                return refuse(format!("`{target}` is a state"), hint);
+            }
+            (None, _) if world.actions.names.iter().any(|action| action == target) => {
+                let hint = format!("name a state first, as in `{}.{target} = ...`", world.states.names[0]);
+                return refuse(format!("`{target}` is an action"), hint);
+            }
+            (None, _) => {
+                let levers = world.structure.levers.iter().map(|lever| &lever.name);
+                let what = if levers.len() == 0 { "a state" } else { "a state or a lever" };
+                return refuse(
+                    format!("`{target}` is not {what}"),
+                    suggest(target, world.states.names.iter().chain(levers)),
+                );
+            }
         }
-        let controller = Arc::new(Rule(Routine::new(lowering, effects), world.clone()));
-        Ok(Named { name: name.clone(), key: format!("rules.{name}"), controller })
-    };
-    spec.rules.0.iter().zip(rules).map(rule).collect()
+        Ok(())
+    }
+
+    /// The chance of each action in one state, as the core counts them.
+    fn law(&self, lowering: &mut Lowering, state: usize) -> Result<Vec<Id>> {
+        let (world, place) = (lowering.world, lowering.enter(state));
+        let mut law = vec![lowering.graph.constant(0.0); world.actions.count()];
+        for (action, domain) in world.allowed[place].domains().into_iter().flatten() {
+            law[action] = lowering.graph.constant(domain.bounds()[0]);
+        }
+        let mut named = Vec::new();
+        for (part, action, term) in &self.shares {
+            if part.place == place && lowering.is_in(&part.subscripts) {
+                law[*action] = lowering.lower(*term, lower::Context::default())?;
+                if let Some(share) =
+                    lowering.graph.value(law[*action]).filter(|share| !(0.0..=1.0).contains(share))
+                {
+                    let hint = "use a number from 0 to 1: half the state is 0.5";
+                    return Err(lowering.terms.problem(*term, format!("{share} is not a share"), hint));
+                }
+                named.push(*action);
+            }
+        }
+        // The first action that the rule leaves out takes the rest.
+        if let Some(&rest) = lowering.choices(state).iter().find(|own| !named.contains(own)) {
+            let others = lowering.graph.sum((0..law.len()).filter(|&own| own != rest).map(|own| law[own]));
+            let whole = lowering.graph.constant(1.0);
+            law[rest] = lowering.graph.apply(Op::Sub, &[whole, others]);
+        }
+        Ok(law)
+    }
+
+    fn decision(&self, lowering: &mut Lowering) -> Result<Vec<Id>> {
+        let (world, mut decision) = (lowering.world, Vec::new());
+        for state in 0..world.split_states.count() {
+            decision.extend(self.law(lowering, state)?);
+        }
+        for (place, lever) in world.structure.levers.iter().enumerate() {
+            // The slot of the agent's own group is that group's place.
+            lowering.for_each(&lever.by, &mut |own| {
+                let entry =
+                    self.levers.iter().rfind(|(part, _)| part.place == place && own.is_in(&part.subscripts));
+                decision.push(match entry {
+                    Some((_, term)) => own.lower(*term, lower::Context::default())?,
+                    None => own.graph.constant(lever.start.unwrap_or(lever.domain.nearest(0.0))),
+                });
+                Ok(())
+            })?;
+        }
+        Ok(decision)
+    }
 }
 
-/// Its routine gives each entry of the policy as one payoff.
-struct Rule(Routine, World);
+fn read_term(scope: &mut Scope, key: &str, formula: &Formula) -> Result<TermId> {
+    let term = scope.read(key, formula, 1)?;
+    let unknown = [
+        (Uses::INDIVIDUAL, "is about one agent, but a rule is about the whole population"),
+        (Uses::SHOCK, "is not known yet when the rule decides"),
+        (Uses::DECISION, "is what the rule is to decide"),
+    ];
+    let hint = "use the states' shares, parameters and definitions, or the step, a stock or `previous(...)`";
+    unknown.into_iter().try_for_each(|(uses, why)| scope.terms.refuse(term, uses, why, hint)).map(|()| term)
+}
+
+/// The model's rules, in the order written.
+pub(crate) fn compile(equations: &Arc<Equations>) -> Result<Vec<Named>> {
+    let named = |rule: &Written| {
+        let controller = Arc::new(Rule(Routine::new(Lowered::new(equations, |own| rule.decision(own))?)));
+        Ok(Named { name: rule.name.clone(), key: format!("rules.{}", rule.name), controller })
+    };
+    equations.rules.iter().map(named).collect()
+}
+
+struct Rule(Routine);
 
 impl Controller for Rule {
     fn decide(&self, batch: &mut Batch, _: Context) -> hedgefield::Result<()> {
-        let Self(routine, world) = self;
-        let mut step = Step::new(0, world.states.count() * world.actions.count());
-        routine.run(world, batch, &mut step)?;
-        batch
-            .decision_columns_mut()
-            .enumerate()
-            .for_each(|(entry, own)| own.copy_from_slice(step.payoff(entry)));
+        let mut decisions = vec![0.0; batch.columns()[1].len()];
+        self.0.values(batch, &mut decisions)?;
+        batch.columns_mut()[1].copy_from_slice(&decisions);
         Ok(())
     }
 }

@@ -84,7 +84,8 @@ impl Document {
         } else {
             (message.to_owned(), "change this value".into())
         };
-        let slipped = path.rsplit_once('.').map(|(_, last)| last).filter(|last| is_top_level_key(last));
+        let slipped =
+            path.split('.').nth(1).filter(|key| is_top_level_key(key) && !path.starts_with("calendar."));
         let hint = slipped.and_then(|key| misplaced(&[key.into()])).unwrap_or(hint);
         self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &hint)
     }

@@ -1,5 +1,7 @@
 //! Expressions: text in, checked terms out.
 
+pub(crate) mod exponential;
+mod indices;
 mod op;
 mod parser;
 mod scope;
@@ -8,5 +10,5 @@ mod tokens;
 
 pub(crate) use op::Op;
 pub(crate) use scope::Scope;
-pub(crate) use terms::{Kind, TermId, Terms, Uses, Variable};
+pub(crate) use terms::{At, Kind, STEP, Subscript, TermId, Terms, Uses, Variable};
 pub(crate) use tokens::is_name;

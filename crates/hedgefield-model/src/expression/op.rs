@@ -2,6 +2,8 @@
 //!
 //! An undefined operand gives an undefined result, unless [`Op::If`] or [`Op::Weigh`] passes it over.
 
+use super::exponential::{exp, expm1};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
     Add,
@@ -23,6 +25,12 @@ pub(crate) enum Op {
     Log,
     Log1p,
     Sqrt,
+    Sin,
+    Cos,
+    Floor,
+    Round,
+    /// The operand if it is finite, and otherwise 0.
+    Finite,
     If,
     /// A product in which a first factor of 0 wins over anything.
     Weigh,
@@ -39,7 +47,12 @@ impl Op {
             | Self::Expm1
             | Self::Log
             | Self::Log1p
-            | Self::Sqrt => 1,
+            | Self::Sqrt
+            | Self::Sin
+            | Self::Cos
+            | Self::Floor
+            | Self::Round
+            | Self::Finite => 1,
             Self::If => 3,
             _ => 2,
         }
@@ -65,11 +78,16 @@ impl Op {
             Self::Neg => -a,
             Self::Abs => a.abs(),
             Self::Sign => pick(a > 0.0, 1.0, pick(a < 0.0, -1.0, a)),
-            Self::Exp => a.exp(),
-            Self::Expm1 => a.exp_m1(),
+            Self::Exp => exp(a),
+            Self::Expm1 => expm1(a),
             Self::Log => a.ln(),
             Self::Log1p => a.ln_1p(),
             Self::Sqrt => a.sqrt(),
+            Self::Sin => a.sin(),
+            Self::Cos => a.cos(),
+            Self::Floor => a.floor(),
+            Self::Round => a.round(),
+            Self::Finite => pick(a.abs() <= f64::MAX, a, 0.0),
             Self::If => pick(a.is_nan(), a, pick(a == 0.0, c, b)),
             Self::Weigh => pick(a == 0.0, 0.0, a * b),
         }

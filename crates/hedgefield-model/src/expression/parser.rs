@@ -4,15 +4,32 @@ use std::ops::Range;
 
 use hedgefield::population::Space;
 
-use super::tokens::{is_name, next_token, starts_number};
+use super::tokens::{is_name, label, next_token, starts_number};
 use super::{Kind, Op, Scope, TermId};
 use crate::diagnostic::{Result, did_you_mean, suggest};
 
 /// The deepest nesting of brackets, signs and powers.
 const MAX_NESTING: usize = 200;
 
-const FUNCTIONS: [&str; 12] =
-    ["if", "min", "max", "clamp", "abs", "sign", "exp", "log", "sqrt", "mean", "is", "share"];
+/// The functions of one number, and then the others.
+const PLAIN_FUNCTIONS: [(&str, Op); 11] = [
+    ("abs", Op::Abs),
+    ("sign", Op::Sign),
+    ("exp", Op::Exp),
+    ("log", Op::Log),
+    ("sqrt", Op::Sqrt),
+    ("expm1", Op::Expm1),
+    ("log1p", Op::Log1p),
+    ("sin", Op::Sin),
+    ("cos", Op::Cos),
+    ("floor", Op::Floor),
+    ("round", Op::Round),
+];
+const OTHER_FUNCTIONS: [&str; 9] = ["if", "min", "max", "clamp", "mean", "is", "share", "sum", "previous"];
+
+fn functions() -> Vec<&'static str> {
+    OTHER_FUNCTIONS.into_iter().chain(PLAIN_FUNCTIONS.map(|(name, _)| name)).collect()
+}
 
 /// How tightly an operator binds.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -38,34 +55,44 @@ fn level(token: &str) -> Level {
     }
 }
 
-pub(super) fn parse(scope: &mut Scope, text: &str) -> Result<TermId> {
-    let mut parser = Parser { scope, text, token: next_token(text, 0), end: 0, nesting: 0 };
-    let term = parser.above(Level::Whole)?;
-    if parser.peek().is_empty() { Ok(term) } else { parser.unexpected("an operator") }
-}
-
-struct Parser<'p, 'a> {
-    scope: &'p mut Scope<'a>,
+pub(super) struct Parser<'p, 'a> {
+    pub scope: &'p mut Scope<'a>,
     text: &'p str,
-    token: Range<usize>,
+    pub token: Range<usize>,
     /// Where the last token taken ends.
-    end: usize,
+    pub end: usize,
     nesting: usize,
 }
 
-impl<'p> Parser<'p, '_> {
-    fn peek(&self) -> &'p str {
+impl<'p, 'a> Parser<'p, 'a> {
+    /// Reads all of `text` in some way.
+    pub fn whole<T>(scope: &'p mut Scope<'a>, text: &'p str, read: fn(&mut Self) -> Result<T>) -> Result<T> {
+        let mut parser = Parser { scope, text, token: next_token(text, 0), end: 0, nesting: 0 };
+        let found = read(&mut parser)?;
+        if parser.peek().is_empty() { Ok(found) } else { parser.unexpected("an operator") }
+    }
+
+    pub fn expression(&mut self) -> Result<TermId> {
+        self.above(Level::Whole)
+    }
+
+    /// Whether the next token compares.
+    pub fn compares(&self) -> bool {
+        level(self.peek()) == Level::Comparison
+    }
+
+    pub fn peek(&self) -> &'p str {
         &self.text[self.token.clone()]
     }
 
-    fn take(&mut self) -> &'p str {
+    pub fn take(&mut self) -> &'p str {
         let token = self.peek();
         self.end = self.token.end;
         self.token = next_token(self.text, self.end);
         token
     }
 
-    fn expect(&mut self, symbol: &str) -> Result<()> {
+    pub fn expect(&mut self, symbol: &str) -> Result<()> {
         if self.peek() != symbol {
             return self.unexpected(&format!("`{symbol}`"));
         }
@@ -73,7 +100,7 @@ impl<'p> Parser<'p, '_> {
         Ok(())
     }
 
-    fn refuse<T>(
+    pub fn refuse<T>(
         &self,
         span: Range<usize>,
         problem: impl Into<String>,
@@ -82,7 +109,7 @@ impl<'p> Parser<'p, '_> {
         Err(self.scope.terms.problem_at(span, problem.into(), hint.into()))
     }
 
-    fn unexpected<T>(&self, wanted: &str) -> Result<T> {
+    pub fn unexpected<T>(&self, wanted: &str) -> Result<T> {
         let found = self.peek();
         let hint = match found {
             "" => {
@@ -106,7 +133,7 @@ impl<'p> Parser<'p, '_> {
     }
 
     /// Adds a term that runs from `start` to the last token taken.
-    fn push(&mut self, start: usize, kind: Kind) -> TermId {
+    pub fn push(&mut self, start: usize, kind: Kind) -> TermId {
         self.scope.terms.push(kind, start..self.end)
     }
 
@@ -142,7 +169,7 @@ impl<'p> Parser<'p, '_> {
         Ok(left)
     }
 
-    fn binary(&mut self, start: usize, symbol: &str, left: TermId, right: TermId) -> TermId {
+    pub fn binary(&mut self, start: usize, symbol: &str, left: TermId, right: TermId) -> TermId {
         let op = match symbol {
             "and" | "or" => {
                 let [no, yes] = [0.0, 1.0].map(|number| self.push(start, Kind::Number(number)));
@@ -196,6 +223,9 @@ impl<'p> Parser<'p, '_> {
     fn atom(&mut self) -> Result<TermId> {
         let (token, span) = (self.peek(), self.token.clone());
         let is_number = token.starts_with(starts_number);
+        if self.is_index(token) {
+            return self.index_comparison();
+        }
         if !(is_number || matches!(token, "(" | "[") || (is_name(token) && level(token) == Level::Whole)) {
             return self.unexpected("a number or a name");
         }
@@ -218,8 +248,8 @@ impl<'p> Parser<'p, '_> {
             },
             _ if self.peek() == "(" => return self.call(token, span),
             _ => match self.scope.resolve(token) {
-                Ok(kind) => kind,
-                Err(_) if FUNCTIONS.contains(&token) => {
+                Ok(kind) => self.subscripted(kind, token, span.start)?,
+                Err(_) if functions().contains(&token) => {
                     return self.refuse(
                         span,
                         format!("`{token}` is a function"),
@@ -244,24 +274,32 @@ impl<'p> Parser<'p, '_> {
 
     fn call(&mut self, name: &str, span: Range<usize>) -> Result<TermId> {
         let start = span.start;
-        if !FUNCTIONS.contains(&name) {
+        if !functions().contains(&name) {
             let hint = match name {
                 _ if self.scope.resolve(name).is_ok() => format!("write `{name} * (...)` for a product"),
                 "ln" => "did you mean `log`?".into(),
                 "pow" => "write a power as `a ^ b`".into(),
                 _ => {
-                    let near = did_you_mean(name, &FUNCTIONS).map_or(String::new(), |near| near + "\n");
-                    format!("{near}the functions are {}", FUNCTIONS.join(", "))
+                    let near = did_you_mean(name, &functions()).map_or(String::new(), |near| near + "\n");
+                    format!("{near}the functions are {}", functions().join(", "))
                 }
             };
             return self.refuse(span, format!("unknown function `{name}`"), hint);
         }
         self.take();
-        if matches!(name, "is" | "share") {
-            let kind = self.membership(name)?;
+        let special = match name {
+            "is" if label(self.peek()).is_some() => Some(self.in_group()?),
+            "is" | "share" => Some(self.membership(name)?),
+            "sum" => Some(self.sum()?),
+            "previous" => Some(self.previous()?),
+            _ => None,
+        };
+        if let Some(kind) = special {
             self.expect(")")?;
+            let kind = if name == "share" { self.subscripted(kind, name, start)? } else { kind };
             return Ok(self.push(start, kind));
         }
+        let plain = PLAIN_FUNCTIONS.iter().find(|(own, _)| *own == name);
         let operands = self.list(")")?;
         let op = match (name, &operands[..]) {
             ("mean", &[operand]) => return Ok(self.push(start, Kind::Mean(operand))),
@@ -274,11 +312,7 @@ impl<'p> Parser<'p, '_> {
                 return Ok(self.apply(start, Op::Min, &[raised, high]));
             }
             ("if", [_, _, _]) => Op::If,
-            ("abs", [_]) => Op::Abs,
-            ("sign", [_]) => Op::Sign,
-            ("exp", [_]) => Op::Exp,
-            ("log", [_]) => Op::Log,
-            ("sqrt", [_]) => Op::Sqrt,
+            (_, [_]) if let Some(&(_, op)) = plain => op,
             _ => {
                 let (count, form) = match name {
                     "if" => ("3 arguments", "condition, a, b"),
@@ -306,7 +340,7 @@ impl<'p> Parser<'p, '_> {
             return self.refuse(self.token.clone(), "`share` takes a state and an action", hint);
         }
         self.take();
-        Ok(Kind::JointShare(state, self.member("an action", &[actions])?))
+        Ok(Kind::JointShare(state, self.member("an action", &[actions])?, Vec::new()))
     }
 
     /// Takes a name, and gives its index among the members of `spaces`.

@@ -5,14 +5,18 @@ use std::ops::Range;
 
 use hedgefield::population::{Shock, Space};
 
-use super::parser::parse;
-use super::{Kind, TermId, Terms, Variable, is_name};
+use super::parser::Parser;
+use super::tokens::tokens;
+use super::{Kind, Subscript, TermId, Terms, Variable, is_name};
 use crate::diagnostic::{Problem, Result, did_you_mean, suggest};
-use crate::shapes::{Entries, Formula};
+use crate::shapes::{Either, Entries, Formula};
 use crate::spec::{Spec, dotted_keys, is_top_level_key, misplaced};
 use crate::world::World;
 
 const RESERVED: [&str; 7] = ["state", "action", "noise", "shock", "and", "or", "not"];
+
+/// The names that a model's own take the place of.
+const BUILT_IN: [&str; 4] = ["step", "time", "duration", "pi"];
 
 pub(crate) struct Scope<'a> {
     pub terms: Terms,
@@ -20,29 +24,61 @@ pub(crate) struct Scope<'a> {
     spec: &'a Spec,
     names: BTreeMap<&'a str, Kind>,
     used: HashSet<&'a str>,
+    /// The key and the name of each definition, and then of each outcome.
+    defined: Vec<(String, &'a str)>,
+    /// The slots of the indices that a `sum` or a `for` binds where the parser now is, the innermost last.
+    pub(super) bound: Vec<usize>,
+    /// Every index that the model binds anywhere, with its group. A definition may use one.
+    pub(super) binders: Vec<(&'a str, usize)>,
 }
 
 impl<'a> Scope<'a> {
     /// Declares every name, and reads the definitions.
     pub fn new(spec: &'a Spec, world: &'a World) -> Result<Self> {
-        let mut scope =
-            Self { terms: Terms::default(), world, spec, names: BTreeMap::new(), used: HashSet::new() };
-        scope.declare_space("states", &world.states, Kind::StateShare)?;
-        scope.declare_space("actions", &world.actions, Kind::ActionShare)?;
+        let (names, used, defined, bound) = Default::default();
+        let binders = binders(spec, world);
+        let mut scope = Self { terms: Terms::default(), world, spec, names, used, defined, bound, binders };
+        scope.declare_space("states", &world.states, |state| Kind::StateShare(state, Vec::new()))?;
+        if spec.actions.is_some() {
+            scope.declare_space("actions", &world.actions, |action| Kind::ActionShare(action, Vec::new()))?;
+        }
+        let structure = &world.structure;
+        for (group, name) in structure.groups.iter().map(|group| &group.name).enumerate() {
+            let own = Subscript { group, at: super::At::Slot(group) };
+            scope.declare(&format!("groups.{name}"), name, Kind::Place(own))?;
+            scope.terms.slots.push((name.clone(), group));
+            scope.terms.own |= 1 << group;
+        }
+        let mut arrays = 0..;
         for (name, value) in &spec.parameters.0 {
             let key = format!("parameters.{name}");
-            if value.is_nan() {
-                return Err(Problem::new(key, "NaN is not allowed here", "use a number"));
-            }
-            scope.declare(&key, name, Kind::Number(*value))?;
+            let kind = match value {
+                Either::Plain(value) if value.is_nan() => {
+                    return Err(Problem::new(key, "NaN is not allowed here", "use a number"));
+                }
+                Either::Plain(value) => Kind::Number(*value),
+                Either::Table(_) => Kind::Array(arrays.next().unwrap_or_default(), Vec::new()),
+            };
+            scope.declare(&key, name, kind)?;
         }
-        for (index, (name, _)) in spec.definitions.0.iter().enumerate() {
-            scope.declare(&format!("definitions.{name}"), name, Kind::Definition(index))?;
+        for (place, lever) in structure.levers.iter().enumerate() {
+            scope.declare(&format!("levers.{}", lever.name), &lever.name, Kind::Lever(place, Vec::new()))?;
+        }
+        for (place, stock) in structure.stocks.iter().enumerate() {
+            scope.declare(&format!("stocks.{}", stock.name), &stock.name, Kind::Stock(place))?;
+        }
+        let definitions =
+            spec.definitions.0.iter().map(|(name, formula)| ("definitions", name, ("", formula)));
+        let all =
+            definitions.chain(spec.outcomes.0.iter().map(|(name, own)| ("outcomes", name, own.formula())));
+        for (index, (section, name, (end, _))) in all.clone().enumerate() {
+            scope.declare(&format!("{section}.{name}"), name, Kind::Definition(index))?;
+            scope.defined.push((format!("{section}.{name}{end}"), name));
         }
         let mut ranges = Vec::new();
-        for (name, formula) in &spec.definitions.0 {
+        for (index, (.., (_, formula))) in all.enumerate() {
             let first = scope.terms.count();
-            let term = scope.parse(&format!("definitions.{name}"), formula)?;
+            let term = scope.parse(&scope.defined[index].0.clone(), formula)?;
             scope.terms.definitions.push(term);
             ranges.push(first..scope.terms.count());
         }
@@ -59,10 +95,15 @@ impl<'a> Scope<'a> {
 
     fn declare(&mut self, key: &str, name: &'a str, kind: Kind) -> Result<()> {
         // A state or action may have any label, as long as no expression needs it.
-        let is_label = matches!(kind, Kind::StateShare(_) | Kind::ActionShare(_)) && !name.trim().is_empty();
+        let is_label =
+            matches!(kind, Kind::StateShare(..) | Kind::ActionShare(..)) && !name.trim().is_empty();
         let other = match self.names.insert(name, kind) {
-            Some(Kind::StateShare(_)) => "a state",
-            Some(Kind::ActionShare(_)) => "an action",
+            Some(Kind::StateShare(..)) => "a state",
+            Some(Kind::ActionShare(..)) => "an action",
+            Some(Kind::Place(_)) => "a group",
+            Some(Kind::Lever(..)) => "a lever",
+            Some(Kind::Stock(_)) => "a stock",
+            Some(Kind::Definition(_)) => "a definition",
             Some(_) => "a parameter",
             None if RESERVED.contains(&name) => "a built-in name",
             None if is_label || is_name(name) => return Ok(()),
@@ -87,7 +128,7 @@ impl<'a> Scope<'a> {
             };
             match self.terms[term].kind {
                 Kind::Definition(other) if !left[other].is_empty() && waiting[other] => {
-                    let name = |&index: &usize| self.spec.definitions.0[index].0.as_str();
+                    let name = |&index: &usize| self.defined[index].1;
                     let first = stack.iter().rposition(|&index| index == other).unwrap_or(0);
                     let circle: Vec<_> = stack[first..].iter().chain([&other]).map(name).collect();
                     let problem = format!("`{}` is defined by itself: {}", circle[0], circle.join(" -> "));
@@ -108,15 +149,67 @@ impl<'a> Scope<'a> {
         let first = self.terms.count();
         let term = self.parse(key, formula)?;
         (first..self.terms.count()).try_for_each(|term| self.terms.analyse(term))?;
+        self.checked(term, width)
+    }
+
+    /// A term that stands alone, once its width and its indices are checked.
+    pub fn checked(&self, term: TermId, width: usize) -> Result<TermId> {
         self.terms.check_width(term, width)?;
-        Ok(term)
+        let loose = self
+            .bound
+            .iter()
+            .fold(self.terms[term].indices & !self.terms.own, |all, slot| all & !(1 << slot));
+        let Some(culprit) = self.terms.first_where(term, |term| term.indices & loose != 0) else {
+            return Ok(term);
+        };
+        let (name, group) = &self.terms.slots[(self.terms[culprit].indices & loose).ilog2() as usize];
+        let group = &self.world.structure.groups[*group].name;
+        let problem = format!("the index `{name}` has no value in `{}`", self.terms.key(term));
+        let hint =
+            format!("put it inside `sum({name} in {group}, ...)`, or write `{group}` for the agent's own");
+        Err(self.terms.problem(culprit, problem, hint))
+    }
+
+    /// Reads some more with the indices of a `for`, if there is one. It gets their slots.
+    pub fn for_each<T>(
+        &mut self,
+        key: &str,
+        text: Option<&str>,
+        read: impl FnOnce(&mut Self, Vec<usize>) -> Result<T>,
+    ) -> Result<T> {
+        if let Some(text) = text {
+            self.terms.begin(key, text);
+            Parser::whole(self, text, Parser::binders)?;
+        }
+        let found = read(self, self.bound.clone());
+        self.bound.clear();
+        found
+    }
+
+    /// Reads a state or a lever that is named with or without some groups, as `S` or `S['0-4']`.
+    pub fn target(&mut self, key: &str, text: &str) -> Result<Option<Kind>> {
+        let name =
+            if self.names.contains_key(text) { text } else { text.split('[').next().unwrap_or(text).trim() };
+        match self.names.get(name) {
+            Some(kind @ (Kind::StateShare(..) | Kind::Lever(..))) if name == text => Ok(Some(kind.clone())),
+            Some(Kind::StateShare(..) | Kind::Lever(..)) => {
+                let term = self.read(key, &Formula::Text(text.into()), 1)?;
+                Ok(Some(self.terms[term].kind.clone()))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the model gives this name to anything but a group.
+    pub(super) fn defines(&self, name: &str) -> bool {
+        self.names.get(name).is_some_and(|kind| !matches!(kind, Kind::Place(_)))
     }
 
     fn parse(&mut self, key: &str, formula: &Formula) -> Result<TermId> {
         let kind = match formula {
             Formula::Text(text) => {
                 self.terms.begin(key, text);
-                return parse(self, text);
+                return Parser::whole(self, text, Parser::expression);
             }
             Formula::Number(number) if number.is_nan() => {
                 return Err(Problem::new(key, "NaN is not allowed here", "use a number or an expression"));
@@ -164,8 +257,15 @@ impl<'a> Scope<'a> {
                 self.used.insert(name);
                 Ok(kind.clone())
             }
+            ("step" | "time", None) if self.world.horizon.is_none() => {
+                Err((format!("`{name}` needs a horizon"), "add `horizon`, the number of steps".into()))
+            }
+            ("step", None) => Ok(Kind::Step),
+            ("time", None) => Ok(Kind::Time),
+            ("duration", None) => Ok(Kind::Number(self.world.structure.calendar.duration)),
+            ("pi", None) => Ok(Kind::Number(std::f64::consts::PI)),
             (_, None) => {
-                let known = self.names.keys().chain(&RESERVED[..4]);
+                let known = self.names.keys().chain(&RESERVED[..4]).chain(&BUILT_IN);
                 Err((format!("unknown name `{name}`"), suggest(name, known)))
             }
         }
@@ -195,4 +295,16 @@ impl<'a> Scope<'a> {
             .unwrap_or("use it in an expression, or remove it".into());
         Err(Problem::new(key, format!("nothing uses the {what} `{name}`"), hint).on_key())
     }
+}
+
+/// Each `index in group` of the model's expressions.
+fn binders<'a>(spec: &'a Spec, world: &World) -> Vec<(&'a str, usize)> {
+    let mut found = Vec::new();
+    for text in spec.texts() {
+        for words in Vec::from_iter(tokens(text)).windows(3).filter(|words| words[1] == "in") {
+            let binder = world.group(words[2]).map(|group| (words[0], group));
+            found.extend(binder.filter(|binder| !found.contains(binder)));
+        }
+    }
+    found
 }

@@ -13,12 +13,23 @@ pub(crate) type TermId = usize;
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Number(f64),
-    /// The share of the population in a state.
-    StateShare(usize),
-    /// The share of the population that takes an action.
-    ActionShare(usize),
-    /// The share of the population in a state that takes an action.
-    JointShare(usize, usize),
+    /// The share of the population in a state and some groups. Groups left out are summed.
+    StateShare(usize, Vec<Subscript>),
+    /// Likewise the share that takes an action.
+    ActionShare(usize, Vec<Subscript>),
+    /// Likewise the share in a state that takes an action.
+    JointShare(usize, usize, Vec<Subscript>),
+    /// An entry of one of the world's arrays.
+    Array(usize, Vec<Subscript>),
+    Lever(usize, Vec<Subscript>),
+    Previous(usize, Vec<Subscript>),
+    Stock(usize),
+    Step,
+    Time,
+    /// The place of an index or a label in its group, for comparing it with another.
+    Place(Subscript),
+    /// The sum of a term over the values of the index in this slot.
+    Sum(usize, TermId),
     IsState(usize),
     IsAction(usize),
     /// A variable, with its number of coordinates.
@@ -40,20 +51,62 @@ pub(crate) enum Variable {
     Shock,
 }
 
+/// One index in square brackets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Subscript {
+    /// The place of its group, or [`STEP`].
+    pub group: usize,
+    pub at: At,
+}
+
+/// Stands for a group where an array is by step.
+pub(crate) const STEP: usize = usize::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum At {
+    /// The value of the index in this one of [`Terms::slots`].
+    Slot(usize),
+    /// The label at this place.
+    Label(usize),
+}
+
+impl Kind {
+    pub fn subscripts(&self) -> &[Subscript] {
+        match self {
+            Self::StateShare(_, all) | Self::ActionShare(_, all) | Self::JointShare(_, _, all) => all,
+            Self::Array(_, all) | Self::Lever(_, all) | Self::Previous(_, all) => all,
+            Self::Place(only) => std::slice::from_ref(only),
+            _ => &[],
+        }
+    }
+}
+
 /// A set of the things that a term depends on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Uses(u8);
+pub(crate) struct Uses(u16);
 
 impl Uses {
     pub const STATE: Self = Self(1);
     pub const ACTION: Self = Self(2);
     pub const NOISE: Self = Self(4);
+    /// Whatever differs between two agents of one group.
+    pub const INDIVIDUAL: Self = Self(7);
+    /// The agent's own group.
+    pub const GROUP: Self = Self(8);
     /// Whatever differs from one agent to the next.
-    pub const AGENT: Self = Self(7);
-    pub const SHOCK: Self = Self(8);
-    pub const ACTION_SHARE: Self = Self(16);
+    pub const AGENT: Self = Self(15);
+    pub const SHOCK: Self = Self(16);
+    pub const ACTION_SHARE: Self = Self(32);
     /// Whatever the step's decision changes.
-    pub const DECISION: Self = Self(32);
+    pub const DECISION: Self = Self(64);
+    /// Shares, stocks and previous levers.
+    pub const SITUATION: Self = Self(128);
+    /// The step and the time.
+    pub const CALENDAR: Self = Self(256);
+    /// An array by step.
+    pub const SCHEDULE: Self = Self(512);
+    /// Whatever is not known until the model runs.
+    pub const RUN: Self = Self(1008);
 
     pub fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0
@@ -72,6 +125,8 @@ impl BitOr for Uses {
 pub(crate) struct Term {
     pub kind: Kind,
     pub uses: Uses,
+    /// A bit for the slot of each index that it depends on.
+    pub indices: u64,
     /// The number of coordinates: 1 for a plain number.
     pub width: usize,
     depth: usize,
@@ -86,6 +141,10 @@ pub(crate) struct Terms {
     entries: Vec<(String, String)>,
     /// The term of each definition.
     pub definitions: Vec<TermId>,
+    /// The name and the group of each index. The first ones are the agent's own groups, in their order.
+    pub slots: Vec<(String, usize)>,
+    /// A bit for each of those first slots.
+    pub own: u64,
 }
 
 impl Index<TermId> for Terms {
@@ -109,14 +168,16 @@ impl Terms {
     /// Adds a term, which is of no use until [`Terms::analyse`] has seen it.
     pub(super) fn push(&mut self, kind: Kind, span: Range<usize>) -> TermId {
         let entry = self.entries.len() - 1;
-        self.terms.push(Term { kind, uses: Uses::default(), width: 1, depth: 0, entry, span });
+        self.terms.push(Term { kind, uses: Uses::default(), indices: 0, width: 1, depth: 0, entry, span });
         self.terms.len() - 1
     }
 
-    fn operands(&self, term: TermId) -> &[TermId] {
+    pub fn operands(&self, term: TermId) -> &[TermId] {
         match &self[term].kind {
             Kind::Definition(index) => std::slice::from_ref(&self.definitions[*index]),
-            Kind::Mean(operand) | Kind::Coordinate(operand, _) => std::slice::from_ref(operand),
+            Kind::Mean(operand) | Kind::Coordinate(operand, _) | Kind::Sum(_, operand) => {
+                std::slice::from_ref(operand)
+            }
             Kind::Apply(_, operands) | Kind::Vector(operands) => operands,
             _ => &[],
         }
@@ -136,16 +197,32 @@ impl Terms {
             let mut vectors = operands.iter().filter(|&&operand| self[operand].width > 1);
             vectors.try_for_each(|&operand| self.check_width(operand, width))
         };
+        let named = self[term].kind.subscripts().iter().map(|subscript| match subscript.at {
+            At::Slot(slot) => 1 << slot,
+            At::Label(_) => 0,
+        });
+        let indices = named.chain(operands.iter().map(|&operand| self[operand].indices)).fold(0, u64::bitor);
+        let indices = match self[term].kind {
+            Kind::Mean(_) => indices & !self.own,
+            Kind::Sum(slot, _) => indices & !(1 << slot),
+            _ => indices,
+        };
         let (uses, width) = match self[term].kind {
-            Kind::ActionShare(_) => (Uses::ACTION_SHARE | Uses::DECISION, 1),
-            Kind::JointShare(..) => (Uses::DECISION, 1),
+            Kind::StateShare(..) | Kind::Stock(_) | Kind::Previous(..) => (Uses::SITUATION, 1),
+            Kind::ActionShare(..) => (Uses::ACTION_SHARE | Uses::DECISION | Uses::SITUATION, 1),
+            Kind::JointShare(..) => (Uses::DECISION | Uses::SITUATION, 1),
+            Kind::Lever(..) => (Uses::DECISION, 1),
+            Kind::Step | Kind::Time => (Uses::CALENDAR, 1),
+            Kind::Array(_, ref all) if all.iter().any(|own| own.group == STEP) => {
+                (Uses::CALENDAR | Uses::SCHEDULE, 1)
+            }
             Kind::IsState(_) => (Uses::STATE, 1),
             Kind::IsAction(_) => (Uses::ACTION | Uses::DECISION, 1),
             Kind::Variable(Variable::State, width) => (Uses::STATE, width),
             Kind::Variable(Variable::Action, width) => (Uses::ACTION | Uses::DECISION, width),
             Kind::Variable(Variable::Noise, width) => (Uses::NOISE, width),
             Kind::Variable(Variable::Shock, width) => (Uses::SHOCK, width),
-            Kind::Mean(_) => (Uses(uses.0 & !Uses::AGENT.0), width),
+            Kind::Mean(_) => (Uses(uses.0 & !Uses::AGENT.0) | Uses::SITUATION, width),
             Kind::Vector(_) => all(operands, 1).map(|()| (uses, operands.len()))?,
             Kind::Coordinate(_, index) if index >= width => {
                 let problem = format!("there is no coordinate {index}");
@@ -161,8 +238,9 @@ impl Terms {
             }
             _ => all(operands, width).map(|()| (uses, width))?,
         };
+        let uses = if indices & self.own == 0 { uses } else { uses | Uses::GROUP };
         let term = &mut self.terms[term];
-        (term.uses, term.width, term.depth) = (uses, width, depth);
+        (term.uses, term.indices, term.width, term.depth) = (uses, indices, width, depth);
         Ok(())
     }
 
@@ -199,7 +277,7 @@ impl Terms {
         let mut sides = sides.iter().filter_map(|&side| std::iter::successors(Some(side), inner).last());
         let share = sides
             .clone()
-            .find(|&side| matches!(self[side].kind, Kind::StateShare(_) | Kind::ActionShare(_)))?;
+            .find(|&side| matches!(self[side].kind, Kind::StateShare(..) | Kind::ActionShare(..)))?;
         let position = sides
             .find(|&side| matches!(self[side].kind, Kind::Variable(Variable::State | Variable::Action, _)))?;
         let (name, position) = (self.text(share), self.text(position));
@@ -235,11 +313,20 @@ impl Terms {
 
     /// The first name in `term`, or in its definitions, that brings in any of `uses`.
     pub fn first_use(&self, term: TermId, uses: Uses) -> Option<TermId> {
-        let using = |term: &TermId| self[*term].uses.any(uses);
-        std::iter::successors(Some(term).filter(using), |&term| {
-            self.operands(term).iter().copied().find(using)
-        })
-        .last()
+        self.first_where(term, |term| term.uses.any(uses))
+    }
+
+    /// The innermost part of `term` that is reached through operands that all pass a test.
+    pub fn first_where(&self, term: TermId, test: impl Fn(&Term) -> bool) -> Option<TermId> {
+        let passes = |term: &TermId| test(&self[*term]);
+        let inner = |&term: &TermId| self.operands(term).iter().copied().find(passes);
+        std::iter::successors(Some(term).filter(passes), inner).last()
+    }
+
+    /// Refuses a term that depends on any of `uses`. `why` follows the text of the part at fault.
+    pub fn refuse(&self, term: TermId, uses: Uses, why: &str, hint: &str) -> Result<()> {
+        let Some(culprit) = self.first_use(term, uses) else { return Ok(()) };
+        Err(self.problem(culprit, format!("`{}` {why}", self.text(culprit)), hint))
     }
 
     /// The key of the expression that holds `term`.

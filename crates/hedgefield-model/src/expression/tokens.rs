@@ -1,4 +1,4 @@
-//! Splits an expression into numbers, names and symbols.
+//! Splits an expression into numbers, names, labels in quotes and symbols.
 
 use std::ops::Range;
 
@@ -36,9 +36,21 @@ pub(super) fn next_token(text: &str, from: usize) -> Range<usize> {
             }
             (end, _) => end,
         },
+        Some(quote @ ('\'' | '"')) => rest[1..].find(quote).map_or(1, |length| length + 2),
         Some(_) if ["**", "<=", ">=", "==", "!="].iter().any(|pair| rest.starts_with(pair)) => 2,
         Some(first) => first.len_utf8(),
     };
     let start = text.len() - rest.len();
     start..start + length
+}
+
+/// What is between the quotes, if a token is a label.
+pub(super) fn label(token: &str) -> Option<&str> {
+    ['\'', '"'].into_iter().find_map(|quote| token.strip_prefix(quote)?.strip_suffix(quote))
+}
+
+/// All the tokens of `text`.
+pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    let spans = std::iter::successors(Some(next_token(text, 0)), |span| Some(next_token(text, span.end)));
+    spans.take_while(|span| !span.is_empty()).map(|span| &text[span])
 }

@@ -148,7 +148,7 @@ fn a_natural_mistake_gets_its_own_hint() {
         ("learn.seeds=-1", "1 or more"),
         ("learn.seed=-1", "0 or more"),
         ("discount=1", "`horizon`, or `average = true`"),
-        ("reward=sin(I)", "the functions are if, min, max"),
+        ("reward=tan(I)", "the functions are if, min, max"),
     ] {
         assert_says(load(SIS, &[edit]), &[words]);
     }

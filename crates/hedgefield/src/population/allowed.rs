@@ -90,6 +90,15 @@ impl std::fmt::Display for Domain {
 }
 
 impl Allowed {
+    /// The inverse of [`Self::domains`].
+    pub fn within(domains: Vec<(usize, Domain)>) -> Self {
+        let levels = domains.iter().map(|(action, domain)| match domain {
+            Domain::Levels(levels) => Some((*action, levels.clone())),
+            Domain::Range { .. } => None,
+        });
+        levels.collect::<Option<_>>().map_or(Self::Ranges(domains), Self::Levels)
+    }
+
     /// Which of so many actions an agent may take, rising.
     pub fn actions(&self, count: usize) -> Vec<usize> {
         let open = |action: &usize| match self {

@@ -57,7 +57,8 @@ pub struct Calendar {
     pub varies: bool,
     /// The name of the unit, in the singular.
     pub unit: Option<String>,
-    /// The date of each step of a horizon, and then of its end. It is empty if the start has none.
+    /// The date of each step of a horizon, and then of its end. An endless model has its first
+    /// thousand. The list is empty if the start has no date.
     pub dates: Vec<String>,
 }
 

@@ -1,0 +1,72 @@
+//! `exp` and `expm1` without branches, so that a loop of them is vectorised. The C library's take a case at a time,
+//! and would be most of the work in an epidemic's step. These are within two units in the last place.
+
+use std::f64::consts::LOG2_E;
+
+/// Up to this size an argument needs no reduction, and [`near_zero`] gives the same bits as [`expm1`].
+pub(crate) const SMALL: f64 = 0.34;
+
+/// Adding this rounds a number to a whole one, which can be read from the low bits.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+
+/// ln 2 in two parts. Whole multiples of the first are exact.
+const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
+
+/// Past these, the result is 0 or infinite.
+const ARGUMENTS: [f64; 2] = [-746.0, 710.0];
+
+/// Past this, subtracting 1 changes nothing.
+const LARGE: f64 = 40.0;
+
+/// `expm1` by its Taylor series, for a size up to half of ln 2.
+#[inline(always)]
+pub(crate) fn near_zero(x: f64) -> f64 {
+    let (square, pair) =
+        (x * x, |factorial: f64, next: f64| 1.0 / factorial + x * (1.0 / (factorial * next)));
+    let fourth = square * square;
+    let low = pair(2.0, 3.0) + square * pair(24.0, 5.0);
+    let middle = pair(720.0, 7.0) + square * pair(40_320.0, 9.0);
+    let high = pair(3_628_800.0, 11.0) + square * pair(479_001_600.0, 13.0);
+    x + square * (low + fourth * (middle + fourth * high))
+}
+
+/// exp(x) as (1 + the first) times the other two, which are powers of 2 that cannot overflow.
+#[inline(always)]
+fn reduced(x: f64) -> [f64; 3] {
+    let x = x.clamp(ARGUMENTS[0], ARGUMENTS[1]);
+    let doublings = (x * LOG2_E + ROUNDER) - ROUNDER;
+    let half = (0.5 * doublings + ROUNDER) - ROUNDER;
+    let power = |exponent: f64| f64::from_bits((exponent + (ROUNDER + 1023.0)).to_bits() << 52);
+    [near_zero((x - doublings * LN_2[0]) - doublings * LN_2[1]), power(half), power(doublings - half)]
+}
+
+#[inline(always)]
+pub(crate) fn exp(x: f64) -> f64 {
+    let [small, first, second] = reduced(x);
+    (1.0 + small) * first * second
+}
+
+#[inline(always)]
+pub(crate) fn expm1(x: f64) -> f64 {
+    let [small, first, second] = reduced(x);
+    let (power, whole) = (first * second, (1.0 + small) * first * second);
+    if x > LARGE { whole } else { power * small + (power - 1.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn they_agree_with_the_c_library_over_the_whole_range() {
+        let sizes = (-3000..=290).map(|tenth| 10_f64.powf(f64::from(tenth) / 100.0));
+        let steps = (0..20_000).map(|step| f64::from(step) * 0.0373);
+        for x in sizes.chain(steps).chain([0.0, f64::INFINITY]).flat_map(|x| [x, -x]) {
+            for (own, known) in [(exp(x), x.exp()), (expm1(x), x.exp_m1())] {
+                assert!(own == known || own.to_bits().abs_diff(known.to_bits()) <= 2, "{x}: {own} {known}");
+            }
+            assert!(x.abs() > SMALL || (near_zero(x) == expm1(x) && 1.0 + near_zero(x) == exp(x)));
+        }
+        assert!(exp(f64::NAN).is_nan() && expm1(f64::NAN).is_nan());
+    }
+}
