@@ -84,7 +84,7 @@ pub use runtime::memory::check_memory;
 pub use runtime::parallel::ordered_map;
 pub use runtime::progress::{Observer, Quiet, Silent};
 pub use simulate::{
-    Band, Baseline, Chance, Comparison, Performance, Score, SimulateOptions, Simulation, compare,
+    Band, Baseline, Chance, Comparison, Measured, Performance, Score, SimulateOptions, Simulation, compare,
 };
 pub use study::study;
 pub use tabular::learn::{Effort, LearnedRun};

@@ -104,21 +104,30 @@ stored! {
         value: f64, standard_error: f64, skewed: bool, paths: usize, steps: usize, states: Vec<Vec<Band>>,
         actions: Vec<Vec<Band>>, #[serde(default)] unreached: Option<f64>,
         #[serde(default)] events: Vec<Chance>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] levers: Vec<Vec<Band>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] stocks: Vec<Vec<Band>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] state_means: Vec<Vec<f64>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] action_means: Vec<Vec<f64>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] outcomes: Vec<Measured>,
         constant: Baseline,
     }
     struct Baseline {
         policy: Vec<f64>, value: f64, standard_error: f64, advantage: f64, advantage_error: f64, exhaustive: bool,
         #[serde(default)] between_levels: bool,
         #[serde(default)] events: Vec<Chance>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] outcomes: Vec<Measured>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")] is_infeasible: bool,
     }
     struct Comparison { paths: usize, steps: usize, policies: Vec<Performance>, }
     struct Performance {
         name: String, reference: Score, worst_case: Score, is_exact: bool, exceeds_levels: bool,
         #[serde(skip)] totals: Vec<f64>,
         #[serde(skip)] met: Vec<Vec<bool>>,
+        #[serde(skip)] outcomes: Vec<Vec<f64>>,
     }
     struct Score {
         value: f64, standard_error: f64, skewed: bool, difference: f64, difference_error: f64, events: Vec<Chance>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] outcomes: Vec<Measured>,
     }
 }
 

@@ -1,16 +1,17 @@
-//! Any controller's decisions at populations that a user gives.
+//! Any controller's decisions at situations that a user gives.
 
 use rayon::prelude::*;
 
 use super::{Context, Controller};
-use crate::error::{Error, LAW_SLACK, Result, checked_law};
+use crate::error::{Error, LAW_SLACK, Result};
 use crate::population::{Batch, Model};
 use crate::runtime::progress::Observer;
 
-/// How many populations a thread takes at a time.
+/// How many situations a thread takes at a time, unless they and their decisions would make more numbers than this.
 const BLOCK: usize = 512;
+const BLOCK_NUMBERS: usize = 1 << 18;
 
-/// A controller's policies at many populations, on all threads. Both lie end to end. `lasts` names the latest
+/// A controller's decisions at many situations, on all threads. Both lie end to end. `lasts` names the latest
 /// shock for each, or one for all, or is empty for the model's.
 pub fn act_many(
     model: &Model,
@@ -21,12 +22,18 @@ pub fn act_many(
     observer: &dyn Observer,
 ) -> Result<Vec<f64>> {
     model.criterion.check_step(step)?;
-    let (states, actions) = (model.states.count(), model.actions.count());
-    if !populations.len().is_multiple_of(states) {
-        let problem = format!("{} numbers do not make rows of {states}", populations.len());
-        return Err(Error::invalid("populations", problem, "give one share for each state in each row"));
+    let (states, width, entries) = (model.states.count(), model.situation_len(), model.decision_len());
+    let size = (BLOCK_NUMBERS / (width + entries)).clamp(1, BLOCK);
+    if !populations.len().is_multiple_of(width) {
+        let problem = format!("{} numbers do not make rows of {width}", populations.len());
+        let others = if width > states { ", and then the stocks and the previous levers" } else { "" };
+        return Err(Error::invalid(
+            "populations",
+            problem,
+            format!("give one share for each state in each row{others}"),
+        ));
     }
-    let lasts = match (lasts, populations.len() / states) {
+    let lasts = match (lasts, populations.len() / width) {
         ([] | [_], count) => vec![model.shock.needed_last(lasts.first().map(Vec::as_slice))?; count],
         (_, count) if count == lasts.len() => {
             lasts.iter().map(|last| model.shock.needed_last(Some(last))).collect::<Result<_>>()?
@@ -36,33 +43,36 @@ pub fn act_many(
             return Err(Error::invalid("last", problem, "give one for each, or one for all"));
         }
     };
-    let mut policies = vec![0.0; populations.len() * actions];
+    let mut policies = vec![0.0; lasts.len() * entries];
     observer.begin("deciding", Some(lasts.len() as u64));
     let decide = |batch: &mut Batch, (block, (rows, policies)): (usize, (&[f64], &mut [f64]))| {
-        let (count, mut scaled) = (rows.len() / states, vec![0.0; states]);
+        let (count, mut scaled) = (rows.len() / width, vec![0.0; width]);
         observer.tick(count as u64)?;
         batch.resize(count);
         batch.set_step(step);
-        for (case, shares) in rows.chunks(states).enumerate() {
+        for (case, row) in rows.chunks(width).enumerate() {
+            let (shares, others) = row.split_at(states);
             let sum: f64 = shares.iter().sum();
             // Only a row in doubt pays for the full check and its message.
-            if !((sum - 1.0).abs() <= LAW_SLACK && shares.iter().all(|&share| share >= 0.0)) {
-                checked_law(&format!("populations.{}", block * BLOCK + case), shares, states)?;
+            if !((sum - 1.0).abs() <= LAW_SLACK
+                && shares.iter().all(|&share| share >= 0.0)
+                && others.is_empty())
+            {
+                model.checked_situation(&format!("populations.{}", block * size + case), row)?;
+                scaled[states..].copy_from_slice(others);
             }
             scaled.iter_mut().zip(shares).for_each(|(scaled, share)| *scaled = share / sum);
             batch.set(case, &scaled, &[]);
         }
-        let lasts = &lasts[block * BLOCK..][..count];
+        let lasts = &lasts[block * size..][..count];
         controller.decide(batch, Context { lasts, variants: &[0; BLOCK][..count] })?;
-        for (case, policy) in policies.chunks_mut(states * actions).enumerate() {
+        for (case, policy) in policies.chunks_mut(entries).enumerate() {
             policy.iter_mut().zip(batch.decision_of(case)).for_each(|(to, from)| *to = from);
         }
         Ok(())
     };
-    let blocks =
-        populations.par_chunks(BLOCK * states).zip(policies.par_chunks_mut(BLOCK * states * actions));
+    let blocks = populations.par_chunks(size * width).zip(policies.par_chunks_mut(size * entries));
     // Gathered in order, so that the error is the first row's whatever the threads.
-    let outcomes: Vec<Result<()>> =
-        blocks.enumerate().map_init(|| Batch::new(states, actions), decide).collect();
+    let outcomes: Vec<Result<()>> = blocks.enumerate().map_init(|| Batch::of(model), decide).collect();
     outcomes.into_iter().collect::<Result<()>>().map(|()| policies)
 }

@@ -4,7 +4,7 @@ use super::{Context, Controller};
 use crate::error::Result;
 use crate::population::Batch;
 
-/// A constant policy for each variant. Entry `state * actions + action` is that action's share in that state.
+/// A constant decision for each variant.
 pub(crate) struct Constants<'a>(pub &'a [Vec<f64>]);
 
 impl<'a> Constants<'a> {

@@ -58,25 +58,28 @@ impl Row {
 impl<'a> Enforcer<'a> {
     /// One that leaves listed levels alone.
     pub fn new(model: &'a Model) -> Self {
-        Self::moving(model, |domain| matches!(domain, Domain::Range { .. }))
+        Self::moving(model, true, false)
     }
 
-    fn moving(model: &'a Model, moves: fn(&Domain) -> bool) -> Self {
+    /// One that leaves all shares alone too.
+    pub fn of_levers(model: &'a Model) -> Self {
+        Self::moving(model, false, false)
+    }
+
+    fn moving(model: &'a Model, shares: bool, levels: bool) -> Self {
+        let moves = |domain: &Domain| levels || matches!(domain, Domain::Range { .. });
         let (gaps, actions) = (Gaps::new(model), model.actions.count());
         let mut order = Vec::from_iter(0..gaps.list().len());
         order.sort_by_key(|&limit| gaps.entries(limit).len());
         let mut counted = vec![false; model.decision_len()];
         order.iter().flat_map(|&limit| gaps.entries(limit)).for_each(|&entry| counted[entry] = true);
 
-        let states = model.allowed.iter().enumerate().filter(|(state, _)| counted[state * actions]);
-        let states = states.map(|(state, allowed)| {
-            let domains = allowed.domains().unwrap_or_default();
-            let variable = |action: usize| match domains.iter().find(|(own, _)| *own == action) {
-                Some((_, domain)) => moves(domain).then(|| (state * actions + action, domain.bounds())),
-                None => Some((state * actions + action, [0.0, 1.0])),
-            };
-            Vec::from_iter(allowed.actions(actions).into_iter().filter_map(variable))
-        });
+        let states =
+            (0..model.states.count()).filter(|state| shares && counted[state * actions]).map(|state| {
+                let open =
+                    model.allowed[state].shares(actions).into_iter().filter(|(_, domain)| moves(domain));
+                Vec::from_iter(open.map(|(action, domain)| (state * actions + action, domain.bounds())))
+            });
         let levers = (model.states.count() * actions..).zip(model.structure().lever_entries());
         let levers = levers.filter(|(entry, lever)| counted[*entry] && moves(&lever.domain));
         let levers = levers.map(|(entry, lever)| vec![(entry, lever.domain.bounds())]);
@@ -217,6 +220,17 @@ impl<'a> Enforcer<'a> {
         }
     }
 
+    /// Refuses situations in which no decision can meet the limits, not even one between the listed levels.
+    pub fn check_meetable(model: &Model, mut batch: Batch) -> Result<()> {
+        let (enforcer, mut feasible) = (Enforcer::moving(model, true, true), vec![true; batch.len()]);
+        batch
+            .decision_columns_mut()
+            .zip(model.least_decision())
+            .for_each(|(column, least)| column.fill(least));
+        enforcer.enforce(&mut batch, &mut feasible)?;
+        feasible.iter().position(|&own| !own).map_or(Ok(()), |case| Err(enforcer.unmeetable(&batch, case)))
+    }
+
     /// The error for a case in which no decision meets the limits. `batch` holds one that was tried there.
     #[cold]
     pub fn unmeetable(&self, batch: &Batch, case: usize) -> Error {
@@ -261,10 +275,9 @@ impl Model {
     /// Refuses limits that no decision can meet at the start, not even one between the listed levels.
     pub fn check_limits(&self) -> Result<()> {
         let (Some(start), Some(_)) = (&self.start, &self.structure().limits) else { return Ok(()) };
-        let (enforcer, mut batch, mut feasible) = (Enforcer::moving(self, |_| true), Batch::of(self), [true]);
+        let mut batch = Batch::of(self);
         batch.resize(1);
-        batch.set(0, &self.situation(start), &self.least_decision());
-        enforcer.enforce(&mut batch, &mut feasible)?;
-        if feasible[0] { Ok(()) } else { Err(enforcer.unmeetable(&batch, 0)) }
+        batch.set(0, &self.situation(start), &[]);
+        Enforcer::check_meetable(self, batch)
     }
 }

@@ -49,6 +49,11 @@ impl Slopes {
         self.sizes[limit * self.cases + case]
     }
 
+    /// One of [`Self::of`].
+    pub fn at(&self, limit: usize, place: usize, case: usize) -> f64 {
+        self.slopes[limit][place * self.cases + case]
+    }
+
     /// A gap's slope in each of its [entries](Gaps::entries). That of a state's first action is 0, so each of the
     /// others is the effect of moving the state's agents from the first action to it.
     pub fn of(&self, limit: usize, case: usize) -> impl Iterator<Item = f64> {
@@ -90,7 +95,7 @@ impl<'a> Gaps<'a> {
     }
 
     /// A column of gaps for each limit.
-    fn values(&self, batch: &Batch) -> Result<Vec<f64>> {
+    pub fn values(&self, batch: &Batch) -> Result<Vec<f64>> {
         let mut gaps = vec![0.0; self.list().len() * batch.len()];
         if let Some(limits) = self.model.structure().limits.as_ref().filter(|_| !gaps.is_empty()) {
             limits.gaps.values(batch, &mut gaps)?;

@@ -4,6 +4,7 @@
 //! It knows nothing else of either.
 
 mod act;
+mod checked;
 mod constant;
 mod enforce;
 mod limits;
@@ -13,10 +14,10 @@ mod named;
 mod tests;
 
 pub use act::act_many;
+pub(crate) use checked::Checked;
 pub(crate) use constant::Constants;
 pub(crate) use enforce::Enforcer;
 pub(crate) use limits::{Gaps, LIMIT_SLACK, Slopes};
-pub(crate) use named::Checked;
 pub use named::Named;
 
 use crate::error::Result;
@@ -72,7 +73,7 @@ pub trait Controller: Sync {
 /// An estimate of all the rewards that follow a population. The adversary picks its law by it, and the
 /// simulator uses it as a control variate, so a poor estimate weakens the one and adds noise to the other.
 pub trait ValueFunction: Sync {
-    /// Writes the value of each of some populations, given as one column for each state, just before `step` and
+    /// Writes the value of each of some situations, given as one column for each entry, just before `step` and
     /// just after the shock `last`. A constant may be added to all the values of one step.
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]);
 }

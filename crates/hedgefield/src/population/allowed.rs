@@ -121,6 +121,14 @@ impl Allowed {
         }
     }
 
+    /// Each of [`Self::actions`], with the shares that it may take.
+    pub(crate) fn shares(&self, count: usize) -> Vec<(usize, Domain)> {
+        let domains = self.domains().unwrap_or_default();
+        let any = |action| (action, Domain::Range { min: 0.0, max: 1.0 });
+        let share = |action| domains.iter().find(|own| own.0 == action).cloned().unwrap_or(any(action));
+        self.actions(count).into_iter().map(share).collect()
+    }
+
     /// Checks the actions and their shares. `key` is as `policy.S`.
     pub fn validate(&self, key: &str, actions: &Space) -> Result<()> {
         let domains = self.domains();

@@ -163,13 +163,16 @@ impl Batch {
         self.decisions[case..].iter().step_by(self.len).copied()
     }
 
-    /// One case's share in each state, and then the share that takes each action.
-    pub(crate) fn totals(&self, case: usize) -> impl Iterator<Item = f64> {
-        let shares = (0..self.states).map(move |state| self.share(state)[case]);
-        let taking = move |action| -> f64 {
-            (0..self.states).map(|state| self.share(state)[case] * self.policy(state, action)[case]).sum()
-        };
-        shares.chain((0..self.actions).map(taking))
+    /// Makes one case the same as one of another batch.
+    pub(crate) fn copy_case(&mut self, case: usize, other: &Self, its: usize) {
+        let len = self.len;
+        for (own, others) in self.columns_mut().into_iter().zip(other.columns()) {
+            own[case..]
+                .iter_mut()
+                .step_by(len)
+                .zip(others[its..].iter().step_by(other.len))
+                .for_each(|(a, b)| *a = *b);
+        }
     }
 
     /// The entries that sum to 1 along with one of a situation (side 0) or of a decision (side 1), if any do.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Allowed, Dynamics, Law, Shock, Space, Structure};
+use super::{Allowed, Domain, Dynamics, Law, Shock, Space, Structure};
 use crate::error::{Error, Result, check_non_negative, checked_law, count};
 
 /// The longest finite horizon.
@@ -207,14 +207,23 @@ impl Model {
         Ok(Self { shock, start: self.checked_start()?, ..self.clone() })
     }
 
-    /// For each state, the laws that give everybody one of the actions open there, end to end.
+    /// For each state, the laws that give one of the actions open there as many as its range allows, end to end.
     pub(crate) fn pure_laws(&self) -> Vec<Vec<f64>> {
-        let count = self.actions.count();
-        let law = |action| (0..count).map(move |other| f64::from(other == action));
-        self.allowed
-            .iter()
-            .map(|allowed| allowed.actions(count).into_iter().flat_map(law).collect())
-            .collect()
+        let (count, least) = (self.actions.count(), self.least_decision());
+        let laws = |(allowed, least): (&Allowed, &[f64])| {
+            let law = |(action, domain): (usize, Domain)| {
+                let mut law = Vec::from_iter((0..count).map(|other| f64::from(other == action)));
+                if let Allowed::Ranges(_) = allowed {
+                    let more = (domain.bounds()[1] - least[action]).min(least[0]);
+                    law.copy_from_slice(least);
+                    law[0] -= more;
+                    law[action] += more;
+                }
+                law
+            };
+            allowed.shares(count).into_iter().flat_map(law).collect()
+        };
+        self.allowed.iter().zip(least.chunks(count)).map(laws).collect()
     }
 
     /// Refuses a start that has no latest shock, if the value under `law` depends on it.

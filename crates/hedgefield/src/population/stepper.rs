@@ -25,6 +25,8 @@ pub(crate) struct Stepper<'a> {
     pub step: Step,
     /// Whether a stock that ends below 0 is put at 0 and not refused, as suits steps that no path may take.
     pub floors_stocks: bool,
+    /// The cases of the last run whose stocks were so floored, under any shock value.
+    pub overdrawn: Vec<usize>,
     totals: Vec<f64>,
 }
 
@@ -35,6 +37,7 @@ impl<'a> Stepper<'a> {
             batch: Batch::of(model),
             step: Step::of(model, model.shock.count()),
             floors_stocks: false,
+            overdrawn: Vec::new(),
             totals: Vec::new(),
         }
     }
@@ -48,9 +51,18 @@ impl<'a> Stepper<'a> {
 
     /// Steps each case under its own shock value, which `step` then holds as its only one.
     pub fn run_drawn(&mut self, shocks: &[usize]) -> Result<()> {
+        let (dynamics, drawn) = (&self.model.dynamics, Drawn { shocks, among: self.model.shock.count() });
+        self.run_with(shocks, |batch, step| dynamics.step_drawn(batch, drawn, step))
+    }
+
+    /// [`Self::run_drawn`], with other code in place of the dynamics.
+    pub fn run_with(
+        &mut self,
+        shocks: &[usize],
+        step: impl FnOnce(&mut Batch, &mut Step) -> Result<()>,
+    ) -> Result<()> {
         self.make_room(1);
-        let drawn = Drawn { shocks, among: self.model.shock.count() };
-        self.model.dynamics.step_drawn(&self.batch, drawn, &mut self.step)?;
+        step(&mut self.batch, &mut self.step)?;
         self.finish(0, |case| shocks[case])
     }
 
@@ -59,6 +71,7 @@ impl<'a> Stepper<'a> {
             self.step = self.step.with_shocks(shocks);
         }
         self.step.resize(self.batch.len());
+        self.overdrawn.clear();
     }
 
     /// Checks and completes the results at one place of `step`. `shock` gives each case's shock value there.
@@ -78,6 +91,7 @@ impl<'a> Stepper<'a> {
                     let error = Error::invalid(format!("stocks.{}", stock.name), problem, hint);
                     return Err(error.of_kind(ErrorKind::AtPopulation));
                 }
+                self.overdrawn.extend((*next < least).then_some(case));
                 *next = next.max(0.0);
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{Batch, Domain, Drawn, Dynamics, Events, Function, Model, Moves, Step};
-use crate::error::{Error, Result, check_non_negative};
+use crate::error::{Error, Result, check_non_negative, checked_law};
 
 /// The most units of time in a step.
 const MAX_DURATION: f64 = 100_000.0;
@@ -259,6 +259,29 @@ impl Model {
         let Structure { stocks, .. } = self.structure();
         let levers = self.structure().lever_entries().filter_map(|lever| lever.start);
         shares.iter().copied().chain(stocks.iter().map(|stock| stock.start)).chain(levers).collect()
+    }
+
+    /// A whole situation that a user gave, or else the [one with some shares](Self::situation), checked and with the
+    /// shares rescaled to sum to 1.
+    pub(crate) fn checked_situation(&self, key: &str, given: &[f64]) -> Result<Vec<f64>> {
+        let (states, structure) = (self.states.count(), self.structure());
+        if given.len() != self.situation_len() {
+            return Ok(self.situation(&checked_law(key, given, states)?));
+        }
+        let stocks = structure.stocks.iter().map(|stock| (stock.name.as_str(), [0.0, f64::MAX]));
+        let levers = structure.lever_entries().filter(|lever| lever.start.is_some());
+        let bounds = stocks.chain(levers.map(|lever| (lever.name.as_str(), lever.domain.bounds())));
+        for ((name, [least, most]), value) in bounds.zip(&given[states..]) {
+            if !(least..=most).contains(value) {
+                let most = if most == f64::MAX { "or more".into() } else { format!("to {most}") };
+                return Err(Error::invalid(
+                    key,
+                    format!("`{name}` cannot be {value}"),
+                    format!("use {least} {most}"),
+                ));
+            }
+        }
+        Ok([&checked_law(key, &given[..states], states)?, &given[states..]].concat())
     }
 
     /// The name of each entry of a situation.

@@ -10,8 +10,10 @@
 //! where c, the ratio of the drawn shock's worst chance to its actual one, is cut off at 1 as in Retrace. The
 //! adversary only ever picks laws in the ball, so a poor fit makes a controller look better, never worse.
 
-use super::paths::{Keep, Shocks, Simulator, Transition, write_outcomes};
+use super::Effort;
+use super::paths::{Keep, Shocks, Simulator, Transition};
 use super::regression::Regression;
+use super::summary::Summary;
 use super::total::Estimate;
 use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Controller, ValueFunction};
@@ -41,6 +43,9 @@ const FIRST_PATH: usize = 1 << 29;
 /// The fewest and the most paths in a round.
 const FEWEST_PATHS: usize = 32;
 const MAX_PATHS: usize = 16_384;
+
+/// The fewest where those would take more than the work of a whole simulation.
+const FEWEST_SLOW_PATHS: usize = 8;
 
 /// The most steps that are fitted, and the share of an endless run's weight that they may leave out.
 const MAX_STEPS: usize = 2000;
@@ -75,12 +80,14 @@ impl Adversary {
         let model = given.model;
         let steps = given.steps.min(model.criterion.steps_until(TAIL).max(super::total::FEWEST_STEPS));
         let training = Simulator { agents: None, steps: steps.min(MAX_STEPS), ..*given };
-        let numbers = model.states.count() * (1 + model.actions.count() + model.shock.count()) + 6;
+        let numbers = (Summary::new(model).len() + 1) * (1 + model.shock.count()) + 3;
         let paths = |round: usize, share: f64, steps: usize| {
             let affordable =
                 (share * cases / (step_cost + FIT_COST)).min(MAX_NUMBERS / numbers as f64) as usize / steps;
             let first = FIRST_PATH + round * MAX_PATHS;
-            first..first + affordable.clamp(FEWEST_PATHS, MAX_PATHS)
+            let fewest =
+                ((Effort::FULL.cases / step_cost) as usize / steps).clamp(FEWEST_SLOW_PATHS, FEWEST_PATHS);
+            first..first + affordable.clamp(fewest, MAX_PATHS)
         };
 
         let (mut best, mut law) = (Self::GIVEN, None);
@@ -141,10 +148,18 @@ struct StepValues {
     latest: usize,
     /// With a persistent shock, what the fit knows of the latest one: its value, and the mean of the next.
     memory: Vec<[f64; 2]>,
+    summary: Summary,
 }
 
 impl ValueFunction for StepValues {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
+        self.predict(&self.summary.of(columns, values.len()), last, step, values);
+    }
+}
+
+impl StepValues {
+    /// The values of some summaries.
+    fn predict(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
         let Some(Some(fit)) = self.fits.get(step.min(self.latest) - self.first) else {
             return values.fill(0.0);
         };
@@ -153,14 +168,18 @@ impl ValueFunction for StepValues {
         let inputs = columns.chunks_exact(values.len()).chain(memory.iter().map(Vec::as_slice));
         fit.predict(&Vec::from_iter(inputs), values);
     }
-}
 
-impl StepValues {
     fn new(&Simulator { model, first, steps, .. }: &Simulator) -> Self {
         // The last steps of a path that was cut short see too little of the future.
         let cut_short = model.criterion.horizon() != Some(first + steps);
         let latest = if cut_short { first + steps * 3 / 4 } else { usize::MAX };
-        Self { fits: (0..steps).map(|_| None).collect(), first, latest, memory: memory(model) }
+        Self {
+            fits: (0..steps).map(|_| None).collect(),
+            first,
+            latest,
+            memory: memory(model),
+            summary: Summary::new(model),
+        }
     }
 
     /// Fits again the steps that some paths cover. Returns the law that is worst for all of them together, and what
@@ -181,9 +200,12 @@ impl StepValues {
             observer.tick(0)?;
             let transitions = || blocks.iter().map(|block| &block[taken]);
             let (mut targets, weight) = (Vec::with_capacity(paths), discount.powi(taken as i32));
-            for Transition { step, lasts, drawn, .. } in transitions() {
+            for Transition { next, rewards, lasts, drawn, .. } in transitions() {
                 let mut all = vec![0.0; shocks * lasts.len()];
-                write_outcomes(model, step, Some(&*self), self.first + taken, &mut all);
+                for (shock, (values, next)) in all.chunks_mut(lasts.len()).zip(next).enumerate() {
+                    self.predict(next, shock, self.first + taken + 1, values);
+                }
+                all.iter_mut().zip(rewards).for_each(|(own, reward)| *own = reward + *own * discount);
                 for (case, (&last, &(shock, chance))) in lasts.iter().zip(drawn).enumerate() {
                     outcomes
                         .iter_mut()
@@ -202,8 +224,13 @@ impl StepValues {
             }
             let centre = targets.iter().sum::<f64>() / paths as f64;
             targets.iter_mut().for_each(|target| *target -= centre);
-            let shares = |state| transitions().flat_map(|own| own.batch.share(state)).copied().collect();
-            let mut inputs: Vec<Vec<f64>> = (0..model.states.count()).map(shares).collect();
+            let input = |place: usize| {
+                transitions()
+                    .flat_map(|own| &own.now[place * own.lasts.len()..][..own.lasts.len()])
+                    .copied()
+                    .collect()
+            };
+            let mut inputs: Vec<Vec<f64>> = (0..self.summary.len()).map(input).collect();
             let remembered = |part| {
                 transitions().flat_map(|own| &own.lasts).map(|&last| self.memory[last][part]).collect()
             };

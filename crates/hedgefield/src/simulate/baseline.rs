@@ -2,6 +2,7 @@
 //! quarter go on, and each round spends the same work on fewer candidates.
 
 use super::adversary::Adversary;
+use super::levels::Choice;
 use super::paths::{Keep, Simulator};
 use super::total::{Estimate, FEWEST_STEPS, Total};
 use crate::control::Constants;
@@ -33,20 +34,9 @@ const ALWAYS: f64 = 64.0;
 /// The most winners that meet an adversary of their own.
 const CHALLENGERS: usize = 3;
 
-/// Between the levels, one in so many of a state's agents change their action at a time, for so many rounds.
-const SHIFTS: [f64; 8] = [2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 200.0, 1000.0];
+/// The rounds of the search between the levels, and the candidates that one may always afford.
 const SHIFT_ROUNDS: usize = 4;
-
-/// The action laws and the levers' values that a planner chose from.
-pub(crate) struct Levels {
-    /// For each state its laws, end to end.
-    pub laws: Vec<Vec<f64>>,
-    /// For each state, the actions that the model lets it mix in any other shares too.
-    pub free: Vec<Vec<usize>>,
-    /// For each of the model's lever entries, its values. The baseline itself also tries others in a lever's range,
-    /// and makes every candidate meet the limits, so neither these nor `laws` need meet them.
-    pub levers: Vec<Vec<f64>>,
-}
+const ALWAYS_SHIFTS: usize = 4096;
 
 /// A constant policy, with the adversary that does it most harm.
 pub(super) struct Candidate {
@@ -58,7 +48,9 @@ pub(super) struct Candidate {
 #[derive(Clone, Copy)]
 pub(super) struct Search<'a> {
     simulator: Simulator<'a>,
-    levels: &'a Levels,
+    /// The decision to begin with, and the parts of it to choose.
+    first: &'a [f64],
+    choices: &'a [Choice],
     max_paths: usize,
     /// The (policy, shock value) cases that it aims for, and the paths that those pay for.
     cases: f64,
@@ -69,13 +61,13 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(
         mut simulator: Simulator<'a>,
-        levels: &'a Levels,
+        (first, choices): &'a (Vec<f64>, Vec<Choice>),
         max_paths: usize,
         cases: f64,
         observer: &'a dyn Observer,
     ) -> Self {
         let criterion = simulator.model.criterion;
-        simulator.trusts_values = false;
+        (simulator.trusts_values, simulator.repairs) = (false, true);
         if criterion.horizon().is_none() {
             simulator.steps = simulator.steps.min(MAX_STEPS);
         }
@@ -83,17 +75,14 @@ impl<'a> Search<'a> {
         if matches!(criterion, Criterion::Discounted(_)) && !simulator.is_certain() {
             simulator.steps = simulator.steps.min(criterion.steps_until(TAIL).max(FEWEST_STEPS));
         }
-        Self { simulator, levels, max_paths, cases, runs, observer }
+        Self { simulator, first, choices, max_paths, cases, runs, observer }
     }
 
-    fn actions(&self) -> usize {
-        self.simulator.model.actions.count()
-    }
-
-    /// Whether every combination of the levels is tried. If not, one state's law is improved at a time.
+    /// Whether every combination of the levels is tried. If not, one choice is improved at a time.
     pub fn is_exhaustive(&self) -> bool {
-        let counts = self.levels.laws.iter().map(|laws| (laws.len() / self.actions()) as f64);
-        counts.product::<f64>() <= (self.runs / 2.0).max(ALWAYS)
+        let counts = self.choices.iter().map(|choice| choice.options.len() as f64);
+        self.choices.iter().all(Choice::is_separate)
+            && counts.product::<f64>() <= (self.runs / 2.0).max(ALWAYS)
     }
 
     /// The best policy on the levels. An adversary aimed at one policy flatters the others, so each winner
@@ -108,13 +97,12 @@ impl<'a> Search<'a> {
             }
             tried.push(self.challenged(policy)?);
         }
-        let mut best = (f64::NEG_INFINITY, 0);
-        for (place, Candidate { policy, adversary }) in tried.iter().enumerate().filter(|_| tried.len() > 1) {
+        let mut estimates = Vec::new();
+        for Candidate { policy, adversary } in tried.iter().filter(|_| tried.len() > 1) {
             let search = Search { simulator: adversary.joins(&self.simulator), ..*self };
-            let value = Estimate::of(&search.totals(std::slice::from_ref(policy), 0, self.max_paths)?).value;
-            best = if value > best.0 { (value, place) } else { best };
+            estimates.push(Estimate::of(&search.totals(std::slice::from_ref(policy), 0, self.max_paths)?));
         }
-        Ok(tried.swap_remove(best.1))
+        Ok(tried.swap_remove(winner(&estimates)))
     }
 
     /// A policy between the levels, if a pattern search from `from` finds one that may gain `wanted` on it.
@@ -128,10 +116,9 @@ impl<'a> Search<'a> {
             }
             let paths = ((self.runs / 4.0) as usize / field.len()).max(2).min(self.max_paths);
             let totals = search.totals(&field, 0, paths)?;
-            let values = Vec::from_iter(totals.chunks(paths).map(|own| Estimate::of(own).value));
-            let best =
-                (0..field.len()).fold(0, |best, own| if values[own] > values[best] { own } else { best });
-            let gain = values[best] - values[0];
+            let estimates = Vec::from_iter(totals.chunks(paths).map(Estimate::of));
+            let best = winner(&estimates);
+            let gain = estimates[best].value - estimates[0].value;
             (policy, gained) = (field.swap_remove(best), gained + gain);
             // Later rounds gain less than earlier ones.
             if gain < wanted / (2 * SHIFT_ROUNDS) as f64 {
@@ -141,21 +128,14 @@ impl<'a> Search<'a> {
         (gained > wanted / 2.0).then(|| self.challenged(policy)).transpose()
     }
 
-    /// A policy, and then those in which some agents of one state take another action.
-    fn neighbours(&self, policy: &[f64]) -> Vec<Vec<f64>> {
-        let mut field = vec![policy.to_vec()];
-        for (state, free) in self.levels.free.iter().enumerate() {
-            let entries = || free.iter().map(|action| state * self.actions() + action);
-            for (from, to) in entries().flat_map(|from| entries().map(move |to| (from, to))) {
-                let shifts = SHIFTS.iter().map(|parts| parts.recip());
-                field.extend(shifts.filter(|&shift| from != to && shift <= policy[from]).map(|shift| {
-                    let mut shifted = policy.to_vec();
-                    (shifted[from], shifted[to]) = (policy[from] - shift, (policy[to] + shift).min(1.0));
-                    shifted
-                }));
-            }
-        }
-        field
+    /// A decision, and then as many of those near it as the work allows.
+    fn neighbours(&self, decision: &[f64]) -> Vec<Vec<f64>> {
+        let near =
+            |choice: &'a Choice| choice.neighbours(decision).into_iter().map(move |part| (choice, part));
+        let all = Vec::from_iter(self.choices.iter().flat_map(near));
+        let stride = all.len().div_ceil(ALWAYS_SHIFTS.max(self.runs as usize)).max(1);
+        let others = all.iter().step_by(stride).map(|(choice, part)| choice.with(decision, part));
+        [decision.to_vec()].into_iter().chain(others).collect()
     }
 
     pub fn challenged(&self, policy: Vec<f64>) -> Result<Candidate> {
@@ -165,25 +145,20 @@ impl<'a> Search<'a> {
     }
 
     fn best_on_levels(&self) -> Result<Vec<f64>> {
-        let (actions, all_laws) = (self.actions(), &self.levels.laws);
-        let mut best: Vec<f64> = all_laws.iter().flat_map(|laws| &laws[..actions]).copied().collect();
-        let with = |policy: &[f64], state: usize, law: &[f64]| {
-            [&policy[..state * actions], law, &policy[(state + 1) * actions..]].concat()
-        };
+        let mut best = self.first.to_vec();
         if self.is_exhaustive() {
-            let all = all_laws.iter().enumerate().fold(vec![best], |all, (state, laws)| {
-                all.iter().flat_map(|own| laws.chunks(actions).map(|law| with(own, state, law))).collect()
+            let all = self.choices.iter().fold(vec![best], |all, choice| {
+                all.iter().flat_map(|own| choice.options.iter().map(|part| choice.with(own, part))).collect()
             });
             return self.race(all, self.runs);
         }
-        // Go round the states twice.
-        let open = Vec::from_iter((0..all_laws.len()).filter(|&state| all_laws[state].len() > actions));
+        // Go round the choices twice.
+        let open = Vec::from_iter(self.choices.iter().filter(|choice| choice.options.len() > 1));
         let runs = self.runs / (2 * open.len()) as f64;
-        for &state in open.iter().chain(&open) {
-            let laws = Vec::from_iter(all_laws[state].chunks(actions));
-            let tried = laws.len().min(runs.max(ALWAYS) as usize);
-            let others =
-                (0..tried).map(|index| with(&best, state, laws[index * (laws.len() - 1) / (tried - 1)]));
+        for choice @ Choice { options, .. } in open.iter().chain(&open) {
+            let tried = options.len().min(runs.max(ALWAYS) as usize);
+            let others = (0..tried)
+                .map(|index| choice.with(&best, &options[index * (options.len() - 1) / (tried - 1)]));
             let field = [best.clone()].into_iter().chain(others.filter(|other| *other != best)).collect();
             best = self.race(field, runs)?;
         }
@@ -202,8 +177,8 @@ impl<'a> Search<'a> {
         let mut heat = |field: Vec<Vec<f64>>, paths: usize| -> Result<Vec<(Vec<f64>, Vec<Total>)>> {
             let totals = self.totals(&field, used, paths)?;
             let mut ranked: Vec<_> =
-                totals.chunks(paths).map(|own| (Estimate::of(own).value, own)).zip(field).collect();
-            ranked.sort_by(|a, b| b.0.0.total_cmp(&a.0.0));
+                totals.chunks(paths).map(|own| (Estimate::of(own), own)).zip(field).collect();
+            ranked.sort_by(|a, b| a.0.0.rank(&b.0.0));
             used += paths;
             Ok(ranked.into_iter().map(|((_, own), policy)| (policy, own.to_vec())).collect())
         };
@@ -214,7 +189,7 @@ impl<'a> Search<'a> {
                 let ranked = heat(field.clone(), SCREEN)?;
                 let lost = |own: &[Total]| {
                     let lead = Estimate::of_difference(&ranked[0].1, own);
-                    lead.value > CLEAR * lead.error && !lead.skewed
+                    lead.value > CLEAR * lead.error && !lead.skewed && lead.lost == 0
                 };
                 field.retain(|policy| !ranked.iter().any(|(other, own)| other == policy && lost(own)));
             }
@@ -224,4 +199,9 @@ impl<'a> Search<'a> {
         }
         Ok(field.swap_remove(0))
     }
+}
+
+/// The place of the best of some estimates, or of the first among equals.
+fn winner(estimates: &[Estimate]) -> usize {
+    (0..estimates.len()).min_by(|&a, &b| estimates[a].rank(&estimates[b])).unwrap_or(0)
 }

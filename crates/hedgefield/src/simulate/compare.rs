@@ -6,7 +6,7 @@ use super::adversary::Adversary;
 use super::paths::{Keep, Paths, Shocks, Simulator};
 use super::total::Estimate;
 use super::tree::Tree;
-use super::{Chance, Effort, Scale, SimulateOptions};
+use super::{Chance, Effort, Measured, Scale, SimulateOptions};
 use crate::ambiguity::Balls;
 use crate::control::{Checked, Controller, Named};
 use crate::error::{Error, Result};
@@ -50,6 +50,9 @@ pub struct Performance {
     /// Whether each of those paths met each of the model's events.
     #[serde(skip)]
     pub met: Vec<Vec<bool>>,
+    /// For each of those paths, its total of each outcome.
+    #[serde(skip)]
+    pub outcomes: Vec<Vec<f64>>,
 }
 
 /// How a controller does under one kind of shocks.
@@ -67,6 +70,8 @@ pub struct Score {
     pub difference_error: f64,
     /// The chance of each of the model's events.
     pub events: Vec<Chance>,
+    /// The total of each of its outcomes, as in [`Simulation::outcomes`](super::Simulation::outcomes).
+    pub outcomes: Vec<Measured>,
 }
 
 /// Follows each controller on the same shocks, and against an adversary that picks from the ball around the
@@ -107,7 +112,8 @@ pub(crate) fn compare_within(
     let scale = Scale::new(model, &model.pure_laws(), options.start.as_deref());
     let follow = |simulators: &[Simulator], paths: usize| {
         let runs = Vec::from_iter(simulators.iter().zip(&controllers).map(|(own, other)| (own, other as _)));
-        let (keep, doublings) = (Keep { events: true, ..Keep::default() }, effort.doublings_for(&options));
+        let (keep, doublings) =
+            (Keep { events: true, outcomes: true, ..Keep::default() }, effort.doublings_for(&options));
         super::until_unskewed(&runs, paths, doublings, keep, &scale, observer)
     };
     let reference = follow(&vec![given; named.len()], paths)?;
@@ -157,6 +163,9 @@ pub(crate) fn compare_within(
             exceeds_levels: controllers[place].exceeded_levels(),
             totals: own.totals.iter().map(|total| model.sense.apply(total.value)).collect(),
             met: own.met.clone(),
+            outcomes: (0..own.totals.len())
+                .map(|path| own.outcomes.iter().map(|totals| totals[path].value).collect())
+                .collect(),
         }
     };
     let mut policies = Vec::from_iter(reference.iter().enumerate().map(performance));
@@ -180,6 +189,7 @@ fn score(simulator: &Simulator, scale: &Scale, all: &[Paths], place: usize) -> S
         difference: sense.apply(lead.value),
         difference_error: lead.error,
         events: Chance::of_each(&all[place].met),
+        outcomes: Measured::of_each(&all[place].outcomes),
     }
 }
 

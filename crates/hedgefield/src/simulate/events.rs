@@ -42,7 +42,7 @@ impl<'a> Watch<'a> {
         Some(Self { events, holds, met: vec![vec![false; events.list.len()]; paths] })
     }
 
-    pub fn look(&mut self, batch: &Batch, shocks: impl Iterator<Item = usize>) -> Result<()> {
+    pub fn look(&mut self, batch: &Batch, shocks: &[usize]) -> Result<()> {
         self.events.test.values(batch, &mut self.holds)?;
         for (case, (met, shock)) in self.met.iter_mut().zip(shocks).enumerate() {
             let first = shock * met.len();

@@ -7,12 +7,18 @@ mod adversary;
 mod agents;
 mod bands;
 mod baseline;
+mod block;
 mod compare;
 mod events;
+mod levels;
 mod options;
 mod paths;
 mod regression;
+mod rounding;
 mod scale;
+mod summary;
+#[cfg(test)]
+mod tests;
 mod total;
 mod tree;
 
@@ -20,17 +26,19 @@ use rand::{Rng, RngExt};
 
 use adversary::Adversary;
 pub use bands::Band;
-pub(crate) use baseline::Levels;
+use bands::Recorder;
 use baseline::{Candidate, Search};
 pub(crate) use compare::compare_within;
 pub use compare::{Comparison, Performance, Score, compare};
 pub use events::Chance;
+pub(crate) use levels::Levels;
 pub(crate) use options::Effort;
 pub use options::SimulateOptions;
 use paths::Paths;
 pub(crate) use paths::{Keep, RandomStart, Simulator};
 pub(crate) use scale::Scale;
 use total::Estimate;
+pub use total::Measured;
 
 use crate::control::{Constants, Controller};
 use crate::error::Result;
@@ -39,9 +47,6 @@ use crate::runtime::sampling::invert;
 
 /// A gap between two values matters once it passes this share of their [`Scale`].
 pub(crate) const TOLERANCE: f64 = 0.03;
-
-/// The most shares that all paths together record. Past it, only the first paths do.
-const MAX_RECORDED: usize = 40_000_000;
 
 /// A standard error below this share of the scale is too small for its skewness to matter.
 const NEGLIGIBLE: f64 = 1e-4;
@@ -59,10 +64,21 @@ pub struct Simulation {
     pub paths: usize,
     /// The number of steps that each took.
     pub steps: usize,
-    /// For each state, its share at each of the first steps.
+    /// For each state, summed over any groups, its share at each of the first steps.
     pub states: Vec<Vec<Band>>,
     /// For each action, the share that takes it at each of the first steps.
     pub actions: Vec<Vec<Band>>,
+    /// For each [lever entry](crate::population::Structure::lever_entries), its value at each of those steps.
+    pub levers: Vec<Vec<Band>>,
+    /// For each stock, its value as each of those steps begins.
+    pub stocks: Vec<Vec<Band>>,
+    /// With groups, the mean share at each of those steps of each state in each group, in the order of the model's states.
+    pub state_means: Vec<Vec<f64>>,
+    /// Likewise for those who take each action: entry `action * cells + cell` is for one combination of groups.
+    pub action_means: Vec<Vec<f64>>,
+    /// The total of each of the model's outcomes, per head. Under a horizon it is not discounted. An endless run
+    /// treats it as the payoff: a discounted total, or a mean per step.
+    pub outcomes: Vec<Measured>,
     /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
     pub unreached: Option<f64>,
     /// For each of the model's events, the chance that it holds at any of the steps.
@@ -74,7 +90,8 @@ pub struct Simulation {
 /// The best constant policy, under the same conditions as the simulated one. Any adversary is its own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
-    /// Entry `state * actions + action` is that action's share in that state.
+    /// Entry `state * actions + action` is that action's share in that state, and the levers follow.
+    /// Wherever this would break a limit, it is scaled back until it does not.
     pub policy: Vec<f64>,
     /// Its expected total.
     pub value: f64,
@@ -90,6 +107,11 @@ pub struct Baseline {
     pub between_levels: bool,
     /// The chance of each event under it.
     pub events: Vec<Chance>,
+    /// The total of each outcome under it, as in [`Simulation::outcomes`].
+    pub outcomes: Vec<Measured>,
+    /// Whether even this one broke a limit, or took a stock below 0, on some path. It is then no rival: its
+    /// `value` is that of paths that the model forbids, and `advantage` is 0.
+    pub is_infeasible: bool,
 }
 
 impl Simulator<'_> {
@@ -105,15 +127,20 @@ impl Simulator<'_> {
         observer: &dyn Observer,
     ) -> Result<(Simulation, Scale)> {
         let model = self.model;
-        let (states, columns) = (model.states.count(), model.states.count() + model.actions.count());
         let shown = if effort.detailed { options.shown_steps(model.criterion) } else { 0 };
         let cost = self.cost_of(controller, observer)?;
         let paths = self.set_length(options.paths, effort, cost, shown)?;
         let scale = Scale::new(model, &levels.laws, options.start.as_deref());
 
-        let events = Keep { events: effort.detailed, ..Keep::default() };
-        let keep = Keep { paths: (MAX_RECORDED / (shown * columns).max(1)).max(1), steps: shown, ..events };
-        let search = Search::new(self, levels, paths, effort.cases / 2.0, observer);
+        let events = Keep { events: effort.detailed, outcomes: true, ..Keep::default() };
+        let keep = Keep {
+            paths: Recorder::most_paths(model, shown)?,
+            steps: shown,
+            asks: effort.detailed,
+            ..events
+        };
+        let choices = levels.choices(model);
+        let search = Search::new(self, &choices, paths, effort.cases / 2.0, observer);
         let adversary = match trains {
             true => Adversary::train(&self, controller, cost, effort.cases, &Quiet(observer))?,
             false => Adversary::GIVEN,
@@ -125,7 +152,7 @@ impl Simulator<'_> {
 
         observer.begin("seeking the best constant policy", None);
         let beside = |Candidate { policy, adversary }: &Candidate, between_levels: bool| {
-            let rival = adversary.joins(&Self { trusts_values: false, ..self }).run(
+            let rival = adversary.joins(&Self { trusts_values: false, repairs: true, ..self }).run(
                 &Constants::one(policy),
                 0..paths,
                 events,
@@ -133,15 +160,19 @@ impl Simulator<'_> {
             )?;
             let (total, lead) =
                 (Estimate::of(&rival.totals), Estimate::of_difference(&own.totals, &rival.totals));
+            let (advantage, advantage_error) =
+                if total.lost == 0 { (lead.value, lead.error) } else { (0.0, 0.0) };
             Ok(Baseline {
                 policy: policy.clone(),
                 value: model.sense.apply(total.value),
                 standard_error: total.error,
-                advantage: lead.value,
-                advantage_error: lead.error,
+                advantage,
+                advantage_error,
                 exhaustive: search.is_exhaustive() && !between_levels,
                 between_levels,
                 events: Chance::of_each(&rival.met),
+                outcomes: Measured::of_each(&rival.outcomes),
+                is_infeasible: total.lost > 0,
             })
         };
         let best = search.best()?;
@@ -156,15 +187,21 @@ impl Simulator<'_> {
             }
         }
 
-        let mut bands = bands::bands(&own.recorders, columns);
+        let [states, actions, levers, stocks] = bands::bands(model, &own.recorders);
+        let [state_means, action_means] = bands::group_means(model, &own.recorders, &own.sums);
         let simulation = Simulation {
             value: model.sense.apply(estimate.value),
             standard_error: estimate.error,
             skewed: self.is_skewed(&estimate, &scale),
             paths,
             steps: self.steps,
-            actions: bands.split_off(states),
-            states: bands,
+            states,
+            actions,
+            levers,
+            stocks,
+            state_means,
+            action_means,
+            outcomes: Measured::of_each(&own.outcomes),
             unreached: Some(own.extrapolated as f64 / (paths * self.steps) as f64),
             events: Chance::of_each(&own.met),
             constant,
@@ -180,8 +217,9 @@ impl Simulator<'_> {
         simulation: &Simulation,
         observer: &dyn Observer,
     ) -> Result<((f64, f64), Vec<Chance>)> {
-        let simulator = Self { steps: simulation.steps, trusts_values: false, ..self };
-        let search = Search::new(simulator, levels, simulation.paths, Effort::QUICK.cases, observer);
+        let simulator = Self { steps: simulation.steps, trusts_values: false, repairs: true, ..self };
+        let choices = levels.choices(self.model);
+        let search = Search::new(simulator, &choices, simulation.paths, Effort::QUICK.cases, observer);
         let Candidate { policy, adversary } = search.challenged(policy)?;
         let keep = Keep { events: true, ..Keep::default() };
         let paths =

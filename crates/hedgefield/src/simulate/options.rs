@@ -7,7 +7,7 @@ use super::paths::{Keep, RandomStart, Shocks, Simulator, Start};
 use super::total::FEWEST_STEPS;
 use crate::ambiguity::Balls;
 use crate::control::Controller;
-use crate::error::{Error, Result, checked_law};
+use crate::error::{Error, Result};
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::progress::{Observer, Quiet};
 
@@ -41,7 +41,7 @@ pub struct SimulateOptions {
     /// Whether each shock comes from the worst law in the ball that the policy was planned for.
     pub adversary: bool,
     /// The share in each state at the first step, in place of the model's start. With neither, each
-    /// path starts from a random grid point.
+    /// path starts from a random grid point. The stocks and the previous levers may follow the shares.
     pub start: Option<Vec<f64>>,
     /// Under a finite horizon, how many steps are already taken. The value covers the rest.
     pub step: usize,
@@ -100,13 +100,13 @@ impl SimulateOptions {
         Ok(())
     }
 
-    /// These options, checked against a model and with its start filled in.
+    /// These options, checked against a model and with its whole first situation filled in.
     pub(crate) fn checked(&self, model: &Model) -> Result<Self> {
         self.validate()?;
         model.criterion.check_step(self.step)?;
         let law = self.law.as_ref().map(|law| law.checked("law", model.shock.count())).transpose()?;
-        let start = self.start.as_ref().map(|start| checked_law("start", start, model.states.count()));
-        let start = start.transpose()?.or_else(|| model.start.clone());
+        let start = self.start.as_ref().map(|start| model.checked_situation("start", start));
+        let start = start.transpose()?.or_else(|| model.start.as_ref().map(|shares| model.situation(shares)));
         let step = model.criterion.horizon().map_or(0, |_| self.step);
         Ok(Self { law, start, step, ..self.clone() })
     }
@@ -138,6 +138,7 @@ impl SimulateOptions {
             trusts_values: false,
             last,
             agents,
+            repairs: false,
             seed,
             first,
             steps: 0,
@@ -158,14 +159,9 @@ impl Simulator<'_> {
     /// The work in one step of a controller. It depends on which states are occupied, so a short path finds out.
     pub fn cost_of(&self, controller: &dyn Controller, observer: &dyn Observer) -> Result<f64> {
         let steps = (self.model.criterion.steps_until(CERTAIN_TAIL) - self.first).min(FEWEST_STEPS);
-        let keep = Keep { transitions: true, ..Keep::default() };
+        let keep = Keep { asks: true, ..Keep::default() };
         let probe = Self { steps, ..*self }.run(controller, 0..1, keep, &Quiet(observer))?;
-        let mut shares = vec![0.0; self.model.states.count()];
-        let work = probe.transitions[0].iter().map(|transition| {
-            transition.batch.write_situation(0, &mut shares);
-            controller.work(&shares)
-        });
-        Ok(self.step_cost(work.max().unwrap_or(1)))
+        Ok(self.step_cost(probe.work))
     }
 
     /// Sets the number of steps, at least `shown`, for steps of this cost. Returns the number of paths.

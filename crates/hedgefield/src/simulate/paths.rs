@@ -3,32 +3,43 @@
 
 use std::ops::Range;
 
-use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rayon::prelude::*;
 
-use super::agents::Agents;
 use super::bands::Recorder;
-use super::draw;
-use super::events::Watch;
+use super::block::Run;
 use super::total::Total;
-use crate::ambiguity::{Balls, Scratch};
-use crate::control::{Context, Controller, ValueFunction};
+use crate::ambiguity::Balls;
+use crate::control::{Controller, ValueFunction};
 use crate::error::Result;
-use crate::population::{Batch, Law, Model, Step, Stepper};
+use crate::population::{Law, Model, Step};
+use crate::runtime::parallel::ordered_map;
 use crate::runtime::progress::Observer;
 
-/// How many paths a thread steps together: one block of a compiled model's registers.
+/// How many paths a thread steps together: one block of a compiled model's registers. A large model has fewer, so
+/// that a block's situations and decisions, of at most about so many numbers, stay in the cache.
 const BLOCK: usize = 64;
+const SMALLEST_BLOCK: usize = 16;
+const BLOCK_NUMBERS: usize = 1 << 15;
 
 /// Likewise, where calls are costly.
 const COSTLY_BLOCK: usize = 2048;
+const COSTLY_NUMBERS: usize = 1 << 21;
 
 /// The cost of a path's step apart from its policies, in (policy, shock value) cases.
 const STEP_OVERHEAD: f64 = 4.0;
 
 /// The cost of drawing the agents of one state, likewise.
 const AGENT_OVERHEAD: f64 = 8.0;
+
+/// A case of a small model has up to so many numbers. Beyond those, so many more take as long as one case to handle.
+const FEW_NUMBERS: usize = 256;
+const NUMBERS_PER_CASE: f64 = 16.0;
+
+/// The work in one case of a model, where a small one's is 1.
+pub(super) fn case_cost(model: &Model) -> f64 {
+    let numbers = (model.situation_len() + model.decision_len()).saturating_sub(FEW_NUMBERS);
+    model.dynamics.work().max(1.0 + numbers as f64 / NUMBERS_PER_CASE)
+}
 
 /// Where each shock comes from.
 #[derive(Clone, Copy)]
@@ -38,7 +49,7 @@ pub(crate) enum Shocks<'a> {
     Worst(&'a Balls, f64),
 }
 
-/// Where each path begins.
+/// The situation in which each path begins.
 #[derive(Clone, Copy)]
 pub(crate) enum Start<'a> {
     At(&'a [f64]),
@@ -47,7 +58,7 @@ pub(crate) enum Start<'a> {
 
 /// A law of first populations.
 pub(crate) trait RandomStart: Sync {
-    /// A population to follow the shock `last`, with a control variate for it: a number of mean 0 that is
+    /// A whole situation to follow the shock `last`, with a control variate for it: a number of mean 0 that is
     /// close to how much better than usual that start is.
     fn draw(&self, last: usize, rng: &mut Xoshiro256PlusPlus) -> (Vec<f64>, f64);
 }
@@ -64,6 +75,9 @@ pub(crate) struct Simulator<'a> {
     /// The latest shock before the first step. Without one, each path draws it evenly.
     pub last: Option<usize>,
     pub agents: Option<u64>,
+    /// Whether decisions are made to meet the limits. A path on which that fails, or on which a stock falls below 0, is
+    /// then [lost](Total::is_lost) and not refused.
+    pub repairs: bool,
     pub seed: u64,
     /// How many steps of a horizon are already taken.
     pub first: usize,
@@ -77,15 +91,21 @@ pub(crate) struct Keep {
     pub paths: usize,
     /// ... for so many steps.
     pub steps: usize,
-    /// Whether every path watches for the model's events, and for populations where the controller extrapolates.
+    /// Whether every path watches for the model's events, and sums its outcomes.
     pub events: bool,
+    pub outcomes: bool,
+    /// Whether the controller is asked at each decision if it extrapolates, and how much work that took.
+    pub asks: bool,
     pub transitions: bool,
 }
 
-/// One step of one block of paths.
+/// One step of one block of paths, as an adversary learns from it.
 pub(crate) struct Transition {
-    pub batch: Batch,
-    pub step: Step,
+    /// The columns of a [summary](super::summary::Summary) of the situations, and of the next under each shock value.
+    pub now: Vec<f64>,
+    pub next: Vec<Vec<f64>>,
+    /// A column for each shock value.
+    pub rewards: Vec<f64>,
     pub lasts: Vec<usize>,
     /// For each path, the shock drawn and the chance that it had.
     pub drawn: Vec<(usize, f64)>,
@@ -95,11 +115,17 @@ pub(crate) struct Transition {
 #[derive(Default)]
 pub(crate) struct Paths {
     pub totals: Vec<Total>,
+    /// For each outcome, its total on each path.
+    pub outcomes: Vec<Vec<Total>>,
+    /// One for each block, and what all of them summed over their paths.
     pub recorders: Vec<Recorder>,
+    pub sums: Vec<f64>,
     /// For each path that watches, whether it met each event.
     pub met: Vec<Vec<bool>>,
     /// The number of decisions at which the controller extrapolated.
     pub extrapolated: usize,
+    /// The most policies that a decision tried.
+    pub work: usize,
     /// For each block of paths, its steps.
     pub transitions: Vec<Vec<Transition>>,
 }
@@ -107,20 +133,16 @@ pub(crate) struct Paths {
 impl Paths {
     pub fn extend(&mut self, more: Self) {
         self.totals.extend(more.totals);
+        self.outcomes.resize(more.outcomes.len(), Vec::new());
+        self.outcomes.iter_mut().zip(more.outcomes).for_each(|(own, more)| own.extend(more));
         self.recorders.extend(more.recorders);
+        self.sums.resize(self.sums.len().max(more.sums.len()), 0.0);
+        self.sums.iter_mut().zip(more.sums).for_each(|(own, more)| *own += more);
+        self.work = self.work.max(more.work);
         self.met.extend(more.met);
         self.extrapolated += more.extrapolated;
         self.transitions.extend(more.transitions);
     }
-}
-
-/// What one path carries from step to step.
-struct Path<'a> {
-    shocks: Xoshiro256PlusPlus,
-    /// With their own random numbers.
-    agents: Option<(Agents<'a>, Xoshiro256PlusPlus)>,
-    total: Total,
-    recorder: Option<Recorder>,
 }
 
 impl<'a> Simulator<'a> {
@@ -145,8 +167,17 @@ impl<'a> Simulator<'a> {
 
     /// The work in one step of one path whose controller tries so many policies.
     pub fn step_cost(&self, policies: usize) -> f64 {
-        let agents = self.agents.map_or(0.0, |_| AGENT_OVERHEAD * self.model.states.count() as f64);
-        (policies * self.model.shock.count()) as f64 + STEP_OVERHEAD + agents
+        let (model, case) = (self.model, case_cost(self.model));
+        let parts = || model.dynamics.moves().ok().flatten().map_or(1, |moves| moves.parts());
+        let agents = self.agents.map_or(0.0, |_| AGENT_OVERHEAD * (model.states.count() * parts()) as f64);
+        (policies * model.shock.count()) as f64 * case + STEP_OVERHEAD + agents
+    }
+
+    /// Whether each step is taken under every shock value before one is drawn. A small model gains nothing by waiting.
+    pub(super) fn steps_all_shocks(&self, keep: Keep) -> bool {
+        let is_small =
+            case_cost(self.model) == 1.0 && self.model.structure().stocks.is_empty() && self.agents.is_none();
+        self.values.is_some() || matches!(self.shocks, Shocks::Worst(..)) || keep.transitions || is_small
     }
 
     /// Follows each variant of a controller along the paths with these numbers.
@@ -157,139 +188,48 @@ impl<'a> Simulator<'a> {
         keep: Keep,
         observer: &dyn Observer,
     ) -> Result<Paths> {
-        let count = controller.variants() * numbers.len();
-        let most =
-            if self.model.dynamics.is_costly() || controller.is_costly() { COSTLY_BLOCK } else { BLOCK };
-        let size = most.min(count.div_ceil(rayon::current_num_threads())).max(1);
+        let (model, count) = (self.model, controller.variants() * numbers.len());
+        let (most, room) = match model.dynamics.is_costly() || controller.is_costly() {
+            true => (COSTLY_BLOCK, COSTLY_NUMBERS),
+            false => (BLOCK, BLOCK_NUMBERS),
+        };
+        let most = (room / (model.situation_len() + model.decision_len()).next_power_of_two())
+            .clamp(SMALLEST_BLOCK, most);
+        // Groups are summed block by block, so those blocks may not depend on the threads.
+        let is_summed = keep.steps > 0 && !model.structure().groups.is_empty();
+        let size =
+            if is_summed { most } else { most.min(count.div_ceil(rayon::current_num_threads())).max(1) };
+        let (run, mut all) = (Run::new(*self, controller, keep)?, Paths::default());
         let block = |first: usize| {
             let places = first..count.min(first + size);
             let (variants, numbers): (Vec<_>, Vec<_>) =
                 places.map(|place| (place / numbers.len(), numbers.start + place % numbers.len())).unzip();
-            self.run_block(controller, &variants, &numbers, keep, observer)
+            run.follow(&variants, &numbers, observer)
         };
-        let blocks: Vec<_> = (0..count).into_par_iter().step_by(size).map(block).collect();
-        // In order, so that the fault reported is the first block's.
-        blocks.into_iter().try_fold(Paths::default(), |mut all, block| {
-            all.extend(block?);
-            Ok(all)
-        })
-    }
-
-    /// A path, with its first population and latest shock.
-    fn begin(&self, number: usize, keep: Keep) -> (Path<'a>, Vec<f64>, usize) {
-        let key: u64 = Xoshiro256PlusPlus::seed_from_u64(self.seed).random();
-        let mut shocks = Xoshiro256PlusPlus::seed_from_u64(key ^ number as u64);
-        let mut draws = Xoshiro256PlusPlus::seed_from_u64(shocks.random());
-        let last = self.last.unwrap_or_else(|| shocks.random_range(0..self.model.shock.count()));
-        let (mut shares, control) = match self.start {
-            Start::At(shares) => (shares.to_vec(), 0.0),
-            Start::Random(start) => start.draw(last, &mut shocks),
-        };
-        let agents = self.agents.map(|size| (Agents::new(self.model, size, &mut shares, &mut draws), draws));
-        let total = Total::new(self.model.criterion, self.steps, -control);
-        let recorder = (number < keep.paths).then(|| Recorder::new(keep.steps));
-        (Path { shocks, agents, total, recorder }, shares, last)
-    }
-
-    fn run_block(
-        &self,
-        controller: &dyn Controller,
-        variants: &[usize],
-        numbers: &[usize],
-        keep: Keep,
-        observer: &dyn Observer,
-    ) -> Result<Paths> {
-        let (model, count) = (self.model, numbers.len());
-        let (states, shocks) = (model.states.count(), model.shock.count());
-        let mut stepper = Stepper::new(model);
-        stepper.batch.resize(count);
-        let (mut paths, mut lasts) = (Vec::new(), Vec::new());
-        for (case, &number) in numbers.iter().enumerate() {
-            let (path, shares, last) = self.begin(number, keep);
-            stepper.batch.set(case, &shares, &[]);
-            paths.push(path);
-            lasts.push(last);
-        }
-        let mut watch = keep.events.then(|| Watch::new(model, count)).flatten();
-        let (mut kept, mut transitions) = (Paths::default(), Vec::new());
-        let (mut all, mut drawn) = (vec![0.0; shocks * count], vec![(0, 0.0); count]);
-        let (mut outcomes, mut law, mut scratch) = (vec![0.0; shocks], vec![0.0; shocks], Scratch::default());
-        let (mut shares, mut next) = (vec![0.0; states], vec![0.0; states * count]);
-
-        for taken in 0..self.steps {
-            let step = self.first + taken;
-            stepper.batch.set_step(step);
-            controller.decide(&mut stepper.batch, Context { lasts: &lasts, variants })?;
-            stepper.run()?;
-            write_outcomes(model, &stepper.step, self.values, step, &mut all);
-            for (case, (path, next)) in paths.iter_mut().zip(next.chunks_exact_mut(states)).enumerate() {
-                outcomes.iter_mut().enumerate().for_each(|(shock, own)| *own = all[shock * count + case]);
-                let law = match self.shocks {
-                    Shocks::Law(law) => law.after(lasts[case]),
-                    Shocks::Worst(balls, exploration) => {
-                        balls.at(lasts[case]).worst(&outcomes, &mut law, &mut scratch);
-                        law.iter_mut().for_each(|own| *own += exploration * (1.0 / shocks as f64 - *own));
-                        &law
-                    }
-                };
-                let shock = draw(law.iter().copied(), &mut path.shocks);
-                drawn[case] = (shock, law[shock]);
-                let mut reward = model.sense.apply(stepper.step.payoff(shock)[case]);
-                match &mut path.agents {
-                    None => stepper.step.write_next(case, shock, next),
-                    Some((agents, draws)) => {
-                        reward = agents.step(&mut stepper.batch, case, shock, next, draws)?.unwrap_or(reward)
-                    }
-                }
-                // Without values there is no control variate, so that a path's total is its own.
-                let (control, estimate) = self.values.map_or((0.0, 0.0), |_| {
-                    let expected: f64 = law.iter().zip(&outcomes).map(|(chance, own)| chance * own).sum();
-                    (outcomes[shock] - expected, if self.trusts_values { expected } else { 0.0 })
-                });
-                path.total.add(taken, reward, control, estimate);
-                path.recorder.iter_mut().for_each(|recorder| recorder.note(taken, &stepper.batch, case));
-                if keep.events {
-                    stepper.batch.write_situation(case, &mut shares);
-                    kept.extrapolated += usize::from(controller.extrapolates(&shares));
-                }
-            }
-            if let Some(watch) = &mut watch {
-                watch.look(&stepper.batch, drawn.iter().map(|drawn| drawn.0))?;
-            }
-            if keep.transitions {
-                let (batch, step) = (stepper.batch.clone(), stepper.step.clone());
-                transitions.push(Transition { batch, step, lasts: lasts.clone(), drawn: drawn.clone() });
-            }
-            for (case, next) in next.chunks_exact(states).enumerate() {
-                stepper.batch.set(case, next, &[]);
-                lasts[case] = drawn[case].0;
-            }
-            observer.tick(count as u64)?;
-        }
-        kept.totals = paths.iter().map(|path| path.total).collect();
-        kept.recorders = paths.into_iter().filter_map(|path| path.recorder).collect();
-        kept.met = watch.map_or_else(Vec::new, Watch::into_met);
-        kept.transitions.extend(keep.transitions.then_some(transitions));
-        Ok(kept)
+        ordered_map((0..count).step_by(size), block, |block| {
+            all.extend(block);
+            Ok(())
+        })?;
+        Ok(all)
     }
 }
 
 /// Each case's reward at step `number` plus the discounted value of where it leads: a column for each shock value.
-pub(super) fn write_outcomes(
+pub(super) fn write_returns(
     model: &Model,
     step: &Step,
     values: Option<&dyn ValueFunction>,
     number: usize,
-    outcomes: &mut [f64],
+    returns: &mut [f64],
 ) {
     let discount = model.criterion.discount();
-    for (shock, outcomes) in outcomes.chunks_exact_mut(step.cases()).enumerate() {
+    for (shock, returns) in returns.chunks_exact_mut(step.cases()).enumerate() {
         match values {
-            Some(values) => values.values(step.next_columns(shock), shock, number + 1, outcomes),
-            None => outcomes.fill(0.0),
+            Some(values) => values.values(step.next_columns(shock), shock, number + 1, returns),
+            None => returns.fill(0.0),
         }
-        for (outcome, &payoff) in outcomes.iter_mut().zip(step.payoff(shock)) {
-            *outcome = model.sense.apply(payoff) + *outcome * discount;
+        for (own, &payoff) in returns.iter_mut().zip(step.payoff(shock)) {
+            *own = model.sense.apply(payoff) + *own * discount;
         }
     }
 }

@@ -10,6 +10,9 @@
 //! and its change between the last two quarters measures how far that can be trusted. That mean is
 //! itself the long-run average.
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 use super::mean_and_error;
 use crate::population::Criterion;
 
@@ -28,6 +31,8 @@ pub(crate) struct Total {
     steps: usize,
     weight: f64,
     pub value: f64,
+    /// Whether the path broke a limit, or took a stock below 0.
+    pub is_lost: bool,
     /// The last step's reward less its estimate.
     pending: f64,
     /// The bracket's mean over the third and fourth quarters.
@@ -37,7 +42,16 @@ pub(crate) struct Total {
 
 impl Total {
     pub fn new(criterion: Criterion, steps: usize, value: f64) -> Self {
-        Self { criterion, steps, weight: 1.0, value, pending: 0.0, quarters: [0.0; 2], drift: 0.0 }
+        Self {
+            criterion,
+            steps,
+            weight: 1.0,
+            value,
+            is_lost: false,
+            pending: 0.0,
+            quarters: [0.0; 2],
+            drift: 0.0,
+        }
     }
 
     /// Counts a step: its reward, the control variate for its shock, and its estimate U.
@@ -62,6 +76,28 @@ impl Total {
     }
 }
 
+/// A value and its standard error, which is 0 where nothing was sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Measured {
+    /// The value.
+    pub value: f64,
+    /// Its standard error.
+    pub standard_error: f64,
+}
+
+impl Measured {
+    pub(crate) fn of(samples: &[f64]) -> Self {
+        let (value, standard_error) = mean_and_error(samples);
+        Self { value, standard_error }
+    }
+
+    /// For each outcome, from its total on each path.
+    pub(super) fn of_each(outcomes: &[Vec<Total>]) -> Vec<Self> {
+        let estimates = outcomes.iter().map(|totals| Estimate::of(totals));
+        estimates.map(|own| Self { value: own.value, standard_error: own.error }).collect()
+    }
+}
+
 /// What some independent paths say, as a reward.
 pub(crate) struct Estimate {
     pub value: f64,
@@ -69,6 +105,8 @@ pub(crate) struct Estimate {
     pub error: f64,
     /// Whether a few rare paths carry so much of the variance that `error` may be far too small.
     pub skewed: bool,
+    /// How many paths were lost.
+    pub lost: usize,
 }
 
 impl Estimate {
@@ -90,6 +128,12 @@ impl Estimate {
         let skewness =
             totals.iter().map(|total| ((total.value - value) / deviation).powi(3)).sum::<f64>() / count;
         let skewed = sampling > 0.0 && skewness.abs() > MILD_SKEWNESS && count < COCHRAN * skewness.powi(2);
-        Self { value, error: sampling.hypot(mean(|total| total.drift).0), skewed }
+        let lost = totals.iter().filter(|total| total.is_lost).count();
+        Self { value, error: sampling.hypot(mean(|total| total.drift).0), skewed, lost }
+    }
+
+    /// Fewer lost paths come first, and then the greater value.
+    pub fn rank(&self, other: &Self) -> std::cmp::Ordering {
+        self.lost.cmp(&other.lost).then(other.value.total_cmp(&self.value))
     }
 }

@@ -3,15 +3,16 @@
 
 use rayon::prelude::*;
 
-use super::paths::{Simulator, Start, write_outcomes};
+use super::paths::{Simulator, Start, write_returns};
 use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Context, Controller, ValueFunction};
 use crate::error::Result;
 use crate::population::{Model, Stepper};
 use crate::runtime::progress::{Observer, Silent};
 
-/// How many nodes of one level are stepped together.
+/// How many nodes of one level are stepped together, unless their children would make more numbers than this.
 const BLOCK: usize = 2048;
+const BLOCK_NUMBERS: usize = 1 << 18;
 
 /// A controller's worst-case values, exact for some steps.
 #[derive(Clone, Copy)]
@@ -52,10 +53,10 @@ impl<'a> Tree<'a> {
         Ok(Some(self.subtrees(start, &[last], simulator.first, self.depth, observer)?[0]))
     }
 
-    /// The values of some populations, which lie end to end, just before a step.
+    /// The values of some situations, which lie end to end, just before a step.
     fn subtrees(
         &self,
-        populations: &[f64],
+        situations: &[f64],
         lasts: &[usize],
         step: usize,
         depth: usize,
@@ -63,26 +64,24 @@ impl<'a> Tree<'a> {
     ) -> Result<Vec<f64>> {
         observer.tick(0)?;
         let (model, count) = (self.model, lasts.len());
-        let (states, shocks, mut stepper) = (model.states.count(), model.shock.count(), Stepper::new(model));
+        let (width, shocks, mut stepper) = (model.situation_len(), model.shock.count(), Stepper::new(model));
         stepper.batch.resize(count);
-        populations
-            .chunks(states)
-            .enumerate()
-            .for_each(|(case, shares)| stepper.batch.set(case, shares, &[]));
+        situations.chunks(width).enumerate().for_each(|(case, own)| stepper.batch.set(case, own, &[]));
         stepper.batch.set_step(step);
         self.controller.decide(&mut stepper.batch, Context { lasts, variants: &vec![0; count] })?;
         stepper.run()?;
 
         let ends = model.criterion.horizon() == Some(step + 1);
         let mut all = vec![0.0; count * shocks];
-        write_outcomes(model, &stepper.step, self.leaves.filter(|_| depth == 1 && !ends), step, &mut all);
+        write_returns(model, &stepper.step, self.leaves.filter(|_| depth == 1 && !ends), step, &mut all);
         if depth > 1 && !ends {
-            let mut children = vec![0.0; count * shocks * states];
-            for (child, shares) in children.chunks_mut(states).enumerate() {
+            let mut children = vec![0.0; count * shocks * width];
+            for (child, shares) in children.chunks_mut(width).enumerate() {
                 stepper.step.write_next(child % count, child / count, shares);
             }
             let struck = Vec::from_iter((0..count * shocks).map(|child| child / count));
-            let blocks = children.par_chunks(BLOCK * states).zip(struck.par_chunks(BLOCK));
+            let size = (BLOCK_NUMBERS / (width * shocks)).clamp(1, BLOCK);
+            let blocks = children.par_chunks(size * width).zip(struck.par_chunks(size));
             let values: Vec<_> = blocks
                 .map(|(shares, lasts)| self.subtrees(shares, lasts, step + 1, depth - 1, observer))
                 .collect();
@@ -101,11 +100,12 @@ impl<'a> Tree<'a> {
 
 impl ValueFunction for Tree<'_> {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
-        let count = values.len();
-        let populations =
-            (0..count).flat_map(|case| columns[case..].iter().step_by(count).map(|share| share.max(0.0)));
+        let (count, states) = (values.len(), self.model.states.count());
+        let floored = |(entry, &own): (usize, &f64)| if entry < states { own.max(0.0) } else { own };
+        let situations =
+            (0..count).flat_map(|case| columns[case..].iter().step_by(count).enumerate().map(floored));
         let deep = (step < self.until).then(|| {
-            self.subtrees(&Vec::from_iter(populations), &vec![last; count], step, self.depth, &Silent)
+            self.subtrees(&Vec::from_iter(situations), &vec![last; count], step, self.depth, &Silent)
         });
         match (deep, self.leaves) {
             (Some(Ok(deep)), _) => values.copy_from_slice(&deep),

@@ -1,6 +1,6 @@
 //! What the plan for the model's own radius means: today's decision, and what follows on the real population.
 
-use super::choosing::{self, Measured, Probe, optional};
+use super::choosing::{self, Probe, optional};
 use super::map::PolicyMap;
 use crate::control::Named;
 use crate::error::Result;
@@ -9,7 +9,7 @@ use crate::plan::grid::problem::Problem;
 use crate::plan::{Audit, Planned};
 use crate::population::{Criterion, Event};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::{Chance, Comparison, Effort, SimulateOptions, Simulation, compare_within};
+use crate::simulate::{Chance, Comparison, Effort, Measured, SimulateOptions, Simulation, compare_within};
 
 /// The least and the most (policy, shock value) cases that each part of a briefing aims for. With no start
 /// and no event it has little to say, and takes no more than a sweep of the grid.

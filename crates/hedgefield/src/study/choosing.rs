@@ -11,7 +11,7 @@ use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::population::{Law, Model, Shock};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::mean_and_error;
+use crate::simulate::Measured;
 
 /// The most points of the rough grid on which an adverse law is sought, and the most sweeps there. Every
 /// process of a study repeats that search, so it must be cheap.
@@ -46,22 +46,6 @@ pub struct Stance {
     pub totals: Vec<Vec<f64>>,
     /// Whether `totals` are paths'.
     pub simulated: bool,
-}
-
-/// A value and its standard error, which is 0 for the grid's.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Measured {
-    /// The value.
-    pub value: f64,
-    /// Its standard error.
-    pub standard_error: f64,
-}
-
-impl Measured {
-    pub(super) fn of(samples: &[f64]) -> Self {
-        let (value, standard_error) = mean_and_error(samples);
-        Self { value, standard_error }
-    }
 }
 
 /// One radius to choose from.
