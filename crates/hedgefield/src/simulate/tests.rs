@@ -21,7 +21,12 @@ fn numbers(of: impl Fn(&Batch, usize) -> Vec<f64> + Send + Sync + 'static) -> Nu
 impl Function for Numbers {
     fn values(&self, batch: &Batch, values: &mut [f64]) -> Result<()> {
         for case in 0..batch.len() {
-            values[case..].iter_mut().step_by(batch.len()).zip(self.0(batch, case)).for_each(|(a, b)| *a = b);
+            values
+                .iter_mut()
+                .skip(case)
+                .step_by(batch.len())
+                .zip(self.0(batch, case))
+                .for_each(|(a, b)| *a = b);
         }
         Ok(())
     }
