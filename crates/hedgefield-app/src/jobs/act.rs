@@ -189,6 +189,7 @@ fn population(
     }));
     facts.extend(decision::held_levels(policy));
     let mut facts = audit::facts(model, Some(&checked), facts);
+    let value = decision::value(policy, decision.value, here, &mut facts);
     facts.extend(policy.is_from_log().then(|| reach(model, stand_in.as_deref())));
     facts.extend(decision::idle_step(model, step, front.spelling));
     facts.push(("Grid values", origin.words("the grid's")));
@@ -238,7 +239,7 @@ fn population(
         stand_in: stand_in.map(|shares| ByName::new(&model.states.names, shares)),
         outside_region: !decision.outside.is_empty() || !astray.is_empty(),
         outside: decision.outside.iter().map(excursion).collect(),
-        value: audit::value(options, decision.value, here),
+        value,
         grid_value: decision.value,
         verification: Verification { standing: Standing::of(&verdicts), ..Verification::of(&checked) },
         header,

@@ -40,7 +40,8 @@ pub struct SolveResult {
     /// What it is about.
     #[serde(flatten)]
     pub header: Header,
-    /// The solution. Its `value` is the real population's where a grid that the user did not fix is wrong.
+    /// The solution. Its `value` is the real population's where a grid that the user did not fix is wrong,
+    /// or where that is known exactly for a model with levers, limits, stocks, a calendar or a final payoff.
     #[serde(flatten)]
     pub exact: Exact,
     /// The grid's own value.
@@ -166,6 +167,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let (verdict, checked) = (policy.verdict(), audit::outcome(&solution.audit, claim));
     let constant = audit::constant(&solution.audit);
     let mut facts = audit::facts(model, checked.as_ref(), exact.facts(&header));
+    let value = decision::value(policy, claim, verdict, &mut facts);
     facts.extend(constant.map(|constant| audit::constant_fact(model, constant)));
     let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
     let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
@@ -183,7 +185,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
         held_levels: Some(ByName(policy.held_levels())).filter(|held| !held.0.is_empty()),
         ..SolveResult::new(header, exact, request)
     };
-    result.exact.value = audit::value(options, claim, verdict);
+    result.exact.value = value;
     if policy.entries() <= SMALL_GRID {
         text += &listing(&result.header, front.spelling, grid_table(model, policy, solution.error_bound));
         result.step = result.header.horizon.map(|_| 0);

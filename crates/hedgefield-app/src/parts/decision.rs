@@ -1,13 +1,13 @@
 //! What `act` and `simulate` both say of a saved policy, and of where it is asked to decide.
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
-use hedgefield::{Error, Learned, Model, Outside, Policy, Status};
+use hedgefield::{Error, Learned, Model, Outside, Policy, Status, Verdict};
 use hedgefield_model::Spelling;
 use hedgefield_report::words::{brief, settings};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::ByName;
+use super::{ByName, audit};
 use crate::text::{self, Fact};
 use crate::{Failure, Situation};
 
@@ -75,6 +75,28 @@ pub(crate) fn labels(model: &Model, names: &[String]) -> Vec<String> {
 /// The levers in words, under their labels.
 pub(crate) fn lever_words(model: &Model, values: &[f64]) -> String {
     settings(&labels(model, &model.structure().lever_names()), values)
+}
+
+/// The value to report, with its fact put first among `facts` if it is not the grid's `claim`. Where a short
+/// horizon let the check follow every sequence of shocks, it is that exact one, unless the user fixed the grid.
+pub(crate) fn value(policy: &Policy, claim: f64, verdict: Option<Verdict>, facts: &mut Vec<Fact>) -> f64 {
+    let (model, options) = (policy.model(), policy.options());
+    let is_open = options.grid.resolution.is_none()
+        && model.criterion.horizon().is_some()
+        && !model.structure().is_plain();
+    match verdict.filter(|verdict| is_open && verdict.agrees && verdict.standard_error == 0.0) {
+        Some(Verdict { value, .. }) => {
+            let fact = format!(
+                "{}, the plan's exact worst-case {} on the real population",
+                text::value(value),
+                model.sense.word()
+            );
+            facts[0].0 = "Grid's claim";
+            facts.insert(0, ("Value", fact));
+            value
+        }
+        None => audit::value(options, claim, verdict),
+    }
 }
 
 /// The levels that a plan was held to, where the model allows a range.

@@ -31,7 +31,7 @@ policy = { working = ["wait"] }
 limits = { crew = "repair <= 0.137" }
 transition = [
     { from = "working", to = "broken", probability = 0.1 },
-    { from = "broken", to = "working", action = "repair", probability = 1 },
+    { from = "broken", to = "working", probability = "is(repair)" },
 ]
 "#;
 

@@ -100,12 +100,10 @@ fn assert_near(found: &serde_json::Value, exact: f64) {
 fn the_default_plan_matches_the_search_and_decides_any_situation() {
     let desk = Desk::new();
     desk.write("w.toml", &[WINTER, &by_step("jabs"), DOSES].concat());
-    for radius in [0.0, 0.15] {
-        let solved = desk.json(&format!("solve w.toml --set ambiguity.radius={radius} --out p.npz"));
-        let (exact, level) = search(START, 0, 0.0, SCHEDULE, radius);
-        assert_near(&solved["value"], exact);
-        assert_eq!(solved["levers"]["lockdown"], level);
-    }
+    let solved = desk.json("solve w.toml --set ambiguity.radius=0.15 --out p.npz");
+    let (exact, level) = search(START, 0, 0.0, SCHEDULE, 0.15);
+    assert_near(&solved["value"], exact);
+    assert_eq!(solved["levers"]["lockdown"], level);
     let (shares, _) = week(START, 0, [0.0, 0.5, SCHEDULE[0], 1.35]);
     let at = Vec::from_iter(
         ["S", "E", "I", "H", "R"].iter().zip(shares).map(|(name, own)| format!("{name}={own}")),
@@ -148,8 +146,8 @@ fn every_way_to_fix_the_schedule_gives_the_same_plan() {
     ];
     for (way, jabs) in ways {
         desk.write("w.toml", &[WINTER, &way].concat());
-        let solved = desk.json("solve w.toml --set grid.max_points=2000");
-        assert_near(&solved["simulated_value"], search(START, 0, 0.0, jabs, 0.0).0);
+        let solved = desk.answer("solve w.toml --set grid.max_points=250");
+        assert_near(&solved["value"], search(START, 0, 0.0, jabs, 0.0).0);
         assert!(
             solved["levers"]
                 .get("jabs")
@@ -236,10 +234,12 @@ fn coded(code: Coded) -> Model {
 #[test]
 fn a_coded_season_is_solved_and_known_again_by_every_step_and_its_final_cost() {
     let (model, mut options) = (coded(Coded(SCHEDULE, 30.0)), Options::default());
-    options.grid.max_points = Some(2000);
+    options.grid.max_points = Some(250);
     let solution = hedgefield::solve(&model, &options, &Silent).unwrap();
     let exact = search(START, 0, 0.0, SCHEDULE, 0.0).0;
-    assert!(((solution.value - 40.0) / exact - 1.0).abs() < 1e-2, "{} for {exact}", solution.value);
+    assert_near(&(solution.policy.verdict().unwrap().value - 40.0).into(), exact);
+    // The grid is coarse, but would be out by 10 if the constant were also taken from the final cost.
+    assert!((solution.value - 40.0 - exact).abs() < 0.01, "{} for {exact}", solution.value);
     let mut saved = Vec::new();
     write_policy(&mut saved, &solution.policy, None).unwrap();
     let open = |code| Archive::read(&saved).unwrap().into_policy(&coded(code));

@@ -96,12 +96,25 @@ impl Audit {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let options = SimulateOptions { adversary: true, ..place.clone() };
-        let (simulation, scale) = match policy.simulate(None, &options, effort, &Quiet(observer)) {
+        let (mut simulation, scale) = match policy.simulate(None, &options, effort, &Quiet(observer)) {
             Ok(measured) => measured,
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             // The planner's answer still stands.
             Err(error) => return Ok(Self::Failed(error.to_string())),
         };
+        if !policy.model().structure().is_plain() {
+            let exact = policy.with_simulator(None, &options, |simulator, _| {
+                simulator.exact_value(policy, policy.balls(), effort.cases, &Quiet(observer))
+            });
+            match exact {
+                Ok(Some(reward)) => {
+                    (simulation.value, simulation.standard_error) = (policy.model().sense.apply(reward), 0.0);
+                }
+                Err(Error::Interrupted) => return Err(Error::Interrupted),
+                // The tree also holds shocks that have no chance, after which the model need not be sound.
+                Ok(None) | Err(_) => {}
+            }
+        }
         let Simulation { value, standard_error, ref constant, .. } = simulation;
         let step = policy.model().criterion.horizon().map_or(0, |_| place.step);
         let (scale, exact) = (scale.of(value, step), policy.error_bound() + Scale::rounding(value));

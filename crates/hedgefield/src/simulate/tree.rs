@@ -98,6 +98,29 @@ impl<'a> Tree<'a> {
     }
 }
 
+impl Simulator<'_> {
+    /// A controller's worst case over `balls`, as a reward, if the whole tree of shocks takes at most so many cases.
+    pub fn exact_value(
+        mut self,
+        controller: &dyn Controller,
+        balls: &Balls,
+        cases: f64,
+        observer: &dyn Observer,
+    ) -> Result<Option<f64>> {
+        let (model, Some(horizon)) = (self.model, self.model.criterion.horizon()) else { return Ok(None) };
+        self.steps = horizon - self.first;
+        let shocks = model.shock.count() as f64;
+        // With one shock value a single path is exact already.
+        if shocks < 2.0
+            || shocks.powf(self.steps as f64) / (shocks - 1.0) * self.cost_of(controller, observer)? > cases
+        {
+            return Ok(None);
+        }
+        Tree { model, balls, controller, leaves: None, depth: self.steps, until: usize::MAX }
+            .exact(&self, observer)
+    }
+}
+
 impl ValueFunction for Tree<'_> {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
         let (count, states) = (values.len(), self.model.states.count());
