@@ -105,7 +105,7 @@ pub enum Warning {
     /// The check could not be made, for this reason.
     #[error("the grid's value is unchecked on the real population: {0}")]
     Unchecked(String),
-    /// The model has rules to compare, but no grid fits it, for this reason.
+    /// Rules can be compared on the model, but no grid fits it, for this reason.
     #[error("this model is too large to solve: {0}")]
     NoGrid(String),
 }

@@ -1,6 +1,7 @@
 //! A population as people type it: `S=0.9,I=0.1` in shares, or `S=900,I=100` in heads.
 
 use hedgefield::{Error, checked_law};
+use hedgefield_report::words::listed;
 
 /// The parts of a list. A comma inside brackets belongs to a name, as in `S[old, north]`.
 fn entries(text: &str) -> impl Iterator<Item = &str> {
@@ -37,7 +38,7 @@ pub(crate) fn numbers<'a>(
         let Some(place) = names.iter().position(|own| unspaced(own) == unspaced(name)) else {
             return Err([
                 format!("`{name}` is not a {noun}"),
-                format!("the {noun}s are {}", names.join(", ")),
+                format!("the {noun}s are {}", listed(names, ", ")),
             ]);
         };
         if !written[place].is_empty() {

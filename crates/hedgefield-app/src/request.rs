@@ -4,6 +4,7 @@ use clap::{Arg, ArgAction, ArgMatches, FromArgMatches};
 use hedgefield::population::Law;
 use hedgefield::{Error, Model, SimulateOptions};
 use hedgefield_model::Edit;
+use hedgefield_report::words;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -112,7 +113,7 @@ impl Situation {
         self.shares(model)?.or_else(|| model.start.clone()).ok_or_else(|| {
             Failure::Start(format!(
                 "the model has no `start`, so a population is needed\nhelp: give shares or head counts of {}",
-                model.states.names.join(", ")
+                words::listed(&model.states.names, ", ")
             ))
         })
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hedgefield_app::{Edits, Failure, Front};
-use hedgefield_model::{Setting, Settings, Source, Spelling};
+use hedgefield_model::{Edit, Setting, Settings, Source, Spelling};
 use hedgefield_report::Draft;
 
 use crate::output::warn;
@@ -22,16 +22,9 @@ pub struct ModelArguments {
 }
 
 impl ModelArguments {
-    /// Reads either kind of model, and shows its warnings.
+    /// See [`open_model`].
     pub fn open(&self, workers: &Workers) -> Result<Setting, Failure> {
-        let (path, edits) = (&self.model, &self.edits.0);
-        let setting = workers.0.install(|| match hedgefield_model::is_mdp_file(path) {
-            true => hedgefield_model::load_mdp(path, edits).map(|loaded| Setting::Mdp(loaded.into())),
-            false => hedgefield_model::load(&Source::read(path)?, edits)
-                .map(|loaded| Setting::Population(loaded.into())),
-        })?;
-        setting.warnings().iter().for_each(warn);
-        Ok(setting)
+        open_model(&self.model, &self.edits.0, workers)
     }
 
     /// Reads either kind of model with more events, for each setting of its own sweep and of `swept`.
@@ -41,9 +34,7 @@ impl ModelArguments {
         swept: &[String],
         events: &[String],
     ) -> Result<Settings, Failure> {
-        let edits =
-            [self.edits.0.clone(), events.iter().cloned().map(hedgefield_model::Edit::Event).collect()]
-                .concat();
+        let edits = [self.edits.0.clone(), events.iter().cloned().map(Edit::Event).collect()].concat();
         Ok(workers.0.install(|| Settings::open(&self.model, &edits, swept))?)
     }
 
@@ -51,6 +42,17 @@ impl ModelArguments {
     pub fn input(&self) -> Input<'_> {
         (&self.model, "model")
     }
+}
+
+/// Reads either kind of model, and shows its warnings.
+pub fn open_model(path: &Path, edits: &[Edit], workers: &Workers) -> Result<Setting, Failure> {
+    let setting = workers.0.install(|| match hedgefield_model::is_mdp_file(path) {
+        true => hedgefield_model::load_mdp(path, edits).map(|loaded| Setting::Mdp(loaded.into())),
+        false => hedgefield_model::load(&Source::read(path)?, edits)
+            .map(|loaded| Setting::Population(loaded.into())),
+    })?;
+    setting.warnings().iter().for_each(warn);
+    Ok(setting)
 }
 
 /// A file that a command reads, and what it holds.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use hedgefield_app::jobs::{self, ActRequest, CompareRequest, LearnRequest, SimulateRequest, SolveRequest};
 use hedgefield_app::study::{self, MergeRequest, RunRequest, Runner};
 use hedgefield_app::templates::{self, NewRequest};
-use hedgefield_app::{AnyPolicy, Ending, Failure};
+use hedgefield_app::{AnyPolicy, Ending, Failure, Front};
 
-use crate::arguments::{ModelArguments, PolicyArguments, probe};
+use crate::arguments::{ModelArguments, PolicyArguments, Threads, open_model, probe};
 use crate::output::{self, Form, warn};
 use crate::shock_flags::ShockFlags;
 
@@ -27,8 +27,8 @@ pub enum Command {
     Merge(With<Nothing, MergeRequest>),
     /// Give today's decision from a saved policy, at any population
     Act(With<PolicyArguments, ActRequest>),
-    /// Follow a saved policy on the unrounded model, or in a world that --set changes
-    Simulate(With<PolicyArguments, SimulateRequest>),
+    /// Follow a saved policy, or a model's rule, on the unrounded model or in a world that --set changes
+    Simulate(With<Followed, SimulateRequest>),
     /// Follow the model's rules and any saved plans on the same shocks, and each against its own adversary
     Compare(With<Contenders, CompareRequest>),
     /// Check the assumptions of the theorems, and print what they guarantee
@@ -60,6 +60,18 @@ pub struct Contenders {
     /// Saved plans, each named after its file
     #[arg(value_name = "POLICY.npz")]
     plans: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Followed {
+    /// The saved policy, from `solve --out` or `learn --out`, or else a model file that has a rule
+    #[arg(value_name = "POLICY.npz|MODEL.toml")]
+    file: PathBuf,
+    /// Follow this rule of the model. It may be left out if there is only one
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
+    #[command(flatten)]
+    threads: Threads,
 }
 
 #[derive(clap::Args)]
@@ -117,10 +129,21 @@ impl Command {
                 let policy = workers.0.install(|| AnyPolicy::open(&input.policy))?;
                 form.print(workers.run(|front| jobs::act(&policy, &request, front))?)
             }
-            Self::Simulate(With { input, request, form }) => {
-                let workers = input.threads.start()?;
-                let policy = workers.0.install(|| AnyPolicy::open(&input.policy))?;
-                probe(&[("--out", &request.out), ("--log", &request.log)], &[(&input.policy, "policy")])?;
+            Self::Simulate(With { input: Followed { file, rule, threads }, request, form }) => {
+                let (workers, outputs) =
+                    (threads.start()?, [("--out", &request.out), ("--log", &request.log)]);
+                let has_ending =
+                    |ending| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+                if rule.is_some() && has_ending("npz") {
+                    return Err(Failure::usage("--rule needs a model file, and not a saved policy"));
+                } else if rule.is_some() || has_ending("toml") {
+                    let model = open_model(&file, &request.edits.0, &workers)?;
+                    probe(&outputs, &[(&file, "model")])?;
+                    let follow = |front: Front| jobs::simulate_rule(&model, rule.as_deref(), &request, front);
+                    return form.print(workers.run(follow)?);
+                }
+                let policy = workers.0.install(|| AnyPolicy::open(&file))?;
+                probe(&outputs, &[(&file, "policy")])?;
                 form.print(workers.run(|front| jobs::simulate(&policy, &request, None, front))?)
             }
             Self::Compare(With { input: Contenders { model: input, plans }, request, form }) => {

@@ -6,6 +6,7 @@ mod figure;
 mod files;
 mod folder;
 mod page;
+mod series;
 mod stored;
 mod summary;
 mod tables;
@@ -17,6 +18,7 @@ pub use figure::Format;
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use page::About;
+pub use series::{Quantity, Series, group_means};
 pub use summary::Summary;
 pub use tables::{
     write_comparison_table, write_log, write_mdp, write_mdp_policy_table, write_paths_table,

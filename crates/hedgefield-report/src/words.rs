@@ -1,8 +1,13 @@
 //! Numbers, policies and advice in words, for the report and the command line alike.
 
+use std::collections::HashMap;
+
 use hedgefield::Chance;
-use hedgefield::population::Law;
+use hedgefield::population::{Calendar, Glossary, Law};
 use hedgefield::study::{Briefing, Choosing, Measured};
+
+/// The most entries for groups that a sentence lists.
+const MAX_LISTED: usize = 12;
 
 /// A number to so many significant digits.
 pub fn rounded(value: f64, digits: usize) -> String {
@@ -73,6 +78,82 @@ pub fn measured(Measured { value, standard_error }: Measured) -> String {
     }
 }
 
+/// A large number to so many significant digits, with its thousands set apart.
+fn grouped(value: f64, digits: usize) -> String {
+    let unit = 10f64.powf((value.abs().log10().floor() + 1.0 - digits as f64).max(0.0));
+    let whole = format!("{:.0}", (value.abs() / unit).round() * unit);
+    let parts = Vec::from_iter(whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy));
+    format!("{}{}", if value < 0.0 { "-" } else { "" }, parts.join(","))
+}
+
+/// A head count, a lever or a stock, to three digits: `0.25`, `61,200` or `47.9M`.
+pub fn amount(value: f64) -> String {
+    match value.abs() {
+        999.5..999_500.0 => grouped(value, 3),
+        999_500.0..1e10 => format!("{}M", brief(value / 1e6, 3)),
+        _ => brief(value, 3),
+    }
+}
+
+/// The total of the outcome at this place, in heads where it counts them.
+pub fn outcome(glossary: &Glossary, totals: &[Measured], place: usize) -> String {
+    let [value, standard_error] =
+        [totals[place].value, totals[place].standard_error].map(|own| own * glossary.outcome_scale(place));
+    if !(1e3..1e12).contains(&value.abs()) {
+        return measured(Measured { value, standard_error });
+    }
+    let total = grouped(value, (digits_to(value, standard_error) + 1).clamp(1, 5));
+    match standard_error > 1e-9 * value.abs() {
+        true => format!("{total} ± {}", grouped(standard_error.ceil(), 2)),
+        false => total,
+    }
+}
+
+/// A text with its first letter as a capital.
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// When a step begins: its date, its time in the calendar's unit, or else its number.
+pub fn moment(calendar: &Calendar, step: usize) -> String {
+    match (calendar.dates.get(step), &calendar.unit) {
+        (Some(date), _) => date.clone(),
+        (_, Some(unit)) => format!("{} {}", capital(unit), brief(step as f64 * calendar.duration, 6)),
+        _ => format!("Step {step}"),
+    }
+}
+
+/// How long so many steps from the step `first` last, and their dates: `168 days, 2026-10-05 to 2027-03-22`.
+/// It is `None` if the calendar has no unit.
+pub fn period(calendar: &Calendar, first: usize, steps: usize) -> Option<String> {
+    let (unit, time) = (calendar.unit.as_ref()?, brief(steps as f64 * calendar.duration, 6));
+    let dates = calendar.dates.get(first).zip(calendar.dates.get(first + steps));
+    let dates = dates.map_or(String::new(), |(from, to)| format!(", {from} to {to}"));
+    Some(format!("{time} {unit}{}{dates}", if time == "1" { "" } else { "s" }))
+}
+
+/// Names with their texts. Where all the groups of one name have the same text, that name stands for them.
+fn merged<'a>(entries: &[(&'a str, String)]) -> Vec<(&'a str, String)> {
+    let stem = |name: &'a str| name.split('[').next().unwrap_or(name);
+    let runs = entries.chunk_by(|a, b| a.0.ends_with(']') && stem(a.0) == stem(b.0));
+    let merge = |run: &[(&'a str, String)]| match run.len() > 1 && run.iter().all(|own| own.1 == run[0].1) {
+        true => vec![(stem(run[0].0), run[0].1.clone())],
+        false => run.to_vec(),
+    };
+    runs.flat_map(merge).collect()
+}
+
+/// Some parts of a sentence. Groups can make thousands, of which it gives the first.
+pub fn listed(parts: &[String], separator: &str) -> String {
+    match parts.len().saturating_sub(MAX_LISTED) {
+        more @ 2.. if parts.iter().any(|part| part.contains('[')) => {
+            format!("{}{separator}and {more} more", parts[..MAX_LISTED].join(separator))
+        }
+        _ => parts.join(separator),
+    }
+}
+
 /// How large a difference could be by chance and by the grid's error alone.
 fn margin(difference: Measured, grid_error: f64) -> f64 {
     2.0 * difference.standard_error + grid_error
@@ -94,45 +175,48 @@ pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String
 }
 
 /// Each state's action law. The commonest is given once, for all the states that share it.
-pub fn policy(states: &[String], actions: &[String], policy: &[f64]) -> String {
-    policy_of("", states, actions, policy)
+/// `which` narrows "everyone" and "others" to the states given.
+fn policy(which: &str, states: &[String], actions: &[String], policy: &[f64]) -> String {
+    let laws = policy.chunks(actions.len()).map(|law| mixture(actions, law));
+    let laws = merged(&Vec::from_iter(states.iter().map(String::as_str).zip(laws)));
+    let mut uses = HashMap::new();
+    laws.iter().for_each(|(_, law)| *uses.entry(law).or_insert(0) += 1);
+    let common = laws.iter().map(|(_, law)| law).max_by_key(|law| uses[law]).filter(|law| uses[law] > 1);
+    let own = laws.iter().filter(|(_, law)| Some(law) != common);
+    let own = listed(&Vec::from_iter(own.map(|(state, law)| format!("{state}: {law}"))), "; ");
+    let who = if own.is_empty() { "everyone" } else { "others" };
+    joined([own, common.map_or(String::new(), |law| format!("{who}{which}: {law}"))])
 }
 
-/// `which` narrows "everyone" and "others" to the states given.
-fn policy_of(which: &str, states: &[String], actions: &[String], policy: &[f64]) -> String {
-    let laws = policy.chunks(actions.len());
-    let laws: Vec<_> = laws.map(|law| mixture(actions, law)).collect();
-    let uses = |law: &String| laws.iter().filter(|other| *other == law).count();
-    let common = laws.iter().max_by_key(|law| uses(law)).filter(|law| uses(law) > 1);
-    let own = states.iter().zip(&laws).filter(|(_, law)| Some(*law) != common);
-    let mut parts: Vec<_> = own.map(|(state, law)| format!("{state}: {law}")).collect();
-    let who = if parts.is_empty() { "everyone" } else { "others" };
-    parts.extend(common.map(|law| format!("{who}{which}: {law}")));
-    parts.join("; ")
+fn joined(parts: [String; 2]) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ")
 }
 
 /// Some levers or stocks with their values: `lockdown = 0.5, jabs = 0.002`.
 pub fn settings(names: &[impl AsRef<str>], values: &[f64]) -> String {
-    let setting = |(name, &value): (&_, _)| format!("{} = {}", AsRef::<str>::as_ref(name), brief(value, 4));
-    Vec::from_iter(names.iter().zip(values).map(setting)).join(", ")
+    let entries = names.iter().map(AsRef::as_ref).zip(values.iter().map(|&value| brief(value, 4)));
+    let entries = merged(&Vec::from_iter(entries));
+    listed(&Vec::from_iter(entries.iter().map(|(name, value)| format!("{name} = {value}"))), ", ")
 }
 
-/// The levers, and [`policy`] for the states in which there is a choice and, if `today`, somebody to make it for.
+/// A whole decision: the levers, and each state's action law unless the levers are all that there is to choose.
+pub fn decision(glossary: &Glossary, states: &[String], actions: &[String], decision: &[f64]) -> String {
+    let (laws, levers) = decision.split_at(states.len() * actions.len());
+    let states = if actions.len() == 1 && !levers.is_empty() { &[] } else { states };
+    let policy = policy("", &glossary.labelled(states), &glossary.labelled(actions), laws);
+    joined([settings(&glossary.labelled(&glossary.levers), levers), policy])
+}
+
+/// The levers, and the action law of each state in which there is a choice and, if `today`, somebody to make it for.
 pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
-    let states = steered(briefing, today);
-    let levers = settings(&briefing.levers, &decision[briefing.states.len() * briefing.actions.len()..]);
-    let laws = states
-        .iter()
-        .flat_map(|&state| &decision[state * briefing.actions.len()..][..briefing.actions.len()]);
-    let names: Vec<_> = states.iter().map(|&state| briefing.states[state].clone()).collect();
+    let (Briefing { glossary, actions, .. }, states) = (briefing, steered(briefing, today));
+    let levers = &decision[briefing.states.len() * actions.len()..];
+    let laws = states.iter().flat_map(|&state| &decision[state * actions.len()..][..actions.len()]);
+    let names: Vec<_> = states.iter().map(|&state| glossary.label(&briefing.states[state])).collect();
     let bound = names.len() < briefing.states.len() && briefing.steered.contains(&false);
-    let policy = policy_of(
-        if bound { " with a choice" } else { "" },
-        &names,
-        &briefing.actions,
-        &Vec::from_iter(laws.copied()),
-    );
-    Vec::from_iter([levers, policy].into_iter().filter(|part| !part.is_empty())).join("; ")
+    let which = if bound { " with a choice" } else { "" };
+    let policy = policy(which, &names, &glossary.labelled(actions), &Vec::from_iter(laws.copied()));
+    joined([settings(&glossary.labelled(&glossary.levers), levers), policy])
 }
 
 /// The states that [`steering`] names: all, if none has a choice and there is no lever.

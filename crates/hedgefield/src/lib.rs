@@ -85,6 +85,7 @@ pub use runtime::parallel::ordered_map;
 pub use runtime::progress::{Observer, Quiet, Silent};
 pub use simulate::{
     Band, Baseline, Chance, Comparison, Measured, Performance, Score, SimulateOptions, Simulation, compare,
+    simulate_named, try_paths, try_rules,
 };
 pub use study::study;
 pub use tabular::learn::{Effort, LearnedRun};

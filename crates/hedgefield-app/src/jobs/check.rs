@@ -1,13 +1,14 @@
 //! `check`: validates a model and gives its sizes.
 
-use hedgefield::{Error, ErrorKind, Options};
+use hedgefield::{Error, ErrorKind, Model, Options};
 use hedgefield_model::{Loaded, LoadedMdp, Phrase, Setting};
+use hedgefield_report::words;
 use indicatif::DecimalBytes;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Number, Value};
 
-use crate::parts::{Header, Label};
+use crate::parts::{ByName, Header, Label};
 use crate::text::{self, Fact};
 use crate::{Answer, Failure, Front, Warning};
 
@@ -38,6 +39,20 @@ pub struct CheckResult {
 struct PopulationSize {
     /// The number of shock values.
     shocks: usize,
+    /// The parts of each group.
+    groups: ByName<Vec<String>>,
+    /// The states before they are split into groups.
+    compartments: Vec<String>,
+    /// The number of shares and levers that each decision is free to set.
+    decisions: usize,
+    /// The levers, with one for each group that they are set for.
+    levers: Vec<String>,
+    /// The stocks.
+    stocks: Vec<String>,
+    /// The limits, likewise.
+    limits: Vec<String>,
+    /// The outcomes.
+    outcomes: Vec<String>,
     /// The names of the model's rules.
     rules: Vec<String>,
     /// The grid in words. This and its sizes are null if the model is too large for one.
@@ -50,7 +65,7 @@ struct PopulationSize {
     learn_bytes: Option<Number>,
 }
 
-/// Validates a model. One that is too large for a grid passes only if it has rules to compare.
+/// Validates a model. A plain one that is too large for a grid passes only if it has rules to compare.
 pub fn check(setting: &Setting, front: Front) -> Result<Answer<CheckResult>, Failure> {
     match setting {
         Setting::Population(loaded) => population(loaded, front),
@@ -63,9 +78,13 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     let rules = Vec::from_iter(options.rules.iter().map(|rule| rule.name.clone()));
     let still =
         Phrase::new(|spelling| format!("{} needs no grid, so it still works", spelling.command("compare")));
+    let (structure, glossary) = (model.structure(), model.glossary());
+    let needs_grid = rules.is_empty() && structure.is_plain() && structure.groups.is_empty();
+    let refused = |error| Failure::from(error).located(|error| loaded.explain(error));
+    model.check_limits().map_err(refused)?;
     let (size, too_large) = match hedgefield::check(model, options) {
         Ok(size) => (Some(size), None),
-        Err(Error::Invalid { kind: ErrorKind::GridTooLarge, problem, hint, .. }) if !rules.is_empty() => {
+        Err(Error::Invalid { kind: ErrorKind::GridTooLarge, problem, hint, .. }) if !needs_grid => {
             (None, Some(format!("{problem}; {hint}")))
         }
         Err(error @ Error::Invalid { kind: ErrorKind::GridTooLarge, .. }) => {
@@ -75,17 +94,24 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
         }
         Err(error) => return Err(loaded.explain(error).into()),
     };
-    let mut facts = vec![
-        ("States", model.states.names.join(", ")),
-        ("Actions", model.actions.names.join(", ")),
-        ("Shock values", model.shock.count().to_string()),
-    ];
+    match (&size, &model.start) {
+        (None, _) => hedgefield::try_paths(model, &options.rules, front.observer),
+        (_, Some(_)) => hedgefield::try_rules(model, &options.rules, front.observer),
+        _ => Ok(()),
+    }
+    .map_err(refused)?;
+    let mut facts = description(model);
+    facts.push(("Shock values", model.shock.count().to_string()));
     facts.extend((!rules.is_empty()).then(|| ("Rules", rules.join(", "))));
     facts.extend(
         too_large
             .iter()
             .map(|why| ("Grid", format!("TOO LARGE to solve: {why}\n{}", still.spelt(front.spelling)))),
     );
+    facts.extend(too_large.as_ref().map(|_| {
+        let rules = if rules.is_empty() { "" } else { "every rule and " };
+        ("Tried", format!("a few paths under {rules}some constant decisions, with every shock value"))
+    }));
     facts.extend(size.iter().flat_map(|size| {
         [
             ("Grid", size.grid.clone()),
@@ -103,6 +129,15 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
         actions: names(&model.actions.names),
         population: Some(PopulationSize {
             shocks: model.shock.count(),
+            groups: ByName(
+                structure.groups.iter().map(|own| (own.name.clone(), own.labels.clone())).collect(),
+            ),
+            compartments: model.compartments().into(),
+            decisions: decisions(model),
+            levers: glossary.levers,
+            stocks: glossary.stocks,
+            limits: structure.limit_list().iter().map(|limit| limit.name.clone()).collect(),
+            outcomes: glossary.outcomes.into_iter().map(|outcome| outcome.name).collect(),
             rules,
             grid: size.map(|size| size.grid.clone()),
             grid_points: size.map(|size| size.grid_points),
@@ -116,6 +151,62 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     };
     let text = format!("{}: the model is valid\n{}", model.name, text::facts(facts));
     Ok(Answer::new(result, text).warn(too_large.map(Warning::NoGrid)))
+}
+
+/// The number of shares and levers that a decision is free to set.
+fn decisions(model: &Model) -> usize {
+    let shares = model.allowed.iter().map(|allowed| allowed.actions(model.actions.count()).len() - 1);
+    shares.sum::<usize>() + model.structure().lever_entries().count()
+}
+
+/// A fact for each kind of thing that a model has.
+fn description(model: &Model) -> Vec<Fact> {
+    let (structure, glossary) = (model.structure(), model.glossary());
+    let list = |parts: Vec<String>| parts.join(", ");
+    let named = |name: &String| match glossary.label(name) {
+        label if label == *name => label,
+        label => format!("{name} ({label})"),
+    };
+    let times = |name: String, count: usize| match count {
+        1 => name,
+        _ => format!("{name} × {}", text::count(count as f64)),
+    };
+    let mut states = list(model.compartments().iter().map(named).collect());
+    if !structure.groups.is_empty() {
+        states += &format!(" in each group: {} in all", text::count(model.states.count() as f64));
+    }
+    let groups = structure.groups.iter().map(|group| times(group.name.clone(), group.labels.len()));
+    let levers = structure.levers.iter().map(|lever| times(named(&lever.name), structure.count(&lever.by)));
+    let limits = structure
+        .limit_list()
+        .chunk_by(|a, b| a.key == b.key)
+        .map(|run| times(run[0].name.split('[').next().unwrap_or_default().into(), run.len()));
+    let is_plain = structure.is_plain() && structure.groups.is_empty();
+    let steps = model.criterion.horizon();
+    let calendar = words::period(&structure.calendar, 0, steps.unwrap_or(1)).map(|period| match steps {
+        Some(steps) => format!("{steps} steps: {period}"),
+        None => format!("each step is like the first: {period}"),
+    });
+    let facts = [
+        ("Groups", list(groups.collect())),
+        ("States", states),
+        ("Actions", list(model.actions.names.iter().map(named).collect())),
+        ("Levers", list(levers.collect())),
+        (
+            "Decisions",
+            if is_plain {
+                String::new()
+            } else {
+                format!("{} at each step", text::count(decisions(model) as f64))
+            },
+        ),
+        ("Stocks", list(glossary.stocks.iter().map(named).collect())),
+        ("Limits", list(limits.collect())),
+        ("Outcomes", list(glossary.outcomes.iter().map(|outcome| named(&outcome.name)).collect())),
+        ("Population", glossary.population.map(text::count).unwrap_or_default()),
+        ("Calendar", calendar.unwrap_or_default()),
+    ];
+    facts.into_iter().filter(|(_, fact)| !fact.is_empty()).collect()
 }
 
 fn mdp(LoadedMdp { model, options, .. }: &LoadedMdp) -> Answer<CheckResult> {

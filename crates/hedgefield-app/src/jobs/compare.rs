@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use hedgefield::control::Named;
-use hedgefield::population::{Criterion, Event};
+use hedgefield::population::{Criterion, Event, Glossary};
 use hedgefield::study::Measured;
 use hedgefield::{Chance, Comparison, Error, Model, Performance, Score, SimulateOptions};
 use hedgefield_model::{Phrase, Setting};
@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parts::names::files;
-use crate::parts::{Header, decision, paths};
+use crate::parts::{ByName, Header, Outcomes, decision, outcomes, paths};
 use crate::request::OPTIONS;
 use crate::{Answer, AnyPolicy, Failure, Front, PathOptions, text};
 
@@ -26,7 +26,7 @@ pub struct CompareRequest {
     #[command(flatten)]
     #[serde(flatten)]
     pub along: PathOptions,
-    /// Write each policy's value on each path, and the events that it met, as CSV
+    /// Write each policy's value on each path, with its outcomes and the events that it met, as CSV
     #[arg(long, value_name = "FILE.csv")]
     #[serde(skip)]
     pub out: Option<PathBuf>,
@@ -48,6 +48,8 @@ pub struct CompareResult {
     pub radius: f64,
     /// The number of agents; null for the infinite population.
     pub agents: Option<u64>,
+    /// The head count that outcomes are multiplied by, if the model has one.
+    pub population: Option<f64>,
     /// The seed of the random draws.
     pub seed: u64,
     /// What is wrong, if a few rare paths carry a value at the default number of paths.
@@ -86,6 +88,13 @@ pub struct ComparedPolicy {
     pub exceeds_levels: bool,
     /// Whether a few rare paths carry either value, so that it may be off by many standard errors.
     pub skewed: bool,
+    /// Its outcomes under the reference law, or the law given.
+    #[serde(flatten)]
+    pub outcomes: Outcomes,
+    /// The same against its adversary, who aims at the value and not at them.
+    pub worst_case_outcomes: ByName<f64>,
+    /// The standard error of each of `worst_case_outcomes`.
+    pub worst_case_outcome_errors: ByName<f64>,
     /// The chance of each event.
     pub events: Vec<ComparedEvent>,
 }
@@ -104,13 +113,14 @@ pub struct ComparedEvent {
 }
 
 impl ComparedPolicy {
-    fn of(own: &Performance, events: &[Event]) -> Self {
+    fn of(own: &Performance, events: &[Event], glossary: &Glossary) -> Self {
         let (reference, worst) = (&own.reference, &own.worst_case);
         let event = |(index, event)| ComparedEvent {
             event,
             reference: reference.events[index],
             worst_case: worst.events[index],
         };
+        let adverse = Outcomes::of(glossary, &worst.outcomes);
         Self {
             name: own.name.clone(),
             value: reference.value,
@@ -124,6 +134,9 @@ impl ComparedPolicy {
             worst_case_difference_error: worst.difference_error,
             exceeds_levels: own.exceeds_levels,
             skewed: reference.skewed || worst.skewed,
+            outcomes: Outcomes::of(glossary, &reference.outcomes),
+            worst_case_outcomes: adverse.outcomes,
+            worst_case_outcome_errors: adverse.outcome_errors,
             events: events.iter().cloned().enumerate().map(event).collect(),
         }
     }
@@ -174,8 +187,10 @@ pub fn compare(
     })?;
     request.out.iter().try_for_each(|path| write_comparison_table(path, model, &comparison))?;
 
-    let policies =
-        Vec::from_iter(comparison.policies.iter().map(|own| ComparedPolicy::of(own, model.events())));
+    let glossary = &model.glossary();
+    let policies = Vec::from_iter(
+        comparison.policies.iter().map(|own| ComparedPolicy::of(own, model.events(), glossary)),
+    );
     let (header, radius) = (Header::population(model, settings), settings.ambiguity.radius);
     let mut text =
         format!("{}\n\n{}", header.heading, report(model, options, &comparison, radius > 0.0, front));
@@ -204,6 +219,7 @@ pub fn compare(
         steps: comparison.steps,
         radius,
         agents: options.agents,
+        population: glossary.population,
         seed: options.seed,
         complaint: complaint.clone(),
         files,
@@ -212,7 +228,7 @@ pub fn compare(
     Ok(Answer { closing, ..Answer::new(result, text) }.refuted_by(complaint))
 }
 
-/// The table of values, what they mean, and the table of events. `robust` adds the worst cases.
+/// The table of values, what they mean, and the tables of outcomes and events. `robust` adds the worst cases.
 fn report(
     model: &Model,
     options: &SimulateOptions,
@@ -259,6 +275,20 @@ fn report(
     facts.extend(decision::idle_step(model, options.step, front.spelling));
     let mut text =
         format!("{}\n\n{}", text::table(["Policy"].into_iter().chain(titles), 1, rows), text::facts(facts));
+
+    let glossary = &model.glossary();
+    let rows = glossary.outcomes.iter().enumerate().flat_map(|(index, outcome)| {
+        policies.iter().map(move |own| {
+            let totals = [&own.reference, &own.worst_case]
+                .map(|score| words::outcome(glossary, &score.outcomes, index));
+            [&[glossary.label(&outcome.name), own.name.clone()], &totals[..shown]].concat()
+        })
+    });
+    if !glossary.outcomes.is_empty() {
+        let titles =
+            [&outcomes::title(model.criterion, *steps), "Policy", "Expected", "Against its adversary"];
+        text += &format!("\n\n{}", text::table(&titles[..2 + shown], 2, rows));
+    }
 
     let rows = model.events().iter().enumerate().flat_map(|(index, event)| {
         policies.iter().map(move |own| {

@@ -17,5 +17,5 @@ pub use check::{CheckResult, check};
 pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender, mdp_not_compared};
 pub use learn::{LearnRequest, LearnResult, learn};
 pub use live::{LiveResult, learn_live};
-pub use simulate::{MdpSimulateResult, SimulateRequest, SimulateResult, simulate};
+pub use simulate::{MdpSimulateResult, SimulateRequest, SimulateResult, simulate, simulate_rule};
 pub use solve::{SolveRequest, SolveResult, solve};

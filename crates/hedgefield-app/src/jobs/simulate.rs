@@ -1,20 +1,22 @@
-//! `simulate`: follows a saved policy on the unrounded model, or in a changed world.
+//! `simulate`: follows a saved policy on the unrounded model or in a changed world, or follows a rule.
 
 use std::path::PathBuf;
 
+use hedgefield::control::Named;
 use hedgefield::history::sample_log;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Law;
-use hedgefield::{Band, Model, Policy, SimulateOptions, Simulation, check_memory};
-use hedgefield_model::{Code, Edit, Loaded, Phrase, Spelling};
-use hedgefield_report::{write_log, write_paths_table};
+use hedgefield::{Band, Policy, SimulateOptions, check_memory};
+use hedgefield_model::{Code, Edit, Loaded, Phrase, Setting, Spelling};
+use hedgefield_report::{Quantity, Series, group_means, write_log, write_paths_table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parts::names::files;
 use crate::parts::subject::worth;
 use crate::parts::{
-    BestConstant, ByName, EventChance, Header, Origin, ShockValue, audit, choosing, decision, paths,
+    BestConstant, ByName, EventChance, Header, Origin, Outcomes, ShockValue, audit, choosing, decision, fans,
+    outcomes, paths,
 };
 use crate::request::{OPTIONS, count};
 use crate::text;
@@ -43,11 +45,14 @@ pub struct SimulateRequest {
     /// How many steps the quantile paths cover. The value always covers the whole run
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = count)]
     pub steps: Option<u64>,
+    /// With groups, also give the mean path of each state and each action in each group
+    #[arg(long)]
+    pub by_group: bool,
     /// Changes to the world. The policy still decides by the model that it was planned for.
     #[command(flatten)]
     #[serde(skip)]
     pub edits: Edits,
-    /// Write the quantile paths of each state's and each action's share as CSV
+    /// Write the quantile paths of each state, action, lever and stock as CSV
     #[arg(long, value_name = "FILE.csv")]
     #[serde(skip)]
     pub out: Option<PathBuf>,
@@ -106,15 +111,33 @@ pub struct SimulateResult {
     pub best_constant: BestConstant,
     /// The chance of each event.
     pub events: Vec<EventChance>,
-    /// For each state, its share at each step: the "mean", and the quantiles "q05" to "q95" over the paths.
+    /// The totals of the outcomes.
+    #[serde(flatten)]
+    pub outcomes: Outcomes,
+    /// The model's head count. With one, `states`, `actions` and their means by group are heads, and not shares.
+    pub population: Option<f64>,
+    /// The date of each step of those paths; empty if the calendar has no start.
+    pub dates: Vec<String>,
+    /// For each state, summed over any groups, its share at each step: the "mean", and the quantiles "q05" to "q95"
+    /// over the paths.
     pub states: ByName<ByName<Vec<f64>>>,
     /// The same for the share that takes each action.
     pub actions: ByName<ByName<Vec<f64>>>,
+    /// The same for each lever.
+    pub levers: ByName<ByName<Vec<f64>>>,
+    /// The same for each stock.
+    pub stocks: ByName<ByName<Vec<f64>>>,
+    /// The mean path of each state in each group, if `by_group` asked for it.
+    pub states_by_group: ByName<Vec<f64>>,
+    /// The same for each action.
+    pub actions_by_group: ByName<Vec<f64>>,
     /// The files written.
     pub files: Vec<String>,
-    /// Where the policy's values come from.
+    /// The rule that was followed; null for a plan.
+    pub rule: Option<String>,
+    /// Where a plan's values come from.
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: Option<Origin>,
 }
 
 /// The value of an MDP's policy along random paths.
@@ -147,13 +170,57 @@ pub fn simulate(
     match policy {
         AnyPolicy::Population(saved) => {
             let world = &world(saved, request, code, front)?;
-            let answer = population(&saved.policy, world, request, front);
+            let answer = population(Followed::Plan(&saved.policy), world, request, front);
             let answer =
                 answer.map_err(|failure| failure.among(&OPTIONS).located(|error| world.explain(error)));
             Ok(answer?.map(ByKind::Population))
         }
         AnyPolicy::Mdp(policy) => Ok(mdp(&policy.0, &policy.1, request, front)?.map(ByKind::Mdp)),
     }
+}
+
+/// Follows one of a model's rules, or its only one. It builds no grid, and `request.edits` play no part.
+pub fn simulate_rule(
+    setting: &Setting,
+    name: Option<&str>,
+    request: &SimulateRequest,
+    front: Front,
+) -> Result<Answer<SimulateResult>, Failure> {
+    let Setting::Population(loaded) = setting else {
+        return Err(Failure::usage(
+            "an ordinary MDP has no rules\nhelp: solve it, and simulate its saved policy",
+        ));
+    };
+    let events = front.events(&request.along.events);
+    let (rules, mut world) = (&loaded.options.rules, Loaded::clone(loaded));
+    if !events.is_empty() {
+        world.model = loaded.edited(&events, None)?.model;
+    }
+    let Some(rule) = rules.iter().find(|rule| name.map_or(rules.len() == 1, |name| rule.name == name)) else {
+        let names = Vec::from_iter(rules.iter().map(|rule| rule.name.as_str())).join(", ");
+        let problem = name
+            .map_or("the model has several rules".into(), |name| format!("the model has no rule `{name}`"));
+        return Err(Failure::Usage(Phrase::new(|spelling| match rules.len() {
+            0 => {
+                "the model has no rule to follow\nhelp: add a [rules.NAME] section, or simulate a saved plan"
+                    .into()
+            }
+            _ => format!("{problem}\nhelp: give {} one of {names}", spelling.name("rule")),
+        })));
+    };
+    if request.log.is_some() {
+        return Err(Failure::usage("a log is sampled from a saved plan, and not from a rule"));
+    }
+    request.along.situation.needed_shares(&world.model)?;
+    let answer = population(Followed::Rule(rule), &world, request, front);
+    answer.map_err(|failure| failure.among(&OPTIONS).located(|error| loaded.explain(error)))
+}
+
+/// What decides along the paths.
+#[derive(Clone, Copy)]
+enum Followed<'a> {
+    Plan(&'a Policy),
+    Rule(&'a Named),
 }
 
 /// The policy's model, with the request's changes and events.
@@ -180,41 +247,61 @@ fn world(
 }
 
 fn population(
-    policy: &Policy,
+    followed: Followed,
     world: &Loaded,
     request: &SimulateRequest,
     front: Front,
 ) -> Result<Answer<SimulateResult>, Failure> {
-    let (model, observer, changed) = (&world.model, front.observer, !request.edits.0.is_empty());
+    let (plan, rule, who, title) = match followed {
+        Followed::Plan(policy) => (Some(policy), None, "the planned policy", "Plan"),
+        Followed::Rule(rule) => (None, Some(rule.name.clone()), "the rule", "Rule"),
+    };
+    let (model, observer, glossary) = (&world.model, front.observer, &world.model.glossary());
+    let (ambiguity, changed) = (&world.options.ambiguity, plan.is_some() && !request.edits.0.is_empty());
     let &SimulateRequest { adversary, steps, .. } = request;
     let options = &SimulateOptions { adversary, steps, ..request.along.simulating(model)? };
     options.validate()?;
-    let numbers = (model.states.count() + model.actions.count()) * (1 + Band::NAMES.len());
+    let others = glossary.levers.len() + glossary.stocks.len();
+    let numbers = (model.compartments().len() + model.actions.count() + others) * (1 + Band::NAMES.len());
     let shown = steps.unwrap_or(0).min(model.criterion.horizon().map_or(u64::MAX, |all| all as u64));
     check_memory("steps", NUMBER_BYTES * numbers as f64 * shown as f64, "use fewer")?;
     // The log comes first, as one that is too long is refused at once.
     let exploration = request.explore.unwrap_or(EXPLORATION);
-    let log = request.log.as_ref().map(|_| sample_log(policy, options, exploration, observer)).transpose()?;
-    let simulation = match (changed, &request.along.events[..]) {
-        (true, _) => hedgefield::simulate_in(model, &world.options.ambiguity, policy, options, observer),
-        (false, []) => hedgefield::simulate(policy, options, observer),
-        (false, _) => hedgefield::simulate(&Policy::restore(model, policy.record())?, options, observer),
+    let log = request
+        .log
+        .as_ref()
+        .and(plan)
+        .map(|policy| sample_log(policy, options, exploration, observer))
+        .transpose()?;
+    let simulation = match followed {
+        Followed::Rule(rule) => hedgefield::simulate_named(model, ambiguity, rule, options, observer),
+        Followed::Plan(policy) if changed => {
+            hedgefield::simulate_in(model, ambiguity, policy, options, observer)
+        }
+        Followed::Plan(policy) if request.along.events.is_empty() => {
+            hedgefield::simulate(policy, options, observer)
+        }
+        Followed::Plan(policy) => {
+            hedgefield::simulate(&Policy::restore(model, policy.record())?, options, observer)
+        }
     }?;
 
-    let (header, origin) = (Header::population(model, &world.options), Origin::of(policy.status()));
-    let outside = options.start.as_ref().map_or(vec![], |start| policy.outside(start));
+    let (header, origin) =
+        (Header::population(model, &world.options), plan.map(|plan| Origin::of(plan.status())));
+    let outside = options.start.as_ref().zip(plan).map_or(vec![], |(start, plan)| plan.outside(start));
     let latest = options.last.as_ref().map_or(model.shock.last, |last| model.shock.find("last", last).ok());
     let last = latest.filter(|_| model.shock.law.rows() > 1);
     let value = text::estimate(simulation.value, simulation.standard_error);
     let mut facts =
         vec![("Value", format!("{value}, the expected {} for {}", model.sense.word(), paths::who(options)))];
+    facts.extend(rule.clone().map(|name| ("Rule", name)));
     facts.extend(
         changed.then(|| {
             ("World", "CHANGED; the policy still decides by the model that it was planned for".into())
         }),
     );
     facts.extend(paths::facts(model, options, [simulation.paths, simulation.steps], front.spelling));
-    facts.push(audit::constant_fact(model, &simulation.constant));
+    facts.push(audit::constant_fact(model, &simulation.constant, who));
     facts.extend(last.map(|last| ("Latest shock", model.shock.label(last))));
     facts.extend(decision::idle_step(model, options.step, front.spelling));
     facts.extend((!outside.is_empty()).then(|| decision::region(model, &outside)));
@@ -227,15 +314,19 @@ fn population(
             ),
         )
     }));
-    facts.push(("Grid values", origin.words("the grid's")));
+    facts.extend(origin.iter().map(|origin| ("Grid values", origin.words("the grid's"))));
     let shocks = if adversary { "adversary" } else { options.law.as_ref().map_or("reference", |_| "given") };
-    let mut text = format!("{}\n{}\n\n{}", header.heading, text::facts(facts), table(model, &simulation));
-    text += &choosing::events_text(model.events(), &[(shocks, &simulation)]);
+    let series = Series::all(glossary, &model.states.names, &model.actions.names, &simulation);
+    let means = if request.by_group { group_means(model, &simulation) } else { Vec::new() };
+    let table = fans::table(model, &series, options.step, simulation.paths > 1, front.spelling);
+    let mut text = format!("{}\n{}\n\n{table}", header.heading, text::facts(facts));
+    text += &outcomes::text(glossary, model.criterion, title, &simulation);
+    text += &choosing::events_text(model.events(), title, &[(shocks, &simulation)]);
     text.extend(simulation.skewed.then(|| paths::unreliable("The value", simulation.paths, front.spelling)));
 
     let mut wrote = Vec::new();
     if let Some(path) = &request.out {
-        write_paths_table(path, model, &simulation)?;
+        write_paths_table(path, model, options.step, &series, &means)?;
         wrote.push(format!("Wrote {}", path.display()));
     }
     if let Some((path, log)) = request.log.as_ref().zip(log) {
@@ -246,6 +337,12 @@ fn population(
         ));
     }
     let complaint = paths::complaint(simulation.skewed, options);
+    let fans = |quantity| fans::named(&series, quantity);
+    let means = |wanted| {
+        let own = means.iter().filter(|(quantity, ..)| *quantity == wanted);
+        ByName(own.map(|(_, name, path)| (name.clone(), path.clone())).collect())
+    };
+    let dates = glossary.calendar.dates.iter().skip(options.step).take(series[0].bands.len());
     let result = SimulateResult {
         value: simulation.value,
         standard_error: simulation.standard_error,
@@ -254,7 +351,7 @@ fn population(
         step: header.horizon.map(|_| options.step),
         unreached_share: simulation.unreached,
         outside_region: !outside.is_empty(),
-        radius: world.options.ambiguity.radius,
+        radius: ambiguity.radius,
         law: (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law).clone()),
         last: last.map(|last| ShockValue::of(model, last)),
         adversary,
@@ -264,40 +361,21 @@ fn population(
         seed: options.seed,
         best_constant: BestConstant::of(model, &simulation.constant),
         events: EventChance::all(model.events(), &simulation),
-        states: ByName::new(&model.states.names, simulation.states.iter().map(|bands| fan(bands))),
-        actions: ByName::new(&model.actions.names, simulation.actions.iter().map(|bands| fan(bands))),
+        outcomes: Outcomes::of(glossary, &simulation.outcomes),
+        population: glossary.population,
+        dates: dates.cloned().collect(),
+        states: fans(Quantity::State),
+        actions: fans(Quantity::Action),
+        levers: fans(Quantity::Lever),
+        stocks: fans(Quantity::Stock),
+        states_by_group: means(Quantity::State),
+        actions_by_group: means(Quantity::Action),
         files: files(request.out.iter().chain(&request.log)),
         header: header.at(options.start.as_ref().map(|_| "population")),
+        rule,
         origin,
     };
     Ok(Answer { closing: wrote.join("\n\n"), ..Answer::new(result, text) }.refuted_by(complaint))
-}
-
-/// Each share's median and outer quantiles at a few steps.
-fn table(model: &Model, simulation: &Simulation) -> String {
-    let last = simulation.states[0].len() - 1;
-    let mut steps = vec![0, last / 16, last / 4, last];
-    steps.dedup();
-    let varies = simulation.paths > 1;
-    let title = if varies { "Median share (5% to 95%)" } else { "Share" };
-    let header = [title.to_owned()].into_iter().chain(steps.iter().map(|step| format!("Step {step}")));
-    let cell = |band: Band| match band.quantiles.map(|share| text::rounded(share, 3)) {
-        [low, _, median, _, high] if low != high => format!("{median} ({low} to {high})"),
-        [_, _, median, ..] => median,
-    };
-    let names = model.states.names.iter().chain(&model.actions.names);
-    let rows = names.zip(simulation.states.iter().chain(&simulation.actions)).map(|(name, bands)| {
-        [name.clone()].into_iter().chain(steps.iter().map(|&step| cell(bands[step]))).collect()
-    });
-    text::table(header, 1 + steps.len(), rows)
-}
-
-fn fan(bands: &[Band]) -> ByName<Vec<f64>> {
-    let quantile = |(index, name): (usize, &str)| {
-        (name.into(), bands.iter().map(|band| band.quantiles[index]).collect())
-    };
-    let mean = ("mean".into(), bands.iter().map(|band| band.mean).collect());
-    ByName([mean].into_iter().chain(Band::NAMES.into_iter().enumerate().map(quantile)).collect())
 }
 
 fn mdp(
@@ -307,10 +385,11 @@ fn mdp(
     front: Front,
 ) -> Result<Answer<MdpSimulateResult>, Failure> {
     let &PathOptions { paths, seed, ref situation, ref events, .. } = &request.along;
-    let usual =
-        matches!(request, SimulateRequest { adversary: false, steps: None, out: None, log: None, .. })
-            && matches!(request.along, PathOptions { agents: None, law: None, .. })
-            && matches!(situation, Situation { last: None, step: 0, .. });
+    let usual = matches!(
+        request,
+        SimulateRequest { adversary: false, steps: None, by_group: false, out: None, log: None, .. }
+    ) && matches!(request.along, PathOptions { agents: None, law: None, .. })
+        && matches!(situation, Situation { last: None, step: 0, .. });
     if !usual || !request.edits.0.is_empty() {
         let taken =
             |spelling: Spelling| spelling.pick("--paths, --at and --seed", "`paths`, `start` and `seed`");

@@ -168,7 +168,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let constant = audit::constant(&solution.audit);
     let mut facts = audit::facts(model, checked.as_ref(), exact.facts(&header));
     let value = decision::value(policy, claim, verdict, &mut facts);
-    facts.extend(constant.map(|constant| audit::constant_fact(model, constant)));
+    facts.extend(constant.map(|constant| audit::constant_fact(model, constant, "the planned policy")));
     let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
     let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
     facts.extend(today.as_ref().map(|levers| {

@@ -6,7 +6,8 @@ use hedgefield_report::words;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::names::{Laws, laws};
+use super::names::{ByName, Laws, laws};
+use super::{Outcomes, decision};
 use crate::Warning;
 use crate::text::{self, Fact, estimate};
 
@@ -44,6 +45,8 @@ pub struct Standing {
 pub struct BestConstant {
     /// The share of each state that takes each action.
     pub policy: Laws,
+    /// The value of each lever. Wherever this decision would break a limit, it is scaled back.
+    pub levers: ByName<f64>,
     /// Its value.
     pub value: f64,
     /// The standard error of `value`.
@@ -56,6 +59,11 @@ pub struct BestConstant {
     pub exhaustive: bool,
     /// Whether its shares lie between the planner's levels.
     pub between_levels: bool,
+    /// Whether even this one broke a limit or overdrew a stock on some path, so that it is no rival.
+    pub infeasible: bool,
+    /// Its outcomes.
+    #[serde(flatten)]
+    pub outcomes: Outcomes,
 }
 
 impl Verification {
@@ -84,7 +92,22 @@ impl BestConstant {
             value, standard_error, advantage, advantage_error, exhaustive, between_levels, ..
         } = constant;
         let policy = laws(&model.states.names, &model.actions.names, &constant.policy);
-        Self { policy, value, standard_error, advantage, advantage_error, exhaustive, between_levels }
+        let levers =
+            decision::levers(model, &constant.policy[model.states.count() * model.actions.count()..]);
+        let (infeasible, outcomes) =
+            (constant.is_infeasible, Outcomes::of(&model.glossary(), &constant.outcomes));
+        Self {
+            policy,
+            levers,
+            value,
+            standard_error,
+            advantage,
+            advantage_error,
+            exhaustive,
+            between_levels,
+            infeasible,
+            outcomes,
+        }
     }
 }
 
@@ -93,16 +116,26 @@ pub(crate) fn constant(audit: &Audit) -> Option<&Baseline> {
     if let Audit::Done { simulation, .. } = audit { Some(&simulation.constant) } else { None }
 }
 
-pub(crate) fn constant_fact(model: &Model, constant: &Baseline) -> Fact {
+/// `who` is the policy that it is set against.
+pub(crate) fn constant_fact(model: &Model, constant: &Baseline, who: &str) -> Fact {
+    if constant.is_infeasible {
+        return (
+            "Best constant",
+            "none was found that keeps to the limits and the stocks on every path".into(),
+        );
+    }
     let gap = estimate(constant.advantage.abs(), constant.advantage_error);
     let noise = 2.0 * constant.advantage_error + 1e-9 * constant.value.abs();
     let comparison = match constant.advantage {
-        advantage if advantage > noise => format!("the planned policy is better by {gap}"),
-        advantage if advantage < -noise => format!("the planned policy is worse by {gap}"),
-        _ => "the planned policy does the same, as far as these paths tell".into(),
+        advantage if advantage > noise => format!("{who} is better by {gap}"),
+        advantage if advantage < -noise => format!("{who} is worse by {gap}"),
+        _ => format!("{who} does the same, as far as these paths tell"),
     };
-    let policy = words::policy(&model.states.names, &model.actions.names, &constant.policy);
-    let fact = format!("{}, with {policy}\n{comparison}", estimate(constant.value, constant.standard_error));
+    let policy =
+        words::decision(&model.glossary(), &model.states.names, &model.actions.names, &constant.policy);
+    let cut = if model.structure().limits.is_some() { ", or what the limits leave of that" } else { "" };
+    let fact =
+        format!("{}, with {policy}{cut}\n{comparison}", estimate(constant.value, constant.standard_error));
     (if constant.exhaustive { "Best constant" } else { "Best constant found" }, fact)
 }
 

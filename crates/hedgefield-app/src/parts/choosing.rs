@@ -223,11 +223,12 @@ pub(crate) fn text(study: &Study) -> String {
     }
     let outlooks: Vec<_> =
         SHOCKS.into_iter().zip(briefing.outlooks.iter().map(|outlook| &outlook.simulation)).collect();
-    text + &events_text(&briefing.events, &outlooks)
+    text + &events_text(&briefing.events, "Plan", &outlooks)
 }
 
 /// A table with a row for each event and each simulation, which comes with a word for its shocks.
-pub(crate) fn events_text(events: &[Event], simulations: &[(&str, &Simulation)]) -> String {
+/// `who` names the policy.
+pub(crate) fn events_text(events: &[Event], who: &str, simulations: &[(&str, &Simulation)]) -> String {
     let Some((_, first)) = simulations.first().filter(|_| !events.is_empty()) else { return String::new() };
     let rows = events.iter().enumerate().flat_map(|(index, event)| {
         simulations.iter().map(move |(shocks, simulation)| {
@@ -236,6 +237,6 @@ pub(crate) fn events_text(events: &[Event], simulations: &[(&str, &Simulation)])
             [[event.name.clone(), shocks.to_string()], chances].concat()
         })
     });
-    let header = [&format!("Chance within {} steps", first.steps), "Shocks", "Plan", "Best constant"];
+    let header = [&format!("Chance within {} steps", first.steps), "Shocks", who, "Best constant"];
     format!("\n\n{}", text::table(header, 2, rows))
 }

@@ -65,11 +65,7 @@ pub(crate) fn levers(model: &Model, values: &[f64]) -> ByName<f64> {
 
 /// What people call some states, levers or stocks. An entry for a group keeps its brackets.
 pub(crate) fn labels(model: &Model, names: &[String]) -> Vec<String> {
-    let label = |name: &String| {
-        let (stem, groups) = name.split_at(name.find('[').unwrap_or(name.len()));
-        format!("{}{groups}", model.structure().label(stem))
-    };
-    names.iter().map(label).collect()
+    model.glossary().labelled(names)
 }
 
 /// The levers in words, under their labels.

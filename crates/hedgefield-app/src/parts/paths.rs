@@ -2,6 +2,7 @@
 
 use hedgefield::{Model, SimulateOptions};
 use hedgefield_model::Spelling;
+use hedgefield_report::words;
 
 use crate::text::{self, Fact};
 
@@ -36,8 +37,10 @@ pub(crate) fn facts(
         (Some(_), _) => "the law given",
         (None, _) => "the reference law",
     };
+    let period = words::period(&model.structure().calendar, options.step, counts[1]);
+    let period = period.map_or(String::new(), |period| format!(" ({period})"));
     let [paths, steps] = counts.map(|count| text::count(count as f64));
-    [("From", from), ("Shocks", law.into()), ("Paths", format!("{paths}, of {steps} steps"))]
+    [("From", from), ("Shocks", law.into()), ("Paths", format!("{paths}, of {steps} steps{period}"))]
 }
 
 /// A paragraph on a value that so many paths left skewed.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hedgefield::average::{Chooser, Estimate, GainLearning, GainRun, Scales, Steps};
 use hedgefield::history::Coverage;
 use hedgefield::options::{LearnMethod, Projection, Schedule};
-use hedgefield::population::{Event, Law, Sense};
+use hedgefield::population::{Calendar, Event, Glossary, Law, Outcome as Reported, Sense};
 use hedgefield::study::{
     Briefing, Held, Layer, Measured, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy,
     SeedResult, Stance, StudyRun,
@@ -81,6 +81,7 @@ stored! {
     struct Briefing {
         radius: f64, value: f64, error_bound: f64, grid: String, grid_points: usize, states: Vec<String>,
         actions: Vec<String>, #[serde(default, skip_serializing_if = "Vec::is_empty")] levers: Vec<String>,
+        #[serde(default, skip_serializing_if = "Glossary::is_plain")] glossary: Glossary,
         steered: Vec<bool>, #[serde(default)] start: Option<Vec<f64>>,
         #[serde(default)] decision: Option<Vec<f64>>,
         #[serde(default)] runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>,
@@ -91,6 +92,12 @@ stored! {
         #[serde(skip)] policy: Held,
         stored_policy: Vec<u8>,
     }
+    struct Glossary {
+        compartments: Vec<String>, levers: Vec<String>, stocks: Vec<String>, outcomes: Vec<Reported>,
+        labels: Vec<(String, String)>, #[serde(default)] population: Option<f64>, calendar: Calendar,
+    }
+    struct Reported { name: String, per_head: bool, }
+    struct Calendar { duration: f64, varies: bool, #[serde(default)] unit: Option<String>, dates: Vec<String>, }
     struct Event { name: String, condition: String, }
     struct PolicyMap { axes: Vec<(usize, Vec<f64>)>, rest: usize, layers: Vec<Layer>, }
     struct Layer { state: usize, action: usize, shares: Vec<Option<f64>>, }

@@ -8,9 +8,10 @@ use std::path::Path;
 
 use hedgefield::history::Log;
 use hedgefield::mdp::{Mdp, MdpModel, MdpSolution, Transition};
-use hedgefield::{Band, Comparison, Model, Policy, Simulation, Stretch, ordered_map};
+use hedgefield::population::Structure;
+use hedgefield::{Band, Comparison, Model, Policy, Stretch, ordered_map};
 
-use crate::{Draft, WriteError};
+use crate::{Draft, Quantity, Series, WriteError};
 
 /// How many rows of a policy's table one thread formats at a time.
 const BLOCK: usize = 1 << 11;
@@ -132,26 +133,56 @@ fn write_csv(
     draft?.replace()
 }
 
-/// Writes one row for each step and each state or action: the mean and the quantiles of its share.
-pub fn write_paths_table(path: &Path, model: &Model, simulation: &Simulation) -> Result<(), WriteError> {
-    let actions = model.actions.names.iter().map(|name| format!("action.{name}")).zip(&simulation.actions);
-    let rows = share_columns(model).zip(&simulation.states).chain(actions).flat_map(|(series, bands)| {
-        let numbers = |step: usize, band: &Band| [&[step as f64, band.mean][..], &band.quantiles].concat();
-        bands.iter().enumerate().map(move |(step, band)| (vec![series.clone()], numbers(step, band)))
+/// Writes one row for each series and step, with its mean and its quantiles, and then one for each of some
+/// [`group_means`](crate::group_means), which have no quantiles. The paths begin at the step `first`.
+pub fn write_paths_table(
+    path: &Path,
+    model: &Model,
+    first: usize,
+    series: &[Series],
+    means: &[(Quantity, String, Vec<f64>)],
+) -> Result<(), WriteError> {
+    let Structure { population, calendar, .. } = model.structure();
+    let (timed, dated) = (calendar.unit.is_some(), !calendar.dates.is_empty());
+    let row = |quantity: Quantity, name: &str, step: usize, numbers: &[f64]| {
+        let prefix = match quantity {
+            Quantity::State => population.map_or("share", |_| "heads"),
+            _ => quantity.word(),
+        };
+        let mut cells = vec![format!("{prefix}.{name}"), step.to_string()];
+        cells.extend(timed.then(|| Number((first + step) as f64 * calendar.duration).to_string()));
+        cells.extend(dated.then(|| calendar.dates.get(first + step).cloned().unwrap_or_default()));
+        let number = |place: usize| numbers.get(place).map_or(String::new(), |&own| Number(own).to_string());
+        (cells.into_iter().chain((0..=Band::NAMES.len()).map(number)).collect(), Vec::new())
+    };
+    let bands = series.iter().flat_map(|own| {
+        let numbers = own.bands.iter().map(|band| [&[band.mean][..], &band.quantiles].concat());
+        numbers.enumerate().map(move |(step, numbers)| row(own.quantity, &own.name, step, &numbers))
     });
-    write_csv(path, ["series", "step", "mean"].iter().chain(&Band::NAMES), rows)
+    let means = means.iter().flat_map(|(quantity, name, means)| {
+        means.iter().enumerate().map(move |(step, &mean)| row(*quantity, name, step, &[mean]))
+    });
+    let header = ["series", "step"].into_iter().chain(timed.then_some("time")).chain(dated.then_some("date"));
+    write_csv(path, header.chain(["mean"]).chain(Band::NAMES), bands.chain(means))
 }
 
-/// Writes one row for each policy and path: its value, and 1 for each of the model's events that it met, or else 0.
+/// Writes one row for each policy and path: its value, its total of each outcome, and 1 for each of the model's
+/// events that it met, or else 0.
 pub fn write_comparison_table(path: &Path, model: &Model, comparison: &Comparison) -> Result<(), WriteError> {
+    let glossary = &model.glossary();
+    let outcomes = glossary.outcomes.iter().map(|outcome| format!("outcome.{}", outcome.name));
     let events = model.events().iter().map(|event| format!("event.{}", event.name));
     let rows = comparison.policies.iter().flat_map(|policy| {
-        policy.totals.iter().enumerate().map(|(path, &total)| {
+        policy.totals.iter().enumerate().map(move |(path, &total)| {
+            let totals = policy.outcomes.get(path).into_iter().flatten().enumerate();
+            let totals = totals.map(|(outcome, total)| total * glossary.outcome_scale(outcome));
             let met = policy.met.get(path).into_iter().flatten().map(|&met| f64::from(met));
-            (vec![inert(policy.name.clone()), path.to_string()], [total].into_iter().chain(met).collect())
+            let numbers = [total].into_iter().chain(totals).chain(met).collect();
+            (vec![inert(policy.name.clone()), path.to_string()], numbers)
         })
     });
-    write_csv(path, ["policy", "path", "value"].map(String::from).into_iter().chain(events), rows)
+    let header = ["policy", "path", "value"].map(String::from).into_iter();
+    write_csv(path, header.chain(outcomes).chain(events), rows)
 }
 
 /// Writes a log as `learn.log` reads it: for each step its episode and step, from 0, its shares, its policy and any shock.

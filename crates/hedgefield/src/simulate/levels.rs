@@ -1,6 +1,6 @@
 //! The decisions that a constant policy is sought among.
 
-use crate::population::{Domain, Model};
+use crate::population::{Allowed, Domain, Model};
 
 /// Between the levels, a share or a lever changes by one part in so many of its range at a time.
 const SHIFTS: [f64; 8] = [2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 200.0, 1000.0];
@@ -72,6 +72,35 @@ impl Choice {
 }
 
 impl Levels {
+    /// Those that a model allows by itself: the least law, and each action in turn at each level or at its greatest.
+    pub fn of(model: &Model) -> Self {
+        let (count, least) = (model.actions.count(), model.least_decision());
+        let state = |(allowed, least): (&Allowed, &[f64])| {
+            let (shares, mut laws) = (allowed.shares(count), vec![least.to_vec()]);
+            let first = shares[0].0;
+            for (action, domain) in &shares[1..] {
+                let ends = domain.bounds();
+                for level in if let Domain::Levels(levels) = domain { &levels[..] } else { &ends } {
+                    let (mut law, more) = (least.to_vec(), level - least[*action]);
+                    (law[first], law[*action]) = (least[first] - more, *level);
+                    laws.extend((more > 0.0 && law[first] >= 0.0).then_some(law));
+                }
+            }
+            let free = shares.iter().filter(|(_, domain)| matches!(domain, Domain::Range { .. }));
+            (laws.concat(), free.map(|(action, _)| *action).collect())
+        };
+        let (laws, free) = model.allowed.iter().zip(least.chunks(count)).map(state).unzip();
+        Self { laws, free, levers: Vec::new() }
+    }
+
+    /// The decision that takes, in each part, the option at this place from the first (0) to the last (1).
+    pub(super) fn decision_at(&self, model: &Model, place: f64) -> Vec<f64> {
+        let (first, choices) = self.choices(model);
+        choices.iter().fold(first, |decision, choice| {
+            choice.with(&decision, &choice.options[(place * (choice.options.len() - 1) as f64) as usize])
+        })
+    }
+
     /// The decision that takes the first of each part's options, and the parts that leave a choice.
     pub(super) fn choices(&self, model: &Model) -> (Vec<f64>, Vec<Choice>) {
         let (actions, structure) = (model.actions.count(), model.structure());

@@ -21,6 +21,7 @@ mod summary;
 mod tests;
 mod total;
 mod tree;
+mod trial;
 
 use rand::{Rng, RngExt};
 
@@ -39,9 +40,13 @@ pub(crate) use paths::{Keep, RandomStart, Simulator};
 pub(crate) use scale::Scale;
 use total::Estimate;
 pub use total::Measured;
+pub use trial::{try_paths, try_rules};
 
-use crate::control::{Constants, Controller};
+use crate::ambiguity::Balls;
+use crate::control::{Checked, Constants, Controller, Named};
 use crate::error::Result;
+use crate::options::AmbiguityOptions;
+use crate::population::Model;
 use crate::runtime::progress::{Observer, Quiet};
 use crate::runtime::sampling::invert;
 
@@ -112,6 +117,24 @@ pub struct Baseline {
     /// Whether even this one broke a limit, or took a stock below 0, on some path. It is then no rival: its
     /// `value` is that of paths that the model forbids, and `advantage` is 0.
     pub is_infeasible: bool,
+}
+
+/// Follows one of a model's rules, or any other controller, and the best constant policy beside it. It needs no grid.
+pub fn simulate_named(
+    model: &Model,
+    ambiguity: &AmbiguityOptions,
+    named: &Named,
+    options: &SimulateOptions,
+    observer: &dyn Observer,
+) -> Result<Simulation> {
+    let model = &model.checked()?;
+    let options = &options.checked(model)?;
+    let balls = Balls::new(&model.shock, ambiguity, model.criterion.discount())?;
+    let controller = Checked::new(&named.key, &*named.controller, model)?;
+    let simulator = options.simulator(model, &balls, None)?;
+    let (simulation, _) =
+        simulator.measure(&controller, true, &Levels::of(model), options, Effort::FULL, observer)?;
+    Ok(Simulation { unreached: None, ..simulation })
 }
 
 impl Simulator<'_> {

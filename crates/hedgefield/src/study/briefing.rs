@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::plan::grid::policy::Policy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::{Audit, Planned};
-use crate::population::{Criterion, Event};
+use crate::population::{Criterion, Event, Glossary};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Chance, Comparison, Effort, Measured, SimulateOptions, Simulation, compare_within};
 
@@ -35,6 +35,8 @@ pub struct Briefing {
     pub actions: Vec<String>,
     /// The name of each lever entry.
     pub levers: Vec<String>,
+    /// Its labels, head count, calendar, stocks and outcomes.
+    pub glossary: Glossary,
     /// For each state, whether the planner has more than one choice.
     pub steered: Vec<bool>,
     /// Today's population.
@@ -188,6 +190,7 @@ impl Briefing {
             states: model.states.names.clone(),
             actions: model.actions.names.clone(),
             levers: model.structure().lever_names(),
+            glossary: model.glossary(),
             steered: problem.policies.counts().map(|count| count > 1).collect(),
             start: model.start.clone(),
             decision: today.as_ref().map(|today| today.entries()),
