@@ -37,7 +37,7 @@ fn with_column<T>(
     };
     let Some(at) = find(table) else {
         let widest = table.rows.iter().rev().max_by_key(|row| row.filled().count());
-        let hint = suggest(name, widest.into_iter().flat_map(Line::filled));
+        let hint = widest.map_or("add a header and rows".into(), |row| suggest(name, row.filled()));
         return Err(Fault::new(
             widest.map_or(1, |row| row.number),
             format!("there is no column `{name}`"),
@@ -45,7 +45,12 @@ fn with_column<T>(
         ));
     };
     let (written, below) = (&table.rows[at], without_notes(&table.rows[at + 1..]));
-    let rows = Vec::from_iter(below.iter().filter(|row| row.cells != written.cells));
+    let is_units = |row: &Line| {
+        row.filled().all(|cell| {
+            cell.starts_with(['(', '[']) && cell.ends_with([')', ']']) && !cell.contains(char::is_numeric)
+        })
+    };
+    let rows = Vec::from_iter(below.iter().filter(|row| row.cells != written.cells && !is_units(row)));
     let is_shifted =
         rows.iter().all(|row| row.cells.len() == written.cells.len() + 1 && is_text(row.cell(0)));
     let corner = std::iter::repeat_n("".into(), usize::from(is_shifted));

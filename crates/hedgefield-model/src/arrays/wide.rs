@@ -14,6 +14,10 @@ const LABEL_HINT: &str = "label both the rows and the columns, and leave the cor
 /// The array by one or two axes that fills a table.
 pub(super) fn array(table: &Cells, by: &[&Axis]) -> Result<Array, Fault> {
     let mut block = block(table, by)?;
+    let last = block[0].len() - 1;
+    if block.len() > 2 && mostly_text(&column(&block, last)[1..]) && !mostly_text(&column(&block, 0)[1..]) {
+        block.iter_mut().for_each(|row| row.rotate_right(1));
+    }
     // Steps run down the rows, and a list has no axis across them.
     let mut swapped = by.len() == 2 && by[1].is_steps();
     let (mut down, mut across) = (by[usize::from(swapped)], by.get(usize::from(!swapped)).copied());

@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use super::numbers::Marks;
-use super::{Fault, Numeral, TableSource, cells_by_line, is_aligned, split};
+use super::{Decimal, Fault, Numeral, TableSource, cells_by_line, is_aligned, split};
 use crate::Diagnostic;
 
 /// From the likeliest to set cells apart, where several could, to the likeliest to lie within them.
@@ -114,7 +114,7 @@ impl Cells {
                 header.cells = cells;
             }
         }
-        self.rows.retain(|row| !is_remark(row));
+        self.rows.retain(|row| !is_remark(row) && !row.cells[0].starts_with("```"));
     }
 
     /// The table as one column, in case its commas are decimal or its spaces lie within labels.
@@ -139,14 +139,28 @@ impl Cells {
                 cell.fault(format!("the cell for {} {problem}", about(place)), hint)
             })
         };
-        let numbers = cells.iter().enumerate().map(number).collect::<Result<_, _>>()?;
-        marks.check(self.separator).or_else(|doubt| {
-            // The table's other numbers may tell what 1,500 is.
-            for row in self.rows.iter().filter(|row| row.number >= doubt.line.min(cells[0].line)) {
-                row.cells.iter().for_each(|cell| _ = marks.parse(cell, row.number));
-            }
-            marks.check(self.separator).map_err(|_| doubt)
-        })?;
-        Ok(numbers)
+        let numbers: Vec<f64> = cells.iter().enumerate().map(number).collect::<Result<_, _>>()?;
+        let is_doubtful = |cell: &Cell| matches!(Numeral::of(cell.text), Some(Numeral::Doubtful(..)));
+        // What 1,500 is may be told by the other numbers that are asked for, or else by the rest of the table.
+        let settled = cells.iter().any(is_doubtful).then(|| {
+            let own = sure_marks(cells.iter().map(|cell| cell.text));
+            if own.is_empty() { sure_marks(self.rows.iter().flat_map(Line::filled)) } else { own }
+        });
+        if let Some(&[mark]) = settled.as_deref() {
+            return Ok(cells
+                .iter()
+                .zip(numbers)
+                .map(|(cell, own)| mark.read(cell.text).unwrap_or(own))
+                .collect());
+        }
+        marks.check(self.separator).map(|()| numbers)
     }
+}
+
+/// The decimal marks that some cell must have, to be a number.
+fn sure_marks<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Vec<Decimal> {
+    let needs = |mark| {
+        cells.clone().any(|cell| matches!(Numeral::of(cell), Some(Numeral::Sure(_, own)) if own == mark))
+    };
+    [Decimal::Point, Decimal::Comma].into_iter().filter(|&mark| needs(mark)).collect()
 }
