@@ -28,7 +28,8 @@ from ._fields import Record
 
 # Options that Python takes in more forms than a file or a request does: with a meaning, if that differs too.
 FORMULA = "Real | str | Listed | Callable[..., Any]"
-WIDER = {"reward": FORMULA, "cost": FORMULA, "start": "Any", "log": "Any", "last": "Real | Listed"}
+PAYOFFS = dict.fromkeys(["reward", "cost", "final_reward", "final_cost"], FORMULA)
+WIDER = PAYOFFS | {"start": "Any", "log": "Any", "last": "Real | Listed"}
 STEP = {
     "step": (
         "Callable[..., Any]",
@@ -39,6 +40,14 @@ REQUEST = {
     "start": (
         "Any",
         "The first population, in shares or head counts: a list or a dict. Left out: the model's.",
+    ),
+    "stocks": (
+        "Mapping[str, Real]",
+        "What is in each stock. Left out: its start, or what a plan expects at that step.",
+    ),
+    "previous": (
+        "Mapping[str, Any]",
+        "The last value of each lever that has a `start`. It is needed after step 0.",
     ),
     "events": (
         "Mapping[str, str]",

@@ -88,7 +88,10 @@ class Commands(ABC, Generic[PolicyT]):
         return study(self._for_learning(changes), [], out, fresh, threads, progress, figures=figures)
 
     def _for(self, section: str, changes: Mapping[str, Any]) -> Self:
-        return self._changed(to_changes(changes, self.to_dict(), section)) if changes else self
+        return self._changed(self._edits(changes, section)) if changes else self
+
+    def _edits(self, changes: Mapping[str, Any], section: str) -> list[Change]:
+        return to_changes(changes, self.to_dict(), section)
 
     def _for_learning(self, changes: Mapping[str, Any]) -> Self:
         """A `log` brings its schedule with it."""

@@ -9,21 +9,33 @@ from ._fields import Record
 def model_keys(*arguments: Any,
     name: Annotated[str | None, "For titles. Left out: the file's name."] = None,
     states: Annotated[Listed | Mapping[str, Any] | None, "An agent's states: a list of names, or a table of name = position."] = None,
-    actions: Annotated[Listed | Mapping[str, Any] | None, "An agent's actions: a list of names, or a table of name = position."] = None,
+    actions: Annotated[Listed | Mapping[str, Any] | None, "An agent's actions: a list of names, or a table of name = position. A model with levers needs none."] = None,
     reward: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent gains in a step. Give this or `cost`.'] = None,
     cost: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent pays in a step. Give this or `reward`.'] = None,
+    final_reward: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent gains once, after the last step.'] = None,
+    final_cost: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent pays once, after the last step.'] = None,
+    duration: Annotated[Real | None, "The units of time in a step. Probabilities, rates, flows, the payoff and a stock's change are per unit."] = None,
+    population: Annotated[Real | None, 'The number of heads. Results then give head counts.'] = None,
     discount: Annotated[Real | None, 'The weight of the next step against this one, from 0 up to but not including 1.'] = None,
     horizon: Annotated[Whole | None, 'The number of steps whose payoffs count. Left out, the population is steered for ever.'] = None,
     average: Annotated[bool | None, 'Judge by the long-run mean payoff per step, in place of a discount.'] = None,
-    start: Annotated[Any, "Today's population, as state = share or whole head count. States left out are 0."] = None,
-    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers.'] = None,
+    start: Annotated[Any, "Today's population, as state = share or whole head count. States left out are 0. With groups, each is an expression about one group, and all are divided by their total. [calendar] The date of the first decision, as 2026-10-05."] = None,
+    groups: Annotated[Mapping[str, Any] | None, 'The ways to split the population, each with its labels. Every state exists in every combination.'] = None,
+    calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
+    labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
+    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    levers: Annotated[Mapping[str, Any] | None, 'Decisions for everybody.'] = None,
+    stocks: Annotated[Mapping[str, Any] | None, 'Quantities that are not people.'] = None,
+    limits: Annotated[Mapping[str, Any] | None, 'Linear comparisons that every decision meets when it is taken.'] = None,
+    outcomes: Annotated[Mapping[str, Any] | None, 'Definitions whose totals over a path are reported.'] = None,
     definitions: Annotated[Mapping[str, Any] | None, 'Named expressions, in any order.'] = None,
     shock: Annotated[Mapping[str, Any] | None, 'The shock that hits everybody.'] = None,
     noise: Annotated[Mapping[str, Any] | None, "Each agent's own independent noise."] = None,
     transition: Annotated[Listed | None, "Moves between states. Whoever doesn't move stays."] = None,
     next: Annotated[Real | str | Listed | None, 'Instead of transitions: the position that an agent lands on.'] = None,
-    policy: Annotated[Mapping[str, Any] | None, 'For each state, a list of the actions allowed, or a table of action = levels.'] = None,
-    rules: Annotated[Mapping[str, Any] | None, 'Policies to compare, each a table of state.action = the share of that state that takes that action.'] = None,
+    split: Annotated[bool | None, 'Whether an agent that lands between two positions is split between them, keeping its mean.'] = None,
+    policy: Annotated[Mapping[str, Any] | None, 'For each state, a list of the actions allowed, or a table of action = levels or a range.'] = None,
+    rules: Annotated[Mapping[str, Any] | None, 'Policies to compare, each a table of lever = its value and state.action = the share of that state that takes that action.'] = None,
     ambiguity: Annotated[Mapping[str, Any] | None, 'The set of laws that the adversary picks from.'] = None,
     grid: Annotated[Mapping[str, Any] | None, 'Which populations and policies are tabulated.'] = None,
     solve: Annotated[Mapping[str, Any] | None, 'When the exact planner stops.'] = None,
@@ -31,6 +43,7 @@ def model_keys(*arguments: Any,
     study: Annotated[Mapping[str, Any] | None, 'What a study compares.'] = None,
     bound: Annotated[Mapping[str, Any] | None, 'What the guarantees take as given, and what they are asked for.'] = None,
     report: Annotated[Mapping[str, Any] | None, 'What simulations and the report tell.'] = None,
+    unit: Annotated[str | None, '[calendar] The unit of time, such as "day" or "week".'] = None,
     values: Annotated[Listed | None, '[shock] Numbers or vectors, in any order. [noise] Numbers or vectors, in any order.'] = None,
     law: Annotated[Listed | None, '[shock] The probability of each value; or a matrix, with such a row for each previous value. [noise] The probability of each value.'] = None,
     last: Annotated[Real | Listed | None, '[shock] The value of the latest shock. Where values are vectors, its place in the list, from 0, will do.'] = None,
@@ -77,22 +90,34 @@ def model_keys(*arguments: Any,
 def world_keys(*arguments: Any,
     name: Annotated[str | None, "For titles. Left out: the file's name."] = None,
     states: Annotated[Listed | Mapping[str, Any] | None, "An agent's states: a list of names, or a table of name = position."] = None,
-    actions: Annotated[Listed | Mapping[str, Any] | None, "An agent's actions: a list of names, or a table of name = position."] = None,
+    actions: Annotated[Listed | Mapping[str, Any] | None, "An agent's actions: a list of names, or a table of name = position. A model with levers needs none."] = None,
     reward: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent gains in a step. Give this or `cost`.'] = None,
     cost: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent pays in a step. Give this or `reward`.'] = None,
+    final_reward: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent gains once, after the last step.'] = None,
+    final_cost: Annotated[Real | str | Listed | Callable[..., Any] | None, 'What an agent pays once, after the last step.'] = None,
+    duration: Annotated[Real | None, "The units of time in a step. Probabilities, rates, flows, the payoff and a stock's change are per unit."] = None,
+    population: Annotated[Real | None, 'The number of heads. Results then give head counts.'] = None,
     discount: Annotated[Real | None, 'The weight of the next step against this one, from 0 up to but not including 1.'] = None,
     horizon: Annotated[Whole | None, 'The number of steps whose payoffs count. Left out, the population is steered for ever.'] = None,
     average: Annotated[bool | None, 'Judge by the long-run mean payoff per step, in place of a discount.'] = None,
-    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers.'] = None,
+    groups: Annotated[Mapping[str, Any] | None, 'The ways to split the population, each with its labels. Every state exists in every combination.'] = None,
+    calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
+    labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
+    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    levers: Annotated[Mapping[str, Any] | None, 'Decisions for everybody.'] = None,
+    limits: Annotated[Mapping[str, Any] | None, 'Linear comparisons that every decision meets when it is taken.'] = None,
+    outcomes: Annotated[Mapping[str, Any] | None, 'Definitions whose totals over a path are reported.'] = None,
     definitions: Annotated[Mapping[str, Any] | None, 'Named expressions, in any order.'] = None,
     shock: Annotated[Mapping[str, Any] | None, 'The shock that hits everybody.'] = None,
     noise: Annotated[Mapping[str, Any] | None, "Each agent's own independent noise."] = None,
     transition: Annotated[Listed | None, "Moves between states. Whoever doesn't move stays."] = None,
     next: Annotated[Real | str | Listed | None, 'Instead of transitions: the position that an agent lands on.'] = None,
-    policy: Annotated[Mapping[str, Any] | None, 'For each state, a list of the actions allowed, or a table of action = levels.'] = None,
-    rules: Annotated[Mapping[str, Any] | None, 'Policies to compare, each a table of state.action = the share of that state that takes that action.'] = None,
+    split: Annotated[bool | None, 'Whether an agent that lands between two positions is split between them, keeping its mean.'] = None,
+    policy: Annotated[Mapping[str, Any] | None, 'For each state, a list of the actions allowed, or a table of action = levels or a range.'] = None,
+    rules: Annotated[Mapping[str, Any] | None, 'Policies to compare, each a table of lever = its value and state.action = the share of that state that takes that action.'] = None,
     ambiguity: Annotated[Mapping[str, Any] | None, 'The set of laws that the adversary picks from.'] = None,
     report: Annotated[Mapping[str, Any] | None, 'What simulations and the report tell.'] = None,
+    unit: Annotated[str | None, '[calendar] The unit of time, such as "day" or "week".'] = None,
     values: Annotated[Listed | None, '[shock] Numbers or vectors, in any order. [noise] Numbers or vectors, in any order.'] = None,
     radius: Annotated[Real | None, "[ambiguity] The ball's radius: in the units of the shock, or else as `kind` says. Left out: 0.0."] = None,
     order: Annotated[Real | None, '[ambiguity] The order q of the Wasserstein distance, 1 or more. Left out: 1.0.'] = None,
@@ -103,6 +128,8 @@ def world_keys(*arguments: Any,
 def act_options(*arguments: Any,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
+    stocks: Annotated[Mapping[str, Real] | None, 'What is in each stock. Left out: its start, or what a plan expects at that step.'] = None,
+    previous: Annotated[Mapping[str, Any] | None, 'The last value of each lever that has a `start`. It is needed after step 0.'] = None,
     step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
     **others: Any) -> None: ...
 
@@ -112,6 +139,8 @@ def simulate_options(*arguments: Any,
     law: Annotated[Listed | None, 'The chance of each shock value, in place of the reference law'] = None,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
+    stocks: Annotated[Mapping[str, Real] | None, 'What is in each stock. Left out: its start, or what a plan expects at that step.'] = None,
+    previous: Annotated[Mapping[str, Any] | None, 'The last value of each lever that has a `start`. It is needed after step 0.'] = None,
     step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
     seed: Annotated[Whole | None, 'The seed of the random draws. Left out: 0.'] = None,
     events: Annotated[Mapping[str, str] | None, 'Names, each with a condition such as "H > beds", whose chances are counted.'] = None,
@@ -125,6 +154,8 @@ def compare_options(*arguments: Any,
     law: Annotated[Listed | None, 'The chance of each shock value, in place of the reference law'] = None,
     start: Annotated[Any, "The first population, in shares or head counts: a list or a dict. Left out: the model's."] = None,
     last: Annotated[Real | Listed | None, "With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`"] = None,
+    stocks: Annotated[Mapping[str, Real] | None, 'What is in each stock. Left out: its start, or what a plan expects at that step.'] = None,
+    previous: Annotated[Mapping[str, Any] | None, 'The last value of each lever that has a `start`. It is needed after step 0.'] = None,
     step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
     seed: Annotated[Whole | None, 'The seed of the random draws. Left out: 0.'] = None,
     events: Annotated[Mapping[str, str] | None, 'Names, each with a condition such as "H > beds", whose chances are counted.'] = None,
@@ -202,6 +233,8 @@ class GridPoint(Record):
     population: Annotated[dict[str, float], 'The share in each state.']
     value: Annotated[float, "The point's value in the worst case."]
     policy: Annotated[dict[str, dict[str, float]], 'The share of each occupied state that takes each action.']
+    conditions: Annotated[dict[str, float], 'The stocks and the previous levers, if the model has any.']
+    levers: Annotated[dict[str, float], 'The value of each lever, if the model has any.']
     last: Annotated[float | Floats, 'The latest shock, if it is persistent.']
 
 class SolveResult:
@@ -225,6 +258,8 @@ class SolveResult:
     holds: Annotated[bool, 'Whether every plan passed its check on the real population; null if none was checked.']
     complaint: Annotated[str, 'What is wrong with the first that failed, and what to change.']
     best_constant: Annotated[BestConstant, 'The best policy that never changes, on the real population.']
+    levers: Annotated[dict[str, float], 'The value of each lever at the start, if the model has both.']
+    held_levels: Annotated[dict[str, Floats], 'The levels that the plan was held to, if any lever or share may take any value in a range.']
     step: Annotated[int, 'The step that `points` are about, under a horizon.']
     points: Annotated[list[GridPoint], 'The policy at each point of a small grid.']
     files: Annotated[list[str], 'The files written.']
@@ -449,10 +484,12 @@ class RadiusOffer(Record):
     protection_error: Annotated[float | None, 'The standard error of that.']
     grid_error: Annotated[float, "How much of a difference the grid's error could explain."]
     policy: Annotated[dict[str, dict[str, float]] | None, 'Its decision at the start.']
+    levers: Annotated[dict[str, float] | None, 'The levers in that decision.']
 
 class DecisionSwitch(Record):
     between: Annotated[Floats, 'The radii between which it changes.']
     policy: Annotated[dict[str, dict[str, float]], 'The decision from then on.']
+    levers: Annotated[dict[str, float], 'The value of each lever.']
 
 class RadiusChoice(Record):
     basis: Annotated[str, 'Where the values come from: "simulated" or "grid".']
@@ -465,6 +502,7 @@ class RadiusChoice(Record):
 class Today(Record):
     radius: Annotated[float, 'The radius that it is for.']
     policy: Annotated[dict[str, dict[str, float]], 'The share of each state that takes each action.']
+    levers: Annotated[dict[str, float], 'The value of each lever.']
     worst_law: Annotated[Floats, 'The chance that the adversary gives each shock value.']
 
 class Chance(Record):
@@ -531,6 +569,7 @@ class SweepResult:
 
 class SecondBest(Record):
     policy: Annotated[dict[str, dict[str, float]], 'The share of each state that takes each action.']
+    levers: Annotated[dict[str, float], 'The value of each lever.']
     value: Annotated[float, 'Its value.']
     margin: Annotated[float, 'How much worse it is.']
 
@@ -550,14 +589,20 @@ class ActResult:
     radius: Annotated[float, 'The radius that the policy was planned for.']
     population: Annotated[dict[str, float], 'The share in each state.']
     step: Annotated[int | None, 'The steps already taken, under a horizon.']
+    date: Annotated[str | None, "The date of that step, if the model's calendar has dates."]
+    heads: Annotated[dict[str, float] | None, 'The head count in each state, if the model has a `population`.']
+    stocks: Annotated[dict[str, float], 'What is in each stock.']
+    previous: Annotated[dict[str, float], 'The last value of each lever that has a start.']
     policy: Annotated[dict[str, dict[str, float]], 'The share of each state that takes each action.']
+    levers: Annotated[dict[str, float], 'The value of each lever.']
+    held_levels: Annotated[dict[str, Floats], 'The levels that the plan was held to, for each lever or share that may take any value in a range.']
     worst_law: Annotated[Floats, 'The chance that the adversary gives each of `shock_values`.']
     shock_values: Annotated[list[float | Floats], "The shock's values."]
     last: Annotated[float | Floats | None, 'The latest shock, if it is persistent.']
     runner_up: Annotated[SecondBest | None, 'The next best decision.']
     reached_by_log: Annotated[bool | None, 'For a policy from a log, whether that reached this population.']
     stand_in: Annotated[dict[str, float] | None, 'The nearest population that the log did reach.']
-    outside_region: Annotated[bool, 'Whether the population is outside the region that was solved.']
+    outside_region: Annotated[bool, 'Whether the population is outside the region that was solved, or a stock is not what the plan expects.']
     outside: Annotated[list[Excursion], 'The ways in which it is.']
     value: Annotated[float, "The value in the worst case: the real population's where a grid that the user did not fix is wrong."]
     grid_value: Annotated[float, "The value of one real step and then the grid's values."]

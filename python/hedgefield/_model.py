@@ -9,23 +9,29 @@ from typing import Any, Self, overload
 from . import _core, _keywords
 from ._commands import Commands
 from ._core import ModelError
+from ._deciders import Decider
 from ._functions import Functions
 from ._generated import compare_options, model_keys, world_keys
-from ._keys import Change, full_key, to_changes, to_document
+from ._keys import Change, full_key, to_changes, to_document, with_arrays
+from ._layout import Layout
 from ._policy import Policy
-from ._populations import split_request
+from ._populations import requested, to_request
 from ._results import Comparison, Solution
 from ._running import ModelWarning, Progress, conditions, warn
+from ._sections import set_apart
 from ._sweep import Recipe, Swept
 
 
 class Model(Commands[Policy]):
     """A population to steer, from a model file's keys: as a dict, as keywords, or both.
 
+    A parameter may be a NumPy array, or a pandas series or frame, which is matched to the groups by label.
+
     In place of expressions and transitions, `step` and `reward` (or `cost`) may be NumPy functions of
-    `(shares, policy, shock)`, with shapes (n, states), (n, states, actions), and one shock value. `step`
-    returns the next shares and `reward` one number for each case. A function may leave out `shock`, and may
-    name any of the model's `parameters`.
+    `(shares, policy)`, with shapes (n, states, *groups) and (n, states, *groups, actions). `step` returns the
+    next shares and `reward` one number for each case. A function may also name `shock`, `step`, `time`,
+    `duration`, `levers`, `stocks`, `previous`, and any of the model's `parameters`. A stock's change, an
+    outcome and the final payoff may then be functions too.
     """
 
     @overload
@@ -38,14 +44,22 @@ class Model(Commands[Policy]):
         if not isinstance(keys, Mapping | None):
             raise TypeError("Model takes a dict of a model file's keys; `hedgefield.load` reads a file")
         keys = {**(keys or {}), **more}
-        functions = _take_functions(keys)
+        functions, apart = Functions.taken_from(keys), dict[str, Any]()
         edits = {word: keys.pop(word) for word in list(keys) if "." in full_key(word, keys)}
-        self._open("model", to_document(keys), to_changes(edits, keys), functions)
+        keys = {word: set_apart(word, value, apart) for word, value in keys.items()}
+        text = to_document(keys)
+        changes = with_arrays([], apart, keys, ("model", text, []))
+        self._open("model", text, changes + to_changes(edits, keys, "", ("model", text, changes)), functions)
 
     @classmethod
     def _parse(cls, name: str, text: str, changes: Mapping[str, Any]) -> Self:
         model = cls.__new__(cls)
-        model._open(name, text, to_changes(changes, _core.keys_in(text)) if changes else [], None)
+        model._open(
+            name,
+            text,
+            to_changes(changes, _core.keys_in(text), "", (name, text, [])) if changes else [],
+            None,
+        )
         return model
 
     def _open(
@@ -59,16 +73,19 @@ class Model(Commands[Policy]):
         """Reads the model, and gives the warnings that are not `known`; with None, it gives none."""
         self._source, self._changes, self._functions = (name, text), changes, functions
         self._native = _core.Model.parse(name, text, changes, functions)
-        if functions:
-            functions.check(self.to_dict().get("parameters", ()))
-        for warning in self._native.warnings():
+        self._layout = Layout(self._native.layout())
+        self._warnings = [*(functions.check(self.to_dict()) if functions else ()), *self._native.warnings()]
+        for warning in self._warnings:
             if known is not None and warning not in known:
                 warn(warning, ModelWarning)
 
     def _changed(self, changes: list[Change]) -> Self:
         model = type(self).__new__(type(self))
-        model._open(*self._source, self._changes + changes, self._functions, self._native.warnings())
+        model._open(*self._source, self._changes + changes, self._functions, self._warnings)
         return model
+
+    def _edits(self, changes: Mapping[str, Any], section: str) -> list[Change]:
+        return to_changes(changes, self.to_dict(), section, ("model", self._native.text(), []))
 
     def _policy(self, native: _core.Policy) -> Policy:
         return Policy(native, self if self._functions else None)
@@ -90,12 +107,17 @@ class Model(Commands[Policy]):
     @property
     def states(self) -> list[str]:
         """The states' names, in the order of every array."""
-        return list(self.to_dict()["states"])
+        return list(self._layout.states)
 
     @property
     def actions(self) -> list[str]:
         """The actions' names, in the order of every array."""
-        return list(self.to_dict()["actions"])
+        return list(self._layout.actions)
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """Each group's labels, in the order of every array."""
+        return {name: list(labels) for name, labels in self._layout.groups.items()}
 
     def to_toml(self) -> str:
         """A model file that gives this model."""
@@ -120,16 +142,20 @@ class Model(Commands[Policy]):
     ) -> Comparison:
         """Follows the model's rules and `policies` on the same shocks, and each against its own adversary.
 
-        A function takes shares of shape (n, states), and `step` and `last` if it names them. It returns the
-        share of each state that takes each action, (n, states, actions). Other keywords change the model.
+        A function takes shares of shape (n, states, *groups), and `step`, `time`, `stocks`, `previous` and
+        `last` if it names them. It returns the share of each state that takes each action, with one more axis
+        for the actions; or a dict of levers; or both, as a pair. Other keywords change the model.
         """
         if not isinstance(policies, Mapping | None):
             raise TypeError("compare takes a dict of names and policies, such as {'plan': solution.policy}")
-        controllers = [(str(name), _controller(name, policy)) for name, policy in (policies or {}).items()]
-        request, changes = split_request(compare_options, keywords, self.states)
+        options = {word: keywords.pop(word) for word in requested(compare_options, keywords)}
+        model = self._for("", keywords)
+        request = to_request(compare_options, options, model._layout)
+        named = ((str(name), policy) for name, policy in (policies or {}).items())
+        controllers = [(name, _controller(name, policy, model._layout)) for name, policy in named]
         with conditions(threads, progress) as how:
-            reply, totals, met = self._for("", changes)._native.compare(controllers, request, how)
-        return Comparison._of(reply, totals=totals, met=met)
+            reply, totals, outcomes, met = model._native.compare(controllers, request, how)
+        return Comparison._of(reply, totals=totals, outcome_totals=outcomes, met=met)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: states {', '.join(self.states)}; actions {', '.join(self.actions)}>"
@@ -139,22 +165,10 @@ class Model(Commands[Policy]):
         return f"<details><summary>{summary}</summary><pre>{text}</pre></details>"
 
 
-def _controller(name: str, policy: object) -> _core.Policy | Callable[..., Any]:
+def _controller(name: str, policy: object, layout: Layout) -> _core.Policy | Decider:
     if isinstance(policy, Policy):
         return policy._native
     if not callable(policy):
         hint = "give a function of the shares, or a plan such as `model.solve().policy`"
         raise ModelError(f"{name}: a {type(policy).__name__} is not a population's policy; {hint}")
-    return policy
-
-
-def _take_functions(keys: dict[str, Any]) -> Functions | None:
-    """Removes the functions from the keys."""
-    words = [word for word in ("step", "reward", "cost") if callable(keys.get(word))]
-    if not words:
-        return None
-    if len(words) != 2 or words[0] != "step":
-        raise ModelError(
-            "a model of functions needs `step`, and one of `reward` and `cost`, both as functions"
-        )
-    return Functions(keys.pop("step"), keys.pop(words[1]), costs=words[1] == "cost")
+    return Decider(name, policy, layout)

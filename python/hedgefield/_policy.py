@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,8 @@ from ._arrays import FilePath, Floats, floats, frame, whole
 from ._core import ModelError
 from ._generated import act_options, simulate_options, world_keys
 from ._keys import to_changes
-from ._populations import place, population, populations, split_request
+from ._layout import Layout
+from ._populations import given_by_name, place, population, populations, requested, situations, to_request
 from ._results import Decision, Simulation
 from ._running import ModelWarning, Progress, conditions, warn
 
@@ -28,9 +31,9 @@ if TYPE_CHECKING:
 class Grid(NamedTuple):
     """A policy at the points of its grid. A persistent shock repeats each point for each of `lasts`."""
 
-    shares: Floats  # (points, states)
+    shares: Floats  # (points, states, *groups)
     values: Floats  # (points,)
-    choices: Floats  # (points, states, actions)
+    choices: Floats  # (points, states, *groups, actions)
 
 
 class AnyPolicy:
@@ -65,15 +68,24 @@ def _unpickle(kind: type[AnyPolicy], saved: bytes, model: Model | None) -> AnyPo
 class Policy(AnyPolicy):
     """A population's policy. It decides at any population, by one real step and then the grid's values."""
 
+    @functools.cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._native.layout())
+
     @property
     def states(self) -> list[str]:
         """The states' names, in the order of every array."""
-        return list(self._outline["states"])
+        return list(self._layout.states)
 
     @property
     def actions(self) -> list[str]:
         """The actions' names, in the order of every array."""
-        return list(self._outline["actions"])
+        return list(self._layout.actions)
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """Each group's labels, in the order of every array."""
+        return {name: list(labels) for name, labels in self._layout.groups.items()}
 
     @property
     def lasts(self) -> Floats | None:
@@ -86,41 +98,96 @@ class Policy(AnyPolicy):
         shares: Any,
         step: int = 0,
         *,
+        stocks: Mapping[str, Any] | None = None,
+        previous: Mapping[str, Any] | None = None,
         last: Any = None,
         threads: int | None = None,
         progress: Progress = None,
     ) -> Floats:
-        """The share of each state that takes each action: (n, states) gives (n, states, actions).
+        """The share of each state that takes each action: (n, states, *groups) gains an axis for the actions.
 
-        A row is shares that sum to 1, or whole head counts. A dict or a data frame is read by the states'
+        A population is shares that sum to 1, or head counts. A dict or a data frame is read by the states'
         names. `step` counts from 0 under a horizon.
+        `stocks` has a number for each population under each name; by default, what the plan expects.
+        `previous` likewise has the last value of each lever with a `start`, and is needed after step 0.
         `last` is the value of the latest shock, or one for each population; by default, the model's.
         """
-        rows = populations("shares", shares, self.states)
+        cases, decisions = self._decisions(shares, step, stocks, previous, last, threads, progress)
+        policy = self._layout.policy(decisions)
+        return np.ascontiguousarray(policy).reshape(*cases, *policy.shape[1:])
+
+    def levers(
+        self,
+        shares: Any,
+        step: int = 0,
+        *,
+        stocks: Mapping[str, Any] | None = None,
+        previous: Mapping[str, Any] | None = None,
+        last: Any = None,
+        threads: int | None = None,
+        progress: Progress = None,
+    ) -> dict[str, Floats]:
+        """Each lever's values, of shape (n, *its groups), in the decisions whose other part `act` gives."""
+        cases, decisions = self._decisions(shares, step, stocks, previous, last, threads, progress)
+        levers = self._layout.set_levers(decisions)
+        return {name: own.reshape((*cases, *own.shape[1:])).copy() for name, own in levers.items()}
+
+    def _decisions(
+        self,
+        shares: Any,
+        step: int,
+        stocks: Any,
+        previous: Any,
+        last: Any,
+        threads: int | None,
+        progress: Progress,
+    ) -> tuple[tuple[int, ...], Floats]:
+        """The shape of the cases, and their decisions by column."""
+        layout, step = self._layout, whole("step", step)
+        rows = populations("shares", shares, layout)
+        expected = dict(zip(layout.stocks, self._native.stocks(step), strict=True))
+        starts = layout.lever_starts if step == 0 or self.horizon is None else {}
+        held = expected | given_by_name("stocks", stocks, layout)
+        each = situations(rows, layout, held, starts | given_by_name("previous", previous, layout))
         with conditions(threads, progress) as how:
-            choices = self._native.act(rows.ravel(), self._lasts(last), whole("step", step), how)
+            decisions = self._native.act(each.ravel(), self._lasts(last), step, how)
         if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
             warn(f"the policy's log never reached {count} of these populations; see `reached`", ModelWarning)
+        if stocks is not None and (count := self._native.count_astray(each.ravel(), step)):
+            problem = f"in {count} of these cases the stocks are not those that the plan expects"
+            warn(f"{problem}; the decisions meet the limits, but may not be the best", ModelWarning)
         if self._outline["complaint"]:
             warn(f"this plan failed its check. {self._outline['complaint']}", ModelWarning)
         elif rows.size and self._outline.pop("unchecked", False):
             # A default grid that was never simulated is checked at the first population put to it.
-            first = rows.reshape(-1, len(self.states))[0]
-            self.decide(first, step, last=next(iter(self._lasts(last)), None))
-        return choices.reshape(*rows.shape, len(self.actions))
+            first, latest = each[:1].T, next(iter(self._lasts(last)), None)
+            known = layout.circumstances(first, step)
+            others = {
+                key: {name: own[0] for name, own in known[key].items()} for key in ("stocks", "previous")
+            }
+            self.decide(layout.shares(first)[0], step, last=latest, **others)
+        return rows.shape[:-1], decisions.reshape(len(each), layout.decision_width).T
 
     def reached(self, shares: Any) -> NDArray[np.bool_]:
         """For each population, False if the policy was learned from a log that never reached it."""
-        rows = populations("shares", shares, self.states)
+        rows = populations("shares", shares, self._layout)
         return ~np.array(self._native.unreached(rows.ravel()), bool).reshape(rows.shape[:-1])
 
-    def decide(self, shares: Any = None, step: int = 0, *, last: Any = None) -> Decision:
+    def decide(
+        self,
+        shares: Any = None,
+        step: int = 0,
+        *,
+        stocks: Mapping[str, Any] | None = None,
+        previous: Mapping[str, Any] | None = None,
+        last: Any = None,
+    ) -> Decision:
         """The decision at one population (by default the start), with its value, worst law and runner-up."""
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")
-        request, _ = split_request(act_options, {"start": shares, "last": last, "step": step}, self.states)
+        options = {"start": shares, "last": last, "step": step, "stocks": stocks, "previous": previous}
         with conditions(None, False) as how:
-            return Decision._of(self._native.decide(request, how))
+            return Decision._of(self._native.decide(to_request(act_options, options, self._layout), how))
 
     @_keywords.request(simulate_options, world_keys)
     def simulate(
@@ -136,28 +203,42 @@ class Policy(AnyPolicy):
 
         Other keywords change the model, as in `Model.replace`: the plan stays, and meets a changed world.
         """
-        request, changed = split_request(simulate_options, {"paths": paths, **keywords}, self.states)
-        changes = to_changes(changed, _core.keys_in(self._native.text())) if changed else []
+        options = {word: keywords.pop(word) for word in requested(simulate_options, keywords)}
+        request = to_request(simulate_options, {"paths": paths, **options}, self._layout)
+        text = self._native.text() if keywords else ""
+        changes = to_changes(keywords, _core.keys_in(text), "", ("model", text, []))
         functions = self._model._functions if self._model else None
         with conditions(threads, progress) as how:
             return Simulation._of(self._native.simulate(request, changes, functions, how))
 
     def grid(self, step: int = 0) -> Grid:
         """Each grid point's shares, value and choice."""
-        shares, values, choices = self._native.grid(whole("step", step))
-        shape = len(values), len(self.states)
+        shares, values, choices, *_ = self._native.grid(whole("step", step))
+        shape = len(values), *self._layout.shape
         return Grid(shares.reshape(shape), values, choices.reshape(*shape, -1))
 
     def to_frame(self, step: int = 0) -> pd.DataFrame:
         """One row for each grid point, with the columns of `solve --table`."""
-        shares, values, choices = self.grid(step)
-        names = [f"share.{state}" for state in self.states]
-        columns = [*shares.T]
+        layout, (shares, values, choices, others, levers) = (
+            self._layout,
+            self._native.grid(whole("step", step)),
+        )
+
+        def named(kind: str, names: Iterable[str], numbers: Floats) -> dict[str, Floats]:
+            columns = numbers.reshape(len(values), numbers.size // len(values)).T
+            return {f"{kind}{name}": column for name, column in zip(names, columns, strict=True)}
+
+        held = [
+            *(f"stock.{own}" for own in layout.stocks),
+            *(f"previous.{own}" for own in layout.previous_entries()),
+        ]
+        columns = named("share.", layout.entries, shares) | named("", held, others)
         if (lasts := self.lasts) is not None:
-            names += ["last"] if lasts.ndim == 1 else [f"last.{part}" for part in range(lasts.shape[1])]
-            columns += [*np.tile(lasts.reshape(len(lasts), -1).T, len(values) // len(lasts))]
-        names += ["value", *(f"policy.{state}.{action}" for state in self.states for action in self.actions)]
-        return frame(dict(zip(names, [*columns, values, *choices.reshape(len(values), -1).T], strict=True)))
+            parts = [""] if lasts.ndim == 1 else [f".{part}" for part in range(lasts.shape[1])]
+            columns |= named("last", parts, np.tile(lasts.ravel(), len(values) // len(lasts)))
+        pairs = (f"{state}.{action}" for state in layout.entries for action in layout.actions)
+        decisions = named("policy.", pairs, choices) | named("lever.", layout.lever_entries, levers)
+        return frame(columns | {"value": values} | decisions)
 
     def plot(
         self,
@@ -169,23 +250,37 @@ class Policy(AnyPolicy):
         step: int = 0,
         ax: Axes | None = None,
     ) -> Axes:
-        """Draws the share taking each action, as the share in `state` runs from 0 to `most`.
+        """Draws the share taking each action, and each lever, as the share in `state` runs from 0 to `most`.
 
-        The other states keep their proportions in `at`, which by default is the start, or else even.
+        The other states keep their proportions in `at`, which by default is the start, or else even. So do
+        the groups within `state`. A lever with a `start` is drawn as if it had that value before.
         """
-        varied = place("state", state, self.states)
-        at = self._outline["start"] if at is None else at
-        others = np.ones(len(self.states)) if at is None else population("at", at, self.states)
+        layout = self._layout
+        varied = place("state", state, layout.states)
+        usual = self._outline["start"] or np.ones(layout.state_count)
+        others = np.array(usual if at is None else population("at", at, layout), float).reshape(
+            layout.shape[0], -1
+        )
+        within = others[varied].copy() if others[varied].any() else others.sum(axis=0)
         others[varied] = 0
         if not others.sum() > 0:
             raise ModelError(f"at: nobody is outside `{state}`; give a population with somebody there")
         along = np.linspace(0, most, 201)
-        shares = np.outer(1 - along, others / others.sum())
-        shares[:, varied] = along
-        taking = np.einsum("ns,nsa->an", shares, self.act(shares, step, last=last))
-        ax = _plots.axes(ax, self.name, f"share in {state}", "share taking the action")
+        shares = np.multiply.outer(1 - along, others / others.sum())
+        shares[:, varied] = np.outer(along, within / within.sum())
+        _, decisions = self._decisions(
+            shares.reshape(-1, *layout.shape), step, None, layout.lever_starts, last, None, None
+        )
+        policy = layout.policy(decisions).reshape(len(along), layout.state_count, -1)
+        taking = np.einsum("ns,nsa->an", shares.reshape(len(along), -1), policy)
+        levers = dict(
+            zip(layout.lever_entries, decisions[layout.state_count * layout.action_count :], strict=True)
+        )
+        actions = {} if levers and len(taking) == 1 else dict(zip(layout.actions, taking, strict=True))
+        side = " or ".join(["share taking the action"] * bool(actions) + ["lever"] * bool(levers))
+        ax = _plots.axes(ax, self.name, f"share in {layout.label(state)}", side)
         return _plots.lines(
-            ax, {name: (along, line) for name, line in zip(self.actions, taking, strict=True)}
+            ax, {layout.label(name): (along, line) for name, line in (actions | levers).items()}
         )
 
     def _lasts(self, last: Any) -> list[list[float]]:

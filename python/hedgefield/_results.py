@@ -196,10 +196,12 @@ class Simulation(Result, _generated.SimulateResult):
 class Comparison(Result, _generated.CompareResult):
     """Policies on the same shocks, and each against its own adversary. `comparison[name]` is one of them.
 
-    `totals` has each path's total, with shape (policies, paths). `met` adds an axis for the events.
+    `totals` has each path's total, with shape (policies, paths). `outcome_totals` adds an axis for the
+    outcomes, and `met` one for the events.
     """
 
     totals: Floats
+    outcome_totals: Floats
     met: NDArray[np.bool_]
 
     def __getitem__(self, name: str) -> _generated.ComparedPolicy:

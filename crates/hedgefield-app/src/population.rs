@@ -61,7 +61,7 @@ pub fn parse(text: &str, states: &[String]) -> Result<Vec<f64>, String> {
     let (mut numbers, written) = numbers(text, states, "state", "give a share from 0 to 1, or a head count")
         .map_err(|parts| parts.join("\nhelp: "))?;
     let sum: f64 = numbers.iter().sum();
-    hedgefield_model::to_shares(&mut numbers, |state| written[state]).map_err(|error| match error {
+    hedgefield_model::to_shares(&mut numbers, None, |state| written[state]).map_err(|error| match error {
         Error::Invalid { problem, hint, .. } => format!("{problem}\nhelp: {hint}"),
         other => other.to_string(),
     })?;

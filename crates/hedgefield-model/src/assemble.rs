@@ -19,7 +19,8 @@ pub trait Code {
     /// Whether the payoff is a reward or a cost.
     fn sense(&self) -> Sense;
 
-    /// The dynamics, for what the rest of the model says.
+    /// The dynamics, for what the rest of the model says. They cover a whole step. Their own structure says
+    /// whether they depend on the step, and has any final payoff that is code too.
     fn dynamics(&self, outline: Outline) -> Arc<dyn Dynamics>;
 }
 
@@ -59,7 +60,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     let equations = Arc::new(Equations::read(&spec, World::read(&spec, criterion)?, code.map(Code::sense))?);
     let World { split_states: states, actions, allowed, shock, arrays, structure, .. } = &equations.world;
     let shock = shock.clone().unwrap_or_else(Shock::none);
-    let structure = Structure {
+    let mut structure = Structure {
         limits: limits::compile(&equations)?,
         final_payoff: compile::final_payoff(&equations)?,
         events: events::compile(&spec, &equations)?,
@@ -71,10 +72,10 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
             Either::Table(_) => None,
         }));
         let sizes = [states.count(), actions.count()];
-        (
-            code.dynamics(Outline { sizes, shock: &shock, parameters, arrays, structure: &structure }),
-            Vec::new(),
-        )
+        let own = code.dynamics(Outline { sizes, shock: &shock, parameters, arrays, structure: &structure });
+        structure.calendar.varies |= own.structure().calendar.varies;
+        structure.final_payoff = structure.final_payoff.take().or(own.structure().final_payoff.clone());
+        (compile::coded::dynamics(&spec, &equations, own)?, Vec::new())
     } else {
         (compile::dynamics(equations.clone())?, warnings::in_equations(&spec, &equations))
     };
@@ -155,7 +156,7 @@ fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
         shares.iter_mut().for_each(|share| *share /= total);
     } else if shares.iter().any(|&number| number > 1.0) {
         // The spelling is lost by now, so ones that sum to more than 1 are left to be refused as shares.
-        crate::to_shares(&mut shares, |_| "")?;
+        crate::to_shares(&mut shares, equations.world.structure.population, |_| "")?;
     }
     Ok(Some(shares))
 }

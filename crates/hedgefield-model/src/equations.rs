@@ -22,6 +22,7 @@ pub(crate) struct Equations {
     pub motion: Motion,
     /// The change in each stock that has one written.
     pub changes: Vec<Option<TermId>>,
+    /// Those that have an expression.
     pub outcomes: Vec<TermId>,
     pub final_payoff: Option<TermId>,
     pub start: Option<Vec<(Part, TermId)>>,
@@ -65,6 +66,15 @@ pub(crate) enum Measure {
 impl Equations {
     /// `coded` is the sense of a payoff that is written as code.
     pub fn read(spec: &Spec, world: World, coded: Option<Sense>) -> Result<Self> {
+        if let Some((name, _)) =
+            spec.outcomes.0.iter().find(|(_, own)| own.formula().is_none() && coded.is_none())
+        {
+            return Err(Problem::new(
+                format!("outcomes.{name}"),
+                "`value` is missing",
+                "add `value = \"...\"`",
+            ));
+        }
         let mut scope = Scope::new(spec, &world)?;
         let (sense, payoff) = match (coded, &spec.reward, &spec.cost) {
             (Some(sense), ..) => (sense, None),

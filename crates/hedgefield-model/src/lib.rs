@@ -44,6 +44,7 @@ mod world;
 
 use hedgefield::{Model, Options};
 
+pub use arrays::read_axes;
 pub use assemble::{Code, Outline};
 pub use diagnostic::Diagnostic;
 use document::{Document, Tree};
@@ -144,7 +145,7 @@ pub fn schema() -> String {
     ];
     let mut schema = serde_json::Value::from(generator.into_root_schema_for::<spec::Spec>());
     for (path, form) in forms {
-        let Some(entry) = schema.pointer_mut(&format!("/properties/{path}")) else { continue };
+        let entry = schema.pointer_mut(&format!("/properties/{path}")).expect("a model has this key");
         match entry.get_mut("anyOf").and_then(|forms| forms.as_array_mut()) {
             Some(forms) => forms.push(form.into()),
             None => *entry = serde_json::json!({ "anyOf": [entry, form] }),

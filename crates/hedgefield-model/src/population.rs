@@ -1,10 +1,23 @@
-//! A population as people give it: in shares, or in whole head counts.
+//! A population as people give it: in shares, or in head counts.
+
+/// By how much head counts that are not whole may miss the population, as a share of it.
+const ROUNDING: f64 = 1e-6;
 
 /// Divides head counts by their total, and leaves any other numbers as they are, to be checked as shares.
+/// Head counts are whole, or else sum to the model's `population`.
 /// `written` gives a state's number as it was typed. An error has the key `start`.
-pub fn to_shares<'a>(numbers: &mut [f64], written: impl Fn(usize) -> &'a str) -> hedgefield::Result<()> {
+pub fn to_shares<'a>(
+    numbers: &mut [f64],
+    population: Option<f64>,
+    written: impl Fn(usize) -> &'a str,
+) -> hedgefield::Result<()> {
     let sum: f64 = numbers.iter().sum();
-    if !(sum > 1.0 && sum.is_finite() && numbers.iter().all(|&number| number >= 0.0 && number.fract() == 0.0))
+    if population.is_some_and(|heads| (sum / heads - 1.0).abs() <= ROUNDING) {
+        numbers.iter_mut().for_each(|heads| *heads /= sum);
+        return Ok(());
+    } else if !(sum > 1.0
+        && sum.is_finite()
+        && numbers.iter().all(|&number| number >= 0.0 && number.fract() == 0.0))
     {
         return Ok(());
     }

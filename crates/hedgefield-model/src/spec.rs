@@ -115,7 +115,7 @@ impl Spec {
         let mut formulas = Vec::from_iter(formulas.into_iter().flatten());
         formulas
             .extend(self.start.iter().chain([&self.definitions]).flat_map(|all| &all.0).map(|own| &own.1));
-        formulas.extend(self.outcomes.0.iter().map(|(_, outcome)| outcome.formula().1));
+        formulas.extend(self.outcomes.0.iter().filter_map(|(_, outcome)| Some(outcome.formula()?.1)));
         for (_, entry) in self.rules.0.iter().flat_map(|(_, rule)| &rule.0) {
             match entry {
                 Either::Plain(formula) => formulas.push(formula),
@@ -211,18 +211,18 @@ pub(crate) struct Limit {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Outcome {
-    /// What is added to it in a unit of time.
-    pub value: Formula,
+    /// What is added to it in a unit of time. Only a model written as code may leave it out.
+    pub value: Option<Formula>,
     /// Whether `population` scales it. Left out: true. Days of closure, say, are not per head.
     pub per_head: Option<bool>,
 }
 
 impl Either<Formula, Outcome> {
     /// The expression, after the end of its key.
-    pub fn formula(&self) -> (&'static str, &Formula) {
+    pub fn formula(&self) -> Option<(&'static str, &Formula)> {
         match self {
-            Self::Plain(formula) => ("", formula),
-            Self::Table(outcome) => (".value", &outcome.value),
+            Self::Plain(formula) => Some(("", formula)),
+            Self::Table(outcome) => Some((".value", outcome.value.as_ref()?)),
         }
     }
 }

@@ -36,11 +36,12 @@ pub fn to_shares<'py>(
     populations: PyReadonlyArray1<f64>,
     states: usize,
     floats: bool,
+    heads: Option<f64>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let mut populations = populations.as_array().to_vec();
     for numbers in populations.chunks_exact_mut(states) {
         // A spelling matters only where every number is 0 or 1.
-        let shares = hedgefield_model::to_shares(numbers, |_| if floats { "1.0" } else { "1" });
+        let shares = hedgefield_model::to_shares(numbers, heads, |_| if floats { "1.0" } else { "1" });
         if let Err(hedgefield::Error::Invalid { problem, hint, .. }) = shares {
             return Err(ModelError::new_err(format!("{name}: {problem}; {hint}")));
         }

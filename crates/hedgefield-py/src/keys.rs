@@ -1,14 +1,25 @@
 //! A model file's keys as Python's values, from the parser that reads the model.
 
+use hedgefield_model::Source;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use toml::Value;
 
+use crate::model::{Change, edits};
+use crate::running::pooled;
+
 /// The keys in a text, or none if it is malformed, which the model's reader explains.
 #[pyfunction]
 pub fn keys_in(py: Python, text: &str) -> PyResult<Py<PyAny>> {
     convert(py, Value::Table(text.trim_start_matches('\u{feff}').parse().unwrap_or_default()))
+}
+
+/// The `states`, `horizon` and `groups` of a model whose other keys need not be right yet.
+#[pyfunction]
+pub fn axes_in(py: Python, name: String, text: String, changes: Vec<Change>) -> PyResult<Py<PyAny>> {
+    let axes = pooled(py, || Ok(hedgefield_model::read_axes(&Source { name, text }, &edits(changes))?))?;
+    convert(py, Value::Table(axes))
 }
 
 fn convert(py: Python, value: Value) -> PyResult<Py<PyAny>> {

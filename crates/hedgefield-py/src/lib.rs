@@ -5,8 +5,10 @@
 
 mod calibrate;
 mod data;
+mod decider;
 mod functions;
 mod keys;
+mod layout;
 mod live;
 mod mdp;
 mod model;
@@ -38,7 +40,7 @@ mod _core {
     #[pymodule_export]
     use crate::data::to_shares;
     #[pymodule_export]
-    use crate::keys::keys_in;
+    use crate::keys::{axes_in, keys_in};
     #[pymodule_export]
     use crate::live::learn_live;
     #[pymodule_export]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hedgefield::Comparison;
 use hedgefield::control::Named;
 use hedgefield::mdp::{Labels, MdpTable};
-use hedgefield::population::Fingerprint;
+use hedgefield::population::{Fingerprint, Structure};
 use hedgefield_app::templates::{self, Example};
 use hedgefield_app::{Failure, jobs};
 use hedgefield_model::{Code, Diagnostic, Edit, Setting, Source, Spelling};
@@ -17,7 +17,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
 use crate::data::{FRAME, TableData};
-use crate::functions::{Decider, Functions};
+use crate::decider::Decider;
+use crate::functions::Functions;
 use crate::mdp::Table;
 use crate::policy::Policy;
 use crate::reply::Reply;
@@ -33,8 +34,9 @@ pub enum KeyValue {
     Frame(PyBackedBytes),
 }
 
-/// A comparison, with each policy's value on each path, and whether that path met each event.
-type Compared<'py> = (Reply, Bound<'py, PyArray2<f64>>, Bound<'py, PyArray3<bool>>);
+/// A comparison, with each policy's value and outcomes on each path, and whether that path met each event.
+type Compared<'py> =
+    (Reply, Bound<'py, PyArray2<f64>>, Bound<'py, PyArray3<f64>>, Bound<'py, PyArray3<bool>>);
 
 /// Some warnings in Python's words.
 pub fn spelt(warnings: &[Diagnostic]) -> Vec<String> {
@@ -98,6 +100,12 @@ impl Model {
             Setting::Population(loaded) => loaded.text(),
             Setting::Mdp(loaded) => loaded.text(),
         }
+    }
+
+    /// A population's groups, levers and stocks, as JSON.
+    fn layout(&self) -> Option<String> {
+        let Setting::Population(loaded) = &self.0 else { return None };
+        Some(crate::layout::of(&loaded.model))
     }
 
     /// An MDP's table, as it was listed.
@@ -166,7 +174,7 @@ impl Model {
         let named = |(name, own): &(String, Bound<PyAny>)| match (own.cast::<Policy>(), &self.0) {
             (Ok(policy), _) => jobs::contender(name, &policy.get().0).map(Some).map_err(exception),
             (_, Setting::Population(loaded)) => {
-                Ok(Some(Named::new(name, Decider::new(name, own, &loaded.model)?)))
+                Ok(Some(Named::new(name, Decider::new(name, own, &loaded.model))))
             }
             // The job refuses it.
             (_, Setting::Mdp(_)) => Ok(None),
@@ -180,7 +188,21 @@ impl Model {
         let values =
             Array2::from_shape_fn((shape.0, shape.1), |(policy, path)| policies[policy].totals[path]);
         let met = Array3::from_shape_fn(shape, |(policy, path, event)| policies[policy].met[path][event]);
-        Ok((Reply::new("CompareResult", answer), values.into_pyarray(py), met.into_pyarray(py)))
+        let structure = match &self.0 {
+            Setting::Population(loaded) => loaded.model.structure(),
+            Setting::Mdp(_) => Structure::none(),
+        };
+        let outcomes =
+            Array3::from_shape_fn((shape.0, shape.1, structure.outcomes.len()), |(policy, path, own)| {
+                let heads = structure.population.filter(|_| structure.outcomes[own].per_head);
+                policies[policy].outcomes[path][own] * heads.unwrap_or(1.0)
+            });
+        Ok((
+            Reply::new("CompareResult", answer),
+            values.into_pyarray(py),
+            outcomes.into_pyarray(py),
+            met.into_pyarray(py),
+        ))
     }
 }
 

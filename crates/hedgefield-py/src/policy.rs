@@ -87,36 +87,56 @@ impl Policy {
         Ok(self.population()?.loaded.text())
     }
 
+    /// A population's groups, levers and stocks, as JSON.
+    fn layout(&self) -> PyResult<String> {
+        Ok(crate::layout::of(self.population()?.policy.model()))
+    }
+
+    /// What the plan expects to be in each stock at a step.
+    fn stocks(&self, step: usize) -> PyResult<Vec<f64>> {
+        let policy = &self.population()?.policy;
+        policy.check_step(step).map_err(exception)?;
+        Ok(policy.stocks(step).into())
+    }
+
+    /// The number of situations whose stocks are not those that the plan expects.
+    fn count_astray(&self, situations: PyReadonlyArray1<f64>, step: usize) -> PyResult<usize> {
+        let policy = &self.population()?.policy;
+        let rows = situations.as_slice()?.chunks_exact(policy.model().situation_len());
+        Ok(rows.filter(|row| !policy.stocks_astray(row, step).is_empty()).count())
+    }
+
     /// An MDP's table.
     fn table(&self) -> Option<Table> {
         self.mdp().ok().map(|(model, _)| Table::of(model))
     }
 
-    /// The grid's populations, values and choices at one step.
-    fn grid<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Floats<'py>; 3]> {
+    /// The grid's populations, values, choices, stocks with previous levers, and levers, at one step.
+    fn grid<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Floats<'py>; 5]> {
         let policy = &self.population()?.policy;
         policy.check_step(step).map_err(exception)?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
-        let Stretch { populations, mut values, choices, .. } =
+        let Stretch { populations, mut values, choices, conditions, levers } =
             pooled(py, || Ok(policy.stretch(stage, 0..policy.entries())))?;
         if policy.model().criterion == Criterion::Average {
             values = (0..policy.entries()).map(|entry| policy.value(entry)).collect();
         }
-        Ok([populations, values, choices].map(|list| list.into_pyarray(py)))
+        Ok([populations, values, choices, conditions, levers].map(|list| list.into_pyarray(py)))
     }
 
+    /// The decision at each situation.
     fn act<'py>(
         &self,
         py: Python<'py>,
-        populations: PyReadonlyArray1<f64>,
+        situations: PyReadonlyArray1<f64>,
         lasts: Vec<Vec<f64>>,
         step: usize,
         conditions: Conditions,
     ) -> PyResult<Floats<'py>> {
-        let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
-        let policies =
-            conditions.run(py, |front| Ok(policy.act_many(populations, &lasts, step, front.observer)?))?;
-        Ok(policies.into_pyarray(py))
+        let (policy, situations) = (&self.population()?.policy, situations.as_slice()?);
+        let decisions =
+            conditions.run(py, |front| Ok(policy.act_many(situations, &lasts, step, front.observer)?))?;
+        Ok(decisions.into_pyarray(py))
     }
 
     /// For each population, whether the policy's log never reached it.

@@ -45,12 +45,10 @@ fn with_column<T>(
         ));
     };
     let (written, below) = (&table.rows[at], without_notes(&table.rows[at + 1..]));
-    let is_units = |row: &Line| {
-        row.filled().all(|cell| {
-            cell.starts_with(['(', '[']) && cell.ends_with([')', ']']) && !cell.contains(char::is_numeric)
-        })
-    };
-    let rows = Vec::from_iter(below.iter().filter(|row| row.cells != written.cells && !is_units(row)));
+    let is_unit = |cell: &str| cell.starts_with(['(', '[', '-']) && !cell.contains(char::is_numeric);
+    let has_units = below.first().is_some_and(|row| row.filled().count() > 1 && row.filled().all(is_unit));
+    let rows =
+        Vec::from_iter(below[usize::from(has_units)..].iter().filter(|row| row.cells != written.cells));
     let is_shifted =
         rows.iter().all(|row| row.cells.len() == written.cells.len() + 1 && is_text(row.cell(0)));
     let corner = std::iter::repeat_n("".into(), usize::from(is_shifted));

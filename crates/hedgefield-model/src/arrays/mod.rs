@@ -16,10 +16,10 @@ use serde::Deserialize;
 use toml::Value;
 use toml::de::DeValue;
 
-use crate::Diagnostic;
 use crate::diagnostic::{Problem, suggest};
 use crate::document::{Document, MAX_NUMBERS, Tree, Written};
 use crate::table::{Cell, Cells, Fault, Line};
+use crate::{Diagnostic, Edit, Source};
 use axis::{Axis, STEP};
 
 /// A group whose labels are in a data file.
@@ -173,18 +173,27 @@ fn explain(fault: Fault, table: &Cells, key: &str) -> Diagnostic {
     Diagnostic::in_file(&format!("{}:{line}", table.name), &format!("{key}: line {line}: {problem}"), hint)
 }
 
-/// Adds to `written` the plain form of each group and parameter that has another.
-pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Diagnostic> {
-    let (document, mut tables, mut axes) = (&tree.document, Tables::default(), Vec::new());
+/// A model's `states`, `horizon` and `groups`, with each group's labels listed. Its other keys need not be right yet.
+pub fn read_axes(source: &Source, edits: &[Edit]) -> Result<toml::Table, Diagnostic> {
+    let tree = Tree::parse(source, edits)?;
+    let groups =
+        groups(&tree, &mut Tables::default())?.into_iter().map(|axis| (axis.name, axis.labels.into()));
+    let mut keys = toml::Table::from_iter([("groups".into(), Value::Table(groups.collect()))]);
+    for key in ["states", "horizon"].into_iter().filter(|key| tree.get(&[key]).is_some()) {
+        keys.insert(key.into(), tree.decode(&[key])?);
+    }
+    Ok(keys)
+}
+
+fn groups(tree: &Tree, tables: &mut Tables) -> Result<Vec<Axis>, Diagnostic> {
+    let (document, mut axes) = (&tree.document, Vec::new());
     for name in tree.keys(&["groups"]) {
         let (path, key) = (["groups", &name], format!("groups.{name}"));
         if tree.get(&path).is_some_and(DeValue::is_table) {
             let GroupData { data, column } = tree.decode(&path)?;
             let table = tables.open(document, &key, &data)?;
             let axis = long::group(&table, &name, column.as_deref().unwrap_or(&name));
-            let axis = axis.map_err(|fault| explain(fault, &table, &key))?;
-            written.push(Written::new(&path, Value::from(axis.labels.clone()).to_string()));
-            axes.push(axis);
+            axes.push(axis.map_err(|fault| explain(fault, &table, &key))?);
             continue;
         }
         let mut axis = Axis::named(&name);
@@ -199,6 +208,16 @@ pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Dia
             }
         }
         axes.push(axis);
+    }
+    Ok(axes)
+}
+
+/// Adds to `written` the plain form of each group and parameter that has another.
+pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Diagnostic> {
+    let mut tables = Tables::default();
+    let mut axes = groups(tree, &mut tables)?;
+    for Axis { name, labels, .. } in axes.iter().filter(|axis| axis.origin.is_some()) {
+        written.push(Written::new(&["groups", name], Value::from(labels.clone()).to_string()));
     }
     axes.push(Axis::named(STEP));
     let mut room = MAX_NUMBERS;

@@ -8,6 +8,7 @@
 
 mod agents;
 mod checks;
+pub(crate) mod coded;
 mod dynamics;
 pub(crate) mod events;
 mod graph;

@@ -69,8 +69,8 @@ impl<'a> Scope<'a> {
         }
         let definitions =
             spec.definitions.0.iter().map(|(name, formula)| ("definitions", name, ("", formula)));
-        let all =
-            definitions.chain(spec.outcomes.0.iter().map(|(name, own)| ("outcomes", name, own.formula())));
+        let all = definitions
+            .chain(spec.outcomes.0.iter().filter_map(|(name, own)| Some(("outcomes", name, own.formula()?))));
         for (index, (section, name, (end, _))) in all.clone().enumerate() {
             scope.declare(&format!("{section}.{name}"), name, Kind::Definition(index))?;
             scope.defined.push((format!("{section}.{name}{end}"), name));

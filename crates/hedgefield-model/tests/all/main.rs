@@ -1,5 +1,6 @@
 //! The model reader, through its public API.
 
+mod arrays;
 mod edits;
 mod errors;
 mod examples;

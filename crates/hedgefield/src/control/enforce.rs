@@ -261,7 +261,7 @@ impl<'a> Enforcer<'a> {
 
 impl Model {
     /// The decision with each listed share and each lever at its least, and everybody else on their first action.
-    pub(crate) fn least_decision(&self) -> Vec<f64> {
+    pub fn least_decision(&self) -> Vec<f64> {
         let actions = self.actions.count();
         let mut decision = vec![0.0; self.states.count() * actions];
         for (law, allowed) in decision.chunks_mut(actions).zip(&self.allowed) {
