@@ -88,8 +88,8 @@ fn search(shares: [f64; 5], step: usize, previous: f64, jabs: [f64; 4], radius: 
     LEVELS.map(worth).into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
 }
 
-fn by_step(name: &str) -> String {
-    format!("parameters.{name} = {{ by = \"step\", values = {SCHEDULE:?} }}\n")
+fn by_step(name: &str, values: [f64; 4]) -> String {
+    format!("parameters.{name} = {{ by = \"step\", values = {values:?} }}\n")
 }
 
 fn assert_near(found: &serde_json::Value, exact: f64) {
@@ -99,7 +99,7 @@ fn assert_near(found: &serde_json::Value, exact: f64) {
 #[test]
 fn the_default_plan_matches_the_search_and_decides_any_situation() {
     let desk = Desk::new();
-    desk.write("w.toml", &[WINTER, &by_step("jabs"), DOSES].concat());
+    desk.write("w.toml", &[WINTER, &by_step("jabs", SCHEDULE), DOSES].concat());
     let solved = desk.json("solve w.toml --set ambiguity.radius=0.15 --out p.npz");
     let (exact, level) = search(START, 0, 0.0, SCHEDULE, 0.15);
     assert_near(&solved["value"], exact);
@@ -139,15 +139,21 @@ fn every_way_to_fix_the_schedule_gives_the_same_plan() {
     let desk = Desk::new();
     let pinned = "levers.jabs = { min = 0, max = 0.004 }\nlimits.fixed = \"jabs == plan[step]\"\n";
     let ways = [
-        (by_step("jabs"), SCHEDULE),
-        ([&by_step("plan"), pinned, DOSES, STOCKPILE].concat(), SCHEDULE),
+        ([&by_step("jabs", SCHEDULE), DOSES].concat(), SCHEDULE),
+        ([&by_step("plan", SCHEDULE), pinned, DOSES, STOCKPILE].concat(), SCHEDULE),
         (["levers.jabs = { levels = [0.001] }\n", DOSES, STOCKPILE].concat(), [0.001; 4]),
         (["levers.jabs = { min = 0.001, max = 0.001 }\n", DOSES, STOCKPILE].concat(), [0.001; 4]),
     ];
+    let solve = |way: &str| {
+        desk.write("w.toml", &[WINTER, way].concat());
+        desk.answer("solve w.toml --set grid.resolution=3")
+    };
     for (way, jabs) in ways {
-        desk.write("w.toml", &[WINTER, &way].concat());
-        let solved = desk.answer("solve w.toml --set grid.max_points=250");
-        assert_near(&solved["value"], search(START, 0, 0.0, jabs, 0.0).0);
+        let (solved, plain) = (solve(&way), solve(&by_step("jabs", jabs)));
+        for key in ["value", "simulated_value"] {
+            let ratio = solved[key].as_f64().unwrap() / plain[key].as_f64().unwrap();
+            assert!((ratio - 1.0).abs() < 1e-6, "{way}: {solved} for {plain}");
+        }
         assert!(
             solved["levers"]
                 .get("jabs")
