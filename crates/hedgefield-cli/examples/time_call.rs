@@ -6,10 +6,12 @@ use std::path::Path;
 use std::time::Instant;
 
 use hedgefield::average::GainLearning;
-use hedgefield::population::Criterion;
-use hedgefield::{LearnedRun, Silent, SimulateOptions};
+use hedgefield::control::{Context, Named};
+use hedgefield::population::{Batch, Criterion, Drawn, Step};
+use hedgefield::{LearnedRun, Model, Silent, SimulateOptions};
 use hedgefield_app::{AnyPolicy, Saved};
 use hedgefield_model::{Edit, Loaded, ShockData, Source, is_mdp_file, load, load_mdp};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -17,6 +19,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 /// A call is repeated this often, or until it has had `PATIENCE` seconds. `benches/clock.py` does the same.
 const REPEATS: usize = 5;
 const PATIENCE: f64 = 0.5;
+
+/// The paths that a thread takes at a time.
+const BLOCK: usize = 16;
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -27,9 +32,10 @@ fn main() -> Result<()> {
     let edits: Vec<Edit> = settings.iter().cloned().map(Edit::Set).collect();
     let report = rayon::ThreadPoolBuilder::new().build()?.install(|| match call.as_str() {
         "act" | "simulate" | "agents" | "open" | "save" | "table" => on_policy(call, path, count),
+        "load" => time(|| Ok(load(&Source::read(path)?, &edits)?.model.states.count() as f64)),
         "calibrate" => time(|| Ok(ShockData::default().fit_file(path, 1.0)?.fit.radius)),
         _ if is_mdp_file(path) => on_mdp(call, path, &edits),
-        _ => on_population(call, &load(&Source::read(path)?, &edits)?),
+        _ => on_population(call, count, &load(&Source::read(path)?, &edits)?),
     })?;
     println!("{report}");
     Ok(())
@@ -61,8 +67,44 @@ fn mean_gain(learning: &GainLearning) -> f64 {
     mean(learning.runs.iter().map(|run| run.last().gain))
 }
 
-fn on_population(call: &str, Loaded { model, options, .. }: &Loaded) -> Result<Value> {
+/// Takes a block of paths to the horizon under a rule's decisions, and the gradient of their payoffs back. Returns
+/// the derivative in the first decision's last entry.
+fn gradients(model: &Model, rule: &Named) -> Result<f64> {
+    let (mut batches, mut step, mut batch) = (Vec::new(), Step::of(model, 1), Batch::of(model));
+    let drawn = Drawn { shocks: &[model.shock.count() / 2; BLOCK], among: model.shock.count() };
+    let start = model.situation(model.start.as_ref().ok_or("the model has no start")?);
+    batch.resize(BLOCK);
+    (0..BLOCK).for_each(|case| batch.set(case, &start, &[]));
+    for number in 0..model.criterion.stages() {
+        batch.set_step(number);
+        rule.controller.decide(&mut batch, Context { lasts: drawn.shocks, variants: &[0; BLOCK] })?;
+        model.dynamics.step_drawn(&batch, drawn, &mut step)?;
+        batches.push(batch.clone());
+        batch.columns_mut()[0].copy_from_slice(step.next_columns(0));
+    }
+    step.columns_mut().into_iter().zip([1.0, 0.0, 0.0]).for_each(|(weights, weight)| weights.fill(weight));
+    for earlier in batches.iter().rev() {
+        batch.columns_mut().into_iter().for_each(|columns| columns.fill(0.0));
+        model.dynamics.gradient(earlier, drawn, &step, &mut batch)?;
+        step.columns_mut()[2].copy_from_slice(batch.columns()[0]);
+    }
+    Ok(batch.decision(model.decision_len() - 1)[0])
+}
+
+fn on_population(call: &str, count: usize, Loaded { model, options, .. }: &Loaded) -> Result<Value> {
     time(|| match call {
+        "rule" => {
+            let asked = SimulateOptions { paths: Some(count as u64), ..Default::default() };
+            Ok(hedgefield::compare(model, &Default::default(), &options.rules[..1], &asked, &Silent)?
+                .policies[0]
+                .reference
+                .value)
+        }
+        "gradients" => {
+            let blocks =
+                (0..count.div_ceil(BLOCK)).into_par_iter().map(|_| gradients(model, &options.rules[0]));
+            Ok(blocks.collect::<Result<Vec<_>>>()?[0])
+        }
         "solve" => Ok(hedgefield::solve(model, options, &Silent)?.value),
         "learn" if model.criterion == Criterion::Average => {
             Ok(mean_gain(&hedgefield::average::learn(model, options, &Silent)?.learning))

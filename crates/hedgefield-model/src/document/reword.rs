@@ -84,8 +84,9 @@ impl Document {
         } else {
             (message.to_owned(), "change this value".into())
         };
-        let slipped =
-            path.split('.').nth(1).filter(|key| is_top_level_key(key) && !path.starts_with("calendar."));
+        // Some sections have a `start` of their own.
+        let has_start = ["calendar.", "levers.", "stocks."].iter().any(|section| path.starts_with(section));
+        let slipped = path.split('.').skip(1).find(|key| is_top_level_key(key) && !has_start);
         let hint = slipped.and_then(|key| misplaced(&[key.into()])).unwrap_or(hint);
         self.point(span, &if path.is_empty() { problem } else { format!("{path}: {problem}") }, &hint)
     }

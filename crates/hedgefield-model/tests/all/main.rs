@@ -5,9 +5,11 @@ mod edits;
 mod errors;
 mod examples;
 mod expressions;
+mod gradients;
 mod interpreter;
 mod laws;
 mod motion;
+mod structure;
 mod warnings;
 
 use hedgefield::population::{Batch, Step};
