@@ -28,6 +28,9 @@ const ERRORS: [f64; STAGES + 1] =
 /// The relative error allowed in one step. Errors add up and outbreaks grow, so it is far below the 1e-6 promised.
 const TOLERANCE: f64 = 1e-8;
 
+/// Likewise for a rough batch, whose steps may also be so many units of time long where the rates depend on the time.
+const ROUGH: [f64; 2] = [3e-4, 4.0];
+
 /// A smaller share is held to the error of this one: it is less than one person on Earth.
 const LEAST_SHARE: f64 = 1e-10;
 
@@ -87,14 +90,15 @@ impl Stepping {
         let (span, all, moving) = (end - start, self.out.len() * width, self.now.len() * width);
         let shares = world.split_states.count() * width;
         // A pulse in time is seen only if a stage falls in it.
-        let longest = if world.structure.calendar.varies { 1.0 } else { span };
+        let [tolerance, longest] = if passage.batch.is_rough() { ROUGH } else { [TOLERANCE, 1.0] };
+        let longest = if world.structure.calendar.varies { longest } else { span };
         let mut space = vec![0.0; (2 * STAGES + 3) * all];
         let (values, rest) = space.split_at_mut(all);
         let (errors, rest) = rest.split_at_mut(all);
         let (slopes, stages) = rest.split_at_mut((STAGES + 1) * all);
         let mut lanes = [[0.0; MAX_CASES]; 4];
         let [times, wanted, sizes, ratios] = lanes.each_mut().map(|own| &mut own[..width]);
-        wanted.fill(FIRST_SIZE * span);
+        wanted.fill(if passage.batch.is_rough() { span / 2.0 } else { FIRST_SIZE * span });
         values[..moving].copy_from_slice(block.at(self.now.clone()));
 
         let stage_time = |time: f64| (start + time).clamp(start + INSIDE * end, end - INSIDE * end);
@@ -142,7 +146,7 @@ impl Stepping {
                 for lane in 0..width {
                     let size = values[lane].abs().midpoint(result[lane].abs()) + floor;
                     let ratio = errors[lane].abs()
-                        / (TOLERANCE * (size + reach * (first[lane].abs() + last[lane].abs())));
+                        / (tolerance * (size + reach * (first[lane].abs() + last[lane].abs())));
                     ratios[lane] = if ratio <= ratios[lane] { ratios[lane] } else { ratio.min(f64::MAX) };
                 }
             }

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use hedgefield::Result;
+use hedgefield::elementary::{SMALL, near_zero};
 use hedgefield::population::Batch;
 
 use super::graph::Input;
 use super::program::{Instruction, Layout, NONE, ONE, Program, Term};
-use crate::expression::exponential::{SMALL, near_zero};
 use crate::expression::{Op, STEP};
 use crate::world::World;
 

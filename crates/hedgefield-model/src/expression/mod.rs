@@ -1,6 +1,5 @@
 //! Expressions: text in, checked terms out.
 
-pub(crate) mod exponential;
 mod indices;
 mod op;
 mod parser;

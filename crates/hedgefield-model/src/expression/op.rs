@@ -2,7 +2,7 @@
 //!
 //! An undefined operand gives an undefined result, unless [`Op::If`] or [`Op::Weigh`] passes it over.
 
-use super::exponential::{exp, expm1};
+use hedgefield::elementary::{exp, expm1};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {

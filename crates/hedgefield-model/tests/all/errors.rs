@@ -91,7 +91,7 @@ fn misplaced_and_clashing_names() {
             ("discount = 0.5", "discount = 0.5\naverage = true", 3, "average has no `discount`"),
             ("[parameters]", "cost = 1\n[parameters]", 6, "also a `reward`"),
             ("[parameters]", "next = 1\n[parameters]", 6, "also transitions"),
-            ("flow =", "probability = 0\nflow =", 13, "one of `probability` and `flow`"),
+            ("flow =", "probability = 0\nflow =", 13, "one of `probability`, `rate` and `flow`"),
         ],
     );
 }

@@ -257,7 +257,13 @@ fn bad_structure_is_refused_at_its_place() {
     }
     assert_says(load(REGIONS, &["horizon", "discount=0.9"]), &["model.toml:18:", "needs a horizon"]);
     assert_says(from_first_state(RACE, &["transition.0.rate=A - 0.8"]), &["the rate is -", "at time 0."]);
-    assert_says(from_first_state(RACE, &["transition.0.rate=1e9"]), &["could not be integrated"]);
+    assert_says(
+        from_first_state(
+            RACE,
+            &["transition.0.rate=1e9", "transition.1={ from = 'B', to = 'A', rate = 1e9 }"],
+        ),
+        &["could not be integrated"],
+    );
     let labels = format!("[{}]", Vec::from_iter((0..500).map(|label| label.to_string())).join(","));
     assert_says(load(RACE, &[&format!("groups={{ a = {labels}, b = {labels} }}")]), &["750,000 states"]);
 }

@@ -54,6 +54,11 @@ impl Slopes {
         self.slopes[limit][place * self.cases + case]
     }
 
+    /// The column of slopes for the entry at one place of a limit's.
+    pub fn column(&self, limit: usize, place: usize) -> &[f64] {
+        &self.slopes[limit][place * self.cases..][..self.cases]
+    }
+
     /// A gap's slope in each of its [entries](Gaps::entries). That of a state's first action is 0, so each of the
     /// others is the effect of moving the state's agents from the first action to it.
     pub fn of(&self, limit: usize, case: usize) -> impl Iterator<Item = f64> {

@@ -1,6 +1,7 @@
 //! Planning for a population model: a planner finds a policy, and the real population then judges it.
 
 pub(crate) mod grid;
+pub(crate) mod paths;
 mod planned;
 mod verdict;
 

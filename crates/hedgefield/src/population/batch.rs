@@ -13,6 +13,7 @@ use super::differences::add_products;
 pub struct Batch {
     len: usize,
     step: usize,
+    is_rough: bool,
     states: usize,
     actions: usize,
     stocks: usize,
@@ -26,7 +27,7 @@ impl Batch {
     /// An empty batch for a model with so many states and actions, and no stocks or levers.
     pub fn new(states: usize, actions: usize) -> Self {
         let (widths, situations, decisions) = ([states, states * actions], Vec::new(), Vec::new());
-        Self { len: 0, step: 0, states, actions, stocks: 0, widths, situations, decisions }
+        Self { len: 0, step: 0, is_rough: false, states, actions, stocks: 0, widths, situations, decisions }
     }
 
     /// An empty batch for any model.
@@ -75,6 +76,15 @@ impl Batch {
     /// Sets [`Self::step`].
     pub fn set_step(&mut self, step: usize) {
         self.step = step;
+    }
+
+    /// Whether the results only guide a search, so that an error of 1e-4 in them does no harm.
+    pub fn is_rough(&self) -> bool {
+        self.is_rough
+    }
+
+    pub(crate) fn set_rough(&mut self, is_rough: bool) {
+        self.is_rough = is_rough;
     }
 
     /// The share of the population in `state`.

@@ -1,10 +1,10 @@
-//! `exp` and `expm1` without branches, so that a loop of them is vectorised. The C library's take a case at a time,
+//! `exp`, `expm1` and `ln` without branches, so that a loop of them is vectorised. The C library's take a case at a time,
 //! and would be most of the work in an epidemic's step. These are within two units in the last place.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 /// Up to this size an argument needs no reduction, and [`near_zero`] gives the same bits as [`expm1`].
-pub(crate) const SMALL: f64 = 0.34;
+pub const SMALL: f64 = 0.34;
 
 /// Adding this rounds a number to a whole one, which can be read from the low bits.
 const ROUNDER: f64 = (3_u64 << 51) as f64;
@@ -20,7 +20,7 @@ const LARGE: f64 = 40.0;
 
 /// `expm1` by its Taylor series, for a size up to half of ln 2.
 #[inline(always)]
-pub(crate) fn near_zero(x: f64) -> f64 {
+pub fn near_zero(x: f64) -> f64 {
     let (square, pair) =
         (x * x, |factorial: f64, next: f64| 1.0 / factorial + x * (1.0 / (factorial * next)));
     let fourth = square * square;
@@ -40,17 +40,34 @@ fn reduced(x: f64) -> [f64; 3] {
     [near_zero((x - doublings * LN_2[0]) - doublings * LN_2[1]), power(half), power(doublings - half)]
 }
 
+/// e to the power x.
 #[inline(always)]
-pub(crate) fn exp(x: f64) -> f64 {
+pub fn exp(x: f64) -> f64 {
     let [small, first, second] = reduced(x);
     (1.0 + small) * first * second
 }
 
+/// That less 1, without cancellation.
 #[inline(always)]
-pub(crate) fn expm1(x: f64) -> f64 {
+pub fn expm1(x: f64) -> f64 {
     let [small, first, second] = reduced(x);
     let (power, whole) = (first * second, (1.0 + small) * first * second);
     if x > LARGE { whole } else { power * small + (power - 1.0) }
+}
+
+/// The logarithm of a number that is positive, finite and not subnormal.
+#[inline(always)]
+pub(crate) fn ln(x: f64) -> f64 {
+    // x is a power of 2 times a number from sqrt(1/2) to sqrt(2).
+    let shifted = x.to_bits().wrapping_add(1_f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+    let doublings = f64::from_bits(ROUNDER.to_bits() | shifted >> 52) - (ROUNDER + 1023.0);
+    let near = f64::from_bits((shifted & ((1 << 52) - 1)) + FRAC_1_SQRT_2.to_bits());
+    let ratio = (near - 1.0) / (near + 1.0);
+    let (square, pair) = (ratio * ratio, |odd: f64| 2.0 / odd + ratio * ratio * (2.0 / (odd + 2.0)));
+    let fourth = square * square;
+    let series = pair(3.0)
+        + fourth * (pair(7.0) + fourth * (pair(11.0) + fourth * (pair(15.0) + fourth * pair(19.0))));
+    doublings * LN_2[0] + (2.0 * ratio + (ratio * square * series + doublings * LN_2[1]))
 }
 
 #[cfg(test)]
@@ -65,6 +82,7 @@ mod tests {
             for (own, known) in [(exp(x), x.exp()), (expm1(x), x.exp_m1())] {
                 assert!(own == known || own.to_bits().abs_diff(known.to_bits()) <= 2, "{x}: {own} {known}");
             }
+            assert!(!x.is_normal() || x < 0.0 || ln(x).to_bits().abs_diff(x.ln().to_bits()) <= 2, "{x}");
             assert!(x.abs() > SMALL || (near_zero(x) == expm1(x) && 1.0 + near_zero(x) == exp(x)));
         }
         assert!(exp(f64::NAN).is_nan() && expm1(f64::NAN).is_nan());

@@ -1,0 +1,116 @@
+//! How long the training paths are, what each of their steps counts, and how much training is affordable.
+
+use crate::ambiguity::Balls;
+use crate::error::{Error, Result};
+use crate::population::{Criterion, Model};
+use crate::runtime::memory::check_memory;
+
+/// The longest horizon. Every step of a path is kept for its gradient.
+const MAX_HORIZON: usize = 20_000;
+
+/// The most stages, each of which has its own biases. Past it, neighbouring steps share one.
+const MAX_STAGES: usize = 500;
+
+/// An endless path ends when this share of its weight is left, or after so many steps.
+const TAIL: f64 = 3e-3;
+const ENDLESS_STEPS: usize = 400;
+
+/// The paths that a thread takes together, and the number of such blocks. Neither depends on the threads.
+const BLOCK: usize = 16;
+const BLOCKS: usize = 2;
+
+/// About so many of a path's shocks are drawn evenly, and at most this share of them.
+const EXPLORED: [f64; 2] = [0.5, 0.05];
+
+pub(super) struct Task {
+    pub model: Model,
+    pub balls: Balls,
+    pub start: Vec<f64>,
+    pub last: usize,
+    pub remembered: Vec<usize>,
+    /// What the decision at each step counts in the gradient, and its reward in the total.
+    pub weights: Vec<f64>,
+    pub exploration: f64,
+    /// The critic forgets what lies beyond an endless path's end.
+    pub critic_discount: f64,
+    pub is_certain: bool,
+}
+
+impl Task {
+    pub fn new(model: &Model, balls: &Balls) -> Result<Self> {
+        let Some(start) = &model.start else {
+            return Err(Error::invalid(
+                "start",
+                "the paths planner needs a first population",
+                "give the model a `start`",
+            ));
+        };
+        let (criterion, discount) = (model.criterion, model.criterion.discount());
+        let steps = criterion.horizon().unwrap_or(criterion.steps_until(TAIL).clamp(2, ENDLESS_STEPS));
+        if steps > MAX_HORIZON {
+            let hint = format!("use at most {MAX_HORIZON}, a longer `duration`, or a discount alone");
+            return Err(Error::invalid(
+                "horizon",
+                format!("{steps} steps are too many for the paths planner"),
+                hint,
+            ));
+        }
+        let numbers = steps * BLOCKS * BLOCK * (model.situation_len() + 2 * model.decision_len() + 200);
+        check_memory("horizon", 8.0 * numbers as f64, "use fewer steps or groups")?;
+        let mut weights = Vec::from_iter((0..steps).map(|step| discount.powi(step as i32)));
+        // On a path that is cut short, the last quarter's decisions would see too little of what they cause. It only
+        // shows what the others do, and the quarter before it stands for all the rest of time.
+        let is_cut = criterion.horizon().is_none() && steps == ENDLESS_STEPS;
+        if is_cut {
+            let (rest, quarter) = (weights.split_off(steps / 4 * 3), steps / 4);
+            let tail =
+                if criterion == Criterion::Average { 4.0 * steps as f64 } else { rest[0] / (1.0 - discount) };
+            weights[2 * quarter..].iter_mut().for_each(|weight| *weight += tail / quarter as f64);
+            let total = if criterion == Criterion::Average { weights.iter().sum() } else { 1.0 };
+            weights.iter_mut().for_each(|weight| *weight /= total);
+            weights.resize(steps, 0.0);
+        }
+        let is_sure =
+            |ball: &crate::ambiguity::Ball| ball.law().iter().filter(|&&chance| chance > 0.0).count() == 1;
+        Ok(Self {
+            start: model.situation(start),
+            last: model.shock.needed_last(None)?,
+            remembered: model.structure().remembered().collect(),
+            weights,
+            exploration: if model.shock.count() == 1 {
+                0.0
+            } else {
+                (EXPLORED[0] / steps as f64).min(EXPLORED[1])
+            },
+            critic_discount: if is_cut { discount.min(1.0 - 8.0 / steps as f64) } else { discount },
+            is_certain: model.shock.count() == 1 || balls.is_fixed() && balls.all().iter().all(is_sure),
+            model: model.clone(),
+            balls: balls.clone(),
+        })
+    }
+
+    /// Whether an adversary has more than one law to pick from.
+    pub fn is_contested(&self) -> bool {
+        self.model.shock.count() > 1 && !self.balls.is_fixed()
+    }
+
+    /// The stages of a schedule, and of a policy with feedback.
+    pub fn stages(&self) -> [usize; 2] {
+        let all = self.weights.iter().filter(|&&weight| weight > 0.0).count().clamp(1, MAX_STAGES);
+        [all, if self.model.criterion.horizon().is_some() { all } else { 1 }]
+    }
+
+    /// The paths of each block. Where calls are costly, or nothing is random, one block does.
+    pub fn blocks(&self) -> Vec<std::ops::Range<usize>> {
+        match (self.is_certain, self.model.dynamics.is_costly()) {
+            (true, _) => std::iter::once(0..BLOCK).collect(),
+            (_, true) => std::iter::once(0..BLOCKS * BLOCK).collect(),
+            _ => (0..BLOCKS).map(|block| block * BLOCK..(block + 1) * BLOCK).collect(),
+        }
+    }
+
+    /// Whether a path strays from the true start. Where nothing is random, most do.
+    pub fn strays(&self, path: usize) -> bool {
+        if self.is_certain { !path.is_multiple_of(2) } else { path % 8 == 7 }
+    }
+}
