@@ -77,7 +77,7 @@ pub use plan::grid::policy::Policy;
 pub use plan::grid::q_learning::Learning;
 pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
-pub use plan::paths::{Matrix, Unfamiliar, try_paths};
+pub use plan::paths::{Matrix, Unfamiliar, train_and_judge};
 pub use plan::{Audit, Remedy, Verdict};
 pub use plan::{Solution, check, fits_grid, simulate, simulate_in, size, solve};
 pub use population::Model;
@@ -87,6 +87,7 @@ pub use runtime::parallel::ordered_map;
 pub use runtime::progress::{Observer, Quiet, Silent};
 pub use simulate::{
     Band, Baseline, Chance, Comparison, Measured, Performance, Score, SimulateOptions, Simulation, compare,
+    simulate_named, try_paths, try_rules,
 };
 pub use study::study;
 pub use tabular::learn::{Effort, LearnedRun};

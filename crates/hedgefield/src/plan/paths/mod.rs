@@ -172,7 +172,7 @@ fn race<Start>(
 
 /// Temporary: trains and judges.
 #[doc(hidden)]
-pub fn try_paths(model: &Model, options: &crate::Options) -> Result<()> {
+pub fn train_and_judge(model: &Model, options: &crate::Options) -> Result<()> {
     let model = &model.checked()?;
     let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
     let clock = std::time::Instant::now();
