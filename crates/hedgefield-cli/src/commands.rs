@@ -130,8 +130,10 @@ impl Command {
                 form.print(workers.run(|front| jobs::act(&policy, &request, front))?)
             }
             Self::Simulate(With { input: Followed { file, rule, threads }, request, form }) => {
-                let (workers, outputs) =
-                    (threads.start()?, [("--out", &request.out), ("--log", &request.log)]);
+                let (workers, outputs) = (
+                    threads.start()?,
+                    [("--out", &request.out), ("--figure", &request.figure), ("--log", &request.log)],
+                );
                 let has_ending =
                     |ending| file.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
                 if rule.is_some() && has_ending("npz") {

@@ -14,7 +14,7 @@ pub mod verdict;
 pub mod words;
 
 pub use archive::{Archive, Fault, Input, read_mdp_policy, write_mdp_policy, write_policy};
-pub use figure::Format;
+pub use figure::{Format, write_paths_figure};
 pub use files::{Draft, WriteError};
 pub use folder::StudyFolder;
 pub use page::About;

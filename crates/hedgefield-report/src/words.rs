@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use hedgefield::Chance;
 use hedgefield::population::{Calendar, Glossary, Law};
 use hedgefield::study::{Briefing, Choosing, Measured};
+use hedgefield::{Baseline, Chance};
 
 /// The most entries for groups that a sentence lists.
 const MAX_LISTED: usize = 12;
@@ -107,6 +107,11 @@ pub fn outcome(glossary: &Glossary, totals: &[Measured], place: usize) -> String
         true => format!("{total} ± {}", grouped(standard_error.ceil(), 2)),
         false => total,
     }
+}
+
+/// A figure of the best constant policy, unless even that one breaks a limit or overdraws a stock.
+pub fn unless_infeasible(constant: &Baseline, figure: String) -> String {
+    if constant.is_infeasible { "not feasible".into() } else { figure }
 }
 
 /// A text with its first letter as a capital.

@@ -79,13 +79,13 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     let still =
         Phrase::new(|spelling| format!("{} needs no grid, so it still works", spelling.command("compare")));
     let (structure, glossary) = (model.structure(), model.glossary());
-    let needs_grid = rules.is_empty() && structure.is_plain() && structure.groups.is_empty();
+    let needs_grid = rules.is_empty() && is_plain(model);
     let refused = |error| Failure::from(error).located(|error| loaded.explain(error));
     model.check_limits().map_err(refused)?;
     let (size, too_large) = match hedgefield::check(model, options) {
         Ok(size) => (Some(size), None),
         Err(Error::Invalid { kind: ErrorKind::GridTooLarge, problem, hint, .. }) if !needs_grid => {
-            (None, Some(format!("{problem}; {hint}")))
+            (None, Some((problem, hint)))
         }
         Err(error @ Error::Invalid { kind: ErrorKind::GridTooLarge, .. }) => {
             let note =
@@ -103,11 +103,10 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     let mut facts = description(model);
     facts.push(("Shock values", model.shock.count().to_string()));
     facts.extend((!rules.is_empty()).then(|| ("Rules", rules.join(", "))));
-    facts.extend(
-        too_large
-            .iter()
-            .map(|why| ("Grid", format!("TOO LARGE to solve: {why}\n{}", still.spelt(front.spelling)))),
-    );
+    facts.extend(too_large.iter().map(|(problem, hint)| match is_plain(model) {
+        true => ("Grid", format!("TOO LARGE to solve: {problem}; {hint}\n{}", still.spelt(front.spelling))),
+        false => ("Grid", format!("NONE FITS: {problem}\n{}", hint.replace("; ", "\n"))),
+    }));
     facts.extend(too_large.as_ref().map(|_| {
         let rules = if rules.is_empty() { "" } else { "every rule and " };
         ("Tried", format!("a few paths under {rules}some constant decisions, with every shock value"))
@@ -150,7 +149,12 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
         options: sections(options),
     };
     let text = format!("{}: the model is valid\n{}", model.name, text::facts(facts));
-    Ok(Answer::new(result, text).warn(too_large.map(Warning::NoGrid)))
+    Ok(Answer::new(result, text)
+        .warn(too_large.map(|(problem, hint)| Warning::NoGrid(format!("{problem}; {hint}")))))
+}
+
+fn is_plain(model: &Model) -> bool {
+    model.structure().is_plain() && model.structure().groups.is_empty()
 }
 
 /// The number of shares and levers that a decision is free to set.
@@ -181,20 +185,20 @@ fn description(model: &Model) -> Vec<Fact> {
         .limit_list()
         .chunk_by(|a, b| a.key == b.key)
         .map(|run| times(run[0].name.split('[').next().unwrap_or_default().into(), run.len()));
-    let is_plain = structure.is_plain() && structure.groups.is_empty();
     let steps = model.criterion.horizon();
     let calendar = words::period(&structure.calendar, 0, steps.unwrap_or(1)).map(|period| match steps {
         Some(steps) => format!("{steps} steps: {period}"),
         None => format!("each step is like the first: {period}"),
     });
+    let has_actions = model.actions.count() > 1 || structure.levers.is_empty();
     let facts = [
         ("Groups", list(groups.collect())),
         ("States", states),
-        ("Actions", list(model.actions.names.iter().map(named).collect())),
+        ("Actions", list(model.actions.names.iter().filter(|_| has_actions).map(named).collect())),
         ("Levers", list(levers.collect())),
         (
             "Decisions",
-            if is_plain {
+            if is_plain(model) {
                 String::new()
             } else {
                 format!("{} at each step", text::count(decisions(model) as f64))

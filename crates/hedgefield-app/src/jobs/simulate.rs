@@ -1,6 +1,6 @@
 //! `simulate`: follows a saved policy on the unrounded model or in a changed world, or follows a rule.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hedgefield::control::Named;
 use hedgefield::history::sample_log;
@@ -8,7 +8,9 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Law;
 use hedgefield::{Band, Policy, SimulateOptions, check_memory};
 use hedgefield_model::{Code, Edit, Loaded, Phrase, Setting, Spelling};
-use hedgefield_report::{Quantity, Series, group_means, write_log, write_paths_table};
+use hedgefield_report::{
+    Format, Quantity, Series, group_means, write_log, write_paths_figure, write_paths_table,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +58,10 @@ pub struct SimulateRequest {
     #[arg(long, value_name = "FILE.csv")]
     #[serde(skip)]
     pub out: Option<PathBuf>,
+    /// Draw those paths, as SVG, PDF or PNG by the file's ending
+    #[arg(long, value_name = "FILE.svg")]
+    #[serde(skip)]
+    pub figure: Option<PathBuf>,
     /// Also write a log for `learn.log`, of --paths episodes [default: 100] with --steps rows [default: 50]
     #[arg(long, value_name = "FILE.csv", conflicts_with_all = ["agents", "set", "unset"])]
     #[serde(skip)]
@@ -261,6 +267,7 @@ fn population(
     let &SimulateRequest { adversary, steps, .. } = request;
     let options = &SimulateOptions { adversary, steps, ..request.along.simulating(model)? };
     options.validate()?;
+    let figure = request.figure.as_deref().map(with_format).transpose()?;
     let others = glossary.levers.len() + glossary.stocks.len();
     let numbers = (model.compartments().len() + model.actions.count() + others) * (1 + Band::NAMES.len());
     let shown = steps.unwrap_or(0).min(model.criterion.horizon().map_or(u64::MAX, |all| all as u64));
@@ -320,7 +327,12 @@ fn population(
     let means = if request.by_group { group_means(model, &simulation) } else { Vec::new() };
     let table = fans::table(model, &series, options.step, simulation.paths > 1, front.spelling);
     let mut text = format!("{}\n{}\n\n{table}", header.heading, text::facts(facts));
-    text += &outcomes::text(glossary, model.criterion, title, &simulation);
+    text += &outcomes::text(
+        glossary,
+        &outcomes::title(model.criterion, simulation.steps),
+        title,
+        &[(shocks, &simulation)],
+    );
     text += &choosing::events_text(model.events(), title, &[(shocks, &simulation)]);
     text.extend(simulation.skewed.then(|| paths::unreliable("The value", simulation.paths, front.spelling)));
 
@@ -328,6 +340,11 @@ fn population(
     if let Some(path) = &request.out {
         write_paths_table(path, model, options.step, &series, &means)?;
         wrote.push(format!("Wrote {}", path.display()));
+    }
+    if let Some(figure) = figure {
+        let whose = rule.as_ref().map_or("the plan".into(), |name| format!("the rule {name}"));
+        write_paths_figure(figure, &format!("{}, under {whose}", model.name), model, options, &series)?;
+        wrote.push(format!("Wrote {}", figure.0.display()));
     }
     if let Some((path, log)) = request.log.as_ref().zip(log) {
         write_log(path, model, &log)?;
@@ -370,12 +387,18 @@ fn population(
         stocks: fans(Quantity::Stock),
         states_by_group: means(Quantity::State),
         actions_by_group: means(Quantity::Action),
-        files: files(request.out.iter().chain(&request.log)),
+        files: files(request.out.iter().chain(&request.figure).chain(&request.log)),
         header: header.at(options.start.as_ref().map(|_| "population")),
         rule,
         origin,
     };
     Ok(Answer { closing: wrote.join("\n\n"), ..Answer::new(result, text) }.refuted_by(complaint))
+}
+
+fn with_format(path: &Path) -> Result<(&Path, Format), Failure> {
+    let format = path.extension().unwrap_or_default().to_string_lossy().parse();
+    let refuse = |_| Failure::usage("--figure: the file's name must end in .svg, .pdf or .png");
+    format.map(|format| (path, format)).map_err(refuse)
 }
 
 fn mdp(
@@ -387,7 +410,15 @@ fn mdp(
     let &PathOptions { paths, seed, ref situation, ref events, .. } = &request.along;
     let usual = matches!(
         request,
-        SimulateRequest { adversary: false, steps: None, by_group: false, out: None, log: None, .. }
+        SimulateRequest {
+            adversary: false,
+            steps: None,
+            by_group: false,
+            out: None,
+            figure: None,
+            log: None,
+            ..
+        }
     ) && matches!(request.along, PathOptions { agents: None, law: None, .. })
         && matches!(situation, Situation { last: None, step: 0, .. });
     if !usual || !request.edits.0.is_empty() {

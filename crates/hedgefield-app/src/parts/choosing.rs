@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::names::{ByName, Laws, laws};
+use super::{Outcomes, outcomes};
 use crate::text;
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
@@ -22,6 +23,8 @@ pub struct Advice {
     today: Option<Today>,
     /// The chance of each event, under the "reference" law and against the "adversary".
     events: Vec<StudiedEvent>,
+    /// The outcomes of the plan, under the same two.
+    outcomes: ByName<Outcomes>,
 }
 
 /// What each radius costs and protects.
@@ -184,7 +187,16 @@ impl Advice {
                 [0, 1].map(|shocks| Some(Chances::of(&outlooks.get(shocks)?.simulation, index)));
             StudiedEvent { event, reference, adversary }
         };
-        Some(Self { choosing, today, events: events.iter().cloned().enumerate().map(event).collect() })
+        let glossary = &study.briefing()?.glossary;
+        let totals = outlooks.iter().map(|outlook| Outcomes::of(glossary, &outlook.simulation.outcomes));
+        let outcomes =
+            ByName::new(&SHOCKS.map(String::from), totals.filter(|own| !own.outcomes.0.is_empty()));
+        Some(Self {
+            choosing,
+            today,
+            outcomes,
+            events: events.iter().cloned().enumerate().map(event).collect(),
+        })
     }
 }
 
@@ -223,6 +235,7 @@ pub(crate) fn text(study: &Study) -> String {
     }
     let outlooks: Vec<_> =
         SHOCKS.into_iter().zip(briefing.outlooks.iter().map(|outlook| &outlook.simulation)).collect();
+    text += &outcomes::text(&briefing.glossary, "Outcome", "Plan", &outlooks);
     text + &events_text(&briefing.events, "Plan", &outlooks)
 }
 

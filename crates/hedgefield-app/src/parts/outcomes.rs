@@ -39,17 +39,27 @@ pub(crate) fn title(criterion: Criterion, steps: usize) -> String {
     }
 }
 
-/// A paragraph with a row for each outcome, under the policy that `who` names and under the best constant one.
-pub(crate) fn text(glossary: &Glossary, criterion: Criterion, who: &str, simulation: &Simulation) -> String {
-    if glossary.outcomes.is_empty() {
+/// A table with a row for each outcome and each simulation, which comes with a word for its shocks.
+/// `who` names the policy.
+pub(crate) fn text(
+    glossary: &Glossary,
+    title: &str,
+    who: &str,
+    simulations: &[(&str, &Simulation)],
+) -> String {
+    if glossary.outcomes.is_empty() || simulations.is_empty() {
         return String::new();
     }
-    let rows = glossary.outcomes.iter().enumerate().map(|(place, outcome)| {
-        let totals = [&simulation.outcomes, &simulation.constant.outcomes];
-        [glossary.label(&outcome.name)]
-            .into_iter()
-            .chain(totals.map(|own| words::outcome(glossary, own, place)))
-            .collect()
+    let rows = glossary.outcomes.iter().enumerate().flat_map(|(place, outcome)| {
+        simulations.iter().map(move |(shocks, Simulation { outcomes, constant, .. })| {
+            let [own, rival] = [outcomes, &constant.outcomes].map(|own| words::outcome(glossary, own, place));
+            vec![
+                glossary.label(&outcome.name),
+                shocks.to_string(),
+                own,
+                words::unless_infeasible(constant, rival),
+            ]
+        })
     });
-    format!("\n\n{}", text::table([&title(criterion, simulation.steps), who, "Best constant"], 1, rows))
+    format!("\n\n{}", text::table([title, "Shocks", who, "Best constant"], 2, rows))
 }

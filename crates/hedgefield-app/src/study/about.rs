@@ -42,6 +42,7 @@ pub fn about(settings: &Settings) -> About {
         command: format!("hedgefield run {file} --out study{}", quoted.collect::<String>()),
         model_text: text,
         criterion: criterion_words(criterion),
+        finite: criterion.horizon().is_some(),
         started,
         distance: serde_json::json!(options.ambiguity.kind).as_str().unwrap_or_default().into(),
         source,

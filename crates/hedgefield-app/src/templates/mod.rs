@@ -17,11 +17,17 @@ struct Template {
     name: &'static str,
     about: &'static str,
     text: &'static str,
+    /// The command to try first.
+    command: &'static str,
 }
 
 macro_rules! template {
     ($name:literal, $about:literal) => {
+        template!($name, $about, "solve")
+    };
+    ($name:literal, $about:literal, $command:literal) => {
         Template {
+            command: $command,
             name: $name,
             about: $about,
             text: include_str!(concat!("../../../../models/", $name, ".toml")),
@@ -31,6 +37,9 @@ macro_rules! template {
 
 const TEMPLATES: &[Template] = &[
     template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
+    template!("ages", "vaccines and closures by age: groups, a contact matrix, a limit and rules", "compare"),
+    template!("winter", "a winter season: rates, dates, levers, a stockpile, outcomes and rules", "compare"),
+    template!("maintenance", "servicing and replacing pumps within a monthly budget"),
     template!("eradication", "driving an infection out within a finite horizon"),
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
     template!("seir", "an infection with an incubation period: parameters, definitions and flows"),
@@ -130,6 +139,7 @@ pub fn new(NewRequest { template, out, force, sizes }: &NewRequest) -> Result<An
         Example::Mdp(mdp, _) => write_mdp(out, mdp),
     })?;
     if *force { draft.replace() } else { draft.create() }?;
-    let text = format!("Wrote {file}. Next: hedgefield solve {file}{settings}");
+    let command = TEMPLATES.iter().find(|own| own.name == name).map_or("solve", |own| own.command);
+    let text = format!("Wrote {file}. Next: hedgefield {command} {file}{settings}");
     Ok(Answer::new(NewResult::Written { files: [file] }, text))
 }

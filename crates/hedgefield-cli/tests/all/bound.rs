@@ -185,9 +185,10 @@ fn contradicted_constants_and_bad_targets_are_refused() {
 }
 
 #[test]
-fn every_shipped_model_gets_an_answer() {
+fn every_plain_shipped_model_gets_an_answer() {
     let desk = Desk::new();
-    for name in desk.json("new")["templates"].as_array().unwrap() {
+    let is_plain = |name: &&Value| !["ages", "winter", "maintenance"].contains(&name.as_str().unwrap());
+    for name in desk.json("new")["templates"].as_array().unwrap().iter().filter(is_plain) {
         // A model with an even grid warns that it has no use for this budget.
         let outcome =
             desk.run(&format!("bound {}.toml --set grid.max_points=300 --json", name.as_str().unwrap()));

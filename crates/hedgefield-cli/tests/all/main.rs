@@ -5,6 +5,7 @@ mod bound;
 mod calibration;
 mod coded;
 mod compare;
+mod encodings;
 mod episodes;
 mod errors;
 mod files;
@@ -23,8 +24,10 @@ mod process;
 mod report;
 mod seasons;
 mod simulation;
+mod structure;
 mod studies;
 mod tables;
+mod templates;
 mod true_gain;
 mod verdicts;
 #[cfg(unix)]

@@ -12,7 +12,7 @@ const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
 /// The series, which passes 1000 both ways.
-fn level(at: usize) -> usize {
+pub fn level(at: usize) -> usize {
     900 + 10 * (at * at % 23) + at
 }
 
@@ -29,7 +29,7 @@ fn day(at: usize) -> (usize, usize) {
     if at < 22 { (1, at + 10) } else { (2, at - 21) }
 }
 
-fn iso(at: usize) -> String {
+pub fn iso(at: usize) -> String {
     format!("2023-{:02}-{:02}", day(at).0, day(at).1)
 }
 
@@ -47,7 +47,7 @@ fn oldest_first(top: &str, row: impl Fn(usize) -> String) -> String {
     (0..COUNT).fold(format!("{top}\n"), |text, at| text + &row(at) + "\n")
 }
 
-fn newest_first(top: &str, row: impl Fn(usize) -> String) -> String {
+pub fn newest_first(top: &str, row: impl Fn(usize) -> String) -> String {
     oldest_first(top, |at| row(COUNT - 1 - at))
 }
 
@@ -72,7 +72,7 @@ fn desk() -> Desk {
 }
 
 #[track_caller]
-fn assert_read(file: impl AsRef<[u8]>, options: &str) {
+pub fn assert_read(file: impl AsRef<[u8]>, options: &str) {
     let desk = desk();
     fs::write(desk.path("saved.csv"), file).unwrap();
     assert_eq!(fit(&desk, &format!("saved.csv {options}")), fit(&desk, "clean.csv"));
@@ -397,60 +397,6 @@ fn a_stray_quote_swallows_no_rows() {
     }
 }
 
-fn windows(text: &str) -> Vec<u8> {
-    text.chars().map(|letter| u8::try_from(letter).unwrap()).collect()
-}
-
-fn unicode_text(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect()
-}
-
-#[test]
-fn excels_encodings_are_ordinary() {
-    for name in ["Fälle", "Año", "°C", "µg/m³", "£", "Décès", "Größe", "Beløb"] {
-        let text = newest_first(&format!("Datum;{name}"), |at| format!("{};{}", iso(at), level(at)));
-        assert_read(windows(&text), &format!("--column {name}"));
-        assert_read(unicode_text(&text.replace(';', "\t")), &format!("--column {name}"));
-    }
-    // The first letter beyond ASCII comes many pieces into the file.
-    let rows = (0..30_000).map(|at| format!("s{at},go,s{at},1,1\n"));
-    let text = format!("state,action,next,p,reward\n{}früh,go,s0,1,3\n", String::from_iter(rows));
-    let desk = Desk::new();
-    for bytes in [windows(&text), unicode_text(&text), text.into_bytes()] {
-        fs::write(desk.path("m.csv"), bytes).unwrap();
-        let value = desk.json("solve m.csv --set discount=0.5 --set start=früh")["value"].as_f64().unwrap();
-        assert!((value - 4.0).abs() < 1e-6);
-    }
-}
-
-#[test]
-fn a_workbook_is_called_a_workbook() {
-    let desk = Desk::new();
-    for (name, start) in [
-        ("book.xlsx", &b"PK\x03\x04\0\0[Content_Types].xml"[..]),
-        ("book.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0"),
-        ("renamed.csv", b"PK\x03\x04\0\0mimetypeapplication/vnd.oasis.opendocument.spreadsheet"),
-    ] {
-        fs::write(desk.path(name), start).unwrap();
-        for command in ["calibrate", "solve"] {
-            assert!(desk.refusal(&format!("{command} {name}"), 2).contains("workbook"), "{command} {name}");
-        }
-    }
-}
-
-#[test]
-fn an_mdp_may_have_fractions_and_grouped_digits() {
-    let desk = Desk::new();
-    let value = |reward: &str| {
-        let rows = format!("play,roll,play,1/3,{reward}\nplay,roll,over,2/3,{reward}\nover,rest,over,1,0");
-        desk.write("m.csv", &format!("state,action,next_state,probability,reward\n{rows}"));
-        desk.json("solve m.csv --set discount=0.75 --set start=play")["value"].as_f64().unwrap()
-    };
-    assert!((value("3") - 4.0).abs() < 1e-6 && (value("\"3,000.00\"") - 4000.0).abs() < 1e-3);
-    desk.write("m.csv", "state;action;next;p;reward\na;go;a;1;1.500\n");
-    assert!(desk.refusal("solve m.csv --set discount=0.5", 2).contains("decimals or thousands"));
-}
-
 #[test]
 fn a_range_takes_in_the_periods_that_it_names() {
     let row = |at| format!("{}-{:02}-15,{}", month(at).0, month(at).1, level(at));
@@ -516,13 +462,4 @@ fn a_log_of_populations_is_ordered_as_a_series_is() {
     let unclear = |at| row(format!("{}/1/{}", month(at).1, month(at).0), at);
     desk.write("log.csv", &newest_first("date,S,I,S.distance", unclear));
     assert!(desk.refusal(learn, 2).contains("ambiguous"));
-}
-
-#[test]
-fn an_accent_that_is_typed_another_way_makes_no_new_label() {
-    let desk = Desk::new();
-    let rows = "a,arrêt,a,1\n".repeat(200);
-    desk.write("log.csv", &format!("state,action,next_state,reward\n{rows}a,arre\u{302}t,a,9\n"));
-    let message = desk.refusal("learn log.csv --set average=true --set learn.schedule=log", 2);
-    assert!(message.contains("line 202") && message.contains("slip"), "{message}");
 }

@@ -48,8 +48,12 @@ fn briefing_fits(briefing: &Briefing) -> bool {
         briefing;
     let (states, actions, events) = (briefing.states.len(), briefing.actions.len(), briefing.events.len());
     let entries = states * actions + briefing.levers.len();
+    let (glossary, outcomes) = (&briefing.glossary, briefing.glossary.outcomes.len());
+    let compartments = if glossary.compartments.is_empty() { states } else { glossary.compartments.len() };
     let simulation_fits = |own: &Simulation| {
-        (own.states.len(), own.actions.len(), own.constant.policy.len()) == (states, actions, entries)
+        (own.states.len(), own.actions.len(), own.constant.policy.len()) == (compartments, actions, entries)
+            && [&own.levers, &own.stocks].map(Vec::len) == [glossary.levers.len(), glossary.stocks.len()]
+            && [&own.outcomes, &own.constant.outcomes].map(Vec::len) == [outcomes; 2]
     };
     let outlook_fits = |Outlook { simulation, default_policy, default_events, .. }: &Outlook| {
         simulation_fits(simulation)
@@ -65,7 +69,9 @@ fn briefing_fits(briefing: &Briefing) -> bool {
         && !shock_values.is_empty()
         && worst_law.iter().chain([law]).all(|law| law.len() == shock_values.len())
         && (worst_law.is_none() || shock_values.iter().all(|value| !value.is_empty()))
-        && rules.flat_map(|own| [&own.reference, &own.worst_case]).all(|score| score.events.len() == events)
+        && rules
+            .flat_map(|own| [&own.reference, &own.worst_case])
+            .all(|score| (score.events.len(), score.outcomes.len()) == (events, outcomes))
         && outlooks.len() <= 2
         && outlooks.iter().all(outlook_fits)
         && !matches!(&briefing.audit, Audit::Done { simulation, .. } if !simulation_fits(simulation))

@@ -4,6 +4,12 @@
 /// Spans below this share of the values are rounding noise, and are drawn flat.
 const FLAT: f64 = 1e-9;
 
+/// The most gaps between the ticks of an axis of dates, whose labels are wide.
+const DATE_GAPS: f64 = 5.0;
+
+const MONTHS: [&str; 12] =
+    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+
 #[derive(Clone)]
 pub(super) struct Axis {
     pub label: String,
@@ -12,12 +18,14 @@ pub(super) struct Axis {
     scale: Scale,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 enum Scale {
     /// A tick every `digit` × 10^`power`, counted from tick number `first`, of the value's `root`-th root.
     Even { digit: f64, power: i32, first: f64, root: i32 },
     /// A tick every so many decades.
     Log { decades: f64 },
+    /// A tick every so many steps, with its date.
+    Dates { steps: f64, ticks: Vec<String> },
 }
 
 impl Axis {
@@ -35,6 +43,31 @@ impl Axis {
     /// A square-root axis that holds `values`, which are not negative. It spreads out the small ones.
     pub fn square_root(label: String, values: &[f64]) -> Self {
         Self::even(label, range(values.iter().map(|value| value.sqrt())), 2)
+    }
+
+    /// An axis that holds some steps, counted from the first of these ISO dates.
+    pub fn dated(dates: &[String], steps: &[f64]) -> Self {
+        let last = range(steps.iter().copied()).1.max(1.0);
+        let rough = (last / DATE_GAPS).ceil();
+        // These divide a week and a year, so that ticks keep to the same day or month.
+        let usual = [1.0, 2.0, 3.0, 4.0, 6.0, 7.0, 12.0, 14.0, 24.0].into_iter().find(|&own| own >= rough);
+        let stride = usual.unwrap_or(rough);
+        let parts = |date: &String| {
+            let [day, month, year] = Vec::from_iter(date.rsplitn(3, '-')).try_into().ok()?;
+            let month = MONTHS.get(month.parse::<usize>().ok()?.checked_sub(1)?)?;
+            Some((year.parse::<i32>().ok()?, *month, day.parse::<u8>().ok()?))
+        };
+        let shown = &dates[..dates.len().min(last as usize + 1)];
+        let year = |date: Option<&String>| date.and_then(parts).map_or(0, |(year, ..)| year);
+        let (from, to) = (year(shown.first()), year(shown.last()));
+        let tick = |date| match parts(date) {
+            Some((year, month, _)) if to - from > 1 => format!("{month} {year}"),
+            Some((_, month, day)) => format!("{day} {month}"),
+            None => String::new(),
+        };
+        let ticks = shown.iter().step_by(stride as usize).map(tick).collect();
+        let label = if from == to { format!("Date, {from}") } else { format!("Date, {from} to {to}") };
+        Self::spanning(label, Scale::Dates { steps: stride, ticks }, 0.0, last)
     }
 
     fn even(label: String, (mut low, mut high): (f64, f64), root: i32) -> Self {
@@ -77,6 +110,7 @@ impl Axis {
                 value.powf(1.0 / f64::from(root)) / (digit * 10f64.powi(power)) - first
             }
             Scale::Log { decades } => value.log10() / decades,
+            Scale::Dates { steps, .. } => value / steps,
         }
     }
 
@@ -88,6 +122,7 @@ impl Axis {
             }
             Scale::Log { .. } if self.is_short() => decimal(1.0, place.round() as i32),
             Scale::Log { decades } => power_of_ten((place.round() * decades) as i32),
+            Scale::Dates { ref ticks, .. } => ticks.get(place.round() as usize).cloned().unwrap_or_default(),
         }
     }
 

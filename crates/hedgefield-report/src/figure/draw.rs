@@ -12,6 +12,7 @@ use kuva::render::render::{Primitive, Scene, TextAnchor, render_multiple};
 use kuva::render::theme::Theme;
 
 use super::{Axis, Chart, Curve, Format, Ink, Key, Shape, Stroke};
+use crate::words::capital;
 
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 480.0;
@@ -22,6 +23,7 @@ const INLINE_HEIGHT: f64 = 320.0;
 const LEGEND_WIDTH: f64 = 210.0;
 const LEGEND_ROW: f64 = 20.0;
 const TEXT_SIZE: u32 = 13;
+const FONTS: &str = "Helvetica, Arial, DejaVu Sans, sans-serif";
 const LINE_WIDTH: f64 = 1.7;
 const DASHES: &str = "6 4";
 pub(super) const BAND_OPACITY: f64 = 0.18;
@@ -30,25 +32,57 @@ const MAX_MARKED: usize = 20;
 /// Longer titles wrap.
 const TITLE_CHARACTERS: usize = 56;
 
+/// On a sheet: the panels in a row, and the room for its title and for each panel's.
+const COLUMNS: usize = 3;
+const HEADING: f64 = 44.0;
+const CAPTION: f64 = 26.0;
+
 /// A chart that stands alone, with its title and legend.
 fn whole(chart: &Chart) -> Scene {
     let mut layout = layout(chart).with_width(WIDTH).with_height(HEIGHT).with_title(plain(&chart.title));
     layout.force_margin_right = Some(LEGEND_WIDTH);
     let (mut scene, frame) = scene(chart, layout);
-    add_legend(&mut scene, chart, frame.margin_top);
+    add_legend(&mut scene, chart, WIDTH - LEGEND_WIDTH, frame.margin_top);
     scene
 }
 
 /// A chart for a page, which gives its title and legend as text, so that it stays legible on a phone.
 pub(crate) fn inline(chart: &Chart, short: bool) -> String {
+    markup(&panel(chart, short))
+}
+
+fn panel(chart: &Chart, short: bool) -> Scene {
     let height = if short { SHORT_HEIGHT } else { INLINE_HEIGHT };
     let mut layout = layout(chart).with_width(INLINE_WIDTH).with_height(height).with_label_size(TEXT_SIZE);
     (layout.force_margin_right, layout.force_margin_top) = (Some(16.0), Some(10.0));
-    markup(&scene(chart, layout).0)
+    scene(chart, layout).0
+}
+
+/// Several charts under one title, with the legend that they share.
+pub(crate) fn sheet(title: &str, charts: &[Chart], format: Format) -> std::io::Result<Vec<u8>> {
+    let (columns, row) = (charts.len().clamp(1, COLUMNS), CAPTION + SHORT_HEIGHT);
+    let (width, rows) = (columns as f64 * INLINE_WIDTH, charts.len().div_ceil(columns));
+    let mut sheet = Scene::new(width + LEGEND_WIDTH, HEADING + rows as f64 * row);
+    (sheet.background_color, sheet.font_family) = (Some("white".into()), Some(FONTS.into()));
+    sheet.add(text((16.0, HEADING / 2.0), &printable(title), TextAnchor::Start, true));
+    for (place, chart) in charts.iter().enumerate() {
+        let (left, top) = ((place % columns) as f64 * INLINE_WIDTH, HEADING + (place / columns) as f64 * row);
+        let caption = printable(&capital(&chart.title));
+        sheet.add(text((left + INLINE_WIDTH / 2.0, top + CAPTION / 2.0), &caption, TextAnchor::Middle, true));
+        let transform = Some(format!("translate({left},{})", top + CAPTION));
+        sheet.add(Primitive::GroupStart { transform, title: None, extra_attrs: None });
+        sheet.elements.extend(panel(chart, true).elements);
+        sheet.add(Primitive::GroupEnd);
+    }
+    charts.iter().take(1).for_each(|chart| add_legend(&mut sheet, chart, width, HEADING + CAPTION));
+    rendered(sheet, format)
 }
 
 pub(crate) fn file(chart: &Chart, format: Format) -> std::io::Result<Vec<u8>> {
-    let mut scene = whole(chart);
+    rendered(whole(chart), format)
+}
+
+fn rendered(mut scene: Scene, format: Format) -> std::io::Result<Vec<u8>> {
     if format != Format::Svg {
         // The library carries this font, so the file doesn't depend on what is installed.
         scene.font_family = Some("DejaVu Sans".into());
@@ -129,7 +163,7 @@ fn layout(chart: &Chart) -> Layout {
     };
     Layout::new(chart.x.ends, chart.y.ends)
         .with_theme(Theme { grid_color: "#e8e8e8".into(), ..Theme::light() })
-        .with_font_family("Helvetica, Arial, DejaVu Sans, sans-serif")
+        .with_font_family(FONTS)
         .with_title_size(17)
         .with_title_wrap(TITLE_CHARACTERS)
         .with_label_size(15)
@@ -146,11 +180,14 @@ fn layout(chart: &Chart) -> Layout {
         .with_y_tick_format(labels(&chart.y))
 }
 
-/// Keeps a user's words as they are: the library reads `$…$` as mathematics, and XML forbids most control
-/// characters. The library escapes markup itself.
+/// Keeps a user's words as they are, where the library would read `$…$` as mathematics. It escapes markup itself.
 fn plain(text: &str) -> String {
+    printable(text).replace('$', r"\$")
+}
+
+/// XML forbids most control characters.
+fn printable(text: &str) -> String {
     text.replace(|sign: char| sign.is_control() || matches!(sign, '\u{fffe}' | '\u{ffff}'), " ")
-        .replace('$', r"\$")
 }
 
 pub(crate) fn colour(ink: Ink) -> String {
@@ -193,7 +230,8 @@ fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
             (_, 0) => Vec::new(),
             (_, 1) => vec![dots(points, dot(*stroke))],
             (Stroke::Dashed, _) => vec![line(points, LINE_WIDTH, LineStyle::Custom(DASHES.into()))],
-            (Stroke::Solid, ..=MAX_MARKED) => {
+            // Steps are exact all along.
+            (Stroke::Solid, ..=MAX_MARKED) if points.len() < 3 || points[1].0 != points[2].0 => {
                 vec![line(points, LINE_WIDTH, LineStyle::Solid), dots(points, (2.2, 1.0))]
             }
             (Stroke::Solid, _) => vec![line(points, LINE_WIDTH, LineStyle::Solid)],
@@ -228,8 +266,8 @@ fn add_minor_ticks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
 }
 
 /// The library's own legend is oversized, and has no dashed or shaded keys.
-fn add_legend(scene: &mut Scene, chart: &Chart, top: f64) {
-    let (left, mut y) = (WIDTH - LEGEND_WIDTH + 18.0, top + 8.0);
+fn add_legend(scene: &mut Scene, chart: &Chart, left: f64, top: f64) {
+    let (left, mut y) = (left + 18.0, top + 8.0);
     let dots =
         !chart.curves.iter().any(|curve| matches!(&curve.shape, Shape::Line(_, line) if line.len() > 1));
     for (heading, keys) in &chart.legend {

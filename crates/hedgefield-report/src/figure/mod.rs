@@ -1,21 +1,27 @@
-//! The study's figures. Each is described as a [`Chart`], which `draw` alone turns into a file or a part of the report.
+//! The figures of a study or a simulation. Each is described as a [`Chart`], which `draw` alone turns into a file or a part of the report.
 
 mod axis;
 mod convergence;
 mod draw;
+mod fans;
 mod gains;
 mod plan;
 mod profile;
 mod tradeoff;
 mod values;
 
+use std::path::Path;
+
 use hedgefield::study::Sweep;
+use hedgefield::{Model, SimulateOptions};
 
 pub(crate) use draw::{colour, file, inline};
 
 use axis::Axis;
 
-/// The most states, and the most actions, that get a fan chart.
+use crate::{Draft, Quantity, Series, WriteError};
+
+/// The most series of one kind that get a fan chart.
 const MAX_FANS: usize = 12;
 
 /// A kind of file for figures.
@@ -58,11 +64,28 @@ pub(crate) fn charts(sweep: &Sweep) -> Vec<(String, Chart)> {
     charts.into_iter().filter_map(|(stem, chart)| Some((stem, chart?))).collect()
 }
 
+/// Writes one figure, with a fan chart for each of a simulation's series.
+pub fn write_paths_figure(
+    (path, format): (&Path, Format),
+    title: &str,
+    model: &Model,
+    options: &SimulateOptions,
+    series: &[Series],
+) -> Result<(), WriteError> {
+    let usual = options.law.as_ref().map_or("reference law", |_| "the law given");
+    let shocks = if options.adversary { "worst case" } else { usual };
+    let outlook = fans::Outlook { shocks, is_adverse: options.adversary, series };
+    let charts = fans::charts(&model.glossary(), &model.actions.names, options.step, &[outlook]);
+    let charts = Vec::from_iter(charts.into_iter().map(|(_, chart)| chart));
+    Draft::write(path, |file| file.write_all(&draw::sheet(title, &charts, format)?))?.replace()
+}
+
 /// Every stem that [`charts`] can give.
 pub(crate) fn stems() -> impl Iterator<Item = String> {
-    let numbered = [("state", MAX_FANS), ("action", MAX_FANS), ("map", 2)];
+    let numbered = Quantity::ALL.map(|quantity| (quantity.word(), MAX_FANS));
     let numbered = numbered
         .into_iter()
+        .chain([("map", 2)])
         .flat_map(|(kind, most)| (1..=most).map(move |number| format!("{kind}-{number}")));
     ["values", "profile", "convergence", "tradeoff", "shocks"].map(String::from).into_iter().chain(numbered)
 }

@@ -1,13 +1,11 @@
 //! The figures of one plan: where the population goes, what is decided where, and what the adversary does.
 
 use hedgefield::study::{Briefing, Layer, PolicyMap, Study};
-use hedgefield::{Band, Simulation};
 
-use super::{Axis, Chart, Curve, Ink, Key, MAX_FANS, Shape, Stroke, coordinates, draw};
+use super::fans::{self, Outlook};
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates};
+use crate::Series;
 use crate::words::percent;
-
-/// The most steps that a fan draws; a longer one skips some.
-const MAX_DRAWN: usize = 250;
 
 /// The most shades that a map's legend names.
 const MAX_KEYS: usize = 6;
@@ -15,25 +13,15 @@ const MAX_KEYS: usize = 6;
 pub(super) fn charts(study: &Study) -> Vec<(String, Option<Chart>)> {
     let Some(briefing) = study.briefing() else { return Vec::new() };
     let mut charts = vec![("shocks".into(), shocks(briefing))];
-    let mut fans = |kind: &str, words: &str, names: &[String], of: fn(&Simulation) -> &Vec<Vec<Band>>| {
-        let paths = |index: usize| {
-            Vec::from_iter(briefing.outlooks.iter().map(|outlook| &of(&outlook.simulation)[index][..]))
-        };
-        // Of too many, the largest.
-        let peak = |index: &usize| paths(*index).concat().iter().map(|band| band.mean).fold(0.0, f64::max);
-        let mut shown: Vec<usize> = (0..names.len()).collect();
-        shown.sort_by(|a, b| peak(b).total_cmp(&peak(a)));
-        shown.truncate(MAX_FANS);
-        shown.sort();
-        for (number, index) in (1..).zip(shown) {
-            charts.push((
-                format!("{kind}-{number}"),
-                fan(format!("share {words} {}", names[index]), &paths(index)),
-            ));
-        }
-    };
-    fans("state", "in", &briefing.states, |simulation| &simulation.states);
-    fans("action", "taking", &briefing.actions, |simulation| &simulation.actions);
+    let Briefing { glossary, states, actions, outlooks, .. } = briefing;
+    let series =
+        Vec::from_iter(outlooks.iter().map(|own| Series::all(glossary, states, actions, &own.simulation)));
+    let kinds = series.iter().zip([("reference law", false), ("worst case", true)]);
+    let outlooks =
+        Vec::from_iter(kinds.map(|(series, (shocks, is_adverse))| Outlook { shocks, is_adverse, series }));
+    charts.extend(
+        fans::charts(glossary, actions, 0, &outlooks).into_iter().map(|(stem, own)| (stem, Some(own))),
+    );
     if let Some(map) = &briefing.map {
         charts.extend(
             (1..)
@@ -45,37 +33,6 @@ pub(super) fn charts(study: &Study) -> Vec<(String, Option<Chart>)> {
         chart.title = format!("{}: {}", study.name, chart.title);
     }
     charts
-}
-
-/// One share's paths under the reference law and then, if there is one, against the adversary.
-fn fan(title: String, paths: &[&[Band]]) -> Option<Chart> {
-    let (mut curves, mut shocks) = (Vec::new(), Vec::new());
-    let kinds =
-        [(Ink::Reference, Stroke::Solid, "reference law"), (Ink::Adversary, Stroke::Dashed, "worst case")];
-    for (bands, (ink, stroke, label)) in paths.iter().zip(kinds) {
-        let steps = bands.iter().enumerate().step_by(bands.len().div_ceil(MAX_DRAWN).max(1));
-        let steps = steps
-            .map(|(step, band)| (step as f64, band.quantiles.map(|share| (1e14 * share).round() / 1e12)));
-        let band = |low: usize, high: usize| {
-            Shape::Band(steps.clone().map(|(step, at)| (step, at[low], at[high])).collect())
-        };
-        let median = Shape::Line(stroke, steps.clone().map(|(step, at)| (step, at[2])).collect());
-        curves.extend([band(0, 4), band(1, 3), median].map(|shape| Curve { ink, shape }));
-        shocks.push(Key::line(ink, stroke, label));
-    }
-    let (xs, ys) = coordinates(&curves);
-    let spread = vec![
-        Key::line(Ink::Black, Stroke::Solid, "median"),
-        Key::patch(Ink::Black, 2.0 * draw::BAND_OPACITY, "half of paths"),
-        Key::band("nine in ten"),
-    ];
-    ys.iter().any(|&share| share > 0.0).then(|| Chart {
-        title,
-        x: Axis::linear("Steps from today".into(), &xs),
-        y: Axis::linear("% of the population".into(), &ys),
-        curves,
-        legend: vec![("Shocks".into(), shocks), ("Paths".into(), spread)],
-    })
 }
 
 fn shocks(briefing: &Briefing) -> Option<Chart> {
@@ -111,14 +68,19 @@ fn shocks(briefing: &Briefing) -> Option<Chart> {
 
 /// A layer of the map: shades over two axes, or a line over one.
 fn chart_of(briefing: &Briefing, map: &PolicyMap, Layer { state, action, shares }: &Layer) -> Chart {
-    let (state, action) = (&briefing.states[*state], &briefing.actions[*action]);
+    let glossary = &briefing.glossary;
+    let (state, action) =
+        (glossary.label(&briefing.states[*state]), glossary.label(&briefing.actions[*action]));
     let title = format!("share of {state} taking {action}");
-    let label = |axis: usize| format!("% of the population in {}", briefing.states[map.axes[axis].0]);
-    let today = |axis: usize| briefing.start.as_ref().map(|start| 100.0 * start[map.axes[axis].0]);
+    let unit =
+        |axis: usize| fans::agents_axis(glossary, map.axes[axis].1.iter().copied().fold(0.0, f64::max));
+    let label =
+        |axis: usize| format!("{} in {}", unit(axis).0, glossary.label(&briefing.states[map.axes[axis].0]));
+    let today = |axis: usize| briefing.start.as_ref().map(|start| unit(axis).1 * start[map.axes[axis].0]);
     let across = &map.axes[0].1;
-    let Some((_, up)) = map.axes.get(1) else {
+    if map.axes.len() == 1 {
         let points: Vec<_> =
-            across.iter().zip(shares).filter_map(|(x, y)| Some((100.0 * x, 100.0 * (*y)?))).collect();
+            across.iter().zip(shares).filter_map(|(x, y)| Some((unit(0).1 * x, 100.0 * (*y)?))).collect();
         let nearest =
             |x: f64| points.iter().copied().min_by(|a, b| (a.0 - x).abs().total_cmp(&(b.0 - x).abs()));
         let mark = today(0)
@@ -131,13 +93,14 @@ fn chart_of(briefing: &Briefing, map: &PolicyMap, Layer { state, action, shares 
         let (xs, ys) = coordinates(&curves);
         let (x, y) = (Axis::linear(label(0), &xs), Axis::linear(format!("% of {state}"), &ys));
         return Chart { title, x, y, curves, legend: Vec::new() };
-    };
+    }
     let mut levels: Vec<f64> = shares.iter().flatten().copied().collect();
     levels.sort_by(f64::total_cmp);
     levels.dedup();
     // A cell reaches halfway to its neighbours.
-    let edge = |along: &[f64], cell: usize| {
-        50.0 * (along[cell.saturating_sub(1)] + along[cell.min(along.len() - 1)])
+    let edge = |axis: usize, cell: usize| {
+        let along = &map.axes[axis].1;
+        0.5 * unit(axis).1 * (along[cell.saturating_sub(1)] + along[cell.min(along.len() - 1)])
     };
     let (mut curves, mut keys) = (Vec::new(), Vec::new());
     for (rank, &level) in levels.iter().enumerate() {
@@ -145,8 +108,8 @@ fn chart_of(briefing: &Briefing, map: &PolicyMap, Layer { state, action, shares 
         for (row, cells) in shares.chunks(across.len()).enumerate() {
             let mut column = 0;
             for run in cells.chunk_by(|a, b| a == b) {
-                let corners = [(column, row), (column + run.len(), row + 1)]
-                    .map(|(x, y)| (edge(across, x), edge(up, y)));
+                let corners =
+                    [(column, row), (column + run.len(), row + 1)].map(|(x, y)| (edge(0, x), edge(1, y)));
                 boxes.extend((run[0] == Some(level)).then_some(corners));
                 column += run.len();
             }

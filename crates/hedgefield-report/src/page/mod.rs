@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::figure::{self, Chart, Stroke};
-use crate::words;
+use crate::{Quantity, words};
 
 /// The most rows in a table of values.
 const MAX_ROWS: usize = 200;
@@ -25,6 +25,8 @@ pub struct About {
     pub command: String,
     /// How payoffs add up, to follow "cost" or "reward".
     pub criterion: String,
+    /// Whether it has a horizon.
+    pub finite: bool,
     /// Whether the model has a start.
     pub started: bool,
     /// The distance between laws, as `ambiguity.kind` names it.
@@ -42,9 +44,21 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
     let study = Some(first).filter(|_| sweep.settings.len() == 1);
     let figures = |kind: &str| -> Value {
         let own = charts.iter().filter(|(stem, _)| stem.split('-').next() == Some(kind));
-        own.map(|(_, chart)| figure(chart, &first.name, matches!(kind, "state" | "action"))).collect()
+        own.map(|(_, chart)| figure(chart, &first.name, Quantity::ALL.iter().any(|own| own.word() == kind)))
+            .collect()
     };
-    let kinds = ["state", "action", "map", "tradeoff", "shocks", "convergence", "values", "profile"];
+    let kinds = [
+        "state",
+        "action",
+        "lever",
+        "stock",
+        "map",
+        "tradeoff",
+        "shocks",
+        "convergence",
+        "values",
+        "profile",
+    ];
     let drifts = study.is_some_and(|study| study.drifts.len() > 1);
     let runs = first.radii.first().map_or(&[][..], |part| &part.runs);
     let context = json!({

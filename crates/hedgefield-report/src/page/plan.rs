@@ -40,7 +40,8 @@ fn rule_rows(briefing: &Briefing, kinds: usize, cell: impl Fn(&Score) -> String)
 }
 
 pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
-    let Briefing { states, actions, outlooks, .. } = briefing;
+    let Briefing { glossary, outlooks, .. } = briefing;
+    let (states, actions) = (&glossary.labelled(&briefing.states), &glossary.labelled(&briefing.actions));
     let audited =
         if let Audit::Done { simulation, .. } = &briefing.audit { Some(&**simulation) } else { None };
     // The plan is made for the worst case, so that is where it is judged.
@@ -49,12 +50,12 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         let order = |state: usize| {
             let law = decision[state * actions.len()..].iter().zip(actions).enumerate().filter(|(_, (share, _))| **share > 0.0);
             let parts = law.map(|(index, (share, action))| json!({ "share": percent(*share), "width": brief(100.0 * share, 4), "action": action, "tone": if index == 0 { 0 } else { 1 + (index - 1) % 5 } }));
-            json!({ "state": states[state], "size": percent(start[state]), "parts": parts.collect::<Value>() })
+            json!({ "state": states[state], "size": percent(start[state]), "heads": glossary.population.map(|heads| words::amount((heads * start[state]).round())), "parts": parts.collect::<Value>() })
         };
         words::steered(briefing, true).into_iter().map(order).collect::<Value>()
     });
     let beaten = matches!(briefing.audit, Audit::Done { beaten: true, .. });
-    let against = judged.map(|Simulation { constant, .. }| {
+    let against = judged.filter(|simulation| !simulation.constant.is_infeasible).map(|Simulation { constant, .. }| {
         let lead = Measured { value: constant.advantage, standard_error: constant.advantage_error };
         // A constant policy that passed the check's test is a finding, however poor the grid.
         let grid_error = if lead.value < 0.0 && beaten { 0.0 } else { briefing.grid_error() };
@@ -93,12 +94,17 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         "real": judged.is_some(),
         "complaint": briefing.start.as_ref().and(briefing.audit.verdict(briefing.value)).as_ref().and_then(complaint),
         "orders": orders,
-        "levers": briefing.decision.as_ref().map(|decision| words::settings(&briefing.levers, &decision[states.len() * actions.len()..])),
+        "levers": briefing.decision.as_ref().map(|decision| words::settings(&glossary.labelled(&glossary.levers), &decision[states.len() * actions.len()..])),
         "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
         "against": against,
         "rules": rules(briefing).take(LEADING_RULES).map(rule).collect::<Value>(),
         "comparison": comparison(briefing, audited),
         "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(briefing, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
+        "outcomes": (0..glossary.outcomes.len()).filter(|_| first.is_some()).map(|index| outcome(briefing, index)).collect::<Value>(),
+        "heads": glossary.population.map(words::amount),
+        "grouped": !glossary.compartments.is_empty(),
+        "date": glossary.calendar.dates.first(),
+        "period": first.and_then(|simulation| words::period(&glossary.calendar, 0, simulation.steps)),
         "paths": first.map(|simulation| simulation.paths),
         "steps": first.map(|simulation| simulation.steps),
         "map": briefing.map.as_ref().map(|map| json!({ "rest": states[map.rest], "others": states.len() > 3 })),
@@ -115,16 +121,15 @@ fn comparison(briefing: &Briefing, audited: Option<&Simulation>) -> Option<Value
     if simulations.is_empty() {
         (simulations, shocks) = (vec![audited?], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
     }
-    let row = |label: &str, cell: &dyn Fn(&Simulation) -> (f64, f64)| {
-        let cells = simulations
-            .iter()
-            .map(|simulation| cell(simulation))
-            .map(|(value, standard_error)| measured(Measured { value, standard_error }));
-        Vec::from_iter([label.to_owned()].into_iter().chain(cells))
+    let row = |label: &str, cell: &dyn Fn(&Simulation) -> String| {
+        Vec::from_iter([label.to_owned()].into_iter().chain(simulations.iter().map(|own| cell(own))))
     };
+    let value = |value, standard_error| measured(Measured { value, standard_error });
     let mut rows = vec![
-        row("This plan", &|own| (own.value, own.standard_error)),
-        row("Best fixed rule", &|own| (own.constant.value, own.constant.standard_error)),
+        row("This plan", &|own| value(own.value, own.standard_error)),
+        row("Best fixed rule", &|Simulation { constant, .. }| {
+            words::unless_infeasible(constant, value(constant.value, constant.standard_error))
+        }),
     ];
     rows.extend(briefing.outlooks.first().map(|first| {
         let label = format!("Default rule ({})", words::steering(briefing, &first.default_policy, false));
@@ -136,6 +141,24 @@ fn comparison(briefing: &Briefing, audited: Option<&Simulation>) -> Option<Value
     let cell = |&Score { value, standard_error, .. }: &Score| measured(Measured { value, standard_error });
     rows.extend(rule_rows(briefing, briefing.outlooks.len(), cell));
     Some(json!({ "header": ([&["Policy"], &shocks[..simulations.len()]].concat()), "rows": rows, "own": 0 }))
+}
+
+/// One outcome under the plan, the best constant policy and each rule.
+fn outcome(briefing: &Briefing, index: usize) -> Value {
+    let Briefing { glossary, outlooks, .. } = briefing;
+    let total = |totals: &[Measured]| words::outcome(glossary, totals, index);
+    let row = |label: &str, cell: &dyn Fn(&Simulation) -> String| {
+        Vec::from_iter([label.to_owned()].into_iter().chain(outlooks.iter().map(|own| cell(&own.simulation))))
+    };
+    let mut rows = vec![
+        row("This plan", &|own| total(&own.outcomes)),
+        row("Best fixed rule", &|own| words::unless_infeasible(&own.constant, total(&own.constant.outcomes))),
+    ];
+    rows.extend(rule_rows(briefing, outlooks.len(), |own| total(&own.outcomes)));
+    json!({
+        "name": words::capital(&glossary.label(&glossary.outcomes[index].name)),
+        "table": { "header": ([&["Policy"], &SHOCKS[..outlooks.len()]].concat()), "rows": rows, "own": 0 },
+    })
 }
 
 fn chances(briefing: &Briefing, event: usize) -> Value {
