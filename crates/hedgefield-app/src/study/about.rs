@@ -43,6 +43,7 @@ pub fn about(settings: &Settings) -> About {
         model_text: text,
         criterion: criterion_words(criterion),
         finite: criterion.horizon().is_some(),
+        limited: matches!(&settings.first, Setting::Population(own) if own.model.structure().limits.is_some()),
         started,
         distance: serde_json::json!(options.ambiguity.kind).as_str().unwrap_or_default().into(),
         source,

@@ -210,7 +210,8 @@ fn the_report_has_labels_dates_heads_and_outcomes() {
         &["Daily dose", "Tank level"],
     );
     // The stored study has all that the page needs.
-    desk.text("merge study --out again");
+    desk.text("run m.toml --out shards --shard 1/1");
+    desk.text("merge shards --out again");
     assert_eq!(desk.read("again/report.html"), page);
 }
 
@@ -221,7 +222,7 @@ fn a_study_of_groups_is_stored_and_drawn_by_compartment() {
          cost = 'I + 0.05 * careful'\ngroups.age = ['young', 'old']\npolicy.I = ['free']\ngrid.action_resolution = 1\n\
          transition = [{ from = 'S', to = 'I', probability = 'is(free) * I' }]",
     );
-    desk.text("run m.toml --out study");
-    desk.text("merge study --out again");
+    desk.text("run m.toml --out shards --shard 1/1");
+    desk.text("merge shards --out again");
     assert_says(&desk.read("again/report.html"), &["Share in I<", "sums over the groups", "S[old]"]);
 }

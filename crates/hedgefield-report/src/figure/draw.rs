@@ -34,8 +34,8 @@ const TITLE_CHARACTERS: usize = 56;
 
 /// On a sheet: the panels in a row, and the room for its title and for each panel's.
 const COLUMNS: usize = 3;
-const HEADING: f64 = 44.0;
-const CAPTION: f64 = 26.0;
+const HEADING: f64 = 36.0;
+const CAPTION: f64 = 40.0;
 
 /// A chart that stands alone, with its title and legend.
 fn whole(chart: &Chart) -> Scene {
@@ -68,7 +68,12 @@ pub(crate) fn sheet(title: &str, charts: &[Chart], format: Format) -> std::io::R
     for (place, chart) in charts.iter().enumerate() {
         let (left, top) = ((place % columns) as f64 * INLINE_WIDTH, HEADING + (place / columns) as f64 * row);
         let caption = printable(&capital(&chart.title));
-        sheet.add(text((left + INLINE_WIDTH / 2.0, top + CAPTION / 2.0), &caption, TextAnchor::Middle, true));
+        sheet.add(text(
+            (left + INLINE_WIDTH / 2.0, top + 0.75 * CAPTION),
+            &caption,
+            TextAnchor::Middle,
+            true,
+        ));
         let transform = Some(format!("translate({left},{})", top + CAPTION));
         sheet.add(Primitive::GroupStart { transform, title: None, extra_attrs: None });
         sheet.elements.extend(panel(chart, true).elements);

@@ -27,6 +27,8 @@ pub struct About {
     pub criterion: String,
     /// Whether it has a horizon.
     pub finite: bool,
+    /// Whether it has limits, which a constant policy is scaled back to.
+    pub limited: bool,
     /// Whether the model has a start.
     pub started: bool,
     /// The distance between laws, as `ambiguity.kind` names it.
