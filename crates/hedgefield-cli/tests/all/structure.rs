@@ -43,10 +43,10 @@ fn assert_says(text: &str, parts: &[&str]) {
 
 #[test]
 fn a_cohort_and_competing_rates_have_their_closed_forms() {
-    let cohort = "states = ['alive', 'dead']\nhorizon = 3\nstart = { alive = 1 }\nreward = 'alive'\nrules.none = {}\n\
+    let cohort = "states = ['alive', 'dead']\nactions = ['none']\nhorizon = 3\nstart = { alive = 1 }\nreward = 'alive'\nrules.none = {}\n\
                   transition = [{ from = 'alive', to = 'dead', probability = '0.1 * (step + 1)' }]";
     assert_near(&desk_with(cohort).json("compare m.toml")["policies"][0]["value"], &[2.62]);
-    let race = "states = ['A', 'B', 'C']\nhorizon = 1\nstart = { A = 1 }\nreward = '0'\nfinal_reward = 'B'\n\
+    let race = "states = ['A', 'B', 'C']\nactions = ['none']\nhorizon = 1\nstart = { A = 1 }\nreward = '0'\nfinal_reward = 'B'\n\
                 rules.none = {}\ntransition = [{ from = 'A', to = 'B', rate = 1.5 }, { from = 'A', to = 'C', rate = 0.5 }]";
     assert_near(&desk_with(race).json("compare m.toml")["policies"][0]["value"], &[0.648_499]);
 }

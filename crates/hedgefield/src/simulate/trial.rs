@@ -7,7 +7,7 @@ use super::Levels;
 use super::paths::case_cost;
 use crate::control::{Checked, Constants, Context, Controller, Enforcer, Named};
 use crate::error::Result;
-use crate::population::{Model, Stepper};
+use crate::population::{Batch, Model, Stepper};
 use crate::runtime::progress::Observer;
 
 /// Besides one path for each shock value, so many draw theirs evenly.
@@ -54,7 +54,7 @@ pub fn try_paths(model: &Model, rules: &[Named], observer: &dyn Observer) -> Res
 struct Insisting<'a>(&'a Model, Constants<'a>);
 
 impl Controller for Insisting<'_> {
-    fn decide(&self, batch: &mut crate::population::Batch, context: Context) -> Result<()> {
+    fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
         Enforcer::check_meetable(self.0, batch.clone())?;
         self.1.decide(batch, context)?;
         let mut feasible = vec![true; batch.len()];

@@ -59,8 +59,9 @@ impl PolicyMap {
         }
         let states = model.states.count();
         let today = model.start.clone().unwrap_or(vec![0.0; states]);
-        let ranges: Vec<[f64; 2]> =
-            (0..states).map(|state| range(state, outlooks, model.start.is_some())).collect();
+        let ranges: Vec<[f64; 2]> = (0..states)
+            .map(|state| range(state, model.structure().cells(), outlooks, model.start.is_some()))
+            .collect();
         let mut candidates: Vec<usize> =
             (0..states).filter(|&state| ranges[state][1] > ranges[state][0]).collect();
         if model.start.is_some() && states > 2 {
@@ -110,14 +111,19 @@ impl PolicyMap {
 }
 
 /// The shares of a state to map: what paths from the start visit, and half as much again on each side.
-fn range(state: usize, outlooks: &[Outlook], started: bool) -> [f64; 2] {
+fn range(state: usize, cells: usize, outlooks: &[Outlook], started: bool) -> [f64; 2] {
     if outlooks.is_empty() || !started {
         return [0.0, 1.0];
     }
-    let bands = outlooks.iter().flat_map(|outlook| &outlook.simulation.states[state]);
-    let (low, high) = bands.fold((1.0_f64, 0.0_f64), |(low, high), band| {
-        (low.min(band.quantiles[0]), high.max(band.quantiles[4]))
+    // Only whole compartments have quantiles, so a group takes its usual part of those.
+    let ends = outlooks.iter().flat_map(|Outlook { simulation, .. }| {
+        simulation.states[state / cells].iter().enumerate().map(move |(step, band)| {
+            let mean = simulation.state_means.get(state).and_then(|means| means.get(step));
+            let part = mean.filter(|_| band.mean > 0.0).map_or(1.0, |mean| mean / band.mean);
+            (part * band.quantiles[0], part * band.quantiles[4])
+        })
     });
+    let (low, high) = ends.fold((1.0_f64, 0.0_f64), |(low, high), own| (low.min(own.0), high.max(own.1)));
     let margin = (high - low) / 2.0;
     [(low - margin).max(0.0), (high + margin).min(1.0)]
 }
