@@ -38,6 +38,7 @@ class Layout:
         self.outcomes: list[str] = fields["outcomes"]
         self.labels: dict[str, str] = dict(fields["labels"])
         self.duration: float = fields["duration"]
+        self.unit: str | None = fields["unit"]
         self.population: float | None = fields["population"]
         self.width = self.state_count + len(self.stocks) + sum(map(math.prod, self.previous.values()))
         self.decision_width = self.state_count * self.action_count + len(self.lever_entries)

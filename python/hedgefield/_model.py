@@ -11,12 +11,12 @@ from ._commands import Commands
 from ._core import ModelError
 from ._deciders import Decider
 from ._functions import Functions
-from ._generated import compare_options, model_keys, world_keys
+from ._generated import compare_options, model_keys, simulate_options, world_keys
 from ._keys import Change, full_key, to_changes, to_document, with_arrays
 from ._layout import Layout
 from ._policy import Policy
 from ._populations import requested, to_request
-from ._results import Comparison, Solution
+from ._results import Comparison, Simulation, Solution
 from ._running import ModelWarning, Progress, conditions, warn
 from ._sections import set_apart
 from ._sweep import Recipe, Swept
@@ -148,14 +148,33 @@ class Model(Commands[Policy]):
         """
         if not isinstance(policies, Mapping | None):
             raise TypeError("compare takes a dict of names and policies, such as {'plan': solution.policy}")
-        options = {word: keywords.pop(word) for word in requested(compare_options, keywords)}
-        model = self._for("", keywords)
-        request = to_request(compare_options, options, model._layout)
+        model, request = self._requested(compare_options, keywords)
         named = ((str(name), policy) for name, policy in (policies or {}).items())
         controllers = [(name, _controller(name, policy, model._layout)) for name, policy in named]
         with conditions(threads, progress) as how:
             reply, totals, outcomes, met = model._native.compare(controllers, request, how)
         return Comparison._of(reply, totals=totals, outcome_totals=outcomes, met=met)
+
+    @_keywords.request(simulate_options, world_keys)
+    def simulate(
+        self,
+        /,
+        rule: str | None = None,
+        *,
+        threads: int | None = None,
+        progress: Progress = None,
+        **keywords: Any,
+    ) -> Simulation:
+        """Follows one of the model's rules, or its only one, as `Policy.simulate` follows a plan."""
+        model, request = self._requested(simulate_options, keywords)
+        with conditions(threads, progress) as how:
+            return Simulation._of(model._native.simulate(rule, request, how), _layout=model._layout)
+
+    def _requested(self, generated: Any, keywords: dict[str, Any]) -> tuple[Self, str]:
+        """The model as some keywords change it, and the request that the others make."""
+        options = {word: keywords.pop(word) for word in requested(generated, keywords)}
+        model = self._for("", keywords)
+        return model, to_request(generated, options, model._layout)
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: states {', '.join(self.states)}; actions {', '.join(self.actions)}>"

@@ -13,6 +13,9 @@ from ._arrays import Floats, optional
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# More dates than this would overlap in a figure of the usual size.
+_DATE_TICKS = 4
+
 
 def axes(ax: Axes | None, title: str, x: str, y: str) -> Axes:
     if ax is None:
@@ -45,6 +48,12 @@ def fans(ax: Axes, series: Mapping[str, Sequence[Floats]]) -> Axes:
                 range(len(median)), below, above, color=drawn[-1].get_color(), alpha=0.2, linewidth=0
             )
     return _with_legend(ax, drawn, list(series))
+
+
+def date_ticks(ax: Axes, dates: Sequence[str]) -> None:
+    """Marks a few of the steps with their dates."""
+    steps = range(0, len(dates), -(-len(dates) // _DATE_TICKS))
+    ax.set_xticks(steps, [dates[step] for step in steps])
 
 
 def intervals(ax: Axes, rows: Sequence[str], series: Mapping[str, Sequence[tuple[float, float]]]) -> Axes:

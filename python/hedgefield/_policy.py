@@ -209,7 +209,9 @@ class Policy(AnyPolicy):
         changes = to_changes(keywords, _core.keys_in(text), "", ("model", text, []))
         functions = self._model._functions if self._model else None
         with conditions(threads, progress) as how:
-            return Simulation._of(self._native.simulate(request, changes, functions, how))
+            return Simulation._of(
+                self._native.simulate(request, changes, functions, how), _layout=self._layout
+            )
 
     def grid(self, step: int = 0) -> Grid:
         """Each grid point's shares, value and choice."""

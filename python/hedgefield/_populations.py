@@ -129,6 +129,7 @@ def to_request(generated: Any, given: Mapping[str, Any], layout: Layout) -> str:
         "law": lambda law: floats("law", law),
         "events": lambda events: [f"{name}: {condition}" for name, condition in events.items()],
         "adversary": bool,
+        "by_group": bool,
     }
     read = {word: readers[word](value) for word, value in options.items() if word in readers}
     return to_json(options | read)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from ._layout import Layout
     from ._mdp_policy import MdpPolicy
     from ._policy import AnyPolicy, Policy
 
@@ -163,7 +164,10 @@ class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
 
 
 class Decision(Result, _generated.ActResult):
-    """What to do at one population. `policy` maps each state to the share that takes each action."""
+    """What to do at one population. `policy` maps each state to the share that takes each action.
+
+    `levers` has the value of each lever.
+    """
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each state, and a column for each action."""
@@ -173,24 +177,41 @@ class Decision(Result, _generated.ActResult):
 class Simulation(Result, _generated.SimulateResult):
     """A policy's value on the real population.
 
-    `states` and `actions` map each name to its share's path: the `mean`, and quantiles over the paths.
+    `states`, `actions`, `levers` and `stocks` map each name to its path: the `mean`, and quantiles over the
+    paths. With a `population`, states and actions are head counts.
     """
+
+    _layout: Layout
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each series and step, as in `simulate --out`."""
-        groups = {"share": self.states, "action": self.actions}
-        series = {
-            f"{kind}.{name}": frame(path) for kind, group in groups.items() for name, path in group.items()
-        }
-        return optional("pandas").concat(series, names=["series", "step"]).reset_index()
+        states = "share" if self.population is None else "heads"
+        kinds = {states: self.states, "action": self.actions, "lever": self.levers, "stock": self.stocks}
+        series = {f"{kind}.{name}": path for kind, own in kinds.items() for name, path in own.items()}
+        for kind, means in [(states, self.states_by_group), ("action", self.actions_by_group)]:
+            series |= {f"{kind}.{name}": {"mean": path} for name, path in means.items()}
+        frames = {name: frame(path) for name, path in series.items()}
+        table = optional("pandas").concat(frames, names=["series", "step"]).reset_index()
+        if self.dates:
+            table.insert(2, "date", table["step"].map(dict(enumerate(self.dates))))
+        if self._layout.unit:
+            table.insert(2, "time", (table["step"] + (self.step or 0)) * self._layout.duration)
+        return table
 
     def plot(self, *names: str, ax: Axes | None = None) -> Axes:
-        """Draws a fan for each state or action named; by default, for each state."""
-        paths = {**self.states, **self.actions}
+        """Draws a fan for each state, action, lever or stock named; by default, for each state."""
+        counted = {**self.states, **self.actions}
+        paths = {**counted, **self.levers, **self.stocks}
         for name in set(names) - set(paths):
-            raise _core.ModelError(f"{name!r} is not a state or an action; use one of {', '.join(paths)}")
-        ax = _plots.axes(ax, self.name, "step", "share: median, 50% and 90% of paths")
-        return _plots.fans(ax, {name: list(paths[name].values())[1:] for name in names or self.states})
+            problem = f"{name!r} is not a state or an action, a lever or a stock"
+            raise _core.ModelError(f"{problem}; use one of {', '.join(paths)}")
+        unit = "share" if self.population is None else "heads"
+        side = f"{unit if set(names) <= set(counted) else 'value'}: median, 50% and 90% of paths"
+        ax = _plots.axes(ax, self.name, "date" if self.dates else "step", side)
+        if self.dates:
+            _plots.date_ticks(ax, self.dates)
+        label = self._layout.label
+        return _plots.fans(ax, {label(name): list(paths[name].values())[1:] for name in names or self.states})
 
 
 class Comparison(Result, _generated.CompareResult):
@@ -217,8 +238,14 @@ class Comparison(Result, _generated.CompareResult):
     def to_frame(self, table: Literal["policies", "paths"] = "policies") -> pd.DataFrame:
         """One row for each policy; or, for "paths", one for each policy and path, under the same shocks."""
         if table == "policies":
-            chances = [{f"event.{event.name}": event.chance for event in own.events} for own in self.policies]
-            return frame([scalars(own) | more for own, more in zip(self.policies, chances, strict=True)])
+            return frame(
+                [
+                    scalars(own)
+                    | {f"outcome.{name}": total for name, total in own.outcomes.items()}
+                    | {f"event.{event.name}": event.chance for event in own.events}
+                    for own in self.policies
+                ]
+            )
         if table != "paths":
             raise _core.ModelError(f"a comparison has no table {table!r}; it has policies and paths")
         policies, paths = np.indices(self.totals.shape).reshape(2, -1)
@@ -226,9 +253,12 @@ class Comparison(Result, _generated.CompareResult):
             f"event.{event.name}": self.met[..., at].ravel()
             for at, event in enumerate(self.policies[0].events)
         }
-        return frame(
-            {"policy": np.array(list(self))[policies], "path": paths, "value": self.totals.ravel(), **met}
-        )
+        outcomes = {
+            f"outcome.{name}": self.outcome_totals[..., at].ravel()
+            for at, name in enumerate(self.policies[0].outcomes)
+        }
+        first = {"policy": np.array(list(self))[policies], "path": paths, "value": self.totals.ravel()}
+        return frame(first | outcomes | met)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draws each policy's value and its worst case, with two standard errors on either side."""

@@ -53,7 +53,7 @@ def parameter(key: str, value: Any, axes: Axes, before: Any) -> str:
             raise ModelError(f"{key}: `{word}` does not go with `values`; give only `by` beside them")
         by, value = value.get("by"), value["values"]
     by = before.get("by") if by is None and isinstance(before, Mapping) else by
-    by, array = arranged(key, value, axes, [by] if isinstance(by, str) else by)
+    by, array = arranged(key, value, axes, None if by is None else np.ravel(by).tolist())
     return f"{{ by = {json.dumps(by, ensure_ascii=False)}, values = {json.dumps(array.tolist())} }}"
 
 

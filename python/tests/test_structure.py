@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,7 +110,8 @@ def test_a_function_is_compared_as_by_hand(form):
     for more in [{}, {"events": {"Many": "I['old'] > 0.01"}}]:
         comparison = model.compare({"careful": careful}, **more)
         assert comparison["careful"].value == pytest.approx(value, rel=1e-12)
-        assert comparison.outcome_totals[0, 0] == pytest.approx([1000 * dead], rel=1e-12)
+        for table in ["policies", "paths"]:
+            assert comparison.to_frame(table)["outcome.deaths"][0] == pytest.approx(1000 * dead, rel=1e-12)
 
 
 def test_what_a_function_leaves_out_is_as_in_a_rule():
@@ -352,3 +354,29 @@ def test_results_are_in_the_models_own_terms(season):
     assert list(policy.to_frame())[2:4] == ["stock.budget", "previous.lockdown"]
     assert policy.grid().choices.shape[1:] == (2, 1, 1)
     assert policy.plot("I").get_xlabel() == "share in Infected"
+
+
+def test_a_rules_frames_are_the_command_lines_tables(command):
+    shock = {"law": "log-normal", "mean": 1, "sd": 0.2, "points": 3}
+    model = hf.Model(
+        STRUCTURE | EXPRESSIONS | {"shock": shock},
+        rules={"shut": {"closure": "min(1, 5 * I[region])"}},
+        calendar={"start": pd.Timestamp("2026-10-05"), "unit": "week"},
+        labels={"I": "Infected"},
+    )
+    Path("model.toml").write_text(model.to_toml(), encoding="utf-8")
+    simulation = model.simulate(
+        paths=20, by_group=True, step=1, stocks={"doses": 0.1}, previous={"closure": [0, 1]}
+    )
+    known = ["--step", 1, "--stocks", "doses=0.1", "--previous", "closure[north]=0,closure[south]=1"]
+    command("simulate", "model.toml", "--paths", 20, "--by-group", *known, "--out", "paths.csv")
+    pd.testing.assert_frame_equal(simulation.to_frame(), pd.read_csv("paths.csv"), check_dtype=False)
+    assert simulation.states["I"]["mean"][0] == pytest.approx(HEADS[1].sum())
+    ax = pickle.loads(pickle.dumps(simulation)).plot("I")
+    assert (ax.get_legend().texts[0].get_text(), ax.get_xticklabels()[0].get_text()) == (
+        "Infected",
+        "2026-10-12",
+    )
+    command("compare", "model.toml", "--paths", 20, "--out", "totals.csv")
+    totals = model.compare(paths=20).to_frame("paths")
+    pd.testing.assert_frame_equal(totals, pd.read_csv("totals.csv"), check_dtype=False)

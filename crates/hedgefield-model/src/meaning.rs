@@ -22,27 +22,34 @@ impl Loaded {
                 *by = vec![by.clone()].into();
             }
         }
-        plain(&Value::Table(table), &[]).to_string()
+        let is_grouped = table.contains_key("groups");
+        plain(&Value::Table(table), &[], is_grouped).to_string()
     }
 }
 
-fn plain(value: &Value, path: &[&str]) -> serde_json::Value {
+fn plain(value: &Value, path: &[&str], is_grouped: bool) -> serde_json::Value {
     match value {
         Value::Table(table) => {
             let mut entries: Vec<_> = table.iter().collect();
-            if !matches!(
-                path,
-                ["states" | "actions" | "groups" | "levers" | "stocks" | "limits" | "outcomes"]
-                    | ["policy", _]
-            ) {
+            // Of two entries for one group, the later counts.
+            let overlaps = is_grouped
+                && matches!(path, ["start"] | ["rules", _])
+                && table.keys().any(|key| key.contains('['));
+            if !overlaps
+                && !matches!(
+                    path,
+                    ["states" | "actions" | "groups" | "levers" | "stocks" | "limits" | "outcomes"]
+                        | ["policy", _]
+                )
+            {
                 entries.sort_by_key(|(key, _)| *key);
             }
             entries
                 .into_iter()
-                .map(|(key, item)| (key, plain(item, &[path, &[key.as_str()]].concat())))
+                .map(|(key, item)| (key, plain(item, &[path, &[key.as_str()]].concat(), is_grouped)))
                 .collect()
         }
-        Value::Array(items) => items.iter().map(|item| plain(item, path)).collect(),
+        Value::Array(items) => items.iter().map(|item| plain(item, path, is_grouped)).collect(),
         label if matches!(path, ["groups", _]) => crate::arrays::label(label).into(),
         Value::String(text) => match path {
             ["reward" | "cost" | "next" | "definitions" | "rules", ..]

@@ -17,6 +17,7 @@ pub fn unnamed(sizes: [usize; 2], structure: &Structure) -> Value {
         "outcomes": Vec::from_iter(outcomes.iter().map(|outcome| &outcome.name)),
         "labels": structure.labels,
         "duration": calendar.duration,
+        "unit": calendar.unit,
         "population": population,
     })
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hedgefield::Comparison;
 use hedgefield::control::Named;
 use hedgefield::mdp::{Labels, MdpTable};
-use hedgefield::population::{Fingerprint, Structure};
+use hedgefield::population::Fingerprint;
 use hedgefield_app::templates::{self, Example};
 use hedgefield_app::{Failure, jobs};
 use hedgefield_model::{Code, Diagnostic, Edit, Setting, Source, Spelling};
@@ -163,6 +163,19 @@ impl Model {
         conditions.run(py, |front| Ok(Reply::new("BoundResult", jobs::bound(&self.0, front)?)))
     }
 
+    /// Follows one of its rules. `request` is a JSON object of a `SimulateRequest`.
+    fn simulate(
+        &self,
+        py: Python,
+        rule: Option<&str>,
+        request: &str,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
+        let request = from_json(request)?;
+        let answer = conditions.run(py, |front| jobs::simulate_rule(&self.0, rule, &request, front))?;
+        Ok(Reply::new("SimulateResult", answer))
+    }
+
     /// Follows its rules, and then each saved policy or function.
     fn compare<'py>(
         &self,
@@ -188,14 +201,11 @@ impl Model {
         let values =
             Array2::from_shape_fn((shape.0, shape.1), |(policy, path)| policies[policy].totals[path]);
         let met = Array3::from_shape_fn(shape, |(policy, path, event)| policies[policy].met[path][event]);
-        let structure = match &self.0 {
-            Setting::Population(loaded) => loaded.model.structure(),
-            Setting::Mdp(_) => Structure::none(),
-        };
+        let Setting::Population(loaded) = &self.0 else { unreachable!("the job refuses an MDP") };
+        let glossary = loaded.model.glossary();
         let outcomes =
-            Array3::from_shape_fn((shape.0, shape.1, structure.outcomes.len()), |(policy, path, own)| {
-                let heads = structure.population.filter(|_| structure.outcomes[own].per_head);
-                policies[policy].outcomes[path][own] * heads.unwrap_or(1.0)
+            Array3::from_shape_fn((shape.0, shape.1, glossary.outcomes.len()), |(policy, path, own)| {
+                policies[policy].outcomes[path][own] * glossary.outcome_scale(own)
             });
         Ok((
             Reply::new("CompareResult", answer),

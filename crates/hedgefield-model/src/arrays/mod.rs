@@ -13,11 +13,13 @@ use std::rc::Rc;
 use hedgefield::options::optional_whole;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Value;
 use toml::de::DeValue;
 
 use crate::diagnostic::{Problem, suggest};
 use crate::document::{Document, MAX_NUMBERS, Tree, Written};
+use crate::shapes::Entries;
 use crate::table::{Cell, Cells, Fault, Line};
 use crate::{Diagnostic, Edit, Source};
 use axis::{Axis, STEP};
@@ -187,7 +189,7 @@ pub fn read_axes(source: &Source, edits: &[Edit]) -> Result<toml::Table, Diagnos
 
 fn groups(tree: &Tree, tables: &mut Tables) -> Result<Vec<Axis>, Diagnostic> {
     let (document, mut axes) = (&tree.document, Vec::new());
-    for name in tree.keys(&["groups"]) {
+    for (name, IgnoredAny) in tree.decode::<Entries<_>>(&["groups"])?.0 {
         let (path, key) = (["groups", &name], format!("groups.{name}"));
         if tree.get(&path).is_some_and(DeValue::is_table) {
             let GroupData { data, column } = tree.decode(&path)?;

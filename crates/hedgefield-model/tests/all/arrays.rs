@@ -291,6 +291,8 @@ fn the_meaning_is_the_numbers_and_the_order_of_labels() {
     assert_ne!(own, meaning(&["groups.band=[5, 0, 10]"]));
     assert_ne!(own, meaning(&["groups.band", "groups.band=[0, 5, 10]"]));
     assert_eq!(meaning(&["final_cost=2 * I['0-4']"]), meaning(&["final_cost=2*I[ '0-4' ]"]));
+    let starts = ["start.S=1", "start.S['0-4']=2"];
+    assert_ne!(meaning(&starts), meaning(&[starts[1], starts[0]]));
     let levers = ["levers.a={ levels = [0, 1] }", "levers.b={ levels = [0, 2] }"];
     assert_ne!(meaning(&levers), meaning(&[levers[1], levers[0]]));
 }
