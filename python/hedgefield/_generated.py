@@ -146,6 +146,7 @@ def simulate_options(*arguments: Any,
     events: Annotated[Mapping[str, str] | None, 'Names, each with a condition such as "H > beds", whose chances are counted.'] = None,
     adversary: Annotated[bool | None, 'Draw each shock from the worst law in the ball. Left out: False.'] = None,
     steps: Annotated[Whole | None, 'How many steps the quantile paths cover. The value always covers the whole run'] = None,
+    by_group: Annotated[bool | None, 'With groups, also give the mean path of each state and each action in each group. Left out: False.'] = None,
     **others: Any) -> None: ...
 
 def compare_options(*arguments: Any,
@@ -210,6 +211,13 @@ class CheckResult:
     states: Annotated[list[int | str], 'The states, in the order of every array.']
     actions: Annotated[list[int | str], 'The actions, in the order of every array.']
     shocks: Annotated[int, 'The number of shock values.']
+    groups: Annotated[dict[str, list[str]], 'The parts of each group.']
+    compartments: Annotated[list[str], 'The states before they are split into groups.']
+    decisions: Annotated[int, 'The number of shares and levers that each decision is free to set.']
+    levers: Annotated[list[str], 'The levers, with one for each group that they are set for.']
+    stocks: Annotated[list[str], 'The stocks.']
+    limits: Annotated[list[str], 'The limits, likewise.']
+    outcomes: Annotated[list[str], 'The outcomes.']
     rules: Annotated[list[str], "The names of the model's rules."]
     grid: Annotated[str, 'The grid in words. This and its sizes are null if the model is too large for one.']
     grid_points: Annotated[int, 'The number of populations on the grid.']
@@ -222,12 +230,16 @@ class CheckResult:
 
 class BestConstant(Record):
     policy: Annotated[dict[str, dict[str, float]], 'The share of each state that takes each action.']
+    levers: Annotated[dict[str, float], 'The value of each lever. Wherever this decision would break a limit, it is scaled back.']
     value: Annotated[float, 'Its value.']
     standard_error: Annotated[float, 'The standard error of `value`.']
     advantage: Annotated[float, 'How much better the plan does on the same random numbers.']
     advantage_error: Annotated[float, 'The standard error of `advantage`.']
     exhaustive: Annotated[bool, "Whether every constant policy on the planner's levels was tried."]
     between_levels: Annotated[bool, "Whether its shares lie between the planner's levels."]
+    infeasible: Annotated[bool, 'Whether even this one broke a limit or overdrew a stock on some path, so that it is no rival.']
+    outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
+    outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
 
 class GridPoint(Record):
     population: Annotated[dict[str, float], 'The share in each state.']
@@ -665,9 +677,18 @@ class SimulateResult:
     seed: Annotated[int, 'The seed of the random draws.']
     best_constant: Annotated[BestConstant, 'The best policy that never changes, under the same conditions.']
     events: Annotated[list[EventChance], 'The chance of each event.']
-    states: Annotated[dict[str, dict[str, Floats]], 'For each state, its share at each step: the "mean", and the quantiles "q05" to "q95" over the paths.']
+    outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
+    outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
+    population: Annotated[float | None, "The model's head count. With one, `states`, `actions` and their means by group are heads, and not shares."]
+    dates: Annotated[list[str], 'The date of each step of those paths; empty if the calendar has no start.']
+    states: Annotated[dict[str, dict[str, Floats]], 'For each state, summed over any groups, its share at each step: the "mean", and the quantiles "q05" to "q95" over the paths.']
     actions: Annotated[dict[str, dict[str, Floats]], 'The same for the share that takes each action.']
+    levers: Annotated[dict[str, dict[str, Floats]], 'The same for each lever.']
+    stocks: Annotated[dict[str, dict[str, Floats]], 'The same for each stock.']
+    states_by_group: Annotated[dict[str, Floats], 'The mean path of each state in each group, if `by_group` asked for it.']
+    actions_by_group: Annotated[dict[str, Floats], 'The same for each action.']
     files: Annotated[list[str], 'The files written.']
+    rule: Annotated[str | None, 'The rule that was followed; null for a plan.']
     method: Annotated[str, 'How the policy was found: "exact" or "learned".']
     error_bound: Annotated[float, "None of the policy's own values is further than this from the exact one."]
     converged: Annotated[bool, 'Whether the planner reached its tolerance.']
@@ -706,6 +727,10 @@ class ComparedPolicy(Record):
     worst_case_difference_error: Annotated[float, 'The standard error of `worst_case_difference`.']
     exceeds_levels: Annotated[bool, 'Whether it ever gave an action a larger share than the highest level that the model lists.']
     skewed: Annotated[bool, 'Whether a few rare paths carry either value, so that it may be off by many standard errors.']
+    outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
+    outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
+    worst_case_outcomes: Annotated[dict[str, float], 'The same against its adversary, who aims at the value and not at them.']
+    worst_case_outcome_errors: Annotated[dict[str, float], 'The standard error of each of `worst_case_outcomes`.']
     events: Annotated[list[ComparedEvent], 'The chance of each event.']
 
 class CompareResult:
@@ -720,6 +745,7 @@ class CompareResult:
     steps: Annotated[int, 'The number of steps that each took.']
     radius: Annotated[float, "The radius of each adversary's ball."]
     agents: Annotated[int | None, 'The number of agents; null for the infinite population.']
+    population: Annotated[float | None, 'The head count that outcomes are multiplied by, if the model has one.']
     seed: Annotated[int, 'The seed of the random draws.']
     complaint: Annotated[str | None, 'What is wrong, if a few rare paths carry a value at the default number of paths.']
     files: Annotated[list[str], 'The files written.']
