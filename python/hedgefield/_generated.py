@@ -532,6 +532,10 @@ class StudiedEvent(Record):
     reference: Annotated[Chances, 'Its chances under the reference law.']
     adversary: Annotated[Chances, 'Its chances against the adversary.']
 
+class Outcomes(Record):
+    outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
+    outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
+
 class StudyResult:
     name: Annotated[str, "The model's name."]
     sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
@@ -553,6 +557,7 @@ class StudyResult:
     choosing: Annotated[RadiusChoice, 'What each radius costs and protects.']
     today: Annotated[Today, 'The decision at the start.']
     events: Annotated[list[StudiedEvent], 'The chance of each event, under the "reference" law and against the "adversary".']
+    outcomes: Annotated[dict[str, Outcomes], 'The outcomes of the plan, under the same two.']
     error_bound: Annotated[float, "The largest of the plans' error bounds."]
     converged: Annotated[bool, 'Whether every plan reached its tolerance.']
     holds: Annotated[bool | None, 'Whether every plan passed its check on the real population; null if none was checked.']

@@ -231,12 +231,11 @@ fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
     match &curve.shape {
         // The library draws no axes without a plot.
         Shape::Boxes(_) | Shape::Mark(..) => vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))],
-        Shape::Line(stroke, points) => match (stroke, points.len()) {
+        Shape::Line(stroke, points) | Shape::Steps(stroke, points) => match (stroke, points.len()) {
             (_, 0) => Vec::new(),
             (_, 1) => vec![dots(points, dot(*stroke))],
             (Stroke::Dashed, _) => vec![line(points, LINE_WIDTH, LineStyle::Custom(DASHES.into()))],
-            // Steps are exact all along.
-            (Stroke::Solid, ..=MAX_MARKED) if points.len() < 3 || points[1].0 != points[2].0 => {
+            (Stroke::Solid, ..=MAX_MARKED) if matches!(curve.shape, Shape::Line(..)) => {
                 vec![line(points, LINE_WIDTH, LineStyle::Solid), dots(points, (2.2, 1.0))]
             }
             (Stroke::Solid, _) => vec![line(points, LINE_WIDTH, LineStyle::Solid)],
@@ -273,8 +272,10 @@ fn add_minor_ticks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
 /// The library's own legend is oversized, and has no dashed or shaded keys.
 fn add_legend(scene: &mut Scene, chart: &Chart, left: f64, top: f64) {
     let (left, mut y) = (left + 18.0, top + 8.0);
-    let dots =
-        !chart.curves.iter().any(|curve| matches!(&curve.shape, Shape::Line(_, line) if line.len() > 1));
+    let dots = !chart
+        .curves
+        .iter()
+        .any(|curve| matches!(&curve.shape, Shape::Line(_, line) | Shape::Steps(_, line) if line.len() > 1));
     for (heading, keys) in &chart.legend {
         scene.add(text((left, y), heading, TextAnchor::Start, true));
         for Key { ink, stroke, opacity, label } in keys {

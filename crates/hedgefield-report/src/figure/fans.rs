@@ -95,7 +95,8 @@ fn fan(glossary: &Glossary, first: usize, outlooks: &[Outlook], index: usize, pe
         let band = |low: usize, high: usize| {
             Shape::Band(steps.iter().map(|(x, at)| (*x, at[low], at[high])).collect())
         };
-        let median = Shape::Line(stroke, steps.iter().map(|(x, at)| (*x, at[2])).collect());
+        let line = if *quantity == Quantity::Lever { Shape::Steps } else { Shape::Line };
+        let median = line(stroke, steps.iter().map(|(x, at)| (*x, at[2])).collect());
         curves.extend([band(0, 4), band(1, 3), median].map(|shape| Curve { ink, shape }));
         shocks.push(Key::line(ink, stroke, outlook.shocks));
     }

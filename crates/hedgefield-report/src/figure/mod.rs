@@ -109,6 +109,8 @@ struct Curve {
 enum Shape {
     /// Points (x, y), joined in order.
     Line(Stroke, Vec<(f64, f64)>),
+    /// Likewise, for a value that is held between them, so that no point is marked.
+    Steps(Stroke, Vec<(f64, f64)>),
     /// Triples (x, low, high).
     Band(Vec<(f64, f64, f64)>),
     /// Filled rectangles, each by two opposite corners.
@@ -169,7 +171,7 @@ impl Shape {
     /// Every point that the axes must hold.
     fn extremes(&self) -> Vec<(f64, f64)> {
         match self {
-            Self::Line(_, points) => points.clone(),
+            Self::Line(_, points) | Self::Steps(_, points) => points.clone(),
             Self::Boxes(boxes) => boxes.concat(),
             Self::Mark(point, _) => vec![*point],
             Self::Band(spans) => spans.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
