@@ -125,7 +125,7 @@ fn block<'a>(table: &'a Cells, by: &[&Axis]) -> Result<Block<'a>, Fault> {
     let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
     // R leaves out the corner above its rows' names.
     let is_shifted = first.cells.len() + 1 == usual
-        && first.cell(margin).text != ""
+        && !first.cell(margin).text.is_empty()
         && (first.filled().all(is_label) || (margin..first.cells.len()).all(|at| is_text(first.cell(at))))
         && below.iter().all(|row| row.cells.len() == usual);
     let end = usual.max(first.cells.len());

@@ -3,13 +3,13 @@
 use hedgefield_model::{Diagnostic, Edit, Loaded, Source};
 use serde_json::{Value, json};
 
-use super::{assert_says, load};
+use super::{WALK, assert_says, edit};
 
 /// The base of these tests. Its line numbers matter.
 const AGES: &str = r#"states = ["S", "I"]
 actions = ["wait"]
 horizon = 3
-cost = "I"
+discount = 1
 
 [groups]
 age = ["0-4", "5-9", "10+"]
@@ -20,13 +20,23 @@ region = ["north", "south"]
 x = { by = "region", values = { south = 2, North = 1 } }
 "#;
 
+/// Any code will do, since nothing is stepped. With it, no expression need use `x`, whose shape varies.
+fn with_edits(text: &str, edits: &[Edit]) -> Result<Loaded, Diagnostic> {
+    let source = Source { name: "model.toml".into(), text: text.into() };
+    hedgefield_model::load_with(&source, edits, Some(&super::load(WALK, &[])?.model))
+}
+
+fn load(text: &str, edits: &[&str]) -> Result<Loaded, Diagnostic> {
+    with_edits(text, &Vec::from_iter(edits.iter().map(edit)))
+}
+
 /// Loads the base with a table at `key`, whose other keys are `keys`.
 fn with_table(key: &str, keys: &str, table: impl AsRef<[u8]>) -> Result<Loaded, Diagnostic> {
     let edits = [
         Edit::Set(format!("{key}={{ {keys} }}")),
         Edit::Table(format!("{key}.data=x.csv"), table.as_ref().into()),
     ];
-    hedgefield_model::load(&Source { name: "model.toml".into(), text: AGES.into() }, &edits)
+    with_edits(AGES, &edits)
 }
 
 fn keys(loaded: &Loaded) -> Value {
@@ -253,11 +263,7 @@ fn values_may_be_given_by_label() {
 
 #[test]
 fn an_edit_displaces_or_amends_the_files_form() {
-    let on = |text: &str, edits: &[Edit]| {
-        values(
-            &hedgefield_model::load(&Source { name: "model.toml".into(), text: text.into() }, edits).unwrap(),
-        )
-    };
+    let on = |text: &str, edits: &[Edit]| values(&with_edits(text, edits).unwrap());
     let data = Edit::Table("parameters.x.data=x.csv".into(), b"7\n8"[..].into());
     assert_eq!(on(AGES, std::slice::from_ref(&data)), json!([7.0, 8.0]));
     let filed = &AGES.replace("values = { south = 2, North = 1 }", r#"data = "none.csv""#);
@@ -277,7 +283,7 @@ fn a_million_numbers_load_again_from_the_text() {
         Edit::Set(format!("parameters.x={{ {BANDS} }}")),
         Edit::Table("parameters.x.data=x.csv".into(), table.as_bytes().into()),
     ];
-    let loaded = hedgefield_model::load(&Source { name: "model.toml".into(), text }, &edits).unwrap();
+    let loaded = with_edits(&text, &edits).unwrap();
     assert!(loaded.text().ends_with(&format!("{:?}, {:?}]] }}\n", number(999, 998), number(999, 999))));
     assert_eq!(loaded.edited(&[], None).unwrap().text(), loaded.text());
 }

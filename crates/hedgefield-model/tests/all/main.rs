@@ -51,10 +51,12 @@ values = [-1, 0]
 law = [0.25, 0.75]
 "#;
 
-/// Loads `text` after `edits`: those with an `=` are set, the others unset.
+/// One with an `=` is set, and any other unset.
+fn edit(&text: &&str) -> Edit {
+    if text.contains('=') { Edit::Set(text.into()) } else { Edit::Unset(text.into()) }
+}
+
 fn load(text: &str, edits: &[&str]) -> Result<Loaded, Diagnostic> {
-    let edit =
-        |&text: &&str| if text.contains('=') { Edit::Set(text.into()) } else { Edit::Unset(text.into()) };
     let source = Source { name: "model.toml".into(), text: text.into() };
     hedgefield_model::load(&source, &edits.iter().map(edit).collect::<Vec<_>>())
 }
