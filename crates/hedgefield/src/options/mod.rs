@@ -23,6 +23,9 @@ use crate::population::Law;
 /// The most radii, drifts or multipliers.
 const MAX_LIST: usize = 10_000;
 
+/// The most gradient steps: days of work on the smallest model.
+const MAX_ITERATIONS: u64 = 1_000_000_000;
+
 /// How to treat a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,7 +34,7 @@ pub struct Options {
     pub ambiguity: AmbiguityOptions,
     /// Which populations and policies are tabulated.
     pub grid: GridOptions,
-    /// When the exact planner stops.
+    /// Which planner is used, and when it stops.
     pub solve: SolveOptions,
     /// How to learn. A study learns only if this is set.
     pub learn: Option<LearnOptions>,
@@ -109,10 +112,18 @@ pub enum Projection {
     Nearest,
 }
 
-/// When the exact planner stops.
+/// Which planner is used, and when it stops.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SolveOptions {
+    /// How a population model is planned.
+    pub planner: Planner,
+    /// The gradient steps of the paths planner. Left out: 300 to 6,000, by the model's size.
+    #[serde(deserialize_with = "optional_whole")]
+    pub iterations: Option<u64>,
+    /// The seed of the paths planner's random draws.
+    #[serde(deserialize_with = "whole")]
+    pub seed: u64,
     /// A bound on the error of the values. Left out: 1e-6, or less where rewards are small.
     pub tolerance: Option<f64>,
     /// The most sweeps over the table, after which the run ends unconverged.
@@ -120,6 +131,19 @@ pub struct SolveOptions {
     pub max_sweeps: u64,
     /// The exact method under the average criterion.
     pub method: SolveMethod,
+}
+
+/// A way to plan for a population model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Planner {
+    /// Whichever of the others does best on the real population, of those that are affordable.
+    #[default]
+    Auto,
+    /// Dynamic programming on a grid of populations. It reaches about eight states.
+    Grid,
+    /// A small neural network, improved by gradients along simulated paths. It needs a `start`.
+    Paths,
 }
 
 /// An exact method for the average criterion.
@@ -137,7 +161,7 @@ pub enum SolveMethod {
 
 impl Default for SolveOptions {
     fn default() -> Self {
-        Self { tolerance: None, max_sweeps: 100_000, method: SolveMethod::default() }
+        Self { planner: Planner::Auto, iterations: None, seed: 0, tolerance: None, max_sweeps: 100_000, method: SolveMethod::default() }
     }
 }
 
@@ -189,6 +213,10 @@ impl Options {
 impl SolveOptions {
     pub(crate) fn validate(&self) -> Result<()> {
         check_positive("solve.max_sweeps", Some(self.max_sweeps))?;
+        if let Some(count) = self.iterations.filter(|count| !(1..=MAX_ITERATIONS).contains(count)) {
+            let problem = format!("{count} is out of range");
+            return Err(Error::invalid("solve.iterations", problem, format!("use 1 to {MAX_ITERATIONS}")));
+        }
         if let Some(tolerance) = self.tolerance.filter(|t| !(t.is_finite() && *t > 0.0)) {
             let problem = format!("{tolerance} is not a tolerance");
             return Err(Error::invalid("solve.tolerance", problem, "use a number above 0, such as 1e-6"));

@@ -1,39 +1,51 @@
 //! Planning for a population model: a planner finds a policy, and the real population then judges it.
 
+mod auto;
 pub(crate) mod grid;
+pub(crate) mod network;
 pub(crate) mod paths;
 mod planned;
+mod policy;
 mod verdict;
 
+pub use auto::may_use_paths;
 pub(crate) use planned::Planned;
+pub use policy::Policy;
 pub use verdict::{Audit, Remedy, Verdict};
 
 use crate::error::Result;
 use crate::options::{AmbiguityOptions, Options};
 use crate::plan::grid::fit;
 use crate::plan::grid::points::{Layout, compositions};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::Size;
 use crate::population::Model;
 use crate::runtime::progress::Observer;
 use crate::simulate::{Effort, SimulateOptions, Simulation};
-use crate::tabular::solve::Plan;
+use crate::tabular::status::Status;
 use crate::tabular::table::{Scan, Table};
 
-/// The best policy on the grid, and its value.
+/// The best policy that was found, and its value. Values are in the model's own terms.
 #[derive(Clone)]
 pub struct Solution {
-    /// The grid's robust value, or its gain under the average criterion, in the model's own terms: at `start`, or else the mean over the grid.
+    /// The worst-case value, or the gain under the average criterion. With a `start`, and unless the options fix the
+    /// grid, it is the policy's on the real population. Otherwise it is `grid_value`.
     pub value: f64,
-    /// No value is further than this from the grid's exact one.
+    /// The standard error of `value`, if that is the real population's.
+    pub standard_error: Option<f64>,
+    /// The grid's own value, if the policy is a grid's: at `start`, or else the mean over the grid.
+    pub grid_value: Option<f64>,
+    /// No value of the grid is further than this from its exact one. Without a grid it is infinite.
     pub error_bound: f64,
-    /// Whether the error bound reached the tolerance.
+    /// Whether the error bound reached the tolerance, or a network's training ran to its end.
     pub converged: bool,
-    /// The number of sweeps over the table.
+    /// The number of sweeps over the grid's table.
     pub sweeps: u64,
-    /// The number of points on the grid.
+    /// The number of points on the grid: 0 without one.
     pub grid_points: usize,
+    /// Whether the caller stopped the run, so that this is only the best policy so far.
+    pub interrupted: bool,
     /// How the policy does on the real population, if the model has a start.
     pub audit: Audit,
     /// What to do.
@@ -41,14 +53,35 @@ pub struct Solution {
 }
 
 impl Solution {
-    pub(crate) fn new(policy: Policy) -> Self {
-        let Plan { error_bound, converged, sweeps, .. } = policy.plan;
-        let (value, grid_points) = (policy.problem.worth(&policy.plan), policy.points());
-        Self { value, error_bound, converged, sweeps, grid_points, audit: Audit::None, policy }
+    pub(crate) fn new(policy: GridPolicy) -> Self {
+        Self::of(Policy::Grid(policy))
+    }
+
+    /// What a policy says of itself, before any check.
+    fn of(policy: Policy) -> Self {
+        let Status { error_bound, converged, sweeps, .. } = policy.status();
+        let grid_value = policy.grid().map(GridPolicy::claim);
+        Self {
+            value: grid_value.unwrap_or(f64::NAN),
+            standard_error: None,
+            grid_value,
+            error_bound,
+            converged,
+            sweeps,
+            grid_points: policy.points(),
+            interrupted: false,
+            audit: Audit::None,
+            policy,
+        }
     }
 }
 
-impl Policy {
+impl GridPolicy {
+    /// Its value at the start, or else its mean over the grid.
+    pub(crate) fn claim(&self) -> f64 {
+        self.problem.worth(&self.plan)
+    }
+
     /// Solves a problem for one radius, fitting its grid first if it is that kind.
     pub(crate) fn solve(problem: &Problem, radius: f64, observer: &dyn Observer) -> Result<Self> {
         let (problem, ball) = problem.at_radius(radius)?;
@@ -95,11 +128,20 @@ pub fn fits_grid(model: &Model, options: &Options) -> Result<bool> {
     Problem::new(model, options).map(|problem| problem.is_fitted())
 }
 
-/// Finds the policy that is best against the worst law in the ball.
+/// Finds the policy that is best against the worst law in the ball. If the observer stops it once there is a policy,
+/// the result is the best so far.
 pub fn solve(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
+    match auto::is_open(model, options) {
+        true => auto::solve(model, options, observer),
+        false => solve_on_grid(model, options, observer),
+    }
+}
+
+/// The grid's solution, whatever `solve.planner` says, with the grid's own value.
+pub(crate) fn solve_on_grid(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Solution> {
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
-    let mut policy = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    let mut policy = GridPolicy::solve(&problem, options.ambiguity.radius, observer)?;
     Ok(Solution { audit: policy.audit(observer)?, ..Solution::new(policy) })
 }
 

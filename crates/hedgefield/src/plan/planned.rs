@@ -8,7 +8,7 @@ use crate::options::AmbiguityOptions;
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::progress::Observer;
 use crate::simulate::{
-    Baseline, Effort, Keep, Levels, RandomStart, Scale, SimulateOptions, Simulation, Simulator,
+    Baseline, Effort, Judgement, Keep, Levels, RandomStart, Scale, SimulateOptions, Simulation, Simulator,
 };
 
 /// How hard the comparison of two plans on common shocks works.
@@ -25,11 +25,14 @@ pub(crate) trait Planned: Controller + Sized {
     /// How far its claims may be from the exact solution of what the planner solved.
     fn error_bound(&self) -> f64;
 
+    /// Whether its values solve a Bellman equation, so that they give the worst law and stand in for what follows a path.
+    fn has_solved_values(&self) -> bool;
+
     /// The action laws that it would choose from in a model.
     fn levels(&self, changed: Option<&Model>) -> Result<Levels>;
 
     /// The populations that its value is a mean over, where the model has no start.
-    fn random_start(&self, step: usize, last: Option<usize>) -> impl RandomStart;
+    fn random_start(&self, step: usize, last: Option<usize>) -> Option<Box<dyn RandomStart + '_>>;
 
     /// Whether it was made from data that may not cover every population.
     fn may_extrapolate(&self) -> bool;
@@ -46,10 +49,10 @@ pub(crate) trait Planned: Controller + Sized {
     ) -> Result<T> {
         let (model, balls) = changed.unwrap_or((self.model(), self.balls()));
         let (options, last) = (&options.checked(model)?, model.shock.latest(options.last.as_deref())?);
-        let random = options.start.is_none().then(|| self.random_start(options.step, last));
-        let simulator = options.simulator(model, balls, random.as_ref().map(|start| start as _))?;
+        let random = options.start.is_none().then(|| self.random_start(options.step, last)).flatten();
+        let simulator = options.simulator(model, balls, random.as_deref())?;
         // A relative value that is wrong and keeps drifting would pass for a gain.
-        let trusts_values = changed.is_none() && model.criterion != Criterion::Average;
+        let trusts_values = changed.is_none() && self.has_solved_values() && model.criterion != Criterion::Average;
         work(Simulator { values: self.value_function(), trusts_values, ..simulator }, options)
     }
 
@@ -63,7 +66,7 @@ pub(crate) trait Planned: Controller + Sized {
     ) -> Result<(Simulation, Scale)> {
         let (simulation, scale) = match changed {
             None => self.with_simulator(None, options, |simulator, options| {
-                simulator.measure(self, false, &self.levels(None)?, options, effort, observer)
+                simulator.measure(self, !self.has_solved_values(), &self.levels(None)?, options, effort, observer)
             })?,
             Some((model, ambiguity)) => {
                 let model = &model.checked()?;
@@ -87,6 +90,12 @@ pub(crate) trait Planned: Controller + Sized {
         ))
     }
 
+    /// Its worst case from the population, latest shock and step that `place` gives, or else the model's own.
+    fn judge(&self, place: &SimulateOptions, effort: Effort, observer: &dyn Observer) -> Result<Judgement> {
+        let options = SimulateOptions { adversary: true, ..place.clone() };
+        self.with_simulator(None, &options, |simulator, _| simulator.judge(self, self.balls(), effort, observer))
+    }
+
     /// The totals of some paths from the start under one law. Any plan meets the same shocks on them.
     fn totals_under(&self, law: &Law, observer: &dyn Observer) -> Result<Vec<f64>> {
         let options = SimulateOptions { law: Some(law.clone()), ..Default::default() };
@@ -96,4 +105,41 @@ pub(crate) trait Planned: Controller + Sized {
             Ok(totals.iter().map(|total| self.model().sense.apply(total.value)).collect())
         })
     }
+}
+
+/// Says how a model differs from a plan's `own`, if the plan cannot decide there.
+pub(super) fn check_fits(own: &Model, model: &Model) -> Result<(), String> {
+        let shorter =
+            own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
+        // The plan knows the latest shock by its place, so a changed value must keep its place among the others.
+        let ranks = |Model { shock, .. }: &Model| {
+            Vec::from_iter(
+                shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
+            )
+        };
+        let differences = [
+            (own.states.names != model.states.names, "its states differ"),
+            (own.actions.names != model.actions.names, "its actions differ"),
+            (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
+            (
+                own.situation_names() != model.situation_names(),
+                "its stocks, or the levers with a `start`, differ",
+            ),
+            (shorter, "its horizon is shorter"),
+            (
+                own.shock.law.rows() > 1 && ranks(own) != ranks(model),
+                "it decides by the latest shock, whose values differ in number or in order",
+            ),
+        ];
+        differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
+}
+
+/// Whether a whole situation, the place of the latest shock and a step are those that a model starts with.
+pub(super) fn is_start(model: &Model, situation: &[f64], last: usize, step: usize) -> bool {
+    let near = |start: &Vec<f64>| {
+        model.situation(start).iter().zip(situation).all(|(a, b)| (a - b).abs() <= Scale::rounding(*a))
+    };
+    model.start.as_ref().is_some_and(near)
+        && (step == 0 || model.criterion.horizon().is_none())
+        && (model.shock.law.rows() == 1 || model.shock.last == Some(last))
 }

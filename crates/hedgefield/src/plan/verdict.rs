@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Planned;
 use crate::error::{Error, Result};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::{Effort, STANDARD_ERRORS, Scale, SimulateOptions, Simulation, TOLERANCE};
+use crate::simulate::{Effort, Judgement, STANDARD_ERRORS, Scale, SimulateOptions, Simulation, TOLERANCE};
 
 /// A constant policy wins clearly by this share of the scale.
 const CLEAR_WIN: f64 = 5e-3;
@@ -37,7 +37,7 @@ pub enum Audit {
 /// What came of an [`Audit`]. Values are in the model's own terms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
-    /// The value that the plan claimed.
+    /// The value that the plan claimed. A network claims none, and this is then `value`.
     pub claim: f64,
     /// What it gives the real population.
     pub value: f64,
@@ -45,7 +45,7 @@ pub struct Verdict {
     pub standard_error: f64,
     /// Whether those two agree.
     pub agrees: bool,
-    /// The value of a constant policy that clearly does better, if one does.
+    /// The value of a constant policy, or a rule, that clearly does better, if one does.
     pub beaten_by: Option<f64>,
     /// What to change, unless it holds.
     pub remedy: Option<Remedy>,
@@ -84,6 +84,12 @@ pub enum Remedy {
     SmallerModel,
     /// Keep shares from vanishing, or values from jumping: more points would not be used.
     SmootherModel,
+    /// Set `solve.iterations` to this, or try another `solve.seed`.
+    Iterations(u64),
+    /// Train a network again, with this situation as the `start`.
+    Retrain,
+    /// Follow the model's rule that does better, whose value is the verdict's `beaten_by`.
+    Rule,
 }
 
 impl Audit {
@@ -95,14 +101,40 @@ impl Audit {
         effort: Effort,
         observer: &dyn Observer,
     ) -> Result<Self> {
+        Self::of(policy, claim, None, place, effort, observer)
+    }
+
+    /// [`Self::within`], for a plan whose worst case has been judged already, and that may claim nothing.
+    pub(crate) fn judged(
+        policy: &impl Planned,
+        claim: Option<f64>,
+        judged: &Judgement,
+        place: &SimulateOptions,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let claim = claim.unwrap_or(policy.model().sense.apply(judged.value));
+        Self::of(policy, claim, Some(judged), place, Effort { max_cases: f64::INFINITY, ..Effort::QUICK }, observer)
+    }
+
+    fn of(
+        policy: &impl Planned,
+        claim: f64,
+        judged: Option<&Judgement>,
+        place: &SimulateOptions,
+        effort: Effort,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let options = SimulateOptions { adversary: true, ..place.clone() };
         let (mut simulation, scale) = match policy.simulate(None, &options, effort, &Quiet(observer)) {
             Ok(measured) => measured,
             Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) if judged.is_some() => return Err(error),
             // The planner's answer still stands.
             Err(error) => return Ok(Self::Failed(error.to_string())),
         };
-        if !policy.model().structure().is_plain() {
+        if let Some(judged) = judged {
+            (simulation.value, simulation.standard_error) = (policy.model().sense.apply(judged.value), judged.error);
+        } else if !policy.model().structure().is_plain() {
             let exact = policy.with_simulator(None, &options, |simulator, _| {
                 simulator.exact_value(policy, policy.balls(), effort.cases, &Quiet(observer))
             });
@@ -122,11 +154,11 @@ impl Audit {
         let agrees = (claim - value).abs() <= allowed(TOLERANCE, standard_error);
         let beaten = -constant.advantage > allowed(CLEAR_WIN, constant.advantage_error);
         let suspect =
-            (claim - value).abs() > allowed(TOLERANCE, 0.0) || -constant.advantage > allowed(CLEAR_WIN, 0.0);
+            judged.is_none() && (claim - value).abs() > allowed(TOLERANCE, 0.0) || -constant.advantage > allowed(CLEAR_WIN, 0.0);
         if suspect && agrees && !beaten && effort.paths <= Effort::QUICK.paths {
             let [cases, max_cases] = [effort.cases, effort.max_cases].map(|own| own * SECOND_LOOK as f64);
             let effort = Effort { paths: effort.paths * SECOND_LOOK, cases, max_cases, ..effort };
-            return Self::within(policy, claim, place, effort, observer);
+            return Self::of(policy, claim, judged, place, effort, observer);
         }
         let elsewhere = policy.model().start.is_none() || place.start.is_some();
         let remedy = (!agrees || beaten).then(|| policy.remedy(agrees, elsewhere, constant));
@@ -136,6 +168,12 @@ impl Audit {
     /// How far a claim is from the simulated value, if there is one.
     pub fn gap(&self, claim: f64) -> f64 {
         self.verdict(claim).map_or(0.0, |verdict| (claim - verdict.value).abs())
+    }
+
+    /// The verdict of an audit that was [judged](Self::judged).
+    pub(crate) fn verdict_on(&self, claim: Option<f64>) -> Verdict {
+        let verdict = self.verdict(0.0).expect("a judged policy was followed");
+        Verdict { claim: claim.unwrap_or(verdict.value), ..verdict }
     }
 
     /// The verdict on a claim, if the policy was followed.

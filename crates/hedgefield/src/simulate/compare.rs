@@ -17,9 +17,6 @@ use crate::runtime::progress::{Observer, Quiet};
 /// The most controllers in one comparison.
 const MAX_CONTROLLERS: usize = 1000;
 
-/// The trees that an adversary looks through may take so many times the work of the paths.
-const TREE_WORK: f64 = 2.0;
-
 /// How some controllers do on the real population. Values are in the model's own terms.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -131,14 +128,8 @@ pub(crate) fn compare_within(
     let joined =
         Vec::from_iter(adversaries.iter().zip(&simulators).map(|(own, simulator)| own.joins(simulator)));
     let tree = |place: usize| {
-        let until = adversaries[place].until.min(worst.first + worst.steps);
-        let roots = worst_paths * (until - worst.first) * model.shock.count();
-        Tree::within(
-            &joined[place],
-            &controllers[place],
-            TREE_WORK * effort.cases / costs[place] / roots as f64,
-            until,
-        )
+        let nodes = effort.cases / costs[place] / worst_paths as f64;
+        Tree::ahead(&joined[place], &controllers[place], adversaries[place].until, nodes)
     };
     let trees =
         Vec::from_iter((0..named.len()).map(|place| exact[place].is_none().then(|| tree(place)).flatten()));

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::paths::{Keep, RandomStart, Shocks, Simulator, Start};
+use super::paths::{Keep, RandomStart, Shocks, Simulator, Start, case_cost};
 use super::total::FEWEST_STEPS;
 use crate::ambiguity::Balls;
 use crate::control::Controller;
@@ -21,6 +21,10 @@ const ALWAYS_STEPS: usize = 200;
 
 /// A single path costs little, so it goes on until only this share of its weight is left.
 const CERTAIN_TAIL: f64 = 1e-12;
+
+/// The least work that a plan is judged with, in (policy, shock value) cases and in paths of a simple controller.
+const JUDGING_CASES: f64 = 6e6;
+const JUDGING_PATHS: f64 = 1000.0;
 
 /// How to simulate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +70,18 @@ impl Effort {
     /// Paths that the user counted do not double.
     pub fn doublings_for(&self, options: &SimulateOptions) -> usize {
         options.paths.map_or(self.doublings, |_| 0)
+    }
+
+    /// For the value that a plan is given and chosen by. However dear the model, it pays for some hundreds of paths.
+    pub fn judging(model: &Model) -> Self {
+        let steps = model.criterion.steps_until(Self::QUICK.tail).min(ALWAYS_STEPS);
+        let cases = (JUDGING_PATHS * (steps * model.shock.count()) as f64 * case_cost(model)).max(JUDGING_CASES);
+        Self { paths: 4096, doublings: 2, tail: 1e-4, cases, max_cases: 50.0 * cases, detailed: false }
+    }
+
+    /// A small part of this one.
+    pub fn hurried(self) -> Self {
+        Self { paths: Self::QUICK.paths, doublings: 0, cases: self.cases / 8.0, ..self }
     }
 
     /// For a simulation that the user asked for.

@@ -215,7 +215,7 @@ impl<'a> Simulator<'a> {
 }
 
 /// Each case's reward at step `number` plus the discounted value of where it leads: a column for each shock value.
-pub(super) fn write_returns(
+pub(crate) fn write_returns(
     model: &Model,
     step: &Step,
     values: Option<&dyn ValueFunction>,

@@ -14,6 +14,9 @@ use crate::runtime::progress::{Observer, Silent};
 const BLOCK: usize = 2048;
 const BLOCK_NUMBERS: usize = 1 << 18;
 
+/// The trees that an adversary looks through may take so many times the work of the paths.
+const AHEAD_WORK: f64 = 2.0;
+
 /// A controller's worst-case values, exact for some steps.
 #[derive(Clone, Copy)]
 pub(super) struct Tree<'a> {
@@ -40,6 +43,13 @@ impl<'a> Tree<'a> {
         let shocks = model.shock.count() as f64;
         let depth = (nodes * (shocks - 1.0) + 1.0).log(shocks) as usize;
         (depth > 0).then_some(Self { model, balls, controller, leaves: simulator.values, depth, until })
+    }
+
+    /// The tree for an adversary to look through before the step `until`, on paths that may each take so many steps' work.
+    pub fn ahead(simulator: &Simulator<'a>, controller: &'a dyn Controller, until: usize, work: f64) -> Option<Self> {
+        let until = until.min(simulator.first + simulator.steps);
+        let roots = (until - simulator.first) * simulator.model.shock.count();
+        Self::within(simulator, controller, AHEAD_WORK * work / roots as f64, until)
     }
 
     /// The worst case from a simulator's start, as a reward, if the tree reaches the horizon and nothing else is random.

@@ -4,9 +4,9 @@ use super::choosing::{self, Probe, optional};
 use super::map::PolicyMap;
 use crate::control::Named;
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
-use crate::plan::{Audit, Planned};
+use crate::plan::{Audit, Planned, Policy};
 use crate::population::{Criterion, Event, Glossary};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Chance, Comparison, Effort, Measured, SimulateOptions, Simulation, compare_within};
@@ -109,7 +109,7 @@ impl Briefing {
     /// `problem` is the one that `policy` was solved from, and `audit` is the policy's.
     pub(super) fn of(
         problem: &Problem,
-        policy: &Policy,
+        policy: &GridPolicy,
         audit: Audit,
         radii: &[f64],
         observer: &dyn Observer,
@@ -211,7 +211,7 @@ impl Briefing {
             outlooks,
             rules: compared.transpose()?,
             audit,
-            policy: Held(Some(policy.clone())),
+            policy: Held(Some(Policy::Grid(policy.clone()))),
             stored_policy: Vec::new(),
         })
     }

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::options::{AmbiguityKind, AmbiguityOptions, Options, Projection};
 use crate::plan::grid::evaluate::Lookahead;
 use crate::plan::grid::points::{Layout, compositions};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::population::{Law, Model, Shock};
 use crate::runtime::progress::{Observer, Quiet};
@@ -220,7 +220,7 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
             Problem::on(&problem.model, &problem.options, Some(layout))?.at_radius(0.0)?;
         problem.options.solve.max_sweeps = ROUGH_SWEEPS;
         let plan = problem.plan(&problem.table(), &ball, None, &Quiet(observer))?;
-        let policy = Policy::new(problem, ball, plan);
+        let policy = GridPolicy::new(problem, ball, plan);
         let balls = policy.problem.at_radius(radius)?.1;
         let row = |last| match worst_law(&policy, &balls, last, policy.model().start.as_deref(), false)? {
             // A decision that the shock cannot touch says nothing of which shocks are bad.
@@ -243,7 +243,7 @@ pub(super) fn optional<T>(result: Result<T>) -> Result<Result<T, String>> {
 /// The law in `balls` that most harms a policy's first decision after the shock `last`: at the start, or
 /// else on average over the grid. With `any_decision`, the one that most harms all decisions on average.
 pub(super) fn worst_law(
-    policy: &Policy,
+    policy: &GridPolicy,
     balls: &Balls,
     last: usize,
     start: Option<&[f64]>,
@@ -277,7 +277,7 @@ pub type Probe = (f64, Vec<f64>);
 /// solves as large as `policy`'s are dear.
 pub(super) fn probes(
     problem: &Problem,
-    policy: &Policy,
+    policy: &GridPolicy,
     radii: &[f64],
     observer: &dyn Observer,
 ) -> Result<Vec<Probe>> {
@@ -296,7 +296,7 @@ pub(super) fn probes(
         for radius in wanted {
             tried.push((
                 radius,
-                Policy::solve(problem, radius, &Quiet(observer))?.act(start, None, 0)?.entries(),
+                GridPolicy::solve(problem, radius, &Quiet(observer))?.act(start, None, 0)?.entries(),
             ));
         }
         tried.sort_by(|a, b| a.0.total_cmp(&b.0));

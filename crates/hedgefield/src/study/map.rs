@@ -4,7 +4,7 @@
 use super::briefing::Outlook;
 use crate::error::Result;
 use crate::plan::grid::points::Layout;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::runtime::progress::Observer;
 
 /// The cells along an axis: enough to show a boundary, and no more than a figure can tell apart.
@@ -47,7 +47,7 @@ pub struct Layer {
 
 impl PolicyMap {
     pub(super) fn of(
-        policy: &Policy,
+        policy: &GridPolicy,
         outlooks: &[Outlook],
         cases: f64,
         observer: &dyn Observer,
@@ -137,7 +137,7 @@ struct Slice {
 
 impl Slice {
     fn new(
-        policy: &Policy,
+        policy: &GridPolicy,
         today: &[f64],
         ranges: &[[f64; 2]],
         varied: &[usize],

@@ -8,7 +8,7 @@ use super::{Briefing, Outline, RadiusResult, RadiusStudy, Stance, Work};
 use crate::error::Result;
 use crate::options::{Options, Schedule};
 use crate::plan::grid::history::{LogLearner, check_loggable};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::ball_bytes;
 use crate::plan::{Planned, check};
@@ -51,7 +51,7 @@ pub(super) fn work(model: &Model, options: &Options, work: &Work, observer: &dyn
     // Each radius has its own grid, so that its answer doesn't depend on the others.
     for (place, radius) in radii {
         observer.begin(&format!("planning for radius {radius}"), None);
-        let policy = Policy::solve(&problem, radius, observer)?;
+        let policy = GridPolicy::solve(&problem, radius, observer)?;
         let problem = policy.problem.clone();
         learn(planned(&frame, place, policy, &problem.table(), work, observer)?.as_slice(), work, observer)?;
     }
@@ -88,7 +88,7 @@ impl<'a> Frame<'a> {
 
     fn stance(
         &self,
-        policy: &Policy,
+        policy: &GridPolicy,
         table: &dyn Table,
         drifts: &[Law],
         entry: &mut RadiusStudy,
@@ -130,32 +130,32 @@ impl<'a> Frame<'a> {
     }
 
     /// The briefing is on the model's own radius, whether or not the study has it.
-    fn briefing(&self, policy: &Policy, entry: &RadiusStudy, observer: &dyn Observer) -> Result<Briefing> {
+    fn briefing(&self, policy: &GridPolicy, entry: &RadiusStudy, observer: &dyn Observer) -> Result<Briefing> {
         let (problem, own) = (self.problem, self.problem.options.ambiguity.radius);
         if entry.radius == own {
             return Briefing::of(problem, policy, entry.audit.clone(), self.radii, observer);
         }
-        let mut policy = Policy::solve(problem, own, &Quiet(observer))?;
+        let mut policy = GridPolicy::solve(problem, own, &Quiet(observer))?;
         let audit = policy.audit(observer)?;
         Briefing::of(problem, &policy, audit, self.radii, observer)
     }
 }
 
 /// A radius's place in the outline, and its exact policy.
-type Placed = (usize, Policy);
+type Placed = (usize, GridPolicy);
 
 /// Hands in a radius's exact results if they are wanted, and keeps its policy if a learner needs it.
 fn planned(
     frame: &Frame,
     place: usize,
-    mut policy: Policy,
+    mut policy: GridPolicy,
     table: &dyn Table,
     work: &Work,
     observer: &dyn Observer,
 ) -> Result<Option<Placed>> {
     if work.wanted(place).plan {
         let audit = policy.audit(observer)?;
-        let (Policy { problem, plan, .. }, drifts) = (&policy, policy.problem.drifted_laws()?);
+        let (GridPolicy { problem, plan, .. }, drifts) = (&policy, policy.problem.drifted_laws()?);
         let Options { ambiguity, solve, .. } = &problem.options;
         let (profile, error) = problem.profile(&drifts, table, &plan.choices, &plan.values, observer)?;
         let entry =
@@ -182,7 +182,7 @@ fn plan_on_one_grid(
     let plan = |&(place, radius): &(usize, f64)| {
         let (problem, ball) = problem.at_radius(radius)?;
         let plan = problem.plan(table, &ball, None, &Quiet(observer))?;
-        let kept = planned(frame, place, Policy::new(problem, ball, plan), table, work, observer)?;
+        let kept = planned(frame, place, GridPolicy::new(problem, ball, plan), table, work, observer)?;
         observer.tick(1).map(|()| kept)
     };
     // A large solve fills the threads and the memory by itself.
@@ -193,13 +193,13 @@ fn plan_on_one_grid(
 
 /// Learns radii that share a grid.
 fn learn(planned: &[Placed], work: &Work, observer: &dyn Observer) -> Result<()> {
-    let Some((_, Policy { problem, .. })) = planned.first() else { return Ok(()) };
+    let Some((_, GridPolicy { problem, .. })) = planned.first() else { return Ok(()) };
     let (drifts, options) = (problem.drifted_laws()?, problem.options.learn.clone().unwrap_or_default());
     let profile = &|table: &dyn Table, choices: &[u32], exact: &[f64]| {
         problem.profile(&drifts, table, choices, exact, observer)
     };
     let runs = SeedRuns { work, observer, profile };
-    let radii = Vec::from_iter(planned.iter().map(|(place, Policy { ball, plan, .. })| Solved {
+    let radii = Vec::from_iter(planned.iter().map(|(place, GridPolicy { ball, plan, .. })| Solved {
         place: *place,
         ball,
         plan,

@@ -7,7 +7,7 @@ use super::{Assumption, Claim, Constant, Constants, Discounted, Discretisation, 
 use crate::error::{Error, Result};
 use crate::options::{AmbiguityKind, BoundOptions, LearnOptions, Projection, Schedule};
 use crate::plan::grid::points::{Layout, compositions};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::population::{Allowed, Criterion};
 use crate::runtime::progress::Observer;
 
@@ -20,7 +20,7 @@ const SLACK: f64 = 1e-6;
 
 /// A solved model with what its sample showed.
 struct SampledModel<'a> {
-    policy: &'a Policy,
+    policy: &'a GridPolicy,
     states: Metric<'a>,
     discount: f64,
     learn: LearnOptions,
@@ -28,7 +28,7 @@ struct SampledModel<'a> {
     sample: SampleFindings,
 }
 
-pub(super) fn guarantees(policy: &Policy, observer: &dyn Observer) -> Result<Discounted> {
+pub(super) fn guarantees(policy: &GridPolicy, observer: &dyn Observer) -> Result<Discounted> {
     let (model, options) = (policy.model(), policy.options());
     let (states, learn) = (Metric::new(&model.states), options.learn.clone().unwrap_or_default());
     let mut assumptions = of_the_setting(policy, &learn);
@@ -72,7 +72,7 @@ impl Assumption {
 }
 
 /// The assumptions that need no sample.
-fn of_the_setting(policy: &Policy, learn: &LearnOptions) -> Vec<Assumption> {
+fn of_the_setting(policy: &GridPolicy, learn: &LearnOptions) -> Vec<Assumption> {
     let (model, layout) = (policy.model(), policy.layout());
     let (discount, exponent) = (model.criterion.discount(), learn.step_exponent);
     let mixes_all = |allowed: &Allowed| match allowed {

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::options::Options;
-use crate::plan::{Solution, solve};
+use crate::plan::{Solution, solve_on_grid};
 use crate::population::{Criterion, Model};
 use crate::runtime::progress::Observer;
 use crate::tabular::average::ShortestPath;
@@ -155,11 +155,12 @@ pub fn bound(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
         let hint = "solve the model: its check on the real population says how far the grid is out";
         return Err(crate::Error::invalid("bound", problem, hint));
     }
-    let solution = solve(model, options, observer)?;
+    let solution = solve_on_grid(model, options, observer)?;
+    let policy = solution.policy.grid().expect("the grid planner made it");
     observer.begin("checking assumptions", None);
     let theory = match model.criterion {
         Criterion::Average => Theory::Average(solution.policy.shortest_path(observer)?),
-        _ => Theory::Discounted(discounted::guarantees(&solution.policy, observer)?.into()),
+        _ => Theory::Discounted(discounted::guarantees(policy, observer)?.into()),
     };
     Ok(Guarantees { theory, solution })
 }

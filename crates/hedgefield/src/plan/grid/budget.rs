@@ -1,10 +1,10 @@
 //! Which grid a model gets, and how large it may grow, where its options leave that open.
 
 use crate::error::{Error, ErrorKind, Result, count};
-use crate::options::{Options, Projection};
+use crate::options::{GridOptions, Options, Projection};
 use crate::plan::grid::points::{Axis, Layout, Policies, compositions, lattice_pairs};
 use crate::plan::grid::size;
-use crate::population::Model;
+use crate::population::{Criterion, Model};
 
 /// For an even grid: the most points, and the most (pair, shock value) cases in one sweep. That is about a second.
 const EVEN_POINTS: f64 = 2e5;
@@ -22,6 +22,23 @@ pub(crate) const FEWEST_KNOTS: usize = 3;
 
 /// A fit asks for no closer agreement than this.
 pub(crate) const FINEST_AGREEMENT: f64 = 1e-5;
+
+/// A grid is worth a trial beside another planner with so many knots on each axis.
+const USEFUL_KNOTS: f64 = 7.0;
+
+/// A solve under the average criterion takes as long as so many discounted ones.
+const AVERAGE_WORK: f64 = 20.0;
+
+/// The most populations of a fitted grid with so many cases in a sweep, unless that is too few to be of use.
+pub(crate) fn trial_points(model: &Model, grid: &GridOptions, cases: f64) -> Result<Option<u64>> {
+    let useful = USEFUL_KNOTS.powi(model.states.count() as i32 - 1);
+    if useful > cases {
+        return Ok(None);
+    }
+    let (policies, each) = (Policies::new(model, grid)?, if model.criterion == Criterion::Average { AVERAGE_WORK } else { 1.0 });
+    let points = (cases / each / cases_per_point(model, &policies)).min(usual_points(model, &policies));
+    Ok((points >= useful).then_some(points as u64))
+}
 
 /// The even grid to solve on, or the sketch that a fit starts from.
 pub(crate) fn first_layout(model: &Model, options: &Options, policies: &Policies) -> Layout {

@@ -12,14 +12,14 @@ use crate::tabular::status::Status;
 
 /// A value and a choice at each point of a grid: for ever, or for each step of a finite horizon.
 #[derive(Clone)]
-pub struct Policy {
+pub struct GridPolicy {
     pub(crate) problem: Problem,
     pub(crate) ball: Balls,
     pub(crate) plan: Plan,
     pub(crate) verdict: Option<Verdict>,
 }
 
-impl Policy {
+impl GridPolicy {
     pub(crate) fn new(problem: Problem, ball: Balls, plan: Plan) -> Self {
         Self { problem, ball, plan, verdict: None }
     }

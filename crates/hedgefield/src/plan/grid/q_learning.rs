@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::plan::Solution;
-use crate::plan::grid::policy::Policy;
+use crate::plan::{Policy, Solution};
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size;
 use crate::plan::grid::tabulate::GridTable;
@@ -41,11 +41,11 @@ pub struct PopulationLearning {
 }
 
 /// The exact policy of a model that is small enough to learn.
-fn solve_first(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Policy> {
+fn solve_first(model: &Model, options: &Options, observer: &dyn Observer) -> Result<GridPolicy> {
     let problem = Problem::new(model, options)?;
     problem.check_learnable(1)?;
     observer.begin("planning", None);
-    Policy::solve(&problem, options.ambiguity.radius, observer)
+    GridPolicy::solve(&problem, options.ambiguity.radius, observer)
 }
 
 /// [`crate::learn()`], under a schedule that needs no log.
@@ -59,8 +59,8 @@ pub(crate) fn learn(model: &Model, options: &Options, observer: &dyn Observer) -
     for (choice, shares) in plan.choices.iter_mut().zip(populations.chunks(model.situation_len()).cycle()) {
         *choice = problem.policies.plain_choice(shares, *choice);
     }
-    let policy = Policy::new(problem.clone(), exact.ball.clone(), plan);
-    Ok(Learning { exact: Solution::new(exact), effort: learner.effort, runs, policy })
+    let policy = GridPolicy::new(problem.clone(), exact.ball.clone(), plan);
+    Ok(Learning { exact: Solution::new(exact), effort: learner.effort, runs, policy: Policy::Grid(policy) })
 }
 
 /// Learns the robust gain of a model whose criterion is the average, once for each seed.
@@ -89,11 +89,11 @@ pub fn learn_average(
         learned: Some(learning.learned()),
         ..exact.plan
     };
-    let policy = Policy::new(exact.problem.clone(), exact.ball.clone(), plan);
-    Ok(PopulationLearning { exact: Solution::new(exact), learning, policy })
+    let policy = GridPolicy::new(exact.problem.clone(), exact.ball.clone(), plan);
+    Ok(PopulationLearning { exact: Solution::new(exact), learning, policy: Policy::Grid(policy) })
 }
 
-impl Policy {
+impl GridPolicy {
     /// What the theory promises for SSP Q-learning on this policy's grid.
     pub(crate) fn shortest_path(&self, observer: &dyn Observer) -> Result<ShortestPath> {
         let (rows, options) = (self.problem.rows_for_gain(observer)?, self.options());

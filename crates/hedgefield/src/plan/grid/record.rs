@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::plan::Verdict;
 use crate::plan::grid::points::{Layout, compositions};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::support::Support;
 use crate::plan::grid::tabulate::Decider;
@@ -20,7 +20,7 @@ use crate::tabular::status::Status;
 /// How many entries are read at a time, so that they stay in cache.
 const BLOCK: usize = 2000;
 
-/// Everything in a [`Policy`] but its model. Nothing in it is left to a default.
+/// Everything in a [`GridPolicy`] but its model. Nothing in it is left to a default.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record<'a> {
     /// The options, with the action resolution that was used.
@@ -33,7 +33,7 @@ pub struct Record<'a> {
     pub laws: Vec<Vec<f64>>,
     /// For each lever entry, the levels to choose from.
     pub levels: Vec<Vec<f64>>,
-    /// The value of each [entry](Policy::entries) as a reward, stage after stage.
+    /// The value of each [entry](GridPolicy::entries) as a reward, stage after stage.
     pub values: Cow<'a, [f64]>,
     /// Under the average criterion, each entry's gain as a reward; `values` are then relative.
     pub gains: Cow<'a, [f64]>,
@@ -57,7 +57,7 @@ pub struct Stretch {
     pub populations: Vec<f64>,
     /// In the model's own terms. Under the average criterion they are relative.
     pub values: Vec<f64>,
-    /// The policies, as [`Policy::choice`] gives them.
+    /// The policies, as [`GridPolicy::choice`] gives them.
     pub choices: Vec<f64>,
     /// The rest of each situation: the stocks, then the previous levers.
     pub conditions: Vec<f64>,
@@ -65,7 +65,7 @@ pub struct Stretch {
     pub levers: Vec<f64>,
 }
 
-impl Policy {
+impl GridPolicy {
     /// What [`Self::population`] and [`Self::at_step`] give, for many entries at once.
     pub fn stretch(&self, step: usize, entries: Range<usize>) -> Stretch {
         let (Self { problem, plan, .. }, model) = (self, self.model());

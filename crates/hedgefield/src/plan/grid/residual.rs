@@ -6,13 +6,13 @@
 use rayon::prelude::*;
 
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::tabulate::Expander;
 use crate::population::{Criterion, rounding_slack};
 use crate::tabular::solve::{Maximin, range};
 use crate::tabular::table::{Scan, Table};
 
-impl Policy {
+impl GridPolicy {
     /// In words, a grid point whose value the model contradicts. On a grid of more than `cases` steps of the
     /// model, only about so many are tried, evenly spread. Under a horizon, the first and last steps are.
     pub fn contradiction(&self, cases: f64) -> Result<Option<String>> {

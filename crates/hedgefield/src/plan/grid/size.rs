@@ -67,7 +67,7 @@ pub(crate) fn work(model: &Model) -> f64 {
 /// An error, with what still works if it says that the model is too large for a grid.
 pub(crate) fn with_way_out(mut error: Error) -> Error {
     if let Error::Invalid { kind: ErrorKind::GridTooLarge, hint, .. } = &mut error {
-        *hint += "; `compare` needs no grid, and can already judge rules on this model";
+        *hint += "; the paths planner needs no grid, and `solve` uses it given a `start` and no [grid] or `solve.planner`";
     }
     error
 }

@@ -2,13 +2,12 @@
 //! real model, with the grid's values for what follows.
 
 use super::{Lookahead, Turn};
-use crate::control::act_many;
-use crate::error::{Error, Result, check_non_negative, checked_law};
+use crate::error::Result;
 use crate::plan::grid::points::{Axis, Layout};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::stocks::is_on_schedule;
+use crate::plan::policy::situation_at;
 use crate::population::Stepper;
-use crate::runtime::progress::Observer;
 
 /// Numbers within this share of each other differ only by rounding.
 const ROUNDING: f64 = 1e-12;
@@ -20,7 +19,7 @@ pub struct Decision {
     pub policy: Vec<f64>,
     /// The value of each [lever entry](crate::population::Structure::lever_entries).
     pub levers: Vec<f64>,
-    /// Its worst-case value, or the grid's gain under the average criterion.
+    /// Its worst-case value, or its gain under the average criterion: by the grid, or else simulated.
     pub value: f64,
     /// The law of this step's shock that gives that value.
     pub worst_law: Vec<f64>,
@@ -61,7 +60,7 @@ pub struct Outside {
     pub fraction: f64,
 }
 
-impl Policy {
+impl GridPolicy {
     /// Decides at one population, or [situation](Self::situation_at). Steps count from 0, and matter only under a finite horizon.
     /// `last` names the latest shock, as [`Shock::find`](crate::population::Shock::find) reads it, in place of the model's.
     pub fn act(&self, shares: &[f64], last: Option<&[f64]>, step: usize) -> Result<Decision> {
@@ -109,35 +108,7 @@ impl Policy {
     /// A whole situation at a step, checked. Given the shares alone, the stocks are [those expected](Self::stocks), and
     /// the previous levers are their starts, which holds only at step 0.
     pub fn situation_at(&self, given: &[f64], step: usize) -> Result<Vec<f64>> {
-        let (model, states) = (self.model(), self.model().states.count());
-        let (structure, is_whole) = (model.structure(), given.len() == model.situation_len());
-        let shares = checked_law("population", if is_whole { &given[..states] } else { given }, states)?;
-        let (mut situation, previous) = (model.situation(&shares), states + structure.stocks.len());
-        if is_whole {
-            situation[states..].copy_from_slice(&given[states..]);
-        } else if step > 0 && previous < situation.len() && model.criterion.horizon().is_some() {
-            let problem = format!(
-                "at step {step} the decision depends on {}",
-                model.situation_names()[previous..].join(", ")
-            );
-            return Err(Error::invalid(
-                "previous",
-                problem,
-                "give the last value of each lever that has a `start`",
-            ));
-        } else {
-            situation[states..previous].copy_from_slice(self.stocks(step));
-        }
-        situation[states..previous].iter().try_for_each(|&stock| check_non_negative("stocks", stock))?;
-        let levers = structure.lever_entries().filter(|lever| lever.start.is_some());
-        for (lever, value) in levers.zip(&situation[previous..]) {
-            let [least, most] = lever.domain.bounds();
-            if !(least..=most).contains(value) {
-                let problem = format!("`{}` cannot have been {value}", lever.name);
-                return Err(Error::invalid("previous", problem, format!("use {least} to {most}")));
-            }
-        }
-        Ok(situation)
+        situation_at(self.model(), given, step, Some(self.stocks(step)))
     }
 
     /// The places of the stocks in a whole situation that are not [those expected](Self::stocks) at a step.
@@ -147,18 +118,6 @@ impl Policy {
         let strays =
             |&own: &usize| !is_on_schedule(given[own], expected[own], model.structure().stocks[own].start);
         (0..expected.len()).filter(strays).collect()
-    }
-
-    /// The policies that [`Self::act`] gives at many populations, on all threads. Both lie end to end.
-    /// `lasts` names the latest shock for each, or one for all, or is empty for the model's.
-    pub fn act_many(
-        &self,
-        populations: &[f64],
-        lasts: &[Vec<f64>],
-        step: usize,
-        observer: &dyn Observer,
-    ) -> Result<Vec<f64>> {
-        act_many(self.model(), self, populations, lasts, step, observer)
     }
 
     /// The place of the shock `named`, or else of the model's latest, which a persistent shock must have.

@@ -1,18 +1,19 @@
 //! The verdicts on a grid's policy: at its start, and wherever it is asked to decide.
 
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
+use crate::plan::planned::is_start;
 use crate::plan::{Audit, Planned, Verdict};
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::{Effort, Scale, SimulateOptions};
+use crate::simulate::{Effort, SimulateOptions};
 
-impl Policy {
+impl GridPolicy {
     /// Checks it from its model's start, and has it remember the verdict.
     pub(crate) fn audit(&mut self, observer: &dyn Observer) -> Result<Audit> {
         if self.model().start.is_none() {
             return Ok(Audit::None);
         }
-        let claim = self.problem.worth(&self.plan);
+        let claim = self.claim();
         let audit = Audit::within(self, claim, &SimulateOptions::default(), Effort::QUICK, observer)?;
         let structure = self.model().structure();
         if matches!(audit, Audit::Failed(_)) && (structure.limits.is_some() || !structure.stocks.is_empty()) {
@@ -38,11 +39,7 @@ impl Policy {
         observer: &dyn Observer,
     ) -> Result<Result<Verdict, String>> {
         let (model, shares) = (self.model(), &self.situation_at(shares, step)?);
-        let near =
-            |start: &Vec<f64>| start.iter().zip(shares).all(|(a, b)| (a - b).abs() <= Scale::rounding(*a));
-        let at_start = self.problem.start().as_ref().is_some_and(near)
-            && (step == 0 || model.criterion.horizon().is_none())
-            && self.last(self.latest(last)?) == self.last(self.latest(None)?);
+        let at_start = is_start(model, shares, self.latest(last)?, step);
         if let Some(verdict) = self.verdict.filter(|_| at_start) {
             return Ok(Ok(verdict));
         }

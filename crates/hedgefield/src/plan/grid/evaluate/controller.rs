@@ -11,12 +11,13 @@ use crate::ambiguity::Balls;
 use crate::control::{Context, Controller, ValueFunction};
 use crate::error::Result;
 use crate::plan::grid::points::{Policies, Stencils};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
+use crate::plan::planned::check_fits;
 use crate::plan::{Planned, Remedy};
 use crate::population::{Allowed, Batch, Model};
 use crate::simulate::{Baseline, Levels, RandomStart};
 
-impl Controller for Policy {
+impl Controller for GridPolicy {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
         let situations = Vec::from_iter((0..batch.len()).flat_map(|case| batch.situation_of(case)));
         let (mut decision, mut met) = (Vec::new(), Ok(()));
@@ -36,30 +37,7 @@ impl Controller for Policy {
     }
 
     fn check_fits(&self, model: &Model) -> Result<(), String> {
-        let own = self.model();
-        let shorter =
-            own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
-        // The plan knows the latest shock by its place, so a changed value must keep its place among the others.
-        let ranks = |Model { shock, .. }: &Model| {
-            Vec::from_iter(
-                shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
-            )
-        };
-        let differences = [
-            (own.states.names != model.states.names, "its states differ"),
-            (own.actions.names != model.actions.names, "its actions differ"),
-            (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
-            (
-                own.situation_names() != model.situation_names(),
-                "its stocks, or the levers with a `start`, differ",
-            ),
-            (shorter, "its horizon is shorter"),
-            (
-                self.problem.rows() > 1 && ranks(own) != ranks(model),
-                "it decides by the latest shock, whose values differ in number or in order",
-            ),
-        ];
-        differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
+        check_fits(self.model(), model)
     }
 
     fn work(&self, shares: &[f64]) -> usize {
@@ -71,7 +49,7 @@ impl Controller for Policy {
     }
 }
 
-impl ValueFunction for Policy {
+impl ValueFunction for GridPolicy {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
         thread_local!(static LOCATED: RefCell<Stencils> = RefCell::default());
         let (known, rows) = (self.values_at(step), self.problem.rows());
@@ -88,7 +66,7 @@ impl ValueFunction for Policy {
 
 /// Every point of a policy's grid alike, at one step.
 struct AnyPoint<'a> {
-    policy: &'a Policy,
+    policy: &'a GridPolicy,
     step: usize,
     values: &'a [f64],
     mean: f64,
@@ -101,7 +79,7 @@ impl RandomStart for AnyPoint<'_> {
     }
 }
 
-impl Planned for Policy {
+impl Planned for GridPolicy {
     fn model(&self) -> &Model {
         &self.problem.model
     }
@@ -112,6 +90,10 @@ impl Planned for Policy {
 
     fn error_bound(&self) -> f64 {
         self.plan.error_bound
+    }
+
+    fn has_solved_values(&self) -> bool {
+        true
     }
 
     fn levels(&self, changed: Option<&Model>) -> Result<Levels> {
@@ -132,9 +114,9 @@ impl Planned for Policy {
         })
     }
 
-    fn random_start(&self, step: usize, last: Option<usize>) -> impl RandomStart {
+    fn random_start(&self, step: usize, last: Option<usize>) -> Option<Box<dyn RandomStart + '_>> {
         let values = self.values_at(step);
-        AnyPoint { policy: self, step, values, mean: self.problem.mean(values, last) }
+        Some(Box::new(AnyPoint { policy: self, step, values, mean: self.problem.mean(values, last) }))
     }
 
     fn may_extrapolate(&self) -> bool {

@@ -2,10 +2,10 @@
 
 use crate::error::checked_law;
 use crate::plan::grid::points::Stencils;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::support::{Site, Support, point_of};
 
-impl Policy {
+impl GridPolicy {
     /// Whether it was learned from a log, and so takes only the policies that the log took.
     pub fn is_from_log(&self) -> bool {
         self.problem.support.is_some()

@@ -2,7 +2,7 @@
 //! it leads by the grid.
 
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::tabulate::{Expander, Moves};
 use crate::tabular::solve::{Best, Maximin};
 use crate::tabular::table::{Pairs, Scan};
@@ -41,13 +41,13 @@ impl Turn<'_, '_> {
 }
 
 pub(crate) struct Lookahead<'a> {
-    policy: &'a Policy,
+    policy: &'a GridPolicy,
     expander: Expander<'a>,
     chooser: Maximin<'a>,
 }
 
 impl<'a> Lookahead<'a> {
-    pub fn new(policy: &'a Policy) -> Self {
+    pub fn new(policy: &'a GridPolicy) -> Self {
         let problem = &policy.problem;
         let expander = Expander::new(&problem.model, &*problem.grid, &problem.policies);
         Self { policy, expander, chooser: Maximin::new(&policy.ball) }

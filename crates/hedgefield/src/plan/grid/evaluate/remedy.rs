@@ -5,7 +5,7 @@ use crate::options::Projection;
 use crate::plan::Remedy;
 use crate::plan::grid::budget::{self, FINEST_AGREEMENT};
 use crate::plan::grid::points::Layout;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::simulate::Baseline;
 
 /// A fitted grid that is too small is told to grow so many times.
@@ -18,7 +18,7 @@ const VANISHING: f64 = 1e-14;
 const NEAR_LEVEL: f64 = 0.15;
 
 /// The first change that is open to the user and can help.
-pub(super) fn remedy(policy: &Policy, agrees: bool, elsewhere: bool, constant: &Baseline) -> Remedy {
+pub(super) fn remedy(policy: &GridPolicy, agrees: bool, elsewhere: bool, constant: &Baseline) -> Remedy {
     let (model, options, problem) = (policy.model(), policy.options(), &policy.problem);
     let even_by_choice = options.grid.resolution.is_some() || options.grid.projection == Projection::Nearest;
     let agreement_has_room = options.grid.agreement.is_none_or(|agreement| agreement > FINEST_AGREEMENT);
@@ -52,12 +52,12 @@ pub(super) fn remedy(policy: &Policy, agrees: bool, elsewhere: bool, constant: &
 
 /// Whether the value bends where a share is next to nothing. Below the first knot the grid then takes the share
 /// for partly extinct, and the planner exploits that at any size of grid.
-fn has_vanishing_share(policy: &Policy) -> bool {
+fn has_vanishing_share(policy: &GridPolicy) -> bool {
     matches!(policy.layout(), Layout::Fitted(axes) if axes.iter().any(|axis| axis.knots[1] < VANISHING))
 }
 
 /// The coarsest action resolution that gives a constant policy, or else comes near it, or else the finest that is workable.
-fn finer_levels(policy: &Policy, constant: &[f64]) -> Remedy {
+fn finer_levels(policy: &GridPolicy, constant: &[f64]) -> Remedy {
     let within = |part: f64, resolution: u64| {
         let miss = |share: f64| (share - (share * resolution as f64).round() / resolution as f64).abs();
         constant.iter().all(|&share| miss(share) <= part * share.min(1.0 - share) + LAW_SLACK)

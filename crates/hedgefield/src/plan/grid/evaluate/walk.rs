@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Lookahead, Turn};
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::runtime::progress::Observer;
 
 /// How many paths a thread steps together.
@@ -34,7 +34,7 @@ pub(crate) trait Walker: Send {
 
 /// Leads each walker from `start` through some steps.
 pub(crate) fn walk(
-    policy: &Policy,
+    policy: &GridPolicy,
     start: &[f64],
     steps: Range<usize>,
     walkers: &mut [impl Walker],

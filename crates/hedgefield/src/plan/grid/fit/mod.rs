@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::options::SolveOptions;
 use crate::plan::grid::budget::{FEWEST_KNOTS, FINEST_AGREEMENT, cases_per_point, check_fitted, max_points};
 use crate::plan::grid::points::{Axis, Fitted, Layout};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::work;
 use crate::population::Criterion;
@@ -49,7 +49,7 @@ const REPEATS: u32 = 3;
 /// Each later round has this many times the points.
 const GROWTH: f64 = 3.0;
 
-pub(crate) fn solve(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Policy> {
+pub(crate) fn solve(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<GridPolicy> {
     let Problem { model, options, policies, .. } = problem.clone();
     check_fitted(&model, &policies, max_points(&model, &options, &policies))?;
     let origin;
@@ -64,14 +64,14 @@ pub(crate) fn solve(mut problem: Problem, ball: Balls, observer: &dyn Observer) 
     Ok(shift::restored(policy, model, origin))
 }
 
-fn fit(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Policy> {
+fn fit(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<GridPolicy> {
     let Problem { model, options, policies, .. } = problem.clone();
     let scale = Scale::new(&model, policies.laws(), model.start.as_deref());
     // Most grids are thrown away, so only the last is solved to the full tolerance.
     let max_sweeps = if model.criterion == Criterion::Average { 60 } else { 8 };
     problem.options.solve = SolveOptions { max_sweeps, ..Default::default() };
     let plan = problem.plan(&problem.table(), &ball, None, observer)?;
-    let sketch = Policy::new(problem, ball, plan);
+    let sketch = GridPolicy::new(problem, ball, plan);
     let (mut policy, own) = refine(sketch.clone(), &scale, observer)?;
 
     // Paths that never pass a threshold put no knots beyond it, and then agree with their grid. Even knots have
@@ -85,12 +85,12 @@ fn fit(mut problem: Problem, ball: Balls, observer: &dyn Observer) -> Result<Pol
         policy = if wins(simulated) { other } else { policy };
     }
 
-    let Policy { mut problem, ball, plan, .. } = policy;
+    let GridPolicy { mut problem, ball, plan, .. } = policy;
     let finished = plan.converged && options.solve.tolerance.is_none();
     problem.options.solve = options.solve;
     let plan =
         if finished { plan } else { problem.plan(&problem.table(), &ball, Some(plan.values), observer)? };
-    Ok(Policy::new(problem, ball, plan))
+    Ok(GridPolicy::new(problem, ball, plan))
 }
 
 /// The number of points in the first rounds.
@@ -103,7 +103,7 @@ fn first_points(Problem { model, options, policies, .. }: &Problem) -> f64 {
 }
 
 /// The policy on a sketch's axes, with as many even knots as the first rounds have points for.
-fn evenly_knotted(mut sketch: Policy, observer: &dyn Observer) -> Result<Policy> {
+fn evenly_knotted(mut sketch: GridPolicy, observer: &dyn Observer) -> Result<GridPolicy> {
     let Layout::Fitted(mut axes) = sketch.layout() else { unreachable!("a sketch is a fitted grid") };
     let knots = first_points(&sketch.problem).powf((axes.len() as f64).recip()) as usize;
     let cells = knots.max(FEWEST_KNOTS) - 1;
@@ -118,7 +118,7 @@ fn evenly_knotted(mut sketch: Policy, observer: &dyn Observer) -> Result<Policy>
 }
 
 /// The rounds from a first policy. The last one's policy comes with its [`Survey::simulated`].
-fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<(Policy, Simulated)> {
+fn refine(mut policy: GridPolicy, scale: &Scale, observer: &dyn Observer) -> Result<(GridPolicy, Simulated)> {
     let Problem { model, options, policies, .. } = policy.problem.clone();
     let (per_point, budget) = (cases_per_point(&model, &policies), max_points(&model, &options, &policies));
     let dimension = model.states.count() as i32 - 1;
@@ -153,11 +153,11 @@ fn refine(mut policy: Policy, scale: &Scale, observer: &dyn Observer) -> Result<
     }
 }
 
-fn refit(old: Policy, axes: Vec<Axis>, observer: &dyn Observer) -> Result<Policy> {
+fn refit(old: GridPolicy, axes: Vec<Axis>, observer: &dyn Observer) -> Result<GridPolicy> {
     let problem = old.problem.clone().regridded(Fitted::new(old.model().states.count(), axes)?);
     let guess = old.problem.grid.carry(old.values_at(0), &*problem.grid);
-    let Policy { ball, plan, .. } = old;
+    let GridPolicy { ball, plan, .. } = old;
     drop(plan);
     let plan = problem.plan(&problem.quickest_table(observer)?, &ball, Some(guess), observer)?;
-    Ok(Policy::new(problem, ball, plan))
+    Ok(GridPolicy::new(problem, ball, plan))
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::population::{Batch, Criterion, Dynamics, Model, Step, Structure};
 use crate::simulate::Scale;
 
@@ -44,7 +44,7 @@ pub(super) fn shifted(model: &Model, laws: &[Vec<f64>]) -> (Model, f64) {
 }
 
 /// A policy for the [`shifted`] model, as one for `model` itself.
-pub(super) fn restored(mut policy: Policy, model: Model, origin: f64) -> Policy {
+pub(super) fn restored(mut policy: GridPolicy, model: Model, origin: f64) -> GridPolicy {
     let (entries, criterion, reward) = (policy.entries(), model.criterion, model.sense.apply(origin));
     let plan = &mut policy.plan;
     let totals = if criterion == Criterion::Average { &mut plan.gains } else { &mut plan.values };

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use crate::error::Result;
 use crate::plan::grid::evaluate::{Turn, Walker, walk};
 use crate::plan::grid::points::{Fitted, Layout};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::size::work;
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
@@ -50,7 +50,7 @@ pub(super) struct Visit {
 }
 
 pub(super) struct Survey<'a> {
-    pub policy: &'a Policy,
+    pub policy: &'a GridPolicy,
     pub grid: Fitted,
     pub visits: Vec<Visit>,
     /// The gap between claim and simulation, with its sampling error, as a share of the scale.
@@ -79,7 +79,7 @@ enum Kind {
 }
 
 struct Rollout<'a> {
-    policy: &'a Policy,
+    policy: &'a GridPolicy,
     kind: Kind,
     rng: Xoshiro256PlusPlus,
     steps: usize,
@@ -162,7 +162,7 @@ impl<'a> Survey<'a> {
         earlier.extend(fresh);
     }
 
-    pub fn take(policy: &'a Policy, scale: &Scale, round: u64, observer: &dyn Observer) -> Result<Self> {
+    pub fn take(policy: &'a GridPolicy, scale: &Scale, round: u64, observer: &dyn Observer) -> Result<Self> {
         let (model, problem) = (policy.model(), &policy.problem);
         let (Some(start), Layout::Fitted(axes)) = (&problem.start(), policy.layout()) else {
             unreachable!("only a model with a start has a fitted grid");

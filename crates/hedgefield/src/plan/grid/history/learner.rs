@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use super::projection::{Coverage, Projected, project};
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::plan::Solution;
-use crate::plan::grid::policy::Policy;
+use crate::plan::{Policy, Solution};
+use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::q_learning::Learning;
 use crate::plan::grid::support::Support;
@@ -40,7 +40,7 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     super::check_loggable(model)?;
     let problem = Problem::new(model, options)?;
     observer.begin("planning", None);
-    let exact = Policy::solve(&problem, options.ambiguity.radius, observer)?;
+    let exact = GridPolicy::solve(&problem, options.ambiguity.radius, observer)?;
     let logged = LogLearner::new(&exact, observer)?;
     let (learner, ball, criterion) = (&logged.learner, &exact.ball, model.criterion);
     let game = Game { table: &*learner.rows, ball, criterion };
@@ -65,14 +65,14 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let (effort, gap) = (learner.effort, distance(&limit, &learner.exact_q(ball, &exact.plan.values)));
     let (problem, coverage) =
         (Problem { support: Some(logged.support), ..exact.problem.clone() }, logged.coverage);
-    let (policy_value, policy) = (problem.worth(&followed), Policy::new(problem, ball.clone(), plan));
-    let learning = Learning { exact: Solution::new(exact), effort, runs, policy };
+    let (policy_value, policy) = (problem.worth(&followed), GridPolicy::new(problem, ball.clone(), plan));
+    let learning = Learning { exact: Solution::new(exact), effort, runs, policy: Policy::Grid(policy) };
     Ok(LogLearning { learning, coverage, gap, sampling_errors, policy_value })
 }
 
 /// The part of a solved problem that its log visits, ready to learn on.
 pub(crate) struct LogLearner<'a> {
-    exact: &'a Policy,
+    exact: &'a GridPolicy,
     /// Its table has the visited pairs, with one state for each site and latest shock.
     pub learner: Learner<'static>,
     pub coverage: Coverage,
@@ -84,7 +84,7 @@ pub(crate) struct LogLearner<'a> {
 }
 
 impl<'a> LogLearner<'a> {
-    pub fn new(exact: &'a Policy, observer: &dyn Observer) -> Result<Self> {
+    pub fn new(exact: &'a GridPolicy, observer: &dyn Observer) -> Result<Self> {
         let (problem, criterion) = (&exact.problem, exact.model().criterion);
         let options = problem.options.learn.clone().unwrap_or_default();
         let Some(log) = options.history.as_ref().filter(|_| criterion != Criterion::Average) else {

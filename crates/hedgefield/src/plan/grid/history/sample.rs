@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::{Log, LogRow};
 use crate::error::{Error, Result, checked_law};
 use crate::plan::grid::evaluate::{Turn, Walker, walk};
-use crate::plan::grid::policy::Policy;
+use crate::plan::grid::policy::GridPolicy;
 use crate::population::Law;
 use crate::runtime::progress::Observer;
 use crate::simulate::{SimulateOptions, draw};
@@ -20,7 +20,7 @@ const MAX_ROWS: u64 = 2_000_000;
 /// Follows a policy for `paths` episodes of `steps` rows, and notes each population, policy and shock. With the
 /// chance `exploration`, a step takes a random policy. The population is infinite, whatever `agents`.
 pub fn sample_log(
-    policy: &Policy,
+    policy: &GridPolicy,
     simulation: &SimulateOptions,
     exploration: f64,
     observer: &dyn Observer,
@@ -68,7 +68,7 @@ pub fn sample_log(
 }
 
 struct LoggedEpisode<'a> {
-    policy: &'a Policy,
+    policy: &'a GridPolicy,
     /// `None` for the adversary's.
     law: Option<&'a Law>,
     exploration: f64,

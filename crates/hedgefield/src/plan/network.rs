@@ -1,0 +1,200 @@
+//! The paths planner's policy as a plan. It claims no value: each one that it gives is measured on the real population.
+
+use super::grid::evaluate::Decision;
+use super::paths::{Feedback, Matrix, Unfamiliar};
+use super::planned::{check_fits, is_start};
+use super::policy::situation_at;
+use super::{Audit, Planned, Remedy, Verdict};
+use crate::ambiguity::{Balls, Scratch};
+use crate::control::{Context, Controller, ValueFunction, act_many};
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::population::{Batch, Model, Stepper};
+use crate::runtime::progress::{Observer, Quiet};
+use crate::simulate::{Baseline, Effort, Levels, RandomStart, SimulateOptions, write_returns};
+use crate::tabular::status::Status;
+
+/// A policy that a constant one beats is told to train so many times as long.
+const MORE_ITERATIONS: u64 = 4;
+
+/// A small neural network from the situation to the decision.
+#[derive(Clone)]
+pub struct NetworkPolicy {
+    pub(super) feedback: Feedback,
+    pub(super) options: Options,
+    pub(super) balls: Balls,
+    pub(super) iterations: u64,
+    pub(super) finished: bool,
+    pub(super) verdict: Option<Verdict>,
+}
+
+/// Everything in a [`NetworkPolicy`] but its model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NetworkRecord {
+    /// The options.
+    pub options: Options,
+    /// Its weights, and how it measures a situation.
+    pub matrices: Vec<Matrix>,
+    /// The gradient steps that its training was to take.
+    pub iterations: u64,
+    /// Whether it took them all.
+    pub finished: bool,
+    /// What its check on the real population found.
+    pub verdict: Option<Verdict>,
+}
+
+impl NetworkPolicy {
+    /// The model that was solved.
+    pub fn model(&self) -> &Model {
+        &self.feedback.model
+    }
+
+    /// The options that it was solved with.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The gradient steps that its training was to take.
+    pub fn iterations(&self) -> u64 {
+        self.iterations
+    }
+
+    pub(super) fn status(&self) -> Status {
+        Status { error_bound: f64::INFINITY, converged: self.finished, sweeps: 0, learned: None }
+    }
+
+    /// The ways in which a whole situation is unlike those that it was trained on at that step.
+    pub fn unfamiliar(&self, situation: &[f64], step: usize) -> Vec<Unfamiliar> {
+        self.feedback.unfamiliar(situation, step)
+    }
+
+    /// As [`Policy::act`](super::Policy::act), with the verdict from there.
+    pub fn act(
+        &self,
+        shares: &[f64],
+        last: Option<&[f64]>,
+        step: usize,
+        observer: &dyn Observer,
+    ) -> Result<(Decision, Verdict)> {
+        let model = self.model();
+        model.criterion.check_step(step)?;
+        let (latest, situation) = (model.shock.needed_last(last)?, situation_at(model, shares, step, None)?);
+        let lasts = Vec::from_iter(last.map(Vec::from));
+        let mut policy = act_many(model, self, &situation, &lasts, step, &Quiet(observer))?;
+        let worst_law = self.worst_law(&self.balls, &situation, &policy, latest, step)?;
+        let verdict = match self.verdict.filter(|_| is_start(model, &situation, latest, step)) {
+            Some(verdict) => verdict,
+            None => {
+                let (start, last) = (Some(situation), last.map(Vec::from));
+                let place = SimulateOptions { start, last, step, ..Default::default() };
+                let judged = self.judge(&place, Effort::judging(model), observer)?;
+                Audit::judged(self, None, &judged, &place, observer)?.verdict_on(None)
+            }
+        };
+        let decision = Decision {
+            levers: policy.split_off(model.states.count() * model.actions.count()),
+            policy,
+            value: verdict.value,
+            worst_law,
+            last: (model.shock.law.rows() > 1).then_some(latest),
+            runner_up: None,
+            outside: Vec::new(),
+        };
+        Ok((decision, verdict))
+    }
+
+    /// The law in `balls` that most harms a decision, by the critic's estimate of what follows.
+    pub(crate) fn worst_law(
+        &self,
+        balls: &Balls,
+        situation: &[f64],
+        decision: &[f64],
+        last: usize,
+        step: usize,
+    ) -> Result<Vec<f64>> {
+        let (model, ball) = (self.model(), balls.at(last));
+        let (mut stepper, mut law) = (Stepper::new(model), ball.law().to_vec());
+        stepper.batch.resize(1);
+        stepper.batch.set_step(step);
+        stepper.batch.set(0, situation, decision);
+        stepper.run()?;
+        let mut returns = vec![0.0; law.len()];
+        write_returns(model, &stepper.step, self.value_function(), step, &mut returns);
+        // Where the shock makes no difference, every law is as bad as any other.
+        if returns.iter().any(|&own| own != returns[0]) {
+            ball.worst(&returns, &mut law, &mut Scratch::default());
+        }
+        Ok(law)
+    }
+
+    /// This policy as plain data.
+    pub fn record(&self) -> NetworkRecord {
+        let &Self { iterations, finished, verdict, .. } = self;
+        let (options, matrices) = (self.options.clone(), self.feedback.matrices());
+        NetworkRecord { options, matrices, iterations, finished, verdict }
+    }
+
+    /// The policy that gave `record`, which is refused unless it fits `model`.
+    pub fn restore(model: &Model, record: NetworkRecord) -> Result<Self> {
+        let (model, NetworkRecord { options, matrices, iterations, finished, verdict }) =
+            (&model.checked()?, record);
+        options.validate(model.shock.count())?;
+        if model.start.is_none() {
+            return Err(Error::invalid("start", "a network's model has a start", "solve the model again"));
+        }
+        let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
+        Ok(Self { feedback: Feedback::restore(model, &matrices)?, options, balls, iterations, finished, verdict })
+    }
+}
+
+impl Controller for NetworkPolicy {
+    fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
+        self.feedback.decide(batch, context)
+    }
+
+    fn value_function(&self) -> Option<&dyn ValueFunction> {
+        self.feedback.value_function()
+    }
+
+    fn check_fits(&self, model: &Model) -> Result<(), String> {
+        check_fits(self.model(), model)
+    }
+
+    fn work(&self, shares: &[f64]) -> usize {
+        self.feedback.work(shares)
+    }
+}
+
+impl Planned for NetworkPolicy {
+    fn model(&self) -> &Model {
+        self.model()
+    }
+
+    fn balls(&self) -> &Balls {
+        &self.balls
+    }
+
+    fn error_bound(&self) -> f64 {
+        0.0
+    }
+
+    fn has_solved_values(&self) -> bool {
+        false
+    }
+
+    fn levels(&self, changed: Option<&Model>) -> Result<Levels> {
+        Ok(Levels::of(changed.unwrap_or(self.model())))
+    }
+
+    fn random_start(&self, _: usize, _: Option<usize>) -> Option<Box<dyn RandomStart + '_>> {
+        None
+    }
+
+    fn may_extrapolate(&self) -> bool {
+        false
+    }
+
+    fn remedy(&self, _: bool, elsewhere: bool, _: &Baseline) -> Remedy {
+        if elsewhere { Remedy::Retrain } else { Remedy::Iterations(MORE_ITERATIONS * self.iterations.max(1)) }
+    }
+}

@@ -1,0 +1,67 @@
+//! One controller's worst case on the real population, as a planner needs it to choose between controllers.
+
+use super::adversary::Adversary;
+use super::paths::{Keep, Simulator};
+use super::total::{Estimate, Total};
+use super::tree::Tree;
+use super::{Effort, Scale};
+use crate::ambiguity::Balls;
+use crate::control::Controller;
+use crate::error::{Error, Result};
+use crate::runtime::progress::{Observer, Quiet};
+
+/// The whole tree of shocks replaces an adversary's training and its paths, so it may take so many times their work.
+const TREE_WORK: f64 = 3.0;
+
+/// A worst case, as a reward.
+pub(crate) struct Judgement {
+    pub value: f64,
+    pub error: f64,
+    /// Each path's total. There are none if the value is exact.
+    totals: Vec<Total>,
+}
+
+impl Judgement {
+    /// How much better this is than another from the same place, and the standard error of that.
+    pub fn lead(&self, other: &Self) -> (f64, f64) {
+        let (lead, apart) = (self.value - other.value, self.error.hypot(other.error));
+        if self.totals.is_empty() || other.totals.is_empty() {
+            return (lead, apart);
+        }
+        // Paths with the same number have the same random numbers, but one controller may have had more of them.
+        let paired = Estimate::of_difference(&self.totals, &other.totals);
+        if paired.error < apart { (paired.value, paired.error) } else { (lead, apart) }
+    }
+}
+
+impl Simulator<'_> {
+    /// Exact where the tree of shocks is small. Otherwise a new adversary is trained, and then met on new paths.
+    /// This simulator's shocks must be the worst in `balls`.
+    pub fn judge(
+        mut self,
+        controller: &dyn Controller,
+        balls: &Balls,
+        effort: Effort,
+        observer: &dyn Observer,
+    ) -> Result<Judgement> {
+        let (model, quiet) = (self.model, &Quiet(observer));
+        match self.exact_value(controller, balls, TREE_WORK * effort.cases, quiet) {
+            Ok(Some(value)) => return Ok(Judgement { value, error: 0.0, totals: Vec::new() }),
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            // The tree also holds shocks that have no chance, after which the model need not be sound.
+            Ok(None) | Err(_) => {}
+        }
+        let cost = self.cost_of(controller, quiet)?;
+        let paths = self.set_length(None, effort, cost, 0)?;
+        let adversary = Adversary::train(&self, controller, cost, effort.cases, quiet)?;
+        let joined = adversary.joins(&self);
+        let tree = Tree::ahead(&joined, controller, adversary.until, effort.cases / cost / paths as f64);
+        let joined = Simulator { values: tree.as_ref().map_or(joined.values, |tree| Some(tree)), ..joined };
+        let scale = Scale::new(model, &model.pure_laws(), model.start.as_deref());
+        let runs = [(&joined, controller)];
+        let totals =
+            super::until_unskewed(&runs, paths, effort.doublings, Keep::default(), &scale, quiet)?.remove(0).totals;
+        let Estimate { value, error, .. } = Estimate::of(&totals);
+        Ok(Judgement { value, error, totals })
+    }
+}
