@@ -49,6 +49,8 @@ pub enum Ending {
     },
     /// The result failed its check on the real population, or a simulation is unreliable.
     Refuted,
+    /// The user stopped the run, and this is the best result so far.
+    Interrupted,
 }
 
 impl Ending {
@@ -61,6 +63,7 @@ impl Ending {
     pub fn complaint(self) -> Option<String> {
         let (error_bound, help) = match self {
             Self::Holds => return None,
+            Self::Interrupted => return Some("interrupted; this is the best policy so far".into()),
             Self::Refuted => {
                 return Some("this answer did not pass its check; it says why, and what to change".into());
             }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::options::Planner;
 use hedgefield::population::{Fingerprint, Sense};
 use hedgefield::{Policy, Status};
 use hedgefield_model::{Diagnostic, Loaded, Source, Spelling};
@@ -162,6 +163,7 @@ impl AnyPolicy {
                 let population = PopulationOutline {
                     states: model.states.names.clone(),
                     actions: model.actions.names.clone(),
+                    planner: policy.planner(),
                     from_log: policy.is_from_log(),
                     complaint: policy.verdict().as_ref().and_then(complaint),
                     unchecked: policy.verdict().is_none() && policy.options().grid.resolution.is_none(),
@@ -211,6 +213,8 @@ struct PopulationOutline {
     states: Vec<String>,
     /// The actions' names.
     actions: Vec<String>,
+    /// The planner that made it.
+    planner: Planner,
     /// Whether it was learned from a log.
     from_log: bool,
     /// Why it failed its check on the real population, if it did.

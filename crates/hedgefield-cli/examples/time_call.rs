@@ -149,7 +149,11 @@ fn on_policy(call: &str, path: &Path, count: usize) -> Result<Value> {
             time(|| Ok(hedgefield::simulate(policy, &options, &Silent)?.value))
         }
         "table" => time(|| {
-            hedgefield_report::write_policy_table(&path.with_extension("out"), policy.model(), policy)?;
+            hedgefield_report::write_policy_table(
+                &path.with_extension("out"),
+                policy.model(),
+                policy.grid().ok_or("a table needs a grid")?,
+            )?;
             Ok(points)
         }),
         _ => {

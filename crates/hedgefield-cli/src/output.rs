@@ -31,6 +31,7 @@ pub fn conclude(outcome: Result<Ending, Failure>) -> u8 {
     let (code, message) = match outcome {
         Ok(ending) => match ending.complaint() {
             None => return 0,
+            Some(message) if ending == Ending::Interrupted => (crate::signals::exit_code(), message),
             Some(complaint) => (DOES_NOT_HOLD, format!("error: {complaint}")),
         },
         Err(failure) => match (&failure, failure.message(Spelling::Flags)) {

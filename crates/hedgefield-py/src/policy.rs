@@ -14,6 +14,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::exceptions::{PyOSError, PyTypeError};
 use pyo3::prelude::*;
 
+use crate::ModelError;
 use crate::functions::Functions;
 use crate::mdp::Table;
 use crate::model::{Change, Model, edits};
@@ -92,18 +93,22 @@ impl Policy {
         Ok(crate::layout::of(self.population()?.policy.model()))
     }
 
-    /// What the plan expects to be in each stock at a step.
-    fn stocks(&self, step: usize) -> PyResult<Vec<f64>> {
+    /// What the plan expects to be in each stock at a step, if it expects anything.
+    fn stocks(&self, step: usize) -> PyResult<Option<Vec<f64>>> {
         let policy = &self.population()?.policy;
         policy.check_step(step).map_err(exception)?;
-        Ok(policy.stocks(step).into())
+        Ok(policy.stocks(step).map(Vec::from))
     }
 
-    /// The number of situations whose stocks are not those that the plan expects.
+    /// The number of situations whose stocks are not those that a grid expects, or that are unlike a network's training.
     fn count_astray(&self, situations: PyReadonlyArray1<f64>, step: usize) -> PyResult<usize> {
         let policy = &self.population()?.policy;
         let rows = situations.as_slice()?.chunks_exact(policy.model().situation_len());
-        Ok(rows.filter(|row| !policy.stocks_astray(row, step).is_empty()).count())
+        let strays = |row: &&[f64]| match policy {
+            hedgefield::Policy::Grid(grid) => !grid.stocks_astray(row, step).is_empty(),
+            hedgefield::Policy::Network(network) => !network.unfamiliar(row, step).is_empty(),
+        };
+        Ok(rows.filter(strays).count())
     }
 
     /// An MDP's table.
@@ -113,7 +118,11 @@ impl Policy {
 
     /// The grid's populations, values, choices, stocks with previous levers, and levers, at one step.
     fn grid<'py>(&self, py: Python<'py>, step: usize) -> PyResult<[Floats<'py>; 5]> {
-        let policy = &self.population()?.policy;
+        let policy = self.population()?.policy.grid().ok_or_else(|| {
+            ModelError::new_err(
+                "this policy is a network, and has no grid; use `act`, or solve with planner=\"grid\"",
+            )
+        })?;
         policy.check_step(step).map_err(exception)?;
         let stage = if policy.model().criterion.horizon().is_some() { step } else { 0 };
         let Stretch { populations, mut values, choices, conditions, levers } =
@@ -143,7 +152,9 @@ impl Policy {
     fn unreached(&self, py: Python, populations: PyReadonlyArray1<f64>) -> PyResult<Vec<bool>> {
         let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
         let rows = populations.chunks_exact(policy.model().states.count());
-        pooled(py, || Ok(rows.map(|shares| policy.stand_in(shares).is_some()).collect()))
+        pooled(py, || {
+            Ok(rows.map(|shares| policy.grid().is_some_and(|grid| grid.stand_in(shares).is_some())).collect())
+        })
     }
 
     /// `request` is a JSON object of an `ActRequest`.

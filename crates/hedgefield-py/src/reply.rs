@@ -31,6 +31,7 @@ impl Reply {
                 Ending::Holds => "holds",
                 Ending::Unconverged { .. } => "unconverged",
                 Ending::Refuted => "refuted",
+                Ending::Interrupted => "interrupted",
             },
             policy: answer.policy.map(Policy),
         }

@@ -15,7 +15,9 @@ pub fn complaint(verdict: &Verdict) -> Option<String> {
         format!("On the real population the plan gives {real}, not the {claim} that its grid claims.")
     });
     let loss = beaten_by.map(apart).map(|[real, constant]| {
-        format!("A constant policy does better than the plan: {constant} against {real}.")
+        let rival =
+            if remedy == Some(Remedy::Rule) { "One of the model's rules" } else { "A constant policy" };
+        format!("{rival} does better than the plan: {constant} against {real}.")
     });
     let problems = Vec::from_iter(gap.into_iter().chain(loss));
     let advice = remedy.map_or("Solve the model again, to see what can help.".into(), advice);
@@ -30,6 +32,9 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Start => format!("{start}, so that the grid fits itself to the paths from here."),
         Remedy::FittedGrid => format!("Remove {fitted}"),
         Remedy::StartAndFittedGrid => format!("{start}, and remove {fitted}"),
+        Remedy::Retrain => "Solve again with this population as the model's `start`, so that the plan is trained on the paths from here.".into(),
+        Remedy::Iterations(count) => format!("Set solve.iterations = {count}, or try another solve.seed."),
+        Remedy::Rule => "Follow that rule: `compare` shows which it is. More solve.iterations, or another solve.seed, may also catch up.".into(),
         Remedy::Updates => "Raise learn.updates, or solve the model exactly.".into(),
         Remedy::ActionResolution(resolution) => {
             format!("The planner's action shares are too coarse. Set grid.action_resolution = {resolution}.")

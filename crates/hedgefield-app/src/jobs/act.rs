@@ -2,7 +2,7 @@
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
-use hedgefield::{Decision, Error, Model, Outside, Policy, checked_law};
+use hedgefield::{Decision, Error, GridPolicy, Model, Outside, Policy, Unfamiliar, checked_law};
 use hedgefield_report::words::{brief, mixture, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -62,12 +62,14 @@ pub struct ActResult {
     pub stand_in: Option<ByName<f64>>,
     /// Whether the population is outside the region that was solved, or a stock is not what the plan expects.
     pub outside_region: bool,
-    /// The ways in which it is.
+    /// The ways in which it is, for a grid.
     outside: Vec<Excursion>,
-    /// The value in the worst case: the real population's where a grid that the user did not fix is wrong.
+    /// The same for a network.
+    unfamiliar: Vec<Novelty>,
+    /// The value in the worst case: the real population's for a network, or where a grid that the user did not fix is wrong.
     pub value: f64,
-    /// The value of one real step and then the grid's values.
-    pub grid_value: f64,
+    /// The value of one real step and then the grid's values, if there is a grid.
+    pub grid_value: Option<f64>,
     /// How the policy does on the real population from here.
     #[serde(flatten)]
     pub verification: Verification,
@@ -100,6 +102,28 @@ struct Excursion {
     fraction: f64,
     /// The range that paths visited.
     visited: Option<[f64; 2]>,
+}
+
+/// A sum of shares, stocks or previous levers that no training path came near.
+#[derive(Serialize, JsonSchema)]
+struct Novelty {
+    /// What is summed.
+    entries: Vec<String>,
+    /// The sum.
+    value: f64,
+    /// The range that paths visited at this step.
+    visited: [f64; 2],
+}
+
+impl Novelty {
+    fn of(model: &Model, Unfamiliar { entries, value, seen }: &Unfamiliar) -> Self {
+        let names = model.situation_names();
+        Self {
+            entries: entries.iter().map(|&entry| names[entry].clone()).collect(),
+            value: *value,
+            visited: *seen,
+        }
+    }
 }
 
 /// What to do in one state of an MDP.
@@ -152,15 +176,26 @@ fn population(
     situation: &Situation,
     front: Front,
 ) -> Result<Answer<ActResult>, Failure> {
-    let (model, options, origin) = (policy.model(), policy.options(), Origin::of(policy.status()));
+    let (model, options, origin) = (policy.model(), policy.options(), Origin::of(policy));
     let (last, step) = (situation.last.as_deref(), situation.step);
     policy.check_step(step).and_then(|()| policy.latest(last)).map_err(Failure::Option)?;
-    let whole = situation.with_shares(model, shares, Some(policy.stocks(step)))?;
+    let whole = situation.with_shares(model, shares, policy.stocks(step))?;
     policy.situation_at(&whole, step).map_err(Failure::Option)?;
     let (stocks, previous) = whole[shares.len()..].split_at(model.structure().stocks.len());
-    let (decision, astray) = (policy.act(&whole, last, step)?, policy.stocks_astray(&whole, step));
-    let checked = policy.check(decision.value, &whole, last, step, front.observer)?;
-    let (here, stand_in) = (checked.clone().ok(), policy.stand_in(shares));
+    let (decision, checked) = match policy {
+        Policy::Grid(grid) => {
+            let decision = grid.act(&whole, last, step)?;
+            let checked = grid.check(decision.value, &whole, last, step, front.observer)?;
+            (decision, checked)
+        }
+        Policy::Network(network) => network
+            .act(&whole, last, step, front.observer)
+            .map(|(decision, verdict)| (decision, Ok(verdict)))?,
+    };
+    let (grid, here) = (policy.grid(), checked.clone().ok());
+    let astray = grid.map_or(Vec::new(), |grid| grid.stocks_astray(&whole, step));
+    let unfamiliar = policy.network().map_or(Vec::new(), |network| network.unfamiliar(&whole, step));
+    let stand_in = grid.and_then(|grid| grid.stand_in(shares));
     // A plan that failed at its own start is in doubt everywhere.
     let earlier = policy.verdict().filter(|earlier| !earlier.holds() && here.is_none_or(|here| here.holds()));
     let opening = match earlier {
@@ -168,31 +203,38 @@ fn population(
         None => audit::opening(here),
     };
 
-    let mut facts = facts(policy, &decision);
-    // An even grid has no outside, and that is no comfort where it fails, or where a log never went.
-    let reassures = opening.is_empty() && !policy.is_from_log();
-    facts.extend(
-        (reassures || !decision.outside.is_empty()).then(|| decision::region(model, &decision.outside)),
-    );
     let stock_names = Vec::from_iter(model.structure().stocks.iter().map(|stock| stock.name.clone()));
     let stock_words = |values| settings(&decision::labels(model, &stock_names), values);
-    facts.extend((!stocks.is_empty()).then(|| match astray[..] {
-        [] => ("Stocks", format!("{}, as the plan expects", stock_words(stocks))),
-        _ => (
-            "Stocks",
-            format!(
-                "{}, but the plan EXPECTS {}\nThis decision meets the limits; what follows it was planned for the expected stocks",
-                stock_words(stocks),
-                stock_words(policy.stocks(step))
+    let (value, mut facts) = if let Some(grid) = grid {
+        let mut facts = [grid_facts(grid, &decision), shock_facts(model, &decision)].concat();
+        // An even grid has no outside, and that is no comfort where it fails, or where a log never went.
+        let reassures = opening.is_empty() && !policy.is_from_log();
+        facts.extend(
+            (reassures || !decision.outside.is_empty()).then(|| decision::region(model, &decision.outside)),
+        );
+        let (given, expected) = (stock_words(stocks), stock_words(grid.stocks(step)));
+        facts.extend((!stocks.is_empty()).then(|| match astray[..] {
+            [] => ("Stocks", format!("{given}, as the plan expects")),
+            _ => (
+                "Stocks",
+                format!(
+                    "{given}, but the plan EXPECTS {expected}\nThis decision meets the limits; what follows it was planned for the expected stocks"
+                ),
             ),
-        ),
-    }));
-    facts.extend(decision::held_levels(policy));
-    let mut facts = audit::facts(model, Some(&checked), facts);
-    let value = decision::value(policy, decision.value, here, &mut facts);
+        }));
+        facts.extend(decision::held_levels(grid));
+        let mut facts = audit::facts(model, Some(&checked), facts);
+        (decision::value(grid, decision.value, here, &mut facts), facts)
+    } else {
+        let mut facts = Vec::from_iter(here.iter().map(|verdict| audit::real_fact(model, verdict, "here")));
+        facts.extend(shock_facts(model, &decision));
+        facts.push(decision::training(model, &unfamiliar));
+        facts.extend((!stocks.is_empty()).then(|| ("Stocks", stock_words(stocks))));
+        (decision.value, facts)
+    };
     facts.extend(policy.is_from_log().then(|| reach(model, stand_in.as_deref())));
     facts.extend(decision::idle_step(model, step, front.spelling));
-    facts.push(("Grid values", origin.words("the grid's")));
+    facts.push(origin.fact());
     let header = Header::population(model, options).at(Some("population"));
     let time = header.horizon.map_or(String::new(), |steps| format!(", step {step} (0 to {})", steps - 1));
     let date = decision::date(model, step);
@@ -211,7 +253,8 @@ fn population(
         Excursion { part, rest, fraction: *fraction, visited: axis.visited }
     };
     let verdicts = Vec::from_iter(earlier.into_iter().chain(here));
-    let ending = Ending::of(origin.converged, origin.error_bound, policy.ran_out_of_sweeps());
+    let ending = grid
+        .map_or(Ending::Holds, |grid| Ending::of(origin.converged, origin.bound(), grid.ran_out_of_sweeps()));
     let lever_names = model.structure().lever_names();
     let remembered = model.structure().remembered().map(|entry| lever_names[entry].clone());
     let result = ActResult {
@@ -225,7 +268,7 @@ fn population(
         previous: ByName(remembered.zip(previous.iter().copied()).collect()),
         policy: laws(&decision.policy),
         levers: decision::levers(model, &decision.levers),
-        held_levels: ByName(policy.held_levels()),
+        held_levels: ByName(grid.map_or(Vec::new(), GridPolicy::held_levels)),
         worst_law: decision.worst_law,
         shock_values: (0..model.shock.count()).map(|place| ShockValue::of(model, place)).collect(),
         last: decision.last.map(|last| ShockValue::of(model, last)),
@@ -237,11 +280,15 @@ fn population(
         }),
         reached_by_log: policy.is_from_log().then_some(stand_in.is_none()),
         stand_in: stand_in.map(|shares| ByName::new(&model.states.names, shares)),
-        outside_region: !decision.outside.is_empty() || !astray.is_empty(),
+        outside_region: !decision.outside.is_empty() || !astray.is_empty() || !unfamiliar.is_empty(),
         outside: decision.outside.iter().map(excursion).collect(),
+        unfamiliar: unfamiliar.iter().map(|own| Novelty::of(model, own)).collect(),
         value,
-        grid_value: decision.value,
-        verification: Verification { standing: Standing::of(&verdicts), ..Verification::of(&checked) },
+        grid_value: grid.map(|_| decision.value),
+        verification: Verification {
+            standing: Standing::of(&verdicts),
+            ..Verification::of(&checked).about(policy)
+        },
         header,
         origin,
     };
@@ -291,7 +338,7 @@ fn lever_table(model: &Model, previous: &[f64], decision: &Decision) -> String {
     text::table(header, 4, rows) + "\n\n"
 }
 
-fn facts(policy: &Policy, decision: &Decision) -> Vec<Fact> {
+fn grid_facts(policy: &GridPolicy, decision: &Decision) -> Vec<Fact> {
     let (model, shown) = (policy.model(), |value| text::value_within(value, policy.status().error_bound));
     let average = model.criterion == Criterion::Average;
     let how = if average {
@@ -309,8 +356,11 @@ fn facts(policy: &Policy, decision: &Decision) -> Vec<Fact> {
         None if policy.is_from_log() => "none among the policies in the log".into(),
         None => "none: every policy does the same here".into(),
     };
-    let mut facts = vec![("Value", value), ("Runner-up", second)];
-    facts.extend(decision.last.map(|last| ("Latest shock", model.shock.label(last))));
+    vec![("Value", value), ("Runner-up", second)]
+}
+
+fn shock_facts(model: &Model, decision: &Decision) -> Vec<Fact> {
+    let mut facts = Vec::from_iter(decision.last.map(|last| ("Latest shock", model.shock.label(last))));
     if model.shock.count() > 1 {
         let chances = decision.worst_law.iter().enumerate().filter(|(_, chance)| **chance > 0.0).map(
             |(place, chance)| {
@@ -355,7 +405,7 @@ fn mdp(
     let value =
         if step == 0 { solution.values[state] } else { solution.later_values[cell - model.mdp.states()] };
     let (state_name, action_name) = (model.states.text(state), model.actions.text(action));
-    let shown = |value| text::value_within(value, origin.error_bound);
+    let shown = |value| text::value_within(value, origin.bound());
     let mut facts = vec![("State", state_name.clone()), ("Action", action_name.clone())];
     facts.extend(header.horizon.map(|_| ("Step", format!("{step} (0 to {last})"))));
     facts.extend([
@@ -369,7 +419,7 @@ fn mdp(
     let rows = offers.iter().map(|(action, value)| vec![action.clone(), shown(*value)]);
     let text =
         format!("{}\n{}\n\n{}", header.heading, text::facts(facts), text::table(["Action", column], 1, rows));
-    let ending = Ending::of(origin.converged, origin.error_bound, true);
+    let ending = Ending::of(origin.converged, origin.bound(), true);
     let result = MdpActResult {
         state: Label::of(Some(&model.states), state),
         step: header.horizon.map(|_| step),

@@ -147,7 +147,7 @@ fn population(loaded: &Loaded, front: Front) -> Learned {
     let learning = hedgefield::learn(model, options, front.observer)?;
     let (header, exact) = (Header::population(model, options), Exact::population(&learning.exact, options));
     let gains = learning.runs.iter().map(|run| model.sense.apply(run.value - exact.value));
-    let hopeful = gains.fold(f64::INFINITY, f64::min) > HOPEFUL * exact.value.abs().max(exact.error_bound);
+    let hopeful = gains.fold(f64::INFINITY, f64::min) > HOPEFUL * exact.value.abs().max(exact.bound());
     let note = if hopeful && learning.effort.is_enough() { TOO_HOPEFUL } else { "" };
     let runs = runs::report(&learning.runs, learning.effort, "the grid's exact Q");
     let text = beside(exact.facts(&header), &format!("Learned\n{runs}{note}"));

@@ -288,14 +288,15 @@ fn population(
         Followed::Plan(policy) if request.along.events.is_empty() => {
             hedgefield::simulate(policy, options, observer)
         }
-        Followed::Plan(policy) => {
-            hedgefield::simulate(&Policy::restore(model, policy.record())?, options, observer)
-        }
+        Followed::Plan(policy) => hedgefield::simulate(&policy.for_model(model)?, options, observer),
     }?;
 
-    let (header, origin) =
-        (Header::population(model, &world.options), plan.map(|plan| Origin::of(plan.status())));
-    let outside = options.start.as_ref().zip(plan).map_or(vec![], |(start, plan)| plan.outside(start));
+    let (header, origin) = (Header::population(model, &world.options), plan.map(Origin::of));
+    let outside = options
+        .start
+        .as_ref()
+        .zip(plan)
+        .and_then(|(start, plan)| decision::excursion(plan, start, options.step));
     let latest = options.last.as_ref().map_or(model.shock.last, |last| model.shock.find("last", last).ok());
     let last = latest.filter(|_| model.shock.law.rows() > 1);
     let value = text::estimate(simulation.value, simulation.standard_error);
@@ -311,7 +312,7 @@ fn population(
     facts.push(audit::constant_fact(model, &simulation.constant, who));
     facts.extend(last.map(|last| ("Latest shock", model.shock.label(last))));
     facts.extend(decision::idle_step(model, options.step, front.spelling));
-    facts.extend((!outside.is_empty()).then(|| decision::region(model, &outside)));
+    facts.extend(outside.clone());
     facts.extend(simulation.unreached.map(|share| {
         let percent = text::rounded(100.0 * share, 3);
         (
@@ -321,7 +322,7 @@ fn population(
             ),
         )
     }));
-    facts.extend(origin.iter().map(|origin| ("Grid values", origin.words("the grid's"))));
+    facts.extend(origin.iter().map(Origin::fact));
     let shocks = if adversary { "adversary" } else { options.law.as_ref().map_or("reference", |_| "given") };
     let series = Series::all(glossary, &model.states.names, &model.actions.names, &simulation);
     let means = if request.by_group { group_means(model, &simulation) } else { Vec::new() };
@@ -367,7 +368,7 @@ fn population(
         complaint: complaint.clone(),
         step: header.horizon.map(|_| options.step),
         unreached_share: simulation.unreached,
-        outside_region: !outside.is_empty(),
+        outside_region: outside.is_some(),
         radius: ambiguity.radius,
         law: (!adversary).then(|| options.law.as_ref().unwrap_or(&model.shock.law).clone()),
         last: last.map(|last| ShockValue::of(model, last)),

@@ -1,9 +1,10 @@
-//! `solve`: plans exactly.
+//! `solve`: finds the best policy.
 
 use std::path::PathBuf;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
-use hedgefield::{Model, Policy, Stretch};
+use hedgefield::options::Planner;
+use hedgefield::{Error, GridPolicy, Model, Policy, Solution, Stretch, Verdict};
 use hedgefield_model::{Loaded, LoadedMdp, Setting, Spelling};
 use hedgefield_report::words::{mixture, settings};
 use hedgefield_report::{write_mdp_policy_table, write_policy_table};
@@ -11,8 +12,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::parts::names::{Laws, files};
-use crate::parts::{BestConstant, ByName, Exact, Header, Label, ShockValue, Verification, audit, decision};
-use crate::{Answer, AnyPolicy, Failure, Front, text};
+use crate::parts::{
+    BestConstant, ByName, Exact, Header, Label, Origin, ShockValue, Verification, audit, decision,
+};
+use crate::text::Fact;
+use crate::{Answer, AnyPolicy, Ending, Failure, Front, text};
 
 /// On a grid of up to this many points, the answer shows the policy itself.
 const SMALL_GRID: usize = 30;
@@ -26,7 +30,7 @@ pub struct SolveRequest {
     /// Save the policy with its model, for `act`, `simulate` and NumPy
     #[arg(long, value_name = "POLICY.npz")]
     pub out: Option<PathBuf>,
-    /// Write the policy as CSV: each grid point's situation, value and decision
+    /// Write a grid's policy as CSV: each point's situation, value and decision
     #[arg(long, value_name = "FILE.csv")]
     pub table: Option<PathBuf>,
     /// Whether an MDP's result lists every state. The lists are long, and the policy holds them too.
@@ -40,13 +44,17 @@ pub struct SolveResult {
     /// What it is about.
     #[serde(flatten)]
     pub header: Header,
-    /// The solution. Its `value` is the real population's where a grid that the user did not fix is wrong,
-    /// or where that is known exactly for a model with levers, limits, stocks, a calendar or a final payoff.
+    /// The planner whose policy this is: "grid" or "paths". An MDP has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planner: Option<Planner>,
+    /// The solution. With a `start`, and unless the options fix the grid, its `value` is the real population's.
     #[serde(flatten)]
     pub exact: Exact,
-    /// The grid's own value.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The grid's own value, if there is a grid.
     pub grid_value: Option<f64>,
+    /// The gradient steps of the paths planner, if it won.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
     /// How it does on the real population, if the model has a start.
     #[serde(flatten)]
     pub verification: Option<Verification>,
@@ -110,7 +118,9 @@ impl SolveResult {
         Self {
             header,
             exact,
+            planner: None,
             grid_value: None,
+            iterations: None,
             verification: None,
             best_constant: None,
             levers: None,
@@ -123,7 +133,7 @@ impl SolveResult {
     }
 }
 
-/// Plans exactly against the worst law in the ball.
+/// Plans against the worst law in the ball.
 pub fn solve(
     setting: &Setting,
     request: &SolveRequest,
@@ -137,10 +147,9 @@ pub fn solve(
     request.out.iter().try_for_each(|path| policy.save(path))?;
     let (unlisted, place) = match &policy {
         AnyPolicy::Population(saved) => {
-            request
-                .table
-                .iter()
-                .try_for_each(|path| write_policy_table(path, &saved.loaded.model, &saved.policy))?;
+            if let Some((path, grid)) = request.table.as_ref().zip(saved.policy.grid()) {
+                write_policy_table(path, &saved.loaded.model, grid)?;
+            }
             (saved.policy.entries() > SMALL_GRID, "at every point")
         }
         AnyPolicy::Mdp(policy) => {
@@ -153,6 +162,8 @@ pub fn solve(
     } else if unlisted && front.spelling == Spelling::Flags {
         answer.closing =
             format!("Add --out POLICY.npz to save the policy, or --table FILE.csv to list it {place}.");
+    } else if answer.result.planner == Some(Planner::Paths) && front.spelling == Spelling::Flags {
+        answer.closing = "Add --out POLICY.npz to save the policy.".into();
     }
     Ok(Answer { policy: Some(policy), ..answer })
 }
@@ -161,13 +172,33 @@ type Solved = Result<(Answer<SolveResult>, AnyPolicy), Failure>;
 
 fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let Loaded { model, options, .. } = loaded;
+    let mut options = options.clone();
+    // Only a grid's policy is a table.
+    if request.table.is_some() {
+        if options.solve.planner == Planner::Paths {
+            let hint = "leave out the table, or solve.planner";
+            return Err(Error::invalid(
+                "solve.planner",
+                "a network's policy cannot be listed in a table",
+                hint,
+            )
+            .into());
+        }
+        options.solve.planner = Planner::Grid;
+    }
+    let options = &options;
     let solution = hedgefield::solve(model, options, front.observer)?;
-    let (header, exact) = (Header::population(model, options), Exact::population(&solution, options));
-    let (claim, policy, ending) = (solution.value, &solution.policy, exact.ending());
-    let (verdict, checked) = (policy.verdict(), audit::outcome(&solution.audit, claim));
+    let (header, mut exact) = (Header::population(model, options), Exact::population(&solution, options));
+    let (policy, grid, ending) = (&solution.policy, solution.policy.grid(), exact.ending());
+    let verdict = policy.verdict();
+    let checked = verdict.map(Ok).or_else(|| audit::outcome(&solution.audit, exact.value));
     let constant = audit::constant(&solution.audit);
-    let mut facts = audit::facts(model, checked.as_ref(), exact.facts(&header));
-    let value = decision::value(policy, claim, verdict, &mut facts);
+    let mut facts = match verdict.filter(|_| solution.standard_error.is_some()) {
+        Some(verdict) => real_facts(&solution, &verdict, exact.facts(&header)),
+        None => audit::facts(model, checked.as_ref(), exact.facts(&header)),
+    };
+    exact.value =
+        solution.standard_error.map_or(audit::value(options, exact.value, verdict), |_| solution.value);
     facts.extend(constant.map(|constant| audit::constant_fact(model, constant, "the planned policy")));
     let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
     let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
@@ -175,24 +206,46 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
         let date = decision::date(model, 0).map_or(String::new(), |date| format!(" ({date})"));
         ("Today", decision::lever_words(model, levers) + &date)
     }));
-    facts.extend(decision::held_levels(policy));
+    facts.extend(grid.and_then(decision::held_levels));
     let mut text = format!("{}\n{}{}", header.heading, audit::opening(verdict), text::facts(facts));
     let mut result = SolveResult {
-        grid_value: Some(claim),
-        verification: checked.as_ref().map(Verification::of),
+        planner: Some(policy.planner()),
+        grid_value: solution.grid_value,
+        iterations: policy.network().map(|network| network.iterations()),
+        verification: checked.as_ref().map(|checked| Verification::of(checked).about(policy)),
         best_constant: constant.map(|constant| BestConstant::of(model, constant)),
         levers: today.map(|levers| decision::levers(model, &levers)),
-        held_levels: Some(ByName(policy.held_levels())).filter(|held| !held.0.is_empty()),
+        held_levels: grid.map(|grid| ByName(grid.held_levels())).filter(|held| !held.0.is_empty()),
         ..SolveResult::new(header, exact, request)
     };
-    result.exact.value = value;
-    if policy.entries() <= SMALL_GRID {
+    if let Some(policy) = grid.filter(|grid| grid.entries() <= SMALL_GRID) {
         text += &listing(&result.header, front.spelling, grid_table(model, policy, solution.error_bound));
         result.step = result.header.horizon.map(|_| 0);
         result.points = Some((0..policy.entries()).map(|point| grid_point(model, policy, point)).collect());
     }
-    let answer = Answer::new(result, text).planned(ending).judged(verdict.as_slice());
+    let mut answer = Answer::new(result, text).planned(ending).judged(verdict.as_slice());
+    if solution.interrupted {
+        answer.ending = Ending::Interrupted;
+    }
     Ok((answer.warn(audit::unchecked(&solution.audit)), AnyPolicy::population(solution.policy, loaded)))
+}
+
+/// The value on the real population, and then the planner. `claimed` are the facts about any grid.
+fn real_facts(solution: &Solution, verdict: &Verdict, mut claimed: Vec<Fact>) -> Vec<Fact> {
+    let (policy, agrees) = (&solution.policy, if verdict.agrees { "agrees" } else { "DISAGREES" });
+    let value = audit::real_fact(policy.model(), verdict, "the start");
+    if let Policy::Network(network) = policy {
+        let iterations = ("Iterations", text::count(network.iterations() as f64));
+        return [value, Origin::of(policy).fact()]
+            .into_iter()
+            .chain(solution.converged.then_some(iterations))
+            .collect();
+    }
+    claimed[0] = (
+        "Grid's claim",
+        format!("{}, which {agrees}", text::value_within(verdict.claim, solution.error_bound)),
+    );
+    [vec![value, ("Planner", "grid".into())], claimed].concat()
 }
 
 fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {
@@ -223,21 +276,21 @@ fn listing(header: &Header, spelling: Spelling, table: String) -> String {
 }
 
 /// The states that hold someone at a point, each with its action shares.
-fn occupied(model: &Model, policy: &Policy, point: usize) -> Vec<(String, Vec<f64>)> {
+fn occupied(model: &Model, policy: &GridPolicy, point: usize) -> Vec<(String, Vec<f64>)> {
     let choice = policy.choice(point);
     let laws = model.states.names.iter().cloned().zip(choice.chunks(model.actions.count()).map(Vec::from));
     laws.zip(policy.population(point)).filter_map(|(law, share)| (share > 0.0).then_some(law)).collect()
 }
 
 /// What follows the shares in a point's situation, and the policy in its decision: each with its names, if there is any.
-fn extras(model: &Model, policy: &Policy, point: usize) -> [Option<(Vec<String>, Vec<f64>)>; 2] {
+fn extras(model: &Model, policy: &GridPolicy, point: usize) -> [Option<(Vec<String>, Vec<f64>)>; 2] {
     let Stretch { conditions, levers, .. } = policy.stretch(0, point..point + 1);
     let names = model.situation_names().split_off(model.states.count());
     [(names, conditions), (model.structure().lever_names(), levers)]
         .map(|own| (!own.0.is_empty()).then_some(own))
 }
 
-fn grid_point(model: &Model, policy: &Policy, point: usize) -> GridPoint {
+fn grid_point(model: &Model, policy: &GridPolicy, point: usize) -> GridPoint {
     let [conditions, levers] =
         extras(model, policy, point).map(|own| own.map(|(names, values)| ByName::new(&names, values)));
     let laws = occupied(model, policy, point).into_iter();
@@ -251,7 +304,7 @@ fn grid_point(model: &Model, policy: &Policy, point: usize) -> GridPoint {
     }
 }
 
-fn grid_table(model: &Model, policy: &Policy, error_bound: f64) -> String {
+fn grid_table(model: &Model, policy: &GridPolicy, error_bound: f64) -> String {
     let mut points: Vec<_> = (0..policy.entries()).map(|point| (policy.population(point), point)).collect();
     // Populations in the earlier states come first, as the states are listed.
     points.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));

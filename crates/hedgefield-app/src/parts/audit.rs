@@ -1,6 +1,7 @@
 //! The simulated value beside the grid's claim, and the best constant policy.
 
-use hedgefield::{Audit, Baseline, Model, Options, Verdict};
+use hedgefield::population::Criterion;
+use hedgefield::{Audit, Baseline, Model, Options, Policy, Verdict};
 use hedgefield_report::verdict::complaint;
 use hedgefield_report::words;
 use schemars::JsonSchema;
@@ -21,7 +22,7 @@ pub struct Verification {
     pub simulated_value: Option<f64>,
     /// The standard error of `simulated_value`.
     pub standard_error: Option<f64>,
-    /// Whether that agrees with the grid's value.
+    /// Whether that agrees with the grid's value, if there is a grid.
     pub agrees: Option<bool>,
     /// Why the check could not be made.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +77,11 @@ impl Verification {
             unchecked: checked.clone().err(),
             standing: Standing::of(verdict.copied().as_slice()),
         }
+    }
+
+    /// This, for a policy that may have no grid to agree with.
+    pub(crate) fn about(self, policy: &Policy) -> Self {
+        Self { agrees: policy.grid().and(self.agrees), ..self }
     }
 }
 
@@ -156,6 +162,20 @@ pub(crate) fn facts(model: &Model, checked: Option<&Checked>, mut claimed: Vec<F
         }
     };
     [claimed, vec![("Simulated", simulated)]].concat()
+}
+
+/// A value that was measured on the real population, from `place`.
+pub(crate) fn real_fact(model: &Model, verdict: &Verdict, place: &str) -> Fact {
+    let rate = if model.criterion == Criterion::Average { " per step in the long run" } else { "" };
+    let (value, sense) = match verdict.standard_error {
+        0.0 => (text::value(verdict.value), model.sense.word()),
+        error => (estimate(verdict.value, error), model.sense.word()),
+    };
+    let exact = if verdict.standard_error == 0.0 { "exact " } else { "" };
+    (
+        "Value",
+        format!("{value}, the plan's {exact}worst-case {sense}{rate} on the real population, from {place}"),
+    )
 }
 
 /// What came of an audit, if there was one.

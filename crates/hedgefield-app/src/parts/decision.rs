@@ -1,7 +1,7 @@
 //! What `act` and `simulate` both say of a saved policy, and of where it is asked to decide.
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
-use hedgefield::{Error, Learned, Model, Outside, Policy, Status, Verdict};
+use hedgefield::{Error, GridPolicy, Learned, Model, Outside, Policy, Status, Unfamiliar, Verdict};
 use hedgefield_model::Spelling;
 use hedgefield_report::words::{brief, settings};
 use schemars::JsonSchema;
@@ -11,26 +11,48 @@ use super::{ByName, audit};
 use crate::text::{self, Fact};
 use crate::{Failure, Situation};
 
+/// The most sums outside a network's training that the text lists.
+const SHOWN: usize = 5;
+
 /// Where a policy's values come from.
 #[derive(Serialize, JsonSchema)]
 pub struct Origin {
-    /// How the policy was found: "exact" or "learned".
+    /// How the policy was found: "exact" or "learned" on a grid, or "trained" along paths.
     pub method: &'static str,
-    /// None of the policy's own values is further than this from the exact one.
-    pub error_bound: f64,
-    /// Whether the planner reached its tolerance.
+    /// None of the policy's own values is further than this from the exact one. A network has none.
+    pub error_bound: Option<f64>,
+    /// Whether the planner reached its tolerance, or its training ran to its end.
     pub converged: bool,
     #[serde(skip)]
     learned: Option<Learned>,
 }
 
 impl Origin {
-    pub(crate) fn of(Status { error_bound, converged, learned, .. }: Status) -> Self {
-        Self { method: if learned.is_some() { "learned" } else { "exact" }, error_bound, converged, learned }
+    pub(crate) fn of(policy: &Policy) -> Self {
+        let own = Self::of_status(policy.status());
+        if policy.grid().is_some() { own } else { Self { method: "trained", error_bound: None, ..own } }
+    }
+
+    fn of_status(Status { error_bound, converged, learned, .. }: Status) -> Self {
+        let method = if learned.is_some() { "learned" } else { "exact" };
+        Self { method, error_bound: Some(error_bound), converged, learned }
+    }
+
+    pub(crate) fn bound(&self) -> f64 {
+        self.error_bound.unwrap_or(f64::INFINITY)
+    }
+
+    /// How a population's policy was found.
+    pub(crate) fn fact(&self) -> Fact {
+        match (self.error_bound, self.converged) {
+            (Some(_), _) => ("Grid values", self.words("the grid's")),
+            (None, true) => ("Planner", "paths: a network, trained along simulated paths".into()),
+            (None, false) => ("Planner", "paths: a network, whose training was INTERRUPTED".into()),
+        }
     }
 
     pub(crate) fn of_mdp(&MdpSolution { error_bound, converged, sweeps, learned, .. }: &MdpSolution) -> Self {
-        Self::of(Status { error_bound, converged, sweeps, learned })
+        Self::of_status(Status { error_bound, converged, sweeps, learned })
     }
 
     /// `whose` exact values the error bound is about.
@@ -42,7 +64,7 @@ impl Origin {
             None if self.converged => "planned".into(),
             None => "planned but not converged".into(),
         };
-        format!("{how}, within {} of {whose} exact ones", text::bound(self.error_bound))
+        format!("{how}, within {} of {whose} exact ones", text::bound(self.bound()))
     }
 }
 
@@ -75,7 +97,7 @@ pub(crate) fn lever_words(model: &Model, values: &[f64]) -> String {
 
 /// The value to report, with its fact put first among `facts` if it is not the grid's `claim`. Where a short
 /// horizon let the check follow every sequence of shocks, it is that exact one, unless the user fixed the grid.
-pub(crate) fn value(policy: &Policy, claim: f64, verdict: Option<Verdict>, facts: &mut Vec<Fact>) -> f64 {
+pub(crate) fn value(policy: &GridPolicy, claim: f64, verdict: Option<Verdict>, facts: &mut Vec<Fact>) -> f64 {
     let (model, options) = (policy.model(), policy.options());
     let is_open = options.grid.resolution.is_none()
         && model.criterion.horizon().is_some()
@@ -96,7 +118,7 @@ pub(crate) fn value(policy: &Policy, claim: f64, verdict: Option<Verdict>, facts
 }
 
 /// The levels that a plan was held to, where the model allows a range.
-pub(crate) fn held_levels(policy: &Policy) -> Option<Fact> {
+pub(crate) fn held_levels(policy: &GridPolicy) -> Option<Fact> {
     let held = policy.held_levels();
     let lines = held.iter().map(|(name, levels)| {
         format!("{name}: {}", Vec::from_iter(levels.iter().map(|&level| brief(level, 4))).join(", "))
@@ -105,6 +127,48 @@ pub(crate) fn held_levels(policy: &Policy) -> Option<Fact> {
         if policy.model().structure().limits.is_some() { ", or what a limit leaves of them" } else { "" };
     let note = format!("ranges were held to these levels{cut}; grid.action_resolution sets how many");
     (!held.is_empty()).then(|| ("Levels", Vec::from_iter(std::iter::once(note).chain(lines)).join("\n")))
+}
+
+/// How a situation lies outside what a policy was made for at a step, if it does.
+pub(crate) fn excursion(policy: &Policy, situation: &[f64], step: usize) -> Option<Fact> {
+    let model = policy.model();
+    match policy {
+        Policy::Grid(grid) => {
+            Some(grid.outside(situation)).filter(|all| !all.is_empty()).map(|all| region(model, &all))
+        }
+        Policy::Network(network) => {
+            let whole = if situation.len() == model.situation_len() {
+                situation
+            } else {
+                &model.situation(situation)
+            };
+            Some(network.unfamiliar(whole, step))
+                .filter(|all| !all.is_empty())
+                .map(|all| training(model, &all))
+        }
+    }
+}
+
+/// Whether a situation is like those that a network was trained on.
+pub(crate) fn training(model: &Model, unfamiliar: &[Unfamiliar]) -> Fact {
+    let mut fact = match unfamiliar {
+        [] => "inside the region trained on".to_owned(),
+        _ => "OUTSIDE the region trained on, so a better decision may exist: solve again with this `start`"
+            .to_owned(),
+    };
+    let names = model.situation_names();
+    for Unfamiliar { entries, value, seen } in unfamiliar.iter().take(SHOWN) {
+        let name = match &entries[..] {
+            [first, _, _, .., last] => format!("{} + ... + {}", names[*first], names[*last]),
+            few => Vec::from_iter(few.iter().map(|&entry| &names[entry][..])).join(" + "),
+        };
+        let [value, least, most] = [*value, seen[0], seen[1]].map(|own| text::rounded(own, 3));
+        fact += &format!("\n{name} is {value}; paths ran from {least} to {most}");
+    }
+    if unfamiliar.len() > SHOWN {
+        fact += &format!("\nand {} more", unfamiliar.len() - SHOWN);
+    }
+    ("Population", fact)
 }
 
 pub(crate) fn region(model: &Model, outside: &[Outside]) -> Fact {

@@ -104,12 +104,12 @@ pub struct Exact {
     pub radius: Option<f64>,
     /// The best value in the worst case, or the best gain under the average criterion.
     pub value: f64,
-    /// No value is further than this from the exact one of the grid, or of the MDP.
-    pub error_bound: f64,
-    /// Whether the error bound reached the tolerance.
+    /// No value is further than this from the exact one of the grid, or of the MDP. It is null without a grid.
+    pub error_bound: Option<f64>,
+    /// Whether the error bound reached the tolerance, or a network's training ran to its end.
     pub converged: bool,
-    /// The number of populations on the grid, or of an MDP's states.
-    pub grid_points: usize,
+    /// The number of populations on the grid, or of an MDP's states. It is null without a grid.
+    pub grid_points: Option<usize>,
     /// The number of sweeps over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweeps: Option<u64>,
@@ -119,9 +119,11 @@ pub struct Exact {
 
 impl Exact {
     pub(crate) fn population(solution: &Solution, options: &Options) -> Self {
-        let &Solution { value, error_bound, converged, sweeps, grid_points, .. } = solution;
+        let &Solution { value, grid_value, error_bound, converged, sweeps, grid_points, .. } = solution;
         let (radius, ran_out) = (Some(options.ambiguity.radius), solution.policy.ran_out_of_sweeps());
-        Self { radius, value, error_bound, converged, grid_points, sweeps: Some(sweeps), ran_out }
+        let (error_bound, grid_points) = grid_value.map(|_| (error_bound, grid_points)).unzip();
+        let (value, sweeps) = (grid_value.unwrap_or(value), grid_value.map(|_| sweeps));
+        Self { radius, value, error_bound, converged, grid_points, sweeps, ran_out }
     }
 
     pub(crate) fn mdp(solution: &MdpSolution, LoadedMdp { model, options, .. }: &LoadedMdp) -> Self {
@@ -130,9 +132,9 @@ impl Exact {
         Self {
             radius: None,
             value,
-            error_bound,
+            error_bound: Some(error_bound),
             converged,
-            grid_points: values.len(),
+            grid_points: Some(values.len()),
             sweeps: Some(sweeps),
             ran_out,
         }
@@ -145,16 +147,16 @@ impl Exact {
         Self {
             radius: None,
             value,
-            error_bound,
+            error_bound: Some(error_bound),
             converged,
-            grid_points: model.mdp.states(),
+            grid_points: Some(model.mdp.states()),
             sweeps: None,
             ran_out,
         }
     }
 
     pub(crate) fn ending(&self) -> Ending {
-        Ending::of(self.converged, self.error_bound, self.ran_out)
+        self.error_bound.map_or(Ending::Holds, |bound| Ending::of(self.converged, bound, self.ran_out))
     }
 
     pub(crate) fn facts(&self, header: &Header) -> Vec<Fact> {
@@ -166,7 +168,7 @@ impl Exact {
         vec![
             ("Value", format!("{}, {article} {}", self.shown(), header.meaning)),
             self.bound_fact(),
-            (points, text::count(self.grid_points as f64)),
+            (points, text::count(self.grid_points.unwrap_or(0) as f64)),
         ]
     }
 
@@ -178,11 +180,15 @@ impl Exact {
         ]
     }
 
+    pub(crate) fn bound(&self) -> f64 {
+        self.error_bound.unwrap_or(f64::INFINITY)
+    }
+
     fn shown(&self) -> String {
-        text::value_within(self.value, self.error_bound)
+        text::value_within(self.value, self.bound())
     }
 
     fn bound_fact(&self) -> Fact {
-        ("Error bound", text::bound(self.error_bound) + if self.converged { "" } else { " (not converged)" })
+        ("Error bound", text::bound(self.bound()) + if self.converged { "" } else { " (not converged)" })
     }
 }

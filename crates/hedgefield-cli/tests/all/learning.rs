@@ -63,7 +63,7 @@ fn a_saved_run_holds_the_learned_values() {
     let both = "repair.toml --set grid.resolution=2 --set policy.sound=['wait','fix'] --set grid.action_resolution=1";
     let [learned, exact] = ["learn", "solve"].map(|command| {
         desk.text(&format!("{command} {both} --out p.npz"));
-        Saved::open(&desk.path("p.npz")).unwrap().policy.record().choices.into_owned()
+        Saved::open(&desk.path("p.npz")).unwrap().policy.grid().unwrap().record().choices.into_owned()
     });
     assert_eq!((learned, exact), (vec![2, 2, 0], vec![2, 2, 0]));
 }

@@ -138,7 +138,7 @@ fn a_policy_without_a_text_takes_its_model_from_the_caller() {
     write_policy(&mut bytes, &policy, None).unwrap();
     assert!(complaint(&bytes).contains("written as code"));
     let open = |model| Archive::read(&bytes).unwrap().into_policy(model);
-    assert_eq!(open(&loaded.model).unwrap().record(), policy.record());
+    assert_eq!(open(&loaded.model).unwrap().grid().unwrap().record(), policy.grid().unwrap().record());
     let mut other = loaded.model.clone();
     other.shock.law = vec![0.4, 0.6].into();
     assert!(open(&other).err().unwrap().to_string().contains("shock_law"));
@@ -223,7 +223,9 @@ fn no_cut_and_no_flipped_byte_gives_another_policy() {
         let mut flipped = FITTED.to_vec();
         flipped[at] ^= 0xff;
         assert!(
-            Saved::read("", &flipped).ok().is_none_or(|saved| saved.policy.record() == original.record()),
+            Saved::read("", &flipped).ok().is_none_or(
+                |saved| saved.policy.grid().unwrap().record() == original.grid().unwrap().record()
+            ),
             "{at}"
         );
     }

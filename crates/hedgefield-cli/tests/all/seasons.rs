@@ -249,7 +249,10 @@ fn a_coded_season_is_solved_and_known_again_by_every_step_and_its_final_cost() {
     let mut saved = Vec::new();
     write_policy(&mut saved, &solution.policy, None).unwrap();
     let open = |code| Archive::read(&saved).unwrap().into_policy(&coded(code));
-    assert_eq!(open(Coded(SCHEDULE, 30.0)).unwrap().record(), solution.policy.record());
+    assert_eq!(
+        open(Coded(SCHEDULE, 30.0)).unwrap().grid().unwrap().record(),
+        solution.policy.grid().unwrap().record()
+    );
     for (code, complaint) in
         [(Coded(SCHEDULE, 31.0), "final_cost"), (Coded([0.003, 0.002, 0.002, 0.0], 30.0), "in step 2")]
     {

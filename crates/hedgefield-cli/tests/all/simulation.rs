@@ -352,5 +352,8 @@ fn the_size_of_a_batch_changes_no_result() {
     let Loaded { model, options, .. } = hedgefield_model::load(&source, &edits).unwrap();
     let costly = Model { dynamics: Arc::new(Costly(model.dynamics.clone())), ..model.clone() };
     let [plain, costly] = [model, costly].map(|model| hedgefield::solve(&model, &options, &Silent).unwrap());
-    assert!(plain.policy.record() == costly.policy.record() && plain.audit == costly.audit);
+    assert!(
+        plain.policy.grid().unwrap().record() == costly.policy.grid().unwrap().record()
+            && plain.audit == costly.audit
+    );
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use hedgefield::options::Projection;
+use hedgefield::options::{Projection, SolveOptions};
 use hedgefield::population::{Allowed, Criterion};
-use hedgefield::{Axis, Layout, Learned, Model, Record, Status, Verdict};
+use hedgefield::{Axis, Layout, Learned, Model, Options, Record, Status, Verdict};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -17,8 +17,9 @@ const FORMAT: &str = "hedgefield-policy";
 /// The newest version that can be read.
 pub(super) const VERSION: u64 = 2;
 
-/// The planner of every policy in version 1, and the only one that this release knows.
+/// The planners that this release knows. Every policy in version 1 is the first's.
 const GRID: &str = "grid";
+pub(super) const PATHS: &str = "paths";
 
 /// The kinds of a population model's policy, and of an ordinary MDP's.
 pub(super) const POPULATION: &str = "population";
@@ -66,7 +67,9 @@ pub(super) fn open<'a, Own: DeserializeOwned>(
     let header = match (header["version"].as_u64(), header["kind"].as_str()) {
         _ if header["format"] != FORMAT => Err(Fault::Foreign),
         (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
-        (Some(2..), _) if header["planner"].as_str().is_some_and(|planner| planner != GRID) => {
+        (Some(2..), _)
+            if header["planner"].as_str().is_some_and(|planner| ![GRID, PATHS].contains(&planner)) =>
+        {
             Err(Fault::Kind(header["planner"].as_str().unwrap_or_default().into()))
         }
         (Some(1..), Some(kind)) if kind == wanted => serde_json::from_value(header).map_err(damaged),
@@ -118,8 +121,8 @@ impl PopulationHeader {
         Self {
             planner: (!is_plain).then(|| GRID.into()),
             lever_levels: (!is_plain).then(|| record.levels.clone()),
-            outline: outline(model),
-            options: without_nulls(json!(record.options)),
+            outline: outline(model, version(model)),
+            options: options(&record.options),
             grid: match record.layout.clone() {
                 Layout::Even { resolution, projection } => GridHeader::Even { resolution, projection },
                 Layout::Fitted(axes) => GridHeader::Fitted { axes },
@@ -143,7 +146,7 @@ pub(super) fn damaged(error: serde_json::Error) -> Fault {
 }
 
 /// What a reader needs to know of the model, whether or not it has a text.
-fn outline(model: &Model) -> Value {
+pub(super) fn outline(model: &Model, version: u64) -> Value {
     let mut outline = json!({
         "name": model.name,
         "states": model.states.names,
@@ -159,7 +162,7 @@ fn outline(model: &Model) -> Value {
     if let Some(last) = model.shock.last {
         outline["shock_last"] = json!(last);
     }
-    if version(model) > 1 {
+    if version > 1 {
         let (structure, levers) = (model.structure(), model.structure().lever_names());
         outline["previous"] = json!(Vec::from_iter(structure.remembered().map(|entry| &levers[entry])));
         outline["levers"] = json!(levers);
@@ -186,7 +189,7 @@ pub(super) fn difference(saved: &Value, model: &Model) -> Option<String> {
             _ => saved == known,
         }
     }
-    let known = outline(model);
+    let known = outline(model, VERSION);
     let differs = |(key, known): &(&String, &Value)| {
         *key != "name" && saved.get(key).is_some_and(|saved| !agree(saved, known))
     };
@@ -195,6 +198,17 @@ pub(super) fn difference(saved: &Value, model: &Model) -> Option<String> {
         .iter()
         .find(differs)
         .map(|(key, now)| format!("they differ in `{key}`, which was {} and is now {now}", saved[key]))
+}
+
+/// The options, without those that the first release lacked where they are at their defaults.
+pub(super) fn options(options: &Options) -> Value {
+    let (mut all, usual) = (json!(options), json!(SolveOptions::default()));
+    for key in ["planner", "seed"] {
+        if all["solve"][key] == usual[key] {
+            all["solve"][key] = Value::Null;
+        }
+    }
+    without_nulls(all)
 }
 
 /// An option that is not set is left out, as in a model file.

@@ -4,18 +4,21 @@
 
 mod header;
 mod mdp;
+mod network;
 mod npz;
 
 use std::io::{self, Write};
 
 use hedgefield::population::{Fingerprint, Sense};
-use hedgefield::{Layout, Model, Policy, Record};
+use hedgefield::{GridPolicy, Layout, Model, NetworkPolicy, NetworkRecord, Policy, Record, Status};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use header::{GridHeader, POPULATION, PopulationHeader, VERSION};
+use header::{GridHeader, PATHS, POPULATION, PopulationHeader, VERSION};
 pub use mdp::{read_mdp_policy, write_mdp_policy};
+use network::NetworkHeader;
 pub use npz::Input;
+use npz::{NpzReader, NpzWriter};
 
 /// The most bytes in the header, and in the model's text.
 const MAX_TEXT: u64 = 64 << 20;
@@ -60,21 +63,37 @@ pub enum Fault {
 
 /// Saves a policy. `model_text` is its model file with any edits applied, if it has one.
 pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&str>) -> io::Result<()> {
-    let (model, record) = (policy.model(), policy.record());
+    let (model, status) = (policy.model(), policy.status());
+    match policy {
+        Policy::Grid(grid) => {
+            let (record, kind) = (grid.record(), (POPULATION, header::version(model)));
+            let mut npz = header::begin(out, kind, PopulationHeader::new(model, &record), status)?;
+            write_model(&mut npz, model, model_text)?;
+            write_grid(&mut npz, grid, &record)?;
+            npz.finish()
+        }
+        Policy::Network(own) => {
+            let (record, kind) = (own.record(), (POPULATION, network::VERSION));
+            let mut npz = header::begin(out, kind, NetworkHeader::new(model, &record), status)?;
+            write_model(&mut npz, model, model_text)?;
+            network::write(&mut npz, &record)?;
+            npz.finish()
+        }
+    }
+}
+
+fn write_model(npz: &mut NpzWriter<impl Write>, model: &Model, text: Option<&str>) -> io::Result<()> {
+    if let Some(text) = text {
+        return npz.list("model", text.as_bytes());
+    }
+    let Fingerprint(means) = Fingerprint::of(model).map_err(io::Error::other)?;
+    npz.array("fingerprint", &[means.len(), 2], means.as_flattened())
+}
+
+fn write_grid(npz: &mut NpzWriter<impl Write>, policy: &GridPolicy, record: &Record) -> io::Result<()> {
+    let model = policy.model();
     let (laws, actions) = (record.laws.concat(), model.actions.count());
     let shape = [model.criterion.stages(), policy.entries()];
-    let mut npz = header::begin(
-        out,
-        (POPULATION, header::version(model)),
-        PopulationHeader::new(model, &record),
-        record.status,
-    )?;
-    if let Some(text) = model_text {
-        npz.list("model", text.as_bytes())?;
-    } else {
-        let Fingerprint(means) = Fingerprint::of(model).map_err(io::Error::other)?;
-        npz.array("fingerprint", &[means.len(), 2], means.as_flattened())?;
-    }
     npz.array("laws", &[laws.len() / actions, actions], &laws)?;
     let own_terms = |&reward: &f64| model.sense.apply(reward);
     npz.mapped("values", &shape, &record.values, own_terms)?;
@@ -86,7 +105,7 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
         let width = 1 + model.states.count();
         npz.array("visited", &[record.visited.len() / width, width], &record.visited)?;
     }
-    npz.finish()
+    Ok(())
 }
 
 /// A saved policy that has been read, but not yet joined to its model.
@@ -97,65 +116,45 @@ pub struct Archive {
     /// What its dynamics returned, if they were code. The first release saved none.
     pub fingerprint: Option<Fingerprint>,
     outline: Value,
+    record: AnyRecord,
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
+enum AnyRecord {
     /// Its values and gains are still in the model's own terms.
-    record: Record<'static>,
+    Grid(Record<'static>),
+    Network(NetworkRecord),
 }
 
 impl Archive {
     /// Reads what [`write_policy`] wrote, in this release or an earlier one.
     pub fn read(input: &dyn Input) -> Result<Self, Fault> {
-        let (mut npz, own, status) = header::open(input, POPULATION)?;
-        let PopulationHeader {
-            outline,
-            options,
-            grid,
-            law_counts,
-            lever_levels,
-            tie,
-            default_levels,
-            verdict,
-            ..
-        } = own;
+        let (mut npz, own, status) = header::open::<Value>(input, POPULATION)?;
         let model_text = npz.optional::<u8, 1>("model", MAX_TEXT)?.map(String::from_utf8).transpose();
         let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
         let means = npz.optional::<f64, 2>("fingerprint", u64::MAX)?;
         let fingerprint = means.map(|means| Fingerprint(means.as_chunks().0.to_vec()));
-        let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
-        let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
-        let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
-        let counted = law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
-        if counted != Some(rows) || shape != choices_shape {
-            return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
-        }
-        let mut laws = laws.into_iter();
-        let record = Record {
-            options: serde_json::from_value(options).map_err(header::damaged)?,
-            layout: match grid {
-                GridHeader::Even { resolution, projection } => Layout::Even { resolution, projection },
-                GridHeader::Fitted { axes } => Layout::Fitted(axes),
-            },
-            default_levels,
-            laws: law_counts.iter().map(|count| laws.by_ref().take(count * actions).collect()).collect(),
-            levels: lever_levels.unwrap_or_default(),
-            values: values.into(),
-            gains: npz.optional::<f64, 1>("gains", u64::MAX)?.unwrap_or_default().into(),
-            choices: choices.into(),
-            visited: npz.optional::<u32, 2>("visited", u64::MAX)?.unwrap_or_default(),
-            tie,
-            status,
-            verdict,
+        let (record, outline) = if own["planner"] == PATHS {
+            let own: NetworkHeader = serde_json::from_value(own).map_err(header::damaged)?;
+            (AnyRecord::Network(own.read(&mut npz, status)?), own.outline)
+        } else {
+            let mut own: PopulationHeader = serde_json::from_value(own).map_err(header::damaged)?;
+            let outline = own.outline.take();
+            (AnyRecord::Grid(read_grid(&mut npz, own, status)?), outline)
         };
         Ok(Self { model_text, fingerprint, outline, record })
     }
 
     /// The policy, given the model that it was made for. Any other is refused: by its keys, by the fingerprint
-    /// of its dynamics, or because the saved values do not solve its Bellman equation.
+    /// of its dynamics, or because a grid's saved values do not solve its Bellman equation.
     pub fn into_policy(mut self, model: &Model) -> Result<Policy, Fault> {
         let fingerprint = self.fingerprint.take();
         let policy = self.into_own_policy(model)?;
+        let contradiction = |cases| policy.grid().map_or(Ok(None), |grid| grid.contradiction(cases));
         let change = || match fingerprint.as_ref().map(|saved| saved.change(policy.model())).transpose()? {
-            None => policy.contradiction(f64::INFINITY),
-            Some(None) => policy.contradiction(SPOT_CHECK_CASES),
+            None => contradiction(f64::INFINITY),
+            Some(None) => contradiction(SPOT_CHECK_CASES),
             Some(change) => Ok(change),
         };
         let change = change().map_err(|error| Fault::Mismatch(error.to_string()))?;
@@ -163,26 +162,58 @@ impl Archive {
     }
 
     /// The policy, given the model that was loaded from [`Self::model_text`], whose dynamics need no check.
-    pub fn into_own_policy(mut self, model: &Model) -> Result<Policy, Fault> {
-        let mut model = model.clone();
-        // A law that came from a log is not in the model's text.
-        if self.record.options.learn.as_ref().is_some_and(|learn| learn.estimate_law == Some(true)) {
-            model.shock.law = serde_json::from_value(self.outline["shock_law"].clone())
-                .map_err(|_| Fault::Damaged("its estimated law is lost".into()))?;
-        }
-        if model.sense == Sense::Cost {
-            for values in [self.record.values.to_mut(), self.record.gains.to_mut()] {
-                values
-                    .par_iter_mut()
-                    .with_min_len(1 << 16)
-                    .for_each(|value| *value = Sense::Cost.apply(*value));
+    pub fn into_own_policy(self, model: &Model) -> Result<Policy, Fault> {
+        let policy = match self.record {
+            AnyRecord::Network(record) => NetworkPolicy::restore(model, record).map(Policy::Network),
+            AnyRecord::Grid(mut record) => {
+                let mut model = model.clone();
+                // A law that came from a log is not in the model's text.
+                if record.options.learn.as_ref().is_some_and(|learn| learn.estimate_law == Some(true)) {
+                    model.shock.law = serde_json::from_value(self.outline["shock_law"].clone())
+                        .map_err(|_| Fault::Damaged("its estimated law is lost".into()))?;
+                }
+                if model.sense == Sense::Cost {
+                    for values in [record.values.to_mut(), record.gains.to_mut()] {
+                        let values = values.par_iter_mut().with_min_len(1 << 16);
+                        values.for_each(|value| *value = Sense::Cost.apply(*value));
+                    }
+                }
+                GridPolicy::restore(&model, record).map(Policy::Grid)
             }
-        }
-        let policy =
-            Policy::restore(&model, self.record).map_err(|error| Fault::Mismatch(error.to_string()))?;
+        };
+        let policy = policy.map_err(|error| Fault::Mismatch(error.to_string()))?;
         match header::difference(&self.outline, policy.model()) {
             Some(difference) => Err(Fault::Changed(difference)),
             None => Ok(policy),
         }
     }
+}
+
+fn read_grid(npz: &mut NpzReader, own: PopulationHeader, status: Status) -> Result<Record<'static>, Fault> {
+    let PopulationHeader { options, grid, law_counts, lever_levels, tie, default_levels, verdict, .. } = own;
+    let ([rows, actions], laws) = npz.array::<f64, 2>("laws", u64::MAX)?;
+    let (shape, values) = npz.array::<f64, 2>("values", u64::MAX)?;
+    let (choices_shape, choices) = npz.array::<u32, 2>("choices", u64::MAX)?;
+    let counted = law_counts.iter().try_fold(0_usize, |sum, &count| sum.checked_add(count));
+    if counted != Some(rows) || shape != choices_shape {
+        return Err(Fault::Damaged("the shapes of its arrays disagree".into()));
+    }
+    let mut laws = laws.into_iter();
+    Ok(Record {
+        options: serde_json::from_value(options).map_err(header::damaged)?,
+        layout: match grid {
+            GridHeader::Even { resolution, projection } => Layout::Even { resolution, projection },
+            GridHeader::Fitted { axes } => Layout::Fitted(axes),
+        },
+        default_levels,
+        laws: law_counts.iter().map(|count| laws.by_ref().take(count * actions).collect()).collect(),
+        levels: lever_levels.unwrap_or_default(),
+        values: values.into(),
+        gains: npz.optional::<f64, 1>("gains", u64::MAX)?.unwrap_or_default().into(),
+        choices: choices.into(),
+        visited: npz.optional::<u32, 2>("visited", u64::MAX)?.unwrap_or_default(),
+        tie,
+        status,
+        verdict,
+    })
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use hedgefield::history::Log;
 use hedgefield::mdp::{Mdp, MdpModel, MdpSolution, Transition};
 use hedgefield::population::Structure;
-use hedgefield::{Band, Comparison, Model, Policy, Stretch, ordered_map};
+use hedgefield::{Band, Comparison, GridPolicy, Model, Stretch, ordered_map};
 
 use crate::{Draft, Quantity, Series, WriteError};
 
@@ -62,7 +62,7 @@ fn policy_columns(model: &Model) -> impl Iterator<Item = String> {
 /// and the levers. Where no decision meets the limits, those last are NaN.
 /// Under a horizon there is one for each step too, which a first column counts from 0.
 /// With a persistent shock there is one for each latest shock, whose value follows the shares.
-pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result<(), WriteError> {
+pub fn write_policy_table(path: &Path, model: &Model, policy: &GridPolicy) -> Result<(), WriteError> {
     let (structure, levers) = (model.structure(), model.structure().lever_names());
     let stocks = structure.stocks.iter().map(|stock| format!("stock.{}", stock.name));
     let previous = structure.remembered().map(|entry| format!("previous.{}", levers[entry]));
@@ -92,7 +92,7 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &Policy) -> Result
 }
 
 /// Numbers need no quoting, so any thread can format them.
-fn policy_rows(model: &Model, policy: &Policy, step: usize, entries: Range<usize>) -> Vec<u8> {
+fn policy_rows(model: &Model, policy: &GridPolicy, step: usize, entries: Range<usize>) -> Vec<u8> {
     let Stretch { populations, values, choices, conditions, levers } = policy.stretch(step, entries.clone());
     let step = model.criterion.horizon().map(|_| step as f64);
     let mut text = Vec::new();

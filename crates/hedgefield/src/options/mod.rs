@@ -161,7 +161,14 @@ pub enum SolveMethod {
 
 impl Default for SolveOptions {
     fn default() -> Self {
-        Self { planner: Planner::Auto, iterations: None, seed: 0, tolerance: None, max_sweeps: 100_000, method: SolveMethod::default() }
+        Self {
+            planner: Planner::Auto,
+            iterations: None,
+            seed: 0,
+            tolerance: None,
+            max_sweeps: 100_000,
+            method: SolveMethod::default(),
+        }
     }
 }
 

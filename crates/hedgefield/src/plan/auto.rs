@@ -32,8 +32,9 @@ const CLEAR_WIN: f64 = 0.01;
 
 /// Whether the value to report is the real population's: the model has a start, and the user asked for no particular grid.
 pub(crate) fn is_open(model: &Model, Options { grid, ambiguity, solve, .. }: &Options) -> bool {
-    let is_fixed =
-        grid.resolution.is_some() || grid.projection == Projection::Nearest || ambiguity.multipliers.is_some();
+    let is_fixed = grid.resolution.is_some()
+        || grid.projection == Projection::Nearest
+        || ambiguity.multipliers.is_some();
     solve.planner == Planner::Paths || model.start.is_some() && !is_fixed
 }
 
@@ -154,7 +155,9 @@ impl Contest<'_> {
         };
         let problem = match (self.options.solve.planner == Planner::Auto).then(&mut problem) {
             Some(Ok(Some(problem))) => problem,
-            None | Some(Ok(None) | Err(Error::Invalid { kind: ErrorKind::GridTooLarge, .. })) => return Ok(None),
+            None | Some(Ok(None) | Err(Error::Invalid { kind: ErrorKind::GridTooLarge, .. })) => {
+                return Ok(None);
+            }
             Some(Err(error)) => return Err(error),
         };
         let mut policy = self.fit(&problem)?;
@@ -227,7 +230,8 @@ impl Contest<'_> {
         let claim = policy.grid().map(GridPolicy::claim);
         if audit.is_none() {
             let place = &SimulateOptions::default();
-            *audit = Some(self.regardless(|_, observer| Audit::judged(policy, claim, judged, place, observer))?);
+            *audit =
+                Some(self.regardless(|_, observer| Audit::judged(policy, claim, judged, place, observer))?);
         }
         Ok(audit.as_ref().expect("it was just made").verdict_on(claim))
     }
@@ -254,7 +258,8 @@ impl Contest<'_> {
         };
         // A weak adversary only flatters a rule, so most are ruled out cheaply.
         let rules = self.rules();
-        let best = rules.iter().filter_map(|rule| wins(rule, effort.hurried()).and_then(|_| wins(rule, effort)));
+        let best =
+            rules.iter().filter_map(|rule| wins(rule, effort.hurried()).and_then(|_| wins(rule, effort)));
         best.reduce(f64::max).map(|reward| self.model.sense.apply(reward))
     }
 

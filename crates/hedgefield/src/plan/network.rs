@@ -143,7 +143,14 @@ impl NetworkPolicy {
             return Err(Error::invalid("start", "a network's model has a start", "solve the model again"));
         }
         let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
-        Ok(Self { feedback: Feedback::restore(model, &matrices)?, options, balls, iterations, finished, verdict })
+        Ok(Self {
+            feedback: Feedback::restore(model, &matrices)?,
+            options,
+            balls,
+            iterations,
+            finished,
+            verdict,
+        })
     }
 }
 

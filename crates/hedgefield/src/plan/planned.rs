@@ -52,7 +52,8 @@ pub(crate) trait Planned: Controller + Sized {
         let random = options.start.is_none().then(|| self.random_start(options.step, last)).flatten();
         let simulator = options.simulator(model, balls, random.as_deref())?;
         // A relative value that is wrong and keeps drifting would pass for a gain.
-        let trusts_values = changed.is_none() && self.has_solved_values() && model.criterion != Criterion::Average;
+        let trusts_values =
+            changed.is_none() && self.has_solved_values() && model.criterion != Criterion::Average;
         work(Simulator { values: self.value_function(), trusts_values, ..simulator }, options)
     }
 
@@ -66,7 +67,14 @@ pub(crate) trait Planned: Controller + Sized {
     ) -> Result<(Simulation, Scale)> {
         let (simulation, scale) = match changed {
             None => self.with_simulator(None, options, |simulator, options| {
-                simulator.measure(self, !self.has_solved_values(), &self.levels(None)?, options, effort, observer)
+                simulator.measure(
+                    self,
+                    !self.has_solved_values(),
+                    &self.levels(None)?,
+                    options,
+                    effort,
+                    observer,
+                )
             })?,
             Some((model, ambiguity)) => {
                 let model = &model.checked()?;
@@ -93,7 +101,9 @@ pub(crate) trait Planned: Controller + Sized {
     /// Its worst case from the population, latest shock and step that `place` gives, or else the model's own.
     fn judge(&self, place: &SimulateOptions, effort: Effort, observer: &dyn Observer) -> Result<Judgement> {
         let options = SimulateOptions { adversary: true, ..place.clone() };
-        self.with_simulator(None, &options, |simulator, _| simulator.judge(self, self.balls(), effort, observer))
+        self.with_simulator(None, &options, |simulator, _| {
+            simulator.judge(self, self.balls(), effort, observer)
+        })
     }
 
     /// The totals of some paths from the start under one law. Any plan meets the same shocks on them.
@@ -109,29 +119,29 @@ pub(crate) trait Planned: Controller + Sized {
 
 /// Says how a model differs from a plan's `own`, if the plan cannot decide there.
 pub(super) fn check_fits(own: &Model, model: &Model) -> Result<(), String> {
-        let shorter =
-            own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
-        // The plan knows the latest shock by its place, so a changed value must keep its place among the others.
-        let ranks = |Model { shock, .. }: &Model| {
-            Vec::from_iter(
-                shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
-            )
-        };
-        let differences = [
-            (own.states.names != model.states.names, "its states differ"),
-            (own.actions.names != model.actions.names, "its actions differ"),
-            (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
-            (
-                own.situation_names() != model.situation_names(),
-                "its stocks, or the levers with a `start`, differ",
-            ),
-            (shorter, "its horizon is shorter"),
-            (
-                own.shock.law.rows() > 1 && ranks(own) != ranks(model),
-                "it decides by the latest shock, whose values differ in number or in order",
-            ),
-        ];
-        differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
+    let shorter =
+        own.criterion.horizon().is_some_and(|own| model.criterion.horizon().is_none_or(|its| its > own));
+    // The plan knows the latest shock by its place, so a changed value must keep its place among the others.
+    let ranks = |Model { shock, .. }: &Model| {
+        Vec::from_iter(
+            shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
+        )
+    };
+    let differences = [
+        (own.states.names != model.states.names, "its states differ"),
+        (own.actions.names != model.actions.names, "its actions differ"),
+        (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
+        (
+            own.situation_names() != model.situation_names(),
+            "its stocks, or the levers with a `start`, differ",
+        ),
+        (shorter, "its horizon is shorter"),
+        (
+            own.shock.law.rows() > 1 && ranks(own) != ranks(model),
+            "it decides by the latest shock, whose values differ in number or in order",
+        ),
+    ];
+    differences.into_iter().find(|(differs, _)| *differs).map_or(Ok(()), |(_, how)| Err(how.into()))
 }
 
 /// Whether a whole situation, the place of the latest shock and a step are those that a model starts with.

@@ -235,11 +235,15 @@ pub(super) fn situation_at(
     if is_whole {
         situation[states..].copy_from_slice(&given[states..]);
     } else if step > 0 && unknown < situation.len() && model.criterion.horizon().is_some() {
-        let problem =
-            format!("at step {step} the decision depends on {}", model.situation_names()[unknown..].join(", "));
+        let problem = format!(
+            "at step {step} the decision depends on {}",
+            model.situation_names()[unknown..].join(", ")
+        );
         return Err(match unknown < previous {
             true => Error::invalid("stocks", problem, "give each of those"),
-            false => Error::invalid("previous", problem, "give the last value of each lever that has a `start`"),
+            false => {
+                Error::invalid("previous", problem, "give the last value of each lever that has a `start`")
+            }
         });
     } else if let Some(stocks) = stocks {
         situation[states..previous].copy_from_slice(stocks);

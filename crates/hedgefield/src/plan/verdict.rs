@@ -113,7 +113,14 @@ impl Audit {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let claim = claim.unwrap_or(policy.model().sense.apply(judged.value));
-        Self::of(policy, claim, Some(judged), place, Effort { max_cases: f64::INFINITY, ..Effort::QUICK }, observer)
+        Self::of(
+            policy,
+            claim,
+            Some(judged),
+            place,
+            Effort { max_cases: f64::INFINITY, ..Effort::QUICK },
+            observer,
+        )
     }
 
     fn of(
@@ -133,7 +140,8 @@ impl Audit {
             Err(error) => return Ok(Self::Failed(error.to_string())),
         };
         if let Some(judged) = judged {
-            (simulation.value, simulation.standard_error) = (policy.model().sense.apply(judged.value), judged.error);
+            (simulation.value, simulation.standard_error) =
+                (policy.model().sense.apply(judged.value), judged.error);
         } else if !policy.model().structure().is_plain() {
             let exact = policy.with_simulator(None, &options, |simulator, _| {
                 simulator.exact_value(policy, policy.balls(), effort.cases, &Quiet(observer))
@@ -153,8 +161,8 @@ impl Audit {
         let allowed = |share: f64, error: f64| share * scale + STANDARD_ERRORS * error + exact;
         let agrees = (claim - value).abs() <= allowed(TOLERANCE, standard_error);
         let beaten = -constant.advantage > allowed(CLEAR_WIN, constant.advantage_error);
-        let suspect =
-            judged.is_none() && (claim - value).abs() > allowed(TOLERANCE, 0.0) || -constant.advantage > allowed(CLEAR_WIN, 0.0);
+        let suspect = judged.is_none() && (claim - value).abs() > allowed(TOLERANCE, 0.0)
+            || -constant.advantage > allowed(CLEAR_WIN, 0.0);
         if suspect && agrees && !beaten && effort.paths <= Effort::QUICK.paths {
             let [cases, max_cases] = [effort.cases, effort.max_cases].map(|own| own * SECOND_LOOK as f64);
             let effort = Effort { paths: effort.paths * SECOND_LOOK, cases, max_cases, ..effort };

@@ -59,8 +59,9 @@ impl Simulator<'_> {
         let joined = Simulator { values: tree.as_ref().map_or(joined.values, |tree| Some(tree)), ..joined };
         let scale = Scale::new(model, &model.pure_laws(), model.start.as_deref());
         let runs = [(&joined, controller)];
-        let totals =
-            super::until_unskewed(&runs, paths, effort.doublings, Keep::default(), &scale, quiet)?.remove(0).totals;
+        let totals = super::until_unskewed(&runs, paths, effort.doublings, Keep::default(), &scale, quiet)?
+            .remove(0)
+            .totals;
         let Estimate { value, error, .. } = Estimate::of(&totals);
         Ok(Judgement { value, error, totals })
     }

@@ -75,7 +75,8 @@ impl Effort {
     /// For the value that a plan is given and chosen by. However dear the model, it pays for some hundreds of paths.
     pub fn judging(model: &Model) -> Self {
         let steps = model.criterion.steps_until(Self::QUICK.tail).min(ALWAYS_STEPS);
-        let cases = (JUDGING_PATHS * (steps * model.shock.count()) as f64 * case_cost(model)).max(JUDGING_CASES);
+        let cases =
+            (JUDGING_PATHS * (steps * model.shock.count()) as f64 * case_cost(model)).max(JUDGING_CASES);
         Self { paths: 4096, doublings: 2, tail: 1e-4, cases, max_cases: 50.0 * cases, detailed: false }
     }
 

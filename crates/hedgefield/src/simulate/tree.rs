@@ -46,7 +46,12 @@ impl<'a> Tree<'a> {
     }
 
     /// The tree for an adversary to look through before the step `until`, on paths that may each take so many steps' work.
-    pub fn ahead(simulator: &Simulator<'a>, controller: &'a dyn Controller, until: usize, work: f64) -> Option<Self> {
+    pub fn ahead(
+        simulator: &Simulator<'a>,
+        controller: &'a dyn Controller,
+        until: usize,
+        work: f64,
+    ) -> Option<Self> {
         let until = until.min(simulator.first + simulator.steps);
         let roots = (until - simulator.first) * simulator.model.shock.count();
         Self::within(simulator, controller, AHEAD_WORK * work / roots as f64, until)

@@ -206,7 +206,8 @@ impl Briefing {
                 choosing::worst_law(policy, &policy.ball, last, model.start.as_deref(), false).ok()
             },
             events: model.events().to_vec(),
-            map: optional(PolicyMap::of(policy, &outlooks, cases, quiet))?.unwrap_or_default(),
+            map: optional(PolicyMap::of(&Policy::Grid(policy.clone()), &outlooks, cases, quiet))?
+                .unwrap_or_default(),
             probes: optional(choosing::probes(problem, policy, radii, observer))?.unwrap_or_default(),
             outlooks,
             rules: compared.transpose()?,

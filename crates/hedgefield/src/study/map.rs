@@ -3,6 +3,7 @@
 
 use super::briefing::Outlook;
 use crate::error::Result;
+use crate::plan::Policy;
 use crate::plan::grid::points::Layout;
 use crate::plan::grid::policy::GridPolicy;
 use crate::runtime::progress::Observer;
@@ -47,7 +48,7 @@ pub struct Layer {
 
 impl PolicyMap {
     pub(super) fn of(
-        policy: &GridPolicy,
+        policy: &Policy,
         outlooks: &[Outlook],
         cases: f64,
         observer: &dyn Observer,
@@ -79,10 +80,13 @@ impl PolicyMap {
                 .flat_map(|&y| candidates.iter().filter(move |&&x| x < y).map(move |&x| vec![x, y]))
                 .collect(),
         };
-        let affordable = cases / (policy.problem.policies.total() * model.shock.count() as f64);
-        let cells = match policy.layout() {
+        let affordable = cases
+            / (policy.grid().map_or(1.0, |grid| grid.problem.policies.total()) * model.shock.count() as f64);
+        let cells = match policy.grid().map(GridPolicy::layout) {
             // The grid's own points, at which its decisions were made.
-            Layout::Even { resolution, .. } if model.start.is_none() && (resolution as usize) < MAX_CELLS => {
+            Some(Layout::Even { resolution, .. })
+                if model.start.is_none() && (resolution as usize) < MAX_CELLS =>
+            {
                 resolution as usize + 1
             }
             _ if states == 2 => 4 * MAX_CELLS,
@@ -137,7 +141,7 @@ struct Slice {
 
 impl Slice {
     fn new(
-        policy: &GridPolicy,
+        policy: &Policy,
         today: &[f64],
         ranges: &[[f64; 2]],
         varied: &[usize],

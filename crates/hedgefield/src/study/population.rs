@@ -130,7 +130,12 @@ impl<'a> Frame<'a> {
     }
 
     /// The briefing is on the model's own radius, whether or not the study has it.
-    fn briefing(&self, policy: &GridPolicy, entry: &RadiusStudy, observer: &dyn Observer) -> Result<Briefing> {
+    fn briefing(
+        &self,
+        policy: &GridPolicy,
+        entry: &RadiusStudy,
+        observer: &dyn Observer,
+    ) -> Result<Briefing> {
         let (problem, own) = (self.problem, self.problem.options.ambiguity.radius);
         if entry.radius == own {
             return Briefing::of(problem, policy, entry.audit.clone(), self.radii, observer);

@@ -159,7 +159,7 @@ pub fn bound(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let policy = solution.policy.grid().expect("the grid planner made it");
     observer.begin("checking assumptions", None);
     let theory = match model.criterion {
-        Criterion::Average => Theory::Average(solution.policy.shortest_path(observer)?),
+        Criterion::Average => Theory::Average(policy.shortest_path(observer)?),
         _ => Theory::Discounted(discounted::guarantees(policy, observer)?.into()),
     };
     Ok(Guarantees { theory, solution })

@@ -35,7 +35,8 @@ pub(crate) fn trial_points(model: &Model, grid: &GridOptions, cases: f64) -> Res
     if useful > cases {
         return Ok(None);
     }
-    let (policies, each) = (Policies::new(model, grid)?, if model.criterion == Criterion::Average { AVERAGE_WORK } else { 1.0 });
+    let (policies, each) =
+        (Policies::new(model, grid)?, if model.criterion == Criterion::Average { AVERAGE_WORK } else { 1.0 });
     let points = (cases / each / cases_per_point(model, &policies)).min(usual_points(model, &policies));
     Ok((points >= useful).then_some(points as u64))
 }

@@ -3,6 +3,7 @@
 use crate::ambiguity::Balls;
 use crate::options::Options;
 use crate::plan::Verdict;
+use crate::plan::auto::is_open;
 use crate::plan::grid::points::{Layout, even_levels, is_range};
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::record::Stretch;
@@ -82,7 +83,11 @@ impl GridPolicy {
         let levers = model.structure().lever_names().into_iter().zip(policies.levers.levels.iter().cloned());
         let levers = levers.zip(model.structure().lever_entries());
         let shares = model.states.names.iter().zip(&model.allowed).flat_map(|(state, allowed)| {
-            let ranges = allowed.domains().into_iter().flatten().filter(|(_, domain)| is_range(domain));
+            // A grid that the user fixed says by itself what free shares are held to.
+            let free =
+                is_open(model, self.options()).then(|| allowed.shares(model.actions.count()).split_off(1));
+            let ranges =
+                allowed.domains().or(free).into_iter().flatten().filter(|(_, domain)| is_range(domain));
             ranges.map(move |(action, domain)| {
                 (
                     format!("{state}.{}", model.actions.names[action]),

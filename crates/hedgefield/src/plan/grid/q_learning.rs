@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::plan::{Policy, Solution};
 use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size;
 use crate::plan::grid::tabulate::GridTable;
+use crate::plan::{Policy, Solution};
 use crate::population::{Criterion, Model};
 use crate::runtime::progress::Observer;
 use crate::tabular::average::{GainLearning, GainTask, ShortestPath, one_gain};

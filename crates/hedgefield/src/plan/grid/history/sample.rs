@@ -5,6 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{Log, LogRow};
 use crate::error::{Error, Result, checked_law};
+use crate::plan::Policy;
 use crate::plan::grid::evaluate::{Turn, Walker, walk};
 use crate::plan::grid::policy::GridPolicy;
 use crate::population::Law;
@@ -20,11 +21,15 @@ const MAX_ROWS: u64 = 2_000_000;
 /// Follows a policy for `paths` episodes of `steps` rows, and notes each population, policy and shock. With the
 /// chance `exploration`, a step takes a random policy. The population is infinite, whatever `agents`.
 pub fn sample_log(
-    policy: &GridPolicy,
+    policy: &Policy,
     simulation: &SimulateOptions,
     exploration: f64,
     observer: &dyn Observer,
 ) -> Result<Log> {
+    let Some(policy) = policy.grid() else {
+        let problem = "a log explores among a grid's policies, and this plan is a network";
+        return Err(Error::invalid("log", problem, "solve with solve.planner = \"grid\""));
+    };
     let model = policy.model();
     super::check_loggable(model)?;
     policy.check_step(simulation.step)?;
