@@ -127,7 +127,7 @@ proptest! {
         let followed = average(&rows, &fixed, &SolveOptions::default(), Some(&plan.choices));
         prop_assert!(distance(&followed.gains, &plan.gains) < 1e-7);
         for method in [SolveMethod::PolicyIteration, SolveMethod::Rvi, SolveMethod::Ssp] {
-            let early = average(&rows, &fixed, &SolveOptions { max_sweeps, method, tolerance: None }, None);
+            let early = average(&rows, &fixed, &SolveOptions { max_sweeps, method, tolerance: None, ..Default::default() }, None);
             prop_assert!(distance(&early.gains, &plan.gains) <= early.error_bound + plan.error_bound, "{early:?}");
         }
     }
