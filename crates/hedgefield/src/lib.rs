@@ -70,6 +70,7 @@ pub mod theory;
 
 pub use error::{Error, ErrorKind, Result, checked_law};
 pub use options::Options;
+pub use plan::best::{BestPossible, BoundMethod, best_possible};
 pub use plan::grid::evaluate::{Decision, Outside, RunnerUp};
 pub use plan::grid::history;
 pub use plan::grid::points::{Axis, Layout};
@@ -77,6 +78,7 @@ pub use plan::grid::policy::GridPolicy;
 pub use plan::grid::q_learning::Learning;
 pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
+pub use plan::linear::Replanner;
 pub use plan::network::{NetworkPolicy, NetworkRecord};
 pub use plan::paths::{Matrix, Unfamiliar, train_and_judge};
 pub use plan::{Audit, Policy, Remedy, Verdict};

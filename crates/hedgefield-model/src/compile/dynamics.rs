@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use hedgefield::population::{Batch, Drawn, Dynamics, Move, Moves, Step};
+use hedgefield::population::{Batch, Curvature, Drawn, Dynamics, Form, Move, Moves, Step};
 
 use super::lower::{DRAWN, Lowering};
 use super::machine::Block;
@@ -135,6 +135,22 @@ impl Dynamics for Compiled {
             1.0
         } else {
             (length / SMALL_STEP).max(1.0)
+        }
+    }
+
+    fn form(&self) -> Form {
+        let Ok(Stepping { lowered, now, .. }) = self.stepping() else { return Form::default() };
+        let (all, duration) = (lowered.curvatures(), self.equations.world.structure.calendar.duration);
+        // A decision that is held through a longer step acts on its own results.
+        let is_short = duration == 1.0 && !self.equations.is_continuous();
+        let least = if is_short { Curvature::Affine } else { Curvature::Continuous };
+        Form {
+            motion: all[..now.len()].iter().copied().fold(least, Curvature::and),
+            payoff: least.and(all[now.len()]),
+            payoff_range: lowered
+                .graph
+                .range(lowered.outputs[now.len()])
+                .map(|ends| ends.map(|end| end * duration)),
         }
     }
 

@@ -203,6 +203,16 @@ impl Graph {
         }
     }
 
+    /// Whether the operands of an `if` are those that [`Self::less_one`] gives a power. Its branches then meet.
+    pub fn is_power_less_one(&self, condition: Id, small: Id, plain: Id) -> bool {
+        let Some((Op::Sub, power, one)) = self.node(plain) else { return false };
+        let Some((Op::Pow, base, _)) = self.node(power) else { return false };
+        let is_test = |(op, zero, own)| op == Op::Less && self.value(zero) == Some(0.0) && own == base;
+        self.value(one) == Some(1.0)
+            && self.node(condition).is_some_and(is_test)
+            && matches!(self.node(small), Some((Op::Expm1, ..)))
+    }
+
     pub fn sum(&mut self, terms: impl IntoIterator<Item = Id>) -> Id {
         let sum = terms.into_iter().reduce(|sum, term| self.apply(Op::Add, &[sum, term]));
         sum.unwrap_or_else(|| self.constant(0.0))

@@ -9,6 +9,7 @@
 mod agents;
 mod checks;
 pub(crate) mod coded;
+mod curvature;
 mod dynamics;
 pub(crate) mod events;
 mod graph;

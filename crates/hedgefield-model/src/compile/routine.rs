@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use hedgefield::Result;
-use hedgefield::population::{Batch, Function};
+use hedgefield::population::{Batch, Curvature, Function};
 
 use super::checks::{Case, Checks};
 use super::graph::{Graph, Id, Input, Node, evaluate};
@@ -133,6 +133,10 @@ impl Function for Routine {
                 .zip(values.chunks_exact_mut(batch.len()))
                 .for_each(|(home, own)| block.store(home, own, |_, new| new));
         })
+    }
+
+    fn curvature(&self) -> Curvature {
+        self.lowered.curvatures().into_iter().fold(Curvature::Affine, Curvature::and)
     }
 
     fn gradient(&self, batch: &Batch, weights: &[f64], gradient: &mut Batch) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The model reader, through its public API.
 
 mod arrays;
+mod bounds;
 mod edits;
 mod errors;
 mod examples;

@@ -1,7 +1,9 @@
 //! Planning for a population model: a planner finds a policy, and the real population then judges it.
 
 mod auto;
+pub(crate) mod best;
 pub(crate) mod grid;
+pub(crate) mod linear;
 pub(crate) mod network;
 pub(crate) mod paths;
 mod planned;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Batch, Step, Structure};
+use super::{Batch, Curvature, Form, Step, Structure};
 use crate::{Error, Result};
 
 /// One step of the whole population, for many cases at once.
@@ -73,6 +73,11 @@ pub trait Dynamics: Send + Sync {
         None
     }
 
+    /// What is certain of the step's shape. Without it there is no [`best_possible`](crate::best_possible).
+    fn form(&self) -> Form {
+        Form::default()
+    }
+
     /// The model's groups, levers, stocks and so on. [`Model::with`](super::Model::with) gives some to any model.
     fn structure(&self) -> &Structure {
         Structure::none()
@@ -101,6 +106,11 @@ pub trait Function: Send + Sync {
             super::differences::add_products(&values, weights, sums);
             Ok(())
         })
+    }
+
+    /// What is certain of all the numbers.
+    fn curvature(&self) -> Curvature {
+        Curvature::Unknown
     }
 }
 

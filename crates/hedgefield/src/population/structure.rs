@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Batch, Domain, Drawn, Dynamics, Events, Function, Model, Moves, Step};
+use super::{Batch, Domain, Drawn, Dynamics, Events, Form, Function, Model, Moves, Step};
 use crate::error::{Error, Result, check_non_negative, checked_law};
 
 /// The most units of time in a step.
@@ -368,6 +368,10 @@ impl Dynamics for Structured {
     fn without_constant(&self) -> Option<(Arc<dyn Dynamics>, f64)> {
         let (dynamics, constant) = self.0.without_constant()?;
         Some((Arc::new(Self(dynamics, self.1.clone())), constant))
+    }
+
+    fn form(&self) -> Form {
+        self.0.form()
     }
 
     fn structure(&self) -> &Structure {

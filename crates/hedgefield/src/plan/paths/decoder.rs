@@ -22,7 +22,7 @@ const ROUNDING: f64 = 1e-12;
 
 /// One entry of a decision that can be chosen.
 #[derive(Clone)]
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub entry: usize,
     /// The entry of the action that takes the rest, unless it is a lever.
     pub rest: Option<usize>,
@@ -35,7 +35,7 @@ pub(super) struct Variable {
 }
 
 #[derive(Clone)]
-pub(super) struct Decoder {
+pub(crate) struct Decoder {
     pub variables: Vec<Variable>,
     pub blocks: Vec<Range<usize>>,
     pub rows: Vec<Row>,
@@ -45,7 +45,7 @@ pub(super) struct Decoder {
 
 /// What a decision leaves behind for its gradient.
 #[derive(Clone, Default)]
-pub(super) struct Decoded {
+pub(crate) struct Decoded {
     /// A column for each variable, before any rounding.
     pub fractions: Vec<f64>,
     pub rows: Vec<Priced>,

@@ -20,7 +20,7 @@ mod trainer;
 
 use std::sync::Arc;
 
-use decoder::Decoder;
+pub(super) use decoder::{Decoded, Decoder};
 pub(crate) use feedback::Feedback;
 use network::Network;
 pub use record::{Matrix, Unfamiliar};

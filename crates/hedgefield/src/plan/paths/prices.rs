@@ -29,7 +29,7 @@ const MAX_TURNS: usize = 12;
 
 /// One limit on the variables: a model's, or that a state's shares sum to at most 1.
 #[derive(Clone)]
-pub(super) struct Row {
+pub(crate) struct Row {
     /// Its place among the model's limits.
     limit: Option<usize>,
     is_equality: bool,
@@ -42,7 +42,7 @@ pub(super) struct Row {
 
 /// A row in each of some cases: its gap is `constants` plus each fraction times its column of `slopes`.
 #[derive(Clone, Default)]
-pub(super) struct Priced {
+pub(crate) struct Priced {
     constants: Vec<f64>,
     slopes: Vec<f64>,
     /// What a unit of price takes off each logit.
