@@ -33,6 +33,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::FittedGrid => format!("Remove {fitted}"),
         Remedy::StartAndFittedGrid => format!("{start}, and remove {fitted}"),
         Remedy::Retrain => "Solve again with this population as the model's `start`, so that the plan is trained on the paths from here.".into(),
+        Remedy::Paths => "The linear programme looks too few steps ahead. Set solve.planner = \"paths\".".into(),
         Remedy::Iterations(count) => format!("Set solve.iterations = {count}, or try another solve.seed."),
         Remedy::Rule => "Follow that rule: `compare` shows which it is. More solve.iterations, or another solve.seed, may also catch up.".into(),
         Remedy::Updates => "Raise learn.updates, or solve the model exactly.".into(),

@@ -1,6 +1,7 @@
 //! `act`: today's decision, from a saved policy.
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::options::Planner;
 use hedgefield::population::Criterion;
 use hedgefield::{Decision, Error, GridPolicy, Model, Outside, Policy, Unfamiliar, checked_law};
 use hedgefield_report::words::{brief, mixture, settings};
@@ -228,7 +229,7 @@ fn population(
     } else {
         let mut facts = Vec::from_iter(here.iter().map(|verdict| audit::real_fact(model, verdict, "here")));
         facts.extend(shock_facts(model, &decision));
-        facts.push(decision::training(model, &unfamiliar));
+        facts.extend((policy.planner() == Planner::Paths).then(|| decision::training(model, &unfamiliar)));
         facts.extend((!stocks.is_empty()).then(|| ("Stocks", stock_words(stocks))));
         (decision.value, facts)
     };

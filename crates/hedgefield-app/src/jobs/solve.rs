@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
-use hedgefield::{Error, GridPolicy, Model, Policy, Solution, Stretch, Verdict};
+use hedgefield::{BestPossible, BoundMethod, Error, GridPolicy, Model, Policy, Solution, Stretch, Verdict};
 use hedgefield_model::{Loaded, LoadedMdp, Setting, Spelling};
 use hedgefield_report::words::{mixture, settings};
 use hedgefield_report::{write_mdp_policy_table, write_policy_table};
@@ -44,12 +44,14 @@ pub struct SolveResult {
     /// What it is about.
     #[serde(flatten)]
     pub header: Header,
-    /// The planner whose policy this is: "grid" or "paths". An MDP has none.
+    /// The planner whose policy this is: "grid", "paths" or "linear-programme". An MDP has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planner: Option<Planner>,
     /// The solution. With a `start`, and unless the options fix the grid, its `value` is the real population's.
     #[serde(flatten)]
     pub exact: Exact,
+    /// A value that no policy beats, if an honest one can be had.
+    pub best_possible: Option<BestPossible>,
     /// The grid's own value, if there is a grid.
     pub grid_value: Option<f64>,
     /// The gradient steps of the paths planner, if it won.
@@ -119,6 +121,7 @@ impl SolveResult {
             header,
             exact,
             planner: None,
+            best_possible: None,
             grid_value: None,
             iterations: None,
             verification: None,
@@ -162,7 +165,9 @@ pub fn solve(
     } else if unlisted && front.spelling == Spelling::Flags {
         answer.closing =
             format!("Add --out POLICY.npz to save the policy, or --table FILE.csv to list it {place}.");
-    } else if answer.result.planner == Some(Planner::Paths) && front.spelling == Spelling::Flags {
+    } else if answer.result.planner.is_some_and(|own| own != Planner::Grid)
+        && front.spelling == Spelling::Flags
+    {
         answer.closing = "Add --out POLICY.npz to save the policy.".into();
     }
     Ok(Answer { policy: Some(policy), ..answer })
@@ -175,11 +180,11 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let mut options = options.clone();
     // Only a grid's policy is a table.
     if request.table.is_some() {
-        if options.solve.planner == Planner::Paths {
+        if !matches!(options.solve.planner, Planner::Auto | Planner::Grid) {
             let hint = "leave out the table, or solve.planner";
             return Err(Error::invalid(
                 "solve.planner",
-                "a network's policy cannot be listed in a table",
+                "only a grid's policy can be listed in a table",
                 hint,
             )
             .into());
@@ -199,6 +204,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     };
     exact.value =
         solution.standard_error.map_or(audit::value(options, exact.value, verdict), |_| solution.value);
+    facts.extend(solution.best_possible.map(|best| best_fact(model, best, solution.value)));
     facts.extend(constant.map(|constant| audit::constant_fact(model, constant, "the planned policy")));
     let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
     let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
@@ -210,8 +216,12 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     let mut text = format!("{}\n{}{}", header.heading, audit::opening(verdict), text::facts(facts));
     let mut result = SolveResult {
         planner: Some(policy.planner()),
+        best_possible: solution.best_possible,
         grid_value: solution.grid_value,
-        iterations: policy.network().map(|network| network.iterations()),
+        iterations: policy
+            .network()
+            .filter(|own| own.planner() == Planner::Paths)
+            .map(|own| own.iterations()),
         verification: checked.as_ref().map(|checked| Verification::of(checked).about(policy)),
         best_constant: constant.map(|constant| BestConstant::of(model, constant)),
         levers: today.map(|levers| decision::levers(model, &levers)),
@@ -238,7 +248,7 @@ fn real_facts(solution: &Solution, verdict: &Verdict, mut claimed: Vec<Fact>) ->
         let iterations = ("Iterations", text::count(network.iterations() as f64));
         return [value, Origin::of(policy).fact()]
             .into_iter()
-            .chain(solution.converged.then_some(iterations))
+            .chain((solution.converged && network.planner() == Planner::Paths).then_some(iterations))
             .collect();
     }
     claimed[0] = (
@@ -246,6 +256,17 @@ fn real_facts(solution: &Solution, verdict: &Verdict, mut claimed: Vec<Fact>) ->
         format!("{}, which {agrees}", text::value_within(verdict.claim, solution.error_bound)),
     );
     [vec![value, ("Planner", "grid".into())], claimed].concat()
+}
+
+/// What any policy could still gain over a plan with this value.
+fn best_fact(model: &Model, best: BestPossible, value: f64) -> Fact {
+    let how = match (best.proved, best.method) {
+        (true, _) => "proved",
+        (_, BoundMethod::Foresight) => "estimated with the shocks foreseen",
+        _ => "estimated",
+    };
+    let gain = text::rounded(model.sense.apply(best.value - value).max(0.0), 2);
+    ("Best possible", format!("{}, {how}: at most {gain} better than the plan", text::value(best.value)))
 }
 
 fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {

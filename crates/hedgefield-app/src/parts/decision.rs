@@ -1,6 +1,7 @@
 //! What `act` and `simulate` both say of a saved policy, and of where it is asked to decide.
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
+use hedgefield::options::Planner;
 use hedgefield::{Error, GridPolicy, Learned, Model, Outside, Policy, Status, Unfamiliar, Verdict};
 use hedgefield_model::Spelling;
 use hedgefield_report::words::{brief, settings};
@@ -14,10 +15,13 @@ use crate::{Failure, Situation};
 /// The most sums outside a network's training that the text lists.
 const SHOWN: usize = 5;
 
+/// The method of a policy that is a linear programme.
+const REPLANNED: &str = "replanned";
+
 /// Where a policy's values come from.
 #[derive(Serialize, JsonSchema)]
 pub struct Origin {
-    /// How the policy was found: "exact" or "learned" on a grid, or "trained" along paths.
+    /// How the policy was found: "exact" or "learned" on a grid, "trained" along paths, or "replanned" at every step.
     pub method: &'static str,
     /// None of the policy's own values is further than this from the exact one. A network has none.
     pub error_bound: Option<f64>,
@@ -30,7 +34,11 @@ pub struct Origin {
 impl Origin {
     pub(crate) fn of(policy: &Policy) -> Self {
         let own = Self::of_status(policy.status());
-        if policy.grid().is_some() { own } else { Self { method: "trained", error_bound: None, ..own } }
+        match policy.planner() {
+            Planner::Paths => Self { method: "trained", error_bound: None, ..own },
+            Planner::LinearProgramme => Self { method: REPLANNED, error_bound: None, ..own },
+            _ => own,
+        }
     }
 
     fn of_status(Status { error_bound, converged, learned, .. }: Status) -> Self {
@@ -46,6 +54,9 @@ impl Origin {
     pub(crate) fn fact(&self) -> Fact {
         match (self.error_bound, self.converged) {
             (Some(_), _) => ("Grid values", self.words("the grid's")),
+            _ if self.method == REPLANNED => {
+                ("Planner", "linear-programme: it plans again at every step".into())
+            }
             (None, true) => ("Planner", "paths: a network, trained along simulated paths".into()),
             (None, false) => ("Planner", "paths: a network, whose training was INTERRUPTED".into()),
         }

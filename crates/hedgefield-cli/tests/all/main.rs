@@ -1,6 +1,7 @@
 //! The command, run as a user runs it.
 
 mod answers;
+mod bandits;
 mod bound;
 mod calibration;
 mod coded;

@@ -144,9 +144,19 @@ impl Dynamics for Compiled {
         // A decision that is held through a longer step acts on its own results.
         let is_short = duration == 1.0 && !self.equations.is_continuous();
         let least = if is_short { Curvature::Affine } else { Curvature::Continuous };
+        // A term about the whole population is hidden in a mean over agents, until that is taken by parts.
+        let by_parts = |own: &mut Lowering| {
+            own.splits_means = true;
+            self.equations.payoff.iter().map(|&term| own.mean(term, DRAWN, 0)).collect()
+        };
+        let payoff = match all[now.len()] {
+            Curvature::Continuous if is_short => Lowered::new(&self.equations, by_parts)
+                .map_or(Curvature::Continuous, |own| own.curvatures()[0]),
+            own => least.and(own),
+        };
         Form {
             motion: all[..now.len()].iter().copied().fold(least, Curvature::and),
-            payoff: least.and(all[now.len()]),
+            payoff,
             payoff_range: lowered
                 .graph
                 .range(lowered.outputs[now.len()])

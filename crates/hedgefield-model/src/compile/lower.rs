@@ -75,6 +75,8 @@ pub(super) struct Lowering<'a> {
     pub at: Vec<usize>,
     /// The number of combinations of groups.
     pub cells: usize,
+    /// Whether a mean is the sum of its parts' means.
+    pub splits_means: bool,
     pub expanded: HashMap<TermId, Rc<[Monomial]>>,
     choices: Vec<Rc<[usize]>>,
     noise_law: Vec<f64>,
@@ -94,6 +96,7 @@ impl<'a> Lowering<'a> {
             world,
             at: vec![0; terms.slots.len()],
             cells: world.structure.cells(),
+            splits_means: world.structure.cells() > 1,
             expanded: HashMap::new(),
             choices: (0..world.states.count()).map(|state| world.choices(state).into()).collect(),
             noise_law: noise.map_or(vec![1.0], |law| law.after(0).to_vec()),

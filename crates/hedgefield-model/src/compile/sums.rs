@@ -109,7 +109,7 @@ impl Lowering<'_> {
         let terms = self.terms;
         let is_common = |term: TermId| !terms[term].uses.any(Uses::AGENT);
         let (op, operands) = match terms[term].kind {
-            _ if self.cells == 1 => return Ok(None),
+            _ if !self.splits_means => return Ok(None),
             Kind::Definition(index) => {
                 return self.mean(terms.definitions[index], shock, coordinate).map(Some);
             }

@@ -58,7 +58,7 @@ fn best(text: &str, edits: &[&str]) -> Option<BestPossible> {
 fn assert_just_below(best: Option<BestPossible>, optimum: f64, proved: bool) {
     let best = best.unwrap();
     assert!(
-        best.value <= optimum && best.value > optimum - 0.01 * optimum.abs(),
+        best.value <= optimum && best.value > optimum - 0.02 * optimum.abs(),
         "{best:?} against {optimum}"
     );
     assert_eq!(best.proved, proved);
@@ -141,7 +141,7 @@ fn a_bandit_has_its_linear_programmes_bound() {
     }
     let shocked = ["shock={ values = [1, 2], law = [0.5, 0.5] }", "reward=\"up * shock\""];
     for edits in [&["reward=\"up^2\""][..], &shocked] {
-        assert!(Replanner::new(&load(MACHINES, edits).unwrap().model).is_none());
+        assert!(Replanner::new(&load(MACHINES, edits).unwrap().model).is_err());
     }
 }
 

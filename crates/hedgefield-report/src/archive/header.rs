@@ -20,6 +20,7 @@ pub(super) const VERSION: u64 = 2;
 /// The planners that this release knows. Every policy in version 1 is the first's.
 const GRID: &str = "grid";
 pub(super) const PATHS: &str = "paths";
+pub(super) const PROGRAMME: &str = "linear-programme";
 
 /// The kinds of a population model's policy, and of an ordinary MDP's.
 pub(super) const POPULATION: &str = "population";
@@ -68,7 +69,9 @@ pub(super) fn open<'a, Own: DeserializeOwned>(
         _ if header["format"] != FORMAT => Err(Fault::Foreign),
         (Some(version), _) if version > VERSION => Err(Fault::Newer(version)),
         (Some(2..), _)
-            if header["planner"].as_str().is_some_and(|planner| ![GRID, PATHS].contains(&planner)) =>
+            if header["planner"]
+                .as_str()
+                .is_some_and(|planner| ![GRID, PATHS, PROGRAMME].contains(&planner)) =>
         {
             Err(Fault::Kind(header["planner"].as_str().unwrap_or_default().into()))
         }

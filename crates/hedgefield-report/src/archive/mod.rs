@@ -14,7 +14,7 @@ use hedgefield::{GridPolicy, Layout, Model, NetworkPolicy, NetworkRecord, Policy
 use rayon::prelude::*;
 use serde_json::Value;
 
-use header::{GridHeader, PATHS, POPULATION, PopulationHeader, VERSION};
+use header::{GridHeader, PATHS, POPULATION, PROGRAMME, PopulationHeader, VERSION};
 pub use mdp::{read_mdp_policy, write_mdp_policy};
 use network::NetworkHeader;
 pub use npz::Input;
@@ -135,7 +135,7 @@ impl Archive {
         let model_text = model_text.map_err(|_| Fault::Damaged("its model is not UTF-8 text".into()))?;
         let means = npz.optional::<f64, 2>("fingerprint", u64::MAX)?;
         let fingerprint = means.map(|means| Fingerprint(means.as_chunks().0.to_vec()));
-        let (record, outline) = if own["planner"] == PATHS {
+        let (record, outline) = if own["planner"] == PATHS || own["planner"] == PROGRAMME {
             let own: NetworkHeader = serde_json::from_value(own).map_err(header::damaged)?;
             (AnyRecord::Network(own.read(&mut npz, status)?), own.outline)
         } else {

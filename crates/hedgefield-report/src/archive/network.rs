@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
+use hedgefield::options::Planner;
 use hedgefield::{Matrix, Model, NetworkRecord, Status, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Fault;
-use super::header::{self, PATHS};
+use super::header::{self, PATHS, PROGRAMME};
 use super::npz::{NpzReader, NpzWriter};
 use crate::stored::Stored;
 
@@ -32,7 +33,7 @@ impl NetworkHeader {
         let groups = model.structure().groups.iter();
         outline["group_sizes"] = json!(Vec::from_iter(groups.map(|group| group.labels.len())));
         Self {
-            planner: PATHS.into(),
+            planner: if record.planner == Planner::LinearProgramme { PROGRAMME } else { PATHS }.into(),
             outline,
             options: header::options(&record.options),
             matrices: record.matrices.iter().map(|matrix| matrix.name.clone()).collect(),
@@ -53,7 +54,8 @@ impl NetworkHeader {
         }
         let options = serde_json::from_value(self.options.clone()).map_err(header::damaged)?;
         let (iterations, finished, verdict) = (self.iterations, status.converged, self.verdict);
-        Ok(NetworkRecord { options, matrices, iterations, finished, verdict })
+        let planner = if self.planner == PROGRAMME { Planner::LinearProgramme } else { Planner::Paths };
+        Ok(NetworkRecord { planner, options, matrices, iterations, finished, verdict })
     }
 }
 

@@ -163,7 +163,7 @@ stored! {
     }
     enum Remedy {
         ExactDual, Start, FittedGrid, StartAndFittedGrid, Updates, ActionResolution(u64), Levels, Agreement(f64),
-        MaxPoints(u64), SmallerModel, SmootherModel, Iterations(u64), Retrain, Rule,
+        MaxPoints(u64), SmallerModel, SmootherModel, Iterations(u64), Retrain, Paths, Rule,
     }
 }
 

@@ -144,6 +144,8 @@ pub enum Planner {
     Grid,
     /// A small neural network, improved by gradients along simulated paths. It needs a `start`.
     Paths,
+    /// A linear programme over the next steps, solved again at every step. It is for restless bandits, and needs a `start`.
+    LinearProgramme,
 }
 
 /// An exact method for the average criterion.

@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 
+use super::best;
 use super::grid::budget::trial_points;
 use super::grid::policy::GridPolicy;
 use super::grid::problem::Problem;
-use super::network::NetworkPolicy;
+use super::linear::{Linear, Replanner};
+use super::network::{Decider, NetworkPolicy};
 use super::paths::{self, Trained};
 use super::{Audit, Planned, Policy, Remedy, Solution, Verdict};
 use crate::ambiguity::Balls;
@@ -35,7 +37,7 @@ pub(crate) fn is_open(model: &Model, Options { grid, ambiguity, solve, .. }: &Op
     let is_fixed = grid.resolution.is_some()
         || grid.projection == Projection::Nearest
         || ambiguity.multipliers.is_some();
-    solve.planner == Planner::Paths || model.start.is_some() && !is_fixed
+    matches!(solve.planner, Planner::Paths | Planner::LinearProgramme) || model.start.is_some() && !is_fixed
 }
 
 /// Whether `solve` may plan along paths.
@@ -44,7 +46,7 @@ pub fn may_use_paths(model: &Model, options: &Options) -> bool {
         Planner::Auto => {
             is_open(model, options) && (options.grid.action_resolution.is_none() || is_listed(model))
         }
-        Planner::Grid => false,
+        Planner::Grid | Planner::LinearProgramme => false,
         Planner::Paths => true,
     }
 }
@@ -87,7 +89,9 @@ pub(super) fn solve(model: &Model, options: &Options, observer: &dyn Observer) -
         options,
         observer,
     };
-    if !may_use_paths(model, options) {
+    if let Some(replanner) = contest.replanner()? {
+        return contest.finish(replanner, true);
+    } else if !may_use_paths(model, options) {
         return contest.grid_alone(contest.fit(&Problem::new(model, options)?)?);
     }
     let cases = if is_listed(model) { LISTED_CASES } else { TRIAL_CASES };
@@ -173,6 +177,31 @@ impl Contest<'_> {
         }
     }
 
+    /// A restless bandit's policy, if it was asked for or comes so near the bound that no other could clearly win.
+    fn replanner(&self) -> Result<Option<Entrant>> {
+        let (options, balls) = (self.options.clone(), self.balls.clone());
+        let is_asked = options.solve.planner == Planner::LinearProgramme;
+        let is_tried =
+            is_asked || options.solve.planner == Planner::Auto && may_use_paths(self.model, &options);
+        let enter = || {
+            let decider = Decider::Programme(Replanner::new(self.model)?);
+            let policy =
+                NetworkPolicy { decider, options, balls, iterations: 0, finished: true, verdict: None };
+            self.enter(Policy::Network(policy))
+        };
+        let is_near = |Entrant { judged, .. }: &Entrant| {
+            let most = judged.value + STANDARD_ERRORS * judged.error + CLEAR_WIN * self.scale_at(judged);
+            Linear::of(self.model)
+                .is_some_and(|own| self.model.sense.apply(own.best_possible().value) <= most)
+        };
+        let found = is_tried.then(enter).transpose();
+        if is_asked {
+            found
+        } else {
+            Ok(found.ok().flatten().filter(|own| self.stopped.get() || is_near(own)))
+        }
+    }
+
     /// Trains a network. It may start from the grid's policy, from each rule, and from a constant policy that wins.
     fn network(&self, grid: Option<&Entrant>) -> Result<Entrant> {
         let rules = self.rules();
@@ -187,7 +216,14 @@ impl Contest<'_> {
                 paths::train(self.model, &balls, &teachers, asked, seed, self.observer)?;
             self.stopped.set(interrupted);
             let finished = !interrupted;
-            let policy = NetworkPolicy { feedback, options, balls, iterations, finished, verdict: None };
+            let policy = NetworkPolicy {
+                decider: Decider::Network(feedback),
+                options,
+                balls,
+                iterations,
+                finished,
+                verdict: None,
+            };
             self.enter(Policy::Network(policy))
         };
         let mut network = train(grid)?;
@@ -274,7 +310,12 @@ impl Contest<'_> {
             Policy::Grid(own) => own.verdict = Some(verdict),
             Policy::Network(own) => own.verdict = Some(verdict),
         }
+        let found =
+            (!self.stopped.get()).then(|| best::find(self.model, &self.balls, &policy, self.observer));
         Ok(Solution {
+            best_possible: found
+                .and_then(|own| own.ok()?)
+                .map(|own| own.admitting(self.model, verdict.value)),
             value: verdict.value,
             standard_error: Some(verdict.standard_error),
             audit: audit.unwrap_or_default(),

@@ -50,6 +50,8 @@ pub struct Solution {
     pub interrupted: bool,
     /// How the policy does on the real population, if the model has a start.
     pub audit: Audit,
+    /// A value that no policy beats, where `value` is the real population's and an honest one can be had.
+    pub best_possible: Option<best::BestPossible>,
     /// What to do.
     pub policy: Policy,
 }
@@ -73,6 +75,7 @@ impl Solution {
             grid_points: policy.points(),
             interrupted: false,
             audit: Audit::None,
+            best_possible: None,
             policy,
         }
     }

@@ -1,6 +1,7 @@
-//! The paths planner's policy as a plan. It claims no value: each one that it gives is measured on the real population.
+//! A policy with no grid as a plan. It claims no value: each one that it gives is measured on the real population.
 
 use super::grid::evaluate::Decision;
+use super::linear::Replanner;
 use super::paths::{Feedback, Matrix, Unfamiliar};
 use super::planned::{check_fits, is_start};
 use super::policy::situation_at;
@@ -8,7 +9,7 @@ use super::{Audit, Planned, Remedy, Verdict};
 use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Context, Controller, ValueFunction, act_many};
 use crate::error::{Error, Result};
-use crate::options::Options;
+use crate::options::{Options, Planner};
 use crate::population::{Batch, Model, Stepper};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Baseline, Effort, Levels, RandomStart, SimulateOptions, write_returns};
@@ -17,10 +18,18 @@ use crate::tabular::status::Status;
 /// A policy that a constant one beats is told to train so many times as long.
 const MORE_ITERATIONS: u64 = 4;
 
-/// A small neural network from the situation to the decision.
+/// What takes the decisions.
+#[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a program holds few policies")]
+pub(super) enum Decider {
+    Network(Feedback),
+    Programme(Replanner),
+}
+
+/// A small neural network from the situation to the decision or, for a restless bandit, a [`Replanner`].
 #[derive(Clone)]
 pub struct NetworkPolicy {
-    pub(super) feedback: Feedback,
+    pub(super) decider: Decider,
     pub(super) options: Options,
     pub(super) balls: Balls,
     pub(super) iterations: u64,
@@ -33,7 +42,9 @@ pub struct NetworkPolicy {
 pub struct NetworkRecord {
     /// The options.
     pub options: Options,
-    /// Its weights, and how it measures a situation.
+    /// The planner that made it.
+    pub planner: Planner,
+    /// Its weights, and how it measures a situation. A linear programme has none.
     pub matrices: Vec<Matrix>,
     /// The gradient steps that its training was to take.
     pub iterations: u64,
@@ -46,7 +57,26 @@ pub struct NetworkRecord {
 impl NetworkPolicy {
     /// The model that was solved.
     pub fn model(&self) -> &Model {
-        &self.feedback.model
+        match &self.decider {
+            Decider::Network(own) => &own.model,
+            Decider::Programme(own) => &own.model,
+        }
+    }
+
+    /// The planner that made it.
+    pub fn planner(&self) -> Planner {
+        self.feedback().map_or(Planner::LinearProgramme, |_| Planner::Paths)
+    }
+
+    fn feedback(&self) -> Option<&Feedback> {
+        if let Decider::Network(own) = &self.decider { Some(own) } else { None }
+    }
+
+    fn controller(&self) -> &dyn Controller {
+        match &self.decider {
+            Decider::Network(own) => own,
+            Decider::Programme(own) => own,
+        }
     }
 
     /// The options that it was solved with.
@@ -65,7 +95,7 @@ impl NetworkPolicy {
 
     /// The ways in which a whole situation is unlike those that it was trained on at that step.
     pub fn unfamiliar(&self, situation: &[f64], step: usize) -> Vec<Unfamiliar> {
-        self.feedback.unfamiliar(situation, step)
+        self.feedback().map_or(Vec::new(), |own| own.unfamiliar(situation, step))
     }
 
     /// As [`Policy::act`](super::Policy::act), with the verdict from there.
@@ -130,13 +160,14 @@ impl NetworkPolicy {
     /// This policy as plain data.
     pub fn record(&self) -> NetworkRecord {
         let &Self { iterations, finished, verdict, .. } = self;
-        let (options, matrices) = (self.options.clone(), self.feedback.matrices());
-        NetworkRecord { options, matrices, iterations, finished, verdict }
+        let (options, matrices) =
+            (self.options.clone(), self.feedback().map_or(Vec::new(), Feedback::matrices));
+        NetworkRecord { planner: self.planner(), options, matrices, iterations, finished, verdict }
     }
 
     /// The policy that gave `record`, which is refused unless it fits `model`.
     pub fn restore(model: &Model, record: NetworkRecord) -> Result<Self> {
-        let (model, NetworkRecord { options, matrices, iterations, finished, verdict }) =
+        let (model, NetworkRecord { planner, options, matrices, iterations, finished, verdict }) =
             (&model.checked()?, record);
         options.validate(model.shock.count())?;
         if model.start.is_none() {
@@ -144,7 +175,10 @@ impl NetworkPolicy {
         }
         let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
         Ok(Self {
-            feedback: Feedback::restore(model, &matrices)?,
+            decider: match planner {
+                Planner::LinearProgramme => Decider::Programme(Replanner::new(model)?),
+                _ => Decider::Network(Feedback::restore(model, &matrices)?),
+            },
             options,
             balls,
             iterations,
@@ -156,11 +190,11 @@ impl NetworkPolicy {
 
 impl Controller for NetworkPolicy {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
-        self.feedback.decide(batch, context)
+        self.controller().decide(batch, context)
     }
 
     fn value_function(&self) -> Option<&dyn ValueFunction> {
-        self.feedback.value_function()
+        self.controller().value_function()
     }
 
     fn check_fits(&self, model: &Model) -> Result<(), String> {
@@ -168,7 +202,7 @@ impl Controller for NetworkPolicy {
     }
 
     fn work(&self, shares: &[f64]) -> usize {
-        self.feedback.work(shares)
+        self.controller().work(shares)
     }
 }
 
@@ -202,6 +236,12 @@ impl Planned for NetworkPolicy {
     }
 
     fn remedy(&self, _: bool, elsewhere: bool, _: &Baseline) -> Remedy {
-        if elsewhere { Remedy::Retrain } else { Remedy::Iterations(MORE_ITERATIONS * self.iterations.max(1)) }
+        if self.feedback().is_none() {
+            Remedy::Paths
+        } else if elsewhere {
+            Remedy::Retrain
+        } else {
+            Remedy::Iterations(MORE_ITERATIONS * self.iterations.max(1))
+        }
     }
 }

@@ -19,7 +19,7 @@ use crate::tabular::status::Status;
 pub enum Policy {
     /// The grid planner's, or a learner's.
     Grid(GridPolicy),
-    /// The paths planner's.
+    /// That of a planner with no grid.
     Network(NetworkPolicy),
 }
 
@@ -35,7 +35,7 @@ macro_rules! either {
 impl Policy {
     /// The planner that made it.
     pub fn planner(&self) -> Planner {
-        if self.grid().is_some() { Planner::Grid } else { Planner::Paths }
+        self.network().map_or(Planner::Grid, NetworkPolicy::planner)
     }
 
     /// Its grid, if it has one.

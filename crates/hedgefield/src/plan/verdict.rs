@@ -88,6 +88,8 @@ pub enum Remedy {
     Iterations(u64),
     /// Train a network again, with this situation as the `start`.
     Retrain,
+    /// Set `solve.planner` to "paths".
+    Paths,
     /// Follow the model's rule that does better, whose value is the verdict's `beaten_by`.
     Rule,
 }

@@ -65,6 +65,15 @@ pub struct BestPossible {
 }
 
 impl BestPossible {
+    /// An estimate that a policy's own value has passed gives way to it.
+    pub(super) fn admitting(self, model: &Model, value: f64) -> Self {
+        if !self.proved && model.sense.apply(value - self.value) > 0.0 {
+            Self { value, ..self }
+        } else {
+            self
+        }
+    }
+
     pub(super) fn new(
         model: &Model,
         reward: f64,

@@ -3,7 +3,7 @@
 use super::programme::Programme;
 use super::{Linear, Prices};
 use crate::control::{Context, Controller, Enforcer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::population::{Batch, Model};
 
 /// The most states and limits. A decision's work grows with the cube of their number.
@@ -20,8 +20,8 @@ const TOLERANCE: f64 = 1e-4;
 /// An empty state is planned for as if it held this share, so that it too gets a decision.
 const TRACE: f64 = 1e-7;
 
-/// The work of a decision for each step and each pair of its rows, in steps of a small model.
-const WORK: usize = 30;
+/// The work of a decision for each step and each pair of its rows, in tries of a policy on a small model.
+const WORK: usize = 8;
 
 /// The policy for restless bandits and their like. It follows from its model alone.
 #[derive(Clone)]
@@ -35,13 +35,18 @@ pub struct Replanner {
 }
 
 impl Replanner {
-    /// `None` unless the model is small, seeks the long-run average, and has limits that alone tie its agents together.
-    pub fn new(model: &Model) -> Option<Self> {
-        let model = &model.checked().ok()?;
+    /// Refuses all but a small model that seeks the long-run average, and whose limits alone tie its agents together.
+    pub fn new(model: &Model) -> Result<Self> {
+        let model = &model.checked()?;
         let (states, limits) = (model.states.count(), model.structure().limit_list().len());
         let rows = states + limits;
         let steps = (ALL_ROWS / rows).clamp(STEPS[0], STEPS[1]);
-        let linear = (limits > 0 && rows <= MAX_ROWS).then(|| Linear::of(model))??;
+        let Some(linear) = (limits > 0 && rows <= MAX_ROWS).then(|| Linear::of(model)).flatten() else {
+            let hint = format!(
+                "leave out the planner, or give a linear model with `average = true`, a limit, at most {MAX_ROWS} states and limits, and no shock, levers, stocks, levels or ranges"
+            );
+            return Err(Error::invalid("solve.planner", "the model is not a restless bandit", hint));
+        };
         // The sum of the regrets is the reward plus the last step's values, but for its sign and a constant.
         let Prices { regrets, limits: prices, .. } = linear.prices();
         let scale = regrets.iter().chain(&prices).fold(f64::MIN_POSITIVE, |most, own| own.abs().max(most));
@@ -60,7 +65,7 @@ impl Replanner {
         }
         let entries =
             linear.pairs.iter().map(|pair| pair.state * model.actions.count() + pair.action).collect();
-        Some(Self { model: model.clone(), programme, entries, work: WORK * steps * rows * rows })
+        Ok(Self { model: model.clone(), programme, entries, work: WORK * steps * rows * rows })
     }
 }
 
