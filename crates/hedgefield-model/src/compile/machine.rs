@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use hedgefield::Result;
-use hedgefield::elementary::{SMALL, near_zero};
+use hedgefield::elementary::{MAX_ANGLE, SMALL, near_cos, near_sin, near_zero};
 use hedgefield::population::Batch;
 
 use super::graph::Input;
@@ -176,41 +176,46 @@ fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
     all
 }
 
+// Plain loops throughout: an iterator's adapter that is not inlined would lose the wide vectors.
 #[inline(always)]
 fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
     let mut faults = 0;
     for instruction in &program.instructions {
         match *instruction {
-            Instruction::Sum(home, ref terms) => {
-                match program.terms[terms.start as usize..terms.end as usize] {
-                    [only] => (0..K)
-                        .for_each(|part| registers[home as usize][part] = product(registers, only, part)),
-                    [first, second, ref rest @ ..] => {
-                        for part in 0..K {
-                            let mut sum =
-                                add(product(registers, first, part), product(registers, second, part));
-                            for &term in rest {
-                                sum = add(sum, product(registers, term, part));
-                            }
-                            registers[home as usize][part] = sum;
-                        }
+            Instruction::Sum(home, first, ref rest) => {
+                let rest = &program.terms[rest.start as usize..rest.end as usize];
+                for part in 0..K {
+                    let mut sum = product(registers, first, part);
+                    for &term in rest {
+                        sum = add(sum, product(registers, term, part));
                     }
-                    [] => {}
+                    registers[home as usize][part] = sum;
                 }
             }
             Instruction::Apply(home, op, operands) => apply(op, registers, home as usize, operands),
             Instruction::Check([value, guard], [low, high]) => {
-                let [values, guards] = [value, guard].map(|home| registers[home as usize].as_flattened());
-                let fails =
-                    |lane: usize| !((guards[lane] == 0.0) | ((low <= values[lane]) & (values[lane] <= high)));
-                if (0..K * LANES).fold(false, |any, lane| any | fails(lane)) {
-                    std::hint::cold_path();
-                    faults |= (0..K * LANES).fold(0, |all, lane| all | u64::from(fails(lane)) << lane);
+                let (values, guards) = (registers[value as usize].as_flattened(), registers[guard as usize].as_flattened());
+                let mut holds = true;
+                for &value in values {
+                    holds &= (low <= value) & (value <= high);
+                }
+                for lane in 0..if holds { 0 } else { K * LANES } {
+                    faults |= u64::from(guards[lane] != 0.0 && !(low..=high).contains(&values[lane])) << lane;
                 }
             }
         }
     }
     faults
+}
+
+/// Whether no lane is larger in size than `most`.
+#[inline(always)]
+fn within(lanes: &Lanes, most: f64) -> bool {
+    let mut all = true;
+    for x in lanes {
+        all &= x.abs() <= most;
+    }
+    all
 }
 
 #[inline(always)]
@@ -235,16 +240,16 @@ fn product<const K: usize>(
 #[inline(always)]
 fn apply<const K: usize>(op: Op, registers: &mut [[Lanes; K]], home: usize, operands: [u32; 3]) {
     for part in 0..K {
-        let [a, b, c] = [0, 1, 2].map(|place| &registers[operands[place] as usize][part]);
-        let is_small = || a.iter().fold(true, |all, x| all & (x.abs() <= SMALL));
+        let (a, b) = (&registers[operands[0] as usize][part], &registers[operands[1] as usize][part]);
+        let c = &registers[operands[2] as usize][part];
         // One loop for each operation, so that each vectorises.
         macro_rules! loops {
             ($($name:ident)*) => {
                 match op {
-                    Op::Expm1 if is_small() => lanes(#[inline(always)] |lane| near_zero(a[lane])),
-                    Op::Exp if is_small() => lanes(#[inline(always)] |lane| 1.0 + near_zero(a[lane])),
-                    // A season is the same for every case.
-                    Op::Sin | Op::Cos if a.iter().all(|x| *x == a[0]) => [op.apply(a[0], 0.0, 0.0); LANES],
+                    Op::Expm1 if within(a, SMALL) => lanes(#[inline(always)] |lane| near_zero(a[lane])),
+                    Op::Exp if within(a, SMALL) => lanes(#[inline(always)] |lane| 1.0 + near_zero(a[lane])),
+                    Op::Sin if within(a, MAX_ANGLE) => lanes(#[inline(always)] |lane| near_sin(a[lane])),
+                    Op::Cos if within(a, MAX_ANGLE) => lanes(#[inline(always)] |lane| near_cos(a[lane])),
                     Op::Add | Op::Sub | Op::Mul | Op::Neg => unreachable!("these are sums of products"),
                     $(Op::$name => lanes(#[inline(always)] |lane| Op::$name.apply(a[lane], b[lane], c[lane])),)*
                 }

@@ -18,8 +18,8 @@ const MAX_TERMS: usize = 32;
 
 #[derive(Clone)]
 pub(super) enum Instruction {
-    /// The sum, in order, of some of the program's terms. One row of a matrix product is one of these.
-    Sum(u32, Range<u32>),
+    /// The sum, in order, of a term and some of the program's. One row of a matrix product is one of these.
+    Sum(u32, Term, Range<u32>),
     Apply(u32, Op, [u32; 3]),
     /// A fault unless the first register is in range or the second is 0.
     Check([u32; 2], [f64; 2]),
@@ -257,16 +257,17 @@ impl Program {
             Task::Copy(id, to) => (to, vec![Term { operands: [id, NONE], factor: 1.0 }]),
             Task::Sum(id, terms) => (home(id), terms),
         };
-        let first = self.terms.len() as u32;
-        self.terms.extend(terms.into_iter().map(|Term { operands: [a, b], factor }| Term {
+        let placed = |Term { operands: [a, b], factor }| Term {
             operands: [if a == NONE { ONE } else { home(a) }, if b == NONE { NONE } else { home(b) }],
             factor,
-        }));
-        self.instructions.push(Instruction::Sum(to, first..self.terms.len() as u32));
+        };
+        let second = self.terms.len() as u32;
+        self.terms.extend(terms[1..].iter().copied().map(placed));
+        self.instructions.push(Instruction::Sum(to, placed(terms[0]), second..self.terms.len() as u32));
     }
 
     /// About how many operations one case takes.
     pub fn length(&self) -> usize {
-        self.instructions.len() + self.terms.len()
+        2 * self.instructions.len() + self.terms.len()
     }
 }

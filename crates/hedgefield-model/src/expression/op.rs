@@ -2,7 +2,7 @@
 //!
 //! An undefined operand gives an undefined result, unless [`Op::If`] or [`Op::Weigh`] passes it over.
 
-use hedgefield::elementary::{exp, expm1};
+use hedgefield::elementary::{MAX_ANGLE, exp, expm1, near_cos, near_sin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Op {
@@ -83,6 +83,8 @@ impl Op {
             Self::Log => a.ln(),
             Self::Log1p => a.ln_1p(),
             Self::Sqrt => a.sqrt(),
+            Self::Sin if a.abs() <= MAX_ANGLE => near_sin(a),
+            Self::Cos if a.abs() <= MAX_ANGLE => near_cos(a),
             Self::Sin => a.sin(),
             Self::Cos => a.cos(),
             Self::Floor => a.floor(),

@@ -1,7 +1,8 @@
-//! `exp`, `expm1` and `ln` without branches, so that a loop of them is vectorised. The C library's take a case at a time,
-//! and would be most of the work in an epidemic's step. These are within two units in the last place.
+//! Elementary functions without branches, so that a loop of them is vectorised. The C library's take a case at a time,
+//! and would be most of the work in an epidemic's step. These are within two units in the last place, of the result or,
+//! for a sine or a cosine, of 1.
 
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
 
 /// Up to this size an argument needs no reduction, and [`near_zero`] gives the same bits as [`expm1`].
 pub const SMALL: f64 = 0.34;
@@ -70,6 +71,38 @@ pub(crate) fn ln(x: f64) -> f64 {
     doublings * LN_2[0] + (2.0 * ratio + (ratio * square * series + doublings * LN_2[1]))
 }
 
+/// The largest size of angle that [`near_sin`] and [`near_cos`] take.
+pub const MAX_ANGLE: f64 = 1e6;
+
+/// π in two parts. Whole multiples of the first are exact, up to that angle.
+const PI: [f64; 2] = [f64::from_bits(0x4009_21FB_5440_0000), 1.215_420_101_301_238_4e-10];
+
+/// Takes half turns off an angle, and sums the Taylor series whose first power is `first`.
+#[inline(always)]
+fn wave(angle: f64, first: u32) -> f64 {
+    let shifted = angle * FRAC_1_PI + ROUNDER;
+    let rest = (angle - (shifted - ROUNDER) * PI[0]) - (shifted - ROUNDER) * PI[1];
+    let (square, mut series, mut power) = (rest * rest, 1.0, 22 + first);
+    while power > first {
+        series = 1.0 - series * (square * (1.0 / f64::from(power * (power - 1))));
+        power -= 2;
+    }
+    let value = if first == 0 { series } else { rest * series };
+    f64::from_bits(value.to_bits() ^ shifted.to_bits() << 63).clamp(-1.0, 1.0)
+}
+
+/// The sine.
+#[inline(always)]
+pub fn near_sin(angle: f64) -> f64 {
+    wave(angle, 1)
+}
+
+/// The cosine.
+#[inline(always)]
+pub fn near_cos(angle: f64) -> f64 {
+    wave(angle, 0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -84,6 +117,9 @@ mod tests {
             }
             assert!(!x.is_normal() || x < 0.0 || ln(x).to_bits().abs_diff(x.ln().to_bits()) <= 2, "{x}");
             assert!(x.abs() > SMALL || (near_zero(x) == expm1(x) && 1.0 + near_zero(x) == exp(x)));
+        }
+        for x in (-50_000..50_000).map(|step| f64::from(step).powi(3) * 8e-9) {
+            assert!((near_sin(x) - x.sin()).abs().max((near_cos(x) - x.cos()).abs()) <= 2.0 * f64::EPSILON, "{x}");
         }
         assert!(exp(f64::NAN).is_nan() && expm1(f64::NAN).is_nan());
     }

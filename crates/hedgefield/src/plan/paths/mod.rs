@@ -39,10 +39,11 @@ pub(crate) fn tune(name: &str, default: f64) -> f64 {
 
 /// The work to aim for, in steps of a small model for one block of paths: a few seconds. Whatever that gives, there are
 /// between so many iterations.
-const WORK: f64 = 2.5e7;
+const WORK: f64 = 1.5e7;
 const ITERATIONS: [f64; 2] = [300.0, 6000.0];
 
-/// The work in one step of a block besides the model's, and that of each multiplication in the networks.
+/// The work in a step's gradient, in steps of the model, and that of a network in one step of a small model's.
+const GRADIENT: f64 = 3.5;
 const OVERHEAD: f64 = 60.0;
 
 /// The logit of every variable in each first schedule. A costly model tries only the first.
@@ -74,8 +75,9 @@ pub(crate) fn train(
     observer: &dyn Observer,
 ) -> Result<Trained> {
     let (task, decoder) = (Task::new(model, balls)?, Arc::new(Decoder::new(model)?));
-    let passes = 3.5 + if task.is_contested() { model.shock.count() as f64 } else { 1.0 };
-    let each = task.weights.len() as f64 * (passes * model.dynamics.work() + OVERHEAD * passes / 4.5);
+    let shocks = if task.is_contested() { model.shock.count() as f64 } else { 1.0 };
+    let networks = if task.is_contested() { 2.0 + shocks / 2.0 } else { 1.0 };
+    let each = task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD);
     let affordable = (tune("WORK", WORK) / each).clamp(ITERATIONS[0], ITERATIONS[1]);
     let all = if decoder.variables.is_empty() {
         0

@@ -13,7 +13,7 @@ const MAX_STAGES: usize = 500;
 
 /// An endless path ends when this share of its weight is left, or after so many steps.
 const TAIL: f64 = 3e-3;
-const ENDLESS_STEPS: usize = 400;
+const ENDLESS_STEPS: usize = 600;
 
 /// The paths that a thread takes together, and the number of such blocks. Neither depends on the threads.
 const BLOCK: usize = 16;
@@ -46,7 +46,11 @@ impl Task {
             ));
         };
         let (criterion, discount) = (model.criterion, model.criterion.discount());
-        let steps = criterion.horizon().unwrap_or(criterion.steps_until(TAIL).clamp(2, ENDLESS_STEPS));
+        let steps = match criterion {
+            Criterion::Horizon { steps, .. } => steps,
+            Criterion::Discounted(_) => criterion.steps_until(TAIL).clamp(2, ENDLESS_STEPS),
+            Criterion::Average => ENDLESS_STEPS,
+        };
         if steps > MAX_HORIZON {
             let hint = format!("use at most {MAX_HORIZON}, a longer `duration`, or a discount alone");
             return Err(Error::invalid(
