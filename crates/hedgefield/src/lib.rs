@@ -80,7 +80,7 @@ pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
 pub use plan::linear::Replanner;
 pub use plan::network::{NetworkPolicy, NetworkRecord};
-pub use plan::paths::{Matrix, Unfamiliar, train_and_judge};
+pub use plan::paths::{Matrix, Unfamiliar};
 pub use plan::{Audit, Policy, Remedy, Verdict};
 pub use plan::{Solution, check, fits_grid, may_use_paths, simulate, simulate_in, size, solve};
 pub use population::Model;

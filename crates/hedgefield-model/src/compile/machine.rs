@@ -194,7 +194,8 @@ fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
             }
             Instruction::Apply(home, op, operands) => apply(op, registers, home as usize, operands),
             Instruction::Check([value, guard], [low, high]) => {
-                let (values, guards) = (registers[value as usize].as_flattened(), registers[guard as usize].as_flattened());
+                let (values, guards) =
+                    (registers[value as usize].as_flattened(), registers[guard as usize].as_flattened());
                 let mut holds = true;
                 for &value in values {
                     holds &= (low <= value) & (value <= high);

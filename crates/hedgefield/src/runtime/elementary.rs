@@ -119,7 +119,10 @@ mod tests {
             assert!(x.abs() > SMALL || (near_zero(x) == expm1(x) && 1.0 + near_zero(x) == exp(x)));
         }
         for x in (-50_000..50_000).map(|step| f64::from(step).powi(3) * 8e-9) {
-            assert!((near_sin(x) - x.sin()).abs().max((near_cos(x) - x.cos()).abs()) <= 2.0 * f64::EPSILON, "{x}");
+            assert!(
+                (near_sin(x) - x.sin()).abs().max((near_cos(x) - x.cos()).abs()) <= 2.0 * f64::EPSILON,
+                "{x}"
+            );
         }
         assert!(exp(f64::NAN).is_nan() && expm1(f64::NAN).is_nan());
     }

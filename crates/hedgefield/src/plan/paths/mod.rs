@@ -20,6 +20,8 @@ mod trainer;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 pub(super) use decoder::{Decoded, Decoder};
 pub(crate) use feedback::Feedback;
 use network::Network;
@@ -32,10 +34,6 @@ use crate::control::Controller;
 use crate::error::{Error, Result};
 use crate::population::Model;
 use crate::runtime::progress::Observer;
-
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|own| own.parse().ok()).unwrap_or(default)
-}
 
 /// The work to aim for, in steps of a small model for one block of paths: a few seconds. Whatever that gives, there are
 /// between so many iterations.
@@ -55,6 +53,9 @@ const TRIAL: f64 = 0.12;
 /// Adam's rates for a schedule alone, and for a policy with feedback.
 const SCHEDULE_RATES: [f64; 2] = [0.3, 0.0];
 const FEEDBACK_RATES: [f64; 2] = [0.05, 0.01];
+
+/// For this share of the iterations, listed levels count as ranges.
+const UNROUNDED: f64 = 0.4;
 
 /// What training gave.
 pub(crate) struct Trained {
@@ -77,8 +78,9 @@ pub(crate) fn train(
     let (task, decoder) = (Task::new(model, balls)?, Arc::new(Decoder::new(model)?));
     let shocks = if task.is_contested() { model.shock.count() as f64 } else { 1.0 };
     let networks = if task.is_contested() { 2.0 + shocks / 2.0 } else { 1.0 };
-    let each = task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD);
-    let affordable = (tune("WORK", WORK) / each).clamp(ITERATIONS[0], ITERATIONS[1]);
+    let each =
+        task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD);
+    let affordable = (WORK / each).clamp(ITERATIONS[0], ITERATIONS[1]);
     let all = if decoder.variables.is_empty() {
         0
     } else {
@@ -88,119 +90,86 @@ pub(crate) fn train(
     let starts = &STARTS[..if affordable > ITERATIONS[0] { STARTS.len() } else { 1 }];
     observer.begin("planning along paths", Some((all + trial * (starts.len() + teachers.len())) as u64));
 
-    let (mut trainer, mut best) = (Trainer::new(&task, seed, observer), None::<Student>);
     let blank = |logit: f64| {
         let mut actor = Network::zeros(vec![0, decoder.variables.len()], task.stages()[0]);
         actor.schedule().fill(logit);
-        let steps = task.weights.iter().filter(|&&weight| weight > 0.0).count().max(1);
         Feedback {
             model: model.clone(),
             decoder: decoder.clone(),
             features: Default::default(),
             actor,
             critic: None,
-            steps,
+            steps: task.counted,
             region: Vec::new(),
         }
     };
-    let mut search = || {
-        let course = Course {
-            iterations: 0..trial,
-            all: trial,
-            rates: [tune("RS0", SCHEDULE_RATES[0]), 0.0],
-            rounds_from: usize::MAX,
-        };
-        race(&mut trainer, &mut best, starts, &course, |trainer, &logit| trainer.schedule(blank(logit)))?;
-        let Some(schedule) = best.as_mut().filter(|_| all > 0) else { return Ok(()) };
-        // A score with levels taken as ranges, and another critic, says nothing about those that follow.
-        schedule.score = f64::NEG_INFINITY;
-        let schedule = schedule.policy.clone();
+    let race = Race { task: &task, seed, observer };
+    let course = |iterations, rates, all| Course { iterations, all, rates, rounds_from: usize::MAX };
+    let schedule = |trainer: &mut Trainer, &logit: &f64| {
+        // A critic sees little of paths that are far from those it was made for, so it is replaced once they settle.
+        let mut student = trainer.schedule(blank(logit))?;
+        trainer.train(&mut student, &course(0..trial / 3, SCHEDULE_RATES, trial))?;
+        trainer.schedule(student.policy)
+    };
+    let (mut best, mut interrupted) =
+        race.run(starts, schedule, &course(trial / 3..trial, SCHEDULE_RATES, trial))?;
+    if !interrupted && all > 0 {
         let teachers = Vec::from_iter([None].into_iter().chain(teachers.iter().copied().map(Some)));
-        let rates = [tune("RS", FEEDBACK_RATES[0]), tune("RN", FEEDBACK_RATES[1])];
-        let course = Course {
-            iterations: 0..trial,
-            all,
-            rates,
-            rounds_from: (all as f64 * tune("ROUND", 0.4)) as usize,
+        let course = |iterations| Course {
+            rounds_from: (UNROUNDED * all as f64) as usize,
+            ..course(iterations, FEEDBACK_RATES, all)
         };
-        race(&mut trainer, &mut best, &teachers, &course, |trainer, teacher| {
-            trainer.with_feedback(&schedule, *teacher)
-        })?;
-        best.iter_mut()
-            .try_for_each(|best| trainer.train(best, &Course { iterations: trial..all, ..course.clone() }))
-    };
-    let (found, interrupted) = match search() {
-        Err(Error::Interrupted) => (best.ok_or(Error::Interrupted)?, true),
-        other => (other.map(|()| best.expect("a race has a winner"))?, false),
-    };
-    if tune("LOG", 0.0) > 0.0 {
-        eprintln!("iterations {all} score {}", found.score);
+        let with_feedback =
+            |trainer: &mut Trainer, teacher: &_| trainer.with_feedback(&best.policy, *teacher);
+        let found =
+            race.run(&teachers, with_feedback, &course(0..trial)).and_then(|(winner, interrupted)| {
+                match interrupted {
+                    true => Ok((winner, true)),
+                    false => race.run(&[winner], |_, winner| Ok(winner.clone()), &course(trial..all)),
+                }
+            });
+        (best, interrupted) = match found {
+            Err(Error::Interrupted) => (best, true),
+            other => other?,
+        };
     }
-    let mut policy = found.policy;
-    trainer.mark_region(&mut policy)?;
-    Ok(Trained { policy, iterations: all as u64, interrupted })
+    Trainer::new(&task, seed, observer).mark_region(&mut best.policy)?;
+    Ok(Trained { policy: best.policy, iterations: all as u64, interrupted })
 }
 
-/// Trains a student from each start, and keeps the best. One on whose paths the model fails drops out.
-fn race<Start>(
-    trainer: &mut Trainer,
-    best: &mut Option<Student>,
-    starts: &[Start],
-    course: &Course,
-    begin: impl Fn(&mut Trainer, &Start) -> Result<Student>,
-) -> Result<()> {
-    let mut faults = Vec::new();
-    for start in starts {
-        match begin(trainer, start)
-            .and_then(|mut student| trainer.train(&mut student, course).map(|()| student))
-        {
-            Ok(student)
-                if {
-                    if tune("LOG", 0.0) > 0.0 {
-                        eprintln!("  trial {}", student.score);
-                    }
-                    best.as_ref().is_none_or(|best| student.score > best.score)
-                } =>
-            {
-                *best = Some(student)
+struct Race<'a> {
+    task: &'a Task,
+    seed: u64,
+    observer: &'a dyn Observer,
+}
+
+impl Race<'_> {
+    /// Trains a student from each start, side by side and on the same random numbers. Returns the best, and whether the
+    /// caller cut that short. One on whose paths the model fails drops out.
+    fn run<Start: Sync>(
+        &self,
+        starts: &[Start],
+        begin: impl Fn(&mut Trainer, &Start) -> Result<Student> + Sync,
+        course: &Course,
+    ) -> Result<(Student, bool)> {
+        let one = |start: &Start| {
+            let mut trainer =
+                Trainer::new(self.task, self.seed ^ course.iterations.start as u64, self.observer);
+            let mut student = begin(&mut trainer, start)?;
+            match trainer.train(&mut student, course) {
+                Err(Error::Interrupted) => Ok((student, true)),
+                other => other.map(|()| (student, false)),
             }
-            Ok(_) => {}
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            Err(fault) => faults.push(fault),
-        }
+        };
+        let better = |best: Result<(Student, bool)>, next: Result<(Student, bool)>| match (best, next) {
+            (Ok(best), Ok(next)) => {
+                Ok((if next.0.score > best.0.score { next.0 } else { best.0 }, best.1 | next.1))
+            }
+            (Ok(only), Err(fault)) | (Err(fault), Ok(only)) => {
+                Ok((only.0, only.1 || matches!(fault, Error::Interrupted)))
+            }
+            (first, _) => first,
+        };
+        starts.par_iter().map(one).collect::<Vec<_>>().into_iter().reduce(better).expect("there is a start")
     }
-    if faults.len() == starts.len() { Err(faults.swap_remove(0)) } else { Ok(()) }
-}
-
-/// Temporary: trains and judges.
-#[doc(hidden)]
-pub fn train_and_judge(model: &Model, options: &crate::Options) -> Result<()> {
-    let model = &model.checked()?;
-    let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
-    let clock = std::time::Instant::now();
-    let n = Some(tune("N", 0.0) as u64).filter(|&n| n > 0);
-    let trained = train(model, &balls, &[], n, tune("SEED", 0.0) as u64, &crate::Silent)?;
-    let took = clock.elapsed();
-    let named = [crate::control::Named::new("paths", trained.policy)];
-    let effort =
-        crate::simulate::Effort { cases: tune("CASES", 4e6), doublings: 0, ..crate::simulate::Effort::FULL };
-    let all = crate::simulate::compare_within(
-        model,
-        &options.ambiguity,
-        &named,
-        &Default::default(),
-        effort,
-        &crate::Silent,
-    )?;
-    let own = &all.policies[0];
-    println!(
-        "{:.6} ± {:.6} exact {} its {} train {:.2?} judge {:.2?}",
-        own.worst_case.value,
-        own.worst_case.standard_error,
-        own.is_exact,
-        trained.iterations,
-        took,
-        clock.elapsed() - took
-    );
-    Ok(())
 }

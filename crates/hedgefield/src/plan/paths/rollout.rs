@@ -51,6 +51,8 @@ pub(super) struct Rollout<'a> {
     records: Vec<Record>,
     /// The situations after the last step.
     end: Batch,
+    /// For each path, the number of windows that it has been through, once any path has been followed.
+    ages: Vec<usize>,
     /// What [`Self::learn`] finds: the gradients of the actor's rewards and of the critic's fit.
     pub gradient: Vec<f64>,
     pub critic_gradient: Vec<f64>,
@@ -97,6 +99,7 @@ impl<'a> Rollout<'a> {
             limits,
             records,
             end,
+            ages: Vec::new(),
             gradient,
             critic_gradient,
             errors,
@@ -108,6 +111,30 @@ impl<'a> Rollout<'a> {
     /// What the last [`Self::follow`] met.
     pub fn visits(&self) -> impl Iterator<Item = Visit<'_>> {
         self.records.iter().map(|record| (&record.batch, &record.lasts[..]))
+    }
+
+    /// Puts each path at the start or, if it `goes_on`, where its last window ended. Returns the latest shocks.
+    fn begin(&mut self, goes_on: bool) -> Vec<usize> {
+        let (task, cases) = (self.task, self.paths.len());
+        let (mut lasts, ages) = (vec![task.last; cases], std::mem::replace(&mut self.ages, vec![0; cases]));
+        task.start.iter().enumerate().for_each(|(entry, &own)| self.end.situation_mut(entry).fill(own));
+        for case in (0..ages.len()).filter(|&case| goes_on && task.goes_on(case)) {
+            // They end at different ages, so that every iteration sees early and late windows.
+            let ends = ages[case] == task.windows || ages[case] == 0 || self.rng.random_bool(0.02);
+            let (from, Record { batch, lasts: latest, .. }) =
+                (if ends { case - 2 } else { case }, &self.records[task.counted]);
+            self.end.set(case, &Vec::from_iter(batch.situation_of(from)), &[]);
+            (lasts[case], self.ages[case]) = (latest[from], ages[from] + 1);
+        }
+        lasts
+    }
+
+    /// What each path counts. Those that go on stand for all the later windows.
+    fn weights(&self) -> impl Iterator<Item = f64> {
+        let (task, discount) = (self.task, self.task.model.criterion.discount());
+        let share = if self.ages.iter().any(|&age| age > 0) { 2.0 } else { 1.0 };
+        let later = move |age: usize| task.windows as f64 * discount.powi((age * task.counted) as i32);
+        self.ages.iter().map(move |&age| share * if age == 0 { 1.0 } else { later(age) })
     }
 
     /// Multiplies each compartment of the stray paths by a random factor.
@@ -148,11 +175,10 @@ impl<'a> Rollout<'a> {
     ) -> Result<()> {
         let (task, cases) = (self.task, self.paths.len());
         let (model, shocks, steps) = (&task.model, task.model.shock.count(), self.records.len());
-        task.start.iter().enumerate().for_each(|(entry, &own)| self.end.situation_mut(entry).fill(own));
+        let mut lasts = self.begin(policy.sees() && teacher.is_none());
         let (mut all, mut scratch, mut trace) =
             (vec![0.0; shocks * cases], Scratch::default(), Trace::default());
-        let (mut returns, mut law, mut lasts) =
-            (vec![0.0; shocks], vec![0.0; shocks], vec![task.last; cases]);
+        let (mut returns, mut law) = (vec![0.0; shocks], vec![0.0; shocks]);
         let mut struck = Step::of(model, 1);
         struck.resize(cases);
         for (step, levels) in levels.chunks_exact(levels.len() / steps).enumerate() {
@@ -183,11 +209,10 @@ impl<'a> Rollout<'a> {
             let stepped = if policy.critic.is_none() {
                 (0..cases).for_each(|case| draw(case, task.balls.at(lasts[case]).law()));
                 self.stepper.run_drawn(drawn).map(|()| {
-                    let paid = self.stepper.step.payoff(0).iter().zip(&*ratios);
                     rewards
                         .iter_mut()
-                        .zip(paid)
-                        .for_each(|(reward, (&payoff, _))| *reward = model.sense.apply(payoff));
+                        .zip(self.stepper.step.payoff(0))
+                        .for_each(|(reward, &own)| *reward = model.sense.apply(own));
                     self.end.columns_mut()[0].copy_from_slice(self.stepper.step.next_columns(0));
                 })
             } else {
@@ -225,8 +250,10 @@ impl<'a> Rollout<'a> {
         self.fit_critic(policy);
         let (task, cases, steps) = (self.task, self.paths.len(), self.records.len());
         let (model, discount) = (&task.model, task.model.criterion.discount());
-        let weight = |path: usize| model.sense.apply(if task.strays(path) { STRAY_WEIGHT } else { 1.0 });
-        let weights = Vec::from_iter(self.paths.clone().map(weight));
+        let weight = |(path, weight)| {
+            model.sense.apply(if task.strays(path) { STRAY_WEIGHT * weight } else { weight })
+        };
+        let weights = Vec::from_iter(self.paths.clone().zip(self.weights()).map(weight));
         self.gradient.clear();
         self.gradient.resize(policy.actor.numbers.len(), 0.0);
         let (mut found, mut seeds, mut slopes) = (self.end.clone(), Step::of(model, 1), Default::default());
@@ -242,11 +269,12 @@ impl<'a> Rollout<'a> {
             model.states.count() * model.actions.count(),
         );
         for (step, Record { batch, trace, drawn, ratios, .. }) in self.records.iter().enumerate().rev() {
+            let repeats = if step + 1 == steps { task.tail } else { 1.0 };
             let ([payoffs, _, next], [later, decisions]) = (seeds.columns_mut(), found.columns_mut());
             payoffs
                 .iter_mut()
                 .zip(weights.iter().zip(ratios))
-                .for_each(|(seed, (weight, ratio))| *seed = weight * ratio);
+                .for_each(|(seed, (weight, ratio))| *seed = repeats * weight * ratio);
             for (seeds, later) in next.chunks_exact_mut(cases).zip(later.chunks_exact(cases)) {
                 seeds
                     .iter_mut()
@@ -287,10 +315,11 @@ impl<'a> Rollout<'a> {
         let (task, cases) = (self.task, self.paths.len());
         let true_paths =
             || self.paths.clone().enumerate().filter(|(_, path)| !task.strays(*path)).map(|(case, _)| case);
-        let total = |case: usize| {
+        let total = |case: usize| -> f64 {
             self.records.iter().zip(&task.weights).map(|(own, weight)| weight * own.rewards[case]).sum()
         };
-        self.totals = true_paths().map(total).collect();
+        let weights = Vec::from_iter(self.weights());
+        self.totals = true_paths().map(|case| weights[case] * total(case)).collect();
         let Some(critic) = &policy.critic else { return };
         self.critic_gradient.clear();
         self.critic_gradient.resize(critic.network.numbers.len(), 0.0);

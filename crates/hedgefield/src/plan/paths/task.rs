@@ -15,6 +15,10 @@ const MAX_STAGES: usize = 500;
 const TAIL: f64 = 3e-3;
 const ENDLESS_STEPS: usize = 600;
 
+/// The most windows of that length after the first, and the most that what follows a window counts, in windows.
+const MAX_WINDOWS: usize = 6;
+const MAX_TAIL: f64 = 2.0;
+
 /// The paths that a thread takes together, and the number of such blocks. Neither depends on the threads.
 const BLOCK: usize = 16;
 const BLOCKS: usize = 2;
@@ -30,6 +34,12 @@ pub(super) struct Task {
     pub remembered: Vec<usize>,
     /// What the decision at each step counts in the gradient, and its reward in the total.
     pub weights: Vec<f64>,
+    /// The steps with any weight. An endless path that is cut short has more, only to show what these cause.
+    pub counted: usize,
+    /// Some such paths go on from their last counted step in the next iteration, for so many further windows.
+    pub windows: usize,
+    /// The last reward of such a path counts so many times, as if things then stayed as they are.
+    pub tail: f64,
     pub exploration: f64,
     /// The critic forgets what lies beyond an endless path's end.
     pub critic_discount: f64,
@@ -61,26 +71,26 @@ impl Task {
         }
         let numbers = steps * BLOCKS * BLOCK * (model.situation_len() + 2 * model.decision_len() + 200);
         check_memory("horizon", 8.0 * numbers as f64, "use fewer steps or groups")?;
-        let mut weights = Vec::from_iter((0..steps).map(|step| discount.powi(step as i32)));
-        // On a path that is cut short, the last quarter's decisions would see too little of what they cause. It only
-        // shows what the others do, and the quarter before it stands for all the rest of time.
         let is_cut = criterion.horizon().is_none() && steps == ENDLESS_STEPS;
-        if is_cut {
-            let (rest, quarter) = (weights.split_off(steps / 4 * 3), steps / 4);
-            let tail =
-                if criterion == Criterion::Average { 4.0 * steps as f64 } else { rest[0] / (1.0 - discount) };
-            weights[2 * quarter..].iter_mut().for_each(|weight| *weight += tail / quarter as f64);
-            let total = if criterion == Criterion::Average { weights.iter().sum() } else { 1.0 };
-            weights.iter_mut().for_each(|weight| *weight /= total);
-            weights.resize(steps, 0.0);
-        }
+        let counted = if is_cut { steps / 4 * 3 } else { steps };
+        let windows = match criterion {
+            Criterion::Discounted(_) if is_cut => (criterion.steps_until(TAIL) / counted).min(MAX_WINDOWS),
+            Criterion::Average => MAX_WINDOWS,
+            _ => 0,
+        };
+        let first =
+            if criterion == Criterion::Average { 1.0 / (counted * (windows + 1)) as f64 } else { 1.0 };
+        let weight = |step: usize| if step < counted { first * discount.powi(step as i32) } else { 0.0 };
         let is_sure =
             |ball: &crate::ambiguity::Ball| ball.law().iter().filter(|&&chance| chance > 0.0).count() == 1;
         Ok(Self {
             start: model.situation(start),
             last: model.shock.needed_last(None)?,
             remembered: model.structure().remembered().collect(),
-            weights,
+            weights: (0..steps).map(weight).collect(),
+            counted,
+            windows,
+            tail: if is_cut { (1.0 - discount).recip().min(MAX_TAIL * steps as f64) } else { 1.0 },
             exploration: if model.shock.count() == 1 {
                 0.0
             } else {
@@ -100,7 +110,7 @@ impl Task {
 
     /// The stages of a schedule, and of a policy with feedback.
     pub fn stages(&self) -> [usize; 2] {
-        let all = self.weights.iter().filter(|&&weight| weight > 0.0).count().clamp(1, MAX_STAGES);
+        let all = self.counted.min(MAX_STAGES);
         [all, if self.model.criterion.horizon().is_some() { all } else { 1 }]
     }
 
@@ -113,7 +123,12 @@ impl Task {
         }
     }
 
-    /// Whether a path strays from the true start. Where nothing is random, most do.
+    /// Whether a path goes on through the later windows. It takes over from the one two places before it.
+    pub fn goes_on(&self, path: usize) -> bool {
+        self.windows > 0 && path % 4 >= 2
+    }
+
+    /// Whether a path strays from the true start. Where nothing is random, half do.
     pub fn strays(&self, path: usize) -> bool {
         if self.is_certain { !path.is_multiple_of(2) } else { path % 8 == 7 }
     }

@@ -13,7 +13,6 @@ use super::feedback::{Critic, Feedback, Trace};
 use super::network::{Adam, Network};
 use super::rollout::Rollout;
 use super::task::Task;
-use super::tune;
 use crate::control::Controller;
 use crate::error::Result;
 use crate::population::Batch;
@@ -47,6 +46,8 @@ pub(super) struct Student {
     pub policy: Feedback,
     actor: Adam,
     critic: Option<Adam>,
+    /// The iterations that it has had.
+    age: usize,
     /// Its mean total over the last part of its latest training, as a reward.
     pub score: f64,
 }
@@ -129,7 +130,7 @@ impl<'a> Trainer<'a> {
 
     fn enrol(policy: Feedback) -> Student {
         let critic = policy.critic.as_ref().map(|critic| Adam::new(&critic.network));
-        Student { actor: Adam::new(&policy.actor), critic, policy, score: f64::NEG_INFINITY }
+        Student { actor: Adam::new(&policy.actor), critic, age: 0, policy, score: f64::NEG_INFINITY }
     }
 
     /// A student that starts as a schedule.
@@ -142,9 +143,7 @@ impl<'a> Trainer<'a> {
     pub fn with_feedback(&mut self, policy: &Feedback, teacher: Option<&dyn Controller>) -> Result<Student> {
         let seen = self.survey(policy, teacher)?;
         let (mut schedule, mut policy) = (policy.actor.clone(), self.fitted(policy.clone(), &visits(&seen)));
-        let hidden = [tune("H1", ACTOR[0] as f64) as usize, tune("H2", 0.0) as usize];
-        let hidden = &hidden[..1 + usize::from(hidden[1] > 0)];
-        let sizes = [&[policy.features.count()][..], hidden, &[policy.decoder.variables.len()]].concat();
+        let sizes = [&[policy.features.count()][..], &ACTOR, &[policy.decoder.variables.len()]].concat();
         policy.actor = Network::random(sizes, policy.features.stages, &mut self.rng);
         match teacher.is_none() && schedule.stages == policy.actor.stages {
             true => policy.actor.schedule().copy_from_slice(schedule.schedule()),
@@ -217,12 +216,13 @@ impl<'a> Trainer<'a> {
                 first.totals.extend(&other.totals);
             }
             let fall = 0.5 * (1.0 + (PI * iteration as f64 / all as f64).cos());
-            let pace = fall * ((iteration + 1) as f64 / WARM_UP).min(1.0);
+            let pace = fall * ((student.age + 1) as f64 / WARM_UP).min(1.0);
             actor.climb(&mut policy.actor, &first.gradient, rates.map(|rate| rate * pace));
             policy.actor.schedule().iter_mut().for_each(|logit| *logit = logit.clamp(-MAX_LOGIT, MAX_LOGIT));
             if let Some((own, adam)) = policy.critic.as_mut().zip(critic.as_mut()) {
-                own.follow(adam, first, iteration, fall.max(0.2));
+                own.follow(adam, first, student.age, fall.max(0.2));
             }
+            student.age += 1;
             if iteration >= scored {
                 totals.extend(&first.totals);
             }
