@@ -16,6 +16,8 @@ mod prices;
 mod record;
 mod rollout;
 mod task;
+#[cfg(test)]
+mod tests;
 mod trainer;
 
 use std::sync::Arc;
