@@ -38,7 +38,7 @@ def model_keys(*arguments: Any,
     rules: Annotated[Mapping[str, Any] | None, 'Policies to compare, each a table of lever = its value and state.action = the share of that state that takes that action.'] = None,
     ambiguity: Annotated[Mapping[str, Any] | None, 'The set of laws that the adversary picks from.'] = None,
     grid: Annotated[Mapping[str, Any] | None, 'Which populations and policies are tabulated.'] = None,
-    solve: Annotated[Mapping[str, Any] | None, 'When the exact planner stops.'] = None,
+    solve: Annotated[Mapping[str, Any] | None, 'Which planner is used, and when it stops.'] = None,
     learn: Annotated[Mapping[str, Any] | None, 'How to run Q-learning.'] = None,
     study: Annotated[Mapping[str, Any] | None, 'What a study compares.'] = None,
     bound: Annotated[Mapping[str, Any] | None, 'What the guarantees take as given, and what they are asked for.'] = None,
@@ -56,12 +56,14 @@ def model_keys(*arguments: Any,
     projection: Annotated[Literal["interpolate", "nearest"] | None, "[grid] How a population between grid points is placed on the grid. Left out: 'interpolate'."] = None,
     agreement: Annotated[Real | None, '[grid] A fitted grid is refined until its claim is within this share of the simulated value. Left out: 0.02, or much less where that is cheap.'] = None,
     max_points: Annotated[Whole | None, '[grid] The most points of a fitted grid. Left out: as many as about a minute and 2 GB allow.'] = None,
+    planner: Annotated[Literal["auto", "grid", "paths", "linear-programme"] | None, "[solve] How a population model is planned. Left out: 'auto'."] = None,
+    iterations: Annotated[Whole | None, "[solve] The gradient steps of the paths planner. Left out: 300 to 6,000, by the model's size."] = None,
+    seed: Annotated[Whole | None, "[solve] The seed of the paths planner's random draws. Left out: 0. [learn] The first run's seed; the others count up from it. Left out: 0. [bound] The seed of the sample from which constants are estimated. Left out: 0."] = None,
     tolerance: Annotated[Real | None, '[solve] A bound on the error of the values. Left out: 1e-6, or less where rewards are small.'] = None,
     max_sweeps: Annotated[Whole | None, '[solve] The most sweeps over the table, after which the run ends unconverged. Left out: 100000.'] = None,
     method: Annotated[Literal["policy-iteration", "rvi", "ssp"] | Literal["ssp", "rvi"] | None, "[solve] The exact method under the average criterion. Left out: 'policy-iteration'. [learn] Under the average criterion, the update rule. Left out: SSP."] = None,
     updates: Annotated[Whole | None, '[learn] Single-pair updates in each run. Left out: a million, or more where there are many pairs.'] = None,
     seeds: Annotated[Whole | None, '[learn] How many runs. Left out: 1.'] = None,
-    seed: Annotated[Whole | None, "[learn] The first run's seed; the others count up from it. Left out: 0. [bound] The seed of the sample from which constants are estimated. Left out: 0."] = None,
     step_exponent: Annotated[Real | None, '[learn] With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.'] = None,
     schedule: Annotated[Literal["shuffled", "synchronous", "trajectory", "greedy", "log"] | None, "[learn] The order in which pairs are updated. Left out: 'shuffled'."] = None,
     initial_q: Annotated[Real | None, "[learn] Every pair's Q before learning, in the model's own terms (reward or cost). Left out: 0.0."] = None,
@@ -228,6 +230,12 @@ class CheckResult:
     solve_bytes: Annotated[float | None, 'About how much memory an exact solve needs.']
     options: Annotated[dict[str, Any], "The model's sections of options, with the defaults filled in."]
 
+class BestPossible(Record):
+    value: Annotated[float, "In the model's own terms. It already allows for the search's error and for three standard errors."]
+    proved: Annotated[bool, 'Whether it is certain. If not, it is an estimate, which a policy unlike any that was tried might beat.']
+    standard_error: Annotated[float, 'That of the sampling, or 0 if there was none.']
+    method: Annotated[Literal["tree", "foresight", "linear-programme"], 'How it was found.']
+
 class BestConstant(Record):
     policy: Annotated[dict[str, dict[str, float]], 'The share of each state that takes each action.']
     levers: Annotated[dict[str, float], 'The value of each lever. Wherever this decision would break a limit, it is scaled back.']
@@ -256,16 +264,19 @@ class SolveResult:
     horizon: Annotated[int | None, 'The number of steps, if there is a last one.']
     discount: Annotated[float, "An MDP's discount, unless its criterion is the average."]
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
+    planner: Annotated[Literal["auto", "grid", "paths", "linear-programme"], 'The planner whose policy this is: "grid", "paths" or "linear-programme". An MDP has none.']
     radius: Annotated[float, "The radius of a population model's ball."]
     value: Annotated[float, 'The best value in the worst case, or the best gain under the average criterion.']
-    error_bound: Annotated[float, 'No value is further than this from the exact one of the grid, or of the MDP.']
-    converged: Annotated[bool, 'Whether the error bound reached the tolerance.']
-    grid_points: Annotated[int, "The number of populations on the grid, or of an MDP's states."]
+    error_bound: Annotated[float | None, 'No value is further than this from the exact one of the grid, or of the MDP. It is null without a grid.']
+    converged: Annotated[bool, "Whether the error bound reached the tolerance, or a network's training ran to its end."]
+    grid_points: Annotated[int | None, "The number of populations on the grid, or of an MDP's states. It is null without a grid."]
     sweeps: Annotated[int, 'The number of sweeps over them.']
-    grid_value: Annotated[float, "The grid's own value."]
+    best_possible: Annotated[BestPossible | None, 'A value that no policy beats, if an honest one can be had.']
+    grid_value: Annotated[float | None, "The grid's own value, if there is a grid."]
+    iterations: Annotated[int, 'The gradient steps of the paths planner, if it won.']
     simulated_value: Annotated[float, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float, 'The standard error of `simulated_value`.']
-    agrees: Annotated[bool, "Whether that agrees with the grid's value."]
+    agrees: Annotated[bool, "Whether that agrees with the grid's value, if there is a grid."]
     unchecked: Annotated[str, 'Why the check could not be made.']
     holds: Annotated[bool, 'Whether every plan passed its check on the real population; null if none was checked.']
     complaint: Annotated[str, 'What is wrong with the first that failed, and what to change.']
@@ -317,9 +328,9 @@ class LearnResult:
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
     radius: Annotated[float, "The radius of a population model's ball."]
     value: Annotated[float, 'The best value in the worst case, or the best gain under the average criterion.']
-    error_bound: Annotated[float, 'No value is further than this from the exact one of the grid, or of the MDP.']
-    converged: Annotated[bool, 'Whether the error bound reached the tolerance.']
-    grid_points: Annotated[int, "The number of populations on the grid, or of an MDP's states."]
+    error_bound: Annotated[float | None, 'No value is further than this from the exact one of the grid, or of the MDP. It is null without a grid.']
+    converged: Annotated[bool, "Whether the error bound reached the tolerance, or a network's training ran to its end."]
+    grid_points: Annotated[int | None, "The number of populations on the grid, or of an MDP's states. It is null without a grid."]
     sweeps: Annotated[int, 'The number of sweeps over them.']
     seeds: Annotated[Integers, "Each run's seed."]
     errors: Annotated[Floats, "Each run's largest distance to the exact Q, or the distance of its gain from the exact one."]
@@ -418,9 +429,9 @@ class BoundResult:
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
     radius: Annotated[float, "The radius of a population model's ball."]
     value: Annotated[float, 'The best value in the worst case, or the best gain under the average criterion.']
-    error_bound: Annotated[float, 'No value is further than this from the exact one of the grid, or of the MDP.']
-    converged: Annotated[bool, 'Whether the error bound reached the tolerance.']
-    grid_points: Annotated[int, "The number of populations on the grid, or of an MDP's states."]
+    error_bound: Annotated[float | None, 'No value is further than this from the exact one of the grid, or of the MDP. It is null without a grid.']
+    converged: Annotated[bool, "Whether the error bound reached the tolerance, or a network's training ran to its end."]
+    grid_points: Annotated[int | None, "The number of populations on the grid, or of an MDP's states. It is null without a grid."]
     sweeps: Annotated[int, 'The number of sweeps over them.']
     assumptions: Annotated[list[Assumption], 'Each thing that either theorem needs.']
     constants: Annotated[Constants, 'Absent where the model is not defined at every law of states and actions.']
@@ -478,7 +489,7 @@ class RadiusResult(Record):
     methods: Annotated[list[MethodRuns], "Under the average criterion, each method's runs."]
     simulated_value: Annotated[float, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float, 'The standard error of `simulated_value`.']
-    agrees: Annotated[bool, "Whether that agrees with the grid's value."]
+    agrees: Annotated[bool, "Whether that agrees with the grid's value, if there is a grid."]
     unchecked: Annotated[str, 'Why the check could not be made.']
     holds: Annotated[bool, 'Whether every plan passed its check on the real population; null if none was checked.']
     complaint: Annotated[str, 'What is wrong with the first that failed, and what to change.']
@@ -596,6 +607,11 @@ class Excursion(Record):
     fraction: Annotated[float, 'The share of `part` in both together.']
     visited: Annotated[Floats | None, 'The range that paths visited.']
 
+class Novelty(Record):
+    entries: Annotated[list[str], 'What is summed.']
+    value: Annotated[float, 'The sum.']
+    visited: Annotated[Floats, 'The range that paths visited at this step.']
+
 class ActResult:
     name: Annotated[str, "The model's name."]
     sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
@@ -620,18 +636,19 @@ class ActResult:
     reached_by_log: Annotated[bool | None, 'For a policy from a log, whether that reached this population.']
     stand_in: Annotated[dict[str, float] | None, 'The nearest population that the log did reach.']
     outside_region: Annotated[bool, 'Whether the population is outside the region that was solved, or a stock is not what the plan expects.']
-    outside: Annotated[list[Excursion], 'The ways in which it is.']
-    value: Annotated[float, "The value in the worst case: the real population's where a grid that the user did not fix is wrong."]
-    grid_value: Annotated[float, "The value of one real step and then the grid's values."]
+    outside: Annotated[list[Excursion], 'The ways in which it is, for a grid.']
+    unfamiliar: Annotated[list[Novelty], 'The same for a network.']
+    value: Annotated[float, "The value in the worst case: the real population's for a network, or where a grid that the user did not fix is wrong."]
+    grid_value: Annotated[float | None, "The value of one real step and then the grid's values, if there is a grid."]
     simulated_value: Annotated[float | None, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float | None, 'The standard error of `simulated_value`.']
-    agrees: Annotated[bool | None, "Whether that agrees with the grid's value."]
+    agrees: Annotated[bool | None, "Whether that agrees with the grid's value, if there is a grid."]
     unchecked: Annotated[str, 'Why the check could not be made.']
     holds: Annotated[bool | None, 'Whether every plan passed its check on the real population; null if none was checked.']
     complaint: Annotated[str | None, 'What is wrong with the first that failed, and what to change.']
-    method: Annotated[str, 'How the policy was found: "exact" or "learned".']
-    error_bound: Annotated[float, "None of the policy's own values is further than this from the exact one."]
-    converged: Annotated[bool, 'Whether the planner reached its tolerance.']
+    method: Annotated[str, 'How the policy was found: "exact" or "learned" on a grid, "trained" along paths, or "replanned" at every step.']
+    error_bound: Annotated[float | None, "None of the policy's own values is further than this from the exact one. A network has none."]
+    converged: Annotated[bool, 'Whether the planner reached its tolerance, or its training ran to its end.']
 
 class MdpActResult:
     name: Annotated[str, "The model's name."]
@@ -647,9 +664,9 @@ class MdpActResult:
     value: Annotated[float, "The state's value, or its gain."]
     action_values: Annotated[dict[str, float], 'The value of each action that is allowed there.']
     worst_law: Annotated[Floats, 'An MDP has no shock, so this is the certain law.']
-    method: Annotated[str, 'How the policy was found: "exact" or "learned".']
-    error_bound: Annotated[float, "None of the policy's own values is further than this from the exact one."]
-    converged: Annotated[bool, 'Whether the planner reached its tolerance.']
+    method: Annotated[str, 'How the policy was found: "exact" or "learned" on a grid, "trained" along paths, or "replanned" at every step.']
+    error_bound: Annotated[float | None, "None of the policy's own values is further than this from the exact one. A network has none."]
+    converged: Annotated[bool, 'Whether the planner reached its tolerance, or its training ran to its end.']
 
 class EventChance(Record):
     name: Annotated[str, 'What people call it.']
@@ -694,9 +711,9 @@ class SimulateResult:
     actions_by_group: Annotated[dict[str, Floats], 'The same for each action.']
     files: Annotated[list[str], 'The files written.']
     rule: Annotated[str | None, 'The rule that was followed; null for a plan.']
-    method: Annotated[str, 'How the policy was found: "exact" or "learned".']
-    error_bound: Annotated[float, "None of the policy's own values is further than this from the exact one."]
-    converged: Annotated[bool, 'Whether the planner reached its tolerance.']
+    method: Annotated[str, 'How the policy was found: "exact" or "learned" on a grid, "trained" along paths, or "replanned" at every step.']
+    error_bound: Annotated[float, "None of the policy's own values is further than this from the exact one. A network has none."]
+    converged: Annotated[bool, 'Whether the planner reached its tolerance, or its training ran to its end.']
 
 class MdpSimulateResult:
     name: Annotated[str, "The model's name."]
