@@ -27,7 +27,10 @@ Source: TypeAlias = tuple[str, str, list[Change]]
 _TABLE_KEYS = "learn.log", "shock.data"
 
 # A model's own name wins over these keys, which released models did not have.
-_LATER_KEYS = "final_reward", "final_cost", "duration", "population", "split", "calendar.unit"
+_LATER_KEYS = (
+    *("final_reward", "final_cost", "duration", "population", "split", "calendar.unit"),
+    *("solve.planner", "solve.iterations"),
+)
 
 _dotted_keys = functools.cache(_core.dotted_keys)
 

@@ -127,7 +127,7 @@ class Model(Commands[Policy]):
 
     @_keywords.method(model_keys)
     def solve(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Solution:
-        """Plans exactly against the worst law in the ball. With a `start`, a simulation checks the value."""
+        """Plans against the worst law in the ball. With a `start`, the real population judges the plan."""
         return self._for("solve", changes)._ask(Solution, _core.Model.solve, threads, progress)
 
     @_keywords.request(compare_options, world_keys)

@@ -66,7 +66,15 @@ def _unpickle(kind: type[AnyPolicy], saved: bytes, model: Model | None) -> AnyPo
 
 
 class Policy(AnyPolicy):
-    """A population's policy. It decides at any population, by one real step and then the grid's values."""
+    """A population's policy. It decides at any population: by one real step and a grid's values, or by a network."""
+
+    @property
+    def planner(self) -> str:
+        """The planner that made it: "grid", or "paths" for a network."""
+        return str(self._outline["planner"])
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self.planner == "grid" else f"<Policy for {self.name!r}: a network>"
 
     @functools.cached_property
     def _layout(self) -> Layout:
@@ -108,7 +116,8 @@ class Policy(AnyPolicy):
 
         A population is shares that sum to 1, or head counts. A dict or a data frame is read by the states'
         names. `step` counts from 0 under a horizon.
-        `stocks` has a number for each population under each name; by default, what the plan expects.
+        `stocks` has a number for each population under each name; by default, what a grid expects.
+        A network needs them after step 0.
         `previous` likewise has the last value of each lever with a `start`, and is needed after step 0.
         `last` is the value of the latest shock, or one for each population; by default, the model's.
         """
@@ -145,7 +154,7 @@ class Policy(AnyPolicy):
         """The shape of the cases, and their decisions by column."""
         layout, step = self._layout, whole("step", step)
         rows = populations("shares", shares, layout)
-        expected = dict(zip(layout.stocks, self._native.stocks(step), strict=True))
+        expected = dict(zip(layout.stocks, self._native.stocks(step) or (), strict=False))
         starts = layout.lever_starts if step == 0 or self.horizon is None else {}
         held = expected | given_by_name("stocks", stocks, layout)
         each = situations(rows, layout, held, starts | given_by_name("previous", previous, layout))
@@ -153,8 +162,11 @@ class Policy(AnyPolicy):
             decisions = self._native.act(each.ravel(), self._lasts(last), step, how)
         if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
             warn(f"the policy's log never reached {count} of these populations; see `reached`", ModelWarning)
-        if stocks is not None and (count := self._native.count_astray(each.ravel(), step)):
+        is_grid = self.planner == "grid"
+        if (stocks is not None or not is_grid) and (count := self._native.count_astray(each.ravel(), step)):
             problem = f"in {count} of these cases the stocks are not those that the plan expects"
+            if not is_grid:
+                problem = f"{count} of these cases lie outside the region that the plan was trained on"
             warn(f"{problem}; the decisions meet the limits, but may not be the best", ModelWarning)
         if self._outline["complaint"]:
             warn(f"this plan failed its check. {self._outline['complaint']}", ModelWarning)

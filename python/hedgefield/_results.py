@@ -97,7 +97,7 @@ class MdpSimulation(Result, _generated.MdpSimulateResult):
 
 
 class Solution(Result, _generated.SolveResult):
-    """The best policy on the grid. With a `start`, `simulated_value` is what it gives the real population."""
+    """The best policy found. With a `start`, `simulated_value` is what it gives the real population."""
 
     policy: Policy
 

@@ -29,7 +29,8 @@ def test_a_plan_that_only_a_constant_policy_refutes_warns():
         start={"quay": 1},
     )
     with pytest.warns(hf.ModelWarning, match="A constant policy does better"):
-        assert ferries.solve().agrees
+        assert ferries.solve(planner="grid").agrees
+    assert ferries.solve(iterations=300).value == pytest.approx(1 / 3, rel=1e-2)
 
 
 def test_a_default_grid_with_no_start_is_checked_where_it_is_first_used():

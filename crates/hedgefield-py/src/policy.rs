@@ -93,11 +93,14 @@ impl Policy {
         Ok(crate::layout::of(self.population()?.policy.model()))
     }
 
-    /// What the plan expects to be in each stock at a step, if it expects anything.
+    /// What a grid expects to be in each stock at a step. A network knows only what they start with.
     fn stocks(&self, step: usize) -> PyResult<Option<Vec<f64>>> {
         let policy = &self.population()?.policy;
         policy.check_step(step).map_err(exception)?;
-        Ok(policy.stocks(step).map(Vec::from))
+        let model = policy.model();
+        let is_first = step == 0 || model.criterion.horizon().is_none();
+        let starts = is_first.then(|| model.structure().stocks.iter().map(|stock| stock.start).collect());
+        Ok(policy.stocks(step).map(Vec::from).or(starts))
     }
 
     /// The number of situations whose stocks are not those that a grid expects, or that are unlike a network's training.

@@ -17,6 +17,7 @@ fn study(radii: &[f64], drifts: &[f64], seeds: u64, scale: f64) -> Study {
         };
         let runs = (0..seeds).map(run).collect();
         RadiusStudy {
+            is_network: false,
             radius,
             value: 0.0,
             error_bound: 0.0,

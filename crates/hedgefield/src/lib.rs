@@ -82,7 +82,7 @@ pub use plan::linear::Replanner;
 pub use plan::network::{NetworkPolicy, NetworkRecord};
 pub use plan::paths::{Matrix, Unfamiliar};
 pub use plan::{Audit, Policy, Remedy, Verdict};
-pub use plan::{Solution, check, fits_grid, may_use_paths, simulate, simulate_in, size, solve};
+pub use plan::{Solution, check, fits_grid, simulate, simulate_in, size, solve, uses_paths_alone};
 pub use population::Model;
 pub use runtime::elementary;
 pub use runtime::memory::check_memory;

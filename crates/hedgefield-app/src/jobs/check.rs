@@ -79,7 +79,8 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     let still =
         Phrase::new(|spelling| format!("{} needs no grid, so it still works", spelling.command("compare")));
     let (structure, glossary) = (model.structure(), model.glossary());
-    let needs_grid = rules.is_empty() && is_plain(model);
+    let by_paths = hedgefield::uses_paths_alone(model, options);
+    let needs_grid = rules.is_empty() && is_plain(model) && !by_paths;
     let refused = |error| Failure::from(error).located(|error| loaded.explain(error));
     model.check_limits().map_err(refused)?;
     let (size, too_large) = match hedgefield::check(model, options) {
@@ -103,7 +104,9 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
     let mut facts = description(model);
     facts.push(("Shock values", model.shock.count().to_string()));
     facts.extend((!rules.is_empty()).then(|| ("Rules", rules.join(", "))));
+    facts.extend(by_paths.then(|| ("Planner", "paths, which needs no grid".into())));
     facts.extend(too_large.iter().map(|(problem, hint)| match is_plain(model) {
+        _ if by_paths => ("Grid", format!("none fits: {problem}")),
         true => ("Grid", format!("TOO LARGE to solve: {problem}; {hint}\n{}", still.spelt(front.spelling))),
         false => ("Grid", format!("NONE FITS: {problem}\n{}", hint.replace("; ", "\n"))),
     }));
@@ -149,8 +152,9 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
         options: sections(options),
     };
     let text = format!("{}: the model is valid\n{}", model.name, text::facts(facts));
-    Ok(Answer::new(result, text)
-        .warn(too_large.map(|(problem, hint)| Warning::NoGrid(format!("{problem}; {hint}")))))
+    Ok(Answer::new(result, text).warn(
+        too_large.filter(|_| !by_paths).map(|(problem, hint)| Warning::NoGrid(format!("{problem}; {hint}"))),
+    ))
 }
 
 fn is_plain(model: &Model) -> bool {

@@ -1,5 +1,6 @@
 //! The result of a study or a sweep: one row for each setting and radius.
 
+use hedgefield::options::Planner;
 use hedgefield::population::Sense;
 use hedgefield::study::{RadiusStudy, Study, Sweep};
 use hedgefield::{Audit, Model, Observer, Verdict};
@@ -77,8 +78,8 @@ pub struct StudyResult {
     /// An MDP's best value, or its best gain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<f64>,
-    /// The number of populations on the grid, or of an MDP's states.
-    pub grid_points: usize,
+    /// The number of populations on the grid, or of an MDP's states. It is null if the plans are networks.
+    pub grid_points: Option<usize>,
     /// How far the law drifts towards the adverse one, for each entry of a profile.
     pub drifts: Vec<f64>,
     /// One for each radius.
@@ -129,9 +130,12 @@ pub struct SettingResult {
 pub struct RadiusResult {
     /// The radius.
     pub radius: f64,
-    /// The best value on the grid in the worst case.
+    /// It is "paths" if the plan is a network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planner: Option<Planner>,
+    /// The best value on the grid in the worst case, or a network's on the real population.
     pub value: f64,
-    /// No value is further than this from the grid's exact one.
+    /// No value is further than this from the grid's exact one. For a network it is three standard errors.
     pub error_bound: f64,
     /// Whether the error bound reached the tolerance.
     pub converged: bool,
@@ -163,6 +167,7 @@ impl RadiusResult {
         let learned = Vec::from_iter((0..part.profile.len()).filter_map(learned));
         Self {
             radius: part.radius,
+            planner: part.is_network.then_some(Planner::Paths),
             value: part.value,
             error_bound: part.error_bound,
             converged: part.converged,
@@ -251,6 +256,10 @@ fn table(sweep: &Sweep, drifts: &[usize], most: usize, error_bound: f64) -> Stri
     text::table(header, sweep.keys.len() + 1, rows)
 }
 
+fn whose(study: &Study) -> &'static str {
+    if study.has_networks() { "trained policy's" } else { "exact policy's" }
+}
+
 fn is_simulated(sweep: &Sweep) -> bool {
     plans(sweep).any(|(_, part)| part.audit != Audit::None)
 }
@@ -267,9 +276,11 @@ pub(super) fn sweep(finished: &Finished, work: Option<Work>) -> Answer<SweepResu
         format!("{count}. The first:\n{}", audit::opening(Some(*first)))
     });
     let mut text = format!(
-        "{name}\n\n{opening}{}\n\nValues are the exact policy's expected {} on the grid, to within {}.",
+        "{name}\n\n{opening}{}\n\nValues are the {} expected {} {}, to within {}.",
         table(sweep, &[], MAX_ROWS, error_bound),
+        whose(&sweep.settings[0].1),
         sense.word(),
+        sweep.settings[0].1.basis(),
         text::bound(error_bound)
     );
     let count = plans(sweep).count();
@@ -314,9 +325,10 @@ pub(super) fn study(
     let (header, grid_points, model) = match setting {
         Setting::Population(loaded) => {
             let Loaded { model, options, .. } = &**loaded;
-            (Header::population(model, options), hedgefield::size(model, options)?.grid_points, Some(model))
+            let size = (!study.has_networks()).then(|| hedgefield::size(model, options));
+            (Header::population(model, options), size.transpose()?.map(|size| size.grid_points), Some(model))
         }
-        Setting::Mdp(loaded) => (Header::mdp(&loaded.model), loaded.model.mdp.states(), None),
+        Setting::Mdp(loaded) => (Header::mdp(&loaded.model), Some(loaded.model.mdp.states()), None),
     };
     let mut answer = conclude(finished, Some(work)).map(|totals| StudyResult {
         header,
@@ -349,10 +361,11 @@ fn population(loaded: &Loaded, sweep: &Sweep, result: &mut StudyResult) -> Strin
         failed.map(|(radius, own)| format!("Radius {radius}. {}", audit::opening(Some(own)))),
     );
     let mut text = format!(
-        "{}\n\n{opening}{}\n\nValues are the exact policy's expected {}, to within {}.",
+        "{}\n\n{opening}{}\n\nValues are the {} expected {}, to within {}.",
         study.name,
         table(sweep, &shown, usize::MAX, error_bound),
-        result.header.meaning,
+        whose(study),
+        result.header.meaning.replace("on the grid", study.basis()),
         text::bound(error_bound)
     );
     if shown.len() < study.drifts.len() {

@@ -19,6 +19,7 @@ mod limits;
 mod logs;
 mod mdp;
 mod models;
+mod networks;
 mod persistence;
 mod policies;
 mod process;

@@ -6,10 +6,12 @@ use serde_json::Value;
 
 use crate::Desk;
 
-/// A desk that holds one of the hard models as `m.toml`.
+const GRID: &str = "\n[solve]\nplanner = 'grid'\n";
+
+/// A desk that holds one of the hard models as `m.toml`, which asks for the grid planner.
 fn case(name: &str) -> Desk {
     let (desk, folder) = (Desk::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/planning"));
-    desk.write("m.toml", &std::fs::read_to_string(format!("{folder}/{name}.toml")).unwrap());
+    desk.write("m.toml", &(std::fs::read_to_string(format!("{folder}/{name}.toml")).unwrap() + GRID));
     desk
 }
 
@@ -89,10 +91,12 @@ fn the_fit_looks_past_a_threshold() {
 fn a_budget_is_blamed_only_where_it_was_spent() {
     let desk = Desk::new();
     for points in [10, 100] {
-        let outcome = desk.run(&format!("solve hospital.toml --json --set grid.max_points={points}"));
+        let outcome = desk.run(&format!(
+            "solve hospital.toml --json --set solve.planner=grid --set grid.max_points={points}"
+        ));
         assert_eq!(outcome.code, Some(3));
         desk.text(&format!(
-            "solve hospital.toml {}",
+            "solve hospital.toml --set solve.planner=grid {}",
             advised(&serde_json::from_str(&outcome.stdout).unwrap())
         ));
     }
@@ -184,7 +188,7 @@ fn a_narrow_win_between_the_levels_is_not_put_down_to_chance() {
         shock = { values = [0.5, 1, 1.5], law = [0.25, 0.5, 0.25] }\n\
         transition = [{ from = 'fish', to = 'empty', probability = 'is(catch)' },\n\
         { from = 'empty', to = 'fish', probability = '0.08 * shock * fish' }]";
-    desk.write("m.toml", model);
+    desk.write("m.toml", &format!("{model}{GRID}"));
     let answer = desk.refuted_json("solve m.toml");
     assert!(number(&answer["best_constant"]["value"]) > 1.05 * number(&answer["value"]), "{answer}");
 }
@@ -197,7 +201,7 @@ fn a_wrong_grid_does_not_bias_a_long_run_average() {
         shock = { values = [0.4, 0.6, 1], law = [0.3, 0.5, 0.2] }\n\
         transition = [{ from = 'S', to = 'I', probability = '(1 - 0.9 * is(apart)) * (1 - exp(-shock * I))' },\n\
         { from = 'I', to = 'S', probability = 0.3 }]";
-    desk.write("m.toml", model);
+    desk.write("m.toml", &format!("{model}{GRID}"));
     // With 80% apart the infection dies away, at a cost of 0.48; with nobody apart about 0.43 stay infected.
     let best = desk.answer("solve m.toml")["best_constant"].clone();
     assert!((0.4..0.49).contains(&number(&best["value"])), "{best}");

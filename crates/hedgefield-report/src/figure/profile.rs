@@ -64,7 +64,7 @@ pub(super) fn chart(study: &Study) -> Chart {
     Chart {
         title: format!("{}: robustness profile", study.name),
         x,
-        y: Axis::linear(format!("Expected {} on the grid", study.sense.word()), &ys),
+        y: Axis::linear(format!("Expected {} {}", study.sense.word(), study.basis()), &ys),
         curves,
         legend: vec![(heading.into(), colours), ("Policy".into(), methods)],
     }

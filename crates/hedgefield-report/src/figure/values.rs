@@ -55,7 +55,7 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
     Some(Chart {
         title: format!("{}: value across the sweep", first.name),
         x: if spans_decades { Axis::log(label, &xs) } else { Axis::linear(label, &xs) },
-        y: Axis::linear(format!("Worst-case {} on the grid", first.sense.word()), &ys),
+        y: Axis::linear(format!("Worst-case {} {}", first.sense.word(), first.basis()), &ys),
         curves,
         legend: vec![(cut(heading.join(", ")), colours)],
     })

@@ -40,6 +40,14 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
     };
     let text = format!("{short}Every value that it claims is within {} of {about}.", bound(largest));
     let mut checks = vec![Check { title: "The planner's arithmetic", passed: Some(converged), text }];
+    if parts.iter().any(|part| part.is_network) {
+        let text = format!(
+            "The plan is a network, trained along simulated paths. Its values are measured on the real population, to within \
+             {} (three standard errors), and its worst case is against a new adversary. A better plan may exist.",
+            bound(largest)
+        );
+        checks = vec![Check { title: "The planner", passed: None, text }];
+    }
     checks.extend(briefing.into_iter().flat_map(followed));
 
     let agree = parts.iter().filter_map(|part| Some(part.audit.verdict(part.value)?.holds()));
@@ -84,7 +92,8 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     let text = format!(
         "The grid claims a worst case of {claim}. Following the plan with no rounding gives {real}. {verdict}"
     );
-    let mut checks = vec![Check { title, passed: Some(agrees), text }];
+    let mut checks =
+        Vec::from_iter((briefing.grid_points > 0).then_some(Check { title, passed: Some(agrees), text }));
     let text = if beaten {
         "A rule that never changes does clearly better, which a sound plan would not allow."
     } else {

@@ -136,8 +136,8 @@ fn values(sweep: &Sweep) -> Value {
     let parts =
         sweep.settings.iter().flat_map(|(labels, study)| study.radii.iter().map(move |part| (labels, part)));
     let simulated = parts.clone().any(|(_, part)| checks::simulated(&part.audit).is_some());
-    let mut header =
-        [&sweep.keys[..], &["Radius".into(), "Grid's claim".into(), "Error bound".into()]].concat();
+    let claim = if parts.clone().any(|(_, part)| part.is_network) { "Worst case" } else { "Grid's claim" };
+    let mut header = [&sweep.keys[..], &["Radius".into(), claim.into(), "Error bound".into()]].concat();
     header.extend(simulated.then(|| "Simulated".into()));
     let rows = parts.clone().take(MAX_ROWS).map(|(labels, part)| {
         let own =

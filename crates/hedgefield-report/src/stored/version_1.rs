@@ -30,6 +30,7 @@ stored! {
         radius: f64, value: f64, error_bound: f64, converged: bool, ran_out_of_sweeps: bool, audit: Audit,
         profile: Vec<f64>, #[serde(default)] effort: Option<Effort>, checkpoints: Vec<u64>, runs: Vec<StudyRun>,
         comparison: Vec<GainLearning>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")] is_network: bool,
         #[serde(default)] stance: Stance,
         #[serde(default)] briefing: Option<Box<Briefing>>,
     }

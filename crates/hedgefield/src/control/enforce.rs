@@ -272,6 +272,16 @@ impl Model {
         decision
     }
 
+    /// [`Self::least_decision`], with each lever that has a `start` left there.
+    pub(crate) fn idle_decision(&self) -> Vec<f64> {
+        let mut decision = self.least_decision();
+        let levers = decision[self.states.count() * self.actions.count()..].iter_mut();
+        levers
+            .zip(self.structure().lever_entries())
+            .for_each(|(own, lever)| *own = lever.start.unwrap_or(*own));
+        decision
+    }
+
     /// Refuses limits that no decision can meet at the start, not even one between the listed levels.
     pub fn check_limits(&self) -> Result<()> {
         let (Some(start), Some(_)) = (&self.start, &self.structure().limits) else { return Ok(()) };

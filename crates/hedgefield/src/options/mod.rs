@@ -18,7 +18,7 @@ pub use log::{Log, LogRow};
 
 use crate::control::Named;
 use crate::error::{Error, Result, check_non_negative};
-use crate::population::Law;
+use crate::population::{Law, Shock};
 
 /// The most radii, drifts or multipliers.
 const MAX_LIST: usize = 10_000;
@@ -259,6 +259,13 @@ impl StudyOptions {
     pub(crate) fn drifts(&self) -> Vec<f64> {
         let usual = if self.adverse_law.is_some() { &[0.0, 0.25, 0.5, 0.75, 1.0][..] } else { &[0.0] };
         self.drifts.clone().unwrap_or_else(|| usual.to_vec())
+    }
+
+    /// The law under each drift.
+    pub(crate) fn drifted_laws(&self, shock: &Shock) -> Result<Vec<Law>> {
+        let adverse = self.adverse_law.as_ref().unwrap_or(&shock.law);
+        let adverse = adverse.checked("study.adverse_law", shock.count())?;
+        Ok(self.drifts().into_iter().map(|drift| shock.law.mixed(&adverse, drift)).collect())
     }
 
     fn validate(&self, shocks: usize) -> Result<()> {

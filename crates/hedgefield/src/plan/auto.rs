@@ -41,13 +41,38 @@ pub(crate) fn is_open(model: &Model, Options { grid, ambiguity, solve, .. }: &Op
 }
 
 /// Whether `solve` may plan along paths.
-pub fn may_use_paths(model: &Model, options: &Options) -> bool {
+fn may_use_paths(model: &Model, options: &Options) -> bool {
     match options.solve.planner {
         Planner::Auto => {
             is_open(model, options) && (options.grid.action_resolution.is_none() || is_listed(model))
         }
         Planner::Grid | Planner::LinearProgramme => false,
         Planner::Paths => true,
+    }
+}
+
+/// Whether `solve` plans along paths alone, because it was told to or because no useful grid is cheap.
+pub fn uses_paths_alone(model: &Model, options: &Options) -> bool {
+    may_use_paths(model, options) && matches!(trial_problem(model, options, trial_cases(model)), Ok(None))
+}
+
+fn trial_cases(model: &Model) -> f64 {
+    if is_listed(model) { LISTED_CASES } else { TRIAL_CASES }
+}
+
+/// The model on a grid, unless no useful one has so few cases in a sweep. A budget that the user gave prevails.
+fn trial_problem(model: &Model, options: &Options, cases: f64) -> Result<Option<Problem>> {
+    let problem = || {
+        let (model, mut options) = (&model.checked()?, options.clone());
+        if options.grid.max_points.is_none() && options.grid.agreement.is_none() {
+            let Some(points) = trial_points(model, &options.grid, cases)? else { return Ok(None) };
+            options.grid.max_points = Some(points);
+        }
+        Problem::new(model, &options).map(Some)
+    };
+    match (options.solve.planner != Planner::Paths).then(problem) {
+        None | Some(Err(Error::Invalid { kind: ErrorKind::GridTooLarge, .. })) => Ok(None),
+        Some(other) => other,
     }
 }
 
@@ -94,7 +119,7 @@ pub(super) fn solve(model: &Model, options: &Options, observer: &dyn Observer) -
     } else if !may_use_paths(model, options) {
         return contest.grid_alone(contest.fit(&Problem::new(model, options)?)?);
     }
-    let cases = if is_listed(model) { LISTED_CASES } else { TRIAL_CASES };
+    let cases = trial_cases(model);
     let Some(trial) = contest.trial_grid(cases)? else {
         return contest.finish(contest.network(None)?, true);
     };
@@ -148,24 +173,9 @@ impl Contest<'_> {
 
     /// The grid's policy, unless no useful grid has so few cases in a sweep.
     fn trial_grid(&self, cases: f64) -> Result<Option<GridPolicy>> {
-        let (model, grid) = (self.model, &self.options.grid);
-        let mut options = self.options.clone();
-        let mut problem = || {
-            if grid.max_points.is_none() && grid.agreement.is_none() {
-                let Some(points) = trial_points(model, grid, cases)? else { return Ok(None) };
-                options.grid.max_points = Some(points);
-            }
-            Problem::new(model, &options).map(Some)
-        };
-        let problem = match (self.options.solve.planner == Planner::Auto).then(&mut problem) {
-            Some(Ok(Some(problem))) => problem,
-            None | Some(Ok(None) | Err(Error::Invalid { kind: ErrorKind::GridTooLarge, .. })) => {
-                return Ok(None);
-            }
-            Some(Err(error)) => return Err(error),
-        };
+        let Some(problem) = trial_problem(self.model, self.options, cases)? else { return Ok(None) };
         let mut policy = self.fit(&problem)?;
-        policy.problem.options.grid.max_points = grid.max_points;
+        policy.problem.options.grid.max_points = self.options.grid.max_points;
         Ok(Some(policy))
     }
 

@@ -10,7 +10,7 @@ mod planned;
 mod policy;
 mod verdict;
 
-pub use auto::may_use_paths;
+pub use auto::uses_paths_alone;
 pub(crate) use planned::Planned;
 pub use policy::Policy;
 pub use verdict::{Audit, Remedy, Verdict};

@@ -21,13 +21,13 @@ const MAX_CASES: f64 = 2e7;
 pub struct Briefing {
     /// The radius planned for.
     pub radius: f64,
-    /// The grid's worst-case value.
+    /// The grid's worst-case value, or a network's on the real population.
     pub value: f64,
     /// A bound on its distance from the grid's exact one.
     pub error_bound: f64,
     /// The grid, in words.
     pub grid: String,
-    /// The number of its points.
+    /// The number of its points: 0 if the plan is a network.
     pub grid_points: usize,
     /// The states' names.
     pub states: Vec<String>,
@@ -106,18 +106,21 @@ impl Briefing {
         self.audit.gap(self.value) + self.error_bound
     }
 
-    /// `problem` is the one that `policy` was solved from, and `audit` is the policy's.
+    /// `problem` is the one that a grid's `policy` was solved from, and `audit` is the policy's.
     pub(super) fn of(
-        problem: &Problem,
-        policy: &GridPolicy,
+        problem: Option<&Problem>,
+        policy: &Policy,
         audit: Audit,
         radii: &[f64],
         observer: &dyn Observer,
     ) -> Result<Self> {
         let (model, quiet) = (policy.model(), &Quiet(observer));
-        let sweep = policy.points() as f64 * problem.policies.total() * model.shock.count() as f64;
+        let (grid, policies) = (policy.grid(), problem.map(|own| &own.policies));
+        let sweep =
+            policy.points() as f64 * policies.map_or(0.0, |own| own.total()) * model.shock.count() as f64;
         let thorough = model.start.is_some() || !model.events().is_empty();
-        let cases = if thorough { MAX_CASES } else { sweep.clamp(MIN_CASES, MAX_CASES) };
+        let most = if grid.is_some() { MAX_CASES } else { Effort::judging(model).cases };
+        let cases = if thorough { most } else { sweep.clamp(MIN_CASES, MAX_CASES) };
 
         let outlook = |adversary| {
             let options = SimulateOptions { adversary, ..Default::default() };
@@ -129,7 +132,8 @@ impl Briefing {
                 ..Effort::FULL
             };
             let (simulation, _) = policy.simulate(None, &options, effort, quiet)?;
-            let default_policy = problem.policies.default_decision(model);
+            let default_policy =
+                policies.map_or_else(|| model.idle_decision(), |own| own.default_decision(model));
             let ((value, standard_error), default_events) =
                 policy.with_simulator(None, &options, |simulator, _| {
                     simulator.constant_beside(
@@ -148,13 +152,13 @@ impl Briefing {
         };
         let kinds = &[false, true][..if !thorough {
             0
-        } else if policy.ball.is_fixed() {
+        } else if policy.balls().is_fixed() {
             1
         } else {
             2
         }];
         let outlooks = optional(kinds.iter().copied().map(outlook).collect::<Result<Vec<_>>>())?;
-        let value = policy.problem.worth(&policy.plan);
+        let value = grid.map(GridPolicy::claim).or(policy.verdict().map(|own| own.value)).unwrap_or(f64::NAN);
         let effort = Effort { cases, max_cases: 50.0 * cases, ..Effort::QUICK };
         let audit = match (audit, &outlooks) {
             (audit @ Audit::Done { .. }, _) => audit,
@@ -164,7 +168,7 @@ impl Briefing {
         };
         let outlooks = outlooks.unwrap_or_default();
 
-        let rules = &problem.options.rules;
+        let rules = &policy.options().rules;
         let compared = (model.start.is_some() && !rules.is_empty()).then(|| {
             // No rule has an empty name.
             let all = [&[Named::new("", policy.clone())], &rules[..]].concat();
@@ -184,35 +188,47 @@ impl Briefing {
         Ok(Self {
             radius: policy.options().ambiguity.radius,
             value,
-            error_bound: policy.plan.error_bound,
-            grid: policy.layout().to_string(),
+            error_bound: Planned::error_bound(policy),
+            grid: grid.map_or("none".into(), |own| own.layout().to_string()),
             grid_points: policy.points(),
             states: model.states.names.clone(),
             actions: model.actions.names.clone(),
             levers: model.structure().lever_names(),
             glossary: model.glossary(),
-            steered: problem.policies.counts().map(|count| count > 1).collect(),
+            steered: match policies {
+                Some(own) => own.counts().map(|count| count > 1).collect(),
+                None => {
+                    model.allowed.iter().map(|own| own.actions(model.actions.count()).len() > 1).collect()
+                }
+            },
             start: model.start.clone(),
             decision: today.as_ref().map(|today| today.entries()),
             runner_up: today
+                .clone()
                 .and_then(|today| today.runner_up)
                 .map(|second| ([second.policy, second.levers].concat(), second.margin)),
             shock_values: model.shock.values.clone(),
-            last: (problem.rows() > 1).then(|| model.shock.label(last)),
+            last: (model.shock.law.rows() > 1).then(|| model.shock.label(last)),
             law: model.shock.law.after(last).to_vec(),
-            worst_law: if policy.ball.is_fixed() {
+            worst_law: if policy.balls().is_fixed() {
                 None
+            } else if let Some(grid) = grid {
+                choosing::worst_law(grid, &grid.ball, last, model.start.as_deref(), false).ok()
             } else {
-                choosing::worst_law(policy, &policy.ball, last, model.start.as_deref(), false).ok()
+                today.map(|today| today.worst_law)
             },
             events: model.events().to_vec(),
-            map: optional(PolicyMap::of(&Policy::Grid(policy.clone()), &outlooks, cases, quiet))?
-                .unwrap_or_default(),
-            probes: optional(choosing::probes(problem, policy, radii, observer))?.unwrap_or_default(),
+            map: optional(PolicyMap::of(policy, &outlooks, cases, quiet))?.unwrap_or_default(),
+            probes: optional(
+                problem.zip(grid).map_or(Ok(Vec::new()), |(problem, grid)| {
+                    choosing::probes(problem, grid, radii, observer)
+                }),
+            )?
+            .unwrap_or_default(),
             outlooks,
             rules: compared.transpose()?,
             audit,
-            policy: Held(Some(Policy::Grid(policy.clone()))),
+            policy: Held(Some(policy.clone())),
             stored_policy: Vec::new(),
         })
     }

@@ -232,6 +232,12 @@ pub(super) fn adverse_law(problem: &Problem, radius: f64, observer: &dyn Observe
     Ok(optional(rough())?.ok().filter(|law| *law != problem.model.shock.law))
 }
 
+/// The law of the largest of some drifts, unless that is 0.
+pub(super) fn farthest(drifts: &[f64], laws: Vec<Law>) -> Option<Law> {
+    let farthest = drifts.iter().zip(laws).max_by(|a, b| a.0.total_cmp(b.0));
+    farthest.filter(|(drift, _)| **drift > 0.0).map(|(_, law)| law)
+}
+
 /// Sets aside any failure but an interruption: the model need only be sound on the grid that was asked for.
 pub(super) fn optional<T>(result: Result<T>) -> Result<Result<T, String>> {
     match result {

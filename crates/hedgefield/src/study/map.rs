@@ -55,7 +55,10 @@ impl PolicyMap {
     ) -> Result<Option<Self>> {
         let model = policy.model();
         // A map shows shares of actions alone, and so would leave out what such a plan decides by and on.
-        if model.situation_len() > model.states.count() || !model.structure().levers.is_empty() {
+        if model.situation_len() > model.states.count()
+            || !model.structure().levers.is_empty()
+            || policy.grid().is_none() && !model.structure().groups.is_empty()
+        {
             return Ok(None);
         }
         let states = model.states.count();

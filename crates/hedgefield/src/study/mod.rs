@@ -4,6 +4,7 @@ mod briefing;
 mod choosing;
 mod map;
 mod mdp;
+mod networks;
 mod population;
 mod runs;
 mod units;
@@ -24,7 +25,7 @@ pub use map::{Layer, PolicyMap};
 use units::Work;
 pub use units::{Outcome, Outline, RadiusResult, SeedResult, Subject, UnitSink};
 
-/// A study's results. Every value is the grid's, in the model's own terms.
+/// A study's results. Every value is the grid's, unless its plans are networks, and is in the model's own terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Study {
     /// The model's name.
@@ -50,6 +51,8 @@ pub struct RadiusStudy {
     pub error_bound: f64,
     /// Whether the planner reached its tolerance.
     pub converged: bool,
+    /// Whether the plan is a network. Its values are then simulated, and `error_bound` is three standard errors.
+    pub is_network: bool,
     /// Whether `solve.max_sweeps` is what stopped it short.
     pub ran_out_of_sweeps: bool,
     /// How the exact policy does on the real population, if the model has a start.
@@ -80,6 +83,16 @@ impl RadiusStudy {
 }
 
 impl Study {
+    /// Whether its plans are networks, whose values are the real population's.
+    pub fn has_networks(&self) -> bool {
+        self.radii.iter().any(|part| part.is_network)
+    }
+
+    /// Where its values were found, in words.
+    pub fn basis(&self) -> &'static str {
+        if self.has_networks() { "on the real population" } else { "on the grid" }
+    }
+
     /// The plan for the model's own radius, explained. An MDP's study has none, nor has a setting of a sweep.
     pub fn briefing(&self) -> Option<&Briefing> {
         self.radii.iter().find_map(|part| part.briefing.as_deref())

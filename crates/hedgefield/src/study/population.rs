@@ -11,7 +11,7 @@ use crate::plan::grid::history::{LogLearner, check_loggable};
 use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
 use crate::plan::grid::size::ball_bytes;
-use crate::plan::{Planned, check};
+use crate::plan::{Planned, Policy, check};
 use crate::population::{Criterion, Law, Model};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::{Observer, Quiet};
@@ -73,11 +73,7 @@ impl<'a> Frame<'a> {
         let (radii, own) = (&work.outline.radii[..], problem.options.ambiguity.radius);
         let adverse_law = match problem.options.study.adverse_law {
             _ if radii.len() < 2 || problem.model.shock.count() < 2 => None,
-            Some(_) => {
-                let farthest =
-                    work.outline.drifts.iter().zip(problem.drifted_laws()?).max_by(|a, b| a.0.total_cmp(b.0));
-                farthest.filter(|(drift, _)| **drift > 0.0).map(|(_, law)| law)
-            }
+            Some(_) => choosing::farthest(&work.outline.drifts, problem.drifted_laws()?),
             None if own > 0.0 => choosing::adverse_law(problem, own, observer)?,
             None => choosing::adverse_law(problem, radii.iter().copied().fold(0.0, f64::max), observer)?,
         };
@@ -138,11 +134,17 @@ impl<'a> Frame<'a> {
     ) -> Result<Briefing> {
         let (problem, own) = (self.problem, self.problem.options.ambiguity.radius);
         if entry.radius == own {
-            return Briefing::of(problem, policy, entry.audit.clone(), self.radii, observer);
+            return Briefing::of(
+                Some(problem),
+                &Policy::Grid(policy.clone()),
+                entry.audit.clone(),
+                self.radii,
+                observer,
+            );
         }
         let mut policy = GridPolicy::solve(problem, own, &Quiet(observer))?;
         let audit = policy.audit(observer)?;
-        Briefing::of(problem, &policy, audit, self.radii, observer)
+        Briefing::of(Some(problem), &Policy::Grid(policy), audit, self.radii, observer)
     }
 }
 

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use super::networks;
 use super::{Briefing, RadiusStudy, Study, StudyRun, mdp, population};
 use crate::error::Result;
 use crate::options::{LearnOptions, Options};
@@ -94,6 +95,9 @@ impl Subject<'_> {
     /// Checks the model and the options, and outlines their study.
     pub fn outline(self) -> Result<Outline> {
         match self {
+            Self::Population(model, options) if networks::suit(model, options) => {
+                networks::outline(model, options)
+            }
             Self::Population(model, options) => population::outline(model, options),
             Self::Mdp(model, options) => mdp::outline(model, options),
         }
@@ -117,6 +121,9 @@ impl Subject<'_> {
         let work = Work { outline, groups, partial: Mutex::default(), keep };
         match self {
             _ if units.is_empty() => Ok(()),
+            Self::Population(model, options) if networks::suit(model, options) => {
+                networks::work(model, options, &work, observer)
+            }
             Self::Population(model, options) => population::work(model, options, &work, observer),
             Self::Mdp(model, options) => mdp::work(model, options, &work, observer),
         }

@@ -13,10 +13,7 @@ use crate::tabular::table::Table;
 impl Problem {
     /// The law under each of the study's drifts.
     pub fn drifted_laws(&self) -> Result<Vec<Law>> {
-        let (shock, study) = (&self.model.shock, &self.options.study);
-        let adverse = study.adverse_law.as_ref().unwrap_or(&shock.law);
-        let adverse = adverse.checked("study.adverse_law", shock.count())?;
-        Ok(study.drifts().into_iter().map(|drift| shock.law.mixed(&adverse, drift)).collect())
+        self.options.study.drifted_laws(&self.model.shock)
     }
 
     /// The value of `choices` in this problem's `table` under each of some laws, and a bound on their errors.
