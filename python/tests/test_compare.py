@@ -138,7 +138,7 @@ def test_a_function_may_ask_a_plan(town, plan):
     assert asking.value == pytest.approx(plain.value, abs=4 * (plain.standard_error + asking.standard_error))
 
 
-def test_check_passes_a_model_with_no_grid_only_if_it_has_rules():
+def test_check_passes_a_model_with_no_grid_only_if_it_has_paths_or_rules():
     keys = {
         "states": [f"s{number}" for number in range(30)],
         "actions": ["a", "b"],
@@ -147,6 +147,8 @@ def test_check_passes_a_model_with_no_grid_only_if_it_has_rules():
         "cost": "s1 + b",
         "transition": [{"from": "s0", "to": "s1", "probability": "0.5 * is(a)"}],
     }
+    assert hf.Model(keys).check().grid_points is None
+    keys["solve"] = {"planner": "grid"}
     with pytest.raises(hf.ModelError, match=r"`compare\(\)` needs no grid"):
         hf.Model(keys).check()
     with pytest.warns(hf.ModelWarning, match="too large to solve"):

@@ -97,11 +97,17 @@ fn a_model_beyond_the_grid_is_checked_along_paths() {
         [&sizes["decisions"], &sizes["grid"], &sizes["groups"]["town"][19]],
         [&json!(40), &json!(null), &json!("t19")]
     );
-    assert_says(&desk.text("check m.toml"), &["town × 20", "100 in all", "NONE FITS", "every rule"]);
+    assert_says(
+        &desk.text("check m.toml"),
+        &["town × 20", "100 in all", "paths, which needs no grid", "every rule"],
+    );
     // This passes 1 only at the highest shock, once the outbreak has grown.
     let broken = "check m.toml --unset rules --set transition.2.probability=if(shock>1.1,0.7+5*I,0.7)";
     assert_says(&desk.refusal(broken, 2), &["transition", "shock 1.2"]);
-    assert_says(&desk.refusal("run m.toml --out study", 2), &["too large for the grid", "compare"]);
+    assert_says(
+        &desk.refusal("run m.toml --out study --set solve.planner=grid", 2),
+        &["too large for the grid", "paths"],
+    );
 }
 
 #[test]

@@ -26,8 +26,10 @@ pub(crate) const FINEST_AGREEMENT: f64 = 1e-5;
 /// A grid is worth a trial beside another planner with so many knots on each axis.
 const USEFUL_KNOTS: f64 = 7.0;
 
-/// A solve under the average criterion takes as long as so many discounted ones.
-const AVERAGE_WORK: f64 = 20.0;
+/// A fit takes longer where the future counts for long: by once more for each so many steps that hold nearly all of its
+/// weight, and at most so many times, as under the average criterion.
+const USUAL_STEPS: f64 = 500.0;
+const SLOWEST: f64 = 20.0;
 
 /// The most populations of a fitted grid with so many cases in a sweep, unless that is too few to be of use.
 pub(crate) fn trial_points(model: &Model, grid: &GridOptions, cases: f64) -> Result<Option<u64>> {
@@ -35,8 +37,12 @@ pub(crate) fn trial_points(model: &Model, grid: &GridOptions, cases: f64) -> Res
     if useful > cases {
         return Ok(None);
     }
-    let (policies, each) =
-        (Policies::new(model, grid)?, if model.criterion == Criterion::Average { AVERAGE_WORK } else { 1.0 });
+    let each = match model.criterion {
+        Criterion::Average => SLOWEST,
+        Criterion::Horizon { .. } => 1.0,
+        discounted => (discounted.steps_until(1e-3) as f64 / USUAL_STEPS).clamp(1.0, SLOWEST),
+    };
+    let policies = Policies::new(model, grid)?;
     let points = (cases / each / cases_per_point(model, &policies)).min(usual_points(model, &policies));
     Ok((points >= useful).then_some(points as u64))
 }
