@@ -20,7 +20,6 @@ const MORE_ITERATIONS: u64 = 4;
 
 /// What takes the decisions.
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a program holds few policies")]
 pub(super) enum Decider {
     Network(Feedback),
     Programme(Replanner),

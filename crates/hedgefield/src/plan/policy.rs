@@ -15,7 +15,6 @@ use crate::tabular::status::Status;
 
 /// What to do in any situation.
 #[derive(Clone)]
-#[expect(clippy::large_enum_variant, reason = "a program holds few policies")]
 pub enum Policy {
     /// The grid planner's, or a learner's.
     Grid(GridPolicy),
