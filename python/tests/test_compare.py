@@ -47,7 +47,7 @@ def town():
 
 @pytest.fixture(scope="module")
 def plan(town):
-    return town.solve().policy
+    return town.solve(planner="grid").policy
 
 
 def test_a_model_of_functions_has_its_worst_case_by_hand():
@@ -69,7 +69,7 @@ def test_a_function_is_told_the_step():
 
 
 def test_a_plan_meets_a_changed_world(town, plan):
-    coded = hf.Model(GROWTH, step=step, cost=cost).solve().policy
+    coded = hf.Model(GROWTH, step=step, cost=cost).solve(planner="grid").policy
     assert coded.simulate(5, law=[0, 1], recovery=0.25).value == pytest.approx(total(1.75))
     plan.save("plan.npz")
     changed = hf.load_policy("plan.npz").simulate(200, recovery=0.1)

@@ -23,7 +23,8 @@ def test_heads_are_their_shares(policy):
 
 def test_a_start_may_be_in_heads():
     shares, heads = (
-        hf.template("sis", grid=None, start={"S": 9 * unit, "I": unit}).solve() for unit in (0.1, 100)
+        hf.template("sis", grid=None, start={"S": 9 * unit, "I": unit}).solve(iterations=20)
+        for unit in (0.1, 100)
     )
     assert shares.fields == heads.fields
 

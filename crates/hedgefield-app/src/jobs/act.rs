@@ -286,10 +286,7 @@ fn population(
         unfamiliar: unfamiliar.iter().map(|own| Novelty::of(model, own)).collect(),
         value,
         grid_value: grid.map(|_| decision.value),
-        verification: Verification {
-            standing: Standing::of(&verdicts),
-            ..Verification::of(&checked).about(policy)
-        },
+        verification: Verification { standing: Standing::of(&verdicts), ..Verification::of(&checked) },
         header,
         origin,
     };

@@ -222,7 +222,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
             .network()
             .filter(|own| own.planner() == Planner::Paths)
             .map(|own| own.iterations()),
-        verification: checked.as_ref().map(|checked| Verification::of(checked).about(policy)),
+        verification: checked.as_ref().map(Verification::of),
         best_constant: constant.map(|constant| BestConstant::of(model, constant)),
         levers: today.map(|levers| decision::levers(model, &levers)),
         held_levels: grid.map(|grid| ByName(grid.held_levels())).filter(|held| !held.0.is_empty()),

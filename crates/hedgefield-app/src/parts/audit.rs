@@ -1,7 +1,7 @@
 //! The simulated value beside the grid's claim, and the best constant policy.
 
 use hedgefield::population::Criterion;
-use hedgefield::{Audit, Baseline, Model, Options, Policy, Verdict};
+use hedgefield::{Audit, Baseline, Model, Options, Verdict};
 use hedgefield_report::verdict::complaint;
 use hedgefield_report::words;
 use schemars::JsonSchema;
@@ -22,7 +22,7 @@ pub struct Verification {
     pub simulated_value: Option<f64>,
     /// The standard error of `simulated_value`.
     pub standard_error: Option<f64>,
-    /// Whether that agrees with the grid's value, if there is a grid.
+    /// Whether that agrees with the grid's value. Without a grid there is no other value, so it is true.
     pub agrees: Option<bool>,
     /// Why the check could not be made.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,11 +77,6 @@ impl Verification {
             unchecked: checked.clone().err(),
             standing: Standing::of(verdict.copied().as_slice()),
         }
-    }
-
-    /// This, for a policy that may have no grid to agree with.
-    pub(crate) fn about(self, policy: &Policy) -> Self {
-        Self { agrees: policy.grid().and(self.agrees), ..self }
     }
 }
 

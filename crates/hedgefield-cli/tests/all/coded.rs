@@ -30,7 +30,7 @@ fn taxed(model: &Model, tax: f64) -> Model {
 #[test]
 fn every_kind_of_policy_opens_under_its_own_dynamics_alone() {
     let desk = Desk::new();
-    let small = "--set grid.max_points=300 --set ambiguity.radius=0.05";
+    let small = "--set solve.planner=grid --set grid.max_points=300 --set ambiguity.radius=0.05";
     let average = "--unset discount --set average=true --set grid.projection=interpolate";
     let learn = "learn sis.toml --set learn.updates=2e4 --set learn.seeds=1";
     let persistent = "--set shock.law=[[0.8,0.1,0.1],[0.1,0.8,0.1],[0.2,0.2,0.6]]";

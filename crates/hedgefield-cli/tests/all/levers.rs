@@ -187,13 +187,14 @@ fn small_groups_are_planned_and_large_ones_refused_at_once() {
         format!("{WORKSHOP}groups.site = {labels:?}\n")
     };
     let exact = workshop(0.3, 3, &|broken| vec![broken.min(0.137)]);
-    let solved = desk_with(&grouped(2)).json("solve m.toml --set horizon=3 --set grid.max_points=2000");
+    let solved = desk_with(&grouped(2))
+        .json("solve m.toml --set horizon=3 --set solve.planner=grid --set grid.max_points=2000");
     assert_within(&solved["simulated_value"], exact, 1e-9);
     for count in [8, 480, 50_000] {
         let loaded = hedgefield_model::load(&Source { name: "m".into(), text: grouped(count) }, &[]).unwrap();
         let error = hedgefield::check(&loaded.model, &loaded.options).unwrap_err();
         assert!(
-            matches!(&error, Error::Invalid { kind: ErrorKind::GridTooLarge, hint, .. } if hint.contains("`compare`")),
+            matches!(&error, Error::Invalid { kind: ErrorKind::GridTooLarge, hint, .. } if hint.contains("paths planner")),
             "{error}"
         );
     }

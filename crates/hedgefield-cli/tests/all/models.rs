@@ -140,7 +140,9 @@ fn fleet_matches_a_search() {
 
 #[test]
 fn fleet_beats_its_best_constant_policy() {
-    let json = Desk::new().answer("solve fleet.toml --set ambiguity.radius=0 --set grid.max_points=20000");
+    let json = Desk::new().answer(
+        "solve fleet.toml --set solve.planner=grid --set ambiguity.radius=0 --set grid.max_points=20000",
+    );
     let best =
         FLEET.policies().iter().map(|policy| FLEET.constant_cost(policy)).fold(f64::INFINITY, f64::min);
     // What the plan really costs: on so small a grid the claim is several percent above that.

@@ -33,9 +33,7 @@ fn shares_that_are_not_listed_are_continuous() {
         let answer = Desk::new().json(&format!("{} --set solve.iterations=300", hard(name)));
         assert!((number(&answer["value"]) / best - 1.0).abs() < 0.02, "{answer}");
         assert!(answer["planner"] == "paths" && answer["value"] == answer["simulated_value"], "{answer}");
-        assert!(
-            ["grid_value", "grid_points", "error_bound", "agrees"].iter().all(|key| answer[key].is_null())
-        );
+        assert!(["grid_value", "grid_points", "error_bound"].iter().all(|key| answer[key].is_null()));
     }
 }
 

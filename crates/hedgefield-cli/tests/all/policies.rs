@@ -98,7 +98,9 @@ fn what_is_not_a_population_is_refused() {
 fn a_policy_keeps_its_edits_and_its_bytes() {
     let desk = desk();
     let solve = |out: &str| {
-        desk.answer(&format!("solve hospital.toml --set grid.max_points=700 --set discount=0.8 {out}"))
+        desk.answer(&format!(
+            "solve hospital.toml --set solve.planner=grid --set grid.max_points=700 --set discount=0.8 {out}"
+        ))
     };
     solve("--out a.npz --threads 1");
     solve("--out b.npz --threads 3");

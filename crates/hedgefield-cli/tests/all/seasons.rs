@@ -170,10 +170,10 @@ fn a_schedule_that_cannot_be_kept_and_a_stock_that_is_steered_are_refused() {
     for (way, complaints) in [
         ([too_many, STOCKPILE], ["no decision can meet the limit `stockpile`", "in step 3"]),
         ([too_many, ""], ["the stock goes to -0.002", "in step 3"]),
-        ([free, STOCKPILE], ["no axis for `doses`", "`compare`"]),
+        ([free, STOCKPILE], ["no axis for `doses`", "paths planner"]),
     ] {
         desk.write("w.toml", &[WINTER, DOSES, &way.concat()].concat());
-        let said = desk.refusal("solve w.toml", 2);
+        let said = desk.refusal("solve w.toml --set solve.planner=grid", 2);
         assert!(complaints.iter().all(|complaint| said.contains(complaint)), "{said}");
     }
 }

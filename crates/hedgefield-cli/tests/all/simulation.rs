@@ -258,8 +258,11 @@ fn a_constant_in_the_cost_hides_nothing() {
     }
     let text = desk.text("solve m.toml");
     let line = |label: &str| text.lines().find(|line| line.trim().starts_with(label)).unwrap();
-    assert!(line("Value").split_once("33333.5").is_some_and(|(_, rest)| rest.find(',') == Some(4)), "{text}");
-    assert!(line("Simulated").contains("standard error") && line("Simulated").contains("agrees"), "{text}");
+    assert!(
+        line("Grid's claim").split_once("33333.5").is_some_and(|(_, rest)| rest.find(',') == Some(4)),
+        "{text}"
+    );
+    assert!(line("Value").contains("standard error") && line("Grid's claim").contains("agrees"), "{text}");
 }
 
 #[test]
@@ -304,7 +307,7 @@ fn answers_say_what_they_rest_on() {
     let desk = Desk::new();
     let says =
         |line: &str, phrase: &str| assert!(desk.run(line).stdout.contains(phrase), "{line}: no {phrase}");
-    desk.answer("solve hospital.toml --set grid.max_points=2000 --out p.npz");
+    desk.answer("solve hospital.toml --set solve.planner=grid --set grid.max_points=2000 --out p.npz");
     says("simulate p.npz --paths 8 --at S=0.5,I=0.5", "OUTSIDE");
     says("act p.npz --step 3", "--step changes nothing");
     desk.text("learn sis.toml --set learn.seeds=1 --set learn.updates=20000 --out p.npz");
@@ -348,7 +351,8 @@ impl Dynamics for Costly {
 fn the_size_of_a_batch_changes_no_result() {
     let source =
         Source { name: "hospital".into(), text: include_str!("../../../../models/hospital.toml").into() };
-    let edits = ["grid.max_points=5000", "ambiguity.radius=0.05"].map(|edit| Edit::Set(edit.into()));
+    let edits = ["solve.planner=grid", "grid.max_points=5000", "ambiguity.radius=0.05"]
+        .map(|edit| Edit::Set(edit.into()));
     let Loaded { model, options, .. } = hedgefield_model::load(&source, &edits).unwrap();
     let costly = Model { dynamics: Arc::new(Costly(model.dynamics.clone())), ..model.clone() };
     let [plain, costly] = [model, costly].map(|model| hedgefield::solve(&model, &options, &Silent).unwrap());
