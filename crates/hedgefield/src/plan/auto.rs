@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::options::{Options, Planner, Projection};
 use crate::population::{Domain, Model};
 use crate::runtime::progress::{Observer, Silent};
-use crate::simulate::{Effort, Judgement, STANDARD_ERRORS, Scale, SimulateOptions};
+use crate::simulate::{Effort, Judgement, STANDARD_ERRORS, Scale, SimulateOptions, Simulator};
 
 /// The (pair, shock value) cases in a sweep of a trial grid: about a second's solve where it can only be as good as
 /// its levels, and more where those are the model's own, so that it may be the only planner needed.
@@ -26,8 +26,9 @@ const LISTED_CASES: f64 = 1e7;
 /// A trial grid that wins but is too coarse for its own claim is fitted again, with so many times the cases.
 const SECOND_TRIAL: f64 = 8.0;
 
-/// Two policies tie within this share of the scale, or within their standard error.
+/// Two policies tie within this share of the scale, or within so many standard errors of their difference.
 const TIE: f64 = 1e-3;
+const TIE_ERRORS: f64 = 2.0;
 
 /// A rule wins clearly by this share of the scale.
 const CLEAR_WIN: f64 = 0.01;
@@ -234,7 +235,7 @@ impl Contest<'_> {
                 finished,
                 verdict: None,
             };
-            self.enter(Policy::Network(policy))
+            self.enter_beside(Policy::Network(policy), grid)
         };
         let mut network = train(grid)?;
         if grid.is_some() {
@@ -266,9 +267,22 @@ impl Contest<'_> {
     }
 
     fn enter(&self, policy: Policy) -> Result<Entrant> {
+        self.enter_beside(policy, None)
+    }
+
+    /// With no adversary a network has no critic. A sound grid's values are then its control variate too, so that
+    /// the two policies' paths differ by little noise.
+    fn enter_beside(&self, policy: Policy, grid: Option<&Entrant>) -> Result<Entrant> {
         self.observer.begin("judging the policy on the real population", None);
-        let judged =
-            self.regardless(|effort, observer| policy.judge(&SimulateOptions::default(), effort, observer))?;
+        let is_sound = |own: &&Entrant| matches!(own.audit, Some(Audit::Done { agrees: true, .. }));
+        let guide = grid.filter(is_sound).filter(|_| self.balls.is_fixed());
+        let options = SimulateOptions { adversary: true, ..Default::default() };
+        let judged = self.regardless(|effort, observer| {
+            policy.with_simulator(None, &options, |simulator, _| {
+                let values = guide.and_then(|own| own.policy.value_function()).or(simulator.values);
+                Simulator { values, ..simulator }.judge(&policy, &self.balls, effort, observer)
+            })
+        })?;
         Ok(Entrant { policy, judged, audit: None })
     }
 
@@ -288,7 +302,8 @@ impl Contest<'_> {
 
     fn beats(&self, one: &Entrant, other: &Entrant) -> bool {
         let (lead, error) = one.judged.lead(&other.judged);
-        lead > error.max(TIE * self.scale_at(&other.judged)) + Scale::rounding(other.judged.value)
+        lead > (TIE_ERRORS * error).max(TIE * self.scale_at(&other.judged))
+            + Scale::rounding(other.judged.value)
     }
 
     /// The value of a rule that keeps to the model's levels and clearly does better, if one does.
