@@ -26,6 +26,9 @@ const LISTED_CASES: f64 = 1e7;
 /// A trial grid that wins but is too coarse for its own claim is fitted again, with so many times the cases.
 const SECOND_TRIAL: f64 = 8.0;
 
+/// Where calls are costly and more steps than this count, a grid that holds is enough.
+const COSTLY_STEPS: usize = 50;
+
 /// Two policies tie within this share of the scale, or within so many standard errors of their difference.
 const TIE: f64 = 1e-3;
 const TIE_ERRORS: f64 = 2.0;
@@ -134,7 +137,9 @@ pub(super) fn solve(model: &Model, options: &Options, observer: &dyn Observer) -
         }
     };
     let Verdict { agrees, beaten_by, .. } = contest.verdict(&mut grid)?;
-    if contest.stopped.get() || is_listed(model) && agrees && beaten_by.is_none() {
+    // Long paths through an interpreter take a minute, for what is then seldom more than a little.
+    let is_slow = model.dynamics.is_costly() && model.criterion.steps_until(0.01) > COSTLY_STEPS;
+    if contest.stopped.get() || (is_listed(model) || is_slow) && agrees && beaten_by.is_none() {
         return contest.finish(grid, false);
     }
     let network = match contest.network(Some(&grid)) {

@@ -297,9 +297,9 @@ impl Step {
 
     /// Adds to each case's sum every result that the dynamics write, times its entry of `weights`.
     pub(super) fn weighted_sums(&self, weights: &Self, batch: &Batch, sums: &mut [f64]) {
-        add_products(&self.payoffs, &weights.payoffs, sums);
-        add_products(&self.totals, &weights.totals, sums);
-        add_products(&self.next[..(batch.states + batch.stocks) * self.len], &weights.next, sums);
+        add_products(&self.payoffs, &weights.payoffs, weights.len, sums);
+        add_products(&self.totals, &weights.totals, weights.len, sums);
+        add_products(&self.next[..(batch.states + batch.stocks) * self.len], &weights.next, weights.len, sums);
     }
 
     /// Writes one case's next situation, with the shares put back into the simplex so that rounding never builds up.

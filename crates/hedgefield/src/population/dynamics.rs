@@ -30,7 +30,8 @@ pub trait Dynamics: Send + Sync {
     fn gradient(&self, batch: &Batch, drawn: Drawn, weights: &Step, gradient: &mut Batch) -> Result<()> {
         let mut step = weights.clone();
         super::differences::add_gradient(batch, gradient, |moved, sums| {
-            self.step_drawn(moved, drawn, &mut step)?;
+            step.resize(moved.len());
+            self.step_drawn(moved, Drawn { shocks: &drawn.shocks.repeat(moved.len() / batch.len()), ..drawn }, &mut step)?;
             step.weighted_sums(weights, moved, sums);
             Ok(())
         })
@@ -100,10 +101,10 @@ pub trait Function: Send + Sync {
 
     /// As [`Dynamics::gradient`], with `weights` laid out as the values are.
     fn gradient(&self, batch: &Batch, weights: &[f64], gradient: &mut Batch) -> Result<()> {
-        let mut values = vec![0.0; weights.len()];
         super::differences::add_gradient(batch, gradient, |moved, sums| {
+            let mut values = vec![0.0; weights.len() / batch.len() * moved.len()];
             self.values(moved, &mut values)?;
-            super::differences::add_products(&values, weights, sums);
+            super::differences::add_products(&values, weights, batch.len(), sums);
             Ok(())
         })
     }

@@ -46,6 +46,9 @@ const ITERATIONS: [f64; 2] = [300.0, 6000.0];
 const GRADIENT: f64 = 3.5;
 const OVERHEAD: f64 = 60.0;
 
+/// Likewise that of a step's calls into an interpreter, for each shock value.
+const COSTLY_CALLS: f64 = 1000.0;
+
 /// The logit of every variable in each first schedule. A costly model tries only the first.
 const STARTS: [f64; 3] = [0.0, -4.0, 3.0];
 
@@ -79,9 +82,10 @@ pub(crate) fn train(
 ) -> Result<Trained> {
     let (task, decoder) = (Task::new(model, balls)?, Arc::new(Decoder::new(model)?));
     let shocks = if task.is_contested() { model.shock.count() as f64 } else { 1.0 };
+    let calls = if model.dynamics.is_costly() { COSTLY_CALLS * model.shock.count() as f64 } else { 0.0 };
     let networks = if task.is_contested() { 2.0 + shocks / 2.0 } else { 1.0 };
     let each =
-        task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD);
+        task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD + calls);
     let affordable = (WORK / each).clamp(ITERATIONS[0], ITERATIONS[1]);
     let all = if decoder.variables.is_empty() {
         0
