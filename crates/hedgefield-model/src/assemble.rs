@@ -82,7 +82,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     let rules = rules::compile(&equations)?;
     let model = Model {
         criterion,
-        start: start(&equations)?,
+        start: start(&equations, &mut slips)?,
         sense: equations.sense,
         dynamics,
         name: spec.name.unwrap_or_default(),
@@ -142,9 +142,10 @@ fn criterion(spec: &Spec) -> Result<Criterion> {
     }
 }
 
-fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
+fn start(equations: &Equations, slips: &mut Vec<Problem>) -> Result<Option<Vec<f64>>> {
     let Some(mut shares) = compile::start(equations)? else { return Ok(None) };
     let total: f64 = shares.iter().sum();
+    slips.extend(warnings::in_start(total, equations.world.structure.population));
     if !equations.world.structure.groups.is_empty() {
         if !(total > 0.0 && total.is_finite()) {
             return Err(Problem::new(

@@ -4,10 +4,14 @@ use hedgefield::{Model, Options};
 
 use crate::diagnostic::Problem;
 use crate::equations::{Equations, Motion, Move};
-use crate::expression::{Kind, Uses, Variable};
+use crate::expression::{Kind, Term, Uses, Variable};
 use crate::series::Calibrated;
 use crate::shapes::Either;
 use crate::spec::Spec;
+
+/// A start whose entries sum to more than this is in heads, which may miss the population by the second by rounding.
+const MOST_SHARES: f64 = 1.5;
+const ROUNDED_HEADS: f64 = 0.01;
 
 /// Likely slips in the payoff and the motion.
 pub(crate) fn in_equations(spec: &Spec, equations: &Equations) -> Vec<Problem> {
@@ -31,6 +35,18 @@ pub(crate) fn in_equations(spec: &Spec, equations: &Equations) -> Vec<Problem> {
         }
     }
     for ((name, written), &term) in spec.outcomes.0.iter().zip(&equations.outcomes) {
+        let is_own_share = |own: &Term| own.uses.any(Uses::GROUP) && own.uses.any(Uses::SITUATION);
+        let share = terms
+            .first_where(term, is_own_share)
+            .filter(|&own| matches!(terms[own].kind, Kind::StateShare(..)));
+        if let Some(share) = share.filter(|_| !terms[term].uses.any(Uses::INDIVIDUAL)) {
+            let problem = "an outcome is a mean over agents, so this share is weighted by its group's size a second time";
+            found.push(terms.problem(
+                share,
+                problem,
+                "count the agents with `is(...)`, or add up the groups with `sum`",
+            ));
+        }
         let counts_nobody = !terms[term].uses.any(Uses::INDIVIDUAL | Uses::SITUATION);
         if spec.population.is_some() && counts_nobody && matches!(written, Either::Plain(_)) {
             let hint = "write it as `{ value = \"...\", per_head = false }`, or with `true` if that is meant";
@@ -52,6 +68,17 @@ pub(crate) fn in_equations(spec: &Spec, equations: &Equations) -> Vec<Problem> {
         }
     }
     found
+}
+
+/// Head counts whose total is not the model's `population`.
+pub(crate) fn in_start(total: f64, population: Option<f64>) -> Option<Problem> {
+    let heads =
+        population.filter(|heads| total > MOST_SHARES && (total / heads - 1.0).abs() > ROUNDED_HEADS)?;
+    let problem = format!(
+        "these head counts sum to {}, and results scale them to a `population` of {heads}",
+        total as f32
+    );
+    Some(Problem::new("start", problem, "make the two agree, or give shares"))
 }
 
 /// A law that leaves out the memory of the series that it was fitted to.

@@ -49,7 +49,7 @@ fn check(terms: &Terms, limit: TermId) -> Result<()> {
             "use `<=`, `>=` or `==` once, and write any other as a limit of its own",
         ));
     }
-    let hint = "for one limit in each group, write `{ for = \"r in region\", holds = \"...\" }` and use `r` as the index";
+    let hint = "inside a sum, use its index; for one limit in each group, write `{ for = \"r in region\", holds = \"...\" }` and use `r` as the index";
     terms.refuse(
         limit,
         Uses::GROUP,

@@ -66,6 +66,7 @@ impl<'p> Parser<'p, '_> {
                     all.iter().map(|own| &own.name).chain(scope.bound.iter().map(|&slot| &slots[slot].0));
                 let hint = match all.iter().any(|group| group.labels.iter().any(|own| own == token)) {
                     true => format!("put a label in quotes: `'{token}'`"),
+                    false if wanted == Some(STEP) => "write `step`".into(),
                     false if is_name(token) => suggest(token, names),
                     false => "write a group's name, a sum's index, or a label in quotes".into(),
                 };
@@ -123,6 +124,10 @@ impl<'p> Parser<'p, '_> {
             let span = self.token.clone();
             all.push((self.subscript(wanted.get(all.len()).copied())?, span));
         }
+        if !all.is_empty() && matches!(self.peek(), "+" | "-") {
+            let hint = "list the values already shifted, or use a matrix to link the parts of a group";
+            return self.refuse(self.token.clone(), "an index cannot be shifted", hint);
+        }
         if all.is_empty() { Ok(all) } else { self.expect("]").map(|()| all) }
     }
 
@@ -151,11 +156,18 @@ impl<'p> Parser<'p, '_> {
             return Ok(vec![Subscript { group: STEP, at: At::Label(0) }]);
         }
         let all = self.subscripts(by)?;
-        let groups = Vec::from_iter(by.iter().map(|&group| self.group_name(group))).join(", ");
+        // An index that is given twice would pick the diagonal.
+        let repeats = |place: usize| by[..place].contains(&by[place]);
+        let index = |place: usize| if repeats(place) { "b" } else { self.group_name(by[place]) };
+        let groups = Vec::from_iter((0..by.len()).map(index)).join(", ");
+        let also = (0..by.len()).find(|&place| repeats(place));
+        let also = also.map_or(String::new(), |place| {
+            format!(", inside `sum(b in {}, ...)`", self.group_name(by[place]))
+        });
         let hint = if by.is_empty() {
             format!("write `{name}` alone")
         } else {
-            format!("write it as `{name}[{groups}]`")
+            format!("write it as `{name}[{groups}]`{also}")
         };
         if all.len() != by.len() {
             let problem =

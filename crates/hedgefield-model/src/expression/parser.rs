@@ -213,7 +213,7 @@ impl<'p, 'a> Parser<'p, 'a> {
     fn coordinate(&mut self, start: usize, vector: TermId) -> Result<TermId> {
         self.take();
         let Ok(index) = self.peek().parse() else {
-            return self.refuse(self.token.clone(), "this is not a coordinate", "write one as in `shock[0]`");
+            return self.refuse(self.token.clone(), "this is not a coordinate", "write one as in `shock[0]`; only a share, or a parameter or a lever with a `by`, takes a group");
         };
         self.take();
         self.expect("]")?;

@@ -165,8 +165,12 @@ impl<'a> Scope<'a> {
         let (name, group) = &self.terms.slots[(self.terms[culprit].indices & loose).ilog2() as usize];
         let group = &self.world.structure.groups[*group].name;
         let problem = format!("the index `{name}` has no value in `{}`", self.terms.key(term));
-        let hint =
-            format!("put it inside `sum({name} in {group}, ...)`, or write `{group}` for the agent's own");
+        let hint = match self.terms.key(term).rsplit('.').next() {
+            Some("from" | "to") => format!("add `for = \"{name} in {group}\"` to the transition"),
+            _ => {
+                format!("put it inside `sum({name} in {group}, ...)`, or write `{group}` for the agent's own")
+            }
+        };
         Err(self.terms.problem(culprit, problem, hint))
     }
 

@@ -267,3 +267,14 @@ fn bad_structure_is_refused_at_its_place() {
     let labels = format!("[{}]", Vec::from_iter((0..500).map(|label| label.to_string())).join(","));
     assert_says(load(RACE, &[&format!("groups={{ a = {labels}, b = {labels} }}")]), &["750,000 states"]);
 }
+
+#[test]
+fn likely_slips_with_groups_get_warnings() {
+    let warnings = |edit: &str| format!("{:?}", load(REGIONS, &[edit]).unwrap().warnings);
+    assert_eq!(warnings("population=1192"), "[]");
+    assert!(warnings("population=1500").contains("sum to 1192"));
+    assert!(warnings("outcomes.ill=I[age] * size[age]").contains("a second time"));
+    assert_says(load(REGIONS, &["cost=home[age]"]), &["`home[age, b]`, inside `sum(b in age, ...)`"]);
+    assert_says(load(REGIONS, &["transition.1.for"]), &["add `for = \"r in region\"`"]);
+    assert_says(load(REGIONS, &["cost=price[step - 1]"]), &["cannot be shifted"]);
+}

@@ -10,10 +10,13 @@ use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Context, Controller, ValueFunction, act_many};
 use crate::error::{Error, Result};
 use crate::options::{Options, Planner};
-use crate::population::{Batch, Model, Stepper};
+use crate::population::{Batch, Criterion, Model, Stepper};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Baseline, Effort, Levels, RandomStart, SimulateOptions, write_returns};
 use crate::tabular::status::Status;
+
+/// With more shock values than this, following the policy after each would take too long.
+const JUDGED_SHOCKS: usize = 16;
 
 /// A policy that a constant one beats is told to train so many times as long.
 const MORE_ITERATIONS: u64 = 4;
@@ -110,7 +113,7 @@ impl NetworkPolicy {
         let (latest, situation) = (model.shock.needed_last(last)?, situation_at(model, shares, step, None)?);
         let lasts = Vec::from_iter(last.map(Vec::from));
         let mut policy = act_many(model, self, &situation, &lasts, step, &Quiet(observer))?;
-        let worst_law = self.worst_law(&self.balls, &situation, &policy, latest, step)?;
+        let worst_law = self.worst_law(&situation, &policy, latest, step, observer)?;
         let verdict = match self.verdict.filter(|_| is_start(model, &situation, latest, step)) {
             Some(verdict) => verdict,
             None => {
@@ -132,16 +135,17 @@ impl NetworkPolicy {
         Ok((decision, verdict))
     }
 
-    /// The law in `balls` that most harms a decision, by the critic's estimate of what follows.
-    pub(crate) fn worst_law(
+    /// The law that most harms a decision, by what follows each shock value on the real population. The critic
+    /// knows only the training paths, so it is a last resort, as for the long-run average, which forgets a shock.
+    fn worst_law(
         &self,
-        balls: &Balls,
         situation: &[f64],
         decision: &[f64],
         last: usize,
         step: usize,
+        observer: &dyn Observer,
     ) -> Result<Vec<f64>> {
-        let (model, ball) = (self.model(), balls.at(last));
+        let (model, ball) = (self.model(), self.balls.at(last));
         let (mut stepper, mut law) = (Stepper::new(model), ball.law().to_vec());
         stepper.batch.resize(1);
         stepper.batch.set_step(step);
@@ -149,6 +153,18 @@ impl NetworkPolicy {
         stepper.run()?;
         let mut returns = vec![0.0; law.len()];
         write_returns(model, &stepper.step, self.value_function(), step, &mut returns);
+        let goes_on = model.criterion != Criterion::Average && model.criterion.check_step(step + 1).is_ok();
+        if goes_on && !ball.is_fixed() && law.len() <= JUDGED_SHOCKS {
+            let judged = |shock: usize| {
+                let mut next = situation.to_vec();
+                stepper.step.write_next(0, shock, &mut next);
+                let last = (model.shock.law.rows() > 1).then(|| model.shock.values[shock].clone());
+                let place = SimulateOptions { start: Some(next), last, step: step + 1, ..Default::default() };
+                let later = self.judge(&place, Effort::judging(model).hurried(), observer)?.value;
+                Ok(model.sense.apply(stepper.step.payoff(shock)[0]) + model.criterion.discount() * later)
+            };
+            returns = (0..law.len()).map(judged).collect::<Result<_>>().unwrap_or(returns);
+        }
         // Where the shock makes no difference, every law is as bad as any other.
         if returns.iter().any(|&own| own != returns[0]) {
             ball.worst(&returns, &mut law, &mut Scratch::default());

@@ -299,7 +299,12 @@ impl Step {
     pub(super) fn weighted_sums(&self, weights: &Self, batch: &Batch, sums: &mut [f64]) {
         add_products(&self.payoffs, &weights.payoffs, weights.len, sums);
         add_products(&self.totals, &weights.totals, weights.len, sums);
-        add_products(&self.next[..(batch.states + batch.stocks) * self.len], &weights.next, weights.len, sums);
+        add_products(
+            &self.next[..(batch.states + batch.stocks) * self.len],
+            &weights.next,
+            weights.len,
+            sums,
+        );
     }
 
     /// Writes one case's next situation, with the shares put back into the simplex so that rounding never builds up.

@@ -19,7 +19,9 @@ pub(super) fn add_gradient(
     mut add_sums: impl FnMut(&Batch, &mut [f64]) -> Result<()>,
 ) -> Result<()> {
     let (cases, mut moved, columns) = (batch.len().max(1), batch.clone(), batch.columns());
-    let entries = Vec::from_iter((0..2).flat_map(|side| (0..columns[side].len() / cases).map(move |entry| (side, entry))));
+    let entries = Vec::from_iter(
+        (0..2).flat_map(|side| (0..columns[side].len() / cases).map(move |entry| (side, entry))),
+    );
     for entries in entries.chunks((BATCH_NUMBERS / (cases * entries.len()).max(1)).max(1)) {
         // The last copy stays as it is.
         let wide = cases * (entries.len() + 1);
@@ -31,16 +33,22 @@ pub(super) fn add_gradient(
         }
         let (mut sizes, mut sums) = (vec![NUDGE; wide], vec![0.0; wide]);
         for ((copy, &(side, entry)), sizes) in entries.iter().enumerate().zip(sizes.chunks_exact_mut(cases)) {
-            let (all, place) = (&mut moved.columns_mut()[side], |entry| entry * wide + copy * cases..entry * wide + (copy + 1) * cases);
+            let (all, place) = (&mut moved.columns_mut()[side], |entry| {
+                entry * wide + copy * cases..entry * wide + (copy + 1) * cases
+            });
             match batch.simplex(side, entry) {
-                Some(others) => others.for_each(|other| all[place(other)].iter_mut().for_each(|share| *share *= 1.0 - NUDGE)),
-                None => sizes.iter_mut().zip(&all[place(entry)]).for_each(|(size, x)| *size *= x.abs().max(1.0)),
+                Some(others) => others
+                    .for_each(|other| all[place(other)].iter_mut().for_each(|share| *share *= 1.0 - NUDGE)),
+                None => {
+                    sizes.iter_mut().zip(&all[place(entry)]).for_each(|(size, x)| *size *= x.abs().max(1.0))
+                }
             }
             all[place(entry)].iter_mut().zip(sizes).for_each(|(x, size)| *x += *size);
         }
         add_sums(&moved, &mut sums)?;
         for (first, &(side, entry)) in (0..).step_by(cases).zip(entries) {
-            for (case, slope) in gradient.columns_mut()[side][entry * cases..][..cases].iter_mut().enumerate() {
+            for (case, slope) in gradient.columns_mut()[side][entry * cases..][..cases].iter_mut().enumerate()
+            {
                 *slope += (sums[first + case] - sums[wide - cases + case]) / sizes[first + case];
             }
         }

@@ -31,7 +31,11 @@ pub trait Dynamics: Send + Sync {
         let mut step = weights.clone();
         super::differences::add_gradient(batch, gradient, |moved, sums| {
             step.resize(moved.len());
-            self.step_drawn(moved, Drawn { shocks: &drawn.shocks.repeat(moved.len() / batch.len()), ..drawn }, &mut step)?;
+            self.step_drawn(
+                moved,
+                Drawn { shocks: &drawn.shocks.repeat(moved.len() / batch.len()), ..drawn },
+                &mut step,
+            )?;
             step.weighted_sums(weights, moved, sums);
             Ok(())
         })

@@ -84,8 +84,8 @@ pub(crate) fn train(
     let shocks = if task.is_contested() { model.shock.count() as f64 } else { 1.0 };
     let calls = if model.dynamics.is_costly() { COSTLY_CALLS * model.shock.count() as f64 } else { 0.0 };
     let networks = if task.is_contested() { 2.0 + shocks / 2.0 } else { 1.0 };
-    let each =
-        task.weights.len() as f64 * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD + calls);
+    let each = task.weights.len() as f64
+        * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD + calls);
     let affordable = (WORK / each).clamp(ITERATIONS[0], ITERATIONS[1]);
     let all = if decoder.variables.is_empty() {
         0
