@@ -26,7 +26,8 @@ def test_numpy_alone_gives_a_stored_networks_decision():
         signal = saved[f"actor_weights_{layer}"] @ signal + saved[f"actor_biases_{layer}"][stage]
 
     policy = hf.load_policy(DATA / "version-2-network.npz")
-    levers = policy.levers(situation[:3], step, stocks={"doses": situation[3]})
+    with pytest.warns(hf.ModelWarning, match="trained on"):
+        levers = policy.levers(situation[:3], step, stocks={"doses": situation[3]})
     assert [levers["lockdown"], levers["jabs"]] == pytest.approx([1, 0.2] / (1 + np.exp(-signal)), rel=1e-9)
 
 

@@ -120,7 +120,6 @@ pub struct Archive {
 }
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 enum AnyRecord {
     /// Its values and gains are still in the model's own terms.
     Grid(Record<'static>),
