@@ -51,7 +51,7 @@ def test_a_function_model_is_planned_by_differences(tmp_path):
     def cost(shares, policy, shock):
         return (shares**2 * [1, 3]).sum(axis=1)
 
-    model = hf.Model(states=["a", "b"], actions=["a", "b"], horizon=2, start=[1, 0], step=step, cost=cost)
+    model = hf.Model(states=["a", "b"], actions=["x", "y"], horizon=2, start={"a": 1}, step=step, cost=cost)
     solution = model.solve(planner="paths", iterations=200)
     # The least of a^2 + 3 b^2 is 3/4, at a = 3/4.
     assert solution.value == pytest.approx(1.75, rel=1e-3)
