@@ -43,7 +43,7 @@ REQUEST = {
     ),
     "stocks": (
         "Mapping[str, Real]",
-        "What is in each stock. Left out: its start, or what a plan expects at that step.",
+        "What is in each stock. It is needed after step 0, except by a grid's `decide`.",
     ),
     "previous": (
         "Mapping[str, Any]",

@@ -25,6 +25,11 @@ class Decider:
         self.takes |= {
             own.name for own in arguments if own.name in had and (own.default is own.empty or had[own.name])
         }
+        for own in arguments:
+            if own.default is own.empty and own.name not in self.takes and not str(own).startswith("*"):
+                hint = f"after the shares it may name step, {', '.join(had)} and last"
+                more = 'give any other a default, such as a value from `model.to_dict()["parameters"]`'
+                raise ModelError(f"{name}: its argument `{own.name}` is unknown; {hint}; {more}")
 
     def decide(self, situations: Floats, step: int, last: Floats | None, usual: Floats) -> Floats:
         """The decisions, by column. The `usual` one stands where the function gives nothing."""
@@ -44,9 +49,8 @@ class Decider:
         check_names(self.name, "lever", levers, layout.levers)
         for name, own in layout.set_levers(decisions).items():
             if name in levers:
-                own[...] = spread(f"{self.name}: {name}", levers[name], (cases,), own.shape[1:]).T.reshape(
-                    own.shape
-                )
+                rows = spread(f"{self.name}: {name}", levers[name], (cases,), layout.lever_groups[name])
+                own[...] = rows.T.reshape(own.shape)
         return decisions.ravel()
 
     def _policy(self, found: Any, cases: int) -> Floats:

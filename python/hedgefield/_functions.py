@@ -12,6 +12,7 @@ import numpy as np
 
 from ._arrays import Floats, floats
 from ._core import ModelError
+from ._labelled import in_order
 from ._layout import Layout
 
 Function: TypeAlias = Callable[..., Any]
@@ -180,7 +181,7 @@ class Calls:
         for shock in self.shocks:
             known["shock"] = shock
             yield total(self.word)
-            yield from _next(self._call("step", known, shares, policy), shares)
+            yield from _next(self._call("step", known, shares, policy), shares, layout)
             yield from (now + total(f"stocks.{name}") for name, now in known["stocks"].items())
             yield from (total(f"outcomes.{name}") for name in layout.outcomes)
 
@@ -226,12 +227,12 @@ def _column(name: str, found: Any, cases: int) -> Floats:
     return np.ascontiguousarray(column)
 
 
-def _next(found: Any, shares: Floats) -> Iterator[Floats]:
+def _next(found: Any, shares: Floats, layout: Layout) -> Iterator[Floats]:
     cases, states, *groups = shares.shape
     is_listed = isinstance(found, tuple | list)
     single = any(getattr(part, "dtype", None) == np.float32 for part in (found if is_listed else [found]))
     if is_listed:
-        parts = [floats("step", part) for part in found]
+        parts = [in_order("step", part, layout.groups) for part in found]
         misshapen = (
             f"a column of shape {own.shape}" for own in parts if own.shape not in [(), (cases, *groups)]
         )

@@ -117,12 +117,14 @@ def with_arrays(
     if len(frames) == len(apart):
         return changes
     found = _core.axes_in(*source[:2], source[2] + changes)
+    stray_time = functools.partial(_core.stray_time, *source[:2], source[2] + changes)
+    axes = Axes(found["groups"], found.get("horizon"), stray_time)
     for key in (key for key in apart if key not in frames):
         if key == "start":
             text = to_toml(_sections.start(apart[key], list(found.get("states", ())), found["groups"]), key)
         else:
             before = keys.get("parameters", {}).get(key.partition(".")[2])
-            text = _sections.parameter(key, apart[key], Axes(found["groups"], found.get("horizon")), before)
+            text = _sections.parameter(key, apart[key], axes, before)
         changes.append((key, text))
     return changes
 

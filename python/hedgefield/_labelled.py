@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Floats, Integers, floats
+from ._arrays import Floats, Integers, floats, optional
 from ._core import ModelError
 
 STEP = "step"
@@ -22,6 +22,8 @@ class Axes(NamedTuple):
 
     groups: Mapping[str, Sequence[str]]
     horizon: int | None = None
+    # From a heading and some times, the problem and the hint if they are not the model's steps.
+    stray_time: Callable[[str, list[str]], tuple[str, str] | None] | None = None
 
 
 def is_pandas(value: Any) -> bool:
@@ -144,20 +146,66 @@ def _places(key: str, name: str, level: Any, axes: Axes) -> Integers:
         is_timed = level.inferred_type != "string"
         if (is_timed and not distinct.is_monotonic_increasing) or (is_count and any(np.diff(distinct) != 1)):
             raise ModelError(f"{key}: the steps are not in turn; give each, from the first to the last")
+        if axes.stray_time and (stray := axes.stray_time(*_times(level.name, distinct))):
+            raise ModelError(f"{key}: {'; '.join(stray)}")
         return np.array(codes, np.int64)
     known, own = {text: at for at, text in enumerate(axes.groups[name])}, list(map(label, distinct))
     if _is_counted(level) and len(own) == len(known) and set(own) != set(known):
         return np.arange(len(own))
-    strays, absent = (
-        [text for text in own if text not in known],
-        sorted(known.keys() - own, key=known.__getitem__),
-    )
-    if strays or absent:
-        problems = [f"it has {_listed(strays)}"] * bool(strays) + [f"it lacks {_listed(absent)}"] * bool(
-            absent
-        )
-        raise ModelError(f"{key}: its labels are not those of `{name}`: {', and '.join(problems)}")
+    _check_labels(key, name, own, axes.groups[name])
     return np.array([known[text] for text in own], np.int64)[np.asarray(codes, np.int64)]
+
+
+def _times(name: Any, times: Any) -> tuple[str, list[str]]:
+    """A level of steps as a file's column would be."""
+    if times.dtype.kind == "m":
+        return "day", [label(days) for days in times.to_numpy() / np.timedelta64(1, "D")]
+    times = times.to_timestamp() if times.inferred_type == "period" else times
+    return str(name or ""), [label(time).removesuffix(" 00:00:00") for time in times]
+
+
+def in_order(key: str, given: Any, groups: Mapping[str, Sequence[str]]) -> Floats:
+    """Numbers whose last axes are some groups, by label. A frame may have a row for each case."""
+    if groups and isinstance(given, Mapping):
+        (name, labels), *inner = groups.items()
+        parts = by_labels(key, given, name, labels)
+        arrays = [in_order(f"{key}.{own}", part, dict(inner)) for own, part in parts.items()]
+        cells = tuple(len(own) for _, own in inner)
+        try:
+            return np.stack(np.broadcast_arrays(*arrays, np.empty(cells))[:-1], axis=-len(groups))
+        except ValueError:
+            raise ModelError(f"{key}: its labels have arrays of unlike shapes; give each the same") from None
+    if not (groups and is_pandas(given)):
+        return floats(key, given)
+    if given.ndim == 1 or given.columns.nlevels != len(groups):
+        return arranged(key, given, Axes(groups), list(groups))[1]
+    columns = optional("pandas").Series(np.arange(given.shape[1]), given.columns)
+    return floats(key, given)[:, in_order(key, columns, groups).astype(np.int64)]
+
+
+def by_labels(key: str, given: Mapping[Any, Any], name: str, labels: Sequence[str]) -> dict[str, Any]:
+    """A dict with all of a group's labels, in their order."""
+    parts = {label(own): part for own, part in given.items()}
+    _check_labels(key, name, list(parts), labels)
+    return {own: parts[own] for own in labels}
+
+
+def by_of(key: str, given: Any, axes: Axes) -> list[str]:
+    """What a dict by label is by, at each of its levels."""
+    if not isinstance(given, Mapping):
+        return [_only(key, f"an axis of {size}", _of_size(size, axes)) for size in floats(key, given).shape]
+    own = list(map(label, given))
+    same = [name for name, labels in axes.groups.items() if set(own) == set(labels)]
+    names = same or [name for name, labels in axes.groups.items() if set(own) & set(labels)]
+    return [_only(key, f"a dict of {_listed(own)}", names), *by_of(key, next(iter(given.values())), axes)]
+
+
+def _check_labels(key: str, name: str, own: Sequence[str], known: Sequence[str]) -> None:
+    unknown, lacking = set(own) - set(known), set(known) - set(own)
+    strays, absent = [text for text in own if text in unknown], [text for text in known if text in lacking]
+    problems = [f"it has {_listed(strays)}"] * bool(strays) + [f"it lacks {_listed(absent)}"] * bool(absent)
+    if problems:
+        raise ModelError(f"{key}: its labels are not those of `{name}`: {', and '.join(problems)}")
 
 
 def _listed(labels: Sequence[str]) -> str:

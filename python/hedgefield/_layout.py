@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Floats, floats
+from ._arrays import Floats
 from ._core import ModelError
+from ._labelled import in_order
 
 
 class Layout:
@@ -31,6 +32,9 @@ class Layout:
         self.shape = (self.state_count // math.prod(cells), *cells)
         # Each one's shape, and its value before the first step.
         self.levers: dict[str, tuple[int, ...]] = {own: tuple(by) for own, by, _ in fields["levers"]}
+        self.lever_groups: dict[str, dict[str, list[str]]] = {
+            own: {name: self.groups[name] for name in by} for own, by in fields["lever_groups"].items()
+        }
         self.lever_starts: dict[str, float] = {own: at for own, _, at in fields["levers"] if at is not None}
         self.lever_entries: list[str] = fields["lever_entries"]
         self.stocks: dict[str, tuple[int, ...]] = dict.fromkeys(fields["stocks"], ())
@@ -92,9 +96,9 @@ def check_names(key: str, noun: str, given: Any, known: Iterable[str]) -> None:
         raise ModelError(f"{key}: {name!r} is not a {noun}; {hint}")
 
 
-def spread(key: str, given: Any, cases: tuple[int, ...], shape: tuple[int, ...]) -> Floats:
-    """A number, an array of this shape, or one such for each case, as a row for each entry."""
-    array = floats(key, given)
+def spread(key: str, given: Any, cases: tuple[int, ...], groups: Mapping[str, list[str]]) -> Floats:
+    """A number, an array by these groups, or one such for each case, as a row for each entry."""
+    array, shape = in_order(key, given, groups), tuple(map(len, groups.values()))
     if array.shape in [(), shape] or array.ndim == len(cases) + len(shape):
         try:
             return np.broadcast_to(array, (*cases, *shape)).reshape(math.prod(cases), math.prod(shape)).T

@@ -166,6 +166,9 @@ class Model(Commands[Policy]):
         **keywords: Any,
     ) -> Simulation:
         """Follows one of the model's rules, or its only one, as `Policy.simulate` follows a plan."""
+        if callable(rule) or isinstance(rule, Policy):
+            hint = "to follow a function or a plan, use `model.compare({'mine': policy})`"
+            raise TypeError(f"simulate takes the name of one of the model's rules; {hint}")
         model, request = self._requested(simulate_options, keywords)
         with conditions(threads, progress) as how:
             return Simulation._of(model._native.simulate(rule, request, how), _layout=model._layout)

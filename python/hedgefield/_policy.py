@@ -66,7 +66,7 @@ def _unpickle(kind: type[AnyPolicy], saved: bytes, model: Model | None) -> AnyPo
 
 
 class Policy(AnyPolicy):
-    """A population's policy. It decides at any population: by one real step and a grid's values, or by a network."""
+    """A population's policy. It decides anywhere: by one real step and a grid's values, or by a network."""
 
     @property
     def planner(self) -> str:
@@ -262,12 +262,14 @@ class Policy(AnyPolicy):
         last: Any = None,
         most: float = 1.0,
         step: int = 0,
+        stocks: Mapping[str, Any] | None = None,
         ax: Axes | None = None,
     ) -> Axes:
         """Draws the share taking each action, and each lever, as the share in `state` runs from 0 to `most`.
 
         The other states keep their proportions in `at`, which by default is the start, or else even. So do
         the groups within `state`. A lever with a `start` is drawn as if it had that value before.
+        `stocks` is as in `act`.
         """
         layout = self._layout
         varied = place("state", state, layout.states)
@@ -283,7 +285,7 @@ class Policy(AnyPolicy):
         shares = np.multiply.outer(1 - along, others / others.sum())
         shares[:, varied] = np.outer(along, within / within.sum())
         _, decisions = self._decisions(
-            shares.reshape(-1, *layout.shape), step, None, layout.lever_starts, last, None, None
+            shares.reshape(-1, *layout.shape), step, stocks, layout.lever_starts, last, None, None
         )
         policy = layout.policy(decisions).reshape(len(along), layout.state_count, -1)
         taking = np.einsum("ns,nsa->an", shares.reshape(len(along), -1), policy)

@@ -81,12 +81,12 @@ def situations(
     cases = rows.shape[:-1]
     columns = [rows.reshape(math.prod(cases), layout.state_count)]
     for key, given, shapes in [("stocks", stocks, layout.stocks), ("previous", previous, layout.previous)]:
-        for name, shape in shapes.items():
+        for name in shapes:
             if name not in given:
                 raise ModelError(
                     f"{key}: it is needed for `{name}` after step 0; give {key}={{{name!r}: ...}}"
                 )
-            columns.append(spread(f"{key}.{name}", given[name], cases, shape).T)
+            columns.append(spread(f"{key}.{name}", given[name], cases, layout.lever_groups.get(name, {})).T)
     return np.hstack(columns) if columns[1:] else columns[0]
 
 
@@ -104,7 +104,7 @@ def _settings(key: str, given: Any, layout: Layout) -> list[str]:
     words = []
     for name, value in given_by_name(key, given, layout).items():
         entries = [entry for entry in layout.lever_entries if entry.partition("[")[0] == name] or [name]
-        values = spread(f"{key}.{name}", value, (), layout.levers.get(name, ())).ravel().tolist()
+        values = spread(f"{key}.{name}", value, (), layout.lever_groups.get(name, {})).ravel().tolist()
         words += [f"{entry}={value!r}" for entry, value in zip(entries, values, strict=True)]
     return words
 

@@ -12,12 +12,18 @@ import numpy as np
 from ._arrays import floats
 from ._core import ModelError
 from ._frames import is_frame
-from ._labelled import Axes, arranged, group_labels, is_pandas
+from ._labelled import Axes, arranged, by_labels, by_of, group_labels, is_pandas
 from ._populations import by_state, in_groups, place
 
 
 def _is_array(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or np.ndim(value) > 0
+
+
+def is_by_label(value: Any) -> bool:
+    """Whether a parameter is a dict of labels, and not of a model file's keys."""
+    keys = {"by", "values", "data", "column", "index"}
+    return isinstance(value, Mapping) and bool(value) and keys.isdisjoint(value)
 
 
 def set_apart(key: str, value: Any, apart: dict[str, Any]) -> Any:
@@ -31,7 +37,7 @@ def set_apart(key: str, value: Any, apart: dict[str, Any]) -> Any:
     if path[0] == "parameters" and len(path) == 2:
         numbers = value.get("values") if isinstance(value, Mapping) else value
         is_plain = numbers is not value and "by" in value and isinstance(numbers, list | tuple)
-        if _is_array(numbers) and not is_plain:
+        if is_by_label(value) or (_is_array(numbers) and not is_plain):
             apart[key] = value
             # This keeps its place among the parameters.
             return {}
@@ -45,15 +51,29 @@ def set_apart(key: str, value: Any, apart: dict[str, Any]) -> Any:
     return value
 
 
+def _listed(key: str, value: Any, by: Sequence[str], axes: Axes) -> Any:
+    """Dicts by label as nested lists."""
+    if not isinstance(value, Mapping):
+        return arranged(key, value, axes, by)[1] if by and is_pandas(value) else value
+    if not by or by[0] not in axes.groups:
+        raise ModelError(f"{key}: a dict does not fit here; give {'a list by step' if by else 'a number'}")
+    parts = by_labels(key, value, by[0], axes.groups[by[0]])
+    return [_listed(f"{key}.{own}", part, by[1:], axes) for own, part in parts.items()]
+
+
 def parameter(key: str, value: Any, axes: Axes, before: Any) -> str:
     """An array parameter as TOML. Unless it says otherwise, it is by what it was by `before`."""
     by = None
-    if isinstance(value, Mapping):
+    if isinstance(value, Mapping) and not is_by_label(value):
         for word in value.keys() - {"by", "values"}:
             raise ModelError(f"{key}: `{word}` does not go with `values`; give only `by` beside them")
         by, value = value.get("by"), value["values"]
     by = before.get("by") if by is None and isinstance(before, Mapping) else by
-    by, array = arranged(key, value, axes, None if by is None else np.ravel(by).tolist())
+    by = None if by is None else np.ravel(by).tolist()
+    if is_by_label(value):
+        by = by or by_of(key, value, axes)
+        value = _listed(key, value, by, axes)
+    by, array = arranged(key, value, axes, by)
     return f"{{ by = {json.dumps(by, ensure_ascii=False)}, values = {json.dumps(array.tolist())} }}"
 
 

@@ -40,6 +40,10 @@ def test_a_network_decides_within_its_stocks_and_survives_a_pickle():
         assert policy.levers([0.1, 0.9, 0], 2, stocks={"doses": 0.01})["jabs"] <= 0.01 + 1e-9
     with pytest.raises(hf.ModelError, match="doses"):
         policy.levers([0.9, 0.1, 0], 2)
+    assert policy.act([[0.9, 0.1, 0]]).shape == (1, 3, 1)
+    for known in [{}, {"step": 2, "stocks": {"doses": 0.01}}]:
+        with pytest.warns(hf.ModelWarning, match="trained on"):
+            assert policy.plot("I", **known).lines
     with pytest.raises(hf.ModelError, match="no grid"):
         solution.to_frame()
 

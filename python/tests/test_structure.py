@@ -380,3 +380,112 @@ def test_a_rules_frames_are_the_command_lines_tables(command):
     command("compare", "model.toml", "--paths", 20, "--out", "totals.csv")
     totals = model.compare(paths=20).to_frame("paths")
     pd.testing.assert_frame_equal(totals, pd.read_csv("totals.csv"), check_dtype=False)
+
+
+def test_a_lever_is_matched_by_label():
+    model, labelled = hf.Model(STRUCTURE | EXPRESSIONS), {"south": 0, "north": 0.7}
+    forms = {
+        "array": lambda shares: {"closure": [0.7, 0]},
+        "series": lambda shares: {"closure": pd.Series(labelled)},
+        "frame": lambda shares: {"closure": pd.DataFrame(labelled, range(len(shares)))},
+        "dict": lambda shares: {"closure": labelled | {"south": np.zeros(len(shares))}},
+        "swapped": lambda shares: {"closure": [0, 0.7]},
+    }
+    *same, swapped = (own.value for own in model.compare(forms).policies)
+    assert same == [same[0]] * 4
+    assert swapped != same[0]
+    listed, series = (
+        model.compare({"careful": careful}, previous={"closure": own})["careful"].value
+        for own in ([0.7, 0], pd.Series(labelled))
+    )
+    assert listed == series
+    with pytest.raises(hf.ModelError, match="it has `east`, and it lacks `north`"):
+        model.compare({"mine": lambda shares: {"closure": pd.Series({"south": 0, "east": 1})}})
+
+
+def test_a_step_may_return_frames_by_label():
+    def moved(shares, policy):
+        return (pd.DataFrame({"south": shares[:, 0, 1], "north": shares[:, 0, 0]}),)
+
+    keys = {"states": ["a"], "groups": {"region": REGIONS}, "horizon": 2, "start": {"a": [0.25, 0.75]}}
+    model = hf.Model(keys, actions=["x"], step=moved, cost=lambda shares, policy: shares[:, 0, 0])
+    assert model.compare({"none": lambda shares: {}})["none"].value == pytest.approx(0.5)
+
+
+def test_a_parameter_may_be_a_dict_by_label():
+    assert parameter({"south": 2, "north": 1}) == (["region"], [1, 2])
+    assert parameter({"south": [4, 5, 6], "north": [1, 2, 3]}) == (["region", "age"], [[1, 2, 3], [4, 5, 6]])
+    model = hf.Model(STRUCTURE | EXPRESSIONS)
+    changed = model.replace(frailty={"old": 0.3, "young": 0.1, "middle": 0.2})
+    assert changed.to_dict()["parameters"]["frailty"]["values"] == [0.1, 0.2, 0.3]
+    with pytest.raises(hf.ModelError, match="it lacks `young`, `middle`"):
+        model.replace(frailty={"old": 0.3})
+
+
+def test_a_misplaced_function_is_explained():
+    model = hf.Model(STRUCTURE | EXPRESSIONS)
+    with pytest.raises(TypeError, match="compare"):
+        model.simulate(careful)
+    with pytest.raises(hf.ModelError, match="`frailty` is unknown; after the shares it may name step"):
+        model.compare({"mine": lambda shares, frailty: {}})
+
+
+WEEKLY = {"duration": 7, "calendar": {"unit": "day", "start": "2027-01-04"}}
+MONTHLY = {"calendar": {"unit": "month", "start": datetime.date(2027, 1, 1)}}
+
+
+@pytest.mark.parametrize(
+    ("times", "more", "complaint"),
+    [
+        (pd.date_range("2027-01-04", periods=4, freq="7D"), WEEKLY, None),
+        (pd.date_range("2027-03-27", periods=4, tz="Europe/Paris"), {"calendar": {"unit": "day"}}, None),
+        (pd.period_range("2027-01", periods=4, freq="M"), MONTHLY, None),
+        (pd.date_range("2027-01-01", periods=4, freq="MS"), {}, None),
+        (pd.Index(["04/01/2027", "11/01/2027", "18/01/2027", "25/01/2027"]), WEEKLY, None),
+        (pd.Index([1, 2, 3, 4], name="week"), WEEKLY, None),
+        (pd.date_range("2027-01-04", periods=4), WEEKLY, "is 1 day after `2027-01-04`, and a step is 7 days"),
+        (pd.Index([1, 2, 3, 4], name="day"), WEEKLY, "a step is 7 days"),
+        (pd.date_range("2027-01-11", periods=4, freq="7D"), WEEKLY, "the calendar starts on 2027-01-04"),
+        (pd.date_range("2027-02-01", periods=4, freq="MS"), MONTHLY, "the calendar starts on 2027-01-01"),
+        (pd.Index([1, 2, 4, 5], name="week"), {}, "`4` is further from `2`"),
+        (pd.Index([1, 2, 4, 5], name="week"), WEEKLY, "`4` is 14 days after `2`"),
+    ],
+)
+def test_times_must_be_the_steps(times, more, complaint):
+    series = pd.Series(DOSES, times, name="n")
+    series.to_csv("n.csv")
+    for form in [{"values": series}, {"data": "n.csv"}, {"data": "n.csv", "column": "n"}]:
+        if complaint is None:
+            assert parameter({"by": "step"} | form, **more)[1] == DOSES.tolist()
+            continue
+        with pytest.raises(hf.ModelError, match=complaint):
+            parameter({"by": "step"} | form, **more)
+
+
+def test_a_count_of_weeks_may_start_again():
+    Path("n.csv").write_text("year,week,n\n2026,52,1\n2026,53,2\n2027,1,3\n2027,2,4", encoding="utf-8")
+    assert parameter({"by": "step", "data": "n.csv", "column": "n"}, **WEEKLY)[1] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("column", [{}, {"column": "n"}])
+def test_a_total_must_agree_with_its_rows(column):
+    def read(total):
+        Path("n.csv").write_text(f"age,n\nyoung,4.1\nmiddle,11.2\nold,3.3\nTotal,{total}", encoding="utf-8")
+        return parameter({"by": "age", "data": "n.csv"} | column)[1]
+
+    assert read(18.6) == read(18.7) == read(19) == read(6.2) == [4.1, 11.2, 3.3]
+    with pytest.raises(hf.ModelError, match=r"line 5.*the total is 19\.6, and the rows sum to 18\.6"):
+        read(19.6)
+
+
+def test_the_command_takes_labels_as_a_model_file_spells_them(command):
+    model = hf.Model(STRUCTURE | EXPRESSIONS, rules={"shut": {"closure": 0.5}})
+    Path("model.toml").write_text(model.to_toml(), encoding="utf-8")
+    plain, quoted = (
+        command("simulate", "model.toml", "--at", at, "--previous", previous)["value"]
+        for at, previous in [
+            ("S[young, north]=0.7,I[old, south]=0.3", "closure[north]=1"),
+            ("S['young','north']=0.7, I[ \"old\",  south ]=0.3", "closure['north']=1"),
+        ]
+    )
+    assert plain == quoted

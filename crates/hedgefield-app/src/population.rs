@@ -1,5 +1,7 @@
 //! A population as people type it: `S=0.9,I=0.1` in shares, or `S=900,I=100` in heads.
 
+use std::collections::HashMap;
+
 use hedgefield::{Error, checked_law};
 use hedgefield_report::words::listed;
 
@@ -13,6 +15,11 @@ fn entries(text: &str) -> impl Iterator<Item = &str> {
     text.split(ends).map(str::trim).filter(|entry| !entry.is_empty())
 }
 
+/// A name without the spaces and quotes around its labels, so that `S['old',north]` is `S[old, north]`.
+fn plain(name: &str) -> Vec<&str> {
+    name.split(['[', ',', ']']).map(|part| part.trim().trim_matches(['\'', '"'])).collect()
+}
+
 /// For each of `names`, its number in `NAME=NUMBER,...` and how that is written, which is empty if it is left out.
 /// `noun` says what the names are, and `hint` what the numbers are. An error is a problem and its hint.
 pub(crate) fn numbers<'a>(
@@ -22,12 +29,12 @@ pub(crate) fn numbers<'a>(
     hint: &str,
 ) -> Result<(Vec<f64>, Vec<&'a str>), [String; 2]> {
     let (mut numbers, mut written) = (vec![0.0; names.len()], vec![""; names.len()]);
-    let unspaced = |name: &str| name.replace(", ", ",");
+    let places: HashMap<_, _> = names.iter().enumerate().map(|(place, name)| (plain(name), place)).collect();
     for entry in entries(text) {
         let Some(first) = names.first() else {
             return Err([format!("the model has no {noun}"), "leave this out".into()]);
         };
-        let Some((name, number)) = entry.split_once('=').map(|(name, rest)| (name.trim(), rest.trim()))
+        let Some((name, number)) = entry.rsplit_once('=').map(|(name, rest)| (name.trim(), rest.trim()))
         else {
             let form = if noun == "state" { "STATE" } else { "NAME" };
             return Err([
@@ -35,7 +42,9 @@ pub(crate) fn numbers<'a>(
                 format!("write {first}=0.9, say, with no comma inside a number"),
             ]);
         };
-        let Some(place) = names.iter().position(|own| unspaced(own) == unspaced(name)) else {
+        let Some(place) =
+            names.iter().position(|own| own == name).or_else(|| places.get(&plain(name)).copied())
+        else {
             return Err([
                 format!("`{name}` is not a {noun}"),
                 format!("the {noun}s are {}", listed(names, ", ")),

@@ -51,7 +51,8 @@ pub struct Situation {
     /// With a persistent shock, the value of the latest one, which may be a vector. By default it is the model's `last`
     #[arg(long, value_name = "VALUE", value_delimiter = ',', value_parser = listed, allow_hyphen_values = true)]
     pub last: Option<Vec<f64>>,
-    /// What is in each stock. At step 0 it is its start; after it, `act` takes what the plan expects
+    /// What is in each stock. At step 0 it is its start; after it, it must be given, unless `act` has a
+    /// grid plan, whose stocks follow the calendar
     #[arg(long, alias = "stock", value_name = "STOCK=NUMBER,...")]
     pub stocks: Vec<String>,
     /// The last value of each lever that has a `start`. It is that start at step 0, and must be given after it

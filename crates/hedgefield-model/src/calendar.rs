@@ -17,7 +17,7 @@ const UNITS: [(&str, f64, f64); 6] = [
     ("year", 12.0, 0.0),
 ];
 
-const DAYS_IN_A_MONTH: f64 = 365.25 / 12.0;
+pub(crate) const DAYS_IN_A_MONTH: f64 = 365.25 / 12.0;
 
 /// A model with no horizon has dates for so many steps, which is more than any figure shows.
 const ENDLESS_STEPS: u64 = 1000;
@@ -25,11 +25,20 @@ const ENDLESS_STEPS: u64 = 1000;
 /// Rounding must not put a whole day or month just before itself.
 const SLACK: f64 = 1e-9;
 
+fn known(word: &str) -> Option<&'static (&'static str, f64, f64)> {
+    UNITS.iter().find(|(unit, ..)| *unit == word.strip_suffix('s').unwrap_or(word))
+}
+
+/// The mean length of a unit of time.
+pub(crate) fn days_in(unit: &str) -> Option<f64> {
+    known(&unit.trim().to_lowercase()).map(|(_, months, days)| months * DAYS_IN_A_MONTH + days)
+}
+
 pub(crate) fn read(spec: &Spec) -> Result<Calendar> {
     let mut calendar = Calendar { duration: spec.duration.unwrap_or(1.0), ..Calendar::default() };
     let Some(written) = &spec.calendar else { return Ok(calendar) };
     let word = written.unit.trim().to_lowercase();
-    let known = UNITS.iter().find(|(unit, ..)| *unit == word.strip_suffix('s').unwrap_or(&word));
+    let known = known(&word);
     calendar.unit = Some(known.map_or(written.unit.trim(), |known| known.0).into());
     let text = match &written.start {
         None => return Ok(calendar),

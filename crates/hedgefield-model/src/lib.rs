@@ -44,7 +44,7 @@ mod world;
 
 use hedgefield::{Model, Options};
 
-pub use arrays::read_axes;
+pub use arrays::{read_axes, stray_time};
 pub use assemble::{Code, Outline};
 pub use diagnostic::Diagnostic;
 use document::{Document, Tree};

@@ -22,6 +22,21 @@ pub fn axes_in(py: Python, name: String, text: String, changes: Vec<Change>) -> 
     convert(py, Value::Table(axes))
 }
 
+/// The problem and the hint, if `times` are not a model's steps in turn.
+#[pyfunction]
+pub fn stray_time(
+    py: Python,
+    name: String,
+    text: String,
+    changes: Vec<Change>,
+    heading: String,
+    times: Vec<String>,
+) -> PyResult<Option<(String, String)>> {
+    pooled(py, || {
+        Ok(hedgefield_model::stray_time(&Source { name, text }, &edits(changes), &heading, &times)?)
+    })
+}
+
 fn convert(py: Python, value: Value) -> PyResult<Py<PyAny>> {
     match value {
         Value::String(text) => text.into_py_any(py),

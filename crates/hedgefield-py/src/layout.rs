@@ -8,10 +8,12 @@ use serde_json::{Map, Value, json};
 pub fn unnamed(sizes: [usize; 2], structure: &Structure) -> Value {
     let Structure { groups, levers, stocks, outcomes, calendar, population, .. } = structure;
     let shape = |by: &[usize]| Vec::from_iter(by.iter().map(|&group| groups[group].labels.len()));
+    let names = |by: &[usize]| Vec::from_iter(by.iter().map(|&group| &groups[group].name));
     json!({
         "sizes": sizes,
         "groups": Map::from_iter(groups.iter().map(|group| (group.name.clone(), json!(group.labels)))),
         "levers": Vec::from_iter(levers.iter().map(|lever| (&lever.name, shape(&lever.by), lever.start))),
+        "lever_groups": Map::from_iter(levers.iter().map(|lever| (lever.name.clone(), json!(names(&lever.by))))),
         "lever_entries": structure.lever_names(),
         "stocks": Vec::from_iter(stocks.iter().map(|stock| &stock.name)),
         "outcomes": Vec::from_iter(outcomes.iter().map(|outcome| &outcome.name)),

@@ -40,7 +40,7 @@ mod _core {
     #[pymodule_export]
     use crate::data::to_shares;
     #[pymodule_export]
-    use crate::keys::{axes_in, keys_in};
+    use crate::keys::{axes_in, keys_in, stray_time};
     #[pymodule_export]
     use crate::live::learn_live;
     #[pymodule_export]

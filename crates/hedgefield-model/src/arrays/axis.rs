@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::times::{Clock, Stray};
 use crate::diagnostic::suggest;
 use crate::series::is_blank;
 use crate::table::{Cell, Fault, plain_number};
-use crate::time::{is_date, moment};
+use crate::time::is_date;
 
 /// The name in `by` that stands for the steps.
 pub(super) const STEP: &str = "step";
@@ -25,6 +26,8 @@ pub(super) struct Axis {
     pub labels: Vec<String>,
     /// The data file that the labels are from, and the heading of their column there.
     pub origin: Option<(String, String)>,
+    /// For the steps, their length and their start.
+    pub clock: Clock,
     exact: HashMap<String, usize>,
     /// By [`folded`] label. There is no place where two labels fold alike.
     loose: HashMap<String, Option<usize>>,
@@ -172,34 +175,6 @@ impl Axis {
     }
 }
 
-/// Refuses times that show the rows not to be the steps in turn: dates that run backwards, or, under the
-/// heading `step`, anything but a count.
-pub(super) fn check_in_turn(heading: &str, times: &[Cell]) -> Result<(), Fault> {
-    let hint = "give one row for each step, from the first to the last";
-    let is_count = folded(heading) == STEP;
-    let is_timed = is_count || crate::time::part(heading).is_some();
-    for pair in times.windows(2) {
-        let is_astray = match [0, 1].map(|at| plain_number(pair[at].text)) {
-            [Some(before), Some(after)] if is_count => after != before + 1.0,
-            // Weeks and months start again each year, so only a table that falls throughout shows anything.
-            [Some(before), Some(after)] => is_timed && after < before && falls(times),
-            _ => {
-                let date = |cell: Cell| moment(cell.text, None, true).filter(|_| is_iso(cell.text));
-                date(pair[0]).zip(date(pair[1])).is_some_and(|(before, after)| after.key < before.key)
-            }
-        };
-        if is_astray {
-            return Err(pair[1].fault(format!("`{}` does not follow `{}`", pair[1].text, pair[0].text), hint));
-        }
-    }
-    Ok(())
-}
-
-fn falls(times: &[Cell]) -> bool {
-    times.len() > 2 && times.is_sorted_by(|a, b| plain_number(a.text) > plain_number(b.text))
-}
-
-/// Only a date that starts with its year can be read by itself.
-fn is_iso(text: &str) -> bool {
-    text.len() > 4 && text.bytes().take_while(u8::is_ascii_digit).count() == 4
+pub(super) fn misplaced((cell, problem, hint): Stray) -> Fault {
+    cell.fault(problem, hint)
 }

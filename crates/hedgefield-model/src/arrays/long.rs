@@ -1,7 +1,7 @@
 //! Tables with a header, in which one column holds the numbers and others say what each is for.
 
 use super::axis::{self, Axis, DAMAGE_HINT, folded, is_damaged, is_range, is_text, is_total};
-use super::{Array, check_no_gap, without_notes};
+use super::{Array, check_no_gap, totals, without_notes};
 use crate::diagnostic::suggest;
 use crate::table::{Cell, Cells, Fault, Line, matching};
 
@@ -191,8 +191,14 @@ pub(super) fn array(
             let is_stray = |text: &str| is_total(text) && by.iter().all(|axis| axis.find(text).is_none());
             labels.iter().flatten().chain(&[0]).any(|&at| is_stray(row.cell(at).text))
         };
-        let rows = all.rows.iter().copied().filter(|row| !is_sum(row));
-        place(table, &Columns { header: all.header, rows: rows.collect() }, by, &labels, values)
+        let (sums, rows): (Vec<&Line>, Vec<&Line>) = all.rows.iter().copied().partition(|row| is_sum(row));
+        let columns = Columns { header: all.header, rows };
+        let array = place(table, &columns, by, &labels, values)?;
+        // Several totals are each of some part of the rows.
+        if let [sum] = sums[..] {
+            totals::check(table, columns.cells(values).into_iter(), sum.cell(values))?;
+        }
+        Ok(array)
     })
 }
 
@@ -248,9 +254,10 @@ fn place(
             ));
         }
         let times = (0..columns.header.cells.len()).filter(|&at| at != values && !labels.contains(&Some(at)));
-        for at in times.filter(|_| step_at.is_some()) {
-            let times = Vec::from_iter(rows.iter().map(|&row| columns.rows[row].cell(at)));
-            axis::check_in_turn(columns.heading(at), &times)?;
+        if let Some(step_at) = step_at {
+            let own =
+                |at| (columns.heading(at), rows.iter().map(|&row| columns.rows[row].cell(at)).collect());
+            by[step_at].clock.check(&Vec::from_iter(times.map(own))).map_err(axis::misplaced)?;
         }
     }
     if step_at.is_some() && columns.header.cells.len() == 1 {

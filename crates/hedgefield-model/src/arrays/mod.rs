@@ -3,6 +3,8 @@
 
 mod axis;
 mod long;
+mod times;
+mod totals;
 mod wide;
 
 use std::collections::{BTreeMap, HashMap};
@@ -23,6 +25,7 @@ use crate::shapes::Entries;
 use crate::table::{Cell, Cells, Fault, Line};
 use crate::{Diagnostic, Edit, Source};
 use axis::{Axis, STEP};
+use times::Clock;
 
 /// A group whose labels are in a data file.
 #[derive(Deserialize, JsonSchema)]
@@ -187,6 +190,18 @@ pub fn read_axes(source: &Source, edits: &[Edit]) -> Result<toml::Table, Diagnos
     Ok(keys)
 }
 
+/// What is wrong, if anything, with `times` as the labels of an array's steps in a model: a problem and its hint.
+pub fn stray_time(
+    source: &Source,
+    edits: &[Edit],
+    heading: &str,
+    times: &[String],
+) -> Result<Option<(String, String)>, Diagnostic> {
+    let cells = times.iter().map(|text| Cell { line: 0, column: 0, text }).collect();
+    let checked = Clock::of(&Tree::parse(source, edits)?).check_labels(heading, cells);
+    Ok(checked.err().map(|(_, problem, hint)| (problem, hint)))
+}
+
 fn groups(tree: &Tree, tables: &mut Tables) -> Result<Vec<Axis>, Diagnostic> {
     let (document, mut axes) = (&tree.document, Vec::new());
     for (name, IgnoredAny) in tree.decode::<Entries<_>>(&["groups"])?.0 {
@@ -221,7 +236,9 @@ pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Dia
     for Axis { name, labels, .. } in axes.iter().filter(|axis| axis.origin.is_some()) {
         written.push(Written::new(&["groups", name], Value::from(labels.clone()).to_string()));
     }
-    axes.push(Axis::named(STEP));
+    let mut steps = Axis::named(STEP);
+    steps.clock = Clock::of(tree);
+    axes.push(steps);
     let mut room = MAX_NUMBERS;
     for name in tree.keys(&["parameters"]) {
         let part = |part| tree.get(&["parameters", &name, part]);

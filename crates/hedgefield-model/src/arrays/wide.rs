@@ -1,7 +1,7 @@
 //! Tables that are laid out as the matrix or the list itself, with labels along either side or without.
 
 use super::axis::{self, Axis, is_text, is_total};
-use super::{Array, check_no_gap, without_notes};
+use super::{Array, check_no_gap, totals, without_notes};
 use crate::series::is_blank;
 use crate::table::{Cell, Cells, Fault, Line, plain_number};
 use crate::time::is_time;
@@ -57,7 +57,8 @@ pub(super) fn array(table: &Cells, by: &[&Axis]) -> Result<Array, Fault> {
     let rows = match &labels {
         Some(labels) if !down.is_steps() => down.places(labels, false)?,
         Some(times) => {
-            axis::check_in_turn(header.as_ref().map_or("", |header| header[0].text), times)?;
+            let heading = header.as_ref().map_or("", |header| header[0].text);
+            down.clock.check_labels(heading, times.clone()).map_err(axis::misplaced)?;
             in_order(height)
         }
         None => in_order(height),
@@ -119,7 +120,17 @@ fn block<'a>(table: &'a Cells, by: &[&Axis]) -> Result<Block<'a>, Fault> {
     let is_sum = |text: &str| is_total(text) && !is_label(text);
     let margin = rows.iter().filter_map(|row| row.cells.iter().position(|cell| !cell.is_empty())).min();
     let margin = margin.unwrap_or(0);
-    let below = Vec::from_iter(below.iter().filter(|row| !is_sum(row.cell(margin).text)));
+    let (sums, below): (Vec<&Line>, Vec<&Line>) = below.iter().partition(|row| is_sum(row.cell(margin).text));
+    if let [sum] = sums[..] {
+        for at in margin + 1..sum.cells.len() {
+            let check = |top: Option<&'a Line>| {
+                totals::check(table, below.iter().copied().chain(top).map(|row| row.cell(at)), sum.cell(at))
+            };
+            // The first row may be numbers, or labels that look like them.
+            let top = Some(first).filter(|row| row.cell(at).is_number());
+            check(None).or_else(|_| check(top))?;
+        }
+    }
     let mut lengths = Vec::from_iter(below.iter().map(|row| row.cells.len()));
     lengths.sort_unstable();
     let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
