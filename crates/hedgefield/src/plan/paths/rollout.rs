@@ -269,7 +269,7 @@ impl<'a> Rollout<'a> {
             model.states.count() * model.actions.count(),
         );
         for (step, Record { batch, trace, drawn, ratios, .. }) in self.records.iter().enumerate().rev() {
-            let repeats = if step + 1 == steps { task.tail } else { 1.0 };
+            let repeats = task.repeats(step);
             let ([payoffs, _, next], [later, decisions]) = (seeds.columns_mut(), found.columns_mut());
             payoffs
                 .iter_mut()

@@ -15,9 +15,9 @@ const MAX_STAGES: usize = 500;
 const TAIL: f64 = 3e-3;
 const ENDLESS_STEPS: usize = 600;
 
-/// The most windows of that length after the first, and the most that what follows a window counts, in windows.
-const MAX_WINDOWS: usize = 6;
-const MAX_TAIL: f64 = 2.0;
+/// The most windows of that length after the first, and the most times that a reward counts.
+const MAX_WINDOWS: usize = 8;
+const MAX_TAIL: f64 = 8.0;
 
 /// The paths that a thread takes together, and the number of such blocks. Neither depends on the threads.
 const BLOCK: usize = 16;
@@ -38,8 +38,8 @@ pub(super) struct Task {
     pub counted: usize,
     /// Some such paths go on from their last counted step in the next iteration, for so many further windows.
     pub windows: usize,
-    /// The last reward of such a path counts so many times, as if things then stayed as they are.
-    pub tail: f64,
+    /// Under a discount, the rewards of such a path's last quarter count so many times, to stand for all later ones.
+    tail: f64,
     pub exploration: f64,
     /// The critic forgets what lies beyond an endless path's end.
     pub critic_discount: f64,
@@ -72,7 +72,7 @@ impl Task {
         let numbers = steps * BLOCKS * BLOCK * (model.situation_len() + 2 * model.decision_len() + 200);
         check_memory("horizon", 8.0 * numbers as f64, "use fewer steps or groups")?;
         let is_cut = criterion.horizon().is_none() && steps == ENDLESS_STEPS;
-        let counted = if is_cut { steps / 4 * 3 } else { steps };
+        let counted = if is_cut { steps / 2 } else { steps };
         let windows = match criterion {
             Criterion::Discounted(_) if is_cut => (criterion.steps_until(TAIL) / counted).min(MAX_WINDOWS),
             Criterion::Average => MAX_WINDOWS,
@@ -90,7 +90,11 @@ impl Task {
             weights: (0..steps).map(weight).collect(),
             counted,
             windows,
-            tail: if is_cut { (1.0 - discount).recip().min(MAX_TAIL * steps as f64) } else { 1.0 },
+            tail: if is_cut && discount < 1.0 {
+                (1.0 - discount.powi(steps as i32 / 4)).recip().min(MAX_TAIL)
+            } else {
+                1.0
+            },
             exploration: if model.shock.count() == 1 {
                 0.0
             } else {
@@ -121,6 +125,11 @@ impl Task {
             (_, true) => std::iter::once(0..BLOCKS * BLOCK).collect(),
             _ => (0..BLOCKS).map(|block| block * BLOCK..(block + 1) * BLOCK).collect(),
         }
+    }
+
+    /// How many times the reward of a step counts for the decisions before it.
+    pub fn repeats(&self, step: usize) -> f64 {
+        if 4 * step >= 3 * self.weights.len() { self.tail } else { 1.0 }
     }
 
     /// Whether a path goes on through the later windows. It takes over from the one two places before it.

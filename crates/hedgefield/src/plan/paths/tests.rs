@@ -91,7 +91,8 @@ fn trained(model: &Model, iterations: u64) -> Feedback {
 #[test]
 fn the_gradient_of_some_paths_matches_finite_differences() {
     let model = outbreak(Allowed::Any, Domain::Range { min: 0.0, max: 1.0 });
-    let task = Task { exploration: 0.0, ..Task::new(&model, &Balls::fixed_rows(&model.shock.law)).unwrap() };
+    let mut task = Task::new(&model, &Balls::fixed_rows(&model.shock.law)).unwrap();
+    task.exploration = 0.0;
     let (mut policy, mut rng) = (trained(&model, 3), Xoshiro256PlusPlus::seed_from_u64(0));
     policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.1..0.1));
     let levels = Vec::from_iter((0..4 * 5).map(|_| rng.random()));
