@@ -177,6 +177,7 @@ fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
 }
 
 // Plain loops throughout: an iterator's adapter that is not inlined would lose the wide vectors.
+#[expect(clippy::needless_range_loop)]
 #[inline(always)]
 fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
     let mut faults = 0;
