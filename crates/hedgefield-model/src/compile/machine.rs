@@ -177,7 +177,6 @@ fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
 }
 
 // Plain loops throughout: an iterator's adapter that is not inlined would lose the wide vectors.
-#[expect(clippy::needless_range_loop)]
 #[inline(always)]
 fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
     let mut faults = 0;
@@ -239,6 +238,7 @@ fn product<const K: usize>(
     lanes(|lane| a[lane] * b[lane] * factor)
 }
 
+#[expect(clippy::needless_range_loop, reason = "`part` indexes within each register")]
 #[inline(always)]
 fn apply<const K: usize>(op: Op, registers: &mut [[Lanes; K]], home: usize, operands: [u32; 3]) {
     for part in 0..K {
