@@ -279,7 +279,7 @@ pub(crate) struct Transition {
 /// The keys of a model file whose last part is `word`: `ambiguity.radius` for `radius`.
 pub fn dotted_keys(word: &str) -> Vec<String> {
     let schema = Value::from(schemars::schema_for!(Spec));
-    // A released model may define these names itself, so they are not among those that look like slips.
+    // A model may define these names itself, so they are not among those that look like slips.
     let later = ["final_reward", "final_cost", "duration", "population", "split"].contains(&word);
     let mut keys = Vec::from_iter((later || is_top_level_key(word)).then(|| word.to_owned()));
     for (section, entry) in schema["properties"].as_object().into_iter().flatten() {

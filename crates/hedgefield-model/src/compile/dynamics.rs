@@ -130,7 +130,7 @@ impl Dynamics for Compiled {
                     * world.structure.calendar.duration.max(1.0)
             }
         };
-        // Released models keep the budgets, and so the answers, that they had.
+        // The budgets are stated in steps of a plain model, whose other work grows along with its program.
         if world.structure.groups.is_empty() && self.unrolled.is_some() {
             1.0
         } else {
