@@ -241,6 +241,7 @@ fn coded(code: Coded) -> Model {
 fn a_coded_season_is_solved_and_known_again_by_every_step_and_its_final_cost() {
     let (model, mut options) = (coded(Coded(SCHEDULE, 30.0)), Options::default());
     options.grid.max_points = Some(250);
+    options.solve.planner = hedgefield::options::Planner::Grid;
     let solution = hedgefield::solve(&model, &options, &Silent).unwrap();
     let exact = search(START, 0, 0.0, SCHEDULE, 0.0).0;
     assert_near(&(solution.policy.verdict().unwrap().value - 40.0).into(), exact);

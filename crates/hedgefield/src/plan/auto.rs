@@ -22,6 +22,7 @@ use crate::simulate::{Effort, Judgement, STANDARD_ERRORS, Scale, SimulateOptions
 /// its levels, and more where those are the model's own, so that it may be the only planner needed.
 const TRIAL_CASES: f64 = 6e5;
 const LISTED_CASES: f64 = 1e7;
+const LAST_LISTED_CASES: f64 = 2e8;
 
 /// A trial grid that wins but is too coarse for its own claim is fitted again, with so many times the cases.
 const SECOND_TRIAL: f64 = 8.0;
@@ -124,7 +125,12 @@ pub(super) fn solve(model: &Model, options: &Options, observer: &dyn Observer) -
         return contest.grid_alone(contest.fit(&Problem::new(model, options)?)?);
     }
     let cases = trial_cases(model);
-    let Some(trial) = contest.trial_grid(cases)? else {
+    let trial = match contest.trial_grid(cases)? {
+        // A gradient says little about which of a few levels is best, so a grid is then worth more work.
+        None if is_listed(model) => contest.trial_grid(LAST_LISTED_CASES)?,
+        trial => trial,
+    };
+    let Some(trial) = trial else {
         return contest.finish(contest.network(None)?, true);
     };
     let mut grid = match set_aside(contest.enter(Policy::Grid(trial.clone())))? {

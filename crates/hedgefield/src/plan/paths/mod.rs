@@ -131,7 +131,22 @@ pub(crate) fn train(
             race.run(&teachers, with_feedback, &course(0..trial)).and_then(|(winner, interrupted)| {
                 match interrupted {
                     true => Ok((winner, true)),
-                    false => race.run(&[winner], |_, winner| Ok(winner.clone()), &course(trial..all)),
+                    false if !decoder.has_levels() => {
+                        race.run(&[winner], |_, own| Ok(own.clone()), &course(trial..all))
+                    }
+                    false => {
+                        // Rounding in training finds a rhythm between levels, but leaves a single choice to chance. So one student
+                        // trains with it and one without, and both then sit the same test with it.
+                        let train = |trainer: &mut Trainer, &rounds_from: &usize| {
+                            let mut student = winner.clone();
+                            match trainer.train(&mut student, &Course { rounds_from, ..course(trial..all) }) {
+                                Ok(()) | Err(Error::Interrupted) => Ok(student),
+                                Err(fault) => Err(fault),
+                            }
+                        };
+                        let test = Course { rates: [0.0; 2], rounds_from: 0, ..course(all - trial..all) };
+                        race.run(&[course(0..0).rounds_from, all], train, &test)
+                    }
                 }
             });
         (best, interrupted) = match found {
