@@ -150,8 +150,12 @@ class Policy(AnyPolicy):
         last: Any,
         threads: int | None,
         progress: Progress,
+        untrained: list[bool] | None = None,
     ) -> tuple[tuple[int, ...], Floats]:
-        """The shape of the cases, and their decisions by column."""
+        """The shape of the cases, and their decisions by column.
+
+        `untrained` takes, in place of a warning, whether each lies outside the region that a network knows.
+        """
         layout, step = self._layout, whole("step", step)
         rows = populations("shares", shares, layout)
         expected = dict(zip(layout.stocks, self._native.stocks(step) or (), strict=False))
@@ -163,7 +167,9 @@ class Policy(AnyPolicy):
         if self._outline["from_log"] and (count := sum(self._native.unreached(rows.ravel()))):
             warn(f"the policy's log never reached {count} of these populations; see `reached`", ModelWarning)
         is_grid = self.planner == "grid"
-        if (stocks is not None or not is_grid) and (count := self._native.count_astray(each.ravel(), step)):
+        if untrained is not None and not is_grid:
+            untrained.extend(self._native.count_astray(row.copy(), step) > 0 for row in each)
+        elif (stocks is not None or not is_grid) and (count := self._native.count_astray(each.ravel(), step)):
             problem = f"in {count} of these cases the stocks are not those that the plan expects"
             if not is_grid:
                 problem = f"{count} of these cases lie outside the region that the plan was trained on"
@@ -269,7 +275,7 @@ class Policy(AnyPolicy):
 
         The other states keep their proportions in `at`, which by default is the start, or else even. So do
         the groups within `state`. A lever with a `start` is drawn as if it had that value before.
-        `stocks` is as in `act`.
+        `stocks` is as in `act`. Where a network was not trained, the ground is grey.
         """
         layout = self._layout
         varied = place("state", state, layout.states)
@@ -284,8 +290,9 @@ class Policy(AnyPolicy):
         along = np.linspace(0, most, 201)
         shares = np.multiply.outer(1 - along, others / others.sum())
         shares[:, varied] = np.outer(along, within / within.sum())
+        untrained: list[bool] = []
         _, decisions = self._decisions(
-            shares.reshape(-1, *layout.shape), step, stocks, layout.lever_starts, last, None, None
+            shares.reshape(-1, *layout.shape), step, stocks, layout.lever_starts, last, None, None, untrained
         )
         policy = layout.policy(decisions).reshape(len(along), layout.state_count, -1)
         taking = np.einsum("ns,nsa->an", shares.reshape(len(along), -1), policy)
@@ -295,6 +302,9 @@ class Policy(AnyPolicy):
         actions = {} if levers and len(taking) == 1 else dict(zip(layout.actions, taking, strict=True))
         side = " or ".join(["share taking the action"] * bool(actions) + ["lever"] * bool(levers))
         ax = _plots.axes(ax, self.name, f"share in {layout.label(state)}", side)
+        if any(untrained):
+            upright = ax.get_xaxis_transform()
+            ax.fill_between(along, 0, 1, untrained, transform=upright, color="0.9", label="not trained here")
         return _plots.lines(
             ax, {layout.label(name): (along, line) for name, line in (actions | levers).items()}
         )

@@ -105,7 +105,7 @@ def test_functions_match_their_file(changes):
 
 def test_functions_get_a_fitted_grid_and_a_simulation():
     # A last bit of difference can move a knot, so the two grids agree only as closely as each is right.
-    changes = {"start": {"S": 0.98, "I": 0.02}, "grid": {}}
+    changes = {"start": {"S": 0.98, "I": 0.02}, "grid": {}, "planner": "grid"}
     ours, theirs = seir.model().solve(**changes), hf.template("seir").solve(**changes)
     assert ours.agrees
     assert "fitted" in seir.model().check(**changes).grid
