@@ -42,8 +42,9 @@ def test_a_network_decides_within_its_stocks_and_survives_a_pickle():
         policy.levers([0.9, 0.1, 0], 2)
     assert policy.act([[0.9, 0.1, 0]]).shape == (1, 3, 1)
     for known in [{}, {"step": 2, "stocks": {"doses": 0.01}}]:
-        with pytest.warns(hf.ModelWarning, match="trained on"):
-            assert policy.plot("I", **known).lines
+        ax = policy.plot("I", **known)
+        assert "not trained here" in ax.get_legend_handles_labels()[1]
+        assert ax.lines
     with pytest.raises(hf.ModelError, match="no grid"):
         solution.to_frame()
 
