@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from ._arrays import FilePath, Floats
 from ._deciders import Decider
+from ._history import Series
 from ._functions import Functions
 from ._keys import Change
 from ._live import Numbered
@@ -82,7 +83,10 @@ class Policy:
         self, situations: Floats, lasts: list[list[float]], step: int, conditions: Conditions
     ) -> Floats: ...
     def unreached(self, populations: Floats) -> list[bool]: ...
-    def decide(self, request: str, conditions: Conditions) -> Reply: ...
+    def act_on(
+        self, series: Series, step: int | None, shares: Floats | None, conditions: Conditions
+    ) -> Floats: ...
+    def decide(self, request: str, series: Series | None, conditions: Conditions) -> Reply: ...
     def simulate(
         self, request: str, changes: Sequence[Change], functions: Functions | None, conditions: Conditions
     ) -> Reply: ...

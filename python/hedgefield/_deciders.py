@@ -10,6 +10,7 @@ import numpy as np
 
 from ._arrays import Floats
 from ._core import ModelError
+from ._history import recalled
 from ._layout import Layout, check_names, spread
 
 
@@ -18,8 +19,11 @@ class Decider:
 
     def __init__(self, name: str, function: Callable[..., Any], layout: Layout) -> None:
         self.name, self.function, self.layout = name, function, layout
-        arguments = list(inspect.signature(function).parameters.values())[1:]
-        self.takes = {own.name for own in arguments if own.name in ("step", "last")}
+        arguments = list(inspect.signature(function).parameters.values())
+        self.takes_shares = not (layout.observations and arguments and arguments[0].name == "history")
+        arguments = arguments[self.takes_shares :]
+        always = ["step", "last"] + ["history"] * bool(layout.observations)
+        self.takes = {own.name for own in arguments if own.name in always}
         # A default stands, unless the model has what the argument is named for.
         had = {"stocks": layout.stocks, "previous": layout.previous, "time": None, "duration": None}
         self.takes |= {
@@ -34,10 +38,12 @@ class Decider:
     def decide(self, situations: Floats, step: int, last: Floats | None, usual: Floats) -> Floats:
         """The decisions, by column. The `usual` one stands where the function gives nothing."""
         layout = self.layout
-        situations = situations.reshape(layout.width, -1)
+        situations = situations.reshape(layout.whole_width, -1)
         cases, known = situations.shape[1], layout.circumstances(situations, step) | {"last": last}
-        shares = np.ascontiguousarray(layout.shares(situations))
-        found = self.function(shares, **{name: known[name] for name in self.takes})
+        if "history" in self.takes:
+            known["history"] = recalled(situations, step, layout)
+        shares = [np.ascontiguousarray(layout.shares(situations))] if self.takes_shares else []
+        found = self.function(*shares, **{name: known[name] for name in self.takes})
         levers: Any = {}
         decisions = np.repeat(usual[:, None], cases, axis=1)
         if isinstance(found, Mapping):

@@ -39,12 +39,17 @@ class Layout:
         self.lever_entries: list[str] = fields["lever_entries"]
         self.stocks: dict[str, tuple[int, ...]] = dict.fromkeys(fields["stocks"], ())
         self.previous = {name: self.levers[name] for name in self.lever_starts}
+        self.observations: dict[str, tuple[int, ...]] = {own: tuple(by) for own, by in fields["observations"]}
+        # For each reading and lever entry, the entries that remember it, and the age of the first of those.
+        self.recalled: list[list[int]] = fields.get("recalled", [])
         self.outcomes: list[str] = fields["outcomes"]
         self.labels: dict[str, str] = dict(fields["labels"])
         self.duration: float = fields["duration"]
         self.unit: str | None = fields["unit"]
         self.population: float | None = fields["population"]
         self.width = self.state_count + len(self.stocks) + sum(map(math.prod, self.previous.values()))
+        # The extension's own situations go on with any unknowns, and with what it keeps for observations and risks.
+        self.whole_width: int = fields.get("situation", self.width)
         self.decision_width = self.state_count * self.action_count + len(self.lever_entries)
 
     def label(self, name: str) -> str:

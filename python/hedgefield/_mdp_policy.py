@@ -86,7 +86,7 @@ class MdpPolicy(AnyPolicy):
         """The `action` in one state (by default the start), its `value`, and all the `action_values`."""
         request = to_json({"start": self._start(state), "step": self._stage(step)})
         with conditions(None, False) as how:
-            return MdpDecision._of(self._native.decide(request, how))
+            return MdpDecision._of(self._native.decide(request, None, how))
 
     def simulate(
         self,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from . import _core, _keywords, _plots
 from ._arrays import FilePath, Floats, floats, frame, whole
 from ._core import ModelError
 from ._generated import act_options, simulate_options, world_keys
+from ._history import series
 from ._keys import to_changes
 from ._layout import Layout
 from ._populations import given_by_name, place, population, populations, requested, situations, to_request
@@ -103,12 +105,13 @@ class Policy(AnyPolicy):
 
     def act(
         self,
-        shares: Any,
-        step: int = 0,
+        shares: Any = None,
+        step: int | None = None,
         *,
         stocks: Mapping[str, Any] | None = None,
         previous: Mapping[str, Any] | None = None,
         last: Any = None,
+        history: Any = None,
         threads: int | None = None,
         progress: Progress = None,
     ) -> Floats:
@@ -120,26 +123,51 @@ class Policy(AnyPolicy):
         A network needs them after step 0.
         `previous` likewise has the last value of each lever with a `start`, and is needed after step 0.
         `last` is the value of the latest shock, or one for each population; by default, the model's.
+
+        Under `[observe]`, give `history` in place of all these: for each observation and lever, an array of
+        shape (n, steps so far), whose column k is about step k and is NaN where nothing has come in.
         """
-        cases, decisions = self._decisions(shares, step, stocks, previous, last, threads, progress)
+        cases, decisions = self._either(shares, step, stocks, previous, last, history, threads, progress)
         policy = self._layout.policy(decisions)
         return np.ascontiguousarray(policy).reshape(*cases, *policy.shape[1:])
 
     def levers(
         self,
-        shares: Any,
-        step: int = 0,
+        shares: Any = None,
+        step: int | None = None,
         *,
         stocks: Mapping[str, Any] | None = None,
         previous: Mapping[str, Any] | None = None,
         last: Any = None,
+        history: Any = None,
         threads: int | None = None,
         progress: Progress = None,
     ) -> dict[str, Floats]:
         """Each lever's values, of shape (n, *its groups), in the decisions whose other part `act` gives."""
-        cases, decisions = self._decisions(shares, step, stocks, previous, last, threads, progress)
+        cases, decisions = self._either(shares, step, stocks, previous, last, history, threads, progress)
         levers = self._layout.set_levers(decisions)
         return {name: own.reshape((*cases, *own.shape[1:])).copy() for name, own in levers.items()}
+
+    def _either(
+        self, shares: Any, step: int | None, stocks: Any, previous: Any, last: Any, history: Any, threads: int | None, progress: Progress
+    ) -> tuple[tuple[int, ...], Floats]:
+        """`_decisions`, from the population or from a history."""
+        layout = self._layout
+        if history is None:
+            if layout.observations:
+                raise ModelError("history: the model has [observe], so give the observations so far")
+            if shares is None:
+                raise ModelError("shares: a population is needed")
+            return self._decisions(shares, 0 if step is None else step, stocks, previous, last, threads, progress)
+        cases, given = series(history, layout)
+        if stocks is not None or previous is not None:
+            raise ModelError("history: the stocks and the previous levers follow from it; leave them out")
+        rows = None if shares is None else populations("shares", shares, layout).ravel()
+        with conditions(threads, progress) as how:
+            decisions = self._native.act_on(given, None if step is None else whole("step", step), rows, how)
+        if self._outline["complaint"]:
+            warn(f"this plan failed its check. {self._outline['complaint']}", ModelWarning)
+        return cases, decisions.reshape(given.cases, layout.decision_width).T
 
     def _decisions(
         self,
@@ -199,13 +227,21 @@ class Policy(AnyPolicy):
         stocks: Mapping[str, Any] | None = None,
         previous: Mapping[str, Any] | None = None,
         last: Any = None,
+        data: FilePath | None = None,
+        history: Any = None,
     ) -> Decision:
-        """The decision at one population (by default the start), with its value, worst law and runner-up."""
+        """The decision at one population (by default the start), with its value, worst law and runner-up.
+
+        Under `[observe]` it is the decision after the file `data`, or after one `history` as in `act`. It then
+        also says what those imply about the hidden states and the unknowns.
+        """
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")
         options = {"start": shares, "last": last, "step": step, "stocks": stocks, "previous": previous}
+        request = to_request(act_options, options | {"data": data and os.fspath(data)}, self._layout)
+        given = None if history is None else series(history, self._layout)[1]
         with conditions(None, False) as how:
-            return Decision._of(self._native.decide(to_request(act_options, options, self._layout), how))
+            return Decision._of(self._native.decide(request, given, how))
 
     @_keywords.request(simulate_options, world_keys)
     def simulate(

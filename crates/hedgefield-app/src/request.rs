@@ -152,7 +152,7 @@ impl PathOptions {
         let (law, last, start) = (self.law.clone(), last.clone(), self.situation.shares(model)?);
         let Situation { stocks, previous, .. } = &self.situation;
         // After the first step, the model's own stocks and levers would be a guess.
-        let is_later = step > 0 && model.situation_len() > model.states.count();
+        let is_later = step > 0 && model.known_len() > model.states.count();
         let start = match is_later || !stocks.is_empty() || !previous.is_empty() {
             true => Some(self.situation.with_shares(model, &self.situation.needed_shares(model)?, None)?),
             false => start,

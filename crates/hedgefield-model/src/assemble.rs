@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use hedgefield::population::{Criterion, Dynamics, Sense, Shock, Structure};
+use hedgefield::population::{Criterion, Dynamics, Sense, Shock, Structure, Unknowns};
 use hedgefield::{Model, Options};
 
 use crate::Phrase;
-use crate::compile::{self, events, limits, rules};
+use crate::compile::{self, events, limits, observations, risks, rules};
 use crate::diagnostic::{Problem, Result};
 use crate::equations::Equations;
 use crate::shapes::Either;
@@ -51,7 +51,8 @@ impl Code for Model {
 }
 
 /// The model, its options and its likely slips.
-pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Options, Vec<Problem>)> {
+pub(crate) fn assemble(mut spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Options, Vec<Problem>)> {
+    let displaced = displace_parameters(&mut spec);
     let criterion = criterion(&spec)?;
     criterion.validate()?;
     if code.is_some() {
@@ -64,6 +65,9 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
         limits: limits::compile(&equations)?,
         final_payoff: compile::final_payoff(&equations)?,
         events: events::compile(&spec, &equations)?,
+        unknowns: Unknowns { start: compile::unknown_start(&equations)?, ..structure.unknowns.clone() },
+        observations: observations::compile(&equations)?,
+        risks: risks::compile(&spec, &equations)?,
         ..structure.clone()
     };
     let (dynamics, mut slips) = if let Some(code) = code {
@@ -79,6 +83,7 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     } else {
         (compile::dynamics(equations.clone())?, warnings::in_equations(&spec, &equations))
     };
+    slips.extend(displaced.into_iter().chain(warnings::in_rules(&equations)));
     let rules = rules::compile(&equations)?;
     let model = Model {
         criterion,
@@ -104,7 +109,22 @@ pub(crate) fn assemble(spec: Spec, code: Option<&dyn Code>) -> Result<(Model, Op
     Ok((model, options, slips))
 }
 
+/// An unknown takes the place of a parameter with its name. That is a likely slip, unless an edit added the unknown.
+fn displace_parameters(spec: &mut Spec) -> Vec<Problem> {
+    let is_unknown = |(name, _): &mut (String, _)| spec.unknown.0.iter().any(|own| own.0 == *name);
+    let displaced = spec.parameters.0.extract_if(.., is_unknown).map(|(name, _)| name);
+    let slip = |name: String| {
+        let problem = format!("`{name}` is also under [unknown], so this value is not used");
+        Problem::new(format!("parameters.{name}"), problem, "remove one of the two").on_key()
+    };
+    displaced.filter(|name| !spec.added.contains(&format!("unknown.{name}"))).map(slip).collect()
+}
+
 fn refuse_expressions(spec: &Spec) -> Result<()> {
+    if !spec.unknown.0.is_empty() {
+        let problem = "functions get one value of each parameter for all cases, so they cannot take unknowns";
+        return Err(Problem::new("unknown", problem, "write the model with expressions").on_key());
+    }
     let written = [
         ("reward", spec.reward.is_some()),
         ("cost", spec.cost.is_some()),

@@ -2,7 +2,7 @@
 
 use hedgefield::population::Sense;
 
-use crate::compile::{limits, rules};
+use crate::compile::{limits, observations, risks, rules};
 use crate::diagnostic::{Problem, Result, suggest};
 use crate::expression::{Kind, Scope, Subscript, TermId, Terms, Uses};
 use crate::shapes::Formula;
@@ -28,6 +28,8 @@ pub(crate) struct Equations {
     pub start: Option<Vec<(Part, TermId)>>,
     pub limits: Vec<limits::Written>,
     pub events: Vec<TermId>,
+    pub observations: Vec<TermId>,
+    pub risks: Vec<TermId>,
     pub rules: Vec<rules::Written>,
 }
 
@@ -107,6 +109,8 @@ impl Equations {
         let final_payoff = read_final(&mut scope, spec, sense)?;
         let start = read_start(&mut scope, spec, &world)?;
         let (limits, events) = (limits::read(&mut scope, spec)?, read_events(&mut scope, spec)?);
+        let (observations, risks) =
+            (observations::read(&mut scope, spec, &world)?, risks::read(&mut scope, spec)?);
         let rules = rules::read(&mut scope, spec, &world)?;
         // Code may use parameters that no expression does.
         let terms = if coded.is_some() { scope.terms } else { scope.finish()? };
@@ -122,6 +126,8 @@ impl Equations {
             start,
             limits,
             events,
+            observations,
+            risks,
             rules,
         };
         let mut roots =

@@ -1,7 +1,7 @@
 //! A law that is given by name, which is quantised on loading and written out as `values` and `law`.
 
 use hedgefield::calibrate::NamedLaw;
-use hedgefield::options::whole;
+use hedgefield::options::optional_whole;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::de::DeValue;
@@ -13,15 +13,18 @@ use crate::document::{Tree, Written};
 /// The keys that only a named law has.
 pub(crate) const KEYS: [&str; 9] = ["mean", "sd", "median", "sigma", "min", "max", "scale", "df", "points"];
 
+/// The values of an unknown cost no time, unlike those of a shock, so it need not say how many it wants.
+const UNKNOWN_POINTS: u64 = 9;
+
 /// A law given by its name. It is put on a few values that keep its mean and its variance.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct LawByName {
     /// The kind of law.
     law: Family,
-    /// How many values it is put on.
-    #[serde(deserialize_with = "whole")]
-    points: u64,
+    /// How many values it is put on. An unknown may leave it out, for 9.
+    #[serde(default, deserialize_with = "optional_whole")]
+    points: Option<u64>,
     /// The mean. Any law takes this with `sd`.
     mean: Option<f64>,
     /// The standard deviation.
@@ -93,7 +96,14 @@ pub(crate) fn resolve(tree: &mut Tree, path: &[&str]) -> Result<Option<Written>,
         tree.document.explain(Problem::new(key(&name), problem, hint))
     };
     let form = named.form(&given, &edited, renamed).map_err(explain)?;
-    let quantised = named.law(form).and_then(|law| Ok(law.quantise(named.points as usize)?));
+    let points = named.points.or((path[0] == "unknown").then_some(UNKNOWN_POINTS)).ok_or_else(|| {
+        tree.document.explain(Problem::new(
+            &section,
+            "`points` is missing",
+            "add `points = 5`, say: the number of values to put it on",
+        ))
+    })?;
+    let quantised = named.law(form).and_then(|law| Ok(law.quantise(points as usize)?));
     let (values, law) = quantised.map_err(explain)?;
     if !values.iter().all(|value| value.is_finite()) {
         return Err(explain(Problem::new("law", "its values are too large", "use smaller parameters")));

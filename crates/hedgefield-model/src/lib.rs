@@ -44,7 +44,7 @@ mod world;
 
 use hedgefield::{Model, Options};
 
-pub use arrays::{read_axes, stray_time};
+pub use arrays::{HistoryFile, read_axes, read_history, stray_time};
 pub use assemble::{Code, Outline};
 pub use diagnostic::Diagnostic;
 use document::{Document, Tree};
@@ -94,6 +94,7 @@ pub fn load_with(source: &Source, edits: &[Edit], code: Option<&dyn Code>) -> Re
         written.extend(laws::resolve(&mut tree, &[section])?);
     }
     arrays::resolve(&tree, &mut written)?;
+    arrays::resolve_unknowns(&mut tree, &mut written)?;
     let (document, spec) = tree.finish(&written)?;
     let (model, options, mut slips) =
         assemble::assemble(spec, code).map_err(|problem| document.explain(problem))?;
@@ -140,6 +141,8 @@ pub fn schema() -> String {
         ("shock", generator.subschema_for::<ShockData>()),
         ("shock", generator.subschema_for::<laws::LawByName>()),
         ("noise", generator.subschema_for::<laws::LawByName>()),
+        ("unknown/additionalProperties", generator.subschema_for::<laws::LawByName>()),
+        ("unknown/additionalProperties", generator.subschema_for::<arrays::Draws>()),
         ("groups/additionalProperties", generator.subschema_for::<arrays::GroupData>()),
         ("parameters/additionalProperties", generator.subschema_for::<arrays::ArrayData>()),
     ];

@@ -38,7 +38,16 @@ fn plain(value: &Value, path: &[&str], is_grouped: bool) -> serde_json::Value {
             if !overlaps
                 && !matches!(
                     path,
-                    ["states" | "actions" | "groups" | "levers" | "stocks" | "limits" | "outcomes"]
+                    ["states"
+                        | "actions"
+                        | "groups"
+                        | "levers"
+                        | "stocks"
+                        | "limits"
+                        | "outcomes"
+                        | "unknown"
+                        | "observe"
+                        | "risks"]
                         | ["policy", _]
                 )
             {
@@ -53,7 +62,11 @@ fn plain(value: &Value, path: &[&str], is_grouped: bool) -> serde_json::Value {
         label if matches!(path, ["groups", _]) => crate::arrays::label(label).into(),
         Value::String(text) => match path {
             ["reward" | "cost" | "next" | "definitions" | "rules", ..]
-            | ["final_reward" | "final_cost" | "start" | "stocks" | "limits" | "outcomes", ..]
+            | [
+                "final_reward" | "final_cost" | "start" | "stocks" | "limits" | "outcomes" | "observe"
+                | "risks",
+                ..,
+            ]
             | ["transition", "probability" | "flow" | "rate" | "for"] => unspaced(text).into(),
             _ => text.as_str().into(),
         },

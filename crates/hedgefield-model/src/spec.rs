@@ -54,6 +54,15 @@ pub(crate) struct Spec {
     /// Named numbers, or arrays by group or by step.
     #[serde(default)]
     pub parameters: Entries<Either<f64, Array>>,
+    /// Parameters that are drawn once for each path, and never shown to the plan.
+    #[serde(default)]
+    pub unknown: Entries<Unknown>,
+    /// All that the plan sees, besides its own levers. Left out, it sees the whole population.
+    #[serde(default)]
+    pub observe: Entries<Observation>,
+    /// Events, each with the greatest chance that it may ever hold.
+    #[serde(default)]
+    pub risks: Entries<Risk>,
     /// Decisions for everybody.
     #[serde(default)]
     pub levers: Entries<Lever>,
@@ -116,6 +125,7 @@ impl Spec {
         formulas
             .extend(self.start.iter().chain([&self.definitions]).flat_map(|all| &all.0).map(|own| &own.1));
         formulas.extend(self.outcomes.0.iter().filter_map(|(_, outcome)| Some(outcome.formula()?.1)));
+        formulas.extend(self.observe.0.iter().map(|(_, own)| &own.value));
         for (_, entry) in self.rules.0.iter().flat_map(|(_, rule)| &rule.0) {
             match entry {
                 Either::Plain(formula) => formulas.push(formula),
@@ -128,6 +138,7 @@ impl Spec {
         }));
         texts.extend(self.transition.iter().flat_map(|own| &own.each));
         texts.extend(self.report.events.0.iter().map(|own| &own.1));
+        texts.extend(self.risks.0.iter().map(|(_, own)| &own.event));
         for (_, limit) in &self.limits.0 {
             match limit {
                 Either::Plain(holds) => texts.push(holds),
@@ -157,6 +168,46 @@ pub(crate) struct Array {
     pub by: By,
     /// The numbers, in lists nested as `by` is long.
     pub values: Nested,
+}
+
+/// A parameter whose value is not known.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Unknown {
+    /// The values that it may have.
+    pub values: Vec<f64>,
+    /// The probability of each. Left out, they are equally likely.
+    pub law: Option<Vec<f64>>,
+    /// In place of `law`: an earlier unknown, whose place in its own `values` this one shares.
+    pub with: Option<String>,
+}
+
+/// Something that is measured at the start of each step.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Observation {
+    /// What is measured.
+    pub value: Formula,
+    /// The steps until it is seen. Left out: 0.
+    #[serde(default, deserialize_with = "hedgefield::options::optional_whole")]
+    pub delay: Option<u64>,
+    /// It is seen times exp(error * N(0, 1)). Left out: 0.
+    pub error: Option<f64>,
+    /// The groups that it is measured for, one value in each.
+    #[serde(default)]
+    pub by: By,
+    /// Whether `population` turns it into a count. Left out: true.
+    pub per_head: Option<bool>,
+}
+
+/// A bound on the chance that an event ever holds, at the start of a step or at the end.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Risk {
+    /// A condition, such as "H > beds".
+    pub event: String,
+    /// The greatest chance allowed, such as 0.05.
+    pub chance: f64,
 }
 
 /// The shares of a state that may take an action.

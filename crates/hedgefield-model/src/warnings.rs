@@ -70,6 +70,18 @@ pub(crate) fn in_equations(spec: &Spec, equations: &Equations) -> Vec<Problem> {
     found
 }
 
+/// Rules that could not be followed in practice.
+pub(crate) fn in_rules(equations: &Equations) -> impl Iterator<Item = Problem> {
+    equations.rules.iter().filter_map(|rule| rule.unseen(equations)).map(|term| {
+        let problem = format!("this rule reads `{}`, which the plan cannot see", equations.terms.text(term));
+        equations.terms.problem(
+            term,
+            problem,
+            "read an observation instead, or take the rule as a benchmark that knows more",
+        )
+    })
+}
+
 /// Head counts whose total is not the model's `population`.
 pub(crate) fn in_start(total: f64, population: Option<f64>) -> Option<Problem> {
     let heads =

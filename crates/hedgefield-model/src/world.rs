@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use hedgefield::population::{
-    Allowed, Criterion, Domain, Group, Law, Lever, Outcome, Shock, Space, Stock, Structure, Vocabulary,
+    Allowed, Criterion, Domain, Group, Law, Lever, Observation, Outcome, Shock, Space, Stock, Structure,
+    Unknown, Vocabulary,
 };
 
 use crate::diagnostic::{Problem, Result, suggest};
-use crate::expression::STEP;
+use crate::expression::{STEP, is_name};
 use crate::shapes::{By, Either, Names, Nested, Point};
 use crate::spec::{self, Common, Spec};
 
@@ -29,8 +30,9 @@ pub(crate) struct World {
     pub shock: Option<Shock>,
     pub noise: Option<Shock>,
     pub horizon: Option<usize>,
-    /// All but its limits, final payoff and events, which are compiled.
+    /// All but its limits, final payoff, events, observations and risks, which are compiled.
     pub structure: Structure,
+    pub observations: Vec<Observation>,
     /// The parameters that are not single numbers, in the order written.
     pub arrays: Vec<Array>,
 }
@@ -78,9 +80,13 @@ impl World {
             states,
             actions,
             arrays: Vec::new(),
+            observations: Vec::new(),
         };
         world.structure.check_size(world.states.count(), world.actions.count())?;
+        world.structure.unknowns.list = unknowns(spec)?;
         world.read_structure(spec)?;
+        world.observations =
+            spec.observe.0.iter().map(|(name, own)| world.observation(name, own)).collect::<Result<_>>()?;
         for (name, parameter) in &spec.parameters.0 {
             if let Either::Table(array) = parameter {
                 world.arrays.push(world.array(name, array)?);
@@ -121,9 +127,11 @@ impl World {
                 .map(|own| &own.name)
                 .chain(structure.outcomes.iter().map(|own| &own.name)),
         );
+        named.extend(structure.unknowns.names().chain(spec.observe.0.iter().map(|own| &own.0)));
         if let Some((name, _)) = spec.labels.0.iter().find(|(name, _)| !named.contains(&name)) {
-            let problem =
-                format!("`{name}` is not a state, an action, a group, a lever, a stock or an outcome");
+            let problem = format!(
+                "`{name}` is not a state, an action, a group, a lever, a stock, an outcome, an unknown or an observation"
+            );
             return Err(Problem::new(format!("labels.{name}"), problem, suggest(name, named)).on_key());
         }
         structure.labels = spec.labels.0.clone();
@@ -183,11 +191,38 @@ impl World {
                 ));
             }
         };
-        let by = self.by(&key, &written.by, None)?;
+        Ok(Lever { name: name.into(), by: self.distinct(&key, &written.by)?, domain, start: written.start })
+    }
+
+    /// [`Self::by`], where no group may come twice.
+    fn distinct(&self, key: &str, by: &By) -> Result<Vec<usize>> {
+        let by = self.by(key, by, None)?;
         if (0..by.len()).any(|place| by[..place].contains(&by[place])) {
             return Err(Problem::new(format!("{key}.by"), "a group is listed twice", "list each once"));
         }
-        Ok(Lever { name: name.into(), by, domain, start: written.start })
+        Ok(by)
+    }
+
+    fn observation(&self, name: &str, written: &spec::Observation) -> Result<Observation> {
+        let key = format!("observe.{name}");
+        if !is_name(name) || self.structure.levers.iter().any(|lever| lever.name == name) {
+            let hint = "give it a name that no lever has, of letters, digits and `_`";
+            return Err(Problem::new(key, format!("`{name}` cannot name an observation"), hint).on_key());
+        }
+        let observation = Observation {
+            name: name.into(),
+            by: self.distinct(&key, &written.by)?,
+            delay: written.delay.unwrap_or(0) as usize,
+            error: written.error.unwrap_or(0.0),
+            per_head: written.per_head != Some(false),
+        };
+        observation.validate()?;
+        Ok(observation)
+    }
+
+    /// The entry of a situation that holds the first unknown. The memory of the observations follows the last.
+    pub fn first_unknown(&self) -> usize {
+        self.split_states.count() + self.structure.stocks.len() + self.structure.remembered().count()
     }
 
     fn array(&self, name: &str, written: &spec::Array) -> Result<Array> {
@@ -255,6 +290,31 @@ impl World {
 pub(crate) fn position(space: &Space, what: &str, name: &str, key: &str) -> Result<usize> {
     let found = space.names.iter().position(|known| known == name);
     found.ok_or_else(|| Problem::new(key, format!("`{name}` is not {what}"), suggest(name, &space.names)))
+}
+
+fn unknowns(spec: &Spec) -> Result<Vec<Unknown>> {
+    let mut list = Vec::<Unknown>::new();
+    for (name, spec::Unknown { values, law, with }) in &spec.unknown.0 {
+        let Some(other) = with else {
+            list.push(Unknown::new(name, values.clone(), law.as_deref())?);
+            continue;
+        };
+        let key = format!("unknown.{name}.with");
+        match list.iter_mut().find(|own| own.columns().iter().any(|own| own.0 == *other)) {
+            _ if law.is_some() => {
+                return Err(Problem::new(key, "there is also a `law`", "keep one of the two").on_key());
+            }
+            Some(earlier) => earlier.join(name, values.clone())?,
+            None => {
+                return Err(Problem::new(
+                    key,
+                    format!("`{other}` is not an earlier unknown"),
+                    "list that one first",
+                ));
+            }
+        }
+    }
+    Ok(list)
 }
 
 fn groups(spec: &Spec) -> Result<Vec<Group>> {

@@ -15,6 +15,7 @@ pub fn unnamed(sizes: [usize; 2], structure: &Structure) -> Value {
         "levers": Vec::from_iter(levers.iter().map(|lever| (&lever.name, shape(&lever.by), lever.start))),
         "lever_groups": Map::from_iter(levers.iter().map(|lever| (lever.name.clone(), json!(names(&lever.by))))),
         "lever_entries": structure.lever_names(),
+        "observations": Vec::from_iter(structure.observation_list().iter().map(|own| (&own.name, shape(&own.by)))),
         "stocks": Vec::from_iter(stocks.iter().map(|stock| &stock.name)),
         "outcomes": Vec::from_iter(outcomes.iter().map(|outcome| &outcome.name)),
         "labels": structure.labels,
@@ -30,5 +31,8 @@ pub fn of(model: &Model) -> String {
     layout["states"] = json!(model.compartments());
     layout["entries"] = json!(model.states.names);
     layout["actions"] = json!(model.actions.names);
+    layout["situation"] = json!(model.situation_len());
+    layout["recalled"] =
+        json!(Vec::from_iter(model.recalled().into_iter().map(|(own, ago)| [own.start, own.end, ago])));
     layout.to_string()
 }

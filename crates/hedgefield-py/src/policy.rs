@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use hedgefield::Stretch;
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::population::Criterion;
-use hedgefield_app::jobs::{self, SimulateRequest};
+use hedgefield::{History, Stretch};
+use hedgefield_app::jobs::{self, ActRequest, SimulateRequest};
 use hedgefield_app::{AnyPolicy, Edits, Saved};
 use hedgefield_model::{Code, Setting};
 use hedgefield_report::Input;
@@ -22,6 +22,15 @@ use crate::reply::Reply;
 use crate::running::{Conditions, exception, from_json, pooled};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
+/// The number of cases, and then a row for each in each reading and in each lever entry.
+type Series<'py> = (usize, Vec<PyReadonlyArray1<'py, f64>>, Vec<PyReadonlyArray1<'py, f64>>);
+
+fn history((cases, readings, levers): Series) -> History {
+    let [readings, levers] =
+        [readings, levers].map(|all| all.iter().map(|own| own.as_array().to_vec()).collect());
+    History { cases, readings, levers }
+}
 
 #[pyclass(frozen, module = "hedgefield._core")]
 pub struct Policy(pub AnyPolicy);
@@ -106,7 +115,7 @@ impl Policy {
     /// The number of situations whose stocks are not those that a grid expects, or that are unlike a network's training.
     fn count_astray(&self, situations: PyReadonlyArray1<f64>, step: usize) -> PyResult<usize> {
         let policy = &self.population()?.policy;
-        let rows = situations.as_slice()?.chunks_exact(policy.model().situation_len());
+        let rows = situations.as_slice()?.chunks_exact(policy.model().known_len());
         let strays = |row: &&[f64]| match policy {
             hedgefield::Policy::Grid(grid) => !grid.stocks_astray(row, step).is_empty(),
             hedgefield::Policy::Network(network) => !network.unfamiliar(row, step).is_empty(),
@@ -151,6 +160,30 @@ impl Policy {
         Ok(decisions.into_pyarray(py))
     }
 
+    /// The decision after each history. Without a `step`, the histories tell it.
+    fn act_on<'py>(
+        &self,
+        py: Python<'py>,
+        series: Series,
+        step: Option<usize>,
+        shares: Option<PyReadonlyArray1<f64>>,
+        conditions: Conditions,
+    ) -> PyResult<Floats<'py>> {
+        let (policy, mut history) = (&self.population()?.policy, history(series));
+        let (model, shares) = (policy.model(), shares.as_ref().map(|own| own.as_slice()).transpose()?);
+        let decisions = conditions.run(py, |front| {
+            history.count_in_shares(model)?;
+            Ok(history.decisions(
+                model,
+                policy,
+                step.unwrap_or_else(|| history.today(model)),
+                shares,
+                front.observer,
+            )?)
+        })?;
+        Ok(decisions.into_pyarray(py))
+    }
+
     /// For each population, whether the policy's log never reached it.
     fn unreached(&self, py: Python, populations: PyReadonlyArray1<f64>) -> PyResult<Vec<bool>> {
         let (policy, populations) = (&self.population()?.policy, populations.as_slice()?);
@@ -161,8 +194,14 @@ impl Policy {
     }
 
     /// `request` is a JSON object of an `ActRequest`.
-    fn decide(&self, py: Python, request: &str, conditions: Conditions) -> PyResult<Reply> {
-        let request = from_json(request)?;
+    fn decide(
+        &self,
+        py: Python,
+        request: &str,
+        series: Option<Series>,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
+        let request = ActRequest { history: series.map(history), ..from_json(request)? };
         let answer = conditions.run(py, |front| jobs::act(&self.0, &request, front))?;
         Ok(Reply::by_kind(["ActResult", "MdpActResult"], answer))
     }

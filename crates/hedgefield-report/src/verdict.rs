@@ -19,7 +19,10 @@ pub fn complaint(verdict: &Verdict) -> Option<String> {
             if remedy == Some(Remedy::Rule) { "One of the model's rules" } else { "A constant policy" };
         format!("{rival} does better than the plan: {constant} against {real}.")
     });
-    let problems = Vec::from_iter(gap.into_iter().chain(loss));
+    let risk = remedy.and_then(|own| if let Remedy::Risk(chance) = own { Some(chance) } else { None }).map(|chance| {
+        format!("No plan was found that keeps every risk. For the first that is missed, the least chance found is {}%.", rounded(100.0 * chance, 3))
+    });
+    let problems = Vec::from_iter(risk.into_iter().chain(gap).chain(loss));
     let advice = remedy.map_or("Solve the model again, to see what can help.".into(), advice);
     (!problems.is_empty()).then(|| format!("{}\n{advice}", problems.join(" ")))
 }
@@ -36,6 +39,7 @@ fn advice(remedy: Remedy) -> String {
         Remedy::Paths => "The linear programme looks too few steps ahead. Set solve.planner = \"paths\".".into(),
         Remedy::Iterations(count) => format!("Set solve.iterations = {count}, or try another solve.seed."),
         Remedy::Rule => "Follow that rule: `compare` shows which it is. More solve.iterations, or another solve.seed, may also catch up.".into(),
+        Remedy::Risk(_) => "Allow that risk a greater chance, or give the plan stronger levers.".into(),
         Remedy::Updates => "Raise learn.updates, or solve the model exactly.".into(),
         Remedy::ActionResolution(resolution) => {
             format!("The planner's action shares are too coarse. Set grid.action_resolution = {resolution}.")

@@ -81,6 +81,7 @@ pub use plan::grid::size::Size;
 pub use plan::linear::Replanner;
 pub use plan::network::{NetworkPolicy, NetworkRecord};
 pub use plan::paths::{Matrix, Unfamiliar};
+pub use plan::{Assessment, KeptRisk, assess};
 pub use plan::{Audit, Policy, Remedy, Verdict};
 pub use plan::{Solution, check, fits_grid, simulate, simulate_in, size, solve, uses_paths_alone};
 pub use population::Model;
@@ -89,8 +90,8 @@ pub use runtime::memory::check_memory;
 pub use runtime::parallel::ordered_map;
 pub use runtime::progress::{Observer, Quiet, Silent};
 pub use simulate::{
-    Band, Baseline, Chance, Comparison, Measured, Performance, Score, SimulateOptions, Simulation, compare,
-    simulate_named, try_paths, try_rules,
+    Band, Baseline, Chance, Comparison, History, Inference, Measured, Performance, Score, SimulateOptions,
+    Simulation, Stratum, Surprise, compare, infer, risk_chances, simulate_named, try_paths, try_rules,
 };
 pub use study::study;
 pub use tabular::learn::{Effort, LearnedRun};

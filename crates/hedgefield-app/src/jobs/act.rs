@@ -1,9 +1,13 @@
 //! `act`: today's decision, from a saved policy.
 
+mod observed;
+
+use std::path::PathBuf;
+
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
 use hedgefield::population::Criterion;
-use hedgefield::{Decision, Error, GridPolicy, Model, Outside, Policy, Unfamiliar, checked_law};
+use hedgefield::{Decision, Error, GridPolicy, History, Model, Outside, Policy, Unfamiliar, checked_law};
 use hedgefield_report::words::{brief, mixture, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +25,15 @@ pub struct ActRequest {
     #[command(flatten)]
     #[serde(flatten)]
     pub situation: Situation,
+    /// For a model with [observe]: a table with a row for each step so far, a column for each observation, and one for
+    /// each lever that was not set as the plan said
+    #[arg(long, value_name = "FILE.csv")]
+    #[serde(default)]
+    pub data: Option<PathBuf>,
+    /// The same numbers, in place of a file.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub history: Option<History>,
 }
 
 /// What to do at one population.
@@ -31,7 +44,7 @@ pub struct ActResult {
     pub header: Header,
     /// The radius that the policy was planned for.
     pub radius: f64,
-    /// The share in each state.
+    /// The share in each state. Under `[observe]` it is the posterior mean.
     pub population: ByName<f64>,
     /// The steps already taken, under a horizon.
     pub step: Option<usize>,
@@ -71,6 +84,9 @@ pub struct ActResult {
     pub value: f64,
     /// The value of one real step and then the grid's values, if there is a grid.
     pub grid_value: Option<f64>,
+    /// What the observations imply, if the plan decides by them.
+    #[serde(flatten)]
+    evidence: Option<observed::Evidence>,
     /// How the policy does on the real population from here.
     #[serde(flatten)]
     pub verification: Verification,
@@ -155,10 +171,23 @@ pub struct MdpActResult {
 /// Decides at one population, or in one state.
 pub fn act(
     policy: &AnyPolicy,
-    ActRequest { situation }: &ActRequest,
+    request @ ActRequest { situation, data, history }: &ActRequest,
     front: Front,
 ) -> Result<Answer<ByKind<ActResult, MdpActResult>>, Failure> {
+    let is_observed = matches!(policy, AnyPolicy::Population(saved) if saved.policy.model().structure().observations.is_some());
+    if !is_observed && (data.is_some() || history.is_some()) {
+        let hint =
+            "give the population or the state instead, or add [observe] to the model and solve it again";
+        return Err(Failure::Option(Error::invalid(
+            "data",
+            "the plan's model has no [observe], so it reads no data",
+            hint,
+        )));
+    }
     match policy {
+        AnyPolicy::Population(saved) if is_observed => Ok(observed::act(&saved.policy, request, front)
+            .map_err(|failure| failure.located(|error| saved.loaded.explain(error)))?
+            .map(ByKind::Population)),
         AnyPolicy::Population(saved) => {
             let shares = situation.needed_shares(saved.policy.model())?;
             checked_law("shares", &shares, saved.policy.model().states.count())?;
@@ -286,6 +315,7 @@ fn population(
         unfamiliar: unfamiliar.iter().map(|own| Novelty::of(model, own)).collect(),
         value,
         grid_value: grid.map(|_| decision.value),
+        evidence: None,
         verification: Verification { standing: Standing::of(&verdicts), ..Verification::of(&checked) },
         header,
         origin,

@@ -11,6 +11,7 @@ use hedgefield_report::{write_mdp_policy_table, write_policy_table};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::parts::hedging::{self, Hedging};
 use crate::parts::names::{Laws, files};
 use crate::parts::{
     BestConstant, ByName, Exact, Header, Label, Origin, ShockValue, Verification, audit, decision,
@@ -63,6 +64,9 @@ pub struct SolveResult {
     /// The best policy that never changes, on the real population.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best_constant: Option<BestConstant>,
+    /// Its risks, its unknowns and its observations, if the model has any.
+    #[serde(flatten)]
+    pub hedging: Hedging,
     /// The value of each lever at the start, if the model has both.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub levers: Option<ByName<f64>>,
@@ -126,6 +130,7 @@ impl SolveResult {
             iterations: None,
             verification: None,
             best_constant: None,
+            hedging: Hedging::default(),
             levers: None,
             held_levels: None,
             step: None,
@@ -205,16 +210,26 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
     exact.value =
         solution.standard_error.map_or(audit::value(options, exact.value, verdict), |_| solution.value);
     facts.extend(solution.best_possible.map(|best| best_fact(model, best, solution.value)));
+    // The plan is worth keeping even if the user stops this.
+    let assessment = match hedgefield::assess(policy, front.observer) {
+        Err(Error::Interrupted) => Default::default(),
+        found => found?,
+    };
+    let hedging = Hedging::of(model, policy.risks(), &assessment);
+    facts.extend(hedging.facts(model, options.ambiguity.radius, solution.value));
     facts.extend(constant.map(|constant| audit::constant_fact(model, constant, "the planned policy")));
     let start = model.start.as_ref().filter(|_| !model.structure().levers.is_empty());
-    let today = start.map(|start| policy.act(start, None, 0)).transpose()?.map(|today| today.levers);
+    let today = start.map(|_| policy.first_decision()).transpose()?;
+    let today = today.map(|mut own| own.split_off(model.states.count() * model.actions.count()));
     facts.extend(today.as_ref().map(|levers| {
         let date = decision::date(model, 0).map_or(String::new(), |date| format!(" ({date})"));
         ("Today", decision::lever_words(model, levers) + &date)
     }));
     facts.extend(grid.and_then(decision::held_levels));
     let mut text = format!("{}\n{}{}", header.heading, audit::opening(verdict), text::facts(facts));
+    text += &hedging::table(model, &assessment.unknowns);
     let mut result = SolveResult {
+        hedging,
         planner: Some(policy.planner()),
         best_possible: solution.best_possible,
         grid_value: solution.grid_value,

@@ -122,7 +122,10 @@ pub(crate) fn constant_fact(model: &Model, constant: &Baseline, who: &str) -> Fa
     if constant.is_infeasible {
         return (
             "Best constant",
-            "none was found that keeps to the limits and the stocks on every path".into(),
+            match model.structure().risks {
+                Some(_) => "the cheapest that was found breaks a risk, a limit or a stock".into(),
+                None => "none was found that keeps to the limits and the stocks on every path".into(),
+            },
         );
     }
     let gap = estimate(constant.advantage.abs(), constant.advantage_error);

@@ -6,9 +6,9 @@ use crate::diagnostic::suggest;
 use crate::table::{Cell, Cells, Fault, Line, matching};
 
 /// A table's header and its rows, found by one of its headings.
-struct Columns<'a> {
-    header: &'a Line,
-    rows: Vec<&'a Line>,
+pub(super) struct Columns<'a> {
+    pub header: &'a Line,
+    pub rows: Vec<&'a Line>,
 }
 
 /// Whether a line could be the header of a table with this column, and no title above one.
@@ -22,7 +22,7 @@ fn heads(table: &Cells, at: usize, name: &str) -> bool {
 }
 
 /// Calls `read` with the table that has this column: as it was cut into cells, or else with whole lines as cells.
-fn with_column<T>(
+pub(super) fn with_column<T>(
     table: &Cells,
     name: &str,
     read: impl Fn(&Cells, &Columns, usize) -> Result<T, Fault>,
@@ -66,11 +66,11 @@ fn with_column<T>(
 }
 
 impl<'a> Columns<'a> {
-    fn heading(&self, column: usize) -> &'a str {
+    pub fn heading(&self, column: usize) -> &'a str {
         self.header.cell(column).text
     }
 
-    fn cells(&self, column: usize) -> Vec<Cell<'a>> {
+    pub fn cells(&self, column: usize) -> Vec<Cell<'a>> {
         self.rows.iter().map(|row| row.cell(column)).collect()
     }
 
@@ -78,7 +78,7 @@ impl<'a> Columns<'a> {
         Fault::new(self.header.number, problem, hint.into())
     }
 
-    fn find(&self, name: &str) -> Result<usize, Fault> {
+    pub fn find(&self, name: &str) -> Result<usize, Fault> {
         let is_like = |column| folded(self.heading(column)) == folded(name);
         match matching(self.header.cells.len(), |column| self.heading(column) == name, is_like)[..] {
             [column] => Ok(column),

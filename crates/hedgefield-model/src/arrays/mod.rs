@@ -2,6 +2,8 @@
 //! so that a saved policy needs no file.
 
 mod axis;
+mod draws;
+mod history;
 mod long;
 mod times;
 mod totals;
@@ -25,6 +27,8 @@ use crate::shapes::Entries;
 use crate::table::{Cell, Cells, Fault, Line};
 use crate::{Diagnostic, Edit, Source};
 use axis::{Axis, STEP};
+pub(crate) use draws::{Draws, resolve_unknowns};
+pub use history::{HistoryFile, read_history};
 use times::Clock;
 
 /// A group whose labels are in a data file.

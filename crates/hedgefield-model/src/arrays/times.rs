@@ -32,16 +32,16 @@ pub(super) struct Clock {
 pub(super) type Stray<'a> = (Cell<'a>, String, String);
 
 /// A column of times.
-struct Times<'a, 'b> {
-    cells: &'b [Cell<'a>],
-    unit: Option<TimeUnit>,
+pub(super) struct Times<'a, 'b> {
+    pub cells: &'b [Cell<'a>],
+    pub unit: Option<TimeUnit>,
     /// Each way to read them as dates. Counts have none.
-    readings: Vec<Vec<Date>>,
-    counts: Vec<f64>,
+    pub readings: Vec<Vec<Date>>,
+    pub counts: Vec<f64>,
 }
 
 impl<'a, 'b> Times<'a, 'b> {
-    fn read(heading: &str, cells: &'b [Cell<'a>]) -> Option<Self> {
+    pub fn read(heading: &str, cells: &'b [Cell<'a>]) -> Option<Self> {
         let (unit, first) = (time::part(heading), cells.first()?.text);
         // Numbers are dates only if the heading says so, as with years or 202701.
         let may_be_dated = match unit {
@@ -71,7 +71,7 @@ impl<'a, 'b> Times<'a, 'b> {
         is_time.then_some(Self { cells, unit, readings, counts })
     }
 
-    fn repeats(&self) -> usize {
+    pub fn repeats(&self) -> usize {
         self.cells.windows(2).filter(|pair| pair[0].text == pair[1].text).count()
     }
 }

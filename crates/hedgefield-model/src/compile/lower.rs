@@ -292,6 +292,24 @@ impl<'a> Lowering<'a> {
             Kind::IsAction(action) => f64::from(action == context.action),
             Kind::Place(subscript) => self.place(subscript) as f64,
             Kind::Stock(stock) => return self.stock(stock),
+            Kind::Unknown(place) => {
+                let mut columns = structure.unknowns.list.iter().flat_map(|own| own.columns());
+                let values = columns.nth(place).into_iter().flat_map(|own| &own.1);
+                let range =
+                    values.fold([f64::MAX, f64::MIN], |[low, high], &own| [low.min(own), high.max(own)]);
+                return self
+                    .graph
+                    .input(Input::Situation((self.world.first_unknown() + place) as u32), Some(range));
+            }
+            Kind::Reading(place, ref named, lag) => {
+                let (all, own) = (&self.world.observations, &self.world.observations[place]);
+                let first = self.world.first_unknown() + structure.unknowns.names().count();
+                let earlier: usize =
+                    all[..place].iter().map(|own| structure.count(&own.by) * own.memory_len()).sum();
+                let entry = self.entry(named, named.iter().map(|own| self.world.size(own.group)));
+                let input = first + earlier + entry * own.memory_len() + own.delay + lag;
+                return self.graph.input(Input::Situation(input as u32), None);
+            }
             Kind::Step => return self.graph.input(Input::Step, Some([0.0, steps])),
             Kind::Time => {
                 return self

@@ -4,7 +4,7 @@
 //! that holds each distinct operation once (`graph`), along with the payoff, the next shares and the checks on them
 //! (`motion`, `landing`, `checks`). Derivatives are more nodes of it (`reverse`). The graph becomes register programs
 //! (`program`) that run on blocks of cases (`machine`): once (`routine`), or for each unit of time (`stepping`,
-//! `integrate`). One agent's chances (`agents`), the limits, the rules and the events go the same way.
+//! `integrate`). One agent's chances (`agents`), the limits, the rules, the events, the observations and the risks go the same way.
 
 mod agents;
 mod checks;
@@ -19,9 +19,11 @@ pub(crate) mod limits;
 mod lower;
 mod machine;
 mod motion;
+pub(crate) mod observations;
 mod program;
 mod ranges;
 mod reverse;
+pub(crate) mod risks;
 mod routine;
 pub(crate) mod rules;
 mod stepping;
@@ -33,7 +35,9 @@ use hedgefield::population::Function;
 
 use crate::diagnostic::Result;
 use crate::equations::Equations;
+use crate::expression::{TermId, Uses};
 pub(crate) use dynamics::dynamics;
+use graph::{Id, Input, Node, evaluate};
 use lower::{Context, Lowering};
 use routine::{Lowered, Routine};
 
@@ -42,24 +46,53 @@ pub(crate) fn final_payoff(equations: &Arc<Equations>) -> Result<Option<Arc<dyn 
     Ok(Some(Arc::new(Routine::new(Lowered::new(equations, |own| Ok(vec![own.payoff(term, 0)?]))?))))
 }
 
-/// The number that `start` gives each state, as the core counts them. A later entry replaces an earlier one.
-pub(crate) fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
-    let Some(entries) = &equations.start else { return Ok(None) };
-    let (mut lowering, names) = (Lowering::new(equations)?, &equations.world.split_states.names);
-    let (mut numbers, cells) = (vec![0.0; names.len()], lowering.cells);
-    for (part, term) in entries {
+/// For each state as the core counts them, the term that `start` gives it, if any, and its node. A later entry replaces
+/// an earlier one.
+fn start_nodes(lowering: &mut Lowering) -> Result<Vec<(Option<TermId>, Id)>> {
+    let (zero, cells) = (lowering.graph.constant(0.0), lowering.cells);
+    let mut nodes = vec![(None, zero); lowering.world.split_states.count()];
+    for (part, term) in lowering.equations.start.iter().flatten() {
         for state in part.place * cells..(part.place + 1) * cells {
             lowering.enter(state);
             if lowering.is_in(&part.subscripts) {
-                let id = lowering.lower(*term, Context::default())?;
-                numbers[state] = lowering.graph.value(id).unwrap_or(f64::NAN);
-            }
-            if !(numbers[state].is_finite() && numbers[state] >= 0.0) {
-                let place = if cells > 1 { format!(" for `{}`", names[state]) } else { String::new() };
-                let problem = format!("{} is not allowed here{place}", numbers[state]);
-                return Err(equations.terms.problem(*term, problem, "use a finite number, 0 or more"));
+                nodes[state] = (Some(*term), lowering.lower(*term, Context::default())?);
             }
         }
     }
-    Ok(Some(numbers))
+    Ok(nodes)
+}
+
+/// The number that `start` gives each state, with any unknowns at their means.
+pub(crate) fn start(equations: &Equations) -> Result<Option<Vec<f64>>> {
+    if equations.start.is_none() {
+        return Ok(None);
+    }
+    let (mut lowering, world) = (Lowering::new(equations)?, &equations.world);
+    let (nodes, means) = (start_nodes(&mut lowering)?, Vec::from_iter(world.structure.unknowns.means()));
+    let values = evaluate(&lowering.graph.nodes, |id| match lowering.graph.nodes[id as usize] {
+        Node::Input(Input::Situation(entry)) => means[entry as usize - world.first_unknown()],
+        _ => f64::NAN,
+    });
+    let number = |((term, id), name): ((Option<TermId>, Id), &String)| match (values[id as usize], term) {
+        (number, Some(term)) if !(number.is_finite() && number >= 0.0) => {
+            let place = if lowering.cells > 1 { format!(" for `{name}`") } else { String::new() };
+            Err(equations.terms.problem(
+                term,
+                format!("{number} is not allowed here{place}"),
+                "use a finite number, 0 or more",
+            ))
+        }
+        (number, _) => Ok(number),
+    };
+    nodes.into_iter().zip(&world.split_states.names).map(number).collect::<Result<_>>().map(Some)
+}
+
+/// Those numbers as a function of the unknowns, if they depend on any.
+pub(crate) fn unknown_start(equations: &Arc<Equations>) -> Result<Option<Arc<dyn Function>>> {
+    if !equations.start.iter().flatten().any(|&(_, term)| equations.terms[term].uses.any(Uses::UNKNOWN)) {
+        return Ok(None);
+    }
+    let lowered =
+        Lowered::new(equations, |own| Ok(start_nodes(own)?.into_iter().map(|(_, id)| id).collect()))?;
+    Ok(Some(Arc::new(Routine::new(lowered))))
 }

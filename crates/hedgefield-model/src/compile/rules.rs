@@ -26,6 +26,7 @@ pub(crate) struct Written {
 
 pub(crate) fn read(scope: &mut Scope, spec: &Spec, world: &World) -> Result<Vec<Written>> {
     let mut rules = Vec::new();
+    scope.sees_readings = true;
     for (name, entries) in &spec.rules.0 {
         if name.trim().is_empty() {
             return Err(
@@ -38,10 +39,17 @@ pub(crate) fn read(scope: &mut Scope, spec: &Spec, world: &World) -> Result<Vec<
         }
         rules.push(rule);
     }
+    scope.sees_readings = false;
     Ok(rules)
 }
 
 impl Written {
+    /// The first part of it that a plan may not see.
+    pub fn unseen(&self, equations: &Equations) -> Option<TermId> {
+        let mut terms = self.shares.iter().map(|own| own.2).chain(self.levers.iter().map(|own| own.1));
+        terms.find_map(|term| equations.unseen(term))
+    }
+
     fn add(
         &mut self,
         scope: &mut Scope,
@@ -179,19 +187,27 @@ fn read_term(scope: &mut Scope, key: &str, formula: &Formula) -> Result<TermId> 
 /// The model's rules, in the order written.
 pub(crate) fn compile(equations: &Arc<Equations>) -> Result<Vec<Named>> {
     let named = |rule: &Written| {
-        let controller = Arc::new(Rule(Routine::new(Lowered::new(equations, |own| rule.decision(own))?)));
+        let routine = Routine::new(Lowered::new(equations, |own| rule.decision(own))?);
+        let controller = Arc::new(Rule { routine, sees_hidden: rule.unseen(equations).is_some() });
         Ok(Named { name: rule.name.clone(), key: format!("rules.{}", rule.name), controller })
     };
     equations.rules.iter().map(named).collect()
 }
 
-struct Rule(Routine);
+struct Rule {
+    routine: Routine,
+    sees_hidden: bool,
+}
 
 impl Controller for Rule {
     fn decide(&self, batch: &mut Batch, _: Context) -> hedgefield::Result<()> {
         let mut decisions = vec![0.0; batch.columns()[1].len()];
-        self.0.values(batch, &mut decisions)?;
+        self.routine.values(batch, &mut decisions)?;
         batch.columns_mut()[1].copy_from_slice(&decisions);
         Ok(())
+    }
+
+    fn sees_hidden(&self) -> bool {
+        self.sees_hidden
     }
 }

@@ -112,6 +112,9 @@ impl<'p> Parser<'p, '_> {
             Kind::Lever(lever, _) => {
                 Kind::Lever(lever, self.each_of(&world.structure.levers[lever].by, name, start)?)
             }
+            Kind::Reading(place, _, lag) => {
+                Kind::Reading(place, self.each_of(&world.observations[place].by, name, start)?, lag)
+            }
             other => other,
         })
     }
@@ -271,6 +274,9 @@ impl<'p> Parser<'p, '_> {
     /// The argument of `previous`.
     pub fn previous(&mut self) -> Result<Kind> {
         let (span, name, levers) = (self.token.clone(), self.take(), &self.scope.world.structure.levers);
+        if let Some(place) = self.scope.observation(name) {
+            return self.subscripted(Kind::Reading(place, Vec::new(), 1), name, span.start);
+        }
         let Some(lever) = levers.iter().position(|lever| lever.name == name) else {
             let hint = match &levers[..] {
                 [] => "only a lever has a previous value".into(),

@@ -30,6 +30,8 @@ pub(crate) struct Scope<'a> {
     pub(super) bound: Vec<usize>,
     /// Every index that the model binds anywhere, with its group. A definition may use one.
     pub(super) binders: Vec<(&'a str, usize)>,
+    /// Whether the observations have their names, which then hide any others. That is so in rules alone.
+    pub sees_readings: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -37,7 +39,17 @@ impl<'a> Scope<'a> {
     pub fn new(spec: &'a Spec, world: &'a World) -> Result<Self> {
         let (names, used, defined, bound) = Default::default();
         let binders = binders(spec, world);
-        let mut scope = Self { terms: Terms::default(), world, spec, names, used, defined, bound, binders };
+        let mut scope = Self {
+            terms: Terms::default(),
+            world,
+            spec,
+            names,
+            used,
+            defined,
+            bound,
+            binders,
+            sees_readings: false,
+        };
         scope.declare_space("states", &world.states, |state| Kind::StateShare(state, Vec::new()))?;
         if spec.actions.is_some() {
             scope.declare_space("actions", &world.actions, |action| Kind::ActionShare(action, Vec::new()))?;
@@ -60,6 +72,9 @@ impl<'a> Scope<'a> {
                 Either::Table(_) => Kind::Array(arrays.next().unwrap_or_default(), Vec::new()),
             };
             scope.declare(&key, name, kind)?;
+        }
+        for (place, name) in structure.unknowns.names().enumerate() {
+            scope.declare(&format!("unknown.{name}"), name, Kind::Unknown(place))?;
         }
         for (place, lever) in structure.levers.iter().enumerate() {
             scope.declare(&format!("levers.{}", lever.name), &lever.name, Kind::Lever(place, Vec::new()))?;
@@ -103,6 +118,7 @@ impl<'a> Scope<'a> {
             Some(Kind::Place(_)) => "a group",
             Some(Kind::Lever(..)) => "a lever",
             Some(Kind::Stock(_)) => "a stock",
+            Some(Kind::Unknown(_)) => "an unknown",
             Some(Kind::Definition(_)) => "a definition",
             Some(_) => "a parameter",
             None if RESERVED.contains(&name) => "a built-in name",
@@ -236,6 +252,11 @@ impl<'a> Scope<'a> {
         Ok(self.terms.push(kind, 0..0))
     }
 
+    /// The place of the observation that has this name here.
+    pub(super) fn observation(&self, name: &str) -> Option<usize> {
+        self.world.observations.iter().position(|own| self.sees_readings && own.name == name)
+    }
+
     /// What a bare name means; or else the problem and its hint.
     pub(super) fn resolve(&mut self, name: &str) -> Result<Kind, (String, String)> {
         let World { states, actions, shock, noise, .. } = self.world;
@@ -252,6 +273,9 @@ impl<'a> Scope<'a> {
                 Err((format!("the model has no {name}"), format!("add [{name}] with `values` and `law`")))
             }
         };
+        if let Some(place) = self.observation(name) {
+            return Ok(Kind::Reading(place, Vec::new(), 0));
+        }
         match (name, self.names.get_key_value(name)) {
             ("state", _) => placed(Variable::State, states),
             ("action", _) => placed(Variable::Action, actions),
@@ -268,6 +292,10 @@ impl<'a> Scope<'a> {
             ("time", None) => Ok(Kind::Time),
             ("duration", None) => Ok(Kind::Number(self.world.structure.calendar.duration)),
             ("pi", None) => Ok(Kind::Number(std::f64::consts::PI)),
+            (_, None) if self.world.observations.iter().any(|own| own.name == name) => Err((
+                format!("`{name}` is an observation, which only a rule can read"),
+                "write out its true value here".into(),
+            )),
             (_, None) => {
                 let known = self.names.keys().chain(&RESERVED[..4]).chain(&BUILT_IN);
                 Err((format!("unknown name `{name}`"), suggest(name, known)))
@@ -278,6 +306,7 @@ impl<'a> Scope<'a> {
     /// The terms, once every expression is read.
     pub fn finish(self) -> Result<Terms> {
         self.refuse_unused("parameter", &self.spec.parameters, |_, _| true)?;
+        self.refuse_unused("unknown", &self.spec.unknown, |_, _| true)?;
         // A file may keep a spare definition, unless it looks like a slip.
         let is_slip = |name: &str, key: &String| is_top_level_key(name) || self.spec.added.contains(key);
         self.refuse_unused("definition", &self.spec.definitions, is_slip)?;
@@ -291,8 +320,9 @@ impl<'a> Scope<'a> {
         matters: impl Fn(&str, &String) -> bool,
     ) -> Result<()> {
         let names = section.0.iter().map(|(name, _)| name.as_str());
+        let section = if what == "unknown" { what.into() } else { format!("{what}s") };
         let (used, unused): (Vec<_>, Vec<_>) = names.partition(|name| self.used.contains(name));
-        let mut keyed = unused.into_iter().map(|name| (name, format!("{what}s.{name}")));
+        let mut keyed = unused.into_iter().map(|name| (name, format!("{section}.{name}")));
         let Some((name, key)) = keyed.find(|(name, key)| matters(name, key)) else { return Ok(()) };
         let hint = misplaced(&dotted_keys(name))
             .or_else(|| did_you_mean(name, &used))

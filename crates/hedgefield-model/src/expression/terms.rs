@@ -24,6 +24,10 @@ pub(crate) enum Kind {
     Lever(usize, Vec<Subscript>),
     Previous(usize, Vec<Subscript>),
     Stock(usize),
+    /// By its place among the names of all unknowns.
+    Unknown(usize),
+    /// The reading of an observation that came in so many steps before the latest.
+    Reading(usize, Vec<Subscript>, usize),
     Step,
     Time,
     /// The place of an index or a label in its group, for comparing it with another.
@@ -74,7 +78,9 @@ impl Kind {
     pub fn subscripts(&self) -> &[Subscript] {
         match self {
             Self::StateShare(_, all) | Self::ActionShare(_, all) | Self::JointShare(_, _, all) => all,
-            Self::Array(_, all) | Self::Lever(_, all) | Self::Previous(_, all) => all,
+            Self::Array(_, all) | Self::Lever(_, all) | Self::Previous(_, all) | Self::Reading(_, all, _) => {
+                all
+            }
             Self::Place(only) => std::slice::from_ref(only),
             _ => &[],
         }
@@ -107,6 +113,8 @@ impl Uses {
     pub const SCHEDULE: Self = Self(512);
     /// Whatever is not known until the model runs.
     pub const RUN: Self = Self(1008);
+    /// A parameter that each path draws.
+    pub const UNKNOWN: Self = Self(1024);
 
     pub fn any(self, of: Self) -> bool {
         self.0 & of.0 != 0
@@ -208,7 +216,10 @@ impl Terms {
             _ => indices,
         };
         let (uses, width) = match self[term].kind {
-            Kind::StateShare(..) | Kind::Stock(_) | Kind::Previous(..) => (Uses::SITUATION, 1),
+            Kind::StateShare(..) | Kind::Stock(_) | Kind::Previous(..) | Kind::Reading(..) => {
+                (Uses::SITUATION, 1)
+            }
+            Kind::Unknown(_) => (Uses::UNKNOWN, 1),
             Kind::ActionShare(..) => (Uses::ACTION_SHARE | Uses::DECISION | Uses::SITUATION, 1),
             Kind::JointShare(..) => (Uses::DECISION | Uses::SITUATION, 1),
             Kind::Lever(..) => (Uses::DECISION, 1),

@@ -171,7 +171,11 @@ pub(super) fn outline(model: &Model, version: u64) -> Value {
         outline["levers"] = json!(levers);
         outline["stocks"] = json!(Vec::from_iter(structure.stocks.iter().map(|stock| &stock.name)));
         outline["limits"] = json!(Vec::from_iter(structure.limit_list().iter().map(|limit| &limit.name)));
-        outline["stocks_and_previous_start"] = json!(model.situation(&[]));
+        outline["stocks_and_previous_start"] =
+            json!(model.situation(&[])[..model.known_len() - model.states.count()]);
+        if structure.needs_paths().is_some() {
+            outline["situation"] = json!(model.situation_names()[model.states.count()..]);
+        }
         outline["duration"] = json!(structure.calendar.duration);
     }
     for (name, value) in model.dynamics.parameters() {

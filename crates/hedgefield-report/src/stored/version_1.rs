@@ -164,7 +164,7 @@ stored! {
     }
     enum Remedy {
         ExactDual, Start, FittedGrid, StartAndFittedGrid, Updates, ActionResolution(u64), Levels, Agreement(f64),
-        MaxPoints(u64), SmallerModel, SmootherModel, Iterations(u64), Retrain, Paths, Rule,
+        MaxPoints(u64), SmallerModel, SmootherModel, Iterations(u64), Retrain, Paths, Rule, Risk(f64),
     }
 }
 

@@ -22,7 +22,13 @@ pub fn act_many(
     observer: &dyn Observer,
 ) -> Result<Vec<f64>> {
     model.criterion.check_step(step)?;
-    let (states, width, entries) = (model.states.count(), model.situation_len(), model.decision_len());
+    if model.structure().observations.is_some() {
+        let problem =
+            "the model has [observe], so its plan decides by the observations and not by the population";
+        return Err(Error::invalid("history", problem, "give the observations so far"));
+    }
+    let (states, width, entries) = (model.states.count(), model.known_len(), model.decision_len());
+    let usual = model.situation(&vec![0.0; states]);
     let size = (BLOCK_NUMBERS / (width + entries)).clamp(1, BLOCK);
     if !populations.len().is_multiple_of(width) {
         let problem = format!("{} numbers do not make rows of {width}", populations.len());
@@ -46,7 +52,7 @@ pub fn act_many(
     let mut policies = vec![0.0; lasts.len() * entries];
     observer.begin("deciding", Some(lasts.len() as u64));
     let decide = |batch: &mut Batch, (block, (rows, policies)): (usize, (&[f64], &mut [f64]))| {
-        let (count, mut scaled) = (rows.len() / width, vec![0.0; width]);
+        let (count, mut scaled) = (rows.len() / width, usual.clone());
         observer.tick(count as u64)?;
         batch.resize(count);
         batch.set_step(step);
@@ -59,7 +65,7 @@ pub fn act_many(
                 && others.is_empty())
             {
                 model.checked_situation(&format!("populations.{}", block * size + case), row)?;
-                scaled[states..].copy_from_slice(others);
+                scaled[states..width].copy_from_slice(others);
             }
             scaled.iter_mut().zip(shares).for_each(|(scaled, share)| *scaled = share / sum);
             batch.set(case, &scaled, &[]);

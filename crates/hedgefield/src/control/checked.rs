@@ -192,6 +192,10 @@ impl Controller for Checked<'_> {
         })
     }
 
+    fn sees_hidden(&self) -> bool {
+        self.inner.sees_hidden()
+    }
+
     fn value_function(&self) -> Option<&dyn ValueFunction> {
         self.inner.value_function()
     }

@@ -64,6 +64,11 @@ pub trait Controller: Sync {
         false
     }
 
+    /// Whether it reads something that a plan for its model may not see. It is then no rival to a plan.
+    fn sees_hidden(&self) -> bool {
+        false
+    }
+
     /// Whether a population is unlike any that the controller was made from.
     fn extrapolates(&self, _shares: &[f64]) -> bool {
         false

@@ -8,14 +8,14 @@ use super::grid::policy::GridPolicy;
 use super::grid::problem::Problem;
 use super::linear::{Linear, Replanner};
 use super::network::{Decider, NetworkPolicy};
-use super::paths::{self, Trained};
 use super::{Audit, Planned, Policy, Remedy, Solution, Verdict};
 use crate::ambiguity::Balls;
 use crate::control::{Checked, Constants, Controller};
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::{Options, Planner, Projection};
 use crate::population::{Domain, Model};
-use crate::runtime::progress::{Observer, Silent};
+use crate::runtime::progress::{Observer, Quiet, Silent};
+use crate::simulate::risks::chances;
 use crate::simulate::{Effort, Judgement, STANDARD_ERRORS, Scale, SimulateOptions, Simulator};
 
 /// The (pair, shock value) cases in a sweep of a trial grid: about a second's solve where it can only be as good as
@@ -75,7 +75,9 @@ fn trial_problem(model: &Model, options: &Options, cases: f64) -> Result<Option<
         }
         Problem::new(model, &options).map(Some)
     };
-    match (options.solve.planner != Planner::Paths).then(problem) {
+    // Whoever asks for a grid is told by it what it cannot take.
+    let is_ruled_out = model.structure().needs_paths().is_some() && options.solve.planner == Planner::Auto;
+    match (options.solve.planner != Planner::Paths && !is_ruled_out).then(problem) {
         None | Some(Err(Error::Invalid { kind: ErrorKind::GridTooLarge, .. })) => Ok(None),
         Some(other) => other,
     }
@@ -207,8 +209,15 @@ impl Contest<'_> {
             is_asked || options.solve.planner == Planner::Auto && may_use_paths(self.model, &options);
         let enter = || {
             let decider = Decider::Programme(Replanner::new(self.model)?);
-            let policy =
-                NetworkPolicy { decider, options, balls, iterations: 0, finished: true, verdict: None };
+            let policy = NetworkPolicy {
+                decider,
+                options,
+                balls,
+                iterations: 0,
+                finished: true,
+                verdict: None,
+                risks: Vec::new(),
+            };
             self.enter(Policy::Network(policy))
         };
         let is_near = |Entrant { judged, .. }: &Entrant| {
@@ -232,20 +241,9 @@ impl Contest<'_> {
             let mut teachers = Vec::<&dyn Controller>::from_iter(grid.map(|own| &own.policy as _));
             teachers.extend(rules.iter().map(|rule| rule as &dyn Controller));
             teachers.extend(constant.as_ref().map(|own| own as &dyn Controller));
-            let (options, balls) = (self.options.clone(), self.balls.clone());
-            let (asked, seed) = (options.solve.iterations, options.solve.seed);
-            let Trained { policy: feedback, iterations, interrupted } =
-                paths::train(self.model, &balls, &teachers, asked, seed, self.observer)?;
-            self.stopped.set(interrupted);
-            let finished = !interrupted;
-            let policy = NetworkPolicy {
-                decider: Decider::Network(feedback),
-                options,
-                balls,
-                iterations,
-                finished,
-                verdict: None,
-            };
+            let policy =
+                NetworkPolicy::train(self.model, self.options, &self.balls, &teachers, self.observer)?;
+            self.stopped.set(!policy.finished);
             self.enter_beside(Policy::Network(policy), grid)
         };
         let mut network = train(grid)?;
@@ -257,7 +255,9 @@ impl Contest<'_> {
         }
         let again = train(Some(&network));
         self.stopped.set(self.stopped.get() || matches!(again, Err(Error::Interrupted)));
-        Ok(again.ok().filter(|again| self.beats(again, &network)).unwrap_or(network))
+        let keeps = |own: &Entrant| own.policy.risks().iter().all(|risk| risk.kept);
+        let is_better = |again: &Entrant| keeps(again) && (!keeps(&network) || self.beats(again, &network));
+        Ok(again.ok().filter(is_better).unwrap_or(network))
     }
 
     fn rules(&self) -> Vec<Checked<'_>> {
@@ -328,15 +328,27 @@ impl Contest<'_> {
             let clear = CLEAR_WIN * self.scale_at(&judged) + STANDARD_ERRORS * error;
             (lead > clear + Scale::rounding(judged.value) && !rule.exceeded_levels()).then_some(judged.value)
         };
+        let keeps_risks = |rule: &&Checked| {
+            let found = chances(self.model, &self.balls, *rule, 0, 1.0, &Quiet(self.observer));
+            found.is_ok_and(|all| {
+                all.iter()
+                    .zip(self.model.structure().risk_list())
+                    .all(|(own, risk)| own.chance <= risk.chance)
+            })
+        };
         // A weak adversary only flatters a rule, so most are ruled out cheaply.
         let rules = self.rules();
-        let best =
-            rules.iter().filter_map(|rule| wins(rule, effort.hurried()).and_then(|_| wins(rule, effort)));
+        let rivals =
+            rules.iter().filter(|rule| !rule.sees_hidden() && wins(rule, effort.hurried()).is_some());
+        let best = rivals.filter(keeps_risks).filter_map(|rule| wins(rule, effort));
         best.reduce(f64::max).map(|reward| self.model.sense.apply(reward))
     }
 
     fn finish(&self, mut winner: Entrant, meets_rules: bool) -> Result<Solution> {
         let mut verdict = self.verdict(&mut winner)?;
+        if let Some(broken) = winner.policy.risks().iter().find(|risk| !risk.kept) {
+            verdict.remedy = Some(Remedy::Risk(broken.chance));
+        }
         if meets_rules && verdict.holds() && !self.stopped.get() {
             verdict.beaten_by = self.winning_rule(&winner);
             verdict.remedy = verdict.beaten_by.map(|_| Remedy::Rule);

@@ -1,5 +1,6 @@
 //! Planning for a population model: a planner finds a policy, and the real population then judges it.
 
+mod assess;
 mod auto;
 pub(crate) mod best;
 pub(crate) mod grid;
@@ -10,6 +11,7 @@ mod planned;
 mod policy;
 mod verdict;
 
+pub use assess::{Assessment, KeptRisk, assess};
 pub use auto::uses_paths_alone;
 pub(crate) use planned::Planned;
 pub use policy::Policy;

@@ -2,16 +2,17 @@
 
 use super::grid::evaluate::Decision;
 use super::linear::Replanner;
-use super::paths::{Feedback, Matrix, Unfamiliar};
+use super::paths::{self, Feedback, Matrix, Trained, Unfamiliar};
 use super::planned::{check_fits, is_start};
 use super::policy::situation_at;
-use super::{Audit, Planned, Remedy, Verdict};
+use super::{Audit, KeptRisk, Planned, Remedy, Verdict};
 use crate::ambiguity::{Balls, Scratch};
 use crate::control::{Context, Controller, ValueFunction, act_many};
 use crate::error::{Error, Result};
 use crate::options::{Options, Planner};
-use crate::population::{Batch, Criterion, Model, Stepper};
-use crate::runtime::progress::{Observer, Quiet};
+use crate::population::{Batch, Criterion, Model, Risk, Stepper};
+use crate::runtime::progress::{Observer, Quiet, Silent};
+use crate::simulate::risks::chances;
 use crate::simulate::{Baseline, Effort, Levels, RandomStart, SimulateOptions, write_returns};
 use crate::tabular::status::Status;
 
@@ -20,6 +21,12 @@ const JUDGED_SHOCKS: usize = 16;
 
 /// A policy that a constant one beats is told to train so many times as long.
 const MORE_ITERATIONS: u64 = 4;
+
+/// The array that holds each risk's chance, its standard error and its price.
+const RISKS: &str = "risks";
+
+/// The share of the usual paths that confirm the risks of a plan whose training was stopped.
+const HURRIED: f64 = 0.1;
 
 /// What takes the decisions.
 #[derive(Clone)]
@@ -37,6 +44,8 @@ pub struct NetworkPolicy {
     pub(super) iterations: u64,
     pub(super) finished: bool,
     pub(super) verdict: Option<Verdict>,
+    /// The rows of the array [`RISKS`].
+    pub(super) risks: Vec<[f64; 3]>,
 }
 
 /// Everything in a [`NetworkPolicy`] but its model.
@@ -57,6 +66,54 @@ pub struct NetworkRecord {
 }
 
 impl NetworkPolicy {
+    /// Trains a network for a checked model, and measures its risks on new paths. It may start from any of `teachers`.
+    pub(super) fn train(
+        model: &Model,
+        options: &Options,
+        balls: &Balls,
+        teachers: &[&dyn Controller],
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let Trained { policy, iterations, prices, mut interrupted } =
+            paths::train(model, balls, teachers, options.solve.iterations, options.solve.seed, observer)?;
+        let confirm = |share, observer: &dyn Observer| {
+            chances(model, balls, &policy, !options.solve.seed, share, observer)
+        };
+        let found = match if interrupted { Err(Error::Interrupted) } else { confirm(1.0, &Quiet(observer)) } {
+            Err(Error::Interrupted) => {
+                interrupted = true;
+                confirm(HURRIED, &Silent)?
+            }
+            found => found?,
+        };
+        Ok(Self {
+            risks: found
+                .iter()
+                .zip(prices)
+                .map(|(own, price)| [own.chance, own.standard_error, price])
+                .collect(),
+            decider: Decider::Network(policy),
+            options: options.clone(),
+            balls: balls.clone(),
+            iterations,
+            finished: !interrupted,
+            verdict: None,
+        })
+    }
+
+    /// How it stands with each of its model's risks.
+    pub fn risks(&self) -> Vec<KeptRisk> {
+        let kept = |(risk, &[chance, standard_error, price]): (&Risk, &[f64; 3])| KeptRisk {
+            name: risk.name.clone(),
+            allowed: risk.chance,
+            chance,
+            standard_error,
+            kept: chance <= risk.chance,
+            price,
+        };
+        self.model().structure().risk_list().iter().zip(&self.risks).map(kept).collect()
+    }
+
     /// The model that was solved.
     pub fn model(&self) -> &Model {
         match &self.decider {
@@ -112,7 +169,8 @@ impl NetworkPolicy {
         model.criterion.check_step(step)?;
         let (latest, situation) = (model.shock.needed_last(last)?, situation_at(model, shares, step, None)?);
         let lasts = Vec::from_iter(last.map(Vec::from));
-        let mut policy = act_many(model, self, &situation, &lasts, step, &Quiet(observer))?;
+        let mut policy =
+            act_many(model, self, &situation[..model.known_len()], &lasts, step, &Quiet(observer))?;
         let worst_law = self.worst_law(&situation, &policy, latest, step, observer)?;
         let verdict = match self.verdict.filter(|_| is_start(model, &situation, latest, step)) {
             Some(verdict) => verdict,
@@ -175,8 +233,10 @@ impl NetworkPolicy {
     /// This policy as plain data.
     pub fn record(&self) -> NetworkRecord {
         let &Self { iterations, finished, verdict, .. } = self;
-        let (options, matrices) =
+        let (options, mut matrices) =
             (self.options.clone(), self.feedback().map_or(Vec::new(), Feedback::matrices));
+        let risks = Matrix { name: RISKS.into(), shape: [self.risks.len(), 3], numbers: self.risks.concat() };
+        matrices.extend((!self.risks.is_empty()).then_some(risks));
         NetworkRecord { planner: self.planner(), options, matrices, iterations, finished, verdict }
     }
 
@@ -189,7 +249,15 @@ impl NetworkPolicy {
             return Err(Error::invalid("start", "a network's model has a start", "solve the model again"));
         }
         let balls = Balls::new(&model.shock, &options.ambiguity, model.criterion.discount())?;
+        let risks = matrices
+            .iter()
+            .find(|own| own.name == RISKS)
+            .map_or(Vec::new(), |own| own.numbers.as_chunks().0.to_vec());
+        if risks.len() != model.structure().risk_list().len() {
+            return Err(Error::invalid(RISKS, "the plan was made for other risks", "solve the model again"));
+        }
         Ok(Self {
+            risks,
             decider: match planner {
                 Planner::LinearProgramme => Decider::Programme(Replanner::new(model)?),
                 _ => Decider::Network(Feedback::restore(model, &matrices)?),

@@ -127,14 +127,15 @@ pub(super) fn check_fits(own: &Model, model: &Model) -> Result<(), String> {
             shock.values.iter().map(|value| shock.values.iter().filter(|other| *other < value).count()),
         )
     };
+    let seen = |model: &Model| model.situation_names()[..model.known_len()].to_vec();
+    let memory = |model: &Model| Vec::from_iter(model.memory().iter().flatten().map(|series| series.seen()));
     let differences = [
         (own.states.names != model.states.names, "its states differ"),
         (own.actions.names != model.actions.names, "its actions differ"),
         (own.structure().lever_names() != model.structure().lever_names(), "its levers differ"),
-        (
-            own.situation_names() != model.situation_names(),
-            "its stocks, or the levers with a `start`, differ",
-        ),
+        (own.structure().reading_names() != model.structure().reading_names(), "its observations differ"),
+        (seen(own) != seen(model), "its stocks, or the levers with a `start`, differ"),
+        (memory(own) != memory(model), "its unknowns or its delays differ"),
         (shorter, "its horizon is shorter"),
         (
             own.shock.law.rows() > 1 && ranks(own) != ranks(model),

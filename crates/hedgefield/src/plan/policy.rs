@@ -3,12 +3,12 @@
 use super::grid::evaluate::Decision;
 use super::grid::policy::GridPolicy;
 use super::network::NetworkPolicy;
-use super::{Planned, Remedy, Verdict};
+use super::{KeptRisk, Planned, Remedy, Verdict};
 use crate::ambiguity::Balls;
 use crate::control::{Context, Controller, ValueFunction, act_many};
 use crate::error::{Error, Result, check_non_negative, checked_law};
 use crate::options::{Options, Planner};
-use crate::population::{Batch, Model};
+use crate::population::{Batch, Model, Stepper};
 use crate::runtime::progress::{Observer, Silent};
 use crate::simulate::{Baseline, Levels, RandomStart};
 use crate::tabular::status::Status;
@@ -65,6 +65,11 @@ impl Policy {
     /// What its check from the model's start found, if it had one.
     pub fn verdict(&self) -> Option<Verdict> {
         either!(self, own => own.verdict)
+    }
+
+    /// How it stands with each of its model's risks.
+    pub fn risks(&self) -> Vec<KeptRisk> {
+        self.network().map_or(Vec::new(), NetworkPolicy::risks)
     }
 
     /// Whether `solve.max_sweeps` cut the planner short.
@@ -132,7 +137,8 @@ impl Policy {
         }
     }
 
-    /// The decisions at many situations, on all threads. Both lie end to end.
+    /// The decisions at many situations, on all threads. Both lie end to end, and a situation has the
+    /// [entries that a user knows](Model::known_len).
     /// `lasts` names the latest shock for each, or one for all, or is empty for the model's.
     pub fn act_many(
         &self,
@@ -142,6 +148,21 @@ impl Policy {
         observer: &dyn Observer,
     ) -> Result<Vec<f64>> {
         act_many(self.model(), self, populations, lasts, step, observer)
+    }
+
+    /// Its decision at the model's start, where any reading that has come in is taken to be exact.
+    pub fn first_decision(&self) -> Result<Vec<f64>> {
+        let model = self.model();
+        let start = model
+            .start
+            .as_ref()
+            .ok_or_else(|| Error::invalid("start", "the model has none", "give it one"))?;
+        let Stepper { mut batch, carry, .. } = Stepper::new(model);
+        batch.resize(1);
+        batch.set(0, &model.situation(start), &[]);
+        carry.open(&mut batch)?;
+        self.decide(&mut batch, Context { lasts: &[self.latest(None)?], variants: &[0] })?;
+        Ok(batch.decision_of(0).collect())
     }
 
     /// The place of the shock `named`, or else of the model's latest, which a persistent shock must have.
@@ -227,16 +248,16 @@ pub(super) fn situation_at(
     stocks: Option<&[f64]>,
 ) -> Result<Vec<f64>> {
     let (structure, states) = (model.structure(), model.states.count());
-    let is_whole = given.len() == model.situation_len();
+    let (is_whole, known) = (model.is_whole(given), model.known_len());
     let shares = checked_law("population", if is_whole { &given[..states] } else { given }, states)?;
     let (mut situation, previous) = (model.situation(&shares), states + structure.stocks.len());
     let unknown = if stocks.is_some() { previous } else { states };
     if is_whole {
-        situation[states..].copy_from_slice(&given[states..]);
-    } else if step > 0 && unknown < situation.len() && model.criterion.horizon().is_some() {
+        situation[states..known].copy_from_slice(&given[states..known]);
+    } else if step > 0 && unknown < known && model.criterion.horizon().is_some() {
         let problem = format!(
             "at step {step} the decision depends on {}",
-            model.situation_names()[unknown..].join(", ")
+            model.situation_names()[unknown..known].join(", ")
         );
         return Err(match unknown < previous {
             true => Error::invalid("stocks", problem, "give each of those"),

@@ -52,9 +52,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Whether the claim agrees, and no constant policy does better.
+    /// Whether the claim agrees, no constant policy does better, and every risk is kept.
     pub fn holds(&self) -> bool {
-        self.agrees && self.beaten_by.is_none()
+        self.agrees && self.beaten_by.is_none() && !matches!(self.remedy, Some(Remedy::Risk(_)))
     }
 }
 
@@ -92,6 +92,8 @@ pub enum Remedy {
     Paths,
     /// Follow the model's rule that does better, whose value is the verdict's `beaten_by`.
     Rule,
+    /// Allow a risk this chance, which is the least that any plan was found to have.
+    Risk(f64),
 }
 
 impl Audit {

@@ -1,7 +1,8 @@
 //! The numbers that go into a step of the model and come out of it, stored by column.
 //!
-//! A *situation* is all that a decision can depend on: the share in each state, then each stock, then the previous
-//! value of each lever that has a `start`. A *decision* is the chance of each action in each state, then each lever.
+//! A *situation* is all that the future depends on: the share in each state, then each stock, then the previous
+//! value of each lever that has a `start`. Any unknowns follow, and then what the core keeps for observations and
+//! risks. A *decision* is the chance of each action in each state, then each lever.
 
 use std::ops::Range;
 
@@ -17,6 +18,8 @@ pub struct Batch {
     states: usize,
     actions: usize,
     stocks: usize,
+    /// The first entries of a situation, which alone can move a step's results.
+    known: usize,
     /// The number of entries in a situation, and in a decision.
     widths: [usize; 2],
     situations: Vec<f64>,
@@ -27,14 +30,30 @@ impl Batch {
     /// An empty batch for a model with so many states and actions, and no stocks or levers.
     pub fn new(states: usize, actions: usize) -> Self {
         let (widths, situations, decisions) = ([states, states * actions], Vec::new(), Vec::new());
-        Self { len: 0, step: 0, is_rough: false, states, actions, stocks: 0, widths, situations, decisions }
+        Self {
+            len: 0,
+            step: 0,
+            is_rough: false,
+            states,
+            actions,
+            stocks: 0,
+            known: states,
+            widths,
+            situations,
+            decisions,
+        }
     }
 
     /// An empty batch for any model.
     pub fn of(model: &Model) -> Self {
         let (stocks, widths) =
             (model.structure().stocks.len(), [model.situation_len(), model.decision_len()]);
-        Self { stocks, widths, ..Self::new(model.states.count(), model.actions.count()) }
+        Self {
+            stocks,
+            known: model.known_len(),
+            widths,
+            ..Self::new(model.states.count(), model.actions.count())
+        }
     }
 
     /// Sets the number of cases. Every entry must then be written.
@@ -185,6 +204,11 @@ impl Batch {
         }
     }
 
+    /// The entries of a situation, and of a decision, that a gradient is wanted in.
+    pub(super) fn varied(&self) -> [usize; 2] {
+        [self.known, self.widths[1]]
+    }
+
     /// The entries that sum to 1 along with one of a situation (side 0) or of a decision (side 1), if any do.
     pub(super) fn simplex(&self, side: usize, entry: usize) -> Option<Range<usize>> {
         let size = [self.states, self.actions][side];
@@ -272,7 +296,7 @@ impl Step {
         &self.next[(shock * self.width + entry) * self.len..][..self.len]
     }
 
-    /// Where to write [`Step::next`]. The previous levers are filled in by the caller.
+    /// Where to write [`Step::next`]. All that follows the stocks is filled in by the caller.
     #[inline]
     pub fn next_mut(&mut self, shock: usize, entry: usize) -> &mut [f64] {
         &mut self.next[(shock * self.width + entry) * self.len..][..self.len]
@@ -319,6 +343,11 @@ impl Step {
         }
         shares.iter_mut().for_each(|share| *share /= total);
         (self.states..).zip(rest).for_each(|(entry, own)| *own = columns[entry * self.len + case]);
+    }
+
+    /// Where to write [`Self::next_columns`].
+    pub(crate) fn next_columns_mut(&mut self, shock: usize) -> &mut [f64] {
+        &mut self.next[shock * self.width * self.len..][..self.width * self.len]
     }
 
     #[inline]

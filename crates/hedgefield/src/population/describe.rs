@@ -52,8 +52,13 @@ impl Vocabulary<'_> {
         );
         let levers = self.structure.lever_names();
         let previous = self.structure.remembered().map(|entry| format!("previous({})", levers[entry]));
-        let others =
-            (self.states.count()..).zip(stocks.iter().map(|stock| stock.name.clone()).chain(previous));
+        let others = (self.states.count()..).zip(
+            stocks
+                .iter()
+                .map(|stock| stock.name.clone())
+                .chain(previous)
+                .chain(self.structure.unknowns.names().cloned()),
+        );
         match listed(others.map(|(entry, name)| format!("{name} = {}", batch.situation(entry)[case] as f32)))
         {
             others if others.is_empty() => {}

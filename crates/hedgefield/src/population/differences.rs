@@ -19,9 +19,8 @@ pub(super) fn add_gradient(
     mut add_sums: impl FnMut(&Batch, &mut [f64]) -> Result<()>,
 ) -> Result<()> {
     let (cases, mut moved, columns) = (batch.len().max(1), batch.clone(), batch.columns());
-    let entries = Vec::from_iter(
-        (0..2).flat_map(|side| (0..columns[side].len() / cases).map(move |entry| (side, entry))),
-    );
+    let entries =
+        Vec::from_iter((0..2).flat_map(|side| (0..batch.varied()[side]).map(move |entry| (side, entry))));
     for entries in entries.chunks((BATCH_NUMBERS / (cases * entries.len()).max(1)).max(1)) {
         // The last copy stays as it is.
         let wide = cases * (entries.len() + 1);

@@ -221,6 +221,7 @@ fn cases(model: &Model) -> impl Iterator<Item = (Vec<f64>, Vec<f64>)> {
         shares.extend(
             levers.clone().filter(|lever| lever.start.is_some()).map(|lever| draws.value(&lever.domain)),
         );
+        shares.extend(model.structure().unknowns.means());
         policy.extend(levers.map(|lever| draws.value(&lever.domain)));
         (shares, policy)
     })

@@ -1,9 +1,9 @@
-//! Calls a model's dynamics, checks what they return, and adds what is the same for every model: the previous
-//! levers, and the final payoff after a horizon's last step.
+//! Calls a model's dynamics, checks what they return, and adds what is the same for every model: the entries that
+//! are carried on, and the final payoff after a horizon's last step.
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Batch, Drawn, Model, Step};
+use super::{Batch, Carry, Drawn, Model, Step};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How far rounding may take a next population outside the simplex.
@@ -23,11 +23,14 @@ pub(crate) struct Stepper<'a> {
     model: &'a Model,
     pub batch: Batch,
     pub step: Step,
+    pub carry: Carry<'a>,
     /// Whether a stock that ends below 0 is put at 0 and not refused, as suits steps that no path may take.
     pub floors_stocks: bool,
     /// The cases of the last run whose stocks were so floored, under any shock value.
     pub overdrawn: Vec<usize>,
     totals: Vec<f64>,
+    /// The next situations, where a function of them is needed.
+    end: Option<Batch>,
 }
 
 impl<'a> Stepper<'a> {
@@ -36,9 +39,11 @@ impl<'a> Stepper<'a> {
             model,
             batch: Batch::of(model),
             step: Step::of(model, model.shock.count()),
+            carry: Carry::new(model),
             floors_stocks: false,
             overdrawn: Vec::new(),
             totals: Vec::new(),
+            end: None,
         }
     }
 
@@ -95,13 +100,19 @@ impl<'a> Stepper<'a> {
                 *next = next.max(0.0);
             }
         }
-        for (entry, lever) in (model.states.count() + structure.stocks.len()..).zip(structure.remembered()) {
-            self.step.next_mut(place, entry).copy_from_slice(self.batch.lever(lever));
-        }
-        if model.pays_final(self.batch.step()) {
-            let mut end = self.batch.clone();
+        self.carry.pass_on(&self.batch, &mut self.step, place);
+        let is_final = model.pays_final(self.batch.step());
+        if is_final || self.carry.measures() {
+            let end = self.end.get_or_insert_with(|| Batch::of(model));
+            end.resize(self.batch.len());
+            end.set_step(self.batch.step() + 1);
             end.columns_mut()[0].copy_from_slice(self.step.next_columns(place));
-            model.add_final(&mut end, self.step.payoff_mut(place))?;
+            self.carry.measure(end)?;
+            self.step.next_columns_mut(place).copy_from_slice(end.columns()[0]);
+            if is_final {
+                end.columns_mut()[1].copy_from_slice(self.batch.columns()[1]);
+                model.add_final(end, self.step.payoff_mut(place))?;
+            }
         }
         Ok(())
     }

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::{Batch, Domain, Drawn, Dynamics, Events, Form, Function, Model, Moves, Step};
-use crate::error::{Error, Result, check_non_negative, checked_law};
+use super::{
+    Batch, Domain, Drawn, Dynamics, Events, Form, Function, Model, Moves, Observations, Risks, Step, Unknowns,
+};
+use crate::error::{Error, Result, check_non_negative};
 
 /// The most units of time in a step.
 const MAX_DURATION: f64 = 100_000.0;
@@ -33,6 +35,12 @@ pub struct Structure {
     pub outcomes: Vec<Outcome>,
     /// The events that simulations count.
     pub events: Option<Events>,
+    /// Parameters that are drawn once for each path.
+    pub unknowns: Unknowns,
+    /// What a plan sees in place of the population.
+    pub observations: Option<Observations>,
+    /// The chances that a plan must keep.
+    pub risks: Option<Risks>,
     /// The number of heads that a share of 1 stands for.
     pub population: Option<f64>,
     /// Names, each with what people call it.
@@ -135,7 +143,25 @@ impl Structure {
 
     /// Whether the shares and the policy say all that there is to say of a step and of what may be decided.
     pub fn is_plain(&self) -> bool {
-        !self.depends_on_step() && self.levers.is_empty() && self.limits.is_none()
+        !self.depends_on_step()
+            && self.levers.is_empty()
+            && self.limits.is_none()
+            && self.needs_paths().is_none()
+    }
+
+    /// The key of a part of the model that only the paths planner takes, if it has one.
+    pub fn needs_paths(&self) -> Option<&'static str> {
+        let parts = [
+            ("observe", self.observations.is_some()),
+            ("unknown", !self.unknowns.list.is_empty()),
+            ("risks", self.risks.is_some()),
+        ];
+        parts.into_iter().find_map(|(key, has)| has.then_some(key))
+    }
+
+    /// Whether paths differ by more than their shocks.
+    pub(crate) fn draws_more(&self) -> bool {
+        !self.unknowns.list.is_empty() || self.observation_list().iter().any(|own| own.error > 0.0)
     }
 
     /// The number of combinations of all groups: 1 if there are none.
@@ -227,6 +253,8 @@ impl Structure {
                 return Err(Error::invalid(key, problem, format!("keep to {MAX_ENTRIES}")));
             }
         }
+        self.unknowns.validate()?;
+        self.validate_observations()?;
         self.stocks
             .iter()
             .try_for_each(|stock| check_non_negative(&format!("stocks.{}.start", stock.name), stock.start))
@@ -244,54 +272,6 @@ impl Model {
         Self { dynamics: Arc::new(Structured(self.dynamics, structure)), ..self }
     }
 
-    /// The number of entries in a [situation](Batch::situation).
-    pub fn situation_len(&self) -> usize {
-        self.states.count() + self.structure().stocks.len() + self.structure().remembered().count()
-    }
-
-    /// The number of entries in a [decision](Batch::decision).
-    pub fn decision_len(&self) -> usize {
-        self.states.count() * self.actions.count() + self.structure().lever_entries().count()
-    }
-
-    /// The situation with these shares, and the stocks and the levers as they are before the first step.
-    pub fn situation(&self, shares: &[f64]) -> Vec<f64> {
-        let Structure { stocks, .. } = self.structure();
-        let levers = self.structure().lever_entries().filter_map(|lever| lever.start);
-        shares.iter().copied().chain(stocks.iter().map(|stock| stock.start)).chain(levers).collect()
-    }
-
-    /// A whole situation that a user gave, or else the [one with some shares](Self::situation), checked and with the
-    /// shares rescaled to sum to 1.
-    pub(crate) fn checked_situation(&self, key: &str, given: &[f64]) -> Result<Vec<f64>> {
-        let (states, structure) = (self.states.count(), self.structure());
-        if given.len() != self.situation_len() {
-            return Ok(self.situation(&checked_law(key, given, states)?));
-        }
-        let stocks = structure.stocks.iter().map(|stock| (stock.name.as_str(), [0.0, f64::MAX]));
-        let levers = structure.lever_entries().filter(|lever| lever.start.is_some());
-        let bounds = stocks.chain(levers.map(|lever| (lever.name.as_str(), lever.domain.bounds())));
-        for ((name, [least, most]), value) in bounds.zip(&given[states..]) {
-            if !(least..=most).contains(value) {
-                let most = if most == f64::MAX { "or more".into() } else { format!("to {most}") };
-                return Err(Error::invalid(
-                    key,
-                    format!("`{name}` cannot be {value}"),
-                    format!("use {least} {most}"),
-                ));
-            }
-        }
-        Ok([&checked_law(key, &given[..states], states)?, &given[states..]].concat())
-    }
-
-    /// The name of each entry of a situation.
-    pub fn situation_names(&self) -> Vec<String> {
-        let (structure, levers) = (self.structure(), self.structure().lever_names());
-        let stocks = structure.stocks.iter().map(|stock| stock.name.clone());
-        let previous = structure.remembered().map(|entry| format!("previous({})", levers[entry]));
-        self.states.names.iter().cloned().chain(stocks).chain(previous).collect()
-    }
-
     /// The names of the states before any split into groups.
     pub fn compartments(&self) -> &[String] {
         let Structure { groups, compartments, .. } = self.structure();
@@ -301,6 +281,12 @@ impl Model {
     pub(super) fn validate_structure(&self) -> Result<()> {
         let structure = self.structure();
         structure.validate()?;
+        self.validate_risks()?;
+        if let Some(key) = structure.needs_paths().filter(|_| self.start.is_none()) {
+            let problem =
+                format!("a model with [{key}] is planned along paths, which need a first population");
+            return Err(Error::invalid(key, problem, "give the model a `start`"));
+        }
         if self.compartments().len() * structure.cells() != self.states.count() {
             let hint = "list each compartment in every combination of groups";
             return Err(Error::invalid("groups", "the states do not match the groups", hint));

@@ -32,6 +32,8 @@ struct Block<'a> {
     crowd: Option<Crowd<'a>>,
     /// The random numbers of the shocks.
     streams: Vec<Xoshiro256PlusPlus>,
+    /// Those of the unknowns, and then of the readings' errors. There are none unless the model has either.
+    others: Vec<Xoshiro256PlusPlus>,
     lasts: Vec<usize>,
     totals: Vec<Total>,
     /// This step's shock, the chance that it had, and its place in the stepper's results.
@@ -52,7 +54,7 @@ impl<'a> Run<'a> {
         Ok(Self { simulator, controller, keep, agents, enforcer })
     }
 
-    fn begin(&self, numbers: &[usize]) -> Block<'_> {
+    fn begin(&self, numbers: &[usize]) -> Result<Block<'_>> {
         let (Simulator { model, seed, last, start, steps, repairs, .. }, count) =
             (self.simulator, numbers.len());
         let mut stepper = Stepper::new(model);
@@ -78,17 +80,32 @@ impl<'a> Run<'a> {
             totals.push(Total::new(model.criterion, steps, -control));
             streams.push(stream);
         }
+        let others = numbers.iter().filter(|_| model.structure().draws_more());
+        let mut others = Vec::from_iter(others.map(|&number| self.simulator.other_stream(number)));
+        let is_fixed = matches!(start, Start::At(_));
+        stepper.batch.set_step(self.simulator.first);
+        if is_fixed {
+            model.draw_unknowns(&mut stepper.batch, |case, _| others[case].random())?;
+        }
         let crowd = self.agents.as_ref().map(|agents| Crowd::new(agents, &mut stepper.batch, draws));
+        if is_fixed {
+            stepper.carry.open(&mut stepper.batch)?;
+        }
         let (shocks, places, chances, sums) =
             (vec![0; count], vec![0; count], vec![0.0; count], vec![0.0; count]);
         let controls = vec![(0.0, 0.0); count];
-        Block { stepper, crowd, streams, lasts, totals, shocks, chances, places, controls, sums }
+        let mut block =
+            Block { stepper, crowd, streams, others, lasts, totals, shocks, chances, places, controls, sums };
+        if is_fixed {
+            block.add_errors();
+        }
+        Ok(block)
     }
 
     /// Follows the paths with these numbers, each under its own variant of the controller.
     pub fn follow(&self, variants: &[usize], numbers: &[usize], observer: &dyn Observer) -> Result<Paths> {
         let Self { simulator: simulator @ Simulator { model, .. }, controller, keep, .. } = *self;
-        let (mut block, count, mut kept) = (self.begin(numbers), numbers.len(), Paths::default());
+        let (mut block, count, mut kept) = (self.begin(numbers)?, numbers.len(), Paths::default());
         let mut watch = keep.events.then(|| Watch::new(model, count)).flatten();
         let recorded = numbers.partition_point(|&number| number < keep.paths);
         let mut recorder = (recorded > 0).then(|| Recorder::new(model, recorded, keep.steps));
@@ -145,17 +162,26 @@ impl<'a> Run<'a> {
             recorder.iter_mut().for_each(|recorder| recorder.note(model, batch, &mut kept.sums));
             watch.as_mut().map(|watch| watch.look(batch, &block.shocks)).transpose()?;
             dispatch!(Level::new(), _ => block.advance(model.states.count()));
+            block.add_errors();
             observer.tick(count as u64)?;
         }
         kept.totals = block.totals;
         kept.recorders.extend(recorder);
-        kept.met = watch.map_or_else(Vec::new, Watch::into_met);
+        kept.met = watch.map_or_else(Vec::new, |watch| watch.into_met(model, &block.stepper.batch));
         kept.transitions.extend(keep.transitions.then_some(transitions));
         Ok(kept)
     }
 }
 
 impl Block<'_> {
+    fn add_errors(&mut self) {
+        let Stepper { carry, batch, .. } = &mut self.stepper;
+        self.others
+            .iter_mut()
+            .enumerate()
+            .for_each(|(case, rng)| carry.add_errors(batch, case, rng, |_, _| {}));
+    }
+
     /// `returns` has the reward and all that follows it under each shock value, if the simulator needs them.
     #[inline]
     fn draw_shock(

@@ -27,6 +27,13 @@ impl Chance {
     }
 }
 
+/// Whether any of the chances of a model's events is that of a risk, and above its bound.
+pub(super) fn breaks_a_risk(model: &Model, chances: &[Chance]) -> bool {
+    let risks = model.structure().risk_list();
+    let mut events = model.events().iter().zip(chances);
+    events.any(|(event, own)| risks.iter().any(|risk| risk.name == event.name && own.chance > risk.chance))
+}
+
 /// The events that a block of paths has met.
 pub(super) struct Watch<'a> {
     events: &'a Events,
@@ -53,7 +60,16 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    pub fn into_met(self) -> Vec<Vec<bool>> {
+    /// A risk's event is told by its peak in the situations at the `end`, since that also counts those.
+    pub fn into_met(mut self, model: &Model, end: &Batch) -> Vec<Vec<bool>> {
+        for (entry, risk) in model.peaks().zip(model.structure().risk_list()) {
+            if let Some(event) = self.events.list.iter().position(|event| event.name == risk.name) {
+                self.met
+                    .iter_mut()
+                    .zip(end.situation(entry))
+                    .for_each(|(met, &peak)| met[event] = peak > 0.0);
+            }
+        }
         self.met
     }
 }

@@ -13,6 +13,9 @@ use crate::runtime::progress::{Observer, Quiet};
 /// The whole tree of shocks replaces an adversary's training and its paths, so it may take so many times their work.
 const TREE_WORK: f64 = 3.0;
 
+/// The standard error to aim for, as a share of the scale.
+const PRECISION: f64 = 2.5e-3;
+
 /// A worst case, as a reward.
 pub(crate) struct Judgement {
     pub value: f64,
@@ -22,6 +25,11 @@ pub(crate) struct Judgement {
 }
 
 impl Judgement {
+    /// The number of its paths: none if it is exact.
+    pub fn paths(&self) -> usize {
+        self.totals.len()
+    }
+
     /// How much better this is than another from the same place, and the standard error of that.
     pub fn lead(&self, other: &Self) -> (f64, f64) {
         let (lead, apart) = (self.value - other.value, self.error.hypot(other.error));
@@ -59,9 +67,21 @@ impl Simulator<'_> {
         let joined = Simulator { values: tree.as_ref().map_or(joined.values, |tree| Some(tree)), ..joined };
         let scale = Scale::new(model, &model.pure_laws(), model.start.as_deref());
         let runs = [(&joined, controller)];
-        let totals = super::until_unskewed(&runs, paths, effort.doublings, Keep::default(), &scale, quiet)?
-            .remove(0)
-            .totals;
+        let mut drawn =
+            super::until_unskewed(&runs, paths, effort.doublings, Keep::default(), &scale, quiet)?
+                .remove(0)
+                .totals;
+        let first = Estimate::of(&self.stratified(&drawn));
+        let wanted = PRECISION * scale.of(model.sense.apply(first.value), self.first);
+        // With no values to look ahead by, a path is stepped under one shock value alone.
+        let each =
+            cost * self.steps as f64 / if joined.values.is_none() { model.shock.count() as f64 } else { 1.0 };
+        let needed =
+            (drawn.len() as f64 * (first.error / wanted).powi(2)).min(effort.spare_cases / each) as usize;
+        if needed > drawn.len() && !self.is_certain() {
+            drawn.extend(joined.run(controller, drawn.len()..needed, Keep::default(), quiet)?.totals);
+        }
+        let totals = self.stratified(&drawn);
         let Estimate { value, error, .. } = Estimate::of(&totals);
         Ok(Judgement { value, error, totals })
     }

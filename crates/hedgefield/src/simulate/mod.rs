@@ -10,13 +10,17 @@ mod baseline;
 mod block;
 mod compare;
 mod events;
+mod filter;
+mod history;
 mod judge;
 mod levels;
 mod options;
 mod paths;
 mod regression;
+pub(crate) mod risks;
 mod rounding;
 mod scale;
+mod strata;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -33,13 +37,17 @@ use baseline::{Candidate, Search};
 pub(crate) use compare::compare_within;
 pub use compare::{Comparison, Performance, Score, compare};
 pub use events::Chance;
+pub use filter::{Inference, Surprise, infer};
+pub use history::History;
 pub(crate) use judge::Judgement;
 pub(crate) use levels::Levels;
 pub(crate) use options::Effort;
 pub use options::SimulateOptions;
 use paths::Paths;
 pub(crate) use paths::{Keep, RandomStart, Simulator, write_returns};
+pub use risks::risk_chances;
 pub(crate) use scale::Scale;
+pub use strata::Stratum;
 use total::Estimate;
 pub use total::Measured;
 pub use trial::{try_paths, try_rules};
@@ -116,7 +124,7 @@ pub struct Baseline {
     pub events: Vec<Chance>,
     /// The total of each outcome under it, as in [`Simulation::outcomes`].
     pub outcomes: Vec<Measured>,
-    /// Whether even this one broke a limit, or took a stock below 0, on some path. It is then no rival: its
+    /// Whether even this one broke a limit, or took a stock below 0, on some path, or broke a risk. It is then no rival: its
     /// `value` is that of paths that the model forbids, and `advantage` is 0.
     pub is_infeasible: bool,
 }
@@ -157,7 +165,11 @@ impl Simulator<'_> {
         let paths = self.set_length(options.paths, effort, cost, shown)?;
         let scale = Scale::new(model, &levels.laws, options.start.as_deref());
 
-        let events = Keep { events: effort.detailed, outcomes: true, ..Keep::default() };
+        let events = Keep {
+            events: effort.detailed || model.structure().risks.is_some(),
+            outcomes: true,
+            ..Keep::default()
+        };
         let keep = Keep {
             paths: Recorder::most_paths(model, shown)?,
             steps: shown,
@@ -185,8 +197,10 @@ impl Simulator<'_> {
             )?;
             let (total, lead) =
                 (Estimate::of(&rival.totals), Estimate::of_difference(&own.totals, &rival.totals));
+            let events = Chance::of_each(&rival.met);
+            let is_infeasible = total.lost > 0 || events::breaks_a_risk(model, &events);
             let (advantage, advantage_error) =
-                if total.lost == 0 { (lead.value, lead.error) } else { (0.0, 0.0) };
+                if !is_infeasible { (lead.value, lead.error) } else { (0.0, 0.0) };
             Ok(Baseline {
                 policy: policy.clone(),
                 value: model.sense.apply(total.value),
@@ -195,9 +209,9 @@ impl Simulator<'_> {
                 advantage_error,
                 exhaustive: search.is_exhaustive() && !between_levels,
                 between_levels,
-                events: Chance::of_each(&rival.met),
+                events,
                 outcomes: Measured::of_each(&rival.outcomes),
-                is_infeasible: total.lost > 0,
+                is_infeasible,
             })
         };
         let best = search.best()?;

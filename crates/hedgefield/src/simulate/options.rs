@@ -26,6 +26,9 @@ const CERTAIN_TAIL: f64 = 1e-12;
 const JUDGING_CASES: f64 = 6e6;
 const JUDGING_PATHS: f64 = 1000.0;
 
+/// The work that it may add to bring a horizon's standard error down.
+const SPARE_CASES: f64 = 1e8;
+
 /// How to simulate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -62,6 +65,8 @@ pub(crate) struct Effort {
     /// The (policy, shock value) cases to aim for, and the most to accept.
     pub cases: f64,
     pub max_cases: f64,
+    /// A judge adds paths, of so many cases at most, while its standard error is large.
+    pub spare_cases: f64,
     /// Whether it gives quantile paths and the chances of events.
     pub detailed: bool,
 }
@@ -77,21 +82,44 @@ impl Effort {
         let steps = model.criterion.steps_until(Self::QUICK.tail).min(ALWAYS_STEPS);
         let cases =
             (JUDGING_PATHS * (steps * model.shock.count()) as f64 * case_cost(model)).max(JUDGING_CASES);
-        Self { paths: 4096, doublings: 2, tail: 1e-4, cases, max_cases: 50.0 * cases, detailed: false }
+        let spare_cases = if model.criterion.horizon().is_some() { SPARE_CASES } else { 0.0 };
+        Self {
+            paths: 4096,
+            doublings: 2,
+            tail: 1e-4,
+            cases,
+            max_cases: 50.0 * cases,
+            spare_cases,
+            detailed: false,
+        }
     }
 
     /// A small part of this one.
     pub fn hurried(self) -> Self {
-        Self { paths: Self::QUICK.paths, doublings: 0, cases: self.cases / 8.0, ..self }
+        Self { paths: Self::QUICK.paths, doublings: 0, cases: self.cases / 8.0, spare_cases: 0.0, ..self }
     }
 
     /// For a simulation that the user asked for.
-    pub const FULL: Self =
-        Self { paths: 1000, doublings: 4, tail: 1e-6, cases: 4e7, max_cases: f64::INFINITY, detailed: true };
+    pub const FULL: Self = Self {
+        paths: 1000,
+        doublings: 4,
+        tail: 1e-6,
+        cases: 4e7,
+        max_cases: f64::INFINITY,
+        spare_cases: 0.0,
+        detailed: true,
+    };
 
     /// For a check beside other work.
-    pub const QUICK: Self =
-        Self { paths: 256, doublings: 0, tail: 1e-3, cases: 1e6, max_cases: 2e8, detailed: false };
+    pub const QUICK: Self = Self {
+        paths: 256,
+        doublings: 0,
+        tail: 1e-3,
+        cases: 1e6,
+        max_cases: 2e8,
+        spare_cases: 0.0,
+        detailed: false,
+    };
 }
 
 impl SimulateOptions {
@@ -121,6 +149,10 @@ impl SimulateOptions {
     pub(crate) fn checked(&self, model: &Model) -> Result<Self> {
         self.validate()?;
         model.criterion.check_step(self.step)?;
+        if self.step > 0 && model.structure().observations.is_some() {
+            let problem = "with [observe], a later step needs the observations before it";
+            return Err(Error::invalid("step", problem, "start at step 0, or give the data so far to `act`"));
+        }
         let law = self.law.as_ref().map(|law| law.checked("law", model.shock.count())).transpose()?;
         let start = self.start.as_ref().map(|start| model.checked_situation("start", start));
         let start = start.transpose()?.or_else(|| model.start.as_ref().map(|shares| model.situation(shares)));

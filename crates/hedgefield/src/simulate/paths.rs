@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::bands::Recorder;
@@ -162,7 +163,16 @@ impl<'a> Simulator<'a> {
             Shocks::Worst(balls, _) => balls.is_fixed() && balls.all().iter().all(|ball| sure(ball.law())),
         };
         let fixed_start = matches!(self.start, Start::At(_));
-        (one_shock || self.model.shock.count() == 1) && self.agents.is_none() && fixed_start
+        (one_shock || self.model.shock.count() == 1)
+            && self.agents.is_none()
+            && fixed_start
+            && !self.model.structure().draws_more()
+    }
+
+    /// A path's random numbers for its unknowns, and then for the errors of its readings.
+    pub(super) fn other_stream(&self, number: usize) -> Xoshiro256PlusPlus {
+        let key: u64 = Xoshiro256PlusPlus::seed_from_u64(!self.seed).random();
+        Xoshiro256PlusPlus::seed_from_u64(key ^ number as u64)
     }
 
     /// The work in one step of one path whose controller tries so many policies.

@@ -59,13 +59,20 @@ impl<'a> Tree<'a> {
 
     /// The worst case from a simulator's start, as a reward, if the tree reaches the horizon and nothing else is random.
     pub fn exact(&self, simulator: &Simulator, observer: &dyn Observer) -> Result<Option<f64>> {
-        let whole = self.model.criterion.horizon().is_some() && simulator.steps <= self.depth;
+        let whole = self.model.criterion.horizon().is_some()
+            && simulator.steps <= self.depth
+            && !self.model.structure().draws_more();
         let (Start::At(start), Some(last), None, true) =
             (simulator.start, simulator.last, simulator.agents, whole)
         else {
             return Ok(None);
         };
-        Ok(Some(self.subtrees(start, &[last], simulator.first, self.depth, observer)?[0]))
+        let Stepper { mut batch, carry, .. } = Stepper::new(self.model);
+        batch.resize(1);
+        batch.set_step(simulator.first);
+        batch.set(0, start, &[]);
+        carry.open(&mut batch)?;
+        Ok(Some(self.subtrees(batch.columns()[0], &[last], simulator.first, self.depth, observer)?[0]))
     }
 
     /// The values of some situations, which lie end to end, just before a step.

@@ -129,7 +129,9 @@ fn search(
     policy: &dyn Controller,
     observer: &dyn Observer,
 ) -> Result<Option<BestPossible>> {
-    if let Some(linear) = Linear::of(model) {
+    if model.structure().needs_paths().is_some() {
+        return Ok(None);
+    } else if let Some(linear) = Linear::of(model) {
         return Ok(Some(linear.best_possible()));
     }
     let Some((steps, tail)) = length(model).filter(|_| model.start.is_some() && balls.is_exact()) else {

@@ -56,6 +56,11 @@ impl Problem {
     pub fn on(model: &Model, options: &Options, layout: Option<Layout>) -> Result<Self> {
         let model = model.checked()?;
         options.validate(model.shock.count())?;
+        if let Some(key) = model.structure().needs_paths() {
+            let hint =
+                "solve it with no `grid` keys and no `solve.planner`, so that it is planned along paths";
+            return Err(Error::invalid(key, format!("a grid cannot take a model with [{key}]"), hint));
+        }
         options.learn.iter().try_for_each(|learn| learn.check_for(model.criterion))?;
         if let Some(adverse) = &options.study.adverse_law {
             model.check_last(&adverse.checked("study.adverse_law", model.shock.count())?)?;

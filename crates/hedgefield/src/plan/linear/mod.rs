@@ -55,6 +55,7 @@ impl<'a> Linear<'a> {
         let is_simple = model.criterion == Criterion::Average
             && structure.levers.is_empty()
             && structure.stocks.is_empty()
+            && structure.needs_paths().is_none()
             && states * actions <= MAX_PAIRS
             && model.allowed.iter().all(|allowed| allowed.domains().is_none());
         if !is_simple || curvature(model) != Curvature::Affine {

@@ -37,13 +37,59 @@ pub(super) struct Features {
     pub stages: usize,
 }
 
-/// The sums whose logarithms are seen, and then the plain ones.
-pub(super) fn sums(model: &Model) -> [Vec<Vec<usize>>; 2] {
+/// How much of a situation a network sees.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum View {
+    /// What a plan may: never an unknown, and under observations nothing of the population or of the shock.
+    Plan,
+    /// All that an adversary does.
+    Whole,
+}
+
+impl View {
+    /// The sums whose logarithms are seen, and then the plain ones.
+    pub fn sums(self, model: &Model) -> [Vec<Vec<usize>>; 2] {
+        let (structure, states, known) = (model.structure(), model.states.count(), model.known_len());
+        let alone = |entries: Vec<usize>| entries.into_iter().map(|entry| vec![entry]);
+        let [readings, levers] =
+            model.memory().map(|all| Vec::from_iter(all.iter().flat_map(|series| series.seen())));
+        match (self, &structure.observations) {
+            (Self::Plan, None) => known_sums(model),
+            (Self::Plan, Some(observations)) => {
+                let stocks = observations.seen_stocks.iter().map(|stock| states + stock);
+                let logs = Vec::from_iter(stocks.chain(readings));
+                let plain = logs
+                    .iter()
+                    .copied()
+                    .chain(states + structure.stocks.len()..known)
+                    .chain(levers)
+                    .collect();
+                [logs, plain].map(|own| alone(own).collect())
+            }
+            (Self::Whole, _) => {
+                let [mut logs, mut plain] = known_sums(model);
+                let unknowns = (known..).take(structure.unknowns.names().count());
+                logs.extend(alone(readings));
+                plain.extend(alone(unknowns.chain(model.peaks()).collect()));
+                [logs, plain]
+            }
+        }
+    }
+
+    /// The number of latest shocks that are told apart.
+    pub fn shocks(self, model: &Model) -> usize {
+        let is_seen = self == Self::Whole || model.structure().observations.is_none();
+        Some(model.shock.law.rows()).filter(|&rows| rows > 1 && is_seen).unwrap_or(0)
+    }
+}
+
+/// [`View::sums`] of the shares, the stocks and the previous levers.
+fn known_sums(model: &Model) -> [Vec<Vec<usize>>; 2] {
     let (structure, states) = (model.structure(), model.states.count());
     let stocks = states + structure.stocks.len();
     let alone = |entries: std::ops::Range<usize>| entries.map(|entry| vec![entry]);
     if states <= FEW_STATES || structure.groups.is_empty() {
-        return [alone(0..stocks).collect(), alone(0..model.situation_len()).collect()];
+        return [alone(0..stocks).collect(), alone(0..model.known_len()).collect()];
     }
     let (cells, mut logs, mut stride) = (structure.cells(), Vec::new(), 1);
     for size in structure.groups.iter().rev().map(|group| group.labels.len()) {
@@ -54,7 +100,7 @@ pub(super) fn sums(model: &Model) -> [Vec<Vec<usize>>; 2] {
     }
     let totals = (0..states).step_by(cells).map(|first| Vec::from_iter(first..first + cells));
     logs.extend(totals.clone().chain(alone(states..stocks)));
-    [logs, totals.chain(alone(states..model.situation_len())).collect()]
+    [logs, totals.chain(alone(states..model.known_len())).collect()]
 }
 
 /// Writes one sum for each case of some situations.
@@ -69,9 +115,14 @@ pub(super) fn add_up(entries: &[usize], columns: &[f64], sums: &mut [f64]) {
 
 impl Features {
     /// Those that suit some visits, of which `stage` tells the stage by the step.
-    pub fn fit(model: &Model, stages: usize, stage: impl Fn(usize) -> usize, visits: &[Visit]) -> Self {
-        let [logs, plain] = sums(model);
-        let shocks = Some(model.shock.law.rows()).filter(|&rows| rows > 1).unwrap_or(0);
+    pub fn fit(
+        model: &Model,
+        view: View,
+        stages: usize,
+        stage: impl Fn(usize) -> usize,
+        visits: &[Visit],
+    ) -> Self {
+        let ([logs, plain], shocks) = (view.sums(model), view.shocks(model));
         let (count, sums) = (logs.len(), [logs, plain].concat());
         let mut fitted = Self { centres: vec![0.0; stages * sums.len()], shocks, stages, ..Self::default() };
         for (feature, entries) in sums.iter().enumerate() {
@@ -87,7 +138,7 @@ impl Features {
             let size = Some(mean(&|own| own.1.abs(), &seen)).filter(|&size| size > 1e-100).unwrap_or(1.0);
             if feature < count {
                 let floor = FLOOR * size.min(if seen[0].1 > 1e-100 { 100.0 * seen[0].1 } else { size });
-                seen.iter_mut().for_each(|(_, sum)| *sum = ln(*sum + floor));
+                seen.iter_mut().for_each(|(_, sum)| *sum = ln(sum.max(0.0) + floor));
                 fitted.floors.push(floor);
             }
             let (overall, mut by_stage) = (mean(&|own| own.1, &seen), vec![(0.0, 0.0); stages]);

@@ -30,6 +30,7 @@ pub(crate) struct Feedback {
 /// A situation's value is its stage's level, plus `spread` times the network's output.
 #[derive(Clone)]
 pub(super) struct Critic {
+    pub features: Features,
     pub network: Network,
     pub levels: Vec<f64>,
     pub spread: f64,
@@ -54,21 +55,37 @@ impl Feedback {
         self.actor.sizes[0] > 0
     }
 
-    /// Puts the features of some situations first in a trace's activations.
-    pub(super) fn look(&self, columns: &[f64], lasts: &[usize], step: usize, trace: &mut Trace) {
+    /// Puts some features of some situations first in a trace's activations.
+    pub(super) fn look(
+        &self,
+        features: &Features,
+        columns: &[f64],
+        lasts: &[usize],
+        step: usize,
+        trace: &mut Trace,
+    ) {
         trace.activations.resize(trace.activations.len().max(1), Vec::new());
-        let stage = self.stage(step, self.features.stages);
-        self.features.write(columns, lasts, stage, &mut trace.activations[0], &mut trace.slopes);
+        features.write(
+            columns,
+            lasts,
+            self.stage(step, features.stages),
+            &mut trace.activations[0],
+            &mut trace.slopes,
+        );
     }
 
-    /// Decides, once the trace has the features if the actor [sees](Self::sees) them.
+    /// Decides, and leaves in the trace what the gradient needs.
     pub(super) fn respond(
         &self,
         limits: &Enforcer,
         rounds: bool,
         batch: &mut Batch,
+        lasts: &[usize],
         trace: &mut Trace,
     ) -> Result<()> {
+        if self.sees() {
+            self.look(&self.features, batch.columns()[0], lasts, batch.step(), trace);
+        }
         let logits = self.actor.forward(
             self.stage(batch.step(), self.actor.stages),
             batch.len(),
@@ -77,15 +94,21 @@ impl Feedback {
         self.decoder.decide(limits, logits, rounds, batch, &mut trace.decoded)
     }
 
-    /// Writes the critic's values of the features that are first in some activations.
-    pub(super) fn appraise(&self, step: usize, activations: &mut Activations, values: &mut [f64]) {
-        let Some(critic) =
-            self.critic.as_ref().filter(|_| self.model.criterion.horizon().is_none_or(|end| step < end))
-        else {
+    /// Writes a critic's values of some situations.
+    pub(super) fn appraise(
+        &self,
+        critic: &Critic,
+        (columns, lasts): (&[f64], &[usize]),
+        step: usize,
+        trace: &mut Trace,
+        values: &mut [f64],
+    ) {
+        if self.model.criterion.horizon().is_some_and(|end| step >= end) {
             return values.fill(0.0);
-        };
+        }
+        self.look(&critic.features, columns, lasts, step, trace);
         let stage = self.stage(step, critic.network.stages);
-        let outputs = critic.network.forward(stage, values.len(), activations);
+        let outputs = critic.network.forward(stage, values.len(), &mut trace.activations);
         values
             .iter_mut()
             .zip(outputs)
@@ -96,10 +119,7 @@ impl Feedback {
 impl Controller for Feedback {
     fn decide(&self, batch: &mut Batch, context: Context) -> Result<()> {
         let (limits, mut trace) = (Enforcer::new(&self.model), Trace::default());
-        if self.sees() {
-            self.look(batch.columns()[0], context.lasts, batch.step(), &mut trace);
-        }
-        self.respond(&limits, true, batch, &mut trace)?;
+        self.respond(&limits, true, batch, context.lasts, &mut trace)?;
         let mut feasible = vec![true; batch.len()];
         limits.enforce(batch, &mut feasible)?;
         feasible.iter().position(|&own| !own).map_or(Ok(()), |case| Err(limits.unmeetable(batch, case)))
@@ -117,8 +137,12 @@ impl Controller for Feedback {
 
 impl ValueFunction for Feedback {
     fn values(&self, columns: &[f64], last: usize, step: usize, values: &mut [f64]) {
-        let mut trace = Trace::default();
-        self.look(columns, &vec![last; values.len()], step, &mut trace);
-        self.appraise(step, &mut trace.activations, values);
+        // Another model may lack the unknowns or the risks that the critic reads.
+        match self.critic.as_ref().filter(|_| columns.len() == values.len() * self.model.situation_len()) {
+            Some(own) => {
+                self.appraise(own, (columns, &vec![last; values.len()]), step, &mut Trace::default(), values)
+            }
+            None => values.fill(0.0),
+        }
     }
 }

@@ -14,6 +14,7 @@ mod feedback;
 mod network;
 mod prices;
 mod record;
+mod risks;
 mod rollout;
 mod task;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub(super) use decoder::{Decoded, Decoder};
 pub(crate) use feedback::Feedback;
 use network::Network;
 pub use record::{Matrix, Unfamiliar};
+use risks::Constraint;
 use task::Task;
 use trainer::{Course, Student, Trainer};
 
@@ -35,7 +37,8 @@ use crate::ambiguity::Balls;
 use crate::control::Controller;
 use crate::error::{Error, Result};
 use crate::population::Model;
-use crate::runtime::progress::Observer;
+use crate::runtime::progress::{Observer, Quiet};
+use crate::simulate::risks::chances;
 
 /// The work to aim for, in steps of a small model for one block of paths: a few seconds. Whatever that gives, there are
 /// between so many iterations.
@@ -62,11 +65,25 @@ const FEEDBACK_RATES: [f64; 2] = [0.05, 0.01];
 /// For this share of the iterations, listed levels count as ranges.
 const UNROUNDED: f64 = 0.4;
 
+/// A policy that sees little, or must keep a risk, learns from noisier gradients. It takes so many times the iterations.
+const NOISY: f64 = 2.0;
+
+/// While a check finds a risk missed, or kept with far too much to spare, its aim is corrected and training goes on: at
+/// most so many times, each for this share of the iterations and at this share of the rates.
+const CORRECTIONS: u64 = 4;
+const CORRECTION: [f64; 2] = [0.3, 0.3];
+
+/// A risk is surely kept by so many standard errors, and has too much to spare below this share of what that allows.
+const SURE: f64 = 2.5;
+const AMPLE: f64 = 0.8;
+
 /// What training gave.
 pub(crate) struct Trained {
     pub policy: Feedback,
     /// The gradient steps that the policy's own course had.
     pub iterations: u64,
+    /// For each risk, what a unit more of chance would be worth.
+    pub prices: Vec<f64>,
     /// Whether the caller stopped it early. The policy is then the best so far.
     pub interrupted: bool,
 }
@@ -87,10 +104,11 @@ pub(crate) fn train(
     let each = task.weights.len() as f64
         * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD + calls);
     let affordable = (WORK / each).clamp(ITERATIONS[0], ITERATIONS[1]);
+    let more = model.structure().needs_paths().map_or(1.0, |_| NOISY);
     let all = if decoder.variables.is_empty() {
         0
     } else {
-        iterations.map_or(affordable as usize, |own| own as usize)
+        iterations.map_or((more * affordable) as usize, |own| own as usize)
     };
     let trial = (TRIAL * all as f64).ceil() as usize;
     let starts = &STARTS[..if affordable > ITERATIONS[0] { STARTS.len() } else { 1 }];
@@ -113,9 +131,9 @@ pub(crate) fn train(
     let course = |iterations, rates, all| Course { iterations, all, rates, rounds_from: usize::MAX };
     let schedule = |trainer: &mut Trainer, &logit: &f64| {
         // A critic sees little of paths that are far from those it was made for, so it is replaced once they settle.
-        let mut student = trainer.schedule(blank(logit))?;
+        let mut student = trainer.schedule(blank(logit), Constraint::all(model))?;
         trainer.train(&mut student, &course(0..trial / 3, SCHEDULE_RATES, trial))?;
-        trainer.schedule(student.policy)
+        trainer.schedule(student.policy, student.constraints)
     };
     let (mut best, mut interrupted) =
         race.run(starts, schedule, &course(trial / 3..trial, SCHEDULE_RATES, trial))?;
@@ -125,8 +143,7 @@ pub(crate) fn train(
             rounds_from: (UNROUNDED * all as f64) as usize,
             ..course(iterations, FEEDBACK_RATES, all)
         };
-        let with_feedback =
-            |trainer: &mut Trainer, teacher: &_| trainer.with_feedback(&best.policy, *teacher);
+        let with_feedback = |trainer: &mut Trainer, teacher: &_| trainer.with_feedback(&best, *teacher);
         let found =
             race.run(&teachers, with_feedback, &course(0..trial)).and_then(|(winner, interrupted)| {
                 match interrupted {
@@ -154,8 +171,15 @@ pub(crate) fn train(
             other => other?,
         };
     }
+    if !interrupted && all > 0 && !best.constraints.is_empty() {
+        interrupted = match race.correct(&mut best, (CORRECTION[0] * all as f64).ceil() as usize) {
+            Err(Error::Interrupted) => true,
+            other => other.map(|()| false)?,
+        };
+    }
     Trainer::new(&task, seed, observer).mark_region(&mut best.policy)?;
-    Ok(Trained { policy: best.policy, iterations: all as u64, interrupted })
+    let prices = best.constraints.iter().map(|own| if own.is_slack() { 0.0 } else { own.price }).collect();
+    Ok(Trained { policy: best.policy, iterations: all as u64, prices, interrupted })
 }
 
 struct Race<'a> {
@@ -165,6 +189,40 @@ struct Race<'a> {
 }
 
 impl Race<'_> {
+    /// Checks the risks as a judge would, and corrects the aims by what it finds. `best` ends as the student that came
+    /// nearest to keeping them or, among those that surely do, the one that scored best.
+    fn correct(&self, best: &mut Student, iterations: usize) -> Result<()> {
+        let (Task { model, balls, .. }, mut student, mut least) = (self.task, best.clone(), f64::INFINITY);
+        for round in 1..=CORRECTIONS + 1 {
+            self.observer.begin("checking the risks", None);
+            let found =
+                chances(model, balls, &student.policy, self.seed ^ round << 32, 1.0, &Quiet(self.observer))?;
+            let (mut excess, mut is_done) = (0.0, true);
+            for ((own, risk), found) in
+                student.constraints.iter_mut().zip(model.structure().risk_list()).zip(found)
+            {
+                let allowed = (risk.chance - SURE * found.standard_error).max(risk.chance / 2.0);
+                let is_loose = found.chance < AMPLE * allowed && !own.is_slack() && !self.task.is_certain;
+                excess += (found.chance / allowed - 1.0).max(0.0);
+                is_done &= (found.chance <= allowed || own.is_hopeless()) && !is_loose;
+                if found.chance > allowed || is_loose {
+                    own.aim *= (AMPLE.midpoint(1.0) * allowed / found.chance).clamp(0.5, 1.5);
+                }
+            }
+            if excess < least || excess == 0.0 && student.score > best.score {
+                (*best, least) = (student.clone(), excess);
+            }
+            if is_done || round > CORRECTIONS {
+                break;
+            }
+            self.observer.begin("adjusting the plan to the risks", Some(iterations as u64));
+            let rates = FEEDBACK_RATES.map(|rate| CORRECTION[1] * rate);
+            let course = Course { iterations: 0..iterations, all: iterations, rates, rounds_from: 0 };
+            Trainer::new(self.task, self.seed ^ round << 32, self.observer).train(&mut student, &course)?;
+        }
+        Ok(())
+    }
+
     /// Trains a student from each start, side by side and on the same random numbers. Returns the best, and whether the
     /// caller cut that short. One on whose paths the model fails drops out.
     fn run<Start: Sync>(

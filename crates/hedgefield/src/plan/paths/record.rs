@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::decoder::Decoder;
-use super::features::{Features, add_up, sums};
+use super::features::{Features, View, add_up};
 use super::feedback::{Critic, Feedback};
 use super::network::Network;
 use crate::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Feedback {
 
     /// All that it holds besides its model.
     pub fn matrices(&self) -> Vec<Matrix> {
-        let (Features { sums, floors, scales, centres, stages, .. }, mut all) = (&self.features, Vec::new());
+        let (Features { sums, stages, .. }, mut all) = (&self.features, Vec::new());
         let mut add = |name: &str, rows: usize, numbers: &[f64]| {
             all.push(Matrix {
                 name: name.into(),
@@ -64,9 +64,15 @@ impl Feedback {
             });
         };
         add("steps", 1, &[self.steps as f64]);
-        add("floors", 1, floors);
-        add("scales", 1, scales);
-        add("centres", *stages, centres);
+        let critic =
+            self.critic.as_ref().map(|own| ("critic_", &own.features)).filter(|own| *own.1 != self.features);
+        for (prefix, Features { floors, scales, centres, .. }) in
+            [("", &self.features)].into_iter().chain(critic)
+        {
+            add(&format!("{prefix}floors"), 1, floors);
+            add(&format!("{prefix}scales"), 1, scales);
+            add(&format!("{prefix}centres"), *stages, centres);
+        }
         add("region", stages * sums.len(), self.region.as_flattened());
         if let Some(critic) = &self.critic {
             add("critic_levels", 1, &critic.levels);
@@ -109,13 +115,17 @@ impl Feedback {
         let rows = |name: &str| {
             find(name).map(|own| own.shape[0]).filter(|&rows| rows > 0).ok_or_else(|| fault(name))
         };
-        let ([logs, plain], stages) = (sums(model), rows("centres")?);
-        let (floors, sums) = (positive("floors", logs.len())?, [logs, plain].concat());
-        let (scales, centres) = (positive("scales", sums.len())?, get("centres", [stages, sums.len()])?);
-        let region = get("region", [stages * sums.len(), 2])?.as_chunks().0.to_vec();
-        let shocks = Some(model.shock.law.rows()).filter(|&rows| rows > 1).unwrap_or(0);
-        let features = Features { sums, floors, scales, centres, shocks, stages };
-        let network = |name: &str, outputs: usize| {
+        let stages = rows("centres")?;
+        let measured = |prefix: &str, view: View| {
+            let ([logs, plain], name) = (view.sums(model), |name: &str| format!("{prefix}{name}"));
+            let (floors, sums) = (positive(&name("floors"), logs.len())?, [logs, plain].concat());
+            let (scales, centres) =
+                (positive(&name("scales"), sums.len())?, get(&name("centres"), [stages, sums.len()])?);
+            Ok::<_, Error>(Features { sums, floors, scales, centres, shocks: view.shocks(model), stages })
+        };
+        let features = measured("", View::Plan)?;
+        let region = get("region", [stages * features.sums.len(), 2])?.as_chunks().0.to_vec();
+        let network = |name: &str, features: &Features, outputs: usize| {
             let first = format!("{name}_weights_0");
             let inputs =
                 if find(&first).is_some_and(|own| own.numbers.is_empty()) { 0 } else { features.count() };
@@ -135,16 +145,21 @@ impl Feedback {
             if network.sizes[network.layers()] == outputs { Ok(network) } else { Err(fault(&first)) }
         };
         let critic = find("critic_levels").map(|_| {
-            let network = network("critic", 1)?;
+            let features =
+                find("critic_scales").map_or(Ok(features.clone()), |_| measured("critic_", View::Whole))?;
+            let network = network("critic", &features, 1)?;
             Ok(Critic {
+                features,
                 levels: get("critic_levels", [1, network.stages])?,
                 spread: get("critic_spread", [1, 1])?[0],
                 network,
             })
         });
         let decoder = Arc::new(Decoder::new(model)?);
-        let (actor, steps) =
-            (network("actor", decoder.variables.len())?, (positive("steps", 1)?[0] as usize).max(1));
+        let (actor, steps) = (
+            network("actor", &features, decoder.variables.len())?,
+            (positive("steps", 1)?[0] as usize).max(1),
+        );
         Ok(Self {
             model: model.clone(),
             decoder,

@@ -9,8 +9,8 @@ use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::features::Visit;
-use super::feedback::{Feedback, Trace};
-use super::network::Activations;
+use super::feedback::{Critic, Feedback, Trace};
+use super::risks::SoftEvent;
 use super::task::Task;
 use crate::ambiguity::Scratch;
 use crate::control::{Context, Controller, Enforcer};
@@ -30,8 +30,8 @@ const STRAY_WEIGHT: f64 = 0.1;
 struct Record {
     batch: Batch,
     trace: Trace,
-    /// The critic's, from the same features.
-    activations: Activations,
+    /// For each reading and path, the factor of its error.
+    errors: Vec<f64>,
     lasts: Vec<usize>,
     drawn: Vec<usize>,
     /// For each path, the drawn shock's true chance over its actual one.
@@ -39,6 +39,32 @@ struct Record {
     /// The mean, under the worst law, of the reward and of the reward plus the critic's value of what follows.
     rewards: Vec<f64>,
     expected: Vec<f64>,
+}
+
+/// What some paths are for: the model's rewards, or else keeping clear of an event.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Goal<'a> {
+    pub event: Option<SoftEvent>,
+    /// The one that picks the worst law for it, if there is any choice.
+    pub critic: Option<&'a Critic>,
+}
+
+impl Goal<'_> {
+    /// An event counts the same whenever it holds.
+    fn discount(&self, usual: f64) -> f64 {
+        if self.event.is_some() { 1.0 } else { usual }
+    }
+
+    /// One case's reward for a step, at one place of its results.
+    fn reward(&self, task: &Task, step: usize, after: &Step, place: usize, case: usize) -> f64 {
+        match self.event {
+            None => task.model.sense.apply(after.payoff(place)[case]),
+            Some(event) if step + 1 == task.weights.len() => {
+                -event.at(after.next(place, event.entry)[case])[0]
+            }
+            Some(_) => 0.0,
+        }
+    }
 }
 
 pub(super) struct Rollout<'a> {
@@ -64,7 +90,7 @@ pub(super) struct Rollout<'a> {
 }
 
 impl<'a> Rollout<'a> {
-    pub fn new(task: &'a Task, paths: std::ops::Range<usize>) -> Self {
+    pub fn new(task: &'a Task, paths: std::ops::Range<usize>, seed: u64) -> Self {
         let (model, cases) = (&task.model, paths.len());
         let mut end = Batch::of(model);
         end.resize(cases);
@@ -72,12 +98,16 @@ impl<'a> Rollout<'a> {
         let record = |step| {
             let (mut batch, zeros) = (end.clone(), vec![0.0; cases]);
             batch.set_step(step);
-            let (trace, activations, lasts, drawn) =
-                (Trace::default(), vec![Vec::new()], vec![task.last; cases], vec![0; cases]);
+            let (trace, errors, lasts, drawn) = (
+                Trace::default(),
+                vec![1.0; model.structure().readings().count() * cases],
+                vec![task.last; cases],
+                vec![0; cases],
+            );
             Record {
                 batch,
                 trace,
-                activations,
+                errors,
                 lasts,
                 drawn,
                 ratios: zeros.clone(),
@@ -87,7 +117,7 @@ impl<'a> Rollout<'a> {
         };
         let (records, rng) = (
             (0..task.weights.len()).map(record).collect(),
-            Xoshiro256PlusPlus::seed_from_u64(paths.start as u64),
+            Xoshiro256PlusPlus::seed_from_u64(seed ^ paths.start as u64),
         );
         let (gradient, critic_gradient, errors, totals) = Default::default();
         let (stepper, limits) = (Stepper::new(model), Enforcer::new(model));
@@ -113,11 +143,22 @@ impl<'a> Rollout<'a> {
         self.records.iter().map(|record| (&record.batch, &record.lasts[..]))
     }
 
+    /// For each path from the true start, its last value of an entry, and its true chance over its actual one.
+    pub fn ends(&self, entry: usize) -> impl Iterator<Item = [f64; 2]> {
+        let cases = self.paths.clone().enumerate().filter(|(_, path)| !self.task.strays(*path));
+        cases.map(move |(case, _)| {
+            [self.end.situation(entry)[case], self.records.iter().map(|own| own.ratios[case]).product()]
+        })
+    }
+
     /// Puts each path at the start or, if it `goes_on`, where its last window ended. Returns the latest shocks.
-    fn begin(&mut self, goes_on: bool) -> Vec<usize> {
+    fn begin(&mut self, goes_on: bool, levels: &[&[f64]]) -> Result<Vec<usize>> {
         let (task, cases) = (self.task, self.paths.len());
         let (mut lasts, ages) = (vec![task.last; cases], std::mem::replace(&mut self.ages, vec![0; cases]));
         task.start.iter().enumerate().for_each(|(entry, &own)| self.end.situation_mut(entry).fill(own));
+        self.end.set_step(0);
+        task.model.draw_unknowns(&mut self.end, |case, unknown| levels[unknown][self.paths.start + case])?;
+        self.stepper.carry.open(&mut self.end)?;
         for case in (0..ages.len()).filter(|&case| goes_on && task.goes_on(case)) {
             // They end at different ages, so that every iteration sees early and late windows.
             let ends = ages[case] == task.windows || ages[case] == 0 || self.rng.random_bool(0.02);
@@ -126,7 +167,7 @@ impl<'a> Rollout<'a> {
             self.end.set(case, &Vec::from_iter(batch.situation_of(from)), &[]);
             (lasts[case], self.ages[case]) = (latest[from], ages[from] + 1);
         }
-        lasts
+        Ok(lasts)
     }
 
     /// What each path counts. Those that go on stand for all the later windows.
@@ -164,41 +205,45 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    /// Follows the policy, or a `teacher` against the policy's critic. `levels` has, for each step, a number from 0 to 1
-    /// for each path of all blocks, which picks its shock.
+    /// Follows the policy, or a `teacher` against the goal's critic. `levels` has, for each step, a number from 0 to 1
+    /// for each path of all blocks, which picks its shock; and then likewise for each of the unknowns.
     pub fn follow(
         &mut self,
         policy: &Feedback,
+        goal: Goal,
         teacher: Option<&dyn Controller>,
         rounds: bool,
         levels: &[f64],
     ) -> Result<()> {
         let (task, cases) = (self.task, self.paths.len());
         let (model, shocks, steps) = (&task.model, task.model.shock.count(), self.records.len());
-        let mut lasts = self.begin(policy.sees() && teacher.is_none());
+        let levels = Vec::from_iter(levels.chunks_exact(levels.len() / task.draws()));
+        let mut lasts = self.begin(policy.sees() && teacher.is_none(), &levels[steps..])?;
         let (mut all, mut scratch, mut trace) =
             (vec![0.0; shocks * cases], Scratch::default(), Trace::default());
         let (mut returns, mut law) = (vec![0.0; shocks], vec![0.0; shocks]);
         let mut struck = Step::of(model, 1);
         struck.resize(cases);
-        for (step, levels) in levels.chunks_exact(levels.len() / steps).enumerate() {
+        for (step, levels) in levels[..steps].iter().enumerate() {
             self.push(if step == 0 {
                 STRAY_START
             } else {
                 STRAY_PUSH * (8.0 / steps as f64).sqrt().min(1.0)
             });
-            let Record { batch, trace: own, lasts: latest, drawn, ratios, rewards, expected, .. } =
+            let Record { batch, trace: own, errors, lasts: latest, drawn, ratios, rewards, expected } =
                 &mut self.records[step];
             batch.columns_mut()[0].copy_from_slice(self.end.columns()[0]);
             latest.copy_from_slice(&lasts);
-            if policy.sees() || policy.critic.is_some() {
-                policy.look(batch.columns()[0], &lasts, step, own);
+            for case in 0..cases {
+                self.stepper.carry.add_errors(batch, case, &mut self.rng, |place, factor| {
+                    errors[place * cases + case] = factor
+                });
             }
             match teacher {
                 Some(teacher) => {
                     teacher.decide(batch, Context { lasts: &lasts, variants: &vec![0; cases] })?
                 }
-                None => policy.respond(&self.limits, rounds, batch, own)?,
+                None => policy.respond(&self.limits, rounds, batch, &lasts, own)?,
             }
             std::mem::swap(batch, &mut self.stepper.batch);
             let mut draw = |case: usize, law: &[f64]| {
@@ -206,26 +251,22 @@ impl<'a> Rollout<'a> {
                 drawn[case] = invert(law.iter().map(actual), levels[self.paths.start + case]).0;
                 ratios[case] = law[drawn[case]] / actual(&law[drawn[case]]);
             };
-            let stepped = if policy.critic.is_none() {
-                (0..cases).for_each(|case| draw(case, task.balls.at(lasts[case]).law()));
-                self.stepper.run_drawn(drawn).map(|()| {
-                    rewards
-                        .iter_mut()
-                        .zip(self.stepper.step.payoff(0))
-                        .for_each(|(reward, &own)| *reward = model.sense.apply(own));
-                    self.end.columns_mut()[0].copy_from_slice(self.stepper.step.next_columns(0));
-                })
-            } else {
+            let stepped = if let Some(critic) = goal.critic {
                 self.stepper.run().map(|()| {
-                    let after = &self.stepper.step;
+                    let (after, discount) = (&self.stepper.step, goal.discount(task.critic_discount));
                     for (shock, values) in all.chunks_exact_mut(cases).enumerate() {
-                        policy.look(after.next_columns(shock), &vec![shock; cases], step + 1, &mut trace);
-                        policy.appraise(step + 1, &mut trace.activations, values);
+                        policy.appraise(
+                            critic,
+                            (after.next_columns(shock), &vec![shock; cases]),
+                            step + 1,
+                            &mut trace,
+                            values,
+                        );
                     }
                     for case in 0..cases {
-                        let reward = |shock: usize| model.sense.apply(after.payoff(shock)[case]);
+                        let reward = |shock: usize| goal.reward(task, step, after, shock, case);
                         (0..shocks).for_each(|shock| {
-                            returns[shock] = reward(shock) + task.critic_discount * all[shock * cases + case]
+                            returns[shock] = reward(shock) + discount * all[shock * cases + case]
                         });
                         task.balls.at(lasts[case]).worst(&returns, &mut law, &mut scratch);
                         rewards[case] = (0..shocks).map(|shock| law[shock] * reward(shock)).sum();
@@ -233,10 +274,17 @@ impl<'a> Rollout<'a> {
                         draw(case, &law);
                     }
                 })
+            } else {
+                (0..cases).for_each(|case| draw(case, task.balls.at(lasts[case]).law()));
+                self.stepper.run_drawn(drawn).map(|()| {
+                    let after = &self.stepper.step;
+                    (0..cases).for_each(|case| rewards[case] = goal.reward(task, step, after, 0, case));
+                    self.end.columns_mut()[0].copy_from_slice(after.next_columns(0));
+                })
             };
             std::mem::swap(batch, &mut self.stepper.batch);
             stepped?;
-            if policy.critic.is_some() {
+            if goal.critic.is_some() {
                 struck.gather(&self.stepper.step, drawn);
                 self.end.columns_mut()[0].copy_from_slice(struck.next_columns(0));
             }
@@ -245,30 +293,48 @@ impl<'a> Rollout<'a> {
         Ok(())
     }
 
+    /// Adds to what this block has learned what another has.
+    pub fn add(&mut self, other: &Self) {
+        let own = [&mut self.gradient[..], &mut self.critic_gradient, self.errors.as_flattened_mut()];
+        for (sums, more) in
+            own.into_iter().zip([&other.gradient[..], &other.critic_gradient, other.errors.as_flattened()])
+        {
+            sums.iter_mut().zip(more).for_each(|(sum, own)| *sum += own);
+        }
+        self.squares += other.squares;
+        self.totals.extend(&other.totals);
+    }
+
     /// Goes back along the paths that it has just followed.
-    pub fn learn(&mut self, policy: &Feedback) -> Result<()> {
-        self.fit_critic(policy);
+    pub fn learn(&mut self, policy: &Feedback, goal: Goal) -> Result<()> {
+        self.fit_critic(policy, goal);
         let (task, cases, steps) = (self.task, self.paths.len(), self.records.len());
-        let (model, discount) = (&task.model, task.model.criterion.discount());
+        let (model, discount) = (&task.model, goal.discount(task.model.criterion.discount()));
         let weight = |(path, weight)| {
-            model.sense.apply(if task.strays(path) { STRAY_WEIGHT * weight } else { weight })
+            if task.strays(path) { STRAY_WEIGHT * weight } else { weight }
         };
-        let weights = Vec::from_iter(self.paths.clone().zip(self.weights()).map(weight));
+        let mut weights = Vec::from_iter(self.paths.clone().zip(self.weights()).map(weight));
         self.gradient.clear();
         self.gradient.resize(policy.actor.numbers.len(), 0.0);
         let (mut found, mut seeds, mut slopes) = (self.end.clone(), Step::of(model, 1), Default::default());
         seeds.resize(cases);
         found.columns_mut().into_iter().for_each(|columns| columns.fill(0.0));
-        if let Some(payoff) = model.structure().final_payoff.as_ref().filter(|_| model.pays_final(steps - 1))
-        {
-            self.end.set_step(steps);
-            payoff.gradient(&self.end, &weights, &mut found)?;
+        self.end.set_step(steps);
+        if let Some(event) = goal.event {
+            let slopes = found.situation_mut(event.entry).iter_mut().zip(self.end.situation(event.entry));
+            slopes
+                .zip(&mut weights)
+                .for_each(|((slope, &peak), weight)| *slope = -std::mem::take(weight) * event.at(peak)[1]);
+        } else {
+            weights.iter_mut().for_each(|weight| *weight = model.sense.apply(*weight));
+            let payoff = model.structure().final_payoff.iter().filter(|_| model.pays_final(steps - 1));
+            payoff.into_iter().try_for_each(|payoff| payoff.gradient(&self.end, &weights, &mut found))?;
         }
-        let (moving, policies) = (
-            model.states.count() + model.structure().stocks.len(),
-            model.states.count() * model.actions.count(),
-        );
+        let carry = &self.stepper.carry;
         for (step, Record { batch, trace, drawn, ratios, .. }) in self.records.iter().enumerate().rev() {
+            let (next, errors) =
+                self.records.get(step + 1).map_or((&self.end, &[][..]), |own| (&own.batch, &own.errors));
+            carry.measure_back(batch, next, errors, &mut found)?;
             let repeats = task.repeats(step);
             let ([payoffs, _, next], [later, decisions]) = (seeds.columns_mut(), found.columns_mut());
             payoffs
@@ -283,9 +349,7 @@ impl<'a> Rollout<'a> {
             }
             later.fill(0.0);
             decisions.fill(0.0);
-            for (entry, &lever) in (moving..).zip(&task.remembered) {
-                found.decision_mut(policies + lever).copy_from_slice(seeds.next(0, entry));
-            }
+            carry.pass_back(&seeds, &mut found);
             model.dynamics.gradient(
                 batch,
                 Drawn { shocks: drawn, among: model.shock.count() },
@@ -300,7 +364,7 @@ impl<'a> Rollout<'a> {
                 &trace.activations,
                 &mut slopes,
                 true,
-                task.weights[step],
+                if goal.event.is_some() { 1.0 } else { task.weights[step] },
                 &mut self.gradient,
             );
             if policy.sees() {
@@ -311,7 +375,7 @@ impl<'a> Rollout<'a> {
     }
 
     /// Finds the totals and, from the returns along the paths, the critic's gradient.
-    fn fit_critic(&mut self, policy: &Feedback) {
+    fn fit_critic(&mut self, policy: &Feedback, goal: Goal) {
         let (task, cases) = (self.task, self.paths.len());
         let true_paths =
             || self.paths.clone().enumerate().filter(|(_, path)| !task.strays(*path)).map(|(case, _)| case);
@@ -320,27 +384,32 @@ impl<'a> Rollout<'a> {
         };
         let weights = Vec::from_iter(self.weights());
         self.totals = true_paths().map(|case| weights[case] * total(case)).collect();
-        let Some(critic) = &policy.critic else { return };
+        let Some(critic) = goal.critic else { return };
+        let (mut trace, discount) = (Trace::default(), goal.discount(task.critic_discount));
         self.critic_gradient.clear();
         self.critic_gradient.resize(critic.network.numbers.len(), 0.0);
         (self.errors, self.squares) = (vec![[0.0; 2]; critic.levels.len()], 0.0);
         let (mut errors, mut values, mut slopes) =
             (vec![0.0; cases], vec![0.0; cases], <[Vec<f64>; 2]>::default());
-        for (step, Record { trace, activations, ratios, expected, .. }) in
-            self.records.iter_mut().enumerate().rev()
-        {
-            activations[0].clone_from(&trace.activations[0]);
-            policy.appraise(step, activations, &mut values);
+        for (step, Record { batch, lasts, ratios, expected, .. }) in self.records.iter().enumerate().rev() {
+            policy.appraise(critic, (batch.columns()[0], lasts), step, &mut trace, &mut values);
             let stage = policy.stage(step, critic.levels.len());
             for case in 0..cases {
-                let target = expected[case] + task.critic_discount * ratios[case].min(1.0) * errors[case];
+                let target = expected[case] + discount * ratios[case].min(1.0) * errors[case];
                 errors[case] = target - values[case];
                 self.errors[stage] = [self.errors[stage][0] + 1.0, self.errors[stage][1] + errors[case]];
                 self.squares += (target - critic.levels[stage]).powi(2);
             }
             slopes[0].clear();
             slopes[0].extend(errors.iter().map(|error| (error / critic.spread).clamp(-3.0, 3.0)));
-            critic.network.backward(stage, activations, &mut slopes, false, 1.0, &mut self.critic_gradient);
+            critic.network.backward(
+                stage,
+                &trace.activations,
+                &mut slopes,
+                false,
+                1.0,
+                &mut self.critic_gradient,
+            );
         }
         // With a horizon the critic's returns are the totals, less most of their noise.
         if task.model.criterion.horizon().is_some() {

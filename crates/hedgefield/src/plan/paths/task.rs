@@ -31,7 +31,6 @@ pub(super) struct Task {
     pub balls: Balls,
     pub start: Vec<f64>,
     pub last: usize,
-    pub remembered: Vec<usize>,
     /// What the decision at each step counts in the gradient, and its reward in the total.
     pub weights: Vec<f64>,
     /// The steps with any weight. An endless path that is cut short has more, only to show what these cause.
@@ -69,7 +68,11 @@ impl Task {
                 hint,
             ));
         }
-        let numbers = steps * BLOCKS * BLOCK * (model.situation_len() + 2 * model.decision_len() + 200);
+        let numbers = steps
+            * BLOCKS
+            * BLOCK
+            * (1 + model.structure().risk_list().len())
+            * (model.situation_len() + 2 * model.decision_len() + 200);
         check_memory("horizon", 8.0 * numbers as f64, "use fewer steps or groups")?;
         let is_cut = criterion.horizon().is_none() && steps == ENDLESS_STEPS;
         let counted = if is_cut { steps / 2 } else { steps };
@@ -86,7 +89,6 @@ impl Task {
         Ok(Self {
             start: model.situation(start),
             last: model.shock.needed_last(None)?,
-            remembered: model.structure().remembered().collect(),
             weights: (0..steps).map(weight).collect(),
             counted,
             windows,
@@ -101,10 +103,16 @@ impl Task {
                 (EXPLORED[0] / steps as f64).min(EXPLORED[1])
             },
             critic_discount: if is_cut { discount.min(1.0 - 8.0 / steps as f64) } else { discount },
-            is_certain: model.shock.count() == 1 || balls.is_fixed() && balls.all().iter().all(is_sure),
+            is_certain: (model.shock.count() == 1 || balls.is_fixed() && balls.all().iter().all(is_sure))
+                && !model.structure().draws_more(),
             model: model.clone(),
             balls: balls.clone(),
         })
+    }
+
+    /// The draws that are stratified across the paths: each step's shock, and then each of the unknowns.
+    pub fn draws(&self) -> usize {
+        self.weights.len() + self.model.structure().unknowns.list.len()
     }
 
     /// Whether an adversary has more than one law to pick from.

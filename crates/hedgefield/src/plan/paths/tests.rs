@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::rollout::Rollout;
+use super::rollout::{Goal, Rollout};
 use super::*;
 use crate::Silent;
 use crate::control::{Context, Gaps};
@@ -97,9 +97,9 @@ fn the_gradient_of_some_paths_matches_finite_differences() {
     policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.1..0.1));
     let levels = Vec::from_iter((0..4 * 5).map(|_| rng.random()));
     let follow = |policy: &Feedback| {
-        let mut paths = Rollout::new(&task, 0..5);
-        paths.follow(policy, None, false, &levels).unwrap();
-        paths.learn(policy).unwrap();
+        let mut paths = Rollout::new(&task, 0..5, 0);
+        paths.follow(policy, Goal::default(), None, false, &levels).unwrap();
+        paths.learn(policy, Goal::default()).unwrap();
         (paths.totals.iter().sum::<f64>(), paths.gradient)
     };
     let gradient = follow(&policy).1;

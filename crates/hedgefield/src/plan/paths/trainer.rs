@@ -8,10 +8,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
 use super::decoder::softmax;
-use super::features::{Features, Visit, add_up};
+use super::features::{Features, View, Visit, add_up};
 use super::feedback::{Critic, Feedback, Trace};
 use super::network::{Adam, Network};
-use super::rollout::Rollout;
+use super::risks::Constraint;
+use super::rollout::{Goal, Rollout};
 use super::task::Task;
 use crate::control::Controller;
 use crate::error::Result;
@@ -46,9 +47,10 @@ pub(super) struct Student {
     pub policy: Feedback,
     actor: Adam,
     critic: Option<Adam>,
+    pub constraints: Vec<Constraint>,
     /// The iterations that it has had.
     age: usize,
-    /// Its mean total over the last part of its latest training, as a reward.
+    /// Its mean total over the last part of its latest training, as a reward, less the price of any excess risk.
     pub score: f64,
 }
 
@@ -65,36 +67,54 @@ pub(super) struct Course {
 
 pub(super) struct Trainer<'a> {
     task: &'a Task,
-    blocks: Vec<Rollout<'a>>,
+    /// The blocks of paths for the rewards, and then those for each risk.
+    blocks: Vec<Vec<Rollout<'a>>>,
     rng: Xoshiro256PlusPlus,
     observer: &'a dyn Observer,
 }
 
 impl<'a> Trainer<'a> {
     pub fn new(task: &'a Task, seed: u64, observer: &'a dyn Observer) -> Self {
-        let blocks = task.blocks().into_iter().map(|paths| Rollout::new(task, paths)).collect();
+        let blocks = |goal: u64| {
+            task.blocks().into_iter().map(|paths| Rollout::new(task, paths, goal << 32)).collect()
+        };
+        let blocks = (0..=task.model.structure().risk_list().len() as u64).map(blocks).collect();
         Self { task, blocks, rng: Xoshiro256PlusPlus::seed_from_u64(seed), observer }
     }
 
-    /// Follows new paths, and `learns` from them. The shocks of each step are stratified across the paths.
+    /// Follows new paths for the rewards and for each of some constraints, and `learns` from them. Each draw is
+    /// stratified across the paths of one goal.
     fn follow(
         &mut self,
         policy: &Feedback,
+        constraints: &[Constraint],
         teacher: Option<&dyn Controller>,
         rounds: bool,
         learns: bool,
     ) -> Result<()> {
-        let (paths, mut levels) = (self.task.blocks().last().map_or(0, |last| last.end), Vec::new());
-        for step in 0..self.task.weights.len() {
-            let offset: f64 = self.rng.random();
-            levels.extend((0..paths).map(|path| (path as f64 + offset) / paths as f64));
-            levels[step * paths..].shuffle(&mut self.rng);
-        }
-        let each = |block: &mut Rollout| {
-            block.follow(policy, teacher, rounds, &levels)?;
-            if learns { block.learn(policy) } else { Ok(()) }
+        let paths = self.task.blocks().last().map_or(0, |last| last.end);
+        let goals = [Goal { event: None, critic: policy.critic.as_ref() }]
+            .into_iter()
+            .chain(constraints.iter().map(Constraint::goal));
+        let goals = Vec::from_iter(goals.map(|goal| {
+            let mut levels = Vec::new();
+            for draw in 0..self.task.draws() {
+                let offset: f64 = self.rng.random();
+                levels.extend((0..paths).map(|path| (path as f64 + offset) / paths as f64));
+                levels[draw * paths..].shuffle(&mut self.rng);
+            }
+            (goal, levels)
+        }));
+        let each = |(block, (goal, levels)): (&mut Rollout, &(Goal, Vec<f64>))| {
+            block.follow(policy, *goal, teacher, rounds, levels)?;
+            if learns { block.learn(policy, *goal) } else { Ok(()) }
         };
-        self.blocks.par_iter_mut().map(each).collect::<Vec<_>>().into_iter().collect()
+        let work = self
+            .blocks
+            .iter_mut()
+            .zip(&goals)
+            .flat_map(|(blocks, goal)| blocks.iter_mut().map(move |own| (own, goal)));
+        Vec::from_iter(work).into_par_iter().map(each).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// Where a policy, or its `teacher`, takes some paths.
@@ -106,9 +126,9 @@ impl<'a> Trainer<'a> {
         let mut seen = Vec::new();
         for _ in 0..SURVEYS {
             self.observer.tick(0)?;
-            self.follow(policy, teacher, false, false)?;
+            self.follow(policy, &[], teacher, false, false)?;
             seen.extend(
-                self.blocks
+                self.blocks[0]
                     .iter()
                     .flat_map(Rollout::visits)
                     .map(|(batch, lasts)| (batch.clone(), lasts.to_vec())),
@@ -120,28 +140,46 @@ impl<'a> Trainer<'a> {
     /// A policy with features that suit some visits, and a new critic.
     fn fitted(&mut self, mut policy: Feedback, visits: &[Visit]) -> Feedback {
         let stages = self.task.stages()[1];
-        policy.features = Features::fit(&policy.model, stages, |step| policy.stage(step, stages), visits);
-        let sizes = [&[policy.features.count()][..], &CRITIC, &[1]].concat();
-        let network = Network::random(sizes, stages, &mut self.rng);
-        policy.critic =
-            self.task.is_contested().then(|| Critic { network, levels: vec![0.0; stages], spread: 0.0 });
+        let fit =
+            |view| Features::fit(&policy.model, view, stages, |step| policy.stage(step, stages), visits);
+        let (seen, whole) =
+            (fit(View::Plan), policy.model.structure().needs_paths().map(|_| fit(View::Whole)));
+        let features = whole.unwrap_or_else(|| seen.clone());
+        let network =
+            Network::random([&[features.count()][..], &CRITIC, &[1]].concat(), stages, &mut self.rng);
+        policy.features = seen;
+        policy.critic = self.task.is_contested().then(|| Critic {
+            features,
+            network,
+            levels: vec![0.0; stages],
+            spread: 0.0,
+        });
         policy
     }
 
-    fn enrol(policy: Feedback) -> Student {
+    /// Each constraint's critic starts as the policy's own new one does.
+    fn enrol(policy: Feedback, mut constraints: Vec<Constraint>) -> Student {
         let critic = policy.critic.as_ref().map(|critic| Adam::new(&critic.network));
-        Student { actor: Adam::new(&policy.actor), critic, age: 0, policy, score: f64::NEG_INFINITY }
+        constraints.iter_mut().for_each(|own| own.critic = policy.critic.clone().zip(critic.clone()));
+        Student {
+            actor: Adam::new(&policy.actor),
+            critic,
+            constraints,
+            age: 0,
+            policy,
+            score: f64::NEG_INFINITY,
+        }
     }
 
     /// A student that starts as a schedule.
-    pub fn schedule(&mut self, policy: Feedback) -> Result<Student> {
+    pub fn schedule(&mut self, policy: Feedback, constraints: Vec<Constraint>) -> Result<Student> {
         let seen = self.survey(&policy, None)?;
-        Ok(Self::enrol(self.fitted(policy, &visits(&seen))))
+        Ok(Self::enrol(self.fitted(policy, &visits(&seen)), constraints))
     }
 
-    /// A student with feedback, which starts by deciding as a `teacher` does, or else as the schedule `policy` does.
-    pub fn with_feedback(&mut self, policy: &Feedback, teacher: Option<&dyn Controller>) -> Result<Student> {
-        let seen = self.survey(policy, teacher)?;
+    /// A student with feedback, which starts by deciding as a `teacher` does, or else as an `earlier` schedule does.
+    pub fn with_feedback(&mut self, earlier: &Student, teacher: Option<&dyn Controller>) -> Result<Student> {
+        let (policy, seen) = (&earlier.policy, self.survey(&earlier.policy, teacher)?);
         let (mut schedule, mut policy) = (policy.actor.clone(), self.fitted(policy.clone(), &visits(&seen)));
         let sizes = [&[policy.features.count()][..], &ACTOR, &[policy.decoder.variables.len()]].concat();
         policy.actor = Network::random(sizes, policy.features.stages, &mut self.rng);
@@ -149,7 +187,7 @@ impl<'a> Trainer<'a> {
             true => policy.actor.schedule().copy_from_slice(schedule.schedule()),
             false => self.imitate(&mut policy, &seen)?,
         }
-        Ok(Self::enrol(policy))
+        Ok(Self::enrol(policy, earlier.constraints.clone()))
     }
 
     /// Fits a policy's fractions to those of some decisions, by their cross-entropy.
@@ -157,7 +195,7 @@ impl<'a> Trainer<'a> {
         let counted = seen.iter().filter(|(batch, _)| self.task.weights[batch.step()] > 0.0);
         let mut lessons = Vec::from_iter(counted.map(|(batch, lasts)| {
             let mut trace = Trace::default();
-            policy.look(batch.columns()[0], lasts, batch.step(), &mut trace);
+            policy.look(&policy.features, batch.columns()[0], lasts, batch.step(), &mut trace);
             (
                 policy.stage(batch.step(), policy.actor.stages),
                 trace.activations,
@@ -194,29 +232,34 @@ impl<'a> Trainer<'a> {
     pub fn train(&mut self, student: &mut Student, course: &Course) -> Result<()> {
         let Course { iterations, all, rates, rounds_from } = course.clone();
         let (scored, mut totals) = (iterations.end - iterations.len().div_ceil(8), Vec::new());
-        for iteration in iterations {
+        let mut excesses = vec![0.0; student.constraints.len()];
+        for iteration in iterations.clone() {
             self.observer.tick(1)?;
-            let Student { policy, actor, critic, .. } = student;
-            self.follow(policy, None, iteration >= rounds_from, true)?;
-            let (first, others) = self.blocks.split_first_mut().expect("there is a block");
-            for other in others {
-                first.gradient.iter_mut().zip(&other.gradient).for_each(|(sum, own)| *sum += own);
-                first
-                    .critic_gradient
-                    .iter_mut()
-                    .zip(&other.critic_gradient)
-                    .for_each(|(sum, own)| *sum += own);
-                first
-                    .errors
-                    .as_flattened_mut()
-                    .iter_mut()
-                    .zip(other.errors.as_flattened())
-                    .for_each(|(sum, own)| *sum += own);
-                first.squares += other.squares;
-                first.totals.extend(&other.totals);
+            let Student { policy, actor, critic, constraints, .. } = student;
+            self.follow(policy, constraints, None, iteration >= rounds_from, true)?;
+            for blocks in &mut self.blocks {
+                let (first, others) = blocks.split_first_mut().expect("there is a block");
+                others.iter().for_each(|other| first.add(other));
             }
-            let fall = 0.5 * (1.0 + (PI * iteration as f64 / all as f64).cos());
+            let (rewards, risks) = self.blocks.split_first_mut().expect("there are rewards");
+            let (first, fall) = (&mut rewards[0], 0.5 * (1.0 + (PI * iteration as f64 / all as f64).cos()));
             let pace = fall * ((student.age + 1) as f64 / WARM_UP).min(1.0);
+            for ((own, blocks), excess) in constraints.iter_mut().zip(risks).zip(&mut excesses) {
+                first
+                    .gradient
+                    .iter_mut()
+                    .zip(&blocks[0].gradient)
+                    .for_each(|(sum, slope)| *sum += own.price * slope);
+                let chance = own.follow(blocks, &first.totals, if rates[0] > 0.0 { pace } else { 0.0 });
+                *excess += if iteration >= scored {
+                    (chance - own.aim) / (iterations.end - scored) as f64
+                } else {
+                    0.0
+                };
+                own.critic
+                    .iter_mut()
+                    .for_each(|(own, adam)| own.follow(adam, &blocks[0], student.age, fall.max(0.2)));
+            }
             actor.climb(&mut policy.actor, &first.gradient, rates.map(|rate| rate * pace));
             policy.actor.schedule().iter_mut().for_each(|logit| *logit = logit.clamp(-MAX_LOGIT, MAX_LOGIT));
             if let Some((own, adam)) = policy.critic.as_mut().zip(critic.as_mut()) {
@@ -227,7 +270,9 @@ impl<'a> Trainer<'a> {
                 totals.extend(&first.totals);
             }
         }
-        student.score = totals.iter().sum::<f64>() / totals.len() as f64;
+        let penalty: f64 =
+            student.constraints.iter().zip(excesses).map(|(own, excess)| own.price * excess.max(0.0)).sum();
+        student.score = totals.iter().sum::<f64>() / totals.len() as f64 - penalty;
         Ok(())
     }
 
@@ -236,8 +281,8 @@ impl<'a> Trainer<'a> {
         let (count, stages) = (policy.features.sums.len(), policy.features.stages);
         let mut region = vec![[f64::MAX, f64::MIN]; count * stages];
         for _ in 0..4 * SURVEYS {
-            self.follow(policy, None, true, false)?;
-            for (batch, _) in self.blocks.iter().flat_map(Rollout::visits) {
+            self.follow(policy, &[], None, true, false)?;
+            for (batch, _) in self.blocks[0].iter().flat_map(Rollout::visits) {
                 let (mut sums, first) = (vec![0.0; batch.len()], policy.stage(batch.step(), stages) * count);
                 for (entries, range) in policy.features.sums.iter().zip(&mut region[first..]) {
                     add_up(entries, batch.columns()[0], &mut sums);
