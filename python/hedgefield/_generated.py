@@ -24,6 +24,9 @@ def model_keys(*arguments: Any,
     calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
     labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
     parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    unknown: Annotated[Mapping[str, Any] | None, 'Parameters that are drawn once for each path, and never shown to the plan.'] = None,
+    observe: Annotated[Mapping[str, Any] | None, 'All that the plan sees, besides its own levers. Left out, it sees the whole population.'] = None,
+    risks: Annotated[Mapping[str, Any] | None, 'Events, each with the greatest chance that it may ever hold.'] = None,
     levers: Annotated[Mapping[str, Any] | None, 'Decisions for everybody.'] = None,
     stocks: Annotated[Mapping[str, Any] | None, 'Quantities that are not people.'] = None,
     limits: Annotated[Mapping[str, Any] | None, 'Linear comparisons that every decision meets when it is taken.'] = None,
@@ -106,6 +109,9 @@ def world_keys(*arguments: Any,
     calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
     labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
     parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    unknown: Annotated[Mapping[str, Any] | None, 'Parameters that are drawn once for each path, and never shown to the plan.'] = None,
+    observe: Annotated[Mapping[str, Any] | None, 'All that the plan sees, besides its own levers. Left out, it sees the whole population.'] = None,
+    risks: Annotated[Mapping[str, Any] | None, 'Events, each with the greatest chance that it may ever hold.'] = None,
     levers: Annotated[Mapping[str, Any] | None, 'Decisions for everybody.'] = None,
     limits: Annotated[Mapping[str, Any] | None, 'Linear comparisons that every decision meets when it is taken.'] = None,
     outcomes: Annotated[Mapping[str, Any] | None, 'Definitions whose totals over a path are reported.'] = None,
@@ -133,6 +139,7 @@ def act_options(*arguments: Any,
     stocks: Annotated[Mapping[str, Real] | None, "What is in each stock. It is needed after step 0, except by a grid's `decide`."] = None,
     previous: Annotated[Mapping[str, Any] | None, 'The last value of each lever that has a `start`. It is needed after step 0.'] = None,
     step: Annotated[Whole | None, 'Under a finite horizon, how many steps have already been taken. A value covers the rest. Left out: 0.'] = None,
+    data: Annotated[str | None, 'For a model with [observe]: a table with a row for each step so far, a column for each observation, and one for each lever that was not set as the plan said'] = None,
     **others: Any) -> None: ...
 
 def simulate_options(*arguments: Any,
@@ -249,6 +256,31 @@ class BestConstant(Record):
     outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
     outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
 
+class KeptRisk(Record):
+    name: Annotated[str, "The risk's name."]
+    allowed: Annotated[float, 'The greatest chance that the model allows.']
+    chance: Annotated[float, 'The chance under the plan, on new paths, against the worst law for this event. If the risk is not kept, this is the least that was found.']
+    standard_error: Annotated[float, 'Its standard error.']
+    kept: Annotated[bool, 'Whether `chance` is at most `allowed`.']
+    price: Annotated[float, 'What the value would gain for each unit more of chance allowed: a hundredth of this for one percentage point. It is 0 if the risk does not bind, and is a rough figure.']
+
+class Chance(Record):
+    chance: Annotated[float, 'The share of the paths that met it.']
+    standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
+
+class UnderUnknown(Record):
+    unknown: Annotated[str, "The unknown's name."]
+    chance: Annotated[float, 'The chance of those.']
+    value: Annotated[float, 'The value.']
+    standard_error: Annotated[float, 'Its standard error.']
+    outcomes: Annotated[dict[str, float], "The expected total of each outcome. One that is per head is multiplied by the model's `population`."]
+    outcome_errors: Annotated[dict[str, float], 'The standard error of each of `outcomes`.']
+    events: Annotated[dict[str, Chance], 'The chance of each event.']
+
+class Measured(Record):
+    value: Annotated[float, 'The value.']
+    standard_error: Annotated[float, 'Its standard error.']
+
 class GridPoint(Record):
     population: Annotated[dict[str, float], 'The share in each state.']
     value: Annotated[float, "The point's value in the worst case."]
@@ -281,6 +313,9 @@ class SolveResult:
     holds: Annotated[bool, 'Whether every plan passed its check on the real population; null if none was checked.']
     complaint: Annotated[str, 'What is wrong with the first that failed, and what to change.']
     best_constant: Annotated[BestConstant, 'The best policy that never changes, on the real population.']
+    risks: Annotated[list[KeptRisk], 'How it stands with each risk.']
+    by_unknown: Annotated[list[UnderUnknown], 'How it fares under each value, or range of values, of each unknown.']
+    full_observation: Annotated[Measured, 'Under `[observe]`, the value of a plan that sees the whole population instead.']
     levers: Annotated[dict[str, float], 'The value of each lever at the start, if the model has both.']
     held_levels: Annotated[dict[str, Floats], 'The levels that the plan was held to, if any lever or share may take any value in a range.']
     step: Annotated[int, 'The step that `points` are about, under a horizon.']
@@ -529,10 +564,6 @@ class Today(Record):
     levers: Annotated[dict[str, float], 'The value of each lever.']
     worst_law: Annotated[Floats, 'The chance that the adversary gives each shock value.']
 
-class Chance(Record):
-    chance: Annotated[float, 'The share of the paths that met it.']
-    standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
-
 class Chances(Record):
     chance: Annotated[float, 'The share of the paths that met it.']
     standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
@@ -613,6 +644,17 @@ class Novelty(Record):
     value: Annotated[float, 'The sum.']
     visited: Annotated[Floats, 'The range that paths visited at this step.']
 
+class Posterior(Record):
+    mean: Annotated[float, 'The mean.']
+    low: Annotated[float, 'The 5% quantile.']
+    high: Annotated[float, 'The 95% quantile.']
+
+class UnlikeReading(Record):
+    name: Annotated[str, 'Its name.']
+    step: Annotated[int, 'The step that it is about.']
+    value: Annotated[float, 'Its value, in the units that it was given in.']
+    expected: Annotated[Floats, 'The range that would have been no surprise.']
+
 class ActResult:
     name: Annotated[str, "The model's name."]
     sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
@@ -621,7 +663,7 @@ class ActResult:
     discount: Annotated[float, "An MDP's discount, unless its criterion is the average."]
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
     radius: Annotated[float, 'The radius that the policy was planned for.']
-    population: Annotated[dict[str, float], 'The share in each state.']
+    population: Annotated[dict[str, float], 'The share in each state. Under `[observe]` it is the posterior mean.']
     step: Annotated[int | None, 'The steps already taken, under a horizon.']
     date: Annotated[str | None, "The date of that step, if the model's calendar has dates."]
     heads: Annotated[dict[str, float] | None, 'The head count in each state, if the model has a `population`.']
@@ -641,6 +683,12 @@ class ActResult:
     unfamiliar: Annotated[list[Novelty], 'The same for a network.']
     value: Annotated[float, "The value in the worst case: the real population's for a network, or where a grid that the user did not fix is wrong."]
     grid_value: Annotated[float | None, "The value of one real step and then the grid's values, if there is a grid."]
+    hidden_states: Annotated[dict[str, Posterior], "Today's share in each state, summed over any groups."]
+    unknowns: Annotated[dict[str, Posterior], 'Each unknown.']
+    unlike_model: Annotated[bool, 'Whether any reading is unlike anything that the model produces. The decision may then be poor.']
+    surprises: Annotated[list[UnlikeReading], 'Those readings.']
+    missing: Annotated[dict[str, Integers], 'For each reading, the steps whose numbers should have come in by now, and have not.']
+    events: Annotated[dict[str, Chance], 'The chance that each event holds from today on, under the reference law.']
     simulated_value: Annotated[float | None, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float | None, 'The standard error of `simulated_value`.']
     agrees: Annotated[bool | None, "Whether that agrees with the grid's value. Without a grid there is no other value, so it is true."]

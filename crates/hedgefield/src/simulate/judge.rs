@@ -72,12 +72,14 @@ impl Simulator<'_> {
                 .remove(0)
                 .totals;
         let first = Estimate::of(&self.stratified(&drawn));
-        let wanted = PRECISION * scale.of(model.sense.apply(first.value), self.first);
+        let wanted =
+            effort.precision.unwrap_or(PRECISION * scale.of(model.sense.apply(first.value), self.first));
+        // A rare event that no path has met leaves no trace in the standard error.
+        let error = first.error.max(effort.precision.map_or(0.0, |_| (drawn.len() as f64).recip()));
         // With no values to look ahead by, a path is stepped under one shock value alone.
         let each =
             cost * self.steps as f64 / if joined.values.is_none() { model.shock.count() as f64 } else { 1.0 };
-        let needed =
-            (drawn.len() as f64 * (first.error / wanted).powi(2)).min(effort.spare_cases / each) as usize;
+        let needed = (drawn.len() as f64 * (error / wanted).powi(2)).min(effort.spare_cases / each) as usize;
         if needed > drawn.len() && !self.is_certain() {
             drawn.extend(joined.run(controller, drawn.len()..needed, Keep::default(), quiet)?.totals);
         }

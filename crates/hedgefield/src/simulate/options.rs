@@ -67,6 +67,8 @@ pub(crate) struct Effort {
     pub max_cases: f64,
     /// A judge adds paths, of so many cases at most, while its standard error is large.
     pub spare_cases: f64,
+    /// The standard error that is small enough. Left out, it is a small share of the value's scale.
+    pub precision: Option<f64>,
     /// Whether it gives quantile paths and the chances of events.
     pub detailed: bool,
 }
@@ -90,6 +92,7 @@ impl Effort {
             cases,
             max_cases: 50.0 * cases,
             spare_cases,
+            precision: None,
             detailed: false,
         }
     }
@@ -107,6 +110,7 @@ impl Effort {
         cases: 4e7,
         max_cases: f64::INFINITY,
         spare_cases: 0.0,
+        precision: None,
         detailed: true,
     };
 
@@ -118,6 +122,7 @@ impl Effort {
         cases: 1e6,
         max_cases: 2e8,
         spare_cases: 0.0,
+        precision: None,
         detailed: false,
     };
 }

@@ -8,8 +8,11 @@ use crate::options::AmbiguityOptions;
 use crate::population::Model;
 use crate::runtime::progress::Observer;
 
-/// Paths are enough once a risk that is just kept would be met on so many, which gives its chance to 3%.
-const MEETINGS: f64 = 1000.0;
+/// The standard error to aim for, as a share of the chance allowed.
+const PRECISION: f64 = 0.03;
+
+/// A rare event is harder for an adversary to learn than a cost, so it gets so many times the work.
+const ADVERSARY: f64 = 3.0;
 
 /// The most work for one risk, in (policy, shock value) cases.
 const CASES: f64 = 2e8;
@@ -42,9 +45,10 @@ pub(crate) fn chances(
         let (model, usual) = (&model.at_risk(place), Effort::judging(model));
         let options =
             SimulateOptions { adversary: !balls.is_fixed(), seed, ..Default::default() }.checked(model)?;
-        let (paths, cases) = ((share * MEETINGS / risk.chance) as usize, share * usual.cases.max(CASES));
+        let (cases, spare_cases) = (share * ADVERSARY * usual.cases, share * CASES);
+        let precision = Some(PRECISION * risk.chance);
         let effort =
-            Effort { paths, cases, max_cases: f64::INFINITY, doublings: 0, spare_cases: 0.0, ..usual };
+            Effort { cases, max_cases: f64::INFINITY, doublings: 0, spare_cases, precision, ..usual };
         let judged = options.simulator(model, balls, None)?.judge(controller, balls, effort, observer)?;
         // Paths that never meet an event still leave room for it.
         let least = if judged.paths() > 1 { (judged.paths() as f64).recip() } else { 0.0 };

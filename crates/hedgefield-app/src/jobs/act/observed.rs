@@ -128,7 +128,19 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
     facts.extend(
         (!stocks.is_empty()).then(|| ("Stocks", settings(&decision::labels(model, &stock_names), stocks))),
     );
-    facts.extend([("Value", worth), decision::training(model, &unfamiliar), origin.fact()]);
+    facts.push(("Value", worth));
+    facts.extend(unfamiliar.first().map(|own| {
+        let ([low, high], name) =
+            (own.seen.map(|end| brief(end, 3)), &model.situation_names()[own.entries[0]]);
+        let example = format!("{name} is {}, where they ran from {low} to {high}", brief(own.value, 3));
+        (
+            "History",
+            format!(
+                "OUTSIDE the paths that the plan was trained on, so a better decision may exist\n{example}"
+            ),
+        )
+    }));
+    facts.push(origin.fact());
     let failed = policy.verdict().filter(|verdict| !verdict.holds());
     let time = header
         .horizon

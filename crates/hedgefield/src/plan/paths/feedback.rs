@@ -43,6 +43,8 @@ pub(super) struct Trace {
     /// Each feature's derivative in its sum.
     pub slopes: Vec<f64>,
     pub decoded: Decoded,
+    /// The places among the logits that were replaced, each with its new value.
+    pub overruled: Vec<(usize, f64)>,
 }
 
 impl Feedback {
@@ -91,6 +93,7 @@ impl Feedback {
             batch.len(),
             &mut trace.activations,
         );
+        trace.overruled.iter().for_each(|&(place, logit)| logits[place] = logit);
         self.decoder.decide(limits, logits, rounds, batch, &mut trace.decoded)
     }
 

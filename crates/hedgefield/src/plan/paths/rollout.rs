@@ -23,6 +23,10 @@ use crate::runtime::sampling::invert;
 const STRAY_START: f64 = 0.25;
 const STRAY_PUSH: f64 = 0.05;
 
+/// People do not always follow a plan, and one that remembers its levers must know what to make of that. So in each step
+/// a stray path may have a lever overruled, by a logit with the second spread, and that ends with the third chance.
+const OVERRULE: [f64; 3] = [0.1, 2.5, 0.3];
+
 /// Such a path counts so much, against 1 for one from the true start.
 const STRAY_WEIGHT: f64 = 0.1;
 
@@ -205,6 +209,23 @@ impl<'a> Rollout<'a> {
         }
     }
 
+    /// Begins and ends the spells in which stray paths have their levers overruled.
+    fn overrule(&mut self, policy: &Feedback, spells: &mut Vec<(usize, f64)>) {
+        let ([begins, spread, ends], cases) = (OVERRULE, self.paths.len());
+        spells.retain(|_| !self.rng.random_bool(ends));
+        let levers = policy.decoder.variables.iter().enumerate().filter(|(_, own)| own.rest.is_none());
+        for (variable, _) in levers {
+            for (case, _) in self.paths.clone().enumerate().filter(|(_, path)| self.task.strays(*path)) {
+                if self.rng.random_bool(begins) {
+                    spells.push((
+                        variable * cases + case,
+                        spread * self.rng.sample::<f64, _>(StandardNormal) - 1.0,
+                    ));
+                }
+            }
+        }
+    }
+
     /// Follows the policy, or a `teacher` against the goal's critic. `levels` has, for each step, a number from 0 to 1
     /// for each path of all blocks, which picks its shock; and then likewise for each of the unknowns.
     pub fn follow(
@@ -224,12 +245,17 @@ impl<'a> Rollout<'a> {
         let (mut returns, mut law) = (vec![0.0; shocks], vec![0.0; shocks]);
         let mut struck = Step::of(model, 1);
         struck.resize(cases);
+        let mut spells = Vec::new();
         for (step, levels) in levels[..steps].iter().enumerate() {
             self.push(if step == 0 {
                 STRAY_START
             } else {
                 STRAY_PUSH * (8.0 / steps as f64).sqrt().min(1.0)
             });
+            if model.structure().observations.is_some() {
+                self.overrule(policy, &mut spells);
+                self.records[step].trace.overruled.clone_from(&spells);
+            }
             let Record { batch, trace: own, errors, lasts: latest, drawn, ratios, rewards, expected } =
                 &mut self.records[step];
             batch.columns_mut()[0].copy_from_slice(self.end.columns()[0]);
@@ -358,6 +384,7 @@ impl<'a> Rollout<'a> {
             )?;
             let [outer, _]: &mut [Vec<f64>; 2] = &mut slopes;
             policy.decoder.pull_back(model, batch, &trace.decoded, &mut found, outer)?;
+            trace.overruled.iter().for_each(|&(place, _)| outer[place] = 0.0);
             let stage = policy.stage(step, policy.actor.stages);
             policy.actor.backward(
                 stage,

@@ -145,8 +145,10 @@ impl Task {
         self.windows > 0 && path % 4 >= 2
     }
 
-    /// Whether a path strays from the true start. Where nothing is random, half do.
+    /// Whether a path strays from the true start. Where nothing is random, half do, and under observations a quarter.
     pub fn strays(&self, path: usize) -> bool {
-        if self.is_certain { !path.is_multiple_of(2) } else { path % 8 == 7 }
+        let among =
+            if self.is_certain { 2 } else { self.model.structure().observations.as_ref().map_or(8, |_| 4) };
+        path % among == among - 1
     }
 }
