@@ -57,7 +57,7 @@ REQUEST = {
 # These attributes are the policy itself, or come from it.
 FROM_POLICY = {"SolveResult": {"states", "values", "policy", "relative_values"}, "LearnResult": {"policy"}}
 # The keys of [learn] that mean nothing on one live trajectory.
-NOT_LIVE = {"seeds", "schedule", "restart", "confidence", "reward_range", "log", "estimate_law"}
+NOT_LIVE = {"seeds", "schedule", "restart", "confidence", "reward_range", "log", "estimate_law", "exact"}
 # The sections that say how to plan, which a given policy has no use for.
 PLANNING = {"grid", "solve", "learn", "study", "bound"}
 

@@ -7,6 +7,7 @@ each returns a `Result`.
 from ._calibrate import Calibration, calibrate
 from ._core import VERSION as __version__
 from ._core import ModelError
+from ._learning import Checkpoint, Learning, Table
 from ._live import LiveLearning, learn_live
 from ._loading import load, load_log, load_policy, template, templates
 from ._mdp import Mdp
@@ -18,7 +19,6 @@ from ._results import (
     Check,
     Comparison,
     Decision,
-    Learning,
     MdpDecision,
     MdpSimulation,
     MdpSolution,
@@ -36,6 +36,7 @@ __all__ = [
     "Bound",
     "Calibration",
     "Check",
+    "Checkpoint",
     "Comparison",
     "ConvergenceWarning",
     "Decision",
@@ -55,6 +56,7 @@ __all__ = [
     "Solution",
     "Study",
     "Sweep",
+    "Table",
     "WorstCase",
     "__version__",
     "calibrate",

@@ -10,8 +10,9 @@ from . import _core, _keywords
 from ._arrays import FilePath
 from ._generated import model_keys
 from ._keys import Change, to_changes
+from ._learning import Callback, Learning, Pairs, Table, at_checkpoints, table_of
 from ._policy import AnyPolicy
-from ._results import Bound, Check, Learning, ResultT, Study
+from ._results import Bound, Check, ResultT, Study
 from ._running import Conditions, Progress, conditions
 from ._sweep import Recipe, Swept, study
 
@@ -55,13 +56,32 @@ class Commands(ABC, Generic[PolicyT]):
 
     @_keywords.method(model_keys)
     def learn(
-        self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any
+        self,
+        /,
+        *,
+        callback: Callback | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+        **changes: Any,
     ) -> Learning[PolicyT]:
-        """Runs Q-learning once for each of `seeds`, and measures each run against the exact answer.
+        """Runs Q-learning once for each of `seeds`: for so many `updates`, or else until the policy is good.
 
+        The runs are measured against the exact answer, unless `exact=False`. `callback` is given a `Checkpoint`
+        of each run now and then, on that run's thread.
         `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
         """
-        return self._for_learning(changes)._ask(Learning, _core.Model.learn, threads, progress)
+        model = self._for_learning(changes)
+        watch = at_checkpoints(callback, "horizon" in model.to_dict()) if callback else None
+        with conditions(threads, progress) as how:
+            reply, pairs = _core.learn(model._native, watch, how)
+        assert reply["policy"] is not None
+        return Learning._of(reply, policy=model._policy(reply["policy"]), _pairs=Pairs(*pairs))
+
+    @_keywords.method(model_keys)
+    def table(self, /, **changes: Any) -> Table:
+        """The table that `learn` works on, as arrays: each pair's payoffs and successors."""
+        model = self._for("learn", changes)
+        return table_of(model._native, getattr(model, "_layout", None))
 
     @_keywords.method(model_keys)
     def bound(self, /, *, threads: int | None = None, progress: Progress = None, **changes: Any) -> Bound:

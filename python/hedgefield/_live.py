@@ -1,4 +1,4 @@
-"""Learning the long-run average on a live Gymnasium environment, with no model."""
+"""Learning on a live Gymnasium environment, with no model."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ._running import Progress, conditions
 class LiveLearning(Result, _generated.LiveResult):
     """The learned `gain`, and the `policy_gain` that its `policy` then earned, with a `standard_error`.
 
+    Under a discount, the policy's `value` and Q's `claimed_value` take the place of those two.
     `q` and `visits` have shape (states, actions). Where `visits` is 0, `q` is still its initial value.
     """
 
@@ -49,15 +50,16 @@ class Numbered:
 
 @_keywords.documented(_generated.LiveOptions)
 def learn_live(
-    environment: Any, *, progress: Progress = None, **learn: Unpack[_generated.LiveOptions]
+    environment: Any, *, discount: float | None = None, progress: Progress = None, **learn: Unpack[_generated.LiveOptions]
 ) -> LiveLearning:
-    """Runs SSP or RVI Q-learning on one trajectory of an environment with `Discrete` spaces.
+    """Runs Q-learning on one trajectory of an environment with `Discrete` spaces.
 
-    After `terminated`, the next episode's start counts as the next state. A truncated one just starts again.
+    With a `discount`, nothing is earned after `terminated`. Without one it learns the long-run average, by SSP
+    or RVI, and the next episode's start counts as the next state. A truncated episode just starts again.
     """
     options = _keywords.checked(_generated.LiveOptions, learn)
     numbered = Numbered(environment, options.get("seed", 0))
     with conditions(None, progress) as how:
-        learned = LiveLearning._of(_core.learn_live(numbered, numbered.sizes, to_json(options), how))
+        learned = LiveLearning._of(_core.learn_live(numbered, numbered.sizes, discount, to_json(options), how))
     learned.fields["policy"] = [action + numbered.first_action for action in learned.fields["policy"]]
     return learned

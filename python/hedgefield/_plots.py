@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,24 +67,52 @@ def intervals(ax: Axes, rows: Sequence[str], series: Mapping[str, Sequence[tuple
     return _with_legend(ax, drawn, list(series))
 
 
-def mdp_study(ax: Axes | None, fields: Mapping[str, Any], convergence: bytes | None) -> Axes:
-    """Each method's median error as it learns, from convergence.csv; without that, the one value."""
-    if convergence is None:
-        return lines(
-            axes(ax, fields["name"], "", fields["sense"]),
-            {"value": (["best policy"], [fields["value"]])},
-            "o",
-        )
-    errors: dict[str, dict[float, list[float]]] = {}
-    for row in csv.DictReader(convergence.decode().splitlines()):
-        method = errors.setdefault(f"{row.get('method', '').upper()} Q-learning".strip(), {})
-        method.setdefault(float(row["updates"]), []).append(float(row["error"]))
-    ax = axes(ax, fields["name"], "updates", "median distance from the exact answer")
+def curves(ax: Axes, series: Mapping[str, tuple[Any, Floats]], *, logarithmic: bool = True) -> Axes:
+    """Each series is some updates, and a row of numbers there for each run: drawn as their median and a band."""
+    drawn = []
+    for updates, runs in series.values():
+        low, median, high = np.quantile(runs, [0.1, 0.5, 0.9], axis=0)
+        drawn += ax.plot(updates, median, ".-")
+        ax.fill_between(updates, low, high, color=drawn[-1].get_color(), alpha=0.2, linewidth=0)
     ax.set_xscale("log")
-    medians = {name: (list(at), [np.median(runs) for runs in at.values()]) for name, at in errors.items()}
-    if all(min(curve) > 0 for _, curve in medians.values()):
+    if logarithmic and all(runs.min() > 0 for _, runs in series.values()):
         ax.set_yscale("log")
-    return lines(ax, medians)
+    return _with_legend(ax, drawn, list(series))
+
+
+def _grouped(
+    table: bytes, name: Callable[[dict[str, str]], str], x: str, y: str
+) -> dict[str, tuple[list[float], Floats]]:
+    """For each `name` of a CSV's rows, the values of the column `x`, and a row of those of `y` for each run."""
+    found: dict[str, dict[float, list[float]]] = {}
+    for row in csv.DictReader(table.decode().splitlines()):
+        found.setdefault(name(row), {}).setdefault(float(row[x]), []).append(float(row[y]))
+    return {key: (sorted(at), np.array([at[place] for place in sorted(at)]).T) for key, at in found.items()}
+
+
+def convergence(ax: Axes | None, title: str, table: bytes) -> Axes:
+    """The errors in convergence.csv, for each radius and method."""
+    radii = {row.get("radius") for row in csv.DictReader(table.decode().splitlines())}
+
+    def name(row: dict[str, str]) -> str:
+        method = f"{row.get('method', '').upper()} Q-learning".strip()
+        return f"{method}, radius {row['radius']}" if len(radii) > 1 else method
+
+    ax = axes(ax, title, "updates", "median distance from the exact answer")
+    return curves(ax, _grouped(table, name, "updates", "error"))
+
+
+def profile(ax: Axes, table: bytes) -> Axes:
+    """The values in profile.csv against the radius. The learned ones are a mean and a standard deviation."""
+    series = _grouped(table, lambda row: f"{row['method']} {row['drift']}", "radius", "value")
+    drifts = [name.removeprefix("exact ") for name in series if name.startswith("exact ")]
+    exact = {f"drift {own}": (series[f"exact {own}"][0], series[f"exact {own}"][1][0]) for own in drifts}
+    lines(ax, exact, ordered=True)
+    for drift, line in zip(drifts, ax.lines[-len(drifts) :], strict=True):
+        if f"learned {drift}" in series:
+            radii, runs = series[f"learned {drift}"]
+            ax.errorbar(radii, runs.mean(axis=0), runs.std(axis=0), fmt=".", color=line.get_color())
+    return ax
 
 
 def _with_legend(ax: Axes, drawn: list[Any], names: list[str]) -> Axes:

@@ -7,7 +7,7 @@ import io
 import json
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -141,28 +141,6 @@ class MdpSolution(Result, _generated.SolveResult):
         return self.policy.to_frame()
 
 
-class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
-    """Each run's error; under the average criterion, its `gains` and `gain_intervals` too.
-
-    `value` is the exact one, and `policy` the first run's.
-    """
-
-    policy: PolicyT
-
-    def to_frame(self) -> pd.DataFrame:
-        """One row for each run."""
-        columns = {"seed": self.seeds, "error": self.errors}
-        if "gains" not in self.fields:
-            return frame({**columns, "value": self.learned_values})
-        low, high = np.array([ends or [math.nan] * 2 for ends in self.fields["gain_intervals"]]).T
-        return frame({**columns, "gain": self.gains, "low": low, "high": high})
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws each run's error."""
-        ax = _plots.axes(ax, self.name, "seed", "distance from the exact answer")
-        return _plots.lines(ax, {f"{self.updates:,} updates": (self.seeds, self.errors)}, "o")
-
-
 class Decision(Result, _generated.ActResult):
     """What to do at one population. `policy` maps each state to the share that takes each action.
 
@@ -285,13 +263,26 @@ class Study(Result, _generated.StudyResult):
             raise _core.ModelError(f"the study has no table {table!r}; it has {', '.join(tables)}")
         return optional("pandas").read_csv(io.BytesIO(self.contents[f"{table}.csv"]))
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws the value of each radius's exact policy against the drift.
+    def plot(
+        self, ax: Axes | None = None, *, figure: Literal["drift", "profile", "convergence"] = "drift"
+    ) -> Axes:
+        """Draws the value of each radius's exact policy against the drift, or one of the papers' figures.
 
-        An MDP has neither, so its study draws the learners' median errors or, if it did not learn, its value.
+        "profile" is the value against the radius, and "convergence" the learners' errors against the updates.
+        An MDP's study draws the latter or, if it did not learn, its value.
         """
+        if figure not in ("drift", "profile", "convergence"):
+            raise _core.ModelError(f"a study has no figure {figure!r}; it has drift, profile and convergence")
+        if figure == "convergence" or ("average" in self.fields and "convergence.csv" in self.contents):
+            if "convergence.csv" not in self.contents:
+                raise _core.ModelError("this study did not learn; give it a key of [learn], such as `seeds=5`")
+            return _plots.convergence(ax, self.name, self.contents["convergence.csv"])
         if "average" in self.fields:
-            return _plots.mdp_study(ax, self.fields, self.contents.get("convergence.csv"))
+            value = {"value": (["best policy"], [self.fields["value"]])}
+            return _plots.lines(_plots.axes(ax, self.name, "", self.sense), value, "o")
+        if figure == "profile":
+            ax = _plots.axes(ax, self.name, "radius", f"{self.sense} on the grid")
+            return _plots.profile(ax, self.contents["profile.csv"])
         ax = _plots.axes(ax, self.name, "drift towards the adverse law", f"{self.sense} on the grid")
         profiles = {f"radius {part['radius']:g}": (self.drifts, part["profile"]) for part in self.radii}
         return _plots.lines(ax, profiles, ".-", ordered=True)
@@ -315,7 +306,7 @@ class Sweep(Study, _generated.SweepResult):
         """One of its tables, with a last column for each key: `values`, `profile`, or `convergence`."""
         return super().to_frame(table)
 
-    def plot(self, ax: Axes | None = None, key: str | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, key: str | None = None) -> Axes:  # type: ignore[override]
         """Draws the value against one of `keys`, by default the first: a line for each choice of the rest."""
         key = key or next(iter(self.keys), "ambiguity.radius")
         if key not in (*self.keys, "ambiguity.radius"):

@@ -25,7 +25,7 @@ def worst_case(
     outcomes: ArrayLike,
     law: ArrayLike,
     values: ArrayLike,
-    radius: float,
+    radius: ArrayLike,
     *,
     costs: bool = False,
     threads: int | None = None,
@@ -33,22 +33,32 @@ def worst_case(
 ) -> WorstCase:
     """The least mean of `outcomes` over the laws within `radius` of `law`; with `costs`, the greatest.
 
-    `outcomes` has shape (..., k), for a shock with k `values`, which are numbers or vectors.
+    `outcomes` and `law` have shape (..., k), for a shock with k `values`, which are numbers or vectors.
+    Their other axes and those of `radius` broadcast against each other.
     """
     rows, chances, places = floats("outcomes", outcomes), floats("law", law), floats("values", values)
-    if (
-        places.ndim not in (1, 2)
-        or not rows.shape[-1:] == chances.shape == places.shape[:1]
-        or not places.size
-    ):
-        shapes = f"outcomes {rows.shape}, law {chances.shape} and values {places.shape}"
-        raise ModelError(f"the shapes of {shapes} do not fit; use (..., k), (k,), and (k,) or (k, d)")
+    radii = floats("radius", radius)
+    shapes = f"outcomes {rows.shape}, law {chances.shape}, values {places.shape} and radius {radii.shape}"
+    misfit = ModelError(f"the shapes of {shapes} do not fit; use (..., k), (..., k), (k,) or (k, d), and (...)")
+    if places.ndim not in (1, 2) or not rows.shape[-1:] == chances.shape[-1:] == places.shape[:1] or not places.size:
+        raise misfit
+    try:
+        balls = np.broadcast_shapes(chances.shape[:-1], radii.shape)
+        cases, count = np.broadcast_shapes(rows.shape[:-1], balls), len(places)
+    except ValueError:
+        raise misfit from None
     if not np.isfinite(rows).all():
         raise ModelError("outcomes: some are NaN or infinite; use finite numbers")
-    options = to_json({"radius": radius, **_keywords.checked(_generated.BallOptions, ambiguity)})
-    vectors = places.reshape(len(places), -1).tolist()
+    # The axes along which the ball varies go first, so that each ball has one stretch of rows.
+    varies = np.not_equal((1,) * (len(cases) - len(balls)) + balls, 1)
+    order = [*np.argsort(~varies, kind="stable"), len(cases)]
+    rows = np.broadcast_to(-rows if costs else rows, (*cases, count)).transpose(order)
+    centres, radii = np.broadcast_to(chances, (*balls, count)), np.broadcast_to(radii, balls)
+    options = to_json(_keywords.checked(_generated.BallOptions, ambiguity))
     with conditions(threads, False) as how:
         means, laws = _core.worst_case(
-            (-rows if costs else rows).ravel(), chances.tolist(), vectors, options, how
+            rows.ravel(), centres.ravel(), radii.ravel().tolist(), places.reshape(count, -1).tolist(), options, how
         )
-    return WorstCase((0.0 - means if costs else means).reshape(rows.shape[:-1])[()], laws.reshape(rows.shape))
+    back = np.argsort(order)
+    means, laws = means.reshape(rows.shape[:-1]).transpose(back[:-1]), laws.reshape(rows.shape).transpose(back)
+    return WorstCase((0.0 - means if costs else means)[()], laws)

@@ -93,15 +93,15 @@ pub enum Warning {
     TooFewUpdates,
     /// SSP's reference state is transient, and this one is not.
     #[error(
-        "the best policy leaves `reference_state` for good, so SSP may learn a wrong gain; use {0}, or leave it out"
+        "the best policy leaves `reference_state` for good, so SSP may learn a wrong gain; use {0}, or the method \"rvi\""
     )]
     ReferenceState(String),
-    /// The gain that was learned live, and what its policy then earned, differ.
+    /// The gain or the value that was learned live, and what its policy then earned, differ.
     #[error(
-        "the learned gain is {}, but its policy earns {}; raise `updates`, or lower `exploration` if rewards are rare",
-        text::rounded(*.0, 4), text::rounded(*.1, 4)
+        "the learned {} is {}, but its policy earns {}; raise `updates`, or lower `exploration` if rewards are rare",
+        .0, text::rounded(*.1, 4), text::rounded(*.2, 4)
     )]
-    DoubtfulGain(f64, f64),
+    DoubtfulGain(&'static str, f64, f64),
     /// The result failed its check, with this complaint.
     #[error("{0}")]
     Refuted(String),

@@ -19,7 +19,7 @@ pub enum Command {
     Check(With<ModelArguments, Nothing>),
     /// Plan exactly against the worst law in the ball
     Solve(With<ModelArguments, SolveRequest>),
-    /// Run robust Q-learning, and measure each run against the exact answer
+    /// Learn a robust policy by Q-learning, and say how good it is
     Learn(With<ModelArguments, LearnRequest>),
     /// Run the whole study: plan and learn for each radius, evaluate, and draw
     Run(With<ModelArguments, RunRequest>),
@@ -108,7 +108,7 @@ impl Command {
             Self::Learn(With { input, request, form }) => {
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;
-                probe(&[("--out", &request.out)], &[input.input()])?;
+                probe(&[("--out", &request.out), ("--table", &request.table)], &[input.input()])?;
                 form.print(workers.run(|front| jobs::learn(&model, &request, front))?)
             }
             Self::Run(With {

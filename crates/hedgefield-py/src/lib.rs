@@ -9,6 +9,7 @@ mod decider;
 mod functions;
 mod keys;
 mod layout;
+mod learning;
 mod live;
 mod mdp;
 mod model;
@@ -41,6 +42,8 @@ mod _core {
     use crate::data::to_shares;
     #[pymodule_export]
     use crate::keys::{axes_in, keys_in, stray_time};
+    #[pymodule_export]
+    use crate::learning::{learn, q_table, tabulate};
     #[pymodule_export]
     use crate::live::learn_live;
     #[pymodule_export]

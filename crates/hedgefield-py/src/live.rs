@@ -49,12 +49,13 @@ impl Environment for Live<'_, '_> {
 pub fn learn_live(
     environment: &Bound<PyAny>,
     sizes: [usize; 2],
+    discount: Option<f64>,
     options: &str,
     conditions: Conditions,
 ) -> PyResult<Reply> {
     let (options, watch): (LearnOptions, _) = (from_json(options)?, &Watch::default());
     let mut live = Live { environment, conditions: &conditions, watch, looked: Instant::now() };
-    let outcome = jobs::learn_live(&mut live, sizes, &options, watch);
+    let outcome = jobs::learn_live(&mut live, sizes, discount, &options, watch);
     watch.rethrow()?;
     Ok(Reply::new("LiveResult", outcome.map_err(exception)?))
 }

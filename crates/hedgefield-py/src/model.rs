@@ -154,11 +154,6 @@ impl Model {
             .run(py, |front| Ok(Reply::new("SolveResult", jobs::solve(&self.0, &Default::default(), front)?)))
     }
 
-    fn learn(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
-        conditions
-            .run(py, |front| Ok(Reply::new("LearnResult", jobs::learn(&self.0, &Default::default(), front)?)))
-    }
-
     fn bound(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
         conditions.run(py, |front| Ok(Reply::new("BoundResult", jobs::bound(&self.0, front)?)))
     }

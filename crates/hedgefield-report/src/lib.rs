@@ -20,6 +20,7 @@ pub use folder::StudyFolder;
 pub use page::About;
 pub use series::{Quantity, Series, group_means};
 pub use summary::Summary;
+pub use tables::q::{write_mdp_q, write_q};
 pub use tables::{
     write_comparison_table, write_log, write_mdp, write_mdp_policy_table, write_paths_table,
     write_policy_table,

@@ -75,7 +75,7 @@ pub use plan::grid::evaluate::{Decision, Outside, RunnerUp};
 pub use plan::grid::history;
 pub use plan::grid::points::{Axis, Layout};
 pub use plan::grid::policy::GridPolicy;
-pub use plan::grid::q_learning::Learning;
+pub use plan::grid::q_learning::{Learning, tabulate};
 pub use plan::grid::record::{Record, Stretch};
 pub use plan::grid::size::Size;
 pub use plan::linear::Replanner;
@@ -88,13 +88,13 @@ pub use population::Model;
 pub use runtime::elementary;
 pub use runtime::memory::check_memory;
 pub use runtime::parallel::ordered_map;
-pub use runtime::progress::{Observer, Quiet, Silent};
+pub use runtime::progress::{Observer, QValues, Quiet, Silent};
 pub use simulate::{
     Band, Baseline, Chance, Comparison, History, Inference, Measured, Performance, Score, SimulateOptions,
     Simulation, Stratum, Surprise, compare, infer, risk_chances, simulate_named, try_paths, try_rules,
 };
 pub use study::study;
-pub use tabular::learn::{Effort, LearnedRun};
+pub use tabular::learn::{CurvePoint, Effort, LearnedRun, QLearning, Quality, RealValue, Stop, Tabulation};
 pub use tabular::mdp;
 pub use tabular::status::{Learned, Status};
 pub use theory::bound;
@@ -109,12 +109,8 @@ pub mod average {
     pub use crate::tabular::average::*;
 }
 
-/// Runs robust Q-learning (Algorithm 1 of Laurière, Neufeld and Park), once for each seed.
+/// Runs robust Q-learning, once for each seed: Algorithm 1 of Laurière, Neufeld and Park, or SSP or RVI for the average.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<Learning> {
-    if model.criterion == population::Criterion::Average {
-        let hint = "call `average::learn`";
-        return Err(Error::invalid("average", "this learner needs a discount or a horizon", hint));
-    }
     if options.learn.as_ref().is_some_and(|learn| learn.schedule == options::Schedule::Log) {
         return history::learn(model, options, observer).map(|learned| learned.learning);
     }

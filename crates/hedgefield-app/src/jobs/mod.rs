@@ -15,7 +15,7 @@ pub use bound::{BoundResult, bound};
 pub use calibrate::{CalibrateResult, calibration};
 pub use check::{CheckResult, check};
 pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender, mdp_not_compared};
-pub use learn::{LearnRequest, LearnResult, learn};
+pub use learn::{LearnRequest, LearnResult, learn, q_table};
 pub use live::{LiveResult, learn_live};
 pub use simulate::{MdpSimulateResult, SimulateRequest, SimulateResult, simulate, simulate_rule};
 pub use solve::{SolveRequest, SolveResult, solve};

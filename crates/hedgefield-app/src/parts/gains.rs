@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::logs::TransitionLog;
 use super::names::{Label, literal};
-use super::runs::{Runs, effort_facts, shortfall};
+use super::runs::{Runs, effort_facts, error, shortfall};
 use super::shortest_path;
 use crate::Warning;
 use crate::text::{self, MAX_ROWS, interval};
@@ -161,10 +161,7 @@ pub(crate) fn report(learning: &GainLearning, sense: Sense, reference: String, s
     facts.extend(effort_facts(runs.len(), learning.effort));
     facts.extend([
         ("Learned gain", text::mean(&over_runs(learning, |run| run.last().gain))),
-        (
-            "Error",
-            text::rounded(rms_error(learning), 3) + if runs.len() > 1 { " (root mean square)" } else { "" },
-        ),
+        ("Error", error(rms_error(learning)) + if runs.len() > 1 { " (root mean square)" } else { "" }),
     ]);
     let promise = if sense == Sense::Reward { "Policy earns at least" } else { "Policy costs at most" };
     let sampled = format!("From samples ({}%)", (100.0 * learning.confidence) as f32);
@@ -172,8 +169,7 @@ pub(crate) fn report(learning: &GainLearning, sense: Sense, reference: String, s
     let rows = runs.iter().take(MAX_ROWS).map(|run| {
         let (last, [seed, gain]) = (run.last(), [run.seed.to_string(), text::value(run.last().gain)]);
         let intervals = [last.interval, run.sampled_interval].map(interval);
-        [[seed, gain, text::rounded(last.error, 3)].as_slice(), &intervals, &[text::value(run.policy_gain)]]
-            .concat()
+        [[seed, gain, error(last.error)].as_slice(), &intervals, &[text::value(run.policy_gain)]].concat()
     });
     let all = spelling.pick("--json", "`to_frame()`");
     let rest =

@@ -213,7 +213,7 @@ impl<'a> TransitionLog<'a> {
             Err(reason) => format!("NO INTERVAL: {reason}"),
         };
         let gain = text::value_within(self.learning.exact_gain, self.learning.error_bound);
-        let facts = text::facts([
+        let mut facts = vec![
             ("Transitions", used),
             ("States", text::count(states as f64)),
             (
@@ -221,17 +221,19 @@ impl<'a> TransitionLog<'a> {
                 format!("{}, of every action in every state", share(pairs_visited, pairs as u64)),
             ),
             ("Fewest visits", text::count(fewest_visits as f64) + few),
-            ("Log's gain", format!("{gain}, the best if its frequencies were the true chances")),
-            ("True gain", truth),
-        ]);
-        format!("Log\n{facts}")
+        ];
+        if !self.learning.exact_gain.is_nan() {
+            facts.push(("Log's gain", format!("{gain}, the best if its frequencies were the true chances")));
+        }
+        facts.push(("True gain", truth));
+        format!("Log\n{}", text::facts(facts))
     }
 
     /// What was learned from it, for people.
     pub fn learned(&self) -> String {
         let (model, GainLearning { runs, steps, effort, .. }) = (self.model, self.learning);
         let gains = Summary::of(runs.iter().map(|run| run.last().gain)).expect("there is a run");
-        let error = runs.iter().map(|run| run.last().error).fold(0.0, f64::max);
+        let error = runs.iter().map(|run| run.last().error.min(run.last().bound())).fold(0.0, f64::max);
         let mut facts =
             vec![("Method", format!("{} Q-learning, replaying the log", steps.method.word().to_uppercase()))];
         // The report has counted the pairs.

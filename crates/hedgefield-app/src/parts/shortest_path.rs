@@ -63,8 +63,8 @@ pub(crate) fn reference(
             ", chosen from the model: the best policy leaves the pilot's choice for good".into()
         }
         (_, Some(better)) => format!(
-            ", which the best policy LEAVES FOR GOOD, so SSP may learn a wrong gain. Use {}, or leave \
-             learn.reference_state out",
+            ", which the best policy LEAVES FOR GOOD, so SSP may learn a wrong gain. Use {} as \
+             learn.reference_state, or learn.method = \"rvi\"",
             name(better)
         ),
         _ => String::new(),

@@ -140,6 +140,12 @@ impl Exact {
         }
     }
 
+    /// In place of an exact solution, a learned policy's own value, which is within `bound` of the best.
+    pub(crate) fn unmeasured(radius: Option<f64>, value: f64, bound: f64, points: usize) -> Self {
+        let (error_bound, grid_points) = (Some(bound), Some(points));
+        Self { radius, value, error_bound, converged: true, grid_points, sweeps: None, ran_out: false }
+    }
+
     /// The gain that an MDP's learner was measured against.
     pub(crate) fn gain(learning: &GainLearning, model: &MdpModel) -> Self {
         let &GainLearning { exact_gain: value, error_bound, converged, ran_out_of_sweeps: ran_out, .. } =

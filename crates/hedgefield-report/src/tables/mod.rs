@@ -1,5 +1,6 @@
 //! Results as CSV. Every number is the shortest text that reads back as the same float.
 
+pub(crate) mod q;
 pub(crate) mod study;
 
 use std::io::{self, Write};
@@ -58,22 +59,30 @@ fn policy_columns(model: &Model) -> impl Iterator<Item = String> {
     states.iter().flat_map(|state| actions.iter().map(move |action| format!("policy.{state}.{action}")))
 }
 
-/// Writes one row for each grid point: its shares, stocks and previous levers, its value, each state's action shares
-/// and the levers. Where no decision meets the limits, those last are NaN.
-/// Under a horizon there is one for each step too, which a first column counts from 0.
-/// With a persistent shock there is one for each latest shock, whose value follows the shares.
-pub fn write_policy_table(path: &Path, model: &Model, policy: &GridPolicy) -> Result<(), WriteError> {
+/// The columns of a grid's entry: its situation, and then its latest shock if that matters.
+fn situation_columns(model: &Model, policy: &GridPolicy) -> Vec<String> {
     let (structure, levers) = (model.structure(), model.structure().lever_names());
     let stocks = structure.stocks.iter().map(|stock| format!("stock.{}", stock.name));
     let previous = structure.remembered().map(|entry| format!("previous.{}", levers[entry]));
-    let shares = share_columns(model).chain(stocks).chain(previous);
-    let choices = policy_columns(model).chain(levers.iter().map(|lever| format!("lever.{lever}")));
     let lasts = match (policy.last(0), model.shock.values[0].len()) {
         (None, _) => vec![],
         (_, 1) => vec!["last".into()],
         (_, parts) => (0..parts).map(|part| format!("last.{part}")).collect(),
     };
-    let shares = shares.chain(lasts);
+    share_columns(model).chain(stocks).chain(previous).chain(lasts).collect()
+}
+
+fn decision_columns(model: &Model) -> impl Iterator<Item = String> {
+    policy_columns(model)
+        .chain(model.structure().lever_names().into_iter().map(|lever| format!("lever.{lever}")))
+}
+
+/// Writes one row for each grid point: its shares, stocks and previous levers, its value, each state's action shares
+/// and the levers. Where no decision meets the limits, those last are NaN.
+/// Under a horizon there is one for each step too, which a first column counts from 0.
+/// With a persistent shock there is one for each latest shock, whose value follows the shares.
+pub fn write_policy_table(path: &Path, model: &Model, policy: &GridPolicy) -> Result<(), WriteError> {
+    let (shares, choices) = (situation_columns(model, policy), decision_columns(model));
     let draft = Draft::write(path, |file| {
         let mut table = csv::Writer::from_writer(file);
         let horizon = model.criterion.horizon();

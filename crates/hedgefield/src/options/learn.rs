@@ -19,7 +19,7 @@ const MAX_UPDATES: u64 = 10_u64.pow(15);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LearnOptions {
-    /// Single-pair updates in each run. Left out: a million, or more where there are many pairs.
+    /// Single-pair updates in each run. Left out: until the policy is good, or for about a minute.
     #[serde(deserialize_with = "optional_whole")]
     pub updates: Option<u64>,
     /// How many runs.
@@ -32,6 +32,13 @@ pub struct LearnOptions {
     /// 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the
     /// average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.
     pub step_exponent: Option<f64>,
+    /// In place of `step_exponent`: one step for every update, or a list of the steps at a pair's first, second and
+    /// later visits, whose last one repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_size: Option<StepSize>,
+    /// Whether `learn` also solves the model exactly, to measure the runs. Left out: true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exact: Option<bool>,
     /// The order in which pairs are updated.
     pub schedule: Schedule,
     /// Every pair's Q before learning, in the model's own terms (reward or cost).
@@ -74,6 +81,8 @@ impl Default for LearnOptions {
             seeds: 1,
             seed: 0,
             step_exponent: None,
+            step_size: None,
+            exact: None,
             schedule: Schedule::Shuffled,
             initial_q: 0.0,
             method: None,
@@ -88,6 +97,25 @@ impl Default for LearnOptions {
             log: None,
             estimate_law: None,
             history: None,
+        }
+    }
+}
+
+/// The steps that a pair takes at its visits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a number, or a list of numbers")]
+pub enum StepSize {
+    /// The same at every visit.
+    Constant(f64),
+    /// One for each visit. The last one repeats.
+    Listed(Vec<f64>),
+}
+
+impl StepSize {
+    pub(crate) fn list(&self) -> &[f64] {
+        match self {
+            Self::Constant(step) => std::slice::from_ref(step),
+            Self::Listed(steps) => steps,
         }
     }
 }
@@ -161,7 +189,22 @@ impl LearnOptions {
         self.seed..self.seed + self.seeds
     }
 
+    /// Whether the runs are measured against the exact answer.
+    pub fn is_measured(&self) -> bool {
+        self.exact != Some(false)
+    }
+
     pub(crate) fn validate(&self) -> Result<()> {
+        if let Some(steps) = self.step_size.as_ref().map(StepSize::list) {
+            let refuse = |problem: String, hint| Err(Error::invalid("learn.step_size", problem, hint));
+            if let Some(step) = steps.iter().find(|step| !(f64::MIN_POSITIVE..=1.0).contains(*step)) {
+                return refuse(format!("{step} is not a step"), "use numbers above 0, up to 1");
+            } else if steps.is_empty() {
+                return refuse("the list is empty".into(), "give one step or more");
+            } else if self.step_exponent.is_some() {
+                return refuse("learn.step_exponent also sets the steps".into(), "remove one of the two");
+            }
+        }
         check_positive("learn.updates", self.updates)?;
         if let Some(updates) = self.updates.filter(|&updates| updates > MAX_UPDATES) {
             let problem = format!("{updates} updates are too many");

@@ -1,6 +1,7 @@
 //! The `[learn]` section as the learners get it: checked, and holding only what each algorithm uses.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{LearnMethod, LearnOptions, Schedule};
 use crate::error::{Error, Result};
@@ -23,6 +24,8 @@ pub(crate) struct LearnSettings<A> {
     /// As a reward.
     pub initial_q: f64,
     pub order: VisitOrder,
+    /// The user's own steps, in place of the algorithm's.
+    pub steps: Option<Arc<[f64]>>,
     pub algorithm: A,
 }
 
@@ -111,7 +114,8 @@ impl LearnOptions {
             Schedule::Log => VisitOrder::Log,
         };
         let (updates, initial_q) = (self.updates, sense.apply(self.initial_q));
-        LearnSettings { updates, seeds: self.all_seeds(), initial_q, order, algorithm }
+        let steps = self.step_size.as_ref().map(|own| own.list().into());
+        LearnSettings { updates, seeds: self.all_seeds(), initial_q, order, steps, algorithm }
     }
 
     /// Refuses what means nothing under the criterion, and steps under which its learner need not converge.

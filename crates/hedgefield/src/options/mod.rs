@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 pub use bound::BoundOptions;
 use counts::resolution;
 pub use counts::{optional_whole, whole};
-pub use learn::{LearnMethod, LearnOptions, Schedule, StateLabel};
+pub use learn::{LearnMethod, LearnOptions, Schedule, StateLabel, StepSize};
 pub(crate) use learn_settings::{AverageSettings, DiscountedSettings, GainMethod, LearnSettings, VisitOrder};
 pub use log::{Log, LogRow};
 

@@ -14,6 +14,29 @@ pub trait Observer: Sync {
     fn cancelled(&self) -> bool {
         false
     }
+
+    /// Whether to show it [`Self::checkpoint`], which costs a copy of Q each time.
+    fn wants_checkpoints(&self) -> bool {
+        false
+    }
+
+    /// The run of Q-learning with this seed has made so many updates.
+    fn checkpoint(&self, _seed: u64, _updates: u64, _q: &QValues) {}
+}
+
+/// A learner's Q. A *pair* is a state of its table with one choice there: an MDP's action, or a grid's policy.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QValues {
+    /// Each pair's state. They never fall.
+    pub states: Vec<u32>,
+    /// The number of each pair's choice.
+    pub choices: Vec<u32>,
+    /// Each pair's Q in the model's own terms, step after step under a horizon.
+    pub values: Vec<f64>,
+    /// The updates of each of those. With none, Q still has its initial value.
+    pub visits: Vec<u64>,
+    /// For each state, step after step, the choice that is greedy in Q.
+    pub greedy: Vec<u32>,
 }
 
 /// An observer that shows nothing and never stops a run.

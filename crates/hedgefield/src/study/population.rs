@@ -222,7 +222,7 @@ fn learn(planned: &[Placed], work: &Work, observer: &dyn Observer) -> Result<()>
                 Source { rows: &problem.rows_for_gain(observer)?, ball: radius.ball, own_rewards: None };
             runs.compare(&GainTask::new(source, sense, &options, &METHODS)?, radius, &problem.options.solve)?;
         } else {
-            let (logged, table) = (LogLearner::new(exact, observer)?, problem.table());
+            let (logged, table) = (LogLearner::new(&exact.problem, observer)?, problem.table());
             let (learner, seeds) = (&logged.learner, &work.wanted(radius.place).seeds);
             let finish = |Run { seed, q, errors, .. }| {
                 let result = unevaluated(learner.effort, seed, errors, Some(logged.coverage.clone()));

@@ -63,7 +63,7 @@ impl SeedRuns<'_> {
             self.hand_in(radius, task.source.rows, &actions, SeedResult { comparison, ..result })
         };
         let seeds = &self.work.wanted(radius.place).seeds;
-        let blanks = task.blanks(seeds.len(), radius.plan, solve, self.observer)?;
+        let blanks = task.blanks(seeds.len(), Some(radius.plan), solve, self.observer)?;
         task.learn_each(blanks, seeds, self.observer, finish).map(drop)
     }
 

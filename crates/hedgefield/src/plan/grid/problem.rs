@@ -44,6 +44,8 @@ pub(crate) struct Problem {
     pub support: Option<Arc<Support>>,
     /// Whether a fit ended at `grid.max_points`, and not by agreeing.
     pub spent_budget: bool,
+    /// Whether [`Self::plan`] is a short run of Q-learning, so that a learner's grid is fitted without the planner.
+    pub learns: bool,
 }
 
 impl Problem {
@@ -102,6 +104,7 @@ impl Problem {
             stocks,
             support: None,
             spent_budget: false,
+            learns: false,
         })
     }
 
@@ -163,7 +166,8 @@ impl Problem {
             grid = "fitted while solving; these sizes are its budget".into();
         }
         let stored = self.kept_bytes(shape);
-        let every_pair = shape.states as f64 * self.policies.total();
+        let every_pair =
+            if self.keeps_redundant() { shape.states as f64 * self.policies.total() } else { shape.pairs };
         let grid_points = shape.states / self.rows();
         Size {
             grid,
@@ -215,6 +219,9 @@ impl Problem {
         guess: Option<Vec<f64>>,
         observer: &dyn Observer,
     ) -> Result<Plan> {
+        if self.learns {
+            return self.learn_roughly(ball, observer);
+        }
         let values = if guess.is_some() { guess } else { self.coarse_values(ball, observer)? };
         Game { table, ball, criterion: self.model.criterion }.solve(values, &self.options.solve, observer)
     }

@@ -14,7 +14,7 @@ use crate::options::{LearnMethod, LearnOptions};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
 use crate::simulate::mean_and_error;
-use crate::tabular::learn::{extremes, first_highest};
+use crate::tabular::learn::{StepSizes, extremes, first_highest};
 
 /// By default each pair has so many updates on average, within these limits on the whole.
 const VISITS: u64 = 1000;
@@ -80,7 +80,7 @@ pub fn learn_live(
     let given = options.reference_state.as_ref().map(|state| state.number()).transpose()?;
     check_reference(given.unwrap_or(0), states)?;
     let pairs = (states * actions) as u64;
-    let updates = options.updates.unwrap_or((VISITS * pairs).clamp(FEWEST_UPDATES, MOST_UPDATES));
+    let updates = live_updates(options, pairs);
     let stretch = updates.div_ceil(PILOT_SHARE * STRETCHES);
     let (side, exploration) = (stretch * STRETCHES, options.exploration.unwrap_or(1.0));
     let steps = updates.saturating_add(stretch + 3 * side);
@@ -93,11 +93,14 @@ pub fn learn_live(
     let mut scales =
         Scales { reference: 0, return_time: 1.0, memory: brisk, sweeps, first_gain: 0.0, rewards };
     let new = |method, scales: &Scales, options: &LearnOptions| {
-        GainLearner::new(&vec![actions; states], Steps::new(method, *scales, options)?, options.initial_q)
+        let steps = Steps::new(method, *scales, options)?;
+        let mut learner = GainLearner::new(&vec![actions; states], steps, options.initial_q)?;
+        if let Some(own) = &options.step_size {
+            learner.table.step_sizes = StepSizes::Listed(own.list().into());
+        }
+        Ok(learner)
     };
-    let random = Xoshiro256PlusPlus::seed_from_u64(options.seed);
-    let mut path = LiveTrajectory { state: 0, states, environment, random, observer };
-    path.state = path.reset()?;
+    let mut path = LiveTrajectory::new(environment, states, options.seed, observer)?;
 
     let (mut pilot, mut seen) = (new(LearnMethod::Rvi, &scales, &LearnOptions::default())?, Vec::new());
     path.follow(&pilot, 1.0, stretch, |_, reward| seen.push(reward))?;
@@ -126,16 +129,31 @@ pub fn learn_live(
     Ok(LiveLearning { visits: learner.table.visits.clone(), learner, policy_gain, standard_error, steps })
 }
 
+pub(super) fn live_updates(options: &LearnOptions, pairs: u64) -> u64 {
+    options.updates.unwrap_or((VISITS * pairs).clamp(FEWEST_UPDATES, MOST_UPDATES))
+}
+
 /// The trajectory, across episodes.
-struct LiveTrajectory<'a> {
+pub(super) struct LiveTrajectory<'a> {
     environment: &'a mut dyn Environment,
     states: usize,
-    state: usize,
-    random: Xoshiro256PlusPlus,
+    pub state: usize,
+    pub random: Xoshiro256PlusPlus,
     observer: &'a dyn Observer,
 }
 
-impl LiveTrajectory<'_> {
+impl<'a> LiveTrajectory<'a> {
+    pub fn new(
+        environment: &'a mut dyn Environment,
+        states: usize,
+        seed: u64,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let mut path =
+            Self { state: 0, states, environment, random: Xoshiro256PlusPlus::seed_from_u64(seed), observer };
+        path.reset().map(|()| path)
+    }
+
     fn known(&self, state: usize) -> Result<usize> {
         let unknown = || {
             let hint = format!("number the {} states from 0", self.states);
@@ -144,25 +162,33 @@ impl LiveTrajectory<'_> {
         (state < self.states).then_some(state).ok_or_else(unknown)
     }
 
-    fn reset(&mut self) -> Result<usize> {
-        self.environment.reset().and_then(|state| self.known(state))
+    pub fn reset(&mut self) -> Result<()> {
+        self.state = self.environment.reset().and_then(|state| self.known(state))?;
+        Ok(())
+    }
+
+    /// Takes an action, and starts a new episode if that ends one.
+    pub fn take(&mut self, action: usize) -> Result<Move> {
+        self.observer.tick(1)?;
+        let moved = self.environment.step(action)?;
+        if !moved.reward.is_finite() {
+            let problem = format!("it gave the reward {}", moved.reward);
+            return Err(Error::invalid("environment", problem, "keep it finite"));
+        }
+        if !moved.terminated {
+            self.state = self.known(moved.next)?;
+        }
+        if moved.terminated || moved.truncated {
+            self.reset()?;
+        }
+        Ok(moved)
     }
 
     /// One transition: the state, the action, the reward and the next state.
     fn step(&mut self, learner: &GainLearner, exploration: f64) -> Result<(usize, usize, f64, usize)> {
-        self.observer.tick(1)?;
         let (state, action) = (self.state, learner.act(self.state, exploration, self.random.next_u64()));
-        let Move { next, reward, terminated, truncated } = self.environment.step(action)?;
-        if !reward.is_finite() {
-            return Err(Error::invalid(
-                "environment",
-                format!("it gave the reward {reward}"),
-                "keep it finite",
-            ));
-        }
-        let next = if terminated { self.reset()? } else { self.known(next)? };
-        self.state = if truncated && !terminated { self.reset()? } else { next };
-        Ok((state, action, reward, next))
+        let Move { next, reward, terminated, .. } = self.take(action)?;
+        Ok((state, action, reward, if terminated { self.state } else { next }))
     }
 
     /// Shows `see` each state and its reward, and learns nothing.

@@ -15,6 +15,7 @@ mod guarantees;
 mod interval;
 mod learner;
 mod live;
+mod live_discounted;
 mod pilot;
 mod recurrence;
 mod results;
@@ -23,6 +24,7 @@ mod runs;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod until_good;
 
 use crate::tabular::learn::Source;
 pub use crate::tabular::learn::{Sample, Sampler};
@@ -31,6 +33,7 @@ pub(crate) use interval::bernstein_margin;
 pub use interval::{Certificate, sampled_certificate};
 pub use learner::GainLearner;
 pub use live::{Environment, LiveLearning, Move, learn_live};
+pub use live_discounted::{DiscountedLiveLearning, learn_live_discounted};
 pub use recurrence::Chooser;
 pub use results::{Estimate, GainLearning, GainRun};
 pub(crate) use runs::{GainTask, one_gain};

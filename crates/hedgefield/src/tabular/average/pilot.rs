@@ -1,5 +1,5 @@
-//! The defaults: a short pilot run of RVI Q-learning, and walks with its policy. The exact plan only vets
-//! the reference state.
+//! The defaults: a short pilot run of RVI Q-learning, and walks with its policy. The exact plan, if there
+//! is one, changes none of them. It only shows whether the reference state was a poor choice.
 //!
 //! The pilot has a seed of its own, so every run shares its findings. No run starts from its Q or its gain.
 
@@ -47,7 +47,7 @@ pub(crate) struct PilotFindings {
     /// The chance of a restart at each step of a trajectory.
     pub restart: f64,
     pub chooser: Chooser,
-    /// A state that the exact policy keeps visiting, if it leaves the user's reference for good.
+    /// A state that the exact policy keeps visiting, if it leaves the reference for good.
     pub better: Option<usize>,
 }
 
@@ -91,21 +91,16 @@ pub(super) fn pilot(
     let length = updates.clamp(SHORTEST_WALK, LONGEST_WALK).max(STEPS_PER_STATE * states as u64);
     let best: Vec<usize> = (0..states).map(|state| rows.pairs(state).start + actions[state]).collect();
     let start = pick(random.next_u64(), states).0;
-    let mut shares = follow(&source.chain(&best, &values), start, length, &mut random);
+    let shares = follow(&source.chain(&best, &values), start, length, &mut random);
     scales.reference = given.unwrap_or_else(|| first_highest(shares.iter().copied()));
-    let (mut chooser, mut better) = (if given.is_some() { Chooser::User } else { Chooser::Pilot }, None);
-    if let Some(exact) = exact {
+    let chooser = if given.is_some() { Chooser::User } else { Chooser::Pilot };
+    let better = exact.and_then(|exact| {
         let chain = source.chain(&source.best_pairs(exact), &exact.values);
         let recurrent = recurrent_from(scales.reference, &chain);
-        if recurrent != scales.reference {
-            let settled = follow(&chain, recurrent, length, &mut random);
-            let busiest = first_highest(settled.iter().copied());
-            match given {
-                Some(_) => better = Some(busiest),
-                None => (scales.reference, shares, chooser) = (busiest, settled, Chooser::Model),
-            }
-        }
-    }
+        // It has random numbers of its own, so that the findings are the same without it.
+        let settled = || follow(&chain, recurrent, length, &mut Random::new(PILOT_SEED));
+        (recurrent != scales.reference).then(|| first_highest(settled()))
+    });
     // A reference that the walk missed says nothing of the time scale; the number of states stands in.
     let share = shares[scales.reference];
     scales.return_time = if share > 0.0 { share.recip().max(1.0) } else { states as f64 };

@@ -14,7 +14,7 @@ pub enum Chooser {
     /// The pilot run, from samples alone.
     #[default]
     Pilot,
-    /// The exact policy, because it leaves the pilot's choice for good.
+    /// The exact policy. Only a study from the first release says so.
     Model,
     /// `learn.reference_state`.
     User,

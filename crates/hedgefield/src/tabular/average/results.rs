@@ -14,7 +14,7 @@ pub struct GainLearning {
     pub steps: Steps,
     /// What chose the reference state.
     pub reference_chosen_by: Chooser,
-    /// If the exact policy leaves the user's reference for good, a state that it keeps visiting.
+    /// If the exact policy leaves the reference for good, a state that it keeps visiting.
     pub better_reference_state: Option<usize>,
     /// The order of the updates.
     pub schedule: Schedule,
@@ -24,7 +24,7 @@ pub struct GainLearning {
     pub restart: f64,
     /// How long each run was.
     pub effort: Effort,
-    /// The exact gain, which the errors are measured from.
+    /// The exact gain, which the errors are measured from. All of those are NaN if `learn.exact` is false.
     pub exact_gain: f64,
     /// A bound on the error of `exact_gain`.
     pub error_bound: f64,
@@ -34,8 +34,7 @@ pub struct GainLearning {
     pub ran_out_of_sweeps: bool,
     /// The chance with which each `sampled_interval` holds.
     pub confidence: f64,
-    /// The numbers of updates, rising, at which each run's `history` was taken. Only a study has more
-    /// than the last.
+    /// The numbers of updates, rising, at which each run's `history` was taken.
     pub checkpoints: Vec<u64>,
     /// The runs, by seed.
     pub runs: Vec<GainRun>,

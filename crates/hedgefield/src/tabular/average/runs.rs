@@ -1,6 +1,7 @@
 //! Many seeded runs on one table, each measured against the exact gain and certified without it.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -14,11 +15,12 @@ use crate::options::{
     AverageSettings, LearnMethod, LearnOptions, LearnSettings, Schedule, SolveOptions, VisitOrder,
 };
 use crate::population::{Criterion, Sense};
-use crate::runtime::progress::{Observer, Quiet};
+use crate::runtime::progress::{Observer, QValues, Quiet};
 use crate::tabular::learn::passes::{InPasses, PassTable};
 use crate::tabular::learn::trajectory::{Route, Trajectories};
 use crate::tabular::learn::{
-    Algorithm, Effort, Random, RunGroup, Source, TableSampler, checkpoints_up_to, extremes,
+    Algorithm, Effort, Random, RunGroup, Source, StepSizes, TableSampler, checkpoints_up_to, curve_up_to,
+    extremes, q_values,
 };
 use crate::tabular::solve::Plan;
 
@@ -71,6 +73,8 @@ pub(crate) struct GainTask<'a> {
     pub(super) actions: Vec<usize>,
     table: PassTable<'a>,
     pub(super) reward_spread: f64,
+    /// The first seed's Q, once its run has ended.
+    pub(super) first_q: OnceLock<QValues>,
 }
 
 impl<'a> GainTask<'a> {
@@ -100,6 +104,7 @@ impl<'a> GainTask<'a> {
                 Criterion::Average,
             )?,
             reward_spread: source.reward_spread(),
+            first_q: OnceLock::new(),
             schedule: options.schedule,
             method: options.method.unwrap_or_default(),
             source,
@@ -132,13 +137,15 @@ impl<'a> GainTask<'a> {
     /// Learns with each method, once for each seed. `exact` only vets the reference state and measures the errors.
     pub fn learn(
         &self,
-        exact: &Plan,
+        exact: Option<&Plan>,
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
         let (seeds, mut all) = (Vec::from_iter(self.settings.seeds.clone()), Vec::new());
         let mut blanks = self.blanks(seeds.len(), exact, solve, observer)?;
-        blanks.iter_mut().for_each(|blank| blank.checkpoints = vec![self.effort.updates]);
+        blanks
+            .iter_mut()
+            .for_each(|blank| blank.checkpoints = curve_up_to(self.effort.updates, 2 * self.effort.pairs));
         for batch in self.learn_each(blanks, &seeds, observer, Ok)? {
             GainLearning::join(&mut all, batch);
         }
@@ -149,14 +156,15 @@ impl<'a> GainTask<'a> {
     pub fn blanks(
         &self,
         seeds: usize,
-        exact: &Plan,
+        exact: Option<&Plan>,
         solve: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
-        let (gain, error_bound) = one_gain(exact, self.sense)?;
+        let (gain, error_bound) =
+            exact.map_or(Ok((f64::NAN, f64::NAN)), |exact| one_gain(exact, self.sense))?;
         let AverageSettings { ref methods, confidence, .. } = self.settings.algorithm;
         observer.begin("learning", Some(self.effort.updates.saturating_mul((seeds * methods.len()) as u64)));
-        let PilotFindings { scales, restart, chooser, better } = self.pilot(Some(exact), observer)?;
+        let PilotFindings { scales, restart, chooser, better } = self.pilot(exact, observer)?;
         let blank = |&method| {
             let steps = Steps::of(method, scales)?;
             Ok(GainLearning {
@@ -169,8 +177,9 @@ impl<'a> GainTask<'a> {
                 effort: self.effort,
                 exact_gain: self.sense.apply(gain),
                 error_bound,
-                converged: exact.converged,
-                ran_out_of_sweeps: !exact.converged && exact.sweeps >= solve.max_sweeps,
+                converged: exact.is_none_or(|exact| exact.converged),
+                ran_out_of_sweeps: exact
+                    .is_some_and(|exact| exact.ran_out_of_sweeps(Criterion::Average, solve)),
                 confidence,
                 checkpoints: checkpoints_up_to(self.effort.updates),
                 runs: Vec::new(),
@@ -208,7 +217,11 @@ impl<'a> GainTask<'a> {
 
     pub(super) fn algorithm(&self, steps: &Steps) -> Algorithm<GainRule> {
         let synchronous = matches!(self.settings.order, VisitOrder::Passes { synchronous: true });
-        steps.algorithm(&self.actions, synchronous, self.settings.initial_q)
+        let usual = steps.algorithm(&self.actions, synchronous, self.settings.initial_q);
+        Algorithm {
+            step_sizes: self.settings.steps.clone().map_or(usual.step_sizes, StepSizes::Listed),
+            ..usual
+        }
     }
 
     /// Runs that have made no update yet.
@@ -259,6 +272,13 @@ impl<'a> GainTask<'a> {
                 let interval = self.around(gain, certificate.interval, learning);
                 history.push(Estimate { gain, error: (gain - learning.exact_gain).abs(), interval });
                 *policy_gain = certificate.policy_gain;
+                let shown = || q_values(rows, self.sense, q, runs.visits(run), true);
+                if observer.wants_checkpoints() {
+                    observer.checkpoint(seeds[run], checkpoint, &shown());
+                }
+                if (seeds[run], checkpoint) == (self.settings.seeds.start, self.effort.updates) {
+                    self.first_q.get_or_init(shown);
+                }
             }
         }
         let finish = |((q, history, policy_gain), &seed): ((Vec<f64>, _, _), &u64)| {

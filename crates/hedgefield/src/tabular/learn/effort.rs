@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::population::Criterion;
+use crate::tabular::table::Dimensions;
 
 /// A round visits each pair once for each step that a value looks ahead. After r rounds the default
 /// step leaves about 1 / r of the first error.
@@ -21,6 +22,13 @@ const MOST_UNASKED: u64 = 1_000_000_000_000;
 /// A run's error is taken so many times in each of its last tenfold growths of the updates.
 const CHECKPOINTS_PER_DECADE: u32 = 8;
 const DECADES: u32 = 4;
+
+/// The most work in a run whose updates are not given, in about a nanosecond each. It is counted, and never timed,
+/// so that the result does not depend on the machine.
+pub(crate) const MOST_WORK: f64 = 4.5e10;
+
+/// A learning curve has a point only after so many more passes, since each point costs a few.
+const PASSES_PER_POINT: u64 = 8;
 
 /// The length of a run, against the size of its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -86,4 +94,29 @@ pub(crate) fn checkpoints_up_to(updates: u64) -> Vec<u64> {
         Vec::from_iter((1..=DECADES * CHECKPOINTS_PER_DECADE).rev().map(back).chain([updates]));
     checkpoints.dedup();
     checkpoints
+}
+
+/// The last of [`checkpoints_up_to`]: those that are cheap beside the updates between them.
+pub(crate) fn curve_up_to(updates: u64, pairs: u64) -> Vec<u64> {
+    let all = checkpoints_up_to(updates);
+    let crowded = all.windows(2).rposition(|two| two[1] - two[0] < PASSES_PER_POINT.saturating_mul(pairs));
+    all[crowded.map_or(0, |place| place + 1)..].to_vec()
+}
+
+/// The work in one update of a table with so many stages. An MDP's reads one successor, and a population's all of them.
+pub(crate) fn update_work(shape: Dimensions, stages: usize, is_mdp: bool, walks: bool) -> f64 {
+    let shocks = shape.shocks as f64;
+    let search = if shape.shocks > 3 { 0.6 * shocks * shocks } else { 0.0 };
+    let target = if is_mdp { 3.5 } else { 2.5 + 1.5 * shocks * shape.width + search };
+    let misses = 1.0 + (shape.stored_bytes() * stages as f64 / 1e7).sqrt().min(6.0);
+    target * misses * if walks { 7.0 } else { 1.0 }
+}
+
+/// The updates that give a table of so many pairs, over all stages, so many rounds.
+pub(crate) fn updates_for(rounds: f64, pairs: f64, criterion: Criterion) -> f64 {
+    // The long-run average has no time scale that is known beforehand.
+    const AVERAGE_STEPS: f64 = 30.0;
+    rounds
+        * pairs
+        * if criterion == Criterion::Average { AVERAGE_STEPS } else { step_decay(criterion).recip() }
 }

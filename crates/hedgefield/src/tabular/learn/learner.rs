@@ -15,8 +15,6 @@ use crate::error::Result;
 use crate::options::{DiscountedSettings, LearnSettings, VisitOrder};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
-use crate::tabular::solve::Plan;
-use crate::tabular::status::Learned;
 use crate::tabular::table::Rows;
 
 /// The default chance of a jump to a random pair: often enough to keep every pair visited.
@@ -24,17 +22,6 @@ const RESTART: f64 = 0.125;
 
 /// Rarer restarts than this lengthen the default run no further.
 const RAREST_RESTART: f64 = 1.0 / 64.0;
-
-/// One run of Q-learning.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LearnedRun {
-    /// The run's seed.
-    pub seed: u64,
-    /// The sup-norm distance from its Q to the exact one.
-    pub error: f64,
-    /// The value that its Q claims.
-    pub value: f64,
-}
 
 /// One finished run.
 #[derive(Debug, PartialEq)]
@@ -71,6 +58,19 @@ pub(crate) struct Learner<'a> {
 /// The highest Q of each state, stage after stage, and the first choice that has it.
 pub(crate) type Greedy = (Vec<f64>, Vec<u32>);
 
+/// How a run starts under a discount or a horizon.
+pub(crate) fn discounted_algorithm(
+    settings: &LearnSettings<DiscountedSettings>,
+    criterion: Criterion,
+) -> Algorithm<DiscountedRule> {
+    let step_sizes = match (&settings.steps, settings.algorithm.step_exponent) {
+        (Some(steps), _) => StepSizes::Listed(steps.clone()),
+        (None, Some(exponent)) => StepSizes::Polynomial { exponent },
+        (None, None) => StepSizes::RescaledLinear { decay: step_decay(criterion) },
+    };
+    Algorithm { rule: DiscountedRule, step_sizes, initial_q: settings.initial_q }
+}
+
 impl<'a> Learner<'a> {
     /// A learner that has no log.
     pub fn new(
@@ -97,11 +97,7 @@ impl<'a> Learner<'a> {
     }
 
     pub(super) fn algorithm(&self) -> Algorithm<DiscountedRule> {
-        let step_sizes = match self.settings.algorithm.step_exponent {
-            Some(exponent) => StepSizes::Polynomial { exponent },
-            None => StepSizes::RescaledLinear { decay: step_decay(self.criterion) },
-        };
-        Algorithm { rule: DiscountedRule, step_sizes, initial_q: self.settings.initial_q }
+        discounted_algorithm(&self.settings, self.criterion)
     }
 
     /// Learns against balls around one law, whose exact values are given, up to the last of some rising
@@ -138,22 +134,28 @@ impl<'a> Learner<'a> {
             });
             kept.collect::<Result<Vec<_>>>()
         };
-        let finished = match self.settings.order {
-            VisitOrder::Passes { synchronous } => self.in_passes(balls, seeds, synchronous, complete)?,
-            VisitOrder::Trajectory { exploration, restart } => self.along(
-                Route::EpsilonGreedy { exploration, restart: restart.unwrap_or(RESTART) },
-                balls,
-                seeds,
-                complete,
-            )?,
-            VisitOrder::Log => {
-                let replay = self.replay.as_ref().ok_or_else(VisitOrder::missing_log)?;
-                self.along(Route::Log(&replay.order), balls, seeds, complete)?
-            }
-        };
         let mut by_ball = Vec::from_iter(balls.iter().map(|_| Vec::new()));
+        let finished = self.drive(balls, seeds, complete)?;
         finished.into_iter().flatten().for_each(|(ball, kept)| by_ball[ball].push(kept));
         Ok(by_ball)
+    }
+
+    /// Starts a run for each ball and seed, and has `complete` take each group of them to its end. It is given the
+    /// places of the group's balls, and its seeds.
+    pub(super) fn drive<T: Send>(
+        &self,
+        balls: &[Balls],
+        seeds: &[u64],
+        complete: impl Fn(&mut dyn RunGroup, &[usize], &[u64]) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let route = match self.settings.order {
+            VisitOrder::Passes { synchronous } => return self.in_passes(balls, seeds, synchronous, complete),
+            VisitOrder::Trajectory { exploration, restart } => {
+                Route::EpsilonGreedy { exploration, restart: restart.unwrap_or(RESTART) }
+            }
+            VisitOrder::Log => Route::Log(&self.replay.as_ref().ok_or_else(VisitOrder::missing_log)?.order),
+        };
+        self.along(route, balls, seeds, complete)
     }
 
     /// The seed alone fixes the visits and the shocks, so the balls of one seed learn side by side.
@@ -206,7 +208,7 @@ impl<'a> Learner<'a> {
     }
 
     /// Keeps an initial Q from winning against a learned one.
-    fn visited_q(&self, Snapshot { mut q, visits, .. }: Snapshot) -> Vec<f64> {
+    pub(super) fn visited_q(&self, Snapshot { mut q, visits, .. }: Snapshot) -> Vec<f64> {
         let pairs = self.rows.pair_count();
         for (q, visits) in q.chunks_mut(pairs).zip(visits.chunks(pairs)) {
             let states = (0..self.rows.states()).map(|state| self.rows.pairs(state));
@@ -214,32 +216,6 @@ impl<'a> Learner<'a> {
             reached.flatten().filter(|&pair| visits[pair] == 0).for_each(|pair| q[pair] = f64::NEG_INFINITY);
         }
         q
-    }
-
-    /// Every seed's run against one ball, and the first one's plan. `read` turns a Q into its policy and into
-    /// whatever else is wanted of each run, and `headline` sums up its values.
-    pub fn learn_all<T: Send>(
-        &self,
-        ball: &Balls,
-        exact: &Plan,
-        observer: &dyn Observer,
-        read: impl Fn(&[f64]) -> (Greedy, T) + Sync,
-        headline: impl Fn(&[f64]) -> f64 + Sync,
-    ) -> Result<(Vec<LearnedRun>, Vec<T>, Plan)> {
-        let (seeds, updates) = (Vec::from_iter(self.settings.seeds.clone()), self.effort.updates);
-        let finish = |Run { seed, q, errors, .. }| {
-            let (greedy, more) = read(&q);
-            let summary = LearnedRun { seed, error: errors[0], value: headline(&greedy.0) };
-            Ok((summary, more, (seed == seeds[0]).then_some(greedy)))
-        };
-        let runs =
-            self.run(std::slice::from_ref(ball), &[&exact.values], &seeds, &[updates], observer, finish)?;
-        let (runs, more, mut greedy): (Vec<LearnedRun>, Vec<T>, Vec<_>) =
-            runs.into_iter().flatten().collect();
-        let (values, choices) = greedy.swap_remove(0).expect("the first run keeps its policy");
-        let (error_bound, learned) =
-            (runs[0].error + exact.error_bound, Some(Learned { seed: seeds[0], updates }));
-        Ok((runs, more, Plan { values, gains: Vec::new(), choices, error_bound, learned, ..*exact }))
     }
 
     pub fn greedy(&self, q: &[f64]) -> Greedy {

@@ -15,22 +15,29 @@
 //! instruction set.
 
 mod aliases;
+mod arrays;
 mod effort;
 mod learner;
 pub(crate) mod passes;
+mod quality;
 mod random;
 mod rule;
+mod runs;
 mod sampler;
 #[cfg(test)]
 mod tests;
 pub(crate) mod trajectory;
 
 pub(crate) use aliases::Aliases;
+pub use arrays::Tabulation;
+pub(crate) use arrays::q_values;
 pub use effort::Effort;
-pub(crate) use effort::checkpoints_up_to;
-pub use learner::LearnedRun;
-pub(crate) use learner::{Learner, Replay, Run};
+pub(crate) use effort::{MOST_WORK, checkpoints_up_to, curve_up_to, update_work, updates_for};
+pub(crate) use learner::{Learner, Replay, Run, discounted_algorithm};
+pub(crate) use quality::{Examined, Examiner};
+pub use quality::{Quality, RealValue, Stop};
 pub(crate) use random::{Random, happens, pick};
 pub(crate) use rule::{Algorithm, Rule, RunGroup, StepSizes, delayed_step};
+pub use runs::{CurvePoint, LearnedRun, QLearning};
 pub use sampler::{Sample, Sampler};
 pub(crate) use sampler::{ShockSampler, Source, TableSampler, distance, extremes, first_highest};

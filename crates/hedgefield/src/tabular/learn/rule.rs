@@ -60,6 +60,8 @@ pub(crate) enum StepSizes {
     Polynomial { exponent: f64 },
     /// `(1 + n / delay)^-exponent`, with n + 1 cut to its 8 leading bits so that a short table holds it.
     Delayed { delay: f64, exponent: f64, table: Arc<[f64]> },
+    /// These in turn, and then the last one for ever.
+    Listed(Arc<[f64]>),
 }
 
 impl StepSizes {
@@ -74,6 +76,7 @@ impl StepSizes {
         match self {
             Self::RescaledLinear { decay } => 1.0 / (1.0 + decay * visits as f64),
             Self::Polynomial { exponent } => (visits as f64 + 1.0).powf(-exponent),
+            Self::Listed(steps) => steps[visits.min(steps.len() as u64 - 1) as usize],
             Self::Delayed { delay, exponent, table } => match table.get(slot(visits)) {
                 Some(&step) => step,
                 None => delayed_step(*delay, *exponent, visits),
@@ -124,6 +127,9 @@ pub(crate) trait RunGroup {
     fn advance(&mut self, updates: u64);
 
     fn snapshot(&self, run: usize) -> Snapshot;
+
+    /// Each pair's updates.
+    fn visits(&self, run: usize) -> Vec<u64>;
 
     /// [`Self::advance`] on `rows`, with reports on the way.
     fn advance_observed(&mut self, rows: &Rows, mut updates: u64, observer: &dyn Observer) -> Result<()> {

@@ -22,7 +22,7 @@ const FEW_ACTIONS: usize = 8;
 #[derive(Clone, Debug)]
 pub(crate) struct QTable<R> {
     pub rule: R,
-    step_sizes: StepSizes,
+    pub step_sizes: StepSizes,
     discount: f64,
     pub q: Vec<f64>,
     pub visits: Vec<u64>,
@@ -240,5 +240,9 @@ impl<R: Rule> RunGroup for Trajectories<'_, R> {
     fn snapshot(&self, run: usize) -> Snapshot {
         let QTable { q, rule, visits, .. } = &self.runs[run].table;
         Snapshot { q: q.clone(), gain: rule.gain(), visits: visits.clone() }
+    }
+
+    fn visits(&self, run: usize) -> Vec<u64> {
+        self.runs[run].table.visits.clone()
     }
 }

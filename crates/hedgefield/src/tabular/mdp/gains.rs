@@ -36,7 +36,9 @@ impl Mdp {
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
         let task = GainTask::new(self.source(), self.sense(), options, methods)?;
-        task.learn(&self.plan(Criterion::Average, solve, observer)?, solve, observer)
+        let exact =
+            options.is_measured().then(|| self.plan(Criterion::Average, solve, observer)).transpose()?;
+        task.learn(exact.as_ref(), solve, observer)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Q-learning on a discounted or finite-horizon MDP (Watkins), measured against the exact answer.
+//! Q-learning on an ordinary MDP. Under a discount or a horizon it is Watkins's.
 //!
 //! The learner sees one sampled transition in each update, and never a probability:
 //!
@@ -13,22 +13,15 @@ use super::{Mdp, MdpModel, MdpSolution};
 use crate::ambiguity::Balls;
 use crate::error::Result;
 use crate::options::{LearnOptions, Options};
+use crate::population::Criterion;
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
-use crate::tabular::learn::{Effort, LearnedRun, Learner, Source};
+use crate::tabular::average::GainTask;
+use crate::tabular::learn::{Examiner, Learner, QLearning, Source, Tabulation};
+use crate::tabular::solve::Game;
 
 /// What Q-learning found on an MDP.
-#[derive(Clone, Debug)]
-pub struct MdpLearning {
-    /// The exact answer, which the errors are measured from.
-    pub exact: MdpSolution,
-    /// How long each run was.
-    pub effort: Effort,
-    /// The runs, by seed.
-    pub runs: Vec<LearnedRun>,
-    /// The first run's values and actions.
-    pub policy: MdpSolution,
-}
+pub type MdpLearning = QLearning<MdpSolution, MdpSolution>;
 
 impl Mdp {
     /// Its table as the learners take it, with no adversary.
@@ -36,23 +29,33 @@ impl Mdp {
         static NOMINAL: LazyLock<Balls> = LazyLock::new(|| Balls::fixed(&[1.0]));
         Source { rows: &self.rows, ball: &NOMINAL, own_rewards: Some(&self.own_rewards) }
     }
+
+    /// Its table as arrays, with each pair's mean payoff.
+    pub fn tabulate(&self) -> Result<Tabulation> {
+        Tabulation::of(&self.rows, self.sense)
+    }
 }
 
 impl MdpModel {
-    /// Runs Q-learning once for each seed, under a discount or a horizon.
+    /// Runs Q-learning once for each seed.
     pub fn learn(&self, options: &Options, observer: &dyn Observer) -> Result<MdpLearning> {
-        let exact = self.mdp.plan(self.criterion, &options.solve, observer)?;
-        let learner = self.learner(&options.learn.clone().unwrap_or_default())?;
-        let headline = |values: &[f64]| self.mdp.sense.apply(self.headline(values));
-        let (runs, _, plan) = learner.learn_all(
-            self.mdp.source().ball,
-            &exact,
-            observer,
-            |q| (learner.greedy(q), ()),
-            headline,
-        )?;
-        let (exact, policy) = (self.mdp.solution(exact), self.mdp.solution(plan));
-        Ok(MdpLearning { exact, effort: learner.effort, runs, policy })
+        let (mdp, criterion, source) = (&self.mdp, self.criterion, self.mdp.source());
+        let learn = options.learn.clone().unwrap_or_default();
+        criterion.validate()?;
+        let exact = learn.is_measured().then(|| mdp.plan(criterion, &options.solve, observer)).transpose()?;
+        let examiner = Examiner {
+            game: Game { table: source.rows, ball: source.ball, criterion },
+            sense: mdp.sense,
+            exact: exact.as_ref(),
+            headline: &|values| mdp.sense.apply(self.headline(values)),
+        };
+        let found = if criterion == Criterion::Average {
+            GainTask::learn_all(source, &self.learn_options(options)?, &examiner, &options.solve, observer)?
+        } else {
+            let learner = self.learner(&learn)?;
+            learner.learn_all(&examiner, observer, |q| (learner.greedy(q), ()))?.0
+        };
+        Ok(found.with(exact.map(|plan| mdp.solution(plan)), |plan| mdp.solution(plan)))
     }
 
     pub(crate) fn learner(&self, options: &LearnOptions) -> Result<Learner<'_>> {

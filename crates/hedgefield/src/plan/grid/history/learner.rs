@@ -14,12 +14,12 @@ use crate::plan::grid::q_learning::Learning;
 use crate::plan::grid::support::Support;
 use crate::plan::{Policy, Solution};
 use crate::population::{Criterion, Model};
-use crate::runtime::progress::{Observer, Quiet};
-use crate::tabular::learn::{Effort, Learner, Replay, Source, distance, first_highest};
+use crate::runtime::progress::{Observer, QValues, Quiet};
+use crate::tabular::learn::{Effort, Examiner, Learner, Replay, Source, distance, first_highest};
 use crate::tabular::solve::Game;
 use crate::tabular::table::{Rows, Scan, Table};
 
-/// What was learned from a log. Every error is taken over the visited pairs alone.
+/// What was learned from a log. Every error is taken over the visited pairs alone, and is NaN if `learn.exact` is false.
 #[derive(Clone)]
 pub struct LogLearning {
     /// The runs, with their distances to the grid's exact Q.
@@ -38,41 +38,39 @@ pub struct LogLearning {
 /// Learns from `options.learn.history`, once for each seed, with the model's own law for the shock.
 pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Result<LogLearning> {
     super::check_loggable(model)?;
-    let problem = Problem::new(model, options)?;
-    observer.begin("planning", None);
-    let exact = GridPolicy::solve(&problem, options.ambiguity.radius, observer)?;
-    let logged = LogLearner::new(&exact, observer)?;
-    let (learner, ball, criterion) = (&logged.learner, &exact.ball, model.criterion);
-    let game = Game { table: &*learner.rows, ball, criterion };
-    let limit = game.solve(None, &options.solve, &Quiet(observer))?;
-    let limit = Source { rows: &learner.rows, ball, own_rewards: None }.q_from(criterion, &limit.values);
-    let (read, headline) = (
-        |q: &[f64]| (logged.greedy(q), distance(q, &limit)),
-        |values: &[f64]| exact.problem.headline(values),
-    );
-    let (runs, sampling_errors, mut plan) = learner.learn_all(ball, &exact.plan, observer, read, headline)?;
-    // The runs' errors cover the visited pairs alone.
-    plan.error_bound = distance(&plan.values, &exact.plan.values) + exact.plan.error_bound;
+    let (problem, ball) = match Problem::new(model, options)? {
+        problem if problem.is_fitted() => Problem::for_learning(model, options, observer)?,
+        problem => problem.at_radius(options.ambiguity.radius)?,
+    };
+    let (exact, logged) = (problem.measure(&ball, observer)?, LogLearner::new(&problem, observer)?);
+    let (learner, criterion, table) = (&logged.learner, model.criterion, problem.table());
+    let game = Game { table: &*learner.rows, ball: &ball, criterion };
+    let limit = exact.as_ref().map(|_| game.solve(None, &options.solve, &Quiet(observer))).transpose()?;
+    let limit = limit.map(|own| {
+        Source { rows: &learner.rows, ball: &ball, own_rewards: None }.q_from(criterion, &own.values)
+    });
+    let from_limit = |q: &[f64]| limit.as_ref().map_or(f64::NAN, |limit| distance(q, limit));
+    let examiner = Examiner {
+        game: Game { table: &table, ..game },
+        sense: model.sense,
+        exact: exact.as_ref().map(|own| &own.plan),
+        headline: &|values| problem.headline(values),
+    };
+    let (mut found, sampling_errors) =
+        learner.learn_all(&examiner, observer, |q| (logged.greedy(q), from_limit(q)))?;
+    logged.renumber(&mut found.q);
 
-    observer.begin("evaluating", None);
-    let guess = Some(exact.plan.values.clone());
-    let followed = Game { table: &exact.problem.table(), ..game }.evaluate(
-        &plan.choices,
-        guess,
-        &options.solve,
-        observer,
-    )?;
-    let (effort, gap) = (learner.effort, distance(&limit, &learner.exact_q(ball, &exact.plan.values)));
-    let (problem, coverage) =
-        (Problem { support: Some(logged.support), ..exact.problem.clone() }, logged.coverage);
-    let (policy_value, policy) = (problem.worth(&followed), GridPolicy::new(problem, ball.clone(), plan));
-    let learning = Learning { exact: Solution::new(exact), effort, runs, policy: Policy::Grid(policy) };
+    let gap = exact.as_ref().map_or(f64::NAN, |own| from_limit(&learner.exact_q(&ball, &own.plan.values)));
+    let (policy_value, coverage) = (found.runs[0].value, logged.coverage.clone());
+    let supported = Problem { support: Some(logged.support.clone()), ..problem.clone() };
+    let learning = found
+        .with(exact.map(Solution::new), |plan| Policy::Grid(GridPolicy::new(supported, ball.clone(), plan)));
     Ok(LogLearning { learning, coverage, gap, sampling_errors, policy_value })
 }
 
-/// The part of a solved problem that its log visits, ready to learn on.
+/// The part of a problem that its log visits, ready to learn on.
 pub(crate) struct LogLearner<'a> {
-    exact: &'a GridPolicy,
+    problem: &'a Problem,
     /// Its table has the visited pairs, with one state for each site and latest shock.
     pub learner: Learner<'static>,
     pub coverage: Coverage,
@@ -84,8 +82,8 @@ pub(crate) struct LogLearner<'a> {
 }
 
 impl<'a> LogLearner<'a> {
-    pub fn new(exact: &'a GridPolicy, observer: &dyn Observer) -> Result<Self> {
-        let (problem, criterion) = (&exact.problem, exact.model().criterion);
+    pub fn new(problem: &'a Problem, observer: &dyn Observer) -> Result<Self> {
+        let criterion = problem.model.criterion;
         let options = problem.options.learn.clone().unwrap_or_default();
         let Some(log) = options.history.as_ref().filter(|_| criterion != Criterion::Average) else {
             let hint = "give learn.log, and a discount or a horizon";
@@ -105,7 +103,8 @@ impl<'a> LogLearner<'a> {
         observer.begin("tabulating", None);
         let site = |point| support.site_for(point, &problem.grid.populations(point..point + 1)).0;
         let states = |site: usize| (site * lasts..(site + 1) * lasts).map(|state| state as u32);
-        let sites: Vec<u32> = (0..exact.points()).into_par_iter().map(site).flat_map_iter(states).collect();
+        let sites: Vec<u32> =
+            (0..problem.grid.points()).into_par_iter().map(site).flat_map_iter(states).collect();
         let (table, shocks) = (problem.table(), problem.model.shock.count());
         let (mut rows, mut on_grid, mut origins) = (Rows::new(shocks), Rows::new(shocks), Vec::new());
         // For each visited pair, its copy after each latest shock.
@@ -134,7 +133,16 @@ impl<'a> LogLearner<'a> {
         let order = order.iter().flat_map(|&pair| &places[pair as usize]).copied().collect();
         let (rows, replay) = (Cow::Owned(rows), Some(Replay { order, exact_rows: on_grid }));
         let learner = Learner { rows, own_rewards: None, criterion, settings, effort, replay };
-        Ok(Self { exact, learner, coverage, support: support.into(), sites, origins })
+        Ok(Self { problem, learner, coverage, support: support.into(), sites, origins })
+    }
+
+    /// Numbers the states of a Q as the grid does.
+    fn renumber(&self, q: &mut QValues) {
+        let lasts = self.problem.rows();
+        for state in &mut q.states {
+            let (site, last) = (*state as usize / lasts, *state as usize % lasts);
+            *state = self.problem.state(self.support.sites[site].point, last) as u32;
+        }
     }
 
     /// The value and the choice at every point of the grid, stage after stage.
@@ -142,7 +150,7 @@ impl<'a> LogLearner<'a> {
         let at = |q: &[f64], point: usize| {
             let pairs = self.learner.rows.pairs(self.sites[point] as usize);
             let pair = pairs.start + first_highest(q[pairs].iter().copied());
-            let (shares, policies) = (self.exact.population(point), &self.exact.problem.policies);
+            let (shares, policies) = (self.problem.situations(point..point + 1, 0), &self.problem.policies);
             (q[pair], self.support.choice(self.origins[pair], &shares, policies))
         };
         let stages = q.chunks(self.learner.rows.pair_count());

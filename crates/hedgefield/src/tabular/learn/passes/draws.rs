@@ -161,6 +161,14 @@ impl<'a> Passes<'a> {
         first..end
     }
 
+    /// Each pair's visits so far.
+    pub fn visits(&self) -> Vec<u64> {
+        let mut counts = vec![self.count; self.pass.visits.len()];
+        let waiting = if self.place == 0 { &[] } else { &self.pass.visits[self.place..] };
+        waiting.iter().for_each(|visit| counts[visit.pair as usize] -= 1);
+        counts
+    }
+
     /// Draws each pair's shock or successor, and then the order by Fisher and Yates's shuffle.
     #[inline(always)]
     fn draw<S: Simd>(&mut self, simd: S) {

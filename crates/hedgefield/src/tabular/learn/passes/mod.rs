@@ -104,4 +104,8 @@ impl RunGroup for InPasses<'_> {
         let (updater, own) = runs.nth(run).expect("there is such a run");
         updater.snapshot(own)
     }
+
+    fn visits(&self, run: usize) -> Vec<u64> {
+        self.passes[run % self.passes.len()].visits()
+    }
 }
