@@ -65,9 +65,11 @@ def model_keys(*arguments: Any,
     tolerance: Annotated[Real | None, '[solve] A bound on the error of the values. Left out: 1e-6, or less where rewards are small.'] = None,
     max_sweeps: Annotated[Whole | None, '[solve] The most sweeps over the table, after which the run ends unconverged. Left out: 100000.'] = None,
     method: Annotated[Literal["policy-iteration", "rvi", "ssp"] | Literal["ssp", "rvi"] | None, "[solve] The exact method under the average criterion. Left out: 'policy-iteration'. [learn] Under the average criterion, the update rule. Left out: SSP."] = None,
-    updates: Annotated[Whole | None, '[learn] Single-pair updates in each run. Left out: a million, or more where there are many pairs.'] = None,
+    updates: Annotated[Whole | None, '[learn] Single-pair updates in each run. Left out: until the policy is good, or for about a minute.'] = None,
     seeds: Annotated[Whole | None, '[learn] How many runs. Left out: 1.'] = None,
     step_exponent: Annotated[Real | None, '[learn] With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.'] = None,
+    step_size: Annotated[Real | Listed | None, "[learn] In place of `step_exponent`: one step for every update, or a list of the steps at a pair's first, second and later visits, whose last one repeats."] = None,
+    exact: Annotated[bool | None, '[learn] Whether `learn` also solves the model exactly, to measure the runs. Left out: true.'] = None,
     schedule: Annotated[Literal["shuffled", "synchronous", "trajectory", "greedy", "log"] | None, "[learn] The order in which pairs are updated. Left out: 'shuffled'."] = None,
     initial_q: Annotated[Real | None, "[learn] Every pair's Q before learning, in the model's own terms (reward or cost). Left out: 0.0."] = None,
     reference_state: Annotated[Whole | str | None, "[learn] The state at which SSP's paths end; for a population, the number of a grid point. Left out: the one that a short pilot run's policy visits most."] = None,
@@ -194,9 +196,10 @@ class CalibrateOptions(TypedDict, total=False):
     highest: Annotated[Real | None, 'The highest reachable value. Left out, it lies a little above all that was observed.']
 
 class LiveOptions(TypedDict, total=False):
-    updates: Annotated[Whole | None, 'Single-pair updates in each run. Left out: a million, or more where there are many pairs.']
+    updates: Annotated[Whole | None, 'Single-pair updates in each run. Left out: until the policy is good, or for about a minute.']
     seed: Annotated[Whole | None, "The first run's seed; the others count up from it. Left out: 0."]
     step_exponent: Annotated[Real | None, 'With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.']
+    step_size: Annotated[Real | Listed | None, "In place of `step_exponent`: one step for every update, or a list of the steps at a pair's first, second and later visits, whose last one repeats."]
     initial_q: Annotated[Real | None, "Every pair's Q before learning, in the model's own terms (reward or cost). Left out: 0.0."]
     method: Annotated[Literal["ssp", "rvi"] | None, 'Under the average criterion, the update rule. Left out: SSP.']
     reference_state: Annotated[Whole | str | None, "The state at which SSP's paths end; for a population, the number of a grid point. Left out: the one that a short pilot run's policy visits most."]
@@ -322,6 +325,11 @@ class SolveResult:
     points: Annotated[list[GridPoint], 'The policy at each point of a small grid.']
     files: Annotated[list[str], 'The files written.']
 
+class Curves(Record):
+    updates: Annotated[Integers, 'The updates at each checkpoint.']
+    errors: Annotated[Floats, 'For each run, its error there.']
+    claimed_values: Annotated[Floats, 'For each run, the value that its Q claimed there.']
+
 class Coverage(Record):
     rows: Annotated[int, 'The rows that give a policy.']
     rows_used: Annotated[int, 'The first of them that the updates reach. All else here is about those.']
@@ -361,6 +369,7 @@ class LearnResult:
     horizon: Annotated[int | None, 'The number of steps, if there is a last one.']
     discount: Annotated[float, "An MDP's discount, unless its criterion is the average."]
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
+    measured: Annotated[bool, "Whether the model was solved exactly. If not, `value` is the first run's policy's, and the errors are null."]
     radius: Annotated[float, "The radius of a population model's ball."]
     value: Annotated[float, 'The best value in the worst case, or the best gain under the average criterion.']
     error_bound: Annotated[float | None, 'No value is further than this from the exact one of the grid, or of the MDP. It is null without a grid.']
@@ -373,7 +382,15 @@ class LearnResult:
     updates: Annotated[int, 'The updates of a single pair in each run.']
     pairs: Annotated[int, 'The pairs that they are spread over.']
     enough_updates: Annotated[bool, 'Whether they are enough to learn from.']
-    learned_values: Annotated[Floats, "Each run's own estimate of `value`, unless the criterion is the average."]
+    learned_values: Annotated[Floats, "The worst-case value of each run's greedy policy, on the grid or in the MDP."]
+    claimed_values: Annotated[Floats, "The value that each run's Q claims."]
+    policy_value: Annotated[float, "The first run's policy's own worst-case value: on the real population if it has a `standard_error`."]
+    standard_error: Annotated[float, 'The standard error of `policy_value`, if that was simulated.']
+    planner_value: Annotated[float, 'The value that `solve` reaches on the real population, if `shortfall` is measured from that.']
+    shortfall: Annotated[float, 'The share of the best value by which the policy misses it. Unless `measured`, it is an upper bound.']
+    good: Annotated[bool, 'Whether that is at most 2%.']
+    stopped_by: Annotated[Literal["updates", "good", "work"], 'What ended the runs: the given "updates", a "good" policy, or about a minute\'s "work".']
+    curves: Annotated[Curves, 'The runs at their checkpoints.']
     method: Annotated[Literal["ssp", "rvi"], 'The kind of Q-learning.']
     schedule: Annotated[Literal["shuffled", "synchronous", "trajectory", "greedy", "log"], 'The order of the updates.']
     exact_gain: Annotated[float, 'The best gain.']
@@ -401,7 +418,6 @@ class LearnResult:
     no_interval: Annotated[str, 'Why there is none.']
     gap: Annotated[float, 'The error that would remain after endless updates on the log.']
     sampling_errors: Annotated[Floats, "Each run's distance to that limit."]
-    policy_value: Annotated[float, "The first run's policy's value in the worst case."]
     files: Annotated[list[str], 'The files written.']
 
 class Assumption(Record):
@@ -856,10 +872,12 @@ class CalibrateResult:
 class LiveResult:
     method: Annotated[Literal["ssp", "rvi"], 'The kind of Q-learning.']
     gain: Annotated[float, 'The learned gain.']
+    policy_gain: Annotated[float, 'The gain that the policy then earned.']
+    reference_state: Annotated[int, 'The state that values are measured from.']
+    value: Annotated[float, "The discounted reward that the policy then earned from an episode's start."]
+    claimed_value: Annotated[float, 'What Q claims for that.']
     policy: Annotated[Integers, 'The action in each state.']
-    policy_gain: Annotated[float, 'The gain that this policy then earned.']
-    standard_error: Annotated[float, 'The standard error of `policy_gain`.']
+    standard_error: Annotated[float, 'The standard error of `policy_gain`, or of `value`.']
     q: Annotated[Floats, 'Q for each state and action. Where `visits` is 0, it is still its initial value.']
     visits: Annotated[Integers, 'The updates of each state and action.']
-    reference_state: Annotated[int, 'The state that values are measured from.']
     steps: Annotated[int, 'The steps taken in the environment.']

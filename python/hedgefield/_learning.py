@@ -45,7 +45,9 @@ class Pairs(NamedTuple):
         return np.moveaxis(q, 2, 0)[steps], np.moveaxis(visits, 2, 0)[steps], greedy[steps]
 
 
-def by_choice(states: NDArray[Any], choices: NDArray[Any], rows: NDArray[Any], missing: float) -> NDArray[Any]:
+def by_choice(
+    states: NDArray[Any], choices: NDArray[Any], rows: NDArray[Any], missing: float
+) -> NDArray[Any]:
     """A row for each pair, laid out by state and choice."""
     spread = np.full((states.max() + 1, choices.max() + 1, *rows.shape[1:]), missing, rows.dtype)
     spread[states, choices] = rows
@@ -138,7 +140,7 @@ class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
         if table == "q":
             with conditions(None, False) as how:
                 text = _core.q_table(self.policy._native, self._pairs, how)
-            return optional("pandas").read_csv(io.BytesIO(text), float_precision="round_trip")
+            return optional("pandas").read_csv(io.BytesIO(text))
         if table == "curves":
             curves = self.fields["curves"]
             seeds, updates = np.meshgrid(self.seeds, curves["updates"], indexing="ij")

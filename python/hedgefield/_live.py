@@ -50,7 +50,11 @@ class Numbered:
 
 @_keywords.documented(_generated.LiveOptions)
 def learn_live(
-    environment: Any, *, discount: float | None = None, progress: Progress = None, **learn: Unpack[_generated.LiveOptions]
+    environment: Any,
+    *,
+    discount: float | None = None,
+    progress: Progress = None,
+    **learn: Unpack[_generated.LiveOptions],
 ) -> LiveLearning:
     """Runs Q-learning on one trajectory of an environment with `Discrete` spaces.
 
@@ -60,6 +64,8 @@ def learn_live(
     options = _keywords.checked(_generated.LiveOptions, learn)
     numbered = Numbered(environment, options.get("seed", 0))
     with conditions(None, progress) as how:
-        learned = LiveLearning._of(_core.learn_live(numbered, numbered.sizes, discount, to_json(options), how))
+        learned = LiveLearning._of(
+            _core.learn_live(numbered, numbered.sizes, discount, to_json(options), how)
+        )
     learned.fields["policy"] = [action + numbered.first_action for action in learned.fields["policy"]]
     return learned

@@ -275,7 +275,9 @@ class Study(Result, _generated.StudyResult):
             raise _core.ModelError(f"a study has no figure {figure!r}; it has drift, profile and convergence")
         if figure == "convergence" or ("average" in self.fields and "convergence.csv" in self.contents):
             if "convergence.csv" not in self.contents:
-                raise _core.ModelError("this study did not learn; give it a key of [learn], such as `seeds=5`")
+                raise _core.ModelError(
+                    "this study did not learn; give it a key of [learn], such as `seeds=5`"
+                )
             return _plots.convergence(ax, self.name, self.contents["convergence.csv"])
         if "average" in self.fields:
             value = {"value": (["best policy"], [self.fields["value"]])}

@@ -39,8 +39,14 @@ def worst_case(
     rows, chances, places = floats("outcomes", outcomes), floats("law", law), floats("values", values)
     radii = floats("radius", radius)
     shapes = f"outcomes {rows.shape}, law {chances.shape}, values {places.shape} and radius {radii.shape}"
-    misfit = ModelError(f"the shapes of {shapes} do not fit; use (..., k), (..., k), (k,) or (k, d), and (...)")
-    if places.ndim not in (1, 2) or not rows.shape[-1:] == chances.shape[-1:] == places.shape[:1] or not places.size:
+    misfit = ModelError(
+        f"the shapes of {shapes} do not fit; use (..., k), (..., k), (k,) or (k, d), and (...)"
+    )
+    if (
+        places.ndim not in (1, 2)
+        or not rows.shape[-1:] == chances.shape[-1:] == places.shape[:1]
+        or not places.size
+    ):
         raise misfit
     try:
         balls = np.broadcast_shapes(chances.shape[:-1], radii.shape)
@@ -57,8 +63,16 @@ def worst_case(
     options = to_json(_keywords.checked(_generated.BallOptions, ambiguity))
     with conditions(threads, False) as how:
         means, laws = _core.worst_case(
-            rows.ravel(), centres.ravel(), radii.ravel().tolist(), places.reshape(count, -1).tolist(), options, how
+            rows.ravel(),
+            centres.ravel(),
+            radii.ravel().tolist(),
+            places.reshape(count, -1).tolist(),
+            options,
+            how,
         )
     back = np.argsort(order)
-    means, laws = means.reshape(rows.shape[:-1]).transpose(back[:-1]), laws.reshape(rows.shape).transpose(back)
+    means, laws = (
+        means.reshape(rows.shape[:-1]).transpose(back[:-1]),
+        laws.reshape(rows.shape).transpose(back),
+    )
     return WorstCase((0.0 - means if costs else means)[()], laws)

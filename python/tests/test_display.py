@@ -27,7 +27,7 @@ def test_plots_show_the_results(model):
     simulation, forest = policy.simulate(20, start=[0.9, 0.1]), hf.template("forest").solve()
     for ax, expected in [
         (study.plot(), study.radii[0]["profile"]),
-        (learning.plot(), learning.errors),
+        (learning.plot(), np.median(learning.curves.errors, axis=0)),
         (simulation.plot("I"), simulation.to_frame().query("series == 'share.I'")["q50"]),
         (forest.policy.plot(), forest.values),
     ]:

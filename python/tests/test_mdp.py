@@ -221,21 +221,22 @@ def test_an_environment_with_one_start_is_valued_there():
     assert anywhere.value == pytest.approx(anywhere.values.mean())
 
 
-def test_the_reference_is_a_state_that_the_best_policy_keeps_visiting(tmp_path):
+def test_a_reference_that_the_best_policy_leaves_is_reported_and_never_replaced(tmp_path):
     # The others lead to state 4, which outlasts the pilot's walk. The best policy ends in 0, which earns 2.
     rows = ["s,a,to,p,r", "0,0,0,1,2", "0,1,1,1,-1", "4,0,1,1,-3", "4,1,0,0.0000001,1", "4,1,4,0.9999999,1"]
     rows += [f"{state},0,4,1,0" for state in range(1, 30) if state != 4]
     (tmp_path / "sticky.csv").write_text("\n".join(rows))
     mdp = hf.load("sticky.csv", average=True)
-    learning = mdp.learn()
-    assert learning.gains == pytest.approx(2, abs=0.01)
-    for result in [learning, mdp.bound()]:
-        assert (result.reference_state, result.reference_chosen_by) == (0, "model")
-        assert "chosen from the model" in str(result)
     with pytest.warns(hf.ConvergenceWarning, match="for good.*use 0"):
-        own = mdp.learn(reference_state=4, updates=1e5)
-    assert (own.reference_state, own.better_reference_state) == (4, 0)
-    assert "Use state 0" in str(own)
+        results = [mdp.learn(updates=1e5), mdp.bound()]
+    for result in results:
+        assert (result.reference_state, result.reference_chosen_by, result.better_reference_state) == (
+            4,
+            "pilot",
+            0,
+        )
+        assert "Use state 0" in str(result)
+    assert mdp.learn(reference_state=0).gains == pytest.approx(2, abs=0.01)
 
 
 def test_a_bound_promises_no_learning_where_gains_differ():

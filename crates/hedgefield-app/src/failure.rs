@@ -61,7 +61,7 @@ impl Failure {
     }
 
     /// Points a refusal at the line, or the edit, that gave its key.
-    pub(crate) fn located(self, explain: impl FnOnce(Error) -> Diagnostic) -> Self {
+    pub fn located(self, explain: impl FnOnce(Error) -> Diagnostic) -> Self {
         if let Self::Refused(error) = self { explain(error).into() } else { self }
     }
 

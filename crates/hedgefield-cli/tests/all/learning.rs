@@ -22,9 +22,11 @@ fn a_horizon_is_learned_on_every_grid_whatever_the_initial_q() {
         for initial in [-30, 30] {
             let answer =
                 desk.json(&format!("learn {FOUR_STEPS} --set grid.{grid} --set learn.initial_q={initial}"));
-            near(&answer["learned_values"][0], four_steps(0.25), 0.01);
+            near(&answer["learned_values"][0], four_steps(0.25), 1e-9);
             near(&answer["errors"][0], 0.0, 0.03);
-            assert_eq!(answer["pairs"], 4 * 6 * answer["grid_points"].as_u64().unwrap());
+            near(&answer["claimed_values"][0], four_steps(0.25), 0.01);
+            // Where nothing is broken, the six policies are one.
+            assert_eq!(answer["pairs"], 4 * (6 * answer["grid_points"].as_u64().unwrap() - 5));
         }
     }
     let nearest = desk.json("learn sis.toml --set horizon=3 --set learn.seeds=1 --set learn.initial_q=50");
@@ -46,7 +48,7 @@ fn a_study_evaluates_the_choices_learned_for_each_step() {
 }
 
 #[test]
-fn a_saved_run_holds_the_learned_values() {
+fn a_saved_run_holds_its_policys_own_values() {
     let desk = desk();
     let short = "learn repair.toml --set grid.resolution=4 --set learn.updates=300 --set learn.seeds=2";
     let answer = desk.json(&format!("{short} --out short.npz"));
@@ -55,7 +57,7 @@ fn a_saved_run_holds_the_learned_values() {
     assert_eq!(answer["learned_values"][0], policy.value(3));
     let decision = desk.json("act short.npz");
     assert_eq!(decision["method"], "learned");
-    assert!((decision["value"].as_f64().unwrap() - answer["value"].as_f64().unwrap()).abs() > 1e-3);
+    assert!((answer["claimed_values"][0].as_f64().unwrap() - policy.value(3)).abs() > 1e-3);
     near(&decision["value"], answer["value"].as_f64().unwrap(), decision["error_bound"].as_f64().unwrap());
     assert!(desk.text("act short.npz").contains("learned (seed 0, 300 updates)"));
 
@@ -73,7 +75,7 @@ fn the_default_updates_grow_and_too_few_are_called_so() {
     let desk = desk();
     let large = "repair.toml --set grid.resolution=1999";
     let answer = desk.json(&format!("learn {large}"));
-    assert_eq!((&answer["updates"], &answer["enough_updates"]), (&2_400_000.into(), &true.into()));
+    assert_eq!((&answer["updates"], &answer["enough_updates"]), (&2_399_000.into(), &true.into()));
     for command in ["learn", "run --out study"] {
         assert!(
             desk.text(&format!("{command} {large} --set learn.updates=20000")).contains("Too few updates")
@@ -92,4 +94,56 @@ fn every_stage_counts_towards_the_memory() {
     let huge =
         "learn repair.toml --set grid.resolution=200 --set grid.action_resolution=300 --set horizon=1e4";
     assert!(desk.refusal(huge, 2).contains("learning over 10000 steps"));
+}
+
+#[test]
+fn a_default_run_goes_on_until_its_policy_is_good() {
+    let desk = desk();
+    desk.text("new queue --states 20 --out queue.csv");
+    let queue = "queue.csv --set discount=0.995";
+    let best = desk.json(&format!("solve {queue}"))["value"].as_f64().unwrap();
+    let short = desk.json(&format!("learn {queue} --set learn.updates=1e5"));
+    assert_eq!((&short["good"], &short["stopped_by"]), (&false.into(), &"updates".into()));
+    near(&short["shortfall"], short["policy_value"].as_f64().unwrap() / best - 1.0, 1e-9);
+
+    let open = desk.json(&format!("learn {queue} --set learn.seeds=2"));
+    assert_eq!((&open["good"], &open["stopped_by"]), (&true.into(), &"good".into()));
+    near(&open["policy_value"], best, 0.005 * best);
+    // Its length is all that the test changes.
+    let fixed = desk.json(&format!("learn {queue} --set learn.seeds=2 --set learn.updates={}", open["updates"]));
+    assert_eq!(fixed["errors"], open["errors"]);
+}
+
+#[test]
+fn a_policy_that_the_planner_beats_on_the_real_population_exits_with_3() {
+    let desk = desk();
+    let good = desk.json("learn repair.toml --set grid.max_points=9");
+    near(&good["policy_value"], good["planner_value"].as_f64().unwrap(), 1e-3);
+    // The best is to fix a quarter of the broken, and the grid has only tenths.
+    let curved = "--set cost=(fix-0.25*broken)^2+1e-4 --unset grid.action_resolution --set grid.max_points=5";
+    let text = desk.refuted(&format!("learn repair.toml {curved}"));
+    assert!(text.contains("worse than the planner's") && text.contains("too coarse"), "{text}");
+}
+
+#[test]
+fn the_exact_solve_changes_nothing_that_is_learned() {
+    let desk = desk();
+    desk.text("new forest --states 6 --out forest.csv");
+    for model in [
+        "forest.csv --set discount=0.9",
+        "forest.csv --set horizon=5",
+        "forest.csv --set average=true --set learn.schedule=greedy",
+        "repair.toml --set grid.max_points=9",
+        "repair.toml --set grid.resolution=3 --unset discount --set average=true",
+    ] {
+        let [measured, alone] = [true, false].map(|exact| {
+            let line = format!("learn {model} --set learn.updates=200 --set learn.exact={exact} --table q.csv");
+            assert!(!desk.text(&line).contains("NaN"), "{line}");
+            (desk.json(&line), desk.read("q.csv"))
+        });
+        assert_eq!(measured.1, alone.1, "{model}");
+        assert!(alone.0["errors"][0].is_null() && alone.0["value"] == measured.0["policy_value"], "{model}");
+        let bound = alone.0["shortfall"].as_f64().unwrap_or(f64::INFINITY);
+        assert!(bound >= measured.0["shortfall"].as_f64().unwrap() - 1e-9, "{model}");
+    }
 }

@@ -201,8 +201,6 @@ impl LearnOptions {
                 return refuse(format!("{step} is not a step"), "use numbers above 0, up to 1");
             } else if steps.is_empty() {
                 return refuse("the list is empty".into(), "give one step or more");
-            } else if self.step_exponent.is_some() {
-                return refuse("learn.step_exponent also sets the steps".into(), "remove one of the two");
             }
         }
         check_positive("learn.updates", self.updates)?;
