@@ -66,8 +66,8 @@ class Commands(ABC, Generic[PolicyT]):
     ) -> Learning[PolicyT]:
         """Runs Q-learning once for each of `seeds`: for so many `updates`, or else until the policy is good.
 
-        The runs are measured against the exact answer, unless `exact=False`. `callback` is given a `Checkpoint`
-        of each run now and then, on that run's thread.
+        The runs are measured against the exact answer, unless `exact=False`. `callback` is given a
+        `Checkpoint` of each run now and then, on that run's thread.
         `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
         """
         model = self._for_learning(changes)

@@ -72,7 +72,7 @@ def at_checkpoints(callback: Callback, has_steps: bool) -> Callable[[int, int, A
 
 
 class Table(NamedTuple):
-    """One step of a model, by point (or an MDP's state) and choice. A choice that a point lacks has NaN payoffs.
+    """One step of a model, by point (or an MDP's state) and choice. A missing choice has NaN payoffs.
 
     With values V, a pair's outcomes are `payoffs + discount * (weights * V[successors]).sum(-1)`.
     """
@@ -156,7 +156,7 @@ class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
         return frame({**columns, "gain": self.gains, "low": low, "high": high})
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws the learning curve: the runs' errors or, without the exact answer, the value that Q claims."""
+        """Draws the learning curve: the runs' errors or, without the exact answer, what Q claims."""
         curves = self.fields["curves"]
         side = "distance from the exact answer" if self.measured else f"{self.sense} that Q claims"
         runs = np.array(curves["errors" if self.measured else "claimed_values"], float)

@@ -58,8 +58,8 @@ def learn_live(
 ) -> LiveLearning:
     """Runs Q-learning on one trajectory of an environment with `Discrete` spaces.
 
-    With a `discount`, nothing is earned after `terminated`. Without one it learns the long-run average, by SSP
-    or RVI, and the next episode's start counts as the next state. A truncated episode just starts again.
+    With a `discount`, nothing is earned after `terminated`. Without one it learns the long-run average, by
+    SSP or RVI, and the next episode's start counts as the next state. A truncated episode just starts again.
     """
     options = _keywords.checked(_generated.LiveOptions, learn)
     numbered = Numbered(environment, options.get("seed", 0))

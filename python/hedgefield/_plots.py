@@ -68,7 +68,7 @@ def intervals(ax: Axes, rows: Sequence[str], series: Mapping[str, Sequence[tuple
 
 
 def curves(ax: Axes, series: Mapping[str, tuple[Any, Floats]], *, logarithmic: bool = True) -> Axes:
-    """Each series is some updates, and a row of numbers there for each run: drawn as their median and a band."""
+    """Each series is some updates, and a row of numbers for each run. It draws their median and a band."""
     drawn = []
     for updates, runs in series.values():
         low, median, high = np.quantile(runs, [0.1, 0.5, 0.9], axis=0)
@@ -83,7 +83,7 @@ def curves(ax: Axes, series: Mapping[str, tuple[Any, Floats]], *, logarithmic: b
 def _grouped(
     table: bytes, name: Callable[[dict[str, str]], str], x: str, y: str
 ) -> dict[str, tuple[list[float], Floats]]:
-    """For each `name` of a CSV's rows, the values of the column `x`, and a row of those of `y` for each run."""
+    """For each `name` of a CSV's rows, the values of the column `x`, and a row of `y` for each run."""
     found: dict[str, dict[float, list[float]]] = {}
     for row in csv.DictReader(table.decode().splitlines()):
         found.setdefault(name(row), {}).setdefault(float(row[x]), []).append(float(row[y]))

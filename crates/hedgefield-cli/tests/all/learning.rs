@@ -110,7 +110,8 @@ fn a_default_run_goes_on_until_its_policy_is_good() {
     assert_eq!((&open["good"], &open["stopped_by"]), (&true.into(), &"good".into()));
     near(&open["policy_value"], best, 0.005 * best);
     // Its length is all that the test changes.
-    let fixed = desk.json(&format!("learn {queue} --set learn.seeds=2 --set learn.updates={}", open["updates"]));
+    let fixed =
+        desk.json(&format!("learn {queue} --set learn.seeds=2 --set learn.updates={}", open["updates"]));
     assert_eq!(fixed["errors"], open["errors"]);
 }
 
@@ -137,7 +138,8 @@ fn the_exact_solve_changes_nothing_that_is_learned() {
         "repair.toml --set grid.resolution=3 --unset discount --set average=true",
     ] {
         let [measured, alone] = [true, false].map(|exact| {
-            let line = format!("learn {model} --set learn.updates=200 --set learn.exact={exact} --table q.csv");
+            let line =
+                format!("learn {model} --set learn.updates=200 --set learn.exact={exact} --table q.csv");
             assert!(!desk.text(&line).contains("NaN"), "{line}");
             (desk.json(&line), desk.read("q.csv"))
         });
