@@ -12,6 +12,7 @@ mod errors;
 mod files;
 mod fuzz;
 mod gains;
+mod hidden;
 mod labels;
 mod learning;
 mod levers;

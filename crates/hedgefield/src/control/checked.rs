@@ -185,6 +185,10 @@ impl Controller for Checked<'_> {
             self.settle(batch, state)?;
         }
         self.settle_levers(batch)?;
+        // Whoever cannot see the population cannot know what a limit leaves, so the limit rations what is asked for.
+        if self.model.structure().observations.is_some() && self.model.structure().limits.is_some() {
+            Enforcer::new(self.model).enforce(batch, &mut vec![true; batch.len()])?;
+        }
         self.gaps.check(self.key, batch).or_else(|error| {
             // Where nothing could do better, the limit is at fault.
             Enforcer::check_meetable(self.model, batch.clone())?;

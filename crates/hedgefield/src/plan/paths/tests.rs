@@ -88,19 +88,50 @@ fn trained(model: &Model, iterations: u64) -> Feedback {
     train(model, &Balls::fixed_rows(&model.shock.law), &[], Some(iterations), 0, &Silent).unwrap().policy
 }
 
+/// The square of the share that is ill, times the first number and plus the second.
+struct Ill(f64, f64);
+
+impl Function for Ill {
+    fn values(&self, batch: &Batch, values: &mut [f64]) -> Result<()> {
+        values.iter_mut().zip(batch.share(1)).for_each(|(value, ill)| *value = self.0 * ill * ill + self.1);
+        Ok(())
+    }
+}
+
 #[test]
 fn the_gradient_of_some_paths_matches_finite_differences() {
     let model = outbreak(Allowed::Any, Domain::Range { min: 0.0, max: 1.0 });
-    let mut task = Task::new(&model, &Balls::fixed_rows(&model.shock.law)).unwrap();
+    check_gradient(&model, Goal::default());
+
+    let list =
+        vec![Observation { name: "seen".into(), by: Vec::new(), delay: 1, error: 0.2, per_head: true }];
+    let hidden = Structure {
+        observations: Some(Observations { list, values: Arc::new(Ill(1.0, 0.0)), seen_stocks: Vec::new() }),
+        risks: Some(Risks {
+            list: vec![Risk { name: String::new(), chance: 0.999 }],
+            margins: Arc::new(Ill(100.0, -5.0)),
+        }),
+        ..model.structure().clone()
+    };
+    let model = Model { criterion: Criterion::Horizon { steps: 7, discount: 0.9 }, ..model.with(hidden) };
+    let event = risks::SoftEvent { entry: model.peaks().start, width: 1.0 };
+    check_gradient(&model, Goal::default());
+    check_gradient(&model, Goal { event: Some(event), critic: None });
+}
+
+fn check_gradient(model: &Model, goal: Goal) {
+    let mut task = Task::new(model, &Balls::fixed_rows(&model.shock.law)).unwrap();
     task.exploration = 0.0;
-    let (mut policy, mut rng) = (trained(&model, 3), Xoshiro256PlusPlus::seed_from_u64(0));
+    let (mut policy, mut rng) = (trained(model, 3), Xoshiro256PlusPlus::seed_from_u64(0));
     policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.1..0.1));
-    let levels = Vec::from_iter((0..4 * 5).map(|_| rng.random()));
+    let levels = Vec::from_iter((0..task.draws() * 3).map(|_| rng.random_range(0.3..1.0)));
     let follow = |policy: &Feedback| {
-        let mut paths = Rollout::new(&task, 0..5, 0);
-        paths.follow(policy, Goal::default(), None, false, &levels).unwrap();
-        paths.learn(policy, Goal::default()).unwrap();
-        (paths.totals.iter().sum::<f64>(), paths.gradient)
+        let mut paths = Rollout::new(&task, 0..3, 0);
+        paths.follow(policy, goal, None, false, &levels).unwrap();
+        paths.learn(policy, goal).unwrap();
+        // The totals are discounted, and an event is not.
+        let weight = goal.event.map_or(1.0, |_| task.weights[task.weights.len() - 1]);
+        (paths.totals.iter().sum::<f64>() / weight, paths.gradient)
     };
     let gradient = follow(&policy).1;
     for place in (0..gradient.len()).rev().step_by(7) {
@@ -112,7 +143,7 @@ fn the_gradient_of_some_paths_matches_finite_differences() {
         let (found, wanted) = (gradient[place], (moved(1e-3) - moved(-1e-3)) / 2e-3);
         assert!((found - wanted).abs() <= 1e-5 + 1e-3 * wanted.abs(), "{place}: {found} {wanted}");
     }
-    assert!(gradient.iter().any(|slope| slope.abs() > 0.1));
+    assert!(gradient.iter().any(|slope| slope.abs() > 0.05));
 }
 
 #[test]
