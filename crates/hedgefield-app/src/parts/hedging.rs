@@ -41,8 +41,9 @@ pub struct UnderUnknown {
     pub events: ByName<Chance>,
 }
 
-fn percent(chance: f64, error: f64) -> String {
-    text::plus_or_minus(100.0 * chance, 100.0 * error) + "%"
+pub(crate) fn percent(chance: f64, error: f64) -> String {
+    (if error > 0.0 { text::plus_or_minus(100.0 * chance, 100.0 * error) } else { brief(100.0 * chance, 3) })
+        + "%"
 }
 
 impl Hedging {

@@ -94,7 +94,7 @@ fn a_noisy_reading_is_weighed_as_bayes_would() {
 fn nothing_hidden_reaches_a_plan() {
     let text = include_str!("../../../../models/winter.toml");
     let unknown = [
-        "unknown.efficacy={ values = [0.4, 0.9] }",
+        "unknown.beds={ values = [0.0004, 0.0009] }",
         "solve.iterations=10",
         "risks.full={ event = 'H > beds', chance = 0.99 }",
     ];
@@ -105,7 +105,7 @@ fn nothing_hidden_reaches_a_plan() {
         "shock.last=1",
     ];
     let hidden = [
-        "efficacy",
+        "beds",
         "the peak of full",
         "S",
         "E",
@@ -201,7 +201,7 @@ fn a_risks_event_counts_at_the_end_and_may_have_parts() {
         ("(wet==0.1)or(dry<0.7)", 0.83),
     ] {
         let found = desk.json(&format!("compare wall.toml --paths 20000 --set risks.flood.event={event:?}"));
-        assert_near(&found["policies"][0]["events"]["flood"]["chance"], chance, 0.01);
+        assert_near(&found["policies"][0]["events"][0]["chance"], chance, 0.01);
     }
 }
 

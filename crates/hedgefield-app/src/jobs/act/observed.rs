@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{ActRequest, ActResult, Novelty, lever_table};
 use crate::parts::names::laws;
-use crate::parts::{ByName, Header, Origin, ShockValue, Standing, Verification, audit, decision};
+use crate::parts::{ByName, Header, Origin, ShockValue, Standing, Verification, audit, decision, hedging};
 use crate::text::{self, Fact};
 use crate::{Answer, Failure, Front};
 
@@ -309,10 +309,7 @@ impl Evidence {
             Vec::from_iter(all.0.iter().map(line)).join("\n")
         };
         let chance = |(name, own): &(String, Chance)| {
-            format!(
-                "{name}: {}% from today on",
-                text::plus_or_minus(100.0 * own.chance, 100.0 * own.standard_error)
-            )
+            format!("{name}: {} from today on", hedging::percent(own.chance, own.standard_error))
         };
         let facts = [
             ("Today, likely", lines(&self.hidden_states, structure.population.unwrap_or(1.0))),

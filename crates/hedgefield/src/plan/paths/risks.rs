@@ -96,10 +96,11 @@ impl Constraint {
         let mean = |of: &dyn Fn(f64, f64) -> f64| {
             ends.iter().map(|&[peak, ratio]| of(peak, ratio)).sum::<f64>() / ends.len() as f64
         };
+        // A policy that does next to nothing may cost next to nothing, so the size is the greatest so far.
+        self.unit = self.unit.max(totals.iter().map(|total| total.abs()).sum::<f64>() / totals.len() as f64);
         if self.price == 0.0 {
-            let size = totals.iter().map(|total| total.abs()).sum::<f64>() / totals.len() as f64;
             [self.unit, self.event.width] =
-                [size, mean(&|peak, _| peak.abs())].map(|own| if own > 0.0 { own } else { 1.0 });
+                [self.unit, mean(&|peak, _| peak.abs())].map(|own| if own > 0.0 { own } else { 1.0 });
             (self.price, self.edge) = (self.unit, LEAST_WIDTH * self.event.width.min(1.0));
         }
         let chance = mean(&|peak, ratio| if peak > -self.edge { ratio } else { 0.0 });
