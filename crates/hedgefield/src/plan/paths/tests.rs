@@ -109,7 +109,7 @@ fn the_gradient_of_some_paths_matches_finite_differences() {
         observations: Some(Observations { list, values: Arc::new(Ill(1.0, 0.0)), seen_stocks: Vec::new() }),
         risks: Some(Risks {
             list: vec![Risk { name: String::new(), chance: 0.999 }],
-            margins: Arc::new(Ill(100.0, -5.0)),
+            margins: Arc::new(Ill(-100.0, 1.0)),
         }),
         ..model.structure().clone()
     };
