@@ -29,6 +29,7 @@ from ._results import (
     Sweep,
 )
 from ._running import ConvergenceWarning, ModelWarning
+from ._search import Frontier, Tuning
 from ._sweep import sweep
 from ._worst import WorstCase, worst_case
 
@@ -40,6 +41,7 @@ __all__ = [
     "Comparison",
     "ConvergenceWarning",
     "Decision",
+    "Frontier",
     "Learning",
     "LiveLearning",
     "Mdp",
@@ -57,6 +59,7 @@ __all__ = [
     "Study",
     "Sweep",
     "Table",
+    "Tuning",
     "WorstCase",
     "__version__",
     "calibrate",

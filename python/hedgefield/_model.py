@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, Self, overload
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
 
-from . import _core, _keywords
+from . import _core, _keywords, _search
+from ._arrays import FilePath, whole
 from ._commands import Commands
 from ._core import ModelError
 from ._deciders import Decider
@@ -18,8 +19,12 @@ from ._policy import Policy
 from ._populations import requested, to_request
 from ._results import Comparison, Simulation, Solution
 from ._running import ModelWarning, Progress, conditions, warn
+from ._search import Frontier, Spans, Tuning
 from ._sections import set_apart
-from ._sweep import Recipe, Swept
+from ._sweep import Recipe, Swept, names, search
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 class Model(Commands[Policy]):
@@ -172,6 +177,67 @@ class Model(Commands[Policy]):
         model, request = self._requested(simulate_options, keywords)
         with conditions(threads, progress) as how:
             return Simulation._of(model._native.simulate(rule, request, how), _layout=model._layout)
+
+    def tune(
+        self,
+        /,
+        rule: str | None = None,
+        over: Spans | None = None,
+        *,
+        plan: bool = True,
+        effort: float = 1.0,
+        paths: int | None = None,
+        seed: int = 0,
+        executor: Executor | None = None,
+        out: FilePath | None = None,
+        fresh: bool = False,
+        tasks: int | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+        **changes: Any,
+    ) -> Tuning:
+        """The best parameters for one of the model's rules, judged on new `paths` beside the `plan`.
+
+        `over` gives each parameter's least and greatest value, and perhaps a step: `{"on": (0.2, 0.9)}`.
+        `effort` multiplies the search's work. `executor`, `out`, `fresh` and `tasks` are as in `sweep`, and
+        other keywords change the model.
+        """
+        model, ranges = self._for("", changes), _search.spans(over)
+        request = _search.request(
+            "tune", paths, seed, rule=rule, over=ranges, effort=float(effort), no_plan=not plan
+        )
+        tuning = search(Tuning, model, request, out, fresh, threads, progress, executor, tasks)
+        best = {f"parameters.{name}": value for name, value in tuning.parameters.items()}
+        tuning.model = model._for("", best)
+        return tuning
+
+    def frontier(
+        self,
+        /,
+        x: str,
+        y: str,
+        *,
+        maximise: Sequence[str] = (),
+        points: int = 9,
+        paths: int | None = None,
+        seed: int = 0,
+        figures: Sequence[str] = ("svg",),
+        executor: Executor | None = None,
+        out: FilePath | None = None,
+        fresh: bool = False,
+        tasks: int | None = None,
+        threads: int | None = None,
+        progress: Progress = None,
+        **changes: Any,
+    ) -> Frontier:
+        """Up to so many plans that trade `x` against `y`: each an outcome, a lever, or "cost" or "reward".
+
+        Less is better, except of a reward and of those named in `maximise`. `executor`, `out`, `fresh` and
+        `tasks` are as in `sweep`, and other keywords change the model.
+        """
+        lists = {"maximise": names(maximise), "figures": names(figures)}
+        request = _search.request("frontier", paths, seed, x=x, y=y, points=whole("points", points), **lists)
+        return search(Frontier, self._for("", changes), request, out, fresh, threads, progress, executor, tasks)
 
     def _requested(self, generated: Any, keywords: dict[str, Any]) -> tuple[Self, str]:
         """The model as some keywords change it, and the request that the others make."""

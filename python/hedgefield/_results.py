@@ -246,10 +246,28 @@ class Comparison(Result, _generated.CompareResult):
         return _plots.intervals(ax, list(self), {"same shocks": usual, "own adversary": worst})
 
 
-class Study(Result, _generated.StudyResult):
-    """The whole study. `radii` has the fields of each radius, and `contents` each file, by name."""
+class WithFiles(Result):
+    """A result whose files are also in `contents`, by name."""
 
     contents: dict[str, bytes]
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return optional("pandas").read_csv(io.BytesIO(self.contents[f"{name}.csv"]))
+
+    def _repr_html_(self) -> str:
+        import base64
+
+        figures = (
+            base64.b64encode(data).decode() for name, data in self.contents.items() if name.endswith(".svg")
+        )
+        images = (
+            f'<img alt="a figure of the study" src="data:image/svg+xml;base64,{svg}">' for svg in figures
+        )
+        return super()._repr_html_() + "".join(images)
+
+
+class Study(WithFiles, _generated.StudyResult):
+    """The whole study. `radii` has the fields of each radius, and `contents` each file, by name."""
 
     @property
     def report(self) -> str:
@@ -261,7 +279,7 @@ class Study(Result, _generated.StudyResult):
         if f"{table}.csv" not in self.contents:
             tables = [name.removesuffix(".csv") for name in self.contents if name.endswith(".csv")]
             raise _core.ModelError(f"the study has no table {table!r}; it has {', '.join(tables)}")
-        return optional("pandas").read_csv(io.BytesIO(self.contents[f"{table}.csv"]))
+        return self._table(table)
 
     def plot(
         self, ax: Axes | None = None, *, figure: Literal["drift", "profile", "convergence"] = "drift"
@@ -288,17 +306,6 @@ class Study(Result, _generated.StudyResult):
         ax = _plots.axes(ax, self.name, "drift towards the adverse law", f"{self.sense} on the grid")
         profiles = {f"radius {part['radius']:g}": (self.drifts, part["profile"]) for part in self.radii}
         return _plots.lines(ax, profiles, ".-", ordered=True)
-
-    def _repr_html_(self) -> str:
-        import base64
-
-        figures = (
-            base64.b64encode(data).decode() for name, data in self.contents.items() if name.endswith(".svg")
-        )
-        images = (
-            f'<img alt="a figure of the study" src="data:image/svg+xml;base64,{svg}">' for svg in figures
-        )
-        return super()._repr_html_() + "".join(images)
 
 
 class Sweep(Study, _generated.SweepResult):

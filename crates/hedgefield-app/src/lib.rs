@@ -11,6 +11,7 @@ pub mod parts;
 mod population;
 mod request;
 mod saved;
+pub mod search;
 pub mod study;
 pub mod templates;
 mod text;
@@ -58,7 +59,8 @@ pub fn schema() -> String {
     let (results, more) = define! {
         SchemaSettings::draft2020_12().for_serialize(),
         CheckResult, SolveResult, LearnResult, BoundResult, study::StudyResult, study::SweepResult, ActResult,
-        MdpActResult, SimulateResult, MdpSimulateResult, CompareResult, CalibrateResult, LiveResult, PolicyOutline
+        MdpActResult, SimulateResult, MdpSimulateResult, CompareResult, CalibrateResult, LiveResult, PolicyOutline,
+        search::TuneResult, search::FrontierResult
     };
     definitions.extend(more);
     format!("{:#}", serde_json::json!({ "requests": requests, "results": results, "$defs": definitions }))

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use hedgefield_app::jobs::{self, ActRequest, CompareRequest, LearnRequest, SimulateRequest, SolveRequest};
+use hedgefield_app::search::{FrontierRequest, Search, SearchFolder, SearchRequest, TuneRequest};
 use hedgefield_app::study::{self, MergeRequest, RunRequest, Runner};
 use hedgefield_app::templates::{self, NewRequest};
 use hedgefield_app::{AnyPolicy, Ending, Failure, Front};
@@ -31,6 +32,10 @@ pub enum Command {
     Simulate(With<Followed, SimulateRequest>),
     /// Follow the model's rules and any saved plans on the same shocks, and each against its own adversary
     Compare(With<Contenders, CompareRequest>),
+    /// Find the best parameters of a rule, and how much it still loses against the plan
+    Tune(With<Searched, TuneRequest>),
+    /// Find the plans that trade one outcome against another
+    Frontier(With<Searched, FrontierRequest>),
     /// Check the assumptions of the theorems, and print what they guarantee
     Bound(With<ModelArguments, Nothing>),
     /// Fit a shock's values, law and radius to a series in a table
@@ -60,6 +65,22 @@ pub struct Contenders {
     /// Saved plans, each named after its file
     #[arg(value_name = "POLICY.npz")]
     plans: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Searched {
+    #[command(flatten)]
+    model: ModelArguments,
+    #[command(flatten)]
+    folder: SearchFolder,
+}
+
+impl Searched {
+    fn run(&self, request: &SearchRequest, form: &Form) -> Result<Ending, Failure> {
+        let workers = self.model.threads.start()?;
+        let model = self.model.open(&workers)?;
+        form.print(workers.run(|front| Search::open(&model, request, &self.folder)?.finish(front))?)
+    }
 }
 
 #[derive(clap::Args)]
@@ -165,6 +186,8 @@ impl Command {
                 probe(&[("--out", &request.out)], &Vec::from_iter(inputs))?;
                 form.print(workers.run(|front| jobs::compare(&model, &others, &request, front))?)
             }
+            Self::Tune(With { input, request, form }) => input.run(&SearchRequest::Tune(request), &form),
+            Self::Frontier(With { input, request, form }) => input.run(&SearchRequest::Frontier(request), &form),
             Self::Bound(With { input, form, .. }) => {
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;

@@ -68,6 +68,7 @@ pub(crate) fn assemble(mut spec: Spec, code: Option<&dyn Code>) -> Result<(Model
         unknowns: Unknowns { start: compile::unknown_start(&equations)?, ..structure.unknowns.clone() },
         observations: observations::compile(&equations)?,
         risks: risks::compile(&spec, &equations)?,
+        presentation: compile::presentation::of(&spec, &equations)?,
         ..structure.clone()
     };
     let (dynamics, mut slips) = if let Some(code) = code {

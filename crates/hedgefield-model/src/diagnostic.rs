@@ -138,7 +138,7 @@ pub(crate) fn did_you_mean(word: &str, known: &[impl AsRef<str>]) -> Option<Stri
 }
 
 /// The hint for a `word` that is none of `known`: the near one, or else a list.
-pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
+pub fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     const MOST_LISTED: usize = 30;
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
     did_you_mean(word, &known).unwrap_or_else(|| match known.len() {

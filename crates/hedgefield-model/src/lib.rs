@@ -39,6 +39,7 @@ mod spelling;
 mod sweep;
 mod table;
 mod time;
+mod variants;
 mod warnings;
 mod world;
 
@@ -46,7 +47,7 @@ use hedgefield::{Model, Options};
 
 pub use arrays::{HistoryFile, read_axes, read_history, stray_time};
 pub use assemble::{Code, Outline};
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, suggest};
 use document::{Document, Tree};
 pub use edit::Edit;
 pub use log::LogFile;
@@ -59,6 +60,7 @@ pub use spec::dotted_keys;
 pub use spelling::{Phrase, Spelling};
 pub use sweep::Sweep;
 pub use table::TableSource;
+pub use variants::RuleParameter;
 pub use world::Array;
 
 /// Further warnings would bury the answer.

@@ -235,6 +235,8 @@ pub(crate) struct Lever {
     pub by: By,
     /// Its value before the first step. With one, `previous(name)` is its last value.
     pub start: Option<f64>,
+    /// Whether results show it times `population`. Left out: only if it adds to a stock that is per head, or draws on one.
+    pub per_head: Option<bool>,
 }
 
 /// A quantity that is not people. It may not fall below 0.
@@ -245,6 +247,8 @@ pub(crate) struct Stock {
     pub start: f64,
     /// What is added to it in a unit of time.
     pub change: Option<Formula>,
+    /// Whether results show it times `population`. Left out: true. The level of a river, say, is not per head.
+    pub per_head: Option<bool>,
 }
 
 /// One limit for each part of some groups.

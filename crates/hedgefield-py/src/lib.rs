@@ -53,7 +53,7 @@ mod _core {
     #[pymodule_export]
     use crate::policy::Policy;
     #[pymodule_export]
-    use crate::sweep::{OpenRunner, work_apart};
+    use crate::sweep::{OpenRunner, OpenSearch, search_apart, work_apart};
     #[pymodule_export]
     use crate::worst::worst_case;
 

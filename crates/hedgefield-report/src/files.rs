@@ -139,7 +139,7 @@ pub(crate) fn is_draft(path: &Path) -> bool {
 }
 
 /// Removes a file, if it is there.
-pub(crate) fn remove(path: &Path) -> Result<(), WriteError> {
+pub fn remove(path: &Path) -> Result<(), WriteError> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(WriteError::at(path)(error)),
         _ => Ok(()),

@@ -14,8 +14,8 @@ pub mod verdict;
 pub mod words;
 
 pub use archive::{Archive, Fault, Input, read_mdp_policy, write_mdp_policy, write_policy};
-pub use figure::{Format, write_paths_figure};
-pub use files::{Draft, WriteError};
+pub use figure::{Format, FrontierFigure, write_paths_figure};
+pub use files::{Draft, WriteError, remove};
 pub use folder::StudyFolder;
 pub use page::About;
 pub use series::{Quantity, Series, group_means};
@@ -23,5 +23,5 @@ pub use summary::Summary;
 pub use tables::q::{write_mdp_q, write_q};
 pub use tables::{
     write_comparison_table, write_log, write_mdp, write_mdp_policy_table, write_paths_table,
-    write_policy_table,
+    write_policy_table, write_table,
 };

@@ -113,7 +113,7 @@ pub struct ComparedEvent {
 }
 
 impl ComparedPolicy {
-    fn of(own: &Performance, events: &[Event], glossary: &Glossary) -> Self {
+    pub(crate) fn of(own: &Performance, events: &[Event], glossary: &Glossary) -> Self {
         let (reference, worst) = (&own.reference, &own.worst_case);
         let event = |(index, event)| ComparedEvent {
             event,
@@ -229,7 +229,7 @@ pub fn compare(
 }
 
 /// The table of values, what they mean, and the tables of outcomes and events. `robust` adds the worst cases.
-fn report(
+pub(crate) fn report(
     model: &Model,
     options: &SimulateOptions,
     comparison: &Comparison,

@@ -4,7 +4,7 @@ mod act;
 mod bound;
 mod calibrate;
 mod check;
-mod compare;
+pub(crate) mod compare;
 mod learn;
 mod live;
 mod simulate;

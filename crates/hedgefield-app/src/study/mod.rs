@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use hedgefield_report::Format;
 use hedgefield_report::checkpoint::{self, Shard};
 
-pub use report::{RadiusResult, RunResult, StudyResult, SweepResult};
+pub use report::{RadiusResult, RunResult, StudyResult, SweepResult, Work};
 pub use runner::{Runner, Units, check, work_apart};
 
 use crate::{Answer, Failure};

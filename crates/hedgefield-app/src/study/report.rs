@@ -187,7 +187,7 @@ impl RadiusResult {
 
 impl Work {
     /// A line on the work of an earlier run, if there was any.
-    pub(super) fn note(self) -> String {
+    pub(crate) fn note(self) -> String {
         let Self { units, resumed_units: done } = self;
         if done > 0 { format!("Resumed with {done} of {units} units done.\n") } else { String::new() }
     }

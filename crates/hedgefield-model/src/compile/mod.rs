@@ -20,6 +20,7 @@ mod lower;
 mod machine;
 mod motion;
 pub(crate) mod observations;
+pub(crate) mod presentation;
 mod program;
 mod ranges;
 mod reverse;

@@ -4,7 +4,7 @@
 
 mod reword;
 mod tree;
-mod write;
+pub(crate) mod write;
 
 use std::ops::Range;
 use std::path::Path;

@@ -7,7 +7,7 @@ use toml::{Table, Value};
 /// The sections whose entries may be tables or not. The library would move the tables last, and their order counts.
 const ORDERED: [&str; 5] = ["parameters", "levers", "stocks", "limits", "outcomes"];
 
-pub(super) fn text(mut table: Table) -> String {
+pub(crate) fn text(mut table: Table) -> String {
     let mut sections = String::new();
     for name in ORDERED {
         let Some(section) = table.get(name).and_then(Value::as_table) else { continue };

@@ -50,7 +50,7 @@ pub(super) fn label(token: &str) -> Option<&str> {
 }
 
 /// All the tokens of `text`.
-pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let spans = std::iter::successors(Some(next_token(text, 0)), |span| Some(next_token(text, span.end)));
     spans.take_while(|span| !span.is_empty()).map(|span| &text[span])
 }

@@ -109,7 +109,7 @@ impl Dynamics for Witness {
 }
 
 /// The options that differ from their defaults, so that a release with a new one still knows its studies.
-fn chosen(options: &Options) -> Value {
+pub(super) fn chosen(options: &Options) -> Value {
     fn changes(value: &Value, usual: &Value) -> Value {
         let Value::Object(fields) = value else { return value.clone() };
         let mut changed: Vec<_> = fields.iter().filter(|(key, value)| **value != usual[key]).collect();

@@ -3,6 +3,7 @@
 //! Results are stored exactly and put together in the manifest's order, so a study is the same to the last
 //! bit however its units were done. Results with different fingerprints are never put together.
 
+mod journal;
 mod lock;
 mod manifest;
 mod merge;
@@ -13,17 +14,18 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use hedgefield::study::{Outcome, Sweep};
 
+pub use journal::{Finding, Journal};
 use lock::FolderLock;
 pub use manifest::{Entry, Manifest, Shard, UnitId};
 pub use merge::merge;
 use store::{MANIFEST, Store, StoreFile, UNITS};
 
-use crate::stored::{Restored, Writing};
+use crate::stored::{Restored, Stored, Writing};
 use crate::{Format, StudyFolder, WriteError};
 
 /// Finished units wait to be saved for a twentieth of the time spent so far, within these limits. Files are
@@ -109,18 +111,9 @@ impl Checkpoint {
         }
         let mut checkpoint = Self::in_memory(manifest);
         let own = checkpoint.fingerprint.clone();
-        let lock = FolderLock::take(folder, &own)?;
-        if fresh {
-            store.remove(|other| other != own || shard.is_none())?;
-        } else {
-            let mut files = store.list()?;
-            if store::unfinished(&files).iter().any(|other| *other != own) {
-                return Err(CheckpointError::Changed(folder.into()));
-            }
-            files.retain(|file| file.fingerprint == own);
-            checkpoint.manifest_saved = files.iter().any(|file| file.kind == MANIFEST);
-            checkpoint.read(&files)?;
-        }
+        let (lock, files) = store.claim(&own, fresh, shard.is_some())?;
+        checkpoint.manifest_saved = files.iter().any(|file| file.kind == MANIFEST);
+        checkpoint.read(&files)?;
         if let Some(shard) = shard {
             store.write(&own, MANIFEST, &(&checkpoint.manifest, Some(shard.of)))?;
             checkpoint.manifest_saved = true;
@@ -195,16 +188,7 @@ impl Checkpoint {
         finishing: bool,
         work: impl FnOnce(&(dyn Fn(UnitId, Outcome) -> hedgefield::Result<()> + Sync)) -> T,
     ) -> Result<T, CheckpointError> {
-        let (sender, finished) = channel();
-        let (answer, last) = std::thread::scope(|scope| {
-            let saver = scope.spawn(|| self.record_from(finished));
-            // A saver that has failed hangs up, which stops the work.
-            let keep =
-                move |unit, outcome| sender.send((unit, outcome)).map_err(|_| hedgefield::Error::Interrupted);
-            let answer = work(&keep);
-            drop(keep);
-            (answer, saver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let (answer, last) = saving(|batch| self.record(batch), work);
         match last? {
             last if finishing && self.done() + last.len() == self.manifest.count() => {
                 self.results.extend(last)
@@ -212,23 +196,6 @@ impl Checkpoint {
             last => self.record(last)?,
         }
         Ok(answer)
-    }
-
-    /// Stores what arrives until the sender hangs up, and returns the rest.
-    fn record_from(&mut self, finished: Receiver<(UnitId, Outcome)>) -> Result<Batch, CheckpointError> {
-        let start = Instant::now();
-        while let Ok(first) = finished.recv() {
-            let (due, mut batch) =
-                (Instant::now() + (start.elapsed() / 20).clamp(MIN_WAIT, MAX_WAIT), vec![first]);
-            while let Some(wait) = due.checked_duration_since(Instant::now()) {
-                match finished.recv_timeout(wait) {
-                    Err(RecvTimeoutError::Disconnected) => return Ok(batch),
-                    next => batch.extend(next.ok()),
-                }
-            }
-            self.record(batch)?;
-        }
-        Ok(Vec::new())
     }
 
     /// Forgets the stored results.
@@ -271,6 +238,37 @@ impl Checkpoint {
     }
 }
 
+/// Calls `work` with a function that takes finished units, which a thread of its own passes to `save` from time to time.
+/// Those that it had not yet passed on are returned.
+fn saving<U: Send, T>(
+    mut save: impl FnMut(Vec<(UnitId, U)>) -> Result<(), CheckpointError> + Send,
+    work: impl FnOnce(&(dyn Fn(UnitId, U) -> hedgefield::Result<()> + Sync)) -> T,
+) -> (T, Result<Vec<(UnitId, U)>, CheckpointError>) {
+    let ((sender, finished), start) = (channel(), Instant::now());
+    let saver = move || {
+        while let Ok(first) = finished.recv() {
+            let (due, mut batch) =
+                (Instant::now() + (start.elapsed() / 20).clamp(MIN_WAIT, MAX_WAIT), vec![first]);
+            while let Some(wait) = due.checked_duration_since(Instant::now()) {
+                match finished.recv_timeout(wait) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(batch),
+                    next => batch.extend(next.ok()),
+                }
+            }
+            save(batch)?;
+        }
+        Ok(Vec::new())
+    };
+    std::thread::scope(|scope| {
+        let saver = scope.spawn(saver);
+        // A saver that has failed hangs up, which stops the work.
+        let keep = move |unit, outcome| sender.send((unit, outcome)).map_err(|_| hedgefield::Error::Interrupted);
+        let answer = work(&keep);
+        drop(keep);
+        (answer, saver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// Results as bytes, to be carried between processes.
 pub fn pack(batch: &Batch) -> Vec<u8> {
     store::encode("", &Writing(batch))
@@ -278,6 +276,10 @@ pub fn pack(batch: &Batch) -> Vec<u8> {
 
 /// The reverse of [`pack`].
 pub fn unpack(bytes: &[u8]) -> Result<Batch, CheckpointError> {
+    unpacked(bytes)
+}
+
+fn unpacked<T: Stored>(bytes: &[u8]) -> Result<T, CheckpointError> {
     store::decode("", bytes)
         .map(|Restored(batch)| batch)
         .map_err(|why| CheckpointError::Refused(format!("cannot read a worker's results: {why}")))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::CheckpointError;
+use super::lock::FolderLock;
 use super::manifest::short;
 use crate::{Draft, WriteError};
 
@@ -116,6 +117,22 @@ impl Store {
             return Ok(());
         }
         Draft::probe(&self.0.join("trial")).map_err(|error| WriteError { path: self.0.clone(), ..error })
+    }
+
+    /// Takes the folder for the study with this fingerprint, and lists the files to resume from. A `fresh` start has none, and
+    /// removes all others but those of a study that is `shared` between shards.
+    pub fn claim(&self, own: &str, fresh: bool, shared: bool) -> Result<(FolderLock, Vec<StoreFile>), CheckpointError> {
+        let folder = self.0.parent().expect("the store is in a folder");
+        let lock = FolderLock::take(folder, own)?;
+        if fresh {
+            return self.remove(|other| other != own || !shared).map(|()| (lock, Vec::new()));
+        }
+        let mut files = self.list()?;
+        if unfinished(&files).iter().any(|other| *other != own) {
+            return Err(CheckpointError::Changed(folder.into()));
+        }
+        files.retain(|file| file.fingerprint == own);
+        Ok((lock, files))
     }
 
     /// Its files, in order of name.

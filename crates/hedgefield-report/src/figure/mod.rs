@@ -4,6 +4,7 @@ mod axis;
 mod convergence;
 mod draw;
 mod fans;
+mod frontier;
 mod gains;
 mod plan;
 mod profile;
@@ -16,6 +17,7 @@ use hedgefield::study::Sweep;
 use hedgefield::{Model, SimulateOptions};
 
 pub(crate) use draw::{colour, file, inline};
+pub use frontier::FrontierFigure;
 
 use axis::Axis;
 
@@ -36,9 +38,11 @@ pub enum Format {
 }
 
 impl Format {
-    pub(crate) const ALL: [Self; 3] = [Self::Svg, Self::Pdf, Self::Png];
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Svg, Self::Pdf, Self::Png];
 
-    pub(crate) fn extension(self) -> &'static str {
+    /// The ending of its files' names.
+    pub fn extension(self) -> &'static str {
         ["svg", "pdf", "png"][self as usize]
     }
 }

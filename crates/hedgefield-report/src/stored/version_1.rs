@@ -5,10 +5,10 @@ use std::ops::Range;
 use hedgefield::average::{Chooser, Estimate, GainLearning, GainRun, Scales, Steps};
 use hedgefield::history::Coverage;
 use hedgefield::options::{LearnMethod, Projection, Schedule};
-use hedgefield::population::{Calendar, Event, Glossary, Law, Outcome as Reported, Sense};
+use hedgefield::population::{Calendar, Capacity, Domain, Event, Glossary, Group, Law, Lever, Outcome as Reported, Presentation, Sense};
 use hedgefield::study::{
     Briefing, Held, Layer, Measured, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy,
-    SeedResult, Stance, StudyRun,
+    SeedResult, Stance, StudyRun, Trial,
 };
 use hedgefield::{
     Audit, Axis, Band, Baseline, Chance, Comparison, Effort, Learned, Performance, Remedy, Score, Simulation,
@@ -17,6 +17,7 @@ use hedgefield::{
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Restored, Stored, Writing, stored, stored_as};
+use crate::checkpoint::Finding;
 
 // A study's units.
 stored! {
@@ -82,7 +83,7 @@ stored! {
     struct Briefing {
         radius: f64, value: f64, error_bound: f64, grid: String, grid_points: usize, states: Vec<String>,
         actions: Vec<String>, #[serde(default, skip_serializing_if = "Vec::is_empty")] levers: Vec<String>,
-        #[serde(default, skip_serializing_if = "Glossary::is_plain")] glossary: Glossary,
+        #[serde(default)] glossary: Glossary,
         steered: Vec<bool>, #[serde(default)] start: Option<Vec<f64>>,
         #[serde(default)] decision: Option<Vec<f64>>,
         #[serde(default)] runner_up: Option<(Vec<f64>, f64)>, shock_values: Vec<Vec<f64>>,
@@ -96,7 +97,13 @@ stored! {
     struct Glossary {
         compartments: Vec<String>, levers: Vec<String>, stocks: Vec<String>, outcomes: Vec<Reported>,
         labels: Vec<(String, String)>, #[serde(default)] population: Option<f64>, calendar: Calendar,
+        #[serde(default)] groups: Vec<Group>, #[serde(default)] lever_kinds: Vec<Lever>,
+        #[serde(default)] presentation: Presentation,
     }
+    struct Group { name: String, labels: Vec<String>, }
+    struct Lever { name: String, by: Vec<usize>, domain: Domain, #[serde(default)] start: Option<f64>, }
+    struct Presentation { per_head: Vec<String>, flows: Vec<String>, capacities: Vec<Capacity>, }
+    struct Capacity { of: String, level: f64, name: String, }
     struct Reported { name: String, per_head: bool, }
     struct Calendar { duration: f64, varies: bool, #[serde(default)] unit: Option<String>, dates: Vec<String>, }
     struct Event { name: String, condition: String, }
@@ -104,6 +111,7 @@ stored! {
     struct Layer { state: usize, action: usize, shares: Vec<Option<f64>>, }
     struct Outlook {
         simulation: Simulation, default_policy: Vec<f64>, default_value: Measured, default_events: Vec<Chance>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] default_outcomes: Vec<Measured>,
     }
     struct Measured { value: f64, standard_error: f64, }
     struct Chance { chance: f64, standard_error: f64, }
@@ -117,6 +125,7 @@ stored! {
         #[serde(default, skip_serializing_if = "Vec::is_empty")] state_means: Vec<Vec<f64>>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")] action_means: Vec<Vec<f64>>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")] outcomes: Vec<Measured>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")] outcome_bands: Vec<Band>,
         constant: Baseline,
     }
     struct Baseline {
@@ -139,6 +148,18 @@ stored! {
     }
 }
 
+// A search's units.
+stored! {
+    struct Trial { value: Measured, }
+}
+
+stored! {
+    enum Finding {
+        Trial(#[serde(with = "Stored")] Option<Trial>),
+        Compared { #[serde(with = "Stored")] comparison: Comparison, plan: Vec<u8>, complaint: Option<String> },
+    }
+}
+
 // A saved policy's header.
 stored! {
     struct Axis { part: Vec<usize>, rest: Vec<usize>, knots: Vec<f64>, #[serde(default)] visited: Option<[f64; 2]>, }
@@ -147,6 +168,7 @@ stored! {
 
 stored! {
     enum Sense { Reward, Cost }
+    enum Domain { Range { min: f64, max: f64 }, Levels(Vec<f64>) }
     enum Projection { Interpolate, Nearest }
     enum Schedule { Shuffled, Synchronous, Trajectory, Greedy, Log }
     enum LearnMethod { Ssp, Rvi }

@@ -142,6 +142,12 @@ fn write_csv(
     draft?.replace()
 }
 
+/// Writes a table whose rows are each a text and then numbers.
+pub fn write_table(path: &Path, header: &[String], rows: Vec<(String, Vec<f64>)>) -> Result<(), WriteError> {
+    let rows = rows.into_iter().map(|(text, numbers)| (vec![inert(text)], numbers));
+    write_csv(path, header.iter().cloned().map(inert), rows)
+}
+
 /// Writes one row for each series and step, with its mean and its quantiles, and then one for each of some
 /// [`group_means`](crate::group_means), which have no quantiles. The paths begin at the step `first`.
 pub fn write_paths_table(

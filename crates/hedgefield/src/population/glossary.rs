@@ -1,6 +1,35 @@
 //! What it takes to show a model's results, where the model itself may not be at hand.
 
-use super::{Calendar, Model, Outcome};
+use super::{Calendar, Group, Lever, Model, Outcome};
+
+/// What helps to show a model, and changes no result.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Presentation {
+    /// The levers and the stocks that are per head, and so are shown for the whole population.
+    pub per_head: Vec<String>,
+    /// The levers that add to a stock or draw on it, and so are per unit of time.
+    pub flows: Vec<String>,
+    /// The levels to draw beside paths.
+    pub capacities: Vec<Capacity>,
+}
+
+impl Presentation {
+    /// Whether a stock, a lever or one of its entries is per head.
+    pub fn is_per_head(&self, name: &str) -> bool {
+        self.per_head.iter().any(|own| Some(own.as_str()) == name.split('[').next())
+    }
+}
+
+/// A level that the model sets a quantity against, such as the beds for those in hospital.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Capacity {
+    /// The name of a state, an action or a stock, summed over any groups.
+    pub of: String,
+    /// The level, in the model's own units.
+    pub level: f64,
+    /// What it is called.
+    pub name: String,
+}
 
 /// A model's [structure](super::Structure) as people read it. The default is a plain model's.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,12 +48,18 @@ pub struct Glossary {
     pub population: Option<f64>,
     /// How steps relate to time.
     pub calendar: Calendar,
+    /// The ways in which the population is split.
+    pub groups: Vec<Group>,
+    /// The levers whose entries `levers` names.
+    pub lever_kinds: Vec<Lever>,
+    /// Units and capacities.
+    pub presentation: Presentation,
 }
 
 impl Glossary {
     /// Whether it adds nothing to the names of the states and the actions.
     pub fn is_plain(&self) -> bool {
-        *self == Self::default()
+        *self == Self { presentation: self.presentation.clone(), ..Self::default() }
     }
 
     /// What people call a name. An entry for a group keeps its brackets.
@@ -42,6 +77,11 @@ impl Glossary {
     /// What a share is multiplied by, to be shown.
     pub fn heads(&self) -> f64 {
         self.population.unwrap_or(1.0)
+    }
+
+    /// Likewise for a lever or a stock.
+    pub fn scale(&self, name: &str) -> f64 {
+        if self.presentation.is_per_head(name) { self.heads() } else { 1.0 }
     }
 
     /// Likewise for the outcome at this place.
@@ -62,6 +102,9 @@ impl Model {
             labels: structure.labels.clone(),
             population: structure.population,
             calendar: structure.calendar.clone(),
+            groups: structure.groups.clone(),
+            lever_kinds: structure.levers.clone(),
+            presentation: structure.presentation.clone(),
         }
     }
 }

@@ -29,7 +29,7 @@ pub use events::{Event, Events};
 pub use fingerprint::Fingerprint;
 pub(crate) use fingerprint::rounding_slack;
 pub use form::{Curvature, Form};
-pub use glossary::Glossary;
+pub use glossary::{Capacity, Glossary, Presentation};
 pub use model::{Criterion, Model, Sense};
 pub(crate) use observations::Series;
 pub use observations::{Observation, Observations};

@@ -45,6 +45,8 @@ pub struct Structure {
     pub population: Option<f64>,
     /// Names, each with what people call it.
     pub labels: Vec<(String, String)>,
+    /// Units and capacities, for output.
+    pub presentation: super::Presentation,
 }
 
 /// One way to split the population, such as by age.

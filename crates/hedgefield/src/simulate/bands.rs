@@ -27,7 +27,7 @@ impl Band {
     /// Their names in files.
     pub const NAMES: [&str; 5] = ["q05", "q25", "q50", "q75", "q95"];
 
-    fn of(mut samples: Vec<f64>) -> Self {
+    pub(super) fn of(mut samples: Vec<f64>) -> Self {
         samples.sort_unstable_by(f64::total_cmp);
         let quantile = |level: f64| {
             let place = level * (samples.len() - 1) as f64;

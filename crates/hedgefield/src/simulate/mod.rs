@@ -94,6 +94,8 @@ pub struct Simulation {
     /// The total of each of the model's outcomes, per head. Under a horizon it is not discounted. An endless run
     /// treats it as the payoff: a discounted total, or a mean per step.
     pub outcomes: Vec<Measured>,
+    /// How each of those totals varies across the paths.
+    pub outcome_bands: Vec<Band>,
     /// If the policy was learned from a log, the share of its decisions at populations that the log never reached.
     pub unreached: Option<f64>,
     /// For each of the model's events, the chance that it holds at any of the steps.
@@ -241,6 +243,7 @@ impl Simulator<'_> {
             state_means,
             action_means,
             outcomes: Measured::of_each(&own.outcomes),
+            outcome_bands: own.outcomes.iter().map(|all| Band::of(all.iter().map(|own| own.value).collect())).collect(),
             unreached: Some(own.extrapolated as f64 / (paths * self.steps) as f64),
             events: Chance::of_each(&own.met),
             constant,
@@ -248,23 +251,24 @@ impl Simulator<'_> {
         Ok((simulation, scale))
     }
 
-    /// A constant policy on the paths of a simulation: its value and standard error, and the chances of events.
+    /// A constant policy on the paths of a simulation: its value, the chances of events, and its outcomes.
     pub fn constant_beside(
         self,
         policy: Vec<f64>,
         levels: &Levels,
         simulation: &Simulation,
         observer: &dyn Observer,
-    ) -> Result<((f64, f64), Vec<Chance>)> {
+    ) -> Result<(Measured, Vec<Chance>, Vec<Measured>)> {
         let simulator = Self { steps: simulation.steps, trusts_values: false, repairs: true, ..self };
         let choices = levels.choices(self.model);
         let search = Search::new(simulator, &choices, simulation.paths, Effort::QUICK.cases, observer);
         let Candidate { policy, adversary } = search.challenged(policy)?;
-        let keep = Keep { events: true, ..Keep::default() };
+        let keep = Keep { events: true, outcomes: true, ..Keep::default() };
         let paths =
             adversary.joins(&simulator).run(&Constants::one(&policy), 0..simulation.paths, keep, observer)?;
         let estimate = Estimate::of(&paths.totals);
-        Ok(((self.model.sense.apply(estimate.value), estimate.error), Chance::of_each(&paths.met)))
+        let value = Measured { value: self.model.sense.apply(estimate.value), standard_error: estimate.error };
+        Ok((value, Chance::of_each(&paths.met), Measured::of_each(&paths.outcomes)))
     }
 }
 

@@ -98,6 +98,8 @@ pub struct Outlook {
     pub default_value: Measured,
     /// The chance of each event under it.
     pub default_events: Vec<Chance>,
+    /// The total of each outcome under it. A study from the first release has none.
+    pub default_outcomes: Vec<Measured>,
 }
 
 impl Briefing {
@@ -134,7 +136,7 @@ impl Briefing {
             let (simulation, _) = policy.simulate(None, &options, effort, quiet)?;
             let default_policy =
                 policies.map_or_else(|| model.idle_decision(), |own| own.default_decision(model));
-            let ((value, standard_error), default_events) =
+            let (default_value, default_events, default_outcomes) =
                 policy.with_simulator(None, &options, |simulator, _| {
                     simulator.constant_beside(
                         default_policy.clone(),
@@ -146,8 +148,9 @@ impl Briefing {
             Ok(Outlook {
                 simulation,
                 default_policy,
-                default_value: Measured { value, standard_error },
+                default_value,
                 default_events,
+                default_outcomes,
             })
         };
         let kinds = &[false, true][..if !thorough {

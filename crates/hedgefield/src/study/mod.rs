@@ -2,11 +2,13 @@
 
 mod briefing;
 mod choosing;
+mod frontier;
 mod map;
 mod mdp;
 mod networks;
 mod population;
 mod runs;
+mod tune;
 mod units;
 
 use crate::error::Result;
@@ -21,7 +23,9 @@ use crate::tabular::learn::Effort;
 use crate::tabular::solve::Plan;
 pub use briefing::{Briefing, Held, Outlook, criterion_words};
 pub use choosing::{Choosing, Offer, Probe, Stance, Switch};
+pub use frontier::{Frontier, Solved};
 pub use map::{Layer, PolicyMap};
+pub use tune::{Span, Trial, Tried, Tuner};
 use units::Work;
 pub use units::{Outcome, Outline, RadiusResult, SeedResult, Subject, UnitSink};
 
