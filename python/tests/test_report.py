@@ -26,6 +26,14 @@ ambiguity = {{ radius = 0.1 }}
 grid = {{ resolution = 100, action_resolution = 2 }}
 learn = {{ seeds = 2 }}
 """
+# Each pair of texts that overlap in a figure.
+OVERLAPS = """[...document.querySelectorAll("svg")].flatMap(figure => {
+    const texts = [...figure.querySelectorAll("text")].filter(text => text.textContent.trim());
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    return texts.flatMap((one, place) => texts.slice(0, place)
+        .filter(other => meet(one.getBoundingClientRect(), other.getBoundingClientRect()))
+        .map(other => [one.textContent, other.textContent]));
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -84,5 +92,7 @@ def test_a_browser_shows_the_report_with_no_errors_and_no_requests(study, tmp_pa
         assert page.locator("script, img").count() == 0
         assert page.locator("figure svg").count() >= 8
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator(".lead").bounding_box()["height"] < 700
+        assert page.evaluate(OVERLAPS) == []
         browser.close()
     assert (complaints, requests) == ([], [path.as_uri()])

@@ -2,9 +2,11 @@
 
 mod archive;
 pub mod checkpoint;
+mod dates;
 mod figure;
 mod files;
 mod folder;
+mod groups;
 mod page;
 mod series;
 mod stored;

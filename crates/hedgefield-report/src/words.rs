@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use hedgefield::population::{Calendar, Glossary, Law};
-use hedgefield::study::{Briefing, Choosing, Measured};
+use hedgefield::population::{Calendar, Domain, Glossary, Law, Lever};
+use hedgefield::study::{Briefing, Choosing, Measured, Switch};
 use hedgefield::{Baseline, Chance};
+
+use crate::groups;
 
 /// The most entries for groups that a sentence lists.
 const MAX_LISTED: usize = 12;
@@ -79,7 +81,7 @@ pub fn measured(Measured { value, standard_error }: Measured) -> String {
 }
 
 /// A large number to so many significant digits, with its thousands set apart.
-fn grouped(value: f64, digits: usize) -> String {
+pub(crate) fn grouped(value: f64, digits: usize) -> String {
     let unit = 10f64.powf((value.abs().log10().floor() + 1.0 - digits as f64).max(0.0));
     let whole = format!("{:.0}", (value.abs() / unit).round() * unit);
     let parts = Vec::from_iter(whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy));
@@ -92,6 +94,27 @@ pub fn amount(value: f64) -> String {
         999.5..999_500.0 => grouped(value, 3),
         999_500.0..1e10 => format!("{}M", brief(value / 1e6, 3)),
         _ => brief(value, 3),
+    }
+}
+
+/// A share of the population: in heads if it has a count, and else as a percentage.
+pub(crate) fn agents(glossary: &Glossary, share: f64) -> String {
+    glossary.population.map_or_else(|| percent(share), |heads| amount((heads * share).round()))
+}
+
+/// A lever's value as one would announce it: a listed level, or else to about a hundredth of its range.
+pub(crate) fn announced(lever: &Lever, value: f64) -> f64 {
+    let Domain::Range { min, max } = lever.domain else { return value };
+    let unit = 10f64.powf(((max - min) / 100.0).log10().floor());
+    let near_end = [min, max].into_iter().find(|end| (value - end).abs() <= unit / 2.0);
+    near_end.unwrap_or((unit * (value / unit).round()).clamp(min, max))
+}
+
+/// That value in words, for the whole population if it is per head.
+pub(crate) fn setting(glossary: &Glossary, lever: &Lever, value: f64) -> String {
+    match glossary.scale(&lever.name) * announced(lever, value) {
+        large if large.abs() >= 1e3 => amount(large),
+        small => brief(small, 4),
     }
 }
 
@@ -173,7 +196,7 @@ pub fn is_finding(difference: Measured, grid_error: f64) -> bool {
 pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String {
     match chance {
         _ if paths == 1 => if chance > 0.0 { "certain" } else { "never" }.into(),
-        0.0 => format!("under {}", percent((3.0 / paths as f64).min(1.0))),
+        0.0 => format!("under {}%", brief((300.0 / paths as f64).min(100.0), 2)),
         1.0 => format!("over {}", percent((1.0 - 3.0 / paths as f64).max(0.0))),
         _ => format!("{:.1}% ± {:.1}", 100.0 * chance, 100.0 * standard_error),
     }
@@ -199,9 +222,21 @@ fn joined(parts: [String; 2]) -> String {
 
 /// Some levers or stocks with their values: `lockdown = 0.5, jabs = 0.002`.
 pub fn settings(names: &[impl AsRef<str>], values: &[f64]) -> String {
-    let entries = names.iter().map(AsRef::as_ref).zip(values.iter().map(|&value| brief(value, 4)));
-    let entries = merged(&Vec::from_iter(entries));
-    listed(&Vec::from_iter(entries.iter().map(|(name, value)| format!("{name} = {value}"))), ", ")
+    equations(names.iter().map(AsRef::as_ref).zip(values.iter().map(|&value| brief(value, 4))).collect())
+}
+
+/// The same under their labels. One that is per head also gives its total: `doses = 0.05 (250,000 in all)`.
+pub fn quantities(glossary: &Glossary, names: &[String], values: &[f64]) -> String {
+    let text = |(name, &value): (&String, &f64)| match glossary.scale(name) {
+        scale if scale == 1.0 || value == 0.0 => brief(value, 4),
+        heads => format!("{} ({} in all)", brief(value, 4), amount(heads * value)),
+    };
+    let labels = glossary.labelled(names);
+    equations(labels.iter().map(String::as_str).zip(names.iter().zip(values).map(text)).collect())
+}
+
+fn equations(entries: Vec<(&str, String)>) -> String {
+    listed(&Vec::from_iter(merged(&entries).iter().map(|(name, value)| format!("{name} = {value}"))), ", ")
 }
 
 /// A whole decision: the levers, and each state's action law unless the levers are all that there is to choose.
@@ -209,19 +244,33 @@ pub fn decision(glossary: &Glossary, states: &[String], actions: &[String], deci
     let (laws, levers) = decision.split_at(states.len() * actions.len());
     let states = if actions.len() == 1 && !levers.is_empty() { &[] } else { states };
     let policy = policy("", &glossary.labelled(states), &glossary.labelled(actions), laws);
-    joined([settings(&glossary.labelled(&glossary.levers), levers), policy])
+    joined([quantities(glossary, &glossary.levers, levers), policy])
 }
 
 /// The levers, and the action law of each state in which there is a choice and, if `today`, somebody to make it for.
+/// With groups, it gives the range of each lever and the total that takes each action.
 pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
     let (Briefing { glossary, actions, .. }, states) = (briefing, steered(briefing, today));
-    let levers = &decision[briefing.states.len() * actions.len()..];
+    let values = &decision[briefing.states.len() * actions.len()..];
+    let lever = |(lever, entries): (&Lever, std::ops::Range<usize>)| {
+        let ends = [f64::min, f64::max].map(|pick| values[entries.clone()].iter().copied().fold(f64::NAN, pick));
+        let (label, [least, most]) = (glossary.label(&lever.name), ends.map(|end| setting(glossary, lever, end)));
+        if least == most { format!("{label} = {least}") } else { format!("{label} from {least} to {most}") }
+    };
+    let levers = Vec::from_iter(groups::levers(glossary).map(lever)).join(", ");
+    if let Some(start) = briefing.start.as_ref().filter(|_| !glossary.groups.is_empty()) {
+        let total = |(action, name): (usize, &String)| {
+            let takers = start.iter().zip(decision[action..].iter().step_by(actions.len()));
+            format!("{}: {}", glossary.label(name), agents(glossary, takers.map(|(share, own)| share * own).sum()))
+        };
+        return joined([levers, Vec::from_iter(actions.iter().enumerate().skip(1).map(total)).join(", ")]);
+    }
     let laws = states.iter().flat_map(|&state| &decision[state * actions.len()..][..actions.len()]);
     let names: Vec<_> = states.iter().map(|&state| glossary.label(&briefing.states[state])).collect();
     let bound = names.len() < briefing.states.len() && briefing.steered.contains(&false);
     let which = if bound { " with a choice" } else { "" };
     let policy = policy(which, &names, &glossary.labelled(actions), &Vec::from_iter(laws.copied()));
-    joined([settings(&glossary.labelled(&glossary.levers), levers), policy])
+    joined([levers, policy])
 }
 
 /// The states that [`steering`] names: all, if none has a choice and there is no lever.
@@ -265,11 +314,19 @@ pub fn offers(choosing: &Choosing, briefing: Option<&Briefing>) -> (Vec<String>,
     (header.into_iter().map(String::from).collect(), rows.collect())
 }
 
+/// The changes in today's decision that show in its words. A network's last digits differ at every radius.
+pub(crate) fn visible_switches<'a>(choosing: &'a Choosing, briefing: &Briefing) -> Vec<&'a Switch> {
+    let mut before = choosing.offers[0].decision.as_ref().map(|own| steering(briefing, own, true));
+    let shows = |switch: &&Switch| before.replace(steering(briefing, &switch.decision, true)) != before;
+    choosing.switches.iter().filter(shows).collect()
+}
+
 /// Where today's decision changes, and where nothing does any more: a sentence each.
 pub fn turning_points(choosing: &Choosing, briefing: Option<&Briefing>) -> Vec<String> {
     let (mut sentences, radius) = (Vec::new(), |radius| brief(radius, 3));
     if let Some(briefing) = briefing.filter(|briefing| briefing.decision.is_some()) {
-        sentences.extend(choosing.switches.iter().map(|switch| {
+        let switches = visible_switches(choosing, briefing);
+        sentences.extend(switches.iter().map(|switch| {
             let [low, high] = switch.between;
             let place = match high - low <= 0.01 * high {
                 true => format!("At a radius of about {}", radius(high)),
@@ -277,7 +334,7 @@ pub fn turning_points(choosing: &Choosing, briefing: Option<&Briefing>) -> Vec<S
             };
             format!("{place}, today's decision becomes {}.", steering(briefing, &switch.decision, true))
         }));
-        let from = choosing.switches.last().map_or(choosing.offers[0].radius, |switch| switch.between[1]);
+        let from = switches.last().map_or(choosing.offers[0].radius, |switch| switch.between[1]);
         if from < choosing.tried_to {
             let (from, to) = (radius(from), radius(choosing.tried_to));
             sentences
@@ -292,7 +349,7 @@ pub fn turning_points(choosing: &Choosing, briefing: Option<&Briefing>) -> Vec<S
     }));
     let saturation = radius(choosing.saturation);
     sentences.push(format!(
-        "Beyond {saturation} nothing can change: the adversary already has every law to pick from."
+        "Beyond {saturation} nothing can change: a larger radius adds no more odds to allow for."
     ));
     sentences
 }

@@ -8,7 +8,7 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
 use hedgefield::population::Criterion;
 use hedgefield::{Decision, Error, GridPolicy, History, Model, Outside, Policy, Unfamiliar, checked_law};
-use hedgefield_report::words::{brief, mixture, settings};
+use hedgefield_report::words::{brief, mixture, quantities};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -234,7 +234,7 @@ fn population(
     };
 
     let stock_names = Vec::from_iter(model.structure().stocks.iter().map(|stock| stock.name.clone()));
-    let stock_words = |values| settings(&decision::labels(model, &stock_names), values);
+    let stock_words = |values| quantities(&model.glossary(), &stock_names, values);
     let (value, mut facts) = if let Some(grid) = grid {
         let mut facts = [grid_facts(grid, &decision), shock_facts(model, &decision)].concat();
         // An even grid has no outside, and that is no comfort where it fails, or where a log never went.

@@ -4,7 +4,7 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
 use hedgefield::{Error, GridPolicy, Learned, Model, Outside, Policy, Status, Unfamiliar, Verdict};
 use hedgefield_model::Spelling;
-use hedgefield_report::words::{brief, settings};
+use hedgefield_report::words::{brief, quantities};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -103,7 +103,7 @@ pub(crate) fn labels(model: &Model, names: &[String]) -> Vec<String> {
 
 /// The levers in words, under their labels.
 pub(crate) fn lever_words(model: &Model, values: &[f64]) -> String {
-    settings(&labels(model, &model.structure().lever_names()), values)
+    quantities(&model.glossary(), &model.structure().lever_names(), values)
 }
 
 /// The value to report, with its fact put first among `facts` if it is not the grid's `claim`. Where a short

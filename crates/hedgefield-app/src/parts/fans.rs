@@ -39,7 +39,7 @@ pub(crate) fn table(
             {
                 "0".into()
             }
-            false => words::amount(number),
+            false => words::amount(glossary.scale(&own.name) * number),
         };
         match own.bands[step].quantiles.map(number) {
             [low, _, median, _, high] if low != high => format!("{median} ({low} to {high})"),

@@ -259,8 +259,13 @@ impl Tracing {
         let mut header = Vec::from_iter(["Policy".into()].into_iter().chain(titles));
         header.extend((!has_value).then(|| words::capital(model.sense.word())));
         header.extend(model.events().iter().map(|event| event.name.clone()));
+        // What is left of a lever that a network holds at 0 is no amount.
+        let cell = |own: &Traded, score: &Score| {
+            let largest = policies.iter().map(|(other, _)| own.of(&other.reference).value.abs()).fold(0.0, f64::max);
+            if own.of(score).value.abs() < 1e-6 * largest { "0".into() } else { own.cell(glossary, score) }
+        };
         let row = |(Performance { name, reference, worst_case, .. }, paths): &(Performance, usize)| {
-            let cells = self.traded.iter().flat_map(|own| [reference, worst_case].map(|score| own.cell(glossary, score)).into_iter().take(kinds));
+            let cells = self.traded.iter().flat_map(|own| [reference, worst_case].map(|score| cell(own, score)).into_iter().take(kinds));
             let value = (!has_value).then(|| words::measured(Measured { value: reference.value, standard_error: reference.standard_error }));
             [name.clone()].into_iter().chain(cells).chain(value).chain(reference.events.iter().map(|&own| words::chance(own, *paths))).collect()
         };

@@ -20,9 +20,6 @@ use crate::parts::{
 use crate::text::{self, MAX_ROWS};
 use crate::{Answer, Ending, Warning};
 
-const SIMULATED: &str =
-    "\nSimulated values are the real population's against the adversary, ± one standard error.";
-
 /// What `run` gives.
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -240,7 +237,8 @@ fn median_error(part: &RadiusStudy) -> Option<f64> {
 
 /// Up to `most` rows, one for each setting and radius, with a column for each of these `drifts` of the first setting.
 fn table(sweep: &Sweep, drifts: &[usize], most: usize, error_bound: f64) -> String {
-    let mut header = [&sweep.keys[..], &["Radius".into(), "Worst case".into()]].concat();
+    let title = if is_robust(sweep) { "Worst case" } else { "Value" };
+    let mut header = [&sweep.keys[..], &["Radius".into(), title.into()]].concat();
     header
         .extend(["Simulated", "Best constant"].into_iter().filter(|_| is_simulated(sweep)).map(String::from));
     header.extend(drifts.iter().map(|&drift| format!("Drift {}", sweep.settings[0].1.drifts[drift])));
@@ -258,6 +256,15 @@ fn table(sweep: &Sweep, drifts: &[usize], most: usize, error_bound: f64) -> Stri
 
 fn whose(study: &Study) -> &'static str {
     if study.has_networks() { "trained policy's" } else { "exact policy's" }
+}
+
+fn is_robust(sweep: &Sweep) -> bool {
+    plans(sweep).any(|(_, part)| part.radius > 0.0)
+}
+
+fn simulated_note(sweep: &Sweep) -> Option<String> {
+    let against = if is_robust(sweep) { " against the adversary" } else { "" };
+    is_simulated(sweep).then(|| format!("\nSimulated values are the real population's{against}, ± one standard error."))
 }
 
 fn is_simulated(sweep: &Sweep) -> bool {
@@ -289,7 +296,7 @@ pub(super) fn sweep(finished: &Finished, work: Option<Work>) -> Answer<SweepResu
             .then(|| format!("\nThese are the first {MAX_ROWS} rows; values.csv has all {count}.")),
     );
     text.extend(plans(sweep).find_map(|(_, part)| runs::shortfall(part.effort?)));
-    text.extend(is_simulated(sweep).then_some(SIMULATED));
+    text.extend(simulated_note(sweep));
 
     let setting = |(labels, study): &(Vec<String>, Study)| {
         // An MDP's start such as `1.10` is a name.
@@ -385,7 +392,7 @@ fn population(loaded: &Loaded, sweep: &Sweep, result: &mut StudyResult) -> Strin
         let largest = study.radii.iter().filter_map(|part| part.effort).max_by_key(|effort| effort.pairs);
         text.extend(largest.and_then(runs::shortfall));
     }
-    text.extend(is_simulated(sweep).then_some(SIMULATED));
+    text.extend(simulated_note(sweep));
     for part in &study.radii {
         if let Audit::Failed(reason) = &part.audit {
             text += &format!("\n\nRadius {} is unchecked on the real population: {reason}.", part.radius);

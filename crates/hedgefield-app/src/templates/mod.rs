@@ -17,17 +17,17 @@ struct Template {
     name: &'static str,
     about: &'static str,
     text: &'static str,
-    /// The command to try first.
-    command: &'static str,
+    /// The command to try first, and what follows the file's name in it.
+    command: [&'static str; 2],
 }
 
 macro_rules! template {
     ($name:literal, $about:literal) => {
-        template!($name, $about, "solve")
+        template!($name, $about, "solve", "")
     };
-    ($name:literal, $about:literal, $command:literal) => {
+    ($name:literal, $about:literal, $command:literal, $options:literal) => {
         Template {
-            command: $command,
+            command: [$command, $options],
             name: $name,
             about: $about,
             text: include_str!(concat!("../../../../models/", $name, ".toml")),
@@ -37,8 +37,8 @@ macro_rules! template {
 
 const TEMPLATES: &[Template] = &[
     template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
-    template!("ages", "vaccines and closures by age: groups, a contact matrix, a limit and rules", "compare"),
-    template!("winter", "a winter season: rates, dates, levers, a stockpile, outcomes and rules", "compare"),
+    template!("ages", "vaccines and closures by age: groups, a contact matrix, a limit and rules", "run", " --out study"),
+    template!("winter", "a winter season: rates, dates, levers, a stockpile, outcomes and rules", "run", " --out study"),
     template!("maintenance", "servicing and replacing pumps within a monthly budget"),
     template!("eradication", "driving an infection out within a finite horizon"),
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
@@ -139,7 +139,7 @@ pub fn new(NewRequest { template, out, force, sizes }: &NewRequest) -> Result<An
         Example::Mdp(mdp, _) => write_mdp(out, mdp),
     })?;
     if *force { draft.replace() } else { draft.create() }?;
-    let command = TEMPLATES.iter().find(|own| own.name == name).map_or("solve", |own| own.command);
-    let text = format!("Wrote {file}. Next: hedgefield {command} {file}{settings}");
+    let [command, options] = TEMPLATES.iter().find(|own| own.name == name).map_or(["solve", ""], |own| own.command);
+    let text = format!("Wrote {file}. Next: hedgefield {command} {file}{settings}{options}");
     Ok(Answer::new(NewResult::Written { files: [file] }, text))
 }

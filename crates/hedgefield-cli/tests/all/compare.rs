@@ -186,6 +186,6 @@ fn rules_stand_beside_the_plan_in_the_report() {
     let desk = with_rules("hospital.toml", &TRIGGER.replace("trigger", "'<b>'").replace("0.01", "0.02"));
     desk.text("run m.toml --out study");
     let page = desk.read("study/report.html");
-    assert_eq!(page.matches("Rule “&lt;b&gt;”").count(), 3, "{page}");
+    assert_eq!(page.matches("Rule “&lt;b&gt;”").count(), 2, "{page}");
     assert!(page.contains("goes beyond the levels"));
 }

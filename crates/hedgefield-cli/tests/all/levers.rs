@@ -177,7 +177,7 @@ fn levers_without_a_calendar_are_learned_and_studied() {
     desk.text("learn m.toml --set learn.updates=1e5 --out p.npz");
     assert_within(&desk.json("act p.npz")["value"], values[2], 1e-2);
     assert_eq!(desk.json("run m.toml --out study")["today"]["levers"]["heat"], 0.75);
-    assert!(desk.read("study/report.html").contains("heat = 0.75"));
+    assert!(desk.read("study/report.html").contains(r#"Heat: <b class="figure">0.75"#));
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod persistence;
 mod policies;
 mod process;
 mod report;
+mod search;
 mod seasons;
 mod simulation;
 mod structure;

@@ -83,7 +83,7 @@ fn a_study_of_networks_is_the_same_in_shards() {
     let profile = &study["radii"][1]["profile"];
     assert!(number(&profile[0]) < number(&study["radii"][1]["value"]), "{study}");
     assert!(number(&profile[1]) > number(&study["radii"][1]["value"]), "{study}");
-    assert!(desk.read("whole/report.html").contains("The plan is a network"));
+    assert!(desk.read("whole/report.html").contains("The plan was trained"));
     desk.text("act whole/policy.npz");
     for shard in 1..=2 {
         desk.text(&format!("{run} --out parts --shard {shard}/2"));

@@ -201,8 +201,9 @@ fn the_report_has_labels_dates_heads_and_outcomes() {
     assert!([3900.0, 4000.0].iter().any(|exact| (sick - exact).abs() < 1e-6), "{sick}");
     let page = desk.read("study/report.html");
     let parts = [
-        "today, 2030-02-27",
-        "Daily dose = 0.1",
+        "What to do for the next 2 days",
+        "from 27 February 2030",
+        "Daily dose: <b class=\"figure\">0.1</b>",
         "Days of illness",
         "5,400",
         "Ill &lt;b&gt;",
@@ -230,5 +231,59 @@ fn a_study_of_groups_is_stored_and_drawn_by_compartment() {
     );
     desk.text("run m.toml --out shards --shard 1/1");
     desk.text("merge shards --out again");
-    assert_says(&desk.read("again/report.html"), &["Share in I<", "sums over the groups", "S[old]"]);
+    assert_says(&desk.read("again/report.html"), &["Share in I<", "sums over the groups", "By age:", "Who takes “careful”, by age"]);
+}
+
+/// The budget buys a dose a day for one in a hundred, and only the old gain by it. Each town has its own best closure.
+const WARDS: &str = r#"
+states = ["open", "safe"]
+actions = ["wait", "dose"]
+horizon = 2
+duration = 7
+population = 2e5
+calendar = { start = 2030-01-07, unit = "day" }
+groups = { age = ["young", "<old>"], town = ["east", "west"] }
+start = { open = 1 }
+cost = "is(open) * harm[age] + (closure[town] - aim[town])^2 + max(safe - room, 0) / 100 - sent"
+parameters = { room = 0.25, harm = { by = "age", values = [0, 1] }, aim = { by = "town", values = [0.25, 0.75] } }
+levers = { closure = { by = "town", min = 0, max = 1 }, sent = { min = 0, max = 0.01 } }
+stocks = { store = { start = 0.5, change = "-sent" }, river = { start = 3, change = 0, per_head = false } }
+policy = { safe = ["wait"] }
+limits = { budget = "dose <= 0.01" }
+outcomes = { doses = "dose" }
+rules = { idle = {} }
+report = { events = { "Nobody is left" = "open < 0.01" } }
+transition = [{ from = "open", to = "safe", probability = "is(dose)" }]
+solve = { planner = "paths", iterations = 600 }
+"#;
+
+#[test]
+fn the_first_screen_says_what_to_do_in_heads_and_by_group() {
+    let desk = desk_with(WARDS);
+    desk.text("run m.toml --out study --figures svg");
+    let page = desk.read("study/report.html");
+    let lead = page.split("<section").nth(1).unwrap().replace(r#" class="figure""#, "");
+    let parts = [
+        "What to do this week",
+        "Sent: <b>2,000 per day</b>",
+        "west: <b>0.75</b>",
+        "Dose: <b>2,000 per day</b>",
+        "&lt;old&gt;: <b>100%</b>",
+        "by 21 January 2030",
+        "against 0 with no action and 0 under the rule “idle”",
+        "Chance of “Nobody is left”: <b>never</b>",
+        "assumes that the whole population is known",
+    ];
+    assert_says(&lead, &parts);
+    let prose = page.split("<pre id=").next().unwrap().to_lowercase();
+    for word in ["worst", "adversary", "reference law", "network", "<old>"] {
+        assert!(!prose.contains(word), "{word}");
+    }
+    assert_says(&desk.read("study/state-2.svg"), &["room: 50,000"]);
+    assert_says(&desk.read("study/action-1.svg"), &["limit: 2,000"]);
+    assert_says(&desk.read("study/heat-3.svg"), &["closure, by town", "east", "0.75"]);
+    // A stock is shown for the whole population, unless it is not per head. JSON keeps what `--stocks` takes.
+    assert_says(&desk.text("simulate m.toml"), &["store  100,000", "river  3"]);
+    assert_says(&desk.text("act study/policy.npz"), &["store = 0.5 (100,000 in all), river = 3"]);
+    assert_near(&desk.json("simulate m.toml")["stocks"]["store"]["mean"], &[0.5, 0.5]);
 }

@@ -82,6 +82,7 @@ fn capacity(lowering: &mut Lowering, [quantity, level]: [TermId; 2]) -> Option<C
     let name = match terms.text(level) {
         _ if !named.is_empty() => "total capacity",
         text if is_name(text) => text,
+        _ if terms.key(level).starts_with("limits.") => "limit",
         _ => "threshold",
     };
     (total > 0.0 && total.is_finite()).then(|| Capacity { of: of.clone(), level: total, name: name.into() })

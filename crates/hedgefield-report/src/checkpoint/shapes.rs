@@ -2,10 +2,13 @@
 //! them freely.
 
 use hedgefield::average::GainLearning;
+use hedgefield::population::Glossary;
 use hedgefield::study::{
     Briefing, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy, SeedResult, Study,
 };
 use hedgefield::{Audit, Simulation};
+
+use crate::groups;
 
 /// Whether a result has the shape of that unit's.
 pub(super) fn fits_unit(outline: &Outline, unit: usize, Outcome(results): &Outcome) -> bool {
@@ -50,8 +53,15 @@ fn briefing_fits(briefing: &Briefing) -> bool {
     let entries = states * actions + briefing.levers.len();
     let (glossary, outcomes) = (&briefing.glossary, briefing.glossary.outcomes.len());
     let compartments = if glossary.compartments.is_empty() { states } else { glossary.compartments.len() };
+    if !groups_fit(glossary, states / compartments.max(1)) {
+        return false;
+    }
     let simulation_fits = |own: &Simulation| {
-        (own.states.len(), own.actions.len(), own.constant.policy.len()) == (compartments, actions, entries)
+        let (means, steps) = ([&own.state_means, &own.action_means], own.state_means.first().map(Vec::len));
+        [[0, 0], [states, actions * states / compartments]].contains(&means.map(Vec::len))
+            && means.into_iter().flatten().all(|path| Some(path.len()) == steps)
+            && own.levers.iter().all(|path| path.len() == own.levers[0].len())
+            && (own.states.len(), own.actions.len(), own.constant.policy.len()) == (compartments, actions, entries)
             && [&own.levers, &own.stocks].map(Vec::len) == [glossary.levers.len(), glossary.stocks.len()]
             && [&own.outcomes, &own.constant.outcomes].map(Vec::len) == [outcomes; 2]
     };
@@ -63,7 +73,9 @@ fn briefing_fits(briefing: &Briefing) -> bool {
     let decisions = decision.iter().chain(runner_up.iter().map(|second| &second.0));
     let rules = briefing.rules.iter().flat_map(|rules| &rules.policies);
     states * actions > 0
+        && states % compartments == 0
         && briefing.steered.len() == states
+        && briefing.levers.len() == glossary.levers.len()
         && start.as_ref().is_none_or(|start| start.len() == states)
         && decisions.chain(probes.iter().map(|probe| &probe.1)).all(|own| own.len() == entries)
         && !shock_values.is_empty()
@@ -76,6 +88,15 @@ fn briefing_fits(briefing: &Briefing) -> bool {
         && outlooks.iter().all(outlook_fits)
         && !matches!(&briefing.audit, Audit::Done { simulation, .. } if !simulation_fits(simulation))
         && briefing.map.as_ref().is_none_or(|map| map_fits(map, states, actions))
+}
+
+fn groups_fit(glossary: &Glossary, cells: usize) -> bool {
+    let (all, levers) = (groups::all(glossary), &glossary.lever_kinds);
+    let entries = || levers.iter().fold(0, |sum: usize, own| sum.saturating_add(groups::count(glossary, &own.by)));
+    cells > 0
+        && groups::count(glossary, &all) == cells
+        && levers.iter().all(|own| own.by.iter().all(|group| all.contains(group)) && own.domain.bounds()[0] <= own.domain.bounds()[1])
+        && entries() == glossary.levers.len()
 }
 
 fn map_fits(PolicyMap { axes, rest, layers }: &PolicyMap, states: usize, actions: usize) -> bool {

@@ -1,14 +1,17 @@
 //! An axis's range and labels. Places along it are counted in ticks, so that every scale of value, and a
 //! logarithmic axis, is drawn alike.
 
+use crate::dates;
+use crate::words::grouped;
+
 /// Spans below this share of the values are rounding noise, and are drawn flat.
 const FLAT: f64 = 1e-9;
 
 /// The most gaps between the ticks of an axis of dates, whose labels are wide.
 const DATE_GAPS: f64 = 5.0;
 
-const MONTHS: [&str; 12] =
-    ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+/// A name on an axis is cut to so many characters.
+const NAME_WIDTH: usize = 16;
 
 #[derive(Clone)]
 pub(super) struct Axis {
@@ -26,6 +29,8 @@ enum Scale {
     Log { decades: f64 },
     /// A tick every so many steps, with its date.
     Dates { steps: f64, ticks: Vec<String> },
+    /// A tick at each whole number, with its name.
+    Names(Vec<String>),
 }
 
 impl Axis {
@@ -40,6 +45,36 @@ impl Axis {
         Self { ends: (axis.place(low), axis.place(high)), ..axis }
     }
 
+    /// A linear axis for a count, whose ticks are whole numbers.
+    pub fn counting(label: String, values: &[f64]) -> Self {
+        match range(values.iter().copied()) {
+            (0.0, high @ ..7.0) => {
+                Self::spanning(label, Scale::Even { digit: 1.0, power: 0, first: 0.0, root: 1 }, 0.0, high.max(1.0))
+            }
+            _ => Self::linear(label, values),
+        }
+    }
+
+    /// An axis with a row for each name, which lies at its place in the list.
+    pub fn named(label: String, names: Vec<String>) -> Self {
+        let cut = |name: String| match name.chars().count() > NAME_WIDTH {
+            true => name.chars().take(NAME_WIDTH - 1).chain(['…']).collect(),
+            false => name,
+        };
+        Self { label, ends: (-0.5, names.len() as f64 - 0.5), scale: Scale::Names(names.into_iter().map(cut).collect()) }
+    }
+
+    /// The number of its rows, if it has any.
+    pub fn rows(&self) -> Option<usize> {
+        if let Scale::Names(names) = &self.scale { Some(names.len()) } else { None }
+    }
+
+    /// The most characters in a tick's label.
+    pub fn widest_tick(&self) -> usize {
+        let places = self.ends.0.ceil() as i64..=self.ends.1.floor() as i64;
+        places.take(100).map(|place| self.tick(place as f64).chars().count()).max().unwrap_or(0)
+    }
+
     /// A square-root axis that holds `values`, which are not negative. It spreads out the small ones.
     pub fn square_root(label: String, values: &[f64]) -> Self {
         Self::even(label, range(values.iter().map(|value| value.sqrt())), 2)
@@ -52,11 +87,7 @@ impl Axis {
         // These divide a week and a year, so that ticks keep to the same day or month.
         let usual = [1.0, 2.0, 3.0, 4.0, 6.0, 7.0, 12.0, 14.0, 24.0].into_iter().find(|&own| own >= rough);
         let stride = usual.unwrap_or(rough);
-        let parts = |date: &String| {
-            let [day, month, year] = Vec::from_iter(date.rsplitn(3, '-')).try_into().ok()?;
-            let month = MONTHS.get(month.parse::<usize>().ok()?.checked_sub(1)?)?;
-            Some((year.parse::<i32>().ok()?, *month, day.parse::<u8>().ok()?))
-        };
+        let parts = |date: &String| dates::parts(date).map(|(year, month, day)| (year, &month[..3], day));
         let shown = &dates[..dates.len().min(last as usize + 1)];
         let year = |date: Option<&String>| date.and_then(parts).map_or(0, |(year, ..)| year);
         let (from, to) = (year(shown.first()), year(shown.last()));
@@ -111,6 +142,7 @@ impl Axis {
             }
             Scale::Log { decades } => value.log10() / decades,
             Scale::Dates { steps, .. } => value / steps,
+            Scale::Names(_) => value,
         }
     }
 
@@ -122,7 +154,7 @@ impl Axis {
             }
             Scale::Log { .. } if self.is_short() => decimal(1.0, place.round() as i32),
             Scale::Log { decades } => power_of_ten((place.round() * decades) as i32),
-            Scale::Dates { ref ticks, .. } => ticks.get(place.round() as usize).cloned().unwrap_or_default(),
+            Scale::Dates { ref ticks, .. } | Scale::Names(ref ticks) => ticks.get(place.round() as usize).cloned().unwrap_or_default(),
         }
     }
 
@@ -150,8 +182,10 @@ impl Axis {
 fn decimal(units: f64, power: i32) -> String {
     let text = if units == 0.0 {
         "0".into()
-    } else if (-6..5).contains(&power) {
-        format!("{:.*}", (-power).max(0) as usize, units * 10f64.powi(power))
+    } else if (0..5).contains(&power) {
+        grouped(units * 10f64.powi(power), f64::DIGITS as usize)
+    } else if (-6..0).contains(&power) {
+        format!("{:.*}", -power as usize, units * 10f64.powi(power))
     } else {
         format!("{units}×{}", power_of_ten(power))
     };

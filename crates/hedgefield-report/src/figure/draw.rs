@@ -32,6 +32,14 @@ const MAX_MARKED: usize = 20;
 /// Longer titles wrap.
 const TITLE_CHARACTERS: usize = 56;
 
+/// The room for a tick's label: along a row, for each character and between two labels; and up a column.
+const CHARACTER_WIDTH: f64 = 7.8;
+const TICK_GAP: f64 = 8.0;
+const TICK_HEIGHT: f64 = 16.0;
+
+/// The height of a chart with named rows, besides those.
+const ROWS_MARGIN: f64 = 80.0;
+
 /// On a sheet: the panels in a row, and the room for its title and for each panel's.
 const COLUMNS: usize = 3;
 const HEADING: f64 = 36.0;
@@ -52,9 +60,12 @@ pub(crate) fn inline(chart: &Chart, short: bool) -> String {
 }
 
 fn panel(chart: &Chart, short: bool) -> Scene {
-    let height = if short { SHORT_HEIGHT } else { INLINE_HEIGHT };
+    let usual = if short { SHORT_HEIGHT } else { INLINE_HEIGHT };
+    let height = chart.y.rows().map_or(usual, |rows| (ROWS_MARGIN + TICK_HEIGHT * rows as f64).max(SHORT_HEIGHT));
     let mut layout = layout(chart).with_width(INLINE_WIDTH).with_height(height).with_label_size(TEXT_SIZE);
-    (layout.force_margin_right, layout.force_margin_top) = (Some(16.0), Some(10.0));
+    // The last tick's label may stand at the very end.
+    let right = (CHARACTER_WIDTH * chart.x.widest_tick() as f64 / 2.0).max(16.0);
+    (layout.force_margin_right, layout.force_margin_top) = (Some(right), Some(10.0));
     scene(chart, layout).0
 }
 
@@ -106,7 +117,23 @@ fn markup(scene: &Scene) -> String {
     SvgBackend::new().with_pretty(true).render_scene(scene).replacen("<svg ", &root, 1)
 }
 
+/// Labels only every so many ticks, where they would otherwise touch.
+fn thinned(chart: &Chart, layout: Layout) -> Layout {
+    let frame = ComputedLayout::from_layout(&layout);
+    let width = CHARACTER_WIDTH * chart.x.widest_tick() as f64 + TICK_GAP;
+    let across = (width / (frame.map_x(1.0) - frame.map_x(0.0))).ceil();
+    let up = (0.9 * TICK_HEIGHT / (frame.map_y(0.0) - frame.map_y(1.0))).ceil();
+    layout.with_x_tick_format(labels(&chart.x, across)).with_y_tick_format(labels(&chart.y, up))
+}
+
+fn labels(axis: &Axis, stride: f64) -> TickFormat {
+    let axis = axis.clone();
+    let label = move |place: f64| if place.round() % stride.max(1.0) == 0.0 { plain(&axis.tick(place)) } else { String::new() };
+    TickFormat::Custom(Arc::new(label))
+}
+
 fn scene(chart: &Chart, layout: Layout) -> (Scene, ComputedLayout) {
+    let layout = thinned(chart, layout);
     let frame = ComputedLayout::from_layout(&layout);
     // Bands go first, so that none tints a line.
     let (bands, lines): (Vec<_>, Vec<_>) =
@@ -123,7 +150,10 @@ fn scene(chart: &Chart, layout: Layout) -> (Scene, ComputedLayout) {
 
 fn add_boxes_and_marks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout) {
     let pixel = |(x, y): (f64, f64)| (frame.map_x(chart.x.place(x)), frame.map_y(chart.y.place(y)));
-    let mut labelled: Vec<(f64, f64)> = Vec::new();
+    // The left end, the right end and the height of each label so far. They keep off a line that falls or rises.
+    let mut labelled: Vec<[f64; 3]> = Vec::new();
+    let falls = matches!(chart.curves.first(), Some(Curve { shape: Shape::Line(_, points), .. })
+        if points.first().zip(points.last()).is_some_and(|(a, b)| (b.0 - a.0) * (b.1 - a.1) < 0.0));
     for Curve { ink, shape } in &chart.curves {
         match shape {
             Shape::Boxes(boxes) => scene.elements.extend(boxes.iter().map(|corners| {
@@ -145,16 +175,22 @@ fn add_boxes_and_marks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout)
                     stroke,
                     stroke_width: Some(1.5),
                 });
-                if !label.is_empty()
-                    && labelled.iter().all(|(x, y)| (x - cx).abs() > 48.0 || (y - cy).abs() > 15.0)
-                {
-                    let left = cx > frame.width - frame.margin_right - 50.0;
-                    let (x, anchor) =
-                        if left { (cx - 4.0, TextAnchor::End) } else { (cx + 8.0, TextAnchor::Start) };
-                    let above = cy > frame.height - frame.margin_bottom - 24.0;
-                    scene.add(text((x, if above { cy - 11.0 } else { cy + 12.0 }), label, anchor, false));
-                    labelled.push((cx, cy));
+                let width = CHARACTER_WIDTH * label.chars().count() as f64;
+                let fits = cx + 8.0 + width <= frame.width - frame.margin_right;
+                let above = falls || cy > frame.height - frame.margin_bottom - 24.0;
+                let (left, y) = (if fits { cx + 8.0 } else { cx - 4.0 - width }, if above { cy - 11.0 } else { cy + 12.0 });
+                let is_clear = |&[from, to, height]: &[f64; 3]| left > to || left + width < from || (y - height).abs() > 15.0;
+                if !label.is_empty() && labelled.iter().all(is_clear) {
+                    let (x, anchor) = if fits { (left, TextAnchor::Start) } else { (left + width, TextAnchor::End) };
+                    scene.add(text((x, y), &printable(label), anchor, false));
+                    labelled.push([left, left + width, y]);
                 }
+            }
+            Shape::Level((x, level), label) => {
+                let (y, right) = (pixel((*x, *level)).1, frame.width - frame.margin_right);
+                scene.add(segment((frame.margin_left, y), (right, y), *ink, 0.8, Stroke::Dashed));
+                let y = if y < frame.margin_top + 20.0 { y + 10.0 } else { y - 9.0 };
+                scene.add(text((right - 2.0, y), &printable(label), TextAnchor::End, false));
             }
             _ => {}
         }
@@ -162,10 +198,6 @@ fn add_boxes_and_marks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout)
 }
 
 fn layout(chart: &Chart) -> Layout {
-    let labels = |axis: &Axis| {
-        let axis = axis.clone();
-        TickFormat::Custom(Arc::new(move |place| axis.tick(place)))
-    };
     Layout::new(chart.x.ends, chart.y.ends)
         .with_theme(Theme { grid_color: "#e8e8e8".into(), ..Theme::light() })
         .with_font_family(FONTS)
@@ -177,12 +209,12 @@ fn layout(chart: &Chart) -> Layout {
         .with_x_axis_min(chart.x.ends.0)
         .with_x_axis_max(chart.x.ends.1)
         .with_x_tick_step(1.0)
-        .with_x_tick_format(labels(&chart.x))
+        .with_x_tick_format(labels(&chart.x, 1.0))
         .with_y_label(plain(&chart.y.label))
         .with_y_axis_min(chart.y.ends.0)
         .with_y_axis_max(chart.y.ends.1)
         .with_y_tick_step(1.0)
-        .with_y_tick_format(labels(&chart.y))
+        .with_y_tick_format(labels(&chart.y, 1.0))
 }
 
 /// Keeps a user's words as they are, where the library would read `$…$` as mathematics. It escapes markup itself.
@@ -230,7 +262,7 @@ fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
     };
     match &curve.shape {
         // The library draws no axes without a plot.
-        Shape::Boxes(_) | Shape::Mark(..) => vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))],
+        Shape::Boxes(_) | Shape::Mark(..) | Shape::Level(..) => vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))],
         Shape::Line(stroke, points) | Shape::Steps(stroke, points) => match (stroke, points.len()) {
             (_, 0) => Vec::new(),
             (_, 1) => vec![dots(points, dot(*stroke))],

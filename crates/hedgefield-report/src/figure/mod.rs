@@ -6,6 +6,7 @@ mod draw;
 mod fans;
 mod frontier;
 mod gains;
+mod heat;
 mod plan;
 mod profile;
 mod tradeoff;
@@ -76,7 +77,7 @@ pub fn write_paths_figure(
     options: &SimulateOptions,
     series: &[Series],
 ) -> Result<(), WriteError> {
-    let usual = options.law.as_ref().map_or("reference law", |_| "the law given");
+    let usual = options.law.as_ref().map_or("as expected", |_| "the odds given");
     let shocks = if options.adversary { "worst case" } else { usual };
     let outlook = fans::Outlook { shocks, is_adverse: options.adversary, series };
     let charts = fans::charts(&model.glossary(), &model.actions.names, options.step, &[outlook]);
@@ -89,7 +90,7 @@ pub(crate) fn stems() -> impl Iterator<Item = String> {
     let numbered = Quantity::ALL.map(|quantity| (quantity.word(), MAX_FANS));
     let numbered = numbered
         .into_iter()
-        .chain([("map", 2)])
+        .chain([("heat", MAX_FANS), ("map", 2)])
         .flat_map(|(kind, most)| (1..=most).map(move |number| format!("{kind}-{number}")));
     ["values", "profile", "convergence", "tradeoff", "shocks"].map(String::from).into_iter().chain(numbered)
 }
@@ -121,6 +122,8 @@ enum Shape {
     Boxes(Vec<[(f64, f64); 2]>),
     /// One point, with its label.
     Mark((f64, f64), String),
+    /// A level line across the chart through a point, with its label.
+    Level((f64, f64), String),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -177,7 +180,7 @@ impl Shape {
         match self {
             Self::Line(_, points) | Self::Steps(_, points) => points.clone(),
             Self::Boxes(boxes) => boxes.concat(),
-            Self::Mark(point, _) => vec![*point],
+            Self::Mark(point, _) | Self::Level(point, _) => vec![*point],
             Self::Band(spans) => spans.iter().flat_map(|&(x, low, high)| [(x, low), (x, high)]).collect(),
         }
     }

@@ -3,20 +3,32 @@
 use hedgefield::study::{Briefing, Layer, PolicyMap, Study};
 
 use super::fans::{self, Outlook};
-use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates};
-use crate::Series;
+use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, heat};
 use crate::words::percent;
+use crate::{Quantity, Series, groups};
 
 /// The most shades that a map's legend names.
 const MAX_KEYS: usize = 6;
+
+/// A lever with more entries than this has only its heat map.
+const MAX_ENTRIES: usize = 3;
 
 pub(super) fn charts(study: &Study) -> Vec<(String, Option<Chart>)> {
     let Some(briefing) = study.briefing() else { return Vec::new() };
     let mut charts = vec![("shocks".into(), shocks(briefing))];
     let Briefing { glossary, states, actions, outlooks, .. } = briefing;
-    let series =
-        Vec::from_iter(outlooks.iter().map(|own| Series::all(glossary, states, actions, &own.simulation)));
-    let kinds = series.iter().zip([("reference law", false), ("worst case", true)]);
+    let crowded = groups::levers(glossary).filter(|(_, entries)| entries.len() > MAX_ENTRIES);
+    let crowded = std::collections::HashSet::<&String>::from_iter(crowded.flat_map(|(_, entries)| &glossary.levers[entries]));
+    let series = Vec::from_iter(outlooks.iter().map(|own| {
+        let mut series = Series::all(glossary, states, actions, &own.simulation);
+        // Those who take the first action are the rest.
+        let is_rest = |own: &Series| own.quantity == Quantity::Action && !glossary.is_plain() && own.name == actions[0];
+        series.retain(|own| !(is_rest(own) || own.quantity == Quantity::Lever && crowded.contains(&own.name)));
+        series
+    }));
+    let maps = outlooks.first().map_or(Vec::new(), |own| heat::charts(glossary, actions, &own.simulation));
+    charts.extend((1..).zip(maps).map(|(number, own)| (format!("heat-{number}"), Some(own))));
+    let kinds = series.iter().zip([("as expected", false), ("worst case", true)]);
     let outlooks =
         Vec::from_iter(kinds.map(|(series, (shocks, is_adverse))| Outlook { shocks, is_adverse, series }));
     charts.extend(
@@ -56,13 +68,13 @@ fn shocks(briefing: &Briefing) -> Option<Chart> {
     let curves = vec![bars(&briefing.law, -0.35, Ink::Reference), bars(worst, 0.02, Ink::Adversary)];
     let (xs, ys) = coordinates(&curves);
     let keys =
-        vec![Key::patch(Ink::Reference, 1.0, "reference"), Key::patch(Ink::Adversary, 1.0, "worst case")];
+        vec![Key::patch(Ink::Reference, 1.0, "as expected"), Key::patch(Ink::Adversary, 1.0, "worst case")];
     Some(Chart {
-        title: "the worst law beside the reference law".into(),
+        title: "the worst odds beside the expected ones".into(),
         x: Axis::linear(if numbered { "Shock, by its place in the list" } else { "Shock" }.into(), &xs),
         y: Axis::linear("Chance, %".into(), &ys),
         curves,
-        legend: vec![("Law".into(), keys)],
+        legend: vec![("Odds".into(), keys)],
     })
 }
 

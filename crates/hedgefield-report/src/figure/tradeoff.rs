@@ -35,8 +35,8 @@ pub(super) fn chart(study: &Study) -> Option<Chart> {
     let (xs, ys) = coordinates(&curves);
     Some(Chart {
         title: format!("{}: what caution costs and saves", study.name),
-        x: Axis::linear("Price, if the reference law is right".into(), &xs),
-        y: Axis::linear("Protection, under the adverse law".into(), &ys),
+        x: Axis::linear("Price, if the odds are right".into(), &xs),
+        y: Axis::linear("Protection, if they are adverse".into(), &ys),
         curves,
         legend: vec![("Radius".into(), keys)],
     })

@@ -52,10 +52,12 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
     let label = along.map_or("Radius planned for".into(), |key| sweep.keys[key].clone());
     let spans_decades =
         xs.iter().all(|&x| x > 0.0) && xs.iter().any(|&low| xs[0].max(xs[xs.len() - 1]) >= 100.0 * low);
+    let is_robust = sweep.settings.iter().flat_map(|(_, study)| &study.radii).any(|part| part.radius > 0.0);
+    let kind = if is_robust { "Worst-case" } else { "Expected" };
     Some(Chart {
         title: format!("{}: value across the sweep", first.name),
         x: if spans_decades { Axis::log(label, &xs) } else { Axis::linear(label, &xs) },
-        y: Axis::linear(format!("Worst-case {} {}", first.sense.word(), first.basis()), &ys),
+        y: Axis::linear(format!("{kind} {} {}", first.sense.word(), first.basis()), &ys),
         curves,
         legend: vec![(cut(heading.join(", ")), colours)],
     })

@@ -41,10 +41,12 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
     let text = format!("{short}Every value that it claims is within {} of {about}.", bound(largest));
     let mut checks = vec![Check { title: "The planner's arithmetic", passed: Some(converged), text }];
     if parts.iter().any(|part| part.is_network) {
+        let is_robust = parts.iter().any(|part| part.radius > 0.0);
         let text = format!(
-            "The plan is a network, trained along simulated paths. Its values are measured on the real population, to within \
-             {} (three standard errors), and its worst case is against a new adversary. A better plan may exist.",
-            bound(largest)
+            "The plan was trained on simulated futures. Its values are measured on new ones, to within {} (three standard \
+             errors).{} A better plan may exist.",
+            bound(largest),
+            if is_robust { " Its worst case was sought afresh once the training was over." } else { "" }
         );
         checks = vec![Check { title: "The planner", passed: None, text }];
     }
@@ -83,25 +85,26 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     };
     let (claim, real) = (brief(briefing.value, 5), simulated(&briefing.audit).unwrap_or_default());
     let verdict = if agrees {
-        "They agree: any gap beyond sampling error is under 3% of what is at stake."
+        "They agree: any gap beyond sampling error is under 3% of the size of the value."
     } else if briefing.start.is_none() {
         "They disagree, so these values are the grid's alone. To decide, give the model a start and no resolution."
     } else {
         "They disagree, so the grid is too coarse to trust."
     };
+    let kind = if briefing.worst_law.is_some() { "a worst case" } else { "a value" };
     let text = format!(
-        "The grid claims a worst case of {claim}. Following the plan with no rounding gives {real}. {verdict}"
+        "The grid claims {kind} of {claim}. Following the plan with no rounding gives {real}. {verdict}"
     );
     let mut checks =
         Vec::from_iter((briefing.grid_points > 0).then_some(Check { title, passed: Some(agrees), text }));
     let text = if beaten {
-        "A rule that never changes does clearly better, which a sound plan would not allow."
+        "A decision that never changes does clearly better, which a sound plan would not allow."
     } else {
-        "No rule that never changes was found to do clearly better."
+        "No decision that never changes was found to do clearly better."
     };
-    checks.push(Check { title: "The plan against fixed rules", passed: Some(!beaten), text: text.into() });
+    checks.push(Check { title: "The plan against fixed decisions", passed: Some(!beaten), text: text.into() });
     if briefing.outlooks.iter().any(|outlook| outlook.simulation.skewed) {
-        let text = "A few rare paths carry the simulated value, so it may be off by many standard errors. Simulate the policy with more paths.";
+        let text = "A few rare futures carry the simulated value, so it may be off by many standard errors. Simulate the plan with more paths.";
         checks.push(Check { title: "Rare paths", passed: Some(false), text: text.into() });
     }
     checks

@@ -2,6 +2,8 @@
 //! template's escaping, or the plotting library's.
 
 mod checks;
+mod lead;
+mod orders;
 mod plan;
 
 use hedgefield::study::{Study, Sweep};
@@ -11,6 +13,9 @@ use serde_json::{Value, json};
 
 use crate::figure::{self, Chart, Stroke};
 use crate::{Quantity, words};
+
+/// The first part defines the first screen, as a macro.
+const TEMPLATE: &str = concat!(include_str!("lead.html"), include_str!("report.html"));
 
 /// The most rows in a table of values.
 const MAX_ROWS: usize = 200;
@@ -54,6 +59,7 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
         "action",
         "lever",
         "stock",
+        "heat",
         "map",
         "tradeoff",
         "shocks",
@@ -70,6 +76,7 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
         "about": about,
         "figures": kinds.into_iter().filter(|&kind| kind != "profile" || drifts).map(|kind| (kind, figures(kind))).collect::<Value>(),
         "plan": study.and_then(|study| Some(plan::context(study, study.briefing()?))),
+        "lead": study.and_then(|study| Some(lead::context(study, study.briefing()?))),
         "choosing": study.and_then(choosing),
         "value": study.filter(|study| study.radii.len() == 1).map(|study| words::brief(study.radii[0].value, 5)),
         "sweep": (!sweep.keys.is_empty()).then(|| json!({ "keys": sweep.keys.join(", "), "settings": sweep.settings.len() })),
@@ -82,9 +89,7 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
     pages.set_lstrip_blocks(true);
     pages.add_global("style", include_str!("report.css"));
     // The name's ending turns escaping on.
-    pages
-        .render_named_str("report.html", include_str!("report.html"), context)
-        .expect("the template is sound")
+    pages.render_named_str("report.html", TEMPLATE, context).expect("the template is sound")
 }
 
 fn figure(chart: &Chart, name: &str, short: bool) -> Value {
@@ -127,7 +132,6 @@ fn choosing(study: &Study) -> Option<Value> {
         "adverse_law": choosing.adverse_law.as_ref().map(words::adverse),
         "turning_points": words::turning_points(&choosing, briefing),
         "bargain": bargain,
-        "steady": briefing.is_some_and(|briefing| briefing.decision.is_some()).then_some(choosing.switches.is_empty()),
     }))
 }
 
@@ -136,7 +140,11 @@ fn values(sweep: &Sweep) -> Value {
     let parts =
         sweep.settings.iter().flat_map(|(labels, study)| study.radii.iter().map(move |part| (labels, part)));
     let simulated = parts.clone().any(|(_, part)| checks::simulated(&part.audit).is_some());
-    let claim = if parts.clone().any(|(_, part)| part.is_network) { "Worst case" } else { "Grid's claim" };
+    let claim = match parts.clone().any(|(_, part)| part.is_network) {
+        true if parts.clone().any(|(_, part)| part.radius > 0.0) => "Worst case",
+        true => "Expected",
+        false => "Grid's claim",
+    };
     let mut header = [&sweep.keys[..], &["Radius".into(), claim.into(), "Error bound".into()]].concat();
     header.extend(simulated.then(|| "Simulated".into()));
     let rows = parts.clone().take(MAX_ROWS).map(|(labels, part)| {

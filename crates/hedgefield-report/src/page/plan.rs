@@ -1,73 +1,46 @@
-//! The recommendation, and how it compares with the constant policies.
+//! The plan beside the model's rules and the constant policies, and what it guards against.
 
 use hedgefield::study::{Briefing, Measured, Outlook, Study};
-use hedgefield::{Audit, Chance, Performance, Score, Simulation};
+use hedgefield::{Audit, Chance, Performance, Simulation};
 use serde_json::{Value, json};
 
 use crate::verdict::complaint;
-use crate::words::{self, brief, measured, percent};
+use crate::words::{self, brief, capital, measured};
+use crate::{dates, groups};
 
 /// The kinds of shocks, in the order of a briefing's outlooks.
-const SHOCKS: [&str; 2] = ["Reference law", "Worst case"];
-
-/// The most rules that the opening names. The tables have all.
-const LEADING_RULES: usize = 5;
+const SHOCKS: [&str; 2] = ["Expected", "Worst case"];
 
 /// A difference, its sign (0 if it is within its error), and its size as a share of `base`.
 pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Value {
     let (value, clear) = (measured.value, words::is_finding(measured, grid_error + 1e-9 * base.abs()));
-    let share = (value / base).abs();
+    // Next to a value near 0, a share says nothing.
+    let share = Some((value / base).abs()).filter(|&share| share < 1.0).map(|share| format!("{}%", brief(100.0 * share, 2)));
     json!({
+        "amount": share.clone().unwrap_or(brief(value.abs(), 2)),
         "sign": if clear { value.signum() as i32 } else { 0 },
         "size": brief(value.abs(), 2),
-        // Next to a value near 0, a share says nothing.
-        "share": (share < 1.0).then(|| format!("{}%", brief(100.0 * share, 2))),
+        "share": share,
     })
 }
 
 /// The model's rules, which follow the plan in the briefing's comparison.
-fn rules(briefing: &Briefing) -> impl Iterator<Item = &Performance> {
+pub(super) fn rules(briefing: &Briefing) -> impl Iterator<Item = &Performance> {
     briefing.rules.iter().flat_map(|comparison| comparison.policies.iter().skip(1))
 }
 
-/// A row for each rule, with a cell for each of the first kinds of shocks.
-fn rule_rows(briefing: &Briefing, kinds: usize, cell: impl Fn(&Score) -> String) -> Vec<Vec<String>> {
-    let row = |rule: &Performance| {
-        let cells = [&rule.reference, &rule.worst_case].into_iter().take(kinds).map(&cell);
-        [format!("Rule “{}”", rule.name)].into_iter().chain(cells).collect()
-    };
-    rules(briefing).map(row).collect()
+/// What the default decision is called: in a table, and after "with".
+pub(super) fn default_name(Briefing { glossary, .. }: &Briefing) -> (&'static str, &'static str) {
+    let rests = groups::levers(glossary).all(|(lever, _)| lever.start.unwrap_or(lever.domain.bounds()[0]) == 0.0);
+    match (glossary.levers.is_empty(), rests) {
+        (true, _) => ("Default choices", "the default choices"),
+        (_, true) => ("No action", "no action"),
+        _ => ("No change", "no change"),
+    }
 }
 
 pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
-    let Briefing { glossary, outlooks, .. } = briefing;
-    let (states, actions) = (&glossary.labelled(&briefing.states), &glossary.labelled(&briefing.actions));
-    let audited =
-        if let Audit::Done { simulation, .. } = &briefing.audit { Some(&**simulation) } else { None };
-    // The plan is made for the worst case, so that is where it is judged.
-    let judged = outlooks.last().map(|outlook| &outlook.simulation).or(audited);
-    let orders = briefing.decision.as_ref().zip(briefing.start.as_ref()).map(|(decision, start)| {
-        let order = |state: usize| {
-            let law = decision[state * actions.len()..].iter().zip(actions).enumerate().filter(|(_, (share, _))| **share > 0.0);
-            let parts = law.map(|(index, (share, action))| json!({ "share": percent(*share), "width": brief(100.0 * share, 4), "action": action, "tone": if index == 0 { 0 } else { 1 + (index - 1) % 5 } }));
-            json!({ "state": states[state], "size": percent(start[state]), "heads": glossary.population.map(|heads| words::amount((heads * start[state]).round())), "parts": parts.collect::<Value>() })
-        };
-        words::steered(briefing, true).into_iter().map(order).collect::<Value>()
-    });
-    let beaten = matches!(briefing.audit, Audit::Done { beaten: true, .. });
-    let against = judged.filter(|simulation| !simulation.constant.is_infeasible).map(|Simulation { constant, .. }| {
-        let lead = Measured { value: constant.advantage, standard_error: constant.advantage_error };
-        // A constant policy that passed the check's test is a finding, however poor the grid.
-        let grid_error = if lead.value < 0.0 && beaten { 0.0 } else { briefing.grid_error() };
-        json!({ "lead": difference(lead, grid_error, constant.value), "policy": words::steering(briefing, &constant.policy, false), "exhaustive": constant.exhaustive })
-    });
-    let rule = |Performance { name, worst_case, exceeds_levels, .. }: &Performance| {
-        let lead = Measured {
-            value: -study.sense.apply(worst_case.difference),
-            standard_error: worst_case.difference_error,
-        };
-        json!({ "name": name, "lead": difference(lead, briefing.grid_error(), worst_case.value), "exceeds": exceeds_levels })
-    };
+    let Briefing { glossary, outlooks, states, .. } = briefing;
     let mean = |law: &[f64]| {
         brief(briefing.shock_values.iter().zip(law).map(|(value, chance)| value[0] * chance).sum(), 4)
     };
@@ -86,100 +59,103 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
             "means": (briefing.shock_values[0].len() == 1).then(|| [mean(&briefing.law), mean(worst)]),
         })
     });
-    let first = outlooks.first().map(|outlook| &outlook.simulation);
+    let (first, policies) = (outlooks.first().map(|outlook| &outlook.simulation), Policies::of(briefing));
+    let steering = |decision: &[f64]| words::steering(briefing, decision, false);
+    let fixed = policies.iter().flat_map(|all| &all.simulations).filter(|own| !own.constant.is_infeasible).next_back();
     json!({
         "radius": brief(briefing.radius, 3),
         "robust": briefing.worst_law.is_some(),
-        "value": judged.map_or(brief(briefing.value, 4), |simulation| brief(simulation.value, 4)),
-        "real": judged.is_some(),
         "complaint": briefing.start.as_ref().and(briefing.audit.verdict(briefing.value)).as_ref().and_then(complaint),
-        "orders": orders,
-        "levers": briefing.decision.as_ref().map(|decision| words::settings(&glossary.labelled(&glossary.levers), &decision[states.len() * actions.len()..])),
         "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
-        "against": against,
-        "rules": rules(briefing).take(LEADING_RULES).map(rule).collect::<Value>(),
-        "comparison": comparison(briefing, audited),
-        "events": briefing.events.iter().enumerate().filter(|_| first.is_some()).map(|(index, event)| json!({ "name": event.name, "condition": event.condition, "table": chances(briefing, index), "headline": Vec::from_iter(outlooks.iter().map(|outlook| bare(outlook, outlook.simulation.events[index]))), "default": bare(&outlooks[0], outlooks[0].default_events[index]) })).collect::<Value>(),
-        "outcomes": (0..glossary.outcomes.len()).filter(|_| first.is_some()).map(|index| outcome(briefing, index)).collect::<Value>(),
+        "fixed": fixed.map(|own| json!({ "policy": steering(&own.constant.policy), "exhaustive": own.constant.exhaustive })),
+        "default": outlooks.first().map(|own| json!({ "name": default_name(briefing).0, "policy": steering(&own.default_policy) })),
+        "measures": policies.as_ref().map(|all| all.measures(study, briefing)),
+        "has_outcomes": first.is_some() && !glossary.outcomes.is_empty(),
+        "has_events": first.is_some() && !briefing.events.is_empty(),
         "heads": glossary.population.map(words::amount),
         "grouped": !glossary.compartments.is_empty(),
-        "date": glossary.calendar.dates.first(),
-        "period": first.and_then(|simulation| words::period(&glossary.calendar, 0, simulation.steps)),
-        "paths": first.map(|simulation| simulation.paths),
+        "paths": first.map(|simulation| words::amount(simulation.paths as f64)),
         "steps": first.map(|simulation| simulation.steps),
-        "map": briefing.map.as_ref().map(|map| json!({ "rest": states[map.rest], "others": states.len() > 3 })),
+        "length": first.map(|simulation| dates::length(&glossary.calendar, simulation.steps)),
+        "map": briefing.map.as_ref().map(|map| json!({ "rest": glossary.label(&states[map.rest]), "others": states.len() > 3 })),
         "shocks": shocks,
         "last": briefing.last,
+        "is_network": briefing.grid_points == 0,
         "better": if study.sense.apply(1.0) > 0.0 { "Higher" } else { "Lower" },
     })
 }
 
-/// The plan's value beside the constant policies', under each kind of shocks.
-fn comparison(briefing: &Briefing, audited: Option<&Simulation>) -> Option<Value> {
-    let (mut simulations, mut shocks) =
-        (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
-    if simulations.is_empty() {
-        (simulations, shocks) = (vec![audited?], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
+/// How one policy does under one kind of shocks.
+#[derive(Clone, Copy)]
+struct Showing<'a> {
+    value: Measured,
+    outcomes: &'a [Measured],
+    events: &'a [Chance],
+    paths: usize,
+}
+
+/// The plan, each rule, the best constant policy and the default one, under each kind of shocks.
+struct Policies<'a> {
+    simulations: Vec<&'a Simulation>,
+    shocks: &'static [&'static str],
+    /// A constant policy that breaks a limit has no showing.
+    rows: Vec<(String, Vec<Option<Showing<'a>>>)>,
+}
+
+impl<'a> Policies<'a> {
+    fn of(briefing: &'a Briefing) -> Option<Self> {
+        let (mut simulations, mut shocks) = (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
+        if simulations.is_empty() {
+            let Audit::Done { simulation, .. } = &briefing.audit else { return None };
+            (simulations, shocks) = (vec![&**simulation], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
+        }
+        let showing = |(value, standard_error), outcomes, events, paths| Some(Showing { value: Measured { value, standard_error }, outcomes, events, paths });
+        let plan = simulations.iter().map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, own.paths));
+        let mut rows = vec![("This plan".into(), plan.collect())];
+        let paths = briefing.rules.as_ref().map_or(0, |rules| rules.paths);
+        rows.extend(rules(briefing).map(|rule| {
+            let scores = [&rule.reference, &rule.worst_case].into_iter().take(briefing.outlooks.len());
+            let cells = scores.map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, paths));
+            (format!("Rule “{}”", rule.name), cells.collect())
+        }));
+        let fixed = simulations.iter().map(|Simulation { constant: own, paths, .. }| {
+            showing((own.value, own.standard_error), &own.outcomes, &own.events, *paths).filter(|_| !own.is_infeasible)
+        });
+        rows.push(("Best fixed decision".into(), fixed.collect()));
+        let default = briefing.outlooks.iter().map(|Outlook { default_value: own, default_outcomes, default_events, simulation, .. }| {
+            showing((own.value, own.standard_error), default_outcomes, default_events, simulation.paths)
+        });
+        rows.push((default_name(briefing).0.into(), default.collect()));
+        Some(Self { shocks: &shocks[..simulations.len()], simulations, rows })
     }
-    let row = |label: &str, cell: &dyn Fn(&Simulation) -> String| {
-        Vec::from_iter([label.to_owned()].into_iter().chain(simulations.iter().map(|own| cell(own))))
-    };
-    let value = |value, standard_error| measured(Measured { value, standard_error });
-    let mut rows = vec![
-        row("This plan", &|own| value(own.value, own.standard_error)),
-        row("Best fixed rule", &|Simulation { constant, .. }| {
-            words::unless_infeasible(constant, value(constant.value, constant.standard_error))
-        }),
-    ];
-    rows.extend(briefing.outlooks.first().map(|first| {
-        let label = format!("Default rule ({})", words::steering(briefing, &first.default_policy, false));
-        [label]
-            .into_iter()
-            .chain(briefing.outlooks.iter().map(|outlook| measured(outlook.default_value)))
-            .collect()
-    }));
-    let cell = |&Score { value, standard_error, .. }: &Score| measured(Measured { value, standard_error });
-    rows.extend(rule_rows(briefing, briefing.outlooks.len(), cell));
-    Some(json!({ "header": ([&["Policy"], &shocks[..simulations.len()]].concat()), "rows": rows, "own": 0 }))
-}
 
-/// One outcome under the plan, the best constant policy and each rule.
-fn outcome(briefing: &Briefing, index: usize) -> Value {
-    let Briefing { glossary, outlooks, .. } = briefing;
-    let total = |totals: &[Measured]| words::outcome(glossary, totals, index);
-    let row = |label: &str, cell: &dyn Fn(&Simulation) -> String| {
-        Vec::from_iter([label.to_owned()].into_iter().chain(outlooks.iter().map(|own| cell(&own.simulation))))
-    };
-    let mut rows = vec![
-        row("This plan", &|own| total(&own.outcomes)),
-        row("Best fixed rule", &|own| words::unless_infeasible(&own.constant, total(&own.constant.outcomes))),
-    ];
-    rows.extend(rule_rows(briefing, outlooks.len(), |own| total(&own.outcomes)));
-    json!({
-        "name": words::capital(&glossary.label(&glossary.outcomes[index].name)),
-        "table": { "header": ([&["Policy"], &SHOCKS[..outlooks.len()]].concat()), "rows": rows, "own": 0 },
-    })
-}
+    /// A table for each outcome, each event and the payoff.
+    fn measures(&self, study: &Study, Briefing { glossary, events, outlooks, .. }: &Briefing) -> Vec<Value> {
+        let outcomes = glossary.outcomes.iter().enumerate().map(|(index, outcome)| {
+            let total = |own: &Showing| Some((own.outcomes.get(index)?.value, words::outcome(glossary, own.outcomes, index)));
+            self.table(capital(&glossary.label(&outcome.name)), None, total)
+        });
+        let events = events.iter().enumerate().map(|(index, event)| {
+            let chance = |own: &Showing| own.events.get(index).map(|&chance| (chance.chance, words::chance(chance, own.paths)));
+            self.table(format!("Chance of “{}”", event.name), Some(&event.condition).filter(|&own| *own != event.name), chance)
+        });
+        let payoff = self.table(format!("Overall {}", study.sense.word()), None, |own| Some((own.value.value, measured(own.value))));
+        outcomes.chain(events).filter(|_| !outlooks.is_empty()).chain([payoff]).collect()
+    }
 
-fn chances(briefing: &Briefing, event: usize) -> Value {
-    let (outlooks, paths) = (&briefing.outlooks, briefing.rules.as_ref().map_or(0, |rules| rules.paths));
-    let row = |label: &str, of: fn(&Outlook) -> &[Chance]| {
-        let cells =
-            outlooks.iter().map(|outlook| words::chance(of(outlook)[event], outlook.simulation.paths));
-        Vec::from_iter([label.to_owned()].into_iter().chain(cells))
-    };
-    let rows = [
-        row("This plan", |outlook| &outlook.simulation.events),
-        row("Best fixed rule", |outlook| &outlook.simulation.constant.events),
-        row("Default rule", |outlook| &outlook.default_events),
-    ];
-    let rows =
-        [rows.into(), rule_rows(briefing, outlooks.len(), |own| words::chance(own.events[event], paths))]
-            .concat();
-    json!({ "header": ([&["Policy"], &SHOCKS[..outlooks.len()]].concat()), "rows": rows, "own": 0 })
-}
-
-/// A chance without its standard error.
-fn bare(outlook: &Outlook, chance: Chance) -> String {
-    words::chance(chance, outlook.simulation.paths).split(" ±").next().unwrap_or_default().into()
+    /// `cell` gives a figure, and its words. Where none is negative, the first column also has bars.
+    fn table(&self, title: String, code: Option<&String>, cell: impl Fn(&Showing) -> Option<(f64, String)>) -> Value {
+        let row = |(name, own): &(String, Vec<Option<Showing>>)| {
+            let cells = own.iter().map(|own| own.as_ref().map_or(Some((0.0, "not feasible".into())), &cell));
+            Some((name.clone(), cells.collect::<Option<Vec<_>>>().filter(|cells| !cells.is_empty())?))
+        };
+        let rows = Vec::from_iter(self.rows.iter().filter_map(row));
+        let [low, high] = [f64::min, f64::max].map(|pick| rows.iter().map(|(_, cells)| cells[0].0).fold(0.0, pick));
+        let row = |(name, cells): &(String, Vec<(f64, String)>)| {
+            let bar = (low == 0.0 && high > 0.0).then(|| (100.0 * cells[0].0 / high).round());
+            let words = cells.iter().map(|(own, words)| if *own != 0.0 && own.abs() < 1e-6 * (high - low) { "0" } else { words });
+            json!({ "name": name, "bar": bar, "cells": Vec::from_iter(words) })
+        };
+        json!({ "title": title, "code": code, "shocks": self.shocks, "rows": rows.iter().map(row).collect::<Value>() })
+    }
 }

@@ -97,8 +97,9 @@ pub struct Choosing {
 
 impl Study {
     /// How far the claim for a radius may be from the value that it stands for: the real population's, if simulated.
+    /// A network claims nothing, and its differences carry their own sampling error.
     fn grid_error(&self, radius: f64) -> f64 {
-        let part = self.radii.iter().find(|part| part.radius == radius);
+        let part = self.radii.iter().find(|part| part.radius == radius && !part.is_network);
         part.map_or(0.0, |part| part.audit.gap(part.value) + part.error_bound)
     }
 

@@ -33,7 +33,7 @@ const MORE_ROUNDS: usize = 2;
 
 /// The (policy, shock value) cases that a round aims for, the range of the paths that it then follows for all its
 /// candidates together, and the fewest for one.
-const ROUND_CASES: f64 = 1e8;
+const ROUND_CASES: f64 = 1.6e8;
 const ROUND_PATHS: [f64; 2] = [2048.0, 16_384.0];
 const FEWEST_PATHS: f64 = 8.0;
 
