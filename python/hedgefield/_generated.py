@@ -882,6 +882,13 @@ class LiveResult:
     visits: Annotated[Integers, 'The updates of each state and action.']
     steps: Annotated[int, 'The steps taken in the environment.']
 
+class RuleRisk(Record):
+    name: Annotated[str, 'Its name.']
+    allowed: Annotated[float, 'The greatest chance that the model allows.']
+    chance: Annotated[float, 'The share of the paths that met it.']
+    standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
+    kept: Annotated[bool, 'Whether that is at most `allowed`.']
+
 class TuneResult:
     name: Annotated[str, "The model's name."]
     sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
@@ -899,6 +906,7 @@ class TuneResult:
     loss: Annotated[float | None, 'How much worse the tuned rule is than the plan. Below 0, it is better.']
     loss_error: Annotated[float | None, 'The standard error of `loss`.']
     plan_complaint: Annotated[str | None, 'Why the plan does not hold, or why the model could not be solved.']
+    risks: Annotated[list[RuleRisk], "How the tuned rule stands with each of the model's risks."]
     policies: Annotated[list[ComparedPolicy], 'The rule as "tuned" and, unless it fails, "as written", and then the "plan".']
     paths: Annotated[int, 'The number of paths that judged them.']
     trials: Annotated[int, 'The number of trials in the search.']

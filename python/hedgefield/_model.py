@@ -237,7 +237,9 @@ class Model(Commands[Policy]):
         """
         lists = {"maximise": names(maximise), "figures": names(figures)}
         request = _search.request("frontier", paths, seed, x=x, y=y, points=whole("points", points), **lists)
-        return search(Frontier, self._for("", changes), request, out, fresh, threads, progress, executor, tasks)
+        return search(
+            Frontier, self._for("", changes), request, out, fresh, threads, progress, executor, tasks
+        )
 
     def _requested(self, generated: Any, keywords: dict[str, Any]) -> tuple[Self, str]:
         """The model as some keywords change it, and the request that the others make."""

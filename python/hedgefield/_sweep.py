@@ -31,6 +31,9 @@ SearchUnits: TypeAlias = list[tuple[tuple[int, int], list[float]]]
 # What a model's functions return at some fixed cases.
 Fingerprint: TypeAlias = list[list[float]]
 
+# Does some units of a model's study or search, and returns their results.
+Task: TypeAlias = "Callable[[Commands[Any], Any, Any, Conditions], bytes]"
+
 RunnerT = TypeVar("RunnerT", _core.Runner, _core.Search)
 FoundT = TypeVar("FoundT", bound=WithFiles)
 
@@ -187,7 +190,7 @@ def _share_out(
     record: Callable[[bytes], None],
     tasks: Sequence[Units | SearchUnits],
     executor: Executor,
-    job: tuple[Any, ...],
+    job: tuple[Task, Commands[Any], Fingerprint | None, Swept | str, int],
     how: Conditions,
     stage: str,
 ) -> None:
@@ -214,7 +217,7 @@ def _share_out(
 
 
 def _work(
-    task: Callable[[Commands[Any], Any, Any, Conditions], bytes],
+    task: Task,
     model: Commands[Any],
     fingerprint: Fingerprint | None,
     request: Swept | str,

@@ -9,7 +9,14 @@ import pytest
 import hedgefield
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", "docs/learning.md", "docs/python.md", "docs/studies.md", "docs/tune.md", "docs/tutorial.md"]
+PAGES = [
+    "README.md",
+    "docs/learning.md",
+    "docs/python.md",
+    "docs/studies.md",
+    "docs/tune.md",
+    "docs/tutorial.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

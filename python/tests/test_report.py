@@ -29,7 +29,8 @@ learn = {{ seeds = 2 }}
 # Each pair of texts that overlap in a figure.
 OVERLAPS = """[...document.querySelectorAll("svg")].flatMap(figure => {
     const texts = [...figure.querySelectorAll("text")].filter(text => text.textContent.trim());
-    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+    const meet = (a, b) => a.left < b.right && b.left < a.right
+        && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
     return texts.flatMap((one, place) => texts.slice(0, place)
         .filter(other => meet(one.getBoundingClientRect(), other.getBoundingClientRect()))
         .map(other => [one.textContent, other.textContent]));

@@ -187,7 +187,9 @@ impl Command {
                 form.print(workers.run(|front| jobs::compare(&model, &others, &request, front))?)
             }
             Self::Tune(With { input, request, form }) => input.run(&SearchRequest::Tune(request), &form),
-            Self::Frontier(With { input, request, form }) => input.run(&SearchRequest::Frontier(request), &form),
+            Self::Frontier(With { input, request, form }) => {
+                input.run(&SearchRequest::Frontier(request), &form)
+            }
             Self::Bound(With { input, form, .. }) => {
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;

@@ -9,8 +9,18 @@ use crate::expression::tokens;
 use crate::{Diagnostic, Loaded, Source, load};
 
 /// The keys whose text says nothing of what happens to the population, or of what that is worth.
-const IDLE: [&str; 10] =
-    ["name", "states", "actions", "groups", "calendar", "labels", "parameters", "definitions", "rules", "report"];
+const IDLE: [&str; 10] = [
+    "name",
+    "states",
+    "actions",
+    "groups",
+    "calendar",
+    "labels",
+    "parameters",
+    "definitions",
+    "rules",
+    "report",
+];
 
 /// A parameter that a rule depends on.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,11 +58,13 @@ impl Loaded {
         let (mut table, sense) = (self.table(), self.model.sense.word());
         // Under a horizon, outcomes are not discounted.
         let horizon = self.model.criterion.horizon();
-        let discount = horizon.and_then(|_| table.remove("discount")).map(|_| self.model.criterion.discount());
+        let discount =
+            horizon.and_then(|_| table.remove("discount")).map(|_| self.model.criterion.discount());
         let text = self.text();
         // As definitions, the payoffs keep their parameters in use.
         let mut set_aside = |key: &str, power: String| {
-            let name = (1..).map(|count| format!("{key}{}", "_".repeat(count))).find(|own| !text.contains(own))?;
+            let name =
+                (1..).map(|count| format!("{key}{}", "_".repeat(count))).find(|own| !text.contains(own))?;
             let formula = table.remove(key)?;
             let definitions = table.entry("definitions").or_insert(Table::new().into());
             definitions.as_table_mut()?.insert(name.clone(), formula);
@@ -81,7 +93,9 @@ fn names<'a>(table: &'a Table, mut left: Vec<&'a Value>) -> BTreeSet<&'a str> {
             Value::Array(items) => left.extend(items),
             Value::String(text) => {
                 for word in tokens(text).filter(|word| found.insert(*word)) {
-                    left.extend(["definitions", "outcomes"].iter().filter_map(|key| table.get(*key)?.get(word)));
+                    left.extend(
+                        ["definitions", "outcomes"].iter().filter_map(|key| table.get(*key)?.get(word)),
+                    );
                 }
             }
             _ => {}

@@ -93,7 +93,9 @@ impl OpenRunner {
 
     /// Stores what `work_apart` returned.
     fn record(&self, py: Python, results: &[u8]) -> PyResult<()> {
-        self.0.with(|runner| py.detach(|| runner.checkpoint.record(checkpoint::unpack(results)?)).map_err(exception))
+        self.0.with(|runner| {
+            py.detach(|| runner.checkpoint.record(checkpoint::unpack(results)?)).map_err(exception)
+        })
     }
 
     /// Lets go of the folder.
@@ -129,7 +131,8 @@ impl OpenSearch {
     #[new]
     fn new(py: Python, model: &Model, request: &str, out: PathBuf, fresh: bool) -> PyResult<Self> {
         let (request, folder) = (from_json(request)?, SearchFolder { out: Some(out), fresh });
-        pooled(py, || Search::open(&model.0, &request, &folder)).map(|search| Self(Open(Mutex::new(Some(search)))))
+        pooled(py, || Search::open(&model.0, &request, &folder))
+            .map(|search| Self(Open(Mutex::new(Some(search)))))
     }
 
     /// The unfinished units of this round, in up to so many shares. There are none once the search is over.
@@ -152,13 +155,22 @@ impl OpenSearch {
     fn finish(&self, py: Python, conditions: Conditions) -> PyResult<Reply> {
         let search = self.0.take()?;
         let answer = conditions.run(py, |front| search.finish(front))?;
-        Ok(Reply::new(if matches!(answer.result, SearchResult::Tune(_)) { "TuneResult" } else { "FrontierResult" }, answer))
+        Ok(Reply::new(
+            if matches!(answer.result, SearchResult::Tune(_)) { "TuneResult" } else { "FrontierResult" },
+            answer,
+        ))
     }
 }
 
 /// Does one of a search's tasks.
 #[pyfunction]
-pub fn search_apart(py: Python, model: &Model, request: &str, units: Vec<Unit>, conditions: Conditions) -> PyResult<Vec<u8>> {
+pub fn search_apart(
+    py: Python,
+    model: &Model,
+    request: &str,
+    units: Vec<Unit>,
+    conditions: Conditions,
+) -> PyResult<Vec<u8>> {
     let request = from_json(request)?;
     conditions.run(py, |front| search::work_apart(&model.0, &request, &units, front.observer))
 }

@@ -4,7 +4,12 @@ use hedgefield::population::{Glossary, Lever};
 
 /// For each part of the group at `place`, the sum of the numbers that are about it. There is a number for each
 /// combination of the groups `by`, with the last varying fastest.
-pub(crate) fn sums(glossary: &Glossary, by: &[usize], place: usize, numbers: impl Iterator<Item = f64>) -> Vec<f64> {
+pub(crate) fn sums(
+    glossary: &Glossary,
+    by: &[usize],
+    place: usize,
+    numbers: impl Iterator<Item = f64>,
+) -> Vec<f64> {
     let size = |group: &usize| glossary.groups[*group].labels.len();
     let (mut sums, run) = (vec![0.0; size(&by[place])], by[place + 1..].iter().map(size).product::<usize>());
     numbers.enumerate().for_each(|(entry, number)| sums[entry / run % size(&by[place])] += number);

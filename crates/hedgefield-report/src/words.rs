@@ -253,15 +253,21 @@ pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
     let (Briefing { glossary, actions, .. }, states) = (briefing, steered(briefing, today));
     let values = &decision[briefing.states.len() * actions.len()..];
     let lever = |(lever, entries): (&Lever, std::ops::Range<usize>)| {
-        let ends = [f64::min, f64::max].map(|pick| values[entries.clone()].iter().copied().fold(f64::NAN, pick));
-        let (label, [least, most]) = (glossary.label(&lever.name), ends.map(|end| setting(glossary, lever, end)));
+        let ends =
+            [f64::min, f64::max].map(|pick| values[entries.clone()].iter().copied().fold(f64::NAN, pick));
+        let (label, [least, most]) =
+            (glossary.label(&lever.name), ends.map(|end| setting(glossary, lever, end)));
         if least == most { format!("{label} = {least}") } else { format!("{label} from {least} to {most}") }
     };
     let levers = Vec::from_iter(groups::levers(glossary).map(lever)).join(", ");
     if let Some(start) = briefing.start.as_ref().filter(|_| !glossary.groups.is_empty()) {
         let total = |(action, name): (usize, &String)| {
             let takers = start.iter().zip(decision[action..].iter().step_by(actions.len()));
-            format!("{}: {}", glossary.label(name), agents(glossary, takers.map(|(share, own)| share * own).sum()))
+            format!(
+                "{}: {}",
+                glossary.label(name),
+                agents(glossary, takers.map(|(share, own)| share * own).sum())
+            )
         };
         return joined([levers, Vec::from_iter(actions.iter().enumerate().skip(1).map(total)).join(", ")]);
     }

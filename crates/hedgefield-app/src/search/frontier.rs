@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hedgefield::population::{Glossary, Sense};
-use hedgefield::study::{Frontier, Solved};
+use hedgefield::study::Frontier;
 use hedgefield::{Error, Measured, Observer, Performance, Score, SimulateOptions};
 use hedgefield_model::{Edit, Loaded, suggest};
 use hedgefield_report::checkpoint::Finding;
@@ -128,11 +128,16 @@ impl Traded {
 
     fn label(&self, glossary: &Glossary) -> String {
         let label = words::capital(&glossary.label(&self.name));
-        if self.outcome.is_some_and(|place| glossary.outcomes[place].name != self.name) { label + ", summed over time" } else { label }
+        if self.outcome.is_some_and(|place| glossary.outcomes[place].name != self.name) {
+            label + ", summed over time"
+        } else {
+            label
+        }
     }
 
     fn cell(&self, glossary: &Glossary, score: &Score) -> String {
-        self.outcome.map_or(words::measured(self.of(score)), |place| words::outcome(glossary, &score.outcomes, place))
+        self.outcome
+            .map_or(words::measured(self.of(score)), |place| words::outcome(glossary, &score.outcomes, place))
     }
 }
 
@@ -148,14 +153,26 @@ pub(super) struct Tracing {
 
 impl Tracing {
     pub fn new(given: &Loaded, request: &FrontierRequest) -> Result<Self, Failure> {
-        let refuse = |key: &str, problem: String, hint: String| Err(refusal(given, Error::invalid(key, problem, hint)));
+        let refuse = |key: &str, problem: String, hint: String| {
+            Err(refusal(given, Error::invalid(key, problem, hint)))
+        };
         let FrontierRequest { x, y, maximise, points, paths, seed, figures } = request;
         if given.is_coded() {
-            return Err(Failure::usage("a frontier changes the payoff, and this model's is a function\nhelp: write the model with expressions, or sweep a weight in its payoff"));
+            return Err(Failure::usage(
+                "a frontier changes the payoff, and this model's is a function\nhelp: write the model with expressions, or sweep a weight in its payoff",
+            ));
         } else if given.model.start.is_none() {
-            return refuse("start", "the plans need a first population".into(), "give the model a `start`".into());
+            return refuse(
+                "start",
+                "the plans need a first population".into(),
+                "give the model a `start`".into(),
+            );
         } else if x == y {
-            return refuse("y", format!("`{y}` cannot be traded against itself"), "name two different things".into());
+            return refuse(
+                "y",
+                format!("`{y}` cannot be traded against itself"),
+                "name two different things".into(),
+            );
         } else if let Some(other) = maximise.iter().find(|&own| own != x && own != y) {
             return refuse("maximise", format!("`{other}` is not traded"), format!("name `{x}` or `{y}`"));
         } else if !(2..=MAX_POINTS).contains(points) {
@@ -163,14 +180,16 @@ impl Tracing {
         }
         let mut loaded = given.clone();
         let mut find = |key, name: &String| {
-            let (outcome, is_reward) = (Self::place(&mut loaded, key, name)?, given.model.sense == Sense::Reward);
+            let (outcome, is_reward) =
+                (Self::place(&mut loaded, key, name)?, given.model.sense == Sense::Reward);
             let sign = if maximise.contains(name) || outcome.is_none() && is_reward { -1.0 } else { 1.0 };
             Ok::<_, Failure>(Traded { name: name.clone(), outcome, sign })
         };
         let traded = [find("x", x)?, find("y", y)?];
         let judging = SimulateOptions { paths: *paths, seed: *seed, ..Default::default() };
         judging.validate().map_err(|error| refusal(given, error))?;
-        let formats = figures.iter().map(|name| name.parse()).collect::<Result<_, String>>().map_err(Failure::usage)?;
+        let formats =
+            figures.iter().map(|name| name.parse()).collect::<Result<_, String>>().map_err(Failure::usage)?;
         Ok(Self { glossary: loaded.model.glossary(), loaded, traded, points: *points, judging, formats })
     }
 
@@ -191,47 +210,99 @@ impl Tracing {
         let groups = Vec::from_iter(lever.by.iter().map(|&group| structure.groups[group].name.as_str()));
         let value = if groups.is_empty() { name.into() } else { format!("{name}[{}]", groups.join(", ")) };
         let (place, per_head) = (structure.outcomes.len(), structure.presentation.is_per_head(name));
-        let edit = Edit::Set(format!("outcomes.{name}_total={{ value = \"{value}\", per_head = {per_head} }}"));
+        let edit =
+            Edit::Set(format!("outcomes.{name}_total={{ value = \"{value}\", per_head = {per_head} }}"));
         *loaded = loaded.edited(&[edit.keyword()], None)?;
         Ok(Some(place))
     }
 
-    /// The units that had weights, which are all but the first.
-    fn solved<'a>(&self, rounds: &'a [Round]) -> Result<(Vec<Solved>, Vec<&'a Finding>), Failure> {
-        let solved = |(weights, finding): &'a (Vec<f64>, Finding)| {
+    /// The frontier so far, from every unit but the first, which solved the model as it is.
+    fn frontier(&self, rounds: &[Round]) -> Result<Frontier, Failure> {
+        let losses = |finding| {
             let score = &compared(finding, &self.loaded)?.0.policies[0].reference;
-            Ok((([weights[0], weights[1]], self.traded.each_ref().map(|own| own.sign * own.of(score).value)), finding))
+            Ok::<_, Failure>(self.traded.each_ref().map(|own| own.sign * own.of(score).value))
         };
-        rounds.iter().flatten().skip(1).map(solved).collect()
+        let mut units = rounds.iter().flatten();
+        let usual = units.next().map(|(_, own)| losses(own)).transpose()?.unwrap_or_default();
+        let solved = units.map(|(weights, own)| losses(own).map(|losses| ([weights[0], weights[1]], losses)));
+        Ok(Frontier { solved: solved.collect::<Result<_, _>>()?, usual })
     }
 
-    fn point(&self, own: &Performance, weights: Option<[f64; 2]>, complaint: Option<String>) -> FrontierPoint {
+    fn point(
+        &self,
+        own: &Performance,
+        weights: Option<[f64; 2]>,
+        complaint: Option<String>,
+    ) -> FrontierPoint {
         let scales = self.traded.each_ref().map(|traded| traded.scale(&self.glossary));
-        let shown = |score, part: fn(Measured) -> f64| [0, 1].map(|axis| scales[axis] * part(self.traded[axis].of(score)));
-        let ([x, y], [x_error, y_error]) = (shown(&own.reference, |own| own.value), shown(&own.reference, |own| own.standard_error));
+        let shown = |score, part: fn(Measured) -> f64| {
+            [0, 1].map(|axis| scales[axis] * part(self.traded[axis].of(score)))
+        };
+        let ([x, y], [x_error, y_error]) =
+            (shown(&own.reference, |own| own.value), shown(&own.reference, |own| own.standard_error));
         let [worst_case_x, worst_case_y] = shown(&own.worst_case, |own| own.value);
         let price = weights.filter(|own| !own.contains(&0.0)).map(|[x, y]| x / scales[0] / (y / scales[1]));
-        let ComparedPolicy { name, value, standard_error, outcomes, events, .. } = ComparedPolicy::of(own, self.loaded.model.events(), &self.glossary);
-        FrontierPoint { name, x, x_error, y, y_error, worst_case_x, worst_case_y, price, value, standard_error, outcomes, events, complaint }
+        let ComparedPolicy { name, value, standard_error, outcomes, events, .. } =
+            ComparedPolicy::of(own, self.loaded.model.events(), &self.glossary);
+        FrontierPoint {
+            name,
+            x,
+            x_error,
+            y,
+            y_error,
+            worst_case_x,
+            worst_case_y,
+            price,
+            value,
+            standard_error,
+            outcomes,
+            events,
+            complaint,
+        }
     }
 
-    fn write(&self, out: &Path, result: &FrontierResult, plans: &[&[u8]]) -> Result<Vec<PathBuf>, WriteError> {
+    fn write(
+        &self,
+        out: &Path,
+        result: &FrontierResult,
+        plans: &[&[u8]],
+    ) -> Result<Vec<PathBuf>, WriteError> {
         let FrontierResult { header, points, others, radius, .. } = result;
-        let columns = ["policy", "x", "x_error", "y", "y_error", "worst_case_x", "worst_case_y", "price", "value"];
+        let columns =
+            ["policy", "x", "x_error", "y", "y_error", "worst_case_x", "worst_case_y", "price", "value"];
         let outcomes = self.glossary.outcomes.iter().map(|own| format!("outcome.{}", own.name));
         let events = self.loaded.model.events().iter().map(|own| format!("event.{}", own.name));
         let row = |own: &FrontierPoint| {
-            let first = [own.x, own.x_error, own.y, own.y_error, own.worst_case_x, own.worst_case_y, own.price.unwrap_or(f64::NAN), own.value];
-            let (outcomes, events) = (own.outcomes.outcomes.0.iter().map(|own| own.1), own.events.iter().map(|own| own.reference.chance));
+            let first = [
+                own.x,
+                own.x_error,
+                own.y,
+                own.y_error,
+                own.worst_case_x,
+                own.worst_case_y,
+                own.price.unwrap_or(f64::NAN),
+                own.value,
+            ];
+            let (outcomes, events) = (
+                own.outcomes.outcomes.0.iter().map(|own| own.1),
+                own.events.iter().map(|own| own.reference.chance),
+            );
             (own.name.clone(), first.into_iter().chain(outcomes).chain(events).collect())
         };
-        let (columns, mut written) = (Vec::from_iter(columns.map(String::from).into_iter().chain(outcomes).chain(events)), vec![out.join(format!("{STEM}.csv"))]);
+        let (columns, mut written) = (
+            Vec::from_iter(columns.map(String::from).into_iter().chain(outcomes).chain(events)),
+            vec![out.join(format!("{STEM}.csv"))],
+        );
         write_table(&written[0], &columns, points.iter().chain(others).map(row).collect())?;
         let figure = FrontierFigure {
             name: header.name.clone(),
             labels: self.traded.each_ref().map(|own| own.label(&self.glossary)),
             points: points.iter().map(|own| (own.x, own.y)).collect(),
-            worst_cases: points.iter().filter(|_| *radius > 0.0).map(|own| (own.worst_case_x, own.worst_case_y)).collect(),
+            worst_cases: points
+                .iter()
+                .filter(|_| *radius > 0.0)
+                .map(|own| (own.worst_case_x, own.worst_case_y))
+                .collect(),
             others: others.iter().map(|own| (own.name.clone(), (own.x, own.y))).collect(),
         };
         // What an earlier frontier left would pass for part of this one.
@@ -254,20 +325,36 @@ impl Tracing {
     /// A row for each policy, with the paths that it took.
     fn table(&self, policies: &[(Performance, usize)]) -> String {
         let (Loaded { model, options, .. }, glossary) = (&self.loaded, &self.glossary);
-        let (kinds, has_value) = (1 + usize::from(options.ambiguity.radius > 0.0), self.traded.iter().any(|own| own.outcome.is_none()));
-        let titles = self.traded.iter().flat_map(|own| [own.label(glossary), "Worst case".into()].into_iter().take(kinds));
+        let (kinds, has_value) = (
+            1 + usize::from(options.ambiguity.radius > 0.0),
+            self.traded.iter().any(|own| own.outcome.is_none()),
+        );
+        let titles = self
+            .traded
+            .iter()
+            .flat_map(|own| [own.label(glossary), "Worst case".into()].into_iter().take(kinds));
         let mut header = Vec::from_iter(["Policy".into()].into_iter().chain(titles));
         header.extend((!has_value).then(|| words::capital(model.sense.word())));
         header.extend(model.events().iter().map(|event| event.name.clone()));
         // What is left of a lever that a network holds at 0 is no amount.
         let cell = |own: &Traded, score: &Score| {
-            let largest = policies.iter().map(|(other, _)| own.of(&other.reference).value.abs()).fold(0.0, f64::max);
-            if own.of(score).value.abs() < 1e-6 * largest { "0".into() } else { own.cell(glossary, score) }
+            let largest =
+                policies.iter().map(|(other, _)| own.of(&other.reference).value.abs()).fold(0.0, f64::max);
+            if own.of(score).value.abs() < 1e-5 * largest { "0".into() } else { own.cell(glossary, score) }
         };
         let row = |(Performance { name, reference, worst_case, .. }, paths): &(Performance, usize)| {
-            let cells = self.traded.iter().flat_map(|own| [reference, worst_case].map(|score| cell(own, score)).into_iter().take(kinds));
-            let value = (!has_value).then(|| words::measured(Measured { value: reference.value, standard_error: reference.standard_error }));
-            [name.clone()].into_iter().chain(cells).chain(value).chain(reference.events.iter().map(|&own| words::chance(own, *paths))).collect()
+            let cells = self.traded.iter().flat_map(|own| {
+                [reference, worst_case].map(|score| cell(own, score)).into_iter().take(kinds)
+            });
+            let value = (!has_value).then(|| {
+                words::measured(Measured { value: reference.value, standard_error: reference.standard_error })
+            });
+            [name.clone()]
+                .into_iter()
+                .chain(cells)
+                .chain(value)
+                .chain(reference.events.iter().map(|&own| words::chance(own, *paths)))
+                .collect()
         };
         text::table(header, 1, policies.iter().map(row))
     }
@@ -275,19 +362,24 @@ impl Tracing {
 
 impl Job for Tracing {
     fn files(&self) -> Vec<String> {
-        ["csv"].into_iter().chain(self.formats.iter().map(|own| own.extension())).map(|ending| format!("{STEM}.{ending}")).collect()
+        ["csv"]
+            .into_iter()
+            .chain(self.formats.iter().map(|own| own.extension()))
+            .map(|ending| format!("{STEM}.{ending}"))
+            .collect()
     }
 
     fn next(&self, rounds: &[Round], _: &dyn Observer) -> Result<Vec<Vec<f64>>, Failure> {
-        let solved = self.solved(rounds)?.0;
-        let weights = Frontier(&solved).next(self.points).into_iter();
+        let frontier = self.frontier(rounds)?;
+        let (weights, solved) = (frontier.next(self.points).into_iter(), &frontier.solved);
         let Some(first) = rounds.first() else {
             return Ok([Vec::new()].into_iter().chain(weights.map(Vec::from)).collect());
         };
         // A plan's values serve as control variates when it is judged, so its sum should be about the size of the model's value.
         let size = compared(&first[0].1, &self.loaded)?.0.policies[0].reference.value.abs();
         let scaled = |weights: [f64; 2]| {
-            let sum: f64 = (0..2).map(|axis| weights[axis] * solved[0].1[axis].abs().max(solved[1].1[axis].abs())).sum();
+            let sum: f64 =
+                (0..2).map(|axis| weights[axis] * solved[0].1[axis].abs().max(solved[1].1[axis].abs())).sum();
             weights.map(|weight| weight / sum * if size > 0.0 { size } else { 1.0 }).into()
         };
         Ok(weights.map(scaled).collect())
@@ -300,36 +392,68 @@ impl Job for Tracing {
     /// With no weights it solves the model as it is, and follows the rules too.
     fn work(&self, _: usize, weights: &[f64], observer: &dyn Observer) -> Result<Finding, Failure> {
         let Loaded { model, options, .. } = &self.loaded;
-        let term = |(own, weight): (&Traded, &f64)| (own.outcome.map(|place| &*self.glossary.outcomes[place].name), own.sign * weight);
+        let term = |(own, weight): (&Traded, &f64)| {
+            (own.outcome.map(|place| &*self.glossary.outcomes[place].name), own.sign * weight)
+        };
         let terms = Vec::from_iter(self.traded.iter().zip(weights).map(term));
         let weighted = (!terms.is_empty()).then(|| self.loaded.minimising(&terms)).transpose()?;
         let work = || {
             let (plan, solution, complaint) = plan(OWN, weighted.as_ref().unwrap_or(&self.loaded), observer)?;
             let policies = [&[plan][..], if weighted.is_some() { &[][..] } else { &options.rules }].concat();
-            Ok((hedgefield::compare(model, &options.ambiguity, &policies, &self.judging, observer)?, solution.policy, complaint))
+            Ok((
+                hedgefield::compare(model, &options.ambiguity, &policies, &self.judging, observer)?,
+                solution.policy,
+                complaint,
+            ))
         };
-        let ((comparison, policy, complaint), mut plan) = (work().map_err(|error| refusal(&self.loaded, error))?, Vec::new());
-        let saved = weighted.iter().try_for_each(|own| AnyPolicy::population(policy.clone(), own).write(&mut plan));
+        let ((comparison, policy, complaint), mut plan) =
+            (work().map_err(|error| refusal(&self.loaded, error))?, Vec::new());
+        let saved =
+            weighted.iter().try_for_each(|own| AnyPolicy::population(policy.clone(), own).write(&mut plan));
         saved.map_err(|error| Failure::System(error.to_string()))?;
-        Ok(Finding::Compared { comparison, plan, complaint })
+        // One loss alone often has a least value of 0, beside which any gap would look large.
+        let complaint = complaint.filter(|_| !weights.contains(&0.0));
+        Ok(Finding::Compared { comparison, plan, complaint, risks: Vec::new() })
     }
 
-    fn conclude(&self, rounds: &[Round], out: Option<&Path>, work: Work, front: Front) -> Result<Answer<SearchResult>, Failure> {
-        let (Loaded { model, options, .. }, (solved, findings)) = (&self.loaded, self.solved(rounds)?);
+    fn conclude(
+        &self,
+        rounds: &[Round],
+        out: Option<&Path>,
+        work: Work,
+        front: Front,
+    ) -> Result<Answer<SearchResult>, Failure> {
+        let (Loaded { model, options, .. }, frontier) = (&self.loaded, self.frontier(rounds)?);
+        let units = Vec::from_iter(rounds.iter().flatten().skip(1));
         let (mut points, mut plans, mut policies) = (Vec::new(), Vec::new(), Vec::new());
-        for (number, place) in (1..).zip(Frontier(&solved).efficient()) {
-            let (comparison, plan, complaint) = compared(findings[place], &self.loaded)?;
+        for (number, place) in (1..).zip(frontier.efficient()) {
+            let (comparison, plan, complaint) = compared(&units[place].1, &self.loaded)?;
             let own = Performance { name: format!("{number}"), ..comparison.policies[0].clone() };
-            points.push(self.point(&own, Some(solved[place].0), complaint.clone()));
+            points.push(self.point(&own, Some(frontier.solved[place].0), complaint.clone()));
             plans.push(plan);
             policies.push((own, comparison.paths));
         }
         let (comparison, _, complaint) = compared(&rounds[0][0].1, &self.loaded)?;
-        let others = comparison.policies.iter().enumerate().map(|(place, own)| self.point(own, None, complaint.clone().filter(|_| place == 0)));
+        let others = comparison
+            .policies
+            .iter()
+            .enumerate()
+            .map(|(place, own)| self.point(own, None, complaint.clone().filter(|_| place == 0)));
         policies.extend(comparison.policies.iter().map(|own| (own.clone(), comparison.paths)));
-        let ([x, y], header) = (self.traded.each_ref().map(|own| own.name.clone()), Header::population(model, options));
-        let mut result = FrontierResult { header, x, y, radius: options.ambiguity.radius, points, others: others.collect(), work, files: Vec::new() };
-        result.files = files(&out.map(|out| self.write(out, &result, &plans)).transpose()?.unwrap_or_default());
+        let ([x, y], header) =
+            (self.traded.each_ref().map(|own| own.name.clone()), Header::population(model, options));
+        let mut result = FrontierResult {
+            header,
+            x,
+            y,
+            radius: options.ambiguity.radius,
+            points,
+            others: others.collect(),
+            work,
+            files: Vec::new(),
+        };
+        result.files =
+            files(&out.map(|out| self.write(out, &result, &plans)).transpose()?.unwrap_or_default());
 
         let FrontierResult { header, x, y, points, others, radius, .. } = &result;
         let mut text = format!(
@@ -339,15 +463,25 @@ impl Job for Tracing {
             self.table(&policies),
             model.sense.word()
         );
-        text.extend((*radius > 0.0).then(|| format!("\nEach worst case is against an adversary who aims at the model's {}.", model.sense.word())));
+        text.extend((*radius > 0.0).then(|| {
+            format!(
+                "\nEach worst case is against an adversary who aims at the model's {}.",
+                model.sense.word()
+            )
+        }));
         text.extend((points.len() == 1).then(|| {
             format!("\n\nOne plan is best at both, so there is nothing to trade. If more of one is better, give {}.", front.spelling.name("maximise"))
         }));
-        let doubted = points.iter().chain(others).find_map(|own| Some(format!("Plan {}: {}", own.name, own.complaint.as_ref()?)));
+        let doubted = points
+            .iter()
+            .chain(others)
+            .find_map(|own| Some(format!("Plan {}: {}", own.name, own.complaint.as_ref()?)));
         text.extend(doubted.iter().map(|complaint| format!("\n\n{complaint}")));
         let closing = match out {
             Some(_) => closing(work, &result.files),
-            None => format!("Add {} DIR to save the table, the figure and the plans.", front.spelling.name("out")),
+            None => {
+                format!("Add {} DIR to save the table, the figure and the plans.", front.spelling.name("out"))
+            }
         };
         Ok(Answer { closing, ..Answer::new(SearchResult::Frontier(result.into()), text) }.refuted_by(doubted))
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use hedgefield::control::Named;
 use hedgefield::population::Fingerprint;
-use hedgefield::{Comparison, Error, Observer, Quiet, Solution};
+use hedgefield::{Comparison, Error, Observer, Quiet, Solution, Verdict};
 use hedgefield_model::{Loaded, Setting};
 use hedgefield_report::Draft;
 use hedgefield_report::checkpoint::{CheckpointError, Finding, Journal, UnitId};
@@ -24,6 +24,9 @@ use crate::{Answer, Failure, Front};
 
 /// The library's keys that are options of a search, and not places in the model.
 const OPTIONS: [&str; 8] = ["over", "rule", "effort", "paths", "x", "y", "maximise", "points"];
+
+/// A constant policy that beats a plan by less than this share of its value is no reason to doubt it.
+const TIE: f64 = 1e-3;
 
 /// What is sought.
 #[derive(Serialize, Deserialize)]
@@ -76,13 +79,21 @@ trait Job: Send + Sync {
     fn work(&self, round: usize, numbers: &[f64], observer: &dyn Observer) -> Result<Finding, Failure>;
 
     /// Writes the files, if there is a folder, and gives the answer.
-    fn conclude(&self, rounds: &[Round], out: Option<&Path>, work: Work, front: Front) -> Result<Answer<SearchResult>, Failure>;
+    fn conclude(
+        &self,
+        rounds: &[Round],
+        out: Option<&Path>,
+        work: Work,
+        front: Front,
+    ) -> Result<Answer<SearchResult>, Failure>;
 }
 
 impl SearchRequest {
     fn job<'a>(&self, setting: &'a Setting) -> Result<(Box<dyn Job>, &'a Loaded), Failure> {
         let Setting::Population(loaded) = setting else {
-            return Err(Failure::usage("this model is an ordinary MDP, which has no rules or outcomes\nhelp: give a population model"));
+            return Err(Failure::usage(
+                "this model is an ordinary MDP, which has no rules or outcomes\nhelp: give a population model",
+            ));
         };
         let job: Box<dyn Job> = match self {
             Self::Tune(request) => Box::new(tune::Tuning::new(loaded, request)?),
@@ -111,7 +122,8 @@ impl Search {
         let code = code.map_err(|error| refusal(loaded, error))?.map(|own| own.0);
         let meaning = serde_json::json!([loaded.meaning(), request, code]).to_string();
         let journal = Journal::open(out.as_deref(), &meaning, &loaded.options, folder.fresh)?;
-        out.iter().try_for_each(|out| job.files().iter().try_for_each(|name| Draft::probe(&out.join(name))))?;
+        out.iter()
+            .try_for_each(|out| job.files().iter().try_for_each(|name| Draft::probe(&out.join(name))))?;
         Ok(Self { resumed: journal.done(), job, journal, out, rounds: Vec::new() })
     }
 
@@ -120,7 +132,9 @@ impl Search {
         loop {
             let (round, numbers) = (self.rounds.len(), self.job.next(&self.rounds, observer)?);
             let mut units = Vec::from_iter((0..).map(|place| (round, place)).zip(numbers));
-            let found = units.iter().map(|(unit, numbers)| Some((numbers.clone(), self.journal.finding(*unit)?.clone())));
+            let found = units
+                .iter()
+                .map(|(unit, numbers)| Some((numbers.clone(), self.journal.finding(*unit)?.clone())));
             match found.collect::<Option<Round>>() {
                 Some(whole) if !whole.is_empty() => self.rounds.push(whole),
                 _ => {
@@ -139,9 +153,13 @@ impl Search {
     /// Does the unfinished units on the current pool, and writes the files.
     pub fn finish(mut self, front: Front) -> Result<Answer<SearchResult>, Failure> {
         match self.work(front.observer) {
-            Err(Failure::Interrupted) if self.out.is_some() && self.journal.done() > 0 => return Err(Failure::Paused),
+            Err(Failure::Interrupted) if self.out.is_some() && self.journal.done() > 0 => {
+                return Err(Failure::Paused);
+            }
             // A model that has to be mended should not then be refused for having changed.
-            Err(failure @ Failure::Model(..)) if self.resumed == 0 => return self.journal.discard().map_or_else(|error| Err(error.into()), |()| Err(failure)),
+            Err(failure @ Failure::Model(..)) if self.resumed == 0 => {
+                return self.journal.discard().map_or_else(|error| Err(error.into()), |()| Err(failure));
+            }
             outcome => outcome?,
         }
         let work = Work { units: self.journal.done(), resumed_units: self.resumed };
@@ -163,7 +181,12 @@ impl Search {
 }
 
 /// Does some units away from their search, and returns what [`Search::record`] reads.
-pub fn work_apart(setting: &Setting, request: &SearchRequest, units: &[Unit], observer: &dyn Observer) -> Result<Vec<u8>, Failure> {
+pub fn work_apart(
+    setting: &Setting,
+    request: &SearchRequest,
+    units: &[Unit],
+    observer: &dyn Observer,
+) -> Result<Vec<u8>, Failure> {
     each(&*request.job(setting)?.0, units, observer, |unit, finding| Ok((unit, finding))).map(Journal::pack)
 }
 
@@ -191,25 +214,39 @@ fn refusal(loaded: &Loaded, error: Error) -> Failure {
 }
 
 /// A model's plan under a name, with its solution and why it does not hold, if it does not.
-fn plan(name: &str, loaded: &Loaded, observer: &dyn Observer) -> hedgefield::Result<(Named, Solution, Option<String>)> {
+fn plan(
+    name: &str,
+    loaded: &Loaded,
+    observer: &dyn Observer,
+) -> hedgefield::Result<(Named, Solution, Option<String>)> {
     let solution = hedgefield::solve(&loaded.model, &loaded.options, observer)?;
     // A stored unit is never done again, so the best policy so far will not do.
     if solution.interrupted {
         return Err(Error::Interrupted);
     }
-    let complaint = solution.policy.verdict().as_ref().and_then(complaint);
+    // Where the best decision is a lever's end, a network only comes very near it.
+    let matters = |own: &Verdict| Verdict {
+        beaten_by: own.beaten_by.filter(|other| (other - own.value).abs() > TIE * own.value.abs()),
+        ..*own
+    };
+    let complaint = solution.policy.verdict().and_then(|own| complaint(&matters(&own)));
     Ok((Named::new(name, solution.policy.clone()), solution, complaint))
 }
 
 /// The comparison that a unit made on this model, with its plan's file and complaint.
-fn compared<'a>(finding: &'a Finding, loaded: &Loaded) -> Result<(&'a Comparison, &'a [u8], &'a Option<String>), Failure> {
+fn compared<'a>(
+    finding: &'a Finding,
+    loaded: &Loaded,
+) -> Result<(&'a Comparison, &'a [u8], &'a Option<String>), Failure> {
     let sizes = (loaded.model.events().len(), loaded.model.structure().outcomes.len());
     let fits = |Comparison { policies, .. }: &Comparison| {
         let mut scores = policies.iter().flat_map(|own| [&own.reference, &own.worst_case]);
         !policies.is_empty() && scores.all(|own| (own.events.len(), own.outcomes.len()) == sizes)
     };
     match finding {
-        Finding::Compared { comparison, plan, complaint } if fits(comparison) => Ok((comparison, plan, complaint)),
+        Finding::Compared { comparison, plan, complaint, .. } if fits(comparison) => {
+            Ok((comparison, plan, complaint))
+        }
         _ => Err(CheckpointError::Contradictory.into()),
     }
 }

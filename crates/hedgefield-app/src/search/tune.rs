@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hedgefield::control::Named;
 use hedgefield::study::{Span, Tried, Tuner};
-use hedgefield::{Error, Measured, Observer, Performance, SimulateOptions};
+use hedgefield::{Chance, Error, Measured, Observer, Performance, SimulateOptions};
 use hedgefield_model::{Edit, Loaded, RuleParameter, suggest};
 use hedgefield_report::checkpoint::Finding;
 use hedgefield_report::{words, write_table};
@@ -78,6 +78,8 @@ pub struct TuneResult {
     pub loss_error: Option<f64>,
     /// Why the plan does not hold, or why the model could not be solved.
     pub plan_complaint: Option<String>,
+    /// How the tuned rule stands with each of the model's risks.
+    pub risks: Vec<RuleRisk>,
     /// The rule as "tuned" and, unless it fails, "as written", and then the "plan".
     pub policies: Vec<ComparedPolicy>,
     /// The number of paths that judged them.
@@ -91,6 +93,20 @@ pub struct TuneResult {
     pub work: Work,
     /// The files written.
     pub files: Vec<String>,
+}
+
+/// A risk under a tuned rule.
+#[derive(Serialize, JsonSchema)]
+pub struct RuleRisk {
+    /// Its name.
+    pub name: String,
+    /// The greatest chance that the model allows.
+    pub allowed: f64,
+    /// Its chance on new paths, against the worst law for this event.
+    #[serde(flatten)]
+    pub chance: Chance,
+    /// Whether that is at most `allowed`.
+    pub kept: bool,
 }
 
 pub(super) struct Tuning {
@@ -113,9 +129,15 @@ impl Tuning {
         let Loaded { model, options, .. } = loaded;
         let rules = Vec::from_iter(options.rules.iter().map(|rule| rule.name.as_str()));
         let rule = match (&request.rule, &rules[..]) {
-            (_, []) => Err(Error::invalid("rules", "the model has no rule to tune", "add a [rules.NAME] section")),
+            (_, []) => {
+                Err(Error::invalid("rules", "the model has no rule to tune", "add a [rules.NAME] section"))
+            }
             (None, [_]) => Ok(0),
-            (None, _) => Err(Error::invalid("rule", "the model has several rules", format!("name one of {}", rules.join(", ")))),
+            (None, _) => Err(Error::invalid(
+                "rule",
+                "the model has several rules",
+                format!("name one of {}", rules.join(", ")),
+            )),
             (Some(name), _) => rules.iter().position(|own| own == name).ok_or_else(|| {
                 Error::invalid("rule", format!("the model has no rule `{name}`"), suggest(name, &rules))
             }),
@@ -125,7 +147,11 @@ impl Tuning {
         for text in &request.over {
             let (name, span) = read_span(text)?;
             if names.iter().any(|own| own == name) {
-                return Err(Error::invalid("over", format!("`{name}` is given twice"), "give each parameter one range"));
+                return Err(Error::invalid(
+                    "over",
+                    format!("`{name}` is given twice"),
+                    "give each parameter one range",
+                ));
             }
             written.push(tunable(name, &parameters)?);
             names.push(name.into());
@@ -136,7 +162,8 @@ impl Tuning {
         }
         let tuner = Tuner::new(model, &options.ambiguity, (&spans, &written), request.effort, request.seed)?;
         // More paths would leave an adversary less time to look ahead on each.
-        let more = Some(JUDGING * tuner.paths(tuner.rounds() - 1)).filter(|&paths| paths > USUAL_PATHS && options.ambiguity.radius == 0.0);
+        let more = Some(JUDGING * tuner.paths(tuner.rounds() - 1))
+            .filter(|&paths| paths > USUAL_PATHS && options.ambiguity.radius == 0.0);
         let paths = request.paths.or(more.map(|paths| paths as u64));
         let judging = SimulateOptions { paths, seed: request.seed, ..Default::default() };
         judging.validate()?;
@@ -169,19 +196,39 @@ impl Tuning {
                 complaint
             }),
         };
-        let compare = |policies: &[Named]| hedgefield::compare(model, &options.ambiguity, policies, &self.judging, observer);
+        let compare = |policies: &[Named]| {
+            hedgefield::compare(model, &options.ambiguity, policies, &self.judging, observer)
+        };
         // The rule as written may well break a limit.
         let comparison = compare(&policies).or_else(|_| compare(&[&policies[..1], &policies[2..]].concat()));
         let comparison = comparison.map_err(|error| refusal(&self.loaded, error))?;
-        Ok(Finding::Compared { comparison, plan: Vec::new(), complaint })
+        let risks = hedgefield::risk_chances(
+            model,
+            &options.ambiguity,
+            &*tuned.controller,
+            self.judging.seed,
+            observer,
+        );
+        let risks = risks.map_err(|error| refusal(&self.loaded, error))?;
+        Ok(Finding::Compared { comparison, plan: Vec::new(), complaint, risks })
     }
 
     fn write(&self, path: &Path, rounds: &[Round]) -> Result<(), Failure> {
         let parameters = self.names.iter().map(|name| format!("parameter.{name}"));
-        let header = ["round".into()].into_iter().chain(parameters).chain(["paths", "value", "standard_error"].map(String::from));
+        let header = ["round".into()]
+            .into_iter()
+            .chain(parameters)
+            .chain(["paths", "value", "standard_error"].map(String::from));
+        let risks = self.loaded.model.structure().risk_list();
+        let header = header.chain(risks.iter().map(|risk| format!("risk.{}", risk.name)));
         let rows = rounds.iter().enumerate().flat_map(|(round, own)| {
             tried(own).into_iter().map(move |(values, trial)| {
-                let value = trial.map_or([f64::NAN; 2], |own| [own.value.value, own.value.standard_error]);
+                let found = trial.iter().flat_map(|own| {
+                    [own.value.value, own.value.standard_error]
+                        .into_iter()
+                        .chain(own.risks.iter().map(|own| own.chance))
+                });
+                let value = Vec::from_iter(found.chain(std::iter::repeat(f64::NAN)).take(2 + risks.len()));
                 (round.to_string(), [&values[..], &[self.tuner.paths(round) as f64], &value].concat())
             })
         });
@@ -200,8 +247,16 @@ impl Tuning {
             return format!("as good as {whom}, within the error");
         }
         let size = Measured { value: lead.value.abs(), ..lead };
-        let share = if size.value < 10.0 * base { format!(" ({})", words::percent(size.value / base)) } else { String::new() };
-        format!("{} than {whom} by {}{share}", if lead.value > 0.0 { "worse" } else { "better" }, words::measured(size))
+        let share = if size.value < 10.0 * base {
+            format!(" ({})", words::percent(size.value / base))
+        } else {
+            String::new()
+        };
+        format!(
+            "{} than {whom} by {}{share}",
+            if lead.value > 0.0 { "worse" } else { "better" },
+            words::measured(size)
+        )
     }
 }
 
@@ -212,7 +267,7 @@ impl Job for Tuning {
 
     fn next(&self, rounds: &[Round], observer: &dyn Observer) -> Result<Vec<Vec<f64>>, Failure> {
         let (round, before) = (rounds.len(), rounds.last().map_or(Vec::new(), tried));
-        match self.tuner.ranked(&before).first() {
+        match self.tuner.ranked(round.saturating_sub(1), &before).first() {
             _ if round > self.tuner.rounds() => Ok(Vec::new()),
             None if round > 0 => {
                 // A failed trial keeps no reason, so the first is made again.
@@ -245,17 +300,40 @@ impl Job for Tuning {
         }
     }
 
-    fn conclude(&self, rounds: &[Round], out: Option<&Path>, work: Work, front: Front) -> Result<Answer<SearchResult>, Failure> {
-        let (Loaded { model, options, .. }, (search, last)) = (&self.loaded, rounds.split_at(self.tuner.rounds()));
+    fn conclude(
+        &self,
+        rounds: &[Round],
+        out: Option<&Path>,
+        work: Work,
+        front: Front,
+    ) -> Result<Answer<SearchResult>, Failure> {
+        let (Loaded { model, options, .. }, (search, last)) =
+            (&self.loaded, rounds.split_at(self.tuner.rounds()));
         let (values, (comparison, _, complaint)) = (&last[0][0].0, compared(&last[0][0].1, &self.loaded)?);
         let table = out.map(|out| out.join(TABLE));
         table.iter().try_for_each(|path| self.write(path, search))?;
 
-        let (named, tuned) = (|name| comparison.policies.iter().find(|own| own.name == name), &comparison.policies[0].worst_case);
+        let (named, tuned) = (
+            |name| comparison.policies.iter().find(|own| own.name == name),
+            &comparison.policies[0].worst_case,
+        );
         let parameters = ByName::new(&self.names, values.iter().copied());
-        let ends = parameters.0.iter().zip(&self.spans).filter(|((_, value), span)| [span.min, span.nearest(span.max)].contains(value));
+        let ends = parameters
+            .0
+            .iter()
+            .zip(&self.spans)
+            .filter(|((_, value), span)| [span.min, span.nearest(span.max)].contains(value));
         let (trials, glossary) = (Vec::from_iter(search.iter().flat_map(tried)), &model.glossary());
+        let chances = if let Finding::Compared { risks, .. } = &last[0][0].1 { &risks[..] } else { &[] };
+        let risks = model.structure().risk_list().iter().zip(chances);
+        let risks = risks.map(|(risk, &chance)| RuleRisk {
+            name: risk.name.clone(),
+            allowed: risk.chance,
+            chance,
+            kept: chance.chance <= risk.chance,
+        });
         let result = TuneResult {
+            risks: risks.collect(),
             header: Header::population(model, options),
             rule: options.rules[self.rule].name.clone(),
             at_ends: ends.map(|((name, _), _)| name.clone()).collect(),
@@ -267,7 +345,11 @@ impl Job for Tuning {
             loss: named(PLAN).map(|own| self.lead(own).value),
             loss_error: named(PLAN).map(|own| self.lead(own).standard_error),
             plan_complaint: complaint.clone(),
-            policies: comparison.policies.iter().map(|own| ComparedPolicy::of(own, model.events(), glossary)).collect(),
+            policies: comparison
+                .policies
+                .iter()
+                .map(|own| ComparedPolicy::of(own, model.events(), glossary))
+                .collect(),
             paths: comparison.paths,
             trials: trials.len(),
             failed_trials: trials.iter().filter(|(_, trial)| trial.is_none()).count(),
@@ -275,23 +357,56 @@ impl Job for Tuning {
             files: files(&table),
         };
 
-        let (robust, best) = (result.radius > 0.0, result.parameters.0.iter().map(|(name, value)| format!("{name} = {value}")));
+        let (robust, best) = (
+            result.radius > 0.0,
+            result.parameters.0.iter().map(|(name, value)| format!("{name} = {value}")),
+        );
         let value = words::measured(Measured { value: tuned.value, standard_error: tuned.standard_error });
         let kind = if robust { "worst-case" } else { "expected" };
         let mut facts = vec![
             ("Rule", format!("{}, with {}", result.rule, Vec::from_iter(best).join(", "))),
-            ("Value", format!("{value}, its {kind} {}, on paths that the search never saw", model.sense.word())),
+            (
+                "Value",
+                format!("{value}, its {kind} {}, on paths that the search never saw", model.sense.word()),
+            ),
         ];
+        facts.extend(result.risks.iter().map(|RuleRisk { name, allowed, chance, kept }| {
+            let found = words::measured(Measured {
+                value: 100.0 * chance.chance,
+                standard_error: 100.0 * chance.standard_error,
+            });
+            let (law, standing) = (
+                if robust { " under its own worst law" } else { "" },
+                if *kept { "kept" } else { "NOT KEPT" },
+            );
+            (
+                "Risk",
+                format!("{name}: {found}%{law}, where {} is allowed: {standing}", words::percent(*allowed)),
+            )
+        }));
         facts.extend(named(WRITTEN).map(|own| ("Gain", self.against(own, "the rule as written"))));
         facts.extend(named(PLAN).map(|own| ("Loss", self.against(own, "the plan"))));
-        let failed = (result.failed_trials > 0).then(|| format!("; the rule failed in {}", result.failed_trials));
-        facts.push(("Search", format!("{} trials in {} rounds{}", result.trials, search.len(), failed.unwrap_or_default())));
+        let failed =
+            (result.failed_trials > 0).then(|| format!("; the rule failed in {}", result.failed_trials));
+        facts.push((
+            "Search",
+            format!("{} trials in {} rounds{}", result.trials, search.len(), failed.unwrap_or_default()),
+        ));
         let tables = compare::report(model, &self.judging, comparison, robust, front);
         let mut text = format!("{}\n{}\n\n{tables}", result.header.heading, text::facts(facts));
-        text.extend(result.at_ends.iter().map(|name| format!("\n\n`{name}` is at an end of its range, so a wider one may do better.")));
+        text.extend(
+            result
+                .at_ends
+                .iter()
+                .map(|name| format!("\n\n`{name}` is at an end of its range, so a wider one may do better.")),
+        );
         text.extend(complaint.iter().map(|complaint| format!("\n\n{complaint}")));
+        let broken = result.risks.iter().find(|own| !own.kept).map(|own| {
+            format!("No parameters were found that keep the risk `{}`.\nWiden their ranges, give the search more effort, or write another rule.", own.name)
+        });
+        text.extend(broken.iter().map(|broken| format!("\n\n{broken}")));
         let closing = closing(work, &result.files);
-        Ok(Answer { closing, ..Answer::new(SearchResult::Tune(result.into()), text) })
+        Ok(Answer { closing, ..Answer::new(SearchResult::Tune(result.into()), text) }.refuted_by(broken))
     }
 }
 
@@ -302,7 +417,13 @@ fn tried(round: &Round) -> Vec<Tried> {
 
 /// Reads `name=min:max` or `name=min:max:step`.
 fn read_span(text: &str) -> hedgefield::Result<(&str, Span)> {
-    let refuse = |problem: &str| Error::invalid("over", format!("in `{text}`, {problem}"), "give a name, its least value and its greatest, as in on=0.2:0.9");
+    let refuse = |problem: &str| {
+        Error::invalid(
+            "over",
+            format!("in `{text}`, {problem}"),
+            "give a name, its least value and its greatest, as in on=0.2:0.9",
+        )
+    };
     let (name, numbers) = text.split_once('=').ok_or_else(|| refuse("the range is missing"))?;
     let numbers: Result<Vec<f64>, _> = numbers.split(':').map(|number| number.trim().parse()).collect();
     let span = match numbers.as_deref() {
@@ -311,16 +432,18 @@ fn read_span(text: &str) -> hedgefield::Result<(&str, Span)> {
         _ => return Err(refuse("the range is not two numbers, or three with a step")),
     };
     let name = name.trim();
-    span.fault().map_or(Ok((name.strip_prefix("parameters.").unwrap_or(name), span)), |fault| Err(refuse(fault)))
+    span.fault()
+        .map_or(Ok((name.strip_prefix("parameters.").unwrap_or(name), span)), |fault| Err(refuse(fault)))
 }
 
 /// The written value of a parameter, if it is the rule's to choose.
 fn tunable(name: &str, parameters: &[RuleParameter]) -> hedgefield::Result<f64> {
     let (problem, hint) = match parameters.iter().find(|own| own.name == name) {
         Some(&RuleParameter { value: Some(value), is_shared: false, .. }) => return Ok(value),
-        Some(RuleParameter { is_shared: true, .. }) => {
-            ("is part of the model itself, which tuning must not change", "give the rule a parameter of its own".into())
-        }
+        Some(RuleParameter { is_shared: true, .. }) => (
+            "is part of the model itself, which tuning must not change",
+            "give the rule a parameter of its own".into(),
+        ),
         Some(_) => ("is an array", "write the rule with parameters that are single numbers".into()),
         None => ("is not a parameter of this rule", choices(parameters)),
     };

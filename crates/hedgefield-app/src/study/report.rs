@@ -264,7 +264,8 @@ fn is_robust(sweep: &Sweep) -> bool {
 
 fn simulated_note(sweep: &Sweep) -> Option<String> {
     let against = if is_robust(sweep) { " against the adversary" } else { "" };
-    is_simulated(sweep).then(|| format!("\nSimulated values are the real population's{against}, ± one standard error."))
+    is_simulated(sweep)
+        .then(|| format!("\nSimulated values are the real population's{against}, ± one standard error."))
 }
 
 fn is_simulated(sweep: &Sweep) -> bool {

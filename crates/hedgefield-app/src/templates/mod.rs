@@ -37,8 +37,18 @@ macro_rules! template {
 
 const TEMPLATES: &[Template] = &[
     template!("hospital", "an outbreak with few hospital beds: a start, a fitted grid and levels of action"),
-    template!("ages", "vaccines and closures by age: groups, a contact matrix, a limit and rules", "run", " --out study"),
-    template!("winter", "a winter season: rates, dates, levers, a stockpile, outcomes and rules", "run", " --out study"),
+    template!(
+        "ages",
+        "vaccines and closures by age: groups, a contact matrix, a limit and rules",
+        "run",
+        " --out study"
+    ),
+    template!(
+        "winter",
+        "a winter season: rates, dates, levers, a stockpile, outcomes and rules",
+        "run",
+        " --out study"
+    ),
     template!("maintenance", "servicing and replacing pumps within a monthly budget"),
     template!("eradication", "driving an infection out within a finite horizon"),
     template!("sis", "an infection that leaves no immunity: the smallest population model"),
@@ -139,7 +149,8 @@ pub fn new(NewRequest { template, out, force, sizes }: &NewRequest) -> Result<An
         Example::Mdp(mdp, _) => write_mdp(out, mdp),
     })?;
     if *force { draft.replace() } else { draft.create() }?;
-    let [command, options] = TEMPLATES.iter().find(|own| own.name == name).map_or(["solve", ""], |own| own.command);
+    let [command, options] =
+        TEMPLATES.iter().find(|own| own.name == name).map_or(["solve", ""], |own| own.command);
     let text = format!("Wrote {file}. Next: hedgefield {command} {file}{settings}{options}");
     Ok(Answer::new(NewResult::Written { files: [file] }, text))
 }

@@ -133,3 +133,39 @@ fn a_decision_is_not_put_to_those_who_have_no_choice() {
     let text = desk.run("run cover.toml --out study").stdout;
     assert!(text.contains("everyone with a choice: cover") && !text.contains("everyone: cover"), "{text}");
 }
+
+/// The plan must match a level that it is not told, and that shows in `b` from the second step on. It sees that a step late.
+const GUESS: &str = r#"
+    states = ["a", "b"]
+    horizon = 3
+    start = { a = 1 }
+    cost = "miss + level"
+    calendar = { unit = "week" }
+    outcomes = { miss = { value = "(guess - level)^2", per_head = false } }
+    unknown = { level = { values = [0.2, 0.8], law = [0.75, 0.25] } }
+    observe = { survey = { value = "b", delay = 1 } }
+    risks = { "Too many" = { event = "b > 0.9", chance = 0.3 } }
+    levers = { guess = { min = 0, max = 1 } }
+    transition = [{ from = "a", to = "b", probability = "level" }]
+    solve = { iterations = 600 }
+"#;
+
+#[test]
+fn the_report_tells_of_risks_unknowns_and_what_is_not_seen() {
+    let desk = Desk::new();
+    desk.write("m.toml", GUESS);
+    desk.text("run m.toml --out shards --shard 1/1");
+    desk.text("merge shards --out study");
+    let page = desk.read("study/report.html");
+    let figure = |before: &str| {
+        let rest = page.split_once(before).expect(&page).1;
+        number(rest.split(|sign: char| !sign.is_ascii_digit() && sign != '.').next().unwrap())
+    };
+    // Each blind step costs the variance, 0.0675. The plan has two, and one that saw the population would have one.
+    assert!((figure(r#"Guess: <b class="figure">"#) - 0.35).abs() < 0.03);
+    assert!((figure("perfect data would make it <b>") - 100.0 * 0.0675 / 1.185).abs() < 1.5);
+    assert!((figure("If level proves to be 0.8 (a chance of 25%), expect miss of <b>") - 0.405).abs() < 0.05);
+    assert!((figure(r#"“Too many”: <b class="figure">"#) - 25.0).abs() < 3.0);
+    assert!(page.contains("within the 30% allowed") && page.contains("<li>survey, 1 week late</li>"));
+    assert!(!page.contains("assumes that the whole population"));
+}

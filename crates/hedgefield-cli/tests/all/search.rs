@@ -36,7 +36,7 @@ const EFFORT: &str = r#"
     final_cost = "weight"
     parameters = { weight = 2 }
     levers = { effort = { min = 0, max = 1 } }
-    outcomes = { harm = "(1 - effort)^2", calm = "1 - (1 - effort)^2" }
+    outcomes = { harm = "a * (1 - effort)^2", calm = "a - harm" }
     rules.bursts = { effort = "if(step < 2, 1, 0)" }
     solve = { planner = "paths", iterations = 300 }
 "#;
@@ -72,7 +72,11 @@ fn a_threshold_and_a_smooth_parameter_are_found_with_and_without_a_radius() {
     assert_eq!(names, ["tuned", "plan"]);
     let table = desk.read("tuned/tune.csv");
     let failed = Vec::from_iter(rows(&table).into_iter().filter(|row| row[4] == "NaN"));
-    assert!(failed.len() > 10 && tuned["failed_trials"] == failed.len() && failed.iter().all(|row| number(row[2]) > 0.8));
+    assert!(
+        failed.len() > 10
+            && tuned["failed_trials"] == failed.len()
+            && failed.iter().all(|row| number(row[2]) > 0.8)
+    );
     assert!(!desk.path("tuned/units").exists());
 
     let robust = desk.json(&format!("{TUNE} --effort 0.3 --no-plan --set ambiguity.radius=0.4"));
@@ -82,7 +86,8 @@ fn a_threshold_and_a_smooth_parameter_are_found_with_and_without_a_radius() {
 
 #[test]
 fn the_result_is_judged_on_the_paths_of_compare_whatever_the_threads() {
-    let (desk, line) = (desk_with(COVER), "tune m.toml --over warmth=0.5:0.8 --effort 0.02 --no-plan --paths 300 --seed 5");
+    let (desk, line) =
+        (desk_with(COVER), "tune m.toml --over warmth=0.5:0.8 --effort 0.02 --no-plan --paths 300 --seed 5");
     let tuned = desk.json(&format!("{line} --threads 1"));
     assert_eq!(tuned, desk.json(&format!("{line} --threads 3")));
     assert_eq!((&tuned["parameters"], &tuned["at_ends"]), (&json!({ "warmth": 0.5 }), &json!(["warmth"])));
@@ -135,14 +140,21 @@ fn a_frontier_lies_on_its_closed_form_and_keeps_its_plans() {
         let left = 1.0 - point["y"].as_f64().unwrap() / 4.0;
         assert_near(&point["x"], 4000.0 * left * left, 5.0);
         // Until the effort runs out, the price is the slope.
-        assert!(left > 0.99 || (point["price"].as_f64().unwrap() * 2000.0 * left - 1.0).abs() < 0.1, "{point}");
+        assert!(
+            left > 0.99 || (point["price"].as_f64().unwrap() * 2000.0 * left - 1.0).abs() < 0.1,
+            "{point}"
+        );
     }
     assert!(points.is_sorted_by_key(|point| point["x"].as_f64()) && points[0]["x"].as_f64() < Some(10.0));
     let [own, bursts] = &frontier["others"].as_array().unwrap()[..] else { panic!("{frontier}") };
     assert_near(&own["y"], 3.0, 0.02);
     assert_eq!((&bursts["x"], &bursts["y"]), (&json!(2000.0), &json!(2.0)));
     assert!(desk.read("f/frontier.svg").contains("bursts"));
-    assert_near(&desk.json("act f/frontier-3.npz")["levers"]["effort"], points[2]["y"].as_f64().unwrap() / 4.0, 0.02);
+    assert_near(
+        &desk.json("act f/frontier-3.npz")["levers"]["effort"],
+        points[2]["y"].as_f64().unwrap() / 4.0,
+        0.02,
+    );
 
     // The best point by the model's own cost is the model's plan, discount and final cost included.
     let costs = desk.json("frontier m.toml --x cost --y effort --points 2 --out f");
@@ -193,6 +205,37 @@ fn the_library_tunes_any_controller() {
     let own = loaded(&[Edit::Set("shock.law=[0, 1]".into())]);
     let spans = [Span { min: 0.0, max: 1.0, step: None }];
     let tuner = Tuner::new(&own.model, &own.options.ambiguity, (&spans, &[0.9]), 0.1, 0).unwrap();
-    let rule = |values: &[f64]| loaded(&[Edit::Set(format!("parameters.warmth={:?}", values[0]))]).options.rules.remove(0);
+    let rule = |values: &[f64]| {
+        loaded(&[Edit::Set(format!("parameters.warmth={:?}", values[0]))]).options.rules.remove(0)
+    };
     assert_near(&json!(tuner.best(rule, &Silent).unwrap()[0]), 0.37, 0.002);
+}
+
+/// A gamble gains its size, and ruins with a chance of 1/5 for each tenth by which that passes 0.3. A radius of r in
+/// total variation adds r to any such chance.
+const GAMBLE: &str = r#"
+    states = ["safe", "ruined"]
+    horizon = 1
+    start = { safe = 1 }
+    reward = "size"
+    parameters = { bet = 0.9 }
+    shock = { values = [0.3, 0.4, 0.5, 0.6, 2], law = [0.2, 0.2, 0.2, 0.2, 0.2] }
+    levers = { size = { min = 0, max = 1 } }
+    risks = { ruin = { event = "ruined > 0.5", chance = 0.45 } }
+    ambiguity = { kind = "total-variation" }
+    rules.steady = { size = "bet" }
+    transition = [{ from = "safe", to = "ruined", probability = "size > shock" }]
+"#;
+
+#[test]
+fn a_tuned_rule_keeps_the_risks_or_says_that_it_cannot() {
+    let (desk, line) = (desk_with(GAMBLE), "tune m.toml --no-plan --effort 0.3 --over");
+    for (radius, bet, chance) in [(0.0, 0.5, 0.4), (0.1, 0.4, 0.3)] {
+        let tuned = desk.json(&format!("{line} bet=0:1 --set ambiguity.radius={radius}"));
+        assert!((bet - 0.02..=bet).contains(&tuned["parameters"]["bet"].as_f64().unwrap()), "{tuned}");
+        assert_near(&tuned["risks"][0]["chance"], chance, 0.03);
+    }
+    let risk = &desk.refuted_json(&format!("{line} bet=0.55:1"))["risks"][0];
+    assert_eq!(risk["kept"], false);
+    assert_near(&risk["chance"], 0.6, 0.03);
 }

@@ -231,7 +231,10 @@ fn a_study_of_groups_is_stored_and_drawn_by_compartment() {
     );
     desk.text("run m.toml --out shards --shard 1/1");
     desk.text("merge shards --out again");
-    assert_says(&desk.read("again/report.html"), &["Share in I<", "sums over the groups", "By age:", "Who takes “careful”, by age"]);
+    assert_says(
+        &desk.read("again/report.html"),
+        &["Share in I<", "sums over the groups", "By age:", "Who takes “careful”, by age"],
+    );
 }
 
 /// The budget buys a dose a day for one in a hundred, and only the old gain by it. Each town has its own best closure.
@@ -243,7 +246,7 @@ duration = 7
 population = 2e5
 calendar = { start = 2030-01-07, unit = "day" }
 groups = { age = ["young", "<old>"], town = ["east", "west"] }
-start = { open = 1 }
+start = { open = 0.25 }
 cost = "is(open) * harm[age] + (closure[town] - aim[town])^2 + max(safe - room, 0) / 100 - sent"
 parameters = { room = 0.25, harm = { by = "age", values = [0, 1] }, aim = { by = "town", values = [0.25, 0.75] } }
 levers = { closure = { by = "town", min = 0, max = 1 }, sent = { min = 0, max = 0.01 } }

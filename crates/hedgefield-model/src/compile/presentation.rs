@@ -27,7 +27,9 @@ pub(crate) fn of(spec: &Spec, equations: &Equations) -> Result<Presentation> {
 
     let (terms, mut lowering) = (&equations.terms, Lowering::new(equations)?);
     let limits = equations.limits.iter().map(|limit| limit.comparison);
-    let tests = terms.reached(equations.events.iter().copied().chain(limits).collect()).into_iter();
+    let tests = terms
+        .reached(equations.events.iter().chain(&equations.risks).copied().chain(limits).collect())
+        .into_iter();
     let compared = tests.filter(|&term| matches!(terms[term].kind, Kind::Apply(Op::Less | Op::LessEqual, _)));
     // An excess is written `max(H - beds, 0)`.
     let greater = terms.reached(equations.payoff.into_iter().collect()).into_iter();
@@ -35,7 +37,9 @@ pub(crate) fn of(spec: &Spec, equations: &Equations) -> Result<Presentation> {
     let excesses = greater.flat_map(|term| terms.operands(term)).copied();
     for term in excesses.filter(|&term| matches!(terms[term].kind, Kind::Apply(Op::Sub, _))).chain(compared) {
         let &[left, right] = terms.operands(term) else { continue };
-        for own in [[left, right], [right, left]].into_iter().filter_map(|sides| capacity(&mut lowering, sides)) {
+        for own in
+            [[left, right], [right, left]].into_iter().filter_map(|sides| capacity(&mut lowering, sides))
+        {
             let others = Vec::from_iter(found.capacities.iter().filter(|other| other.of == own.of));
             if others.len() < MAX_CAPACITIES && others.iter().all(|other| other.level != own.level) {
                 found.capacities.push(own);
@@ -49,7 +53,9 @@ pub(crate) fn of(spec: &Spec, equations: &Equations) -> Result<Presentation> {
 fn summed_levers(terms: &Terms, term: TermId) -> Vec<usize> {
     match &terms[term].kind {
         Kind::Lever(place, groups) if groups.is_empty() => vec![*place],
-        Kind::Apply(Op::Add | Op::Sub | Op::Neg, parts) => parts.iter().flat_map(|&part| summed_levers(terms, part)).collect(),
+        Kind::Apply(Op::Add | Op::Sub | Op::Neg, parts) => {
+            parts.iter().flat_map(|&part| summed_levers(terms, part)).collect()
+        }
         _ => Vec::new(),
     }
 }

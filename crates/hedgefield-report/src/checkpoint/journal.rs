@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use hedgefield::study::Trial;
-use hedgefield::{Comparison, Options};
+use hedgefield::{Chance, Comparison, Options};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -28,6 +28,8 @@ pub enum Finding {
         plan: Vec<u8>,
         /// Why that plan does not hold, or why there is none.
         complaint: Option<String>,
+        /// The chance of each risk under the first of them, if that was measured.
+        risks: Vec<Chance>,
     },
 }
 
@@ -42,7 +44,12 @@ pub struct Journal {
 impl Journal {
     /// A search in a folder, as in [`Checkpoint::open`](super::Checkpoint::open). With none, it stores nothing.
     /// `meaning` must change with the model and with what is sought.
-    pub fn open(folder: Option<&Path>, meaning: &str, options: &Options, fresh: bool) -> Result<Self, CheckpointError> {
+    pub fn open(
+        folder: Option<&Path>,
+        meaning: &str,
+        options: &Options,
+        fresh: bool,
+    ) -> Result<Self, CheckpointError> {
         // Another release may search in another order.
         let known = json!([meaning, chosen(options), env!("CARGO_PKG_VERSION")]).to_string();
         let (fingerprint, mut findings) = (short(Sha256::new_with_prefix(known)), BTreeMap::new());

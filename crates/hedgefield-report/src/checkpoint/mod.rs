@@ -262,7 +262,8 @@ fn saving<U: Send, T>(
     std::thread::scope(|scope| {
         let saver = scope.spawn(saver);
         // A saver that has failed hangs up, which stops the work.
-        let keep = move |unit, outcome| sender.send((unit, outcome)).map_err(|_| hedgefield::Error::Interrupted);
+        let keep =
+            move |unit, outcome| sender.send((unit, outcome)).map_err(|_| hedgefield::Error::Interrupted);
         let answer = work(&keep);
         drop(keep);
         (answer, saver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

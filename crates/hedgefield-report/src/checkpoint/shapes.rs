@@ -61,7 +61,8 @@ fn briefing_fits(briefing: &Briefing) -> bool {
         [[0, 0], [states, actions * states / compartments]].contains(&means.map(Vec::len))
             && means.into_iter().flatten().all(|path| Some(path.len()) == steps)
             && own.levers.iter().all(|path| path.len() == own.levers[0].len())
-            && (own.states.len(), own.actions.len(), own.constant.policy.len()) == (compartments, actions, entries)
+            && (own.states.len(), own.actions.len(), own.constant.policy.len())
+                == (compartments, actions, entries)
             && [&own.levers, &own.stocks].map(Vec::len) == [glossary.levers.len(), glossary.stocks.len()]
             && [&own.outcomes, &own.constant.outcomes].map(Vec::len) == [outcomes; 2]
     };
@@ -84,6 +85,11 @@ fn briefing_fits(briefing: &Briefing) -> bool {
         && rules
             .flat_map(|own| [&own.reference, &own.worst_case])
             .all(|score| (score.events.len(), score.outcomes.len()) == (events, outcomes))
+        && briefing
+            .assessment
+            .unknowns
+            .iter()
+            .all(|own| (own.events.len(), own.outcomes.len()) == (events, outcomes))
         && outlooks.len() <= 2
         && outlooks.iter().all(outlook_fits)
         && !matches!(&briefing.audit, Audit::Done { simulation, .. } if !simulation_fits(simulation))
@@ -92,10 +98,13 @@ fn briefing_fits(briefing: &Briefing) -> bool {
 
 fn groups_fit(glossary: &Glossary, cells: usize) -> bool {
     let (all, levers) = (groups::all(glossary), &glossary.lever_kinds);
-    let entries = || levers.iter().fold(0, |sum: usize, own| sum.saturating_add(groups::count(glossary, &own.by)));
+    let entries =
+        || levers.iter().fold(0, |sum: usize, own| sum.saturating_add(groups::count(glossary, &own.by)));
     cells > 0
         && groups::count(glossary, &all) == cells
-        && levers.iter().all(|own| own.by.iter().all(|group| all.contains(group)) && own.domain.bounds()[0] <= own.domain.bounds()[1])
+        && levers.iter().all(|own| {
+            own.by.iter().all(|group| all.contains(group)) && own.domain.bounds()[0] <= own.domain.bounds()[1]
+        })
         && entries() == glossary.levers.len()
 }
 

@@ -121,7 +121,12 @@ impl Store {
 
     /// Takes the folder for the study with this fingerprint, and lists the files to resume from. A `fresh` start has none, and
     /// removes all others but those of a study that is `shared` between shards.
-    pub fn claim(&self, own: &str, fresh: bool, shared: bool) -> Result<(FolderLock, Vec<StoreFile>), CheckpointError> {
+    pub fn claim(
+        &self,
+        own: &str,
+        fresh: bool,
+        shared: bool,
+    ) -> Result<(FolderLock, Vec<StoreFile>), CheckpointError> {
         let folder = self.0.parent().expect("the store is in a folder");
         let lock = FolderLock::take(folder, own)?;
         if fresh {

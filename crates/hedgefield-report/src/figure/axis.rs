@@ -48,9 +48,12 @@ impl Axis {
     /// A linear axis for a count, whose ticks are whole numbers.
     pub fn counting(label: String, values: &[f64]) -> Self {
         match range(values.iter().copied()) {
-            (0.0, high @ ..7.0) => {
-                Self::spanning(label, Scale::Even { digit: 1.0, power: 0, first: 0.0, root: 1 }, 0.0, high.max(1.0))
-            }
+            (0.0, high @ ..7.0) => Self::spanning(
+                label,
+                Scale::Even { digit: 1.0, power: 0, first: 0.0, root: 1 },
+                0.0,
+                high.max(1.0),
+            ),
             _ => Self::linear(label, values),
         }
     }
@@ -61,7 +64,11 @@ impl Axis {
             true => name.chars().take(NAME_WIDTH - 1).chain(['…']).collect(),
             false => name,
         };
-        Self { label, ends: (-0.5, names.len() as f64 - 0.5), scale: Scale::Names(names.into_iter().map(cut).collect()) }
+        Self {
+            label,
+            ends: (-0.5, names.len() as f64 - 0.5),
+            scale: Scale::Names(names.into_iter().map(cut).collect()),
+        }
     }
 
     /// The number of its rows, if it has any.
@@ -154,7 +161,9 @@ impl Axis {
             }
             Scale::Log { .. } if self.is_short() => decimal(1.0, place.round() as i32),
             Scale::Log { decades } => power_of_ten((place.round() * decades) as i32),
-            Scale::Dates { ref ticks, .. } | Scale::Names(ref ticks) => ticks.get(place.round() as usize).cloned().unwrap_or_default(),
+            Scale::Dates { ref ticks, .. } | Scale::Names(ref ticks) => {
+                ticks.get(place.round() as usize).cloned().unwrap_or_default()
+            }
         }
     }
 

@@ -61,7 +61,8 @@ pub(crate) fn inline(chart: &Chart, short: bool) -> String {
 
 fn panel(chart: &Chart, short: bool) -> Scene {
     let usual = if short { SHORT_HEIGHT } else { INLINE_HEIGHT };
-    let height = chart.y.rows().map_or(usual, |rows| (ROWS_MARGIN + TICK_HEIGHT * rows as f64).max(SHORT_HEIGHT));
+    let height =
+        chart.y.rows().map_or(usual, |rows| (ROWS_MARGIN + TICK_HEIGHT * rows as f64).max(SHORT_HEIGHT));
     let mut layout = layout(chart).with_width(INLINE_WIDTH).with_height(height).with_label_size(TEXT_SIZE);
     // The last tick's label may stand at the very end.
     let right = (CHARACTER_WIDTH * chart.x.widest_tick() as f64 / 2.0).max(16.0);
@@ -128,7 +129,9 @@ fn thinned(chart: &Chart, layout: Layout) -> Layout {
 
 fn labels(axis: &Axis, stride: f64) -> TickFormat {
     let axis = axis.clone();
-    let label = move |place: f64| if place.round() % stride.max(1.0) == 0.0 { plain(&axis.tick(place)) } else { String::new() };
+    let label = move |place: f64| {
+        if place.round() % stride.max(1.0) == 0.0 { plain(&axis.tick(place)) } else { String::new() }
+    };
     TickFormat::Custom(Arc::new(label))
 }
 
@@ -178,10 +181,16 @@ fn add_boxes_and_marks(scene: &mut Scene, chart: &Chart, frame: &ComputedLayout)
                 let width = CHARACTER_WIDTH * label.chars().count() as f64;
                 let fits = cx + 8.0 + width <= frame.width - frame.margin_right;
                 let above = falls || cy > frame.height - frame.margin_bottom - 24.0;
-                let (left, y) = (if fits { cx + 8.0 } else { cx - 4.0 - width }, if above { cy - 11.0 } else { cy + 12.0 });
-                let is_clear = |&[from, to, height]: &[f64; 3]| left > to || left + width < from || (y - height).abs() > 15.0;
+                let (left, y) = (
+                    if fits { cx + 8.0 } else { cx - 4.0 - width },
+                    if above { cy - 11.0 } else { cy + 12.0 },
+                );
+                let is_clear = |&[from, to, height]: &[f64; 3]| {
+                    left > to || left + width < from || (y - height).abs() > 15.0
+                };
                 if !label.is_empty() && labelled.iter().all(is_clear) {
-                    let (x, anchor) = if fits { (left, TextAnchor::Start) } else { (left + width, TextAnchor::End) };
+                    let (x, anchor) =
+                        if fits { (left, TextAnchor::Start) } else { (left + width, TextAnchor::End) };
                     scene.add(text((x, y), &printable(label), anchor, false));
                     labelled.push([left, left + width, y]);
                 }
@@ -262,7 +271,9 @@ fn plots(chart: &Chart, curve: &Curve) -> Vec<Plot> {
     };
     match &curve.shape {
         // The library draws no axes without a plot.
-        Shape::Boxes(_) | Shape::Mark(..) | Shape::Level(..) => vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))],
+        Shape::Boxes(_) | Shape::Mark(..) | Shape::Level(..) => {
+            vec![dots(&curve.shape.extremes()[..1], (0.0, 0.0))]
+        }
         Shape::Line(stroke, points) | Shape::Steps(stroke, points) => match (stroke, points.len()) {
             (_, 0) => Vec::new(),
             (_, 1) => vec![dots(points, dot(*stroke))],

@@ -56,7 +56,10 @@ pub(super) fn agents_axis(glossary: &Glossary, peak: f64) -> (&'static str, f64)
 
 /// The word for the units of a large number, and their size.
 fn magnitude(peak: f64) -> Option<(&'static str, f64)> {
-    [("Millions", 1e6, 1e6), ("Thousands", 1e3, 1e4)].into_iter().find(|own| peak >= own.2).map(|own| (own.0, own.1))
+    [("Millions", 1e6, 1e6), ("Thousands", 1e3, 1e4)]
+        .into_iter()
+        .find(|own| peak >= own.2)
+        .map(|own| (own.0, own.1))
 }
 
 fn fan(glossary: &Glossary, first: usize, outlooks: &[Outlook], index: usize, peak: f64) -> Option<Chart> {
@@ -69,13 +72,16 @@ fn fan(glossary: &Glossary, first: usize, outlooks: &[Outlook], index: usize, pe
         Quantity::Lever if glossary.presentation.flows.contains(name) => label + &dates::per_unit(calendar),
         _ => label,
     };
-    let lever = groups::levers(glossary).map(|own| own.0).find(|own| *quantity == Quantity::Lever && own.name == stem);
+    let lever = groups::levers(glossary)
+        .map(|own| own.0)
+        .find(|own| *quantity == Quantity::Lever && own.name == stem);
     let range = lever.map(|lever| lever.domain.bounds());
     let (unit, scale) = match quantity {
         Quantity::State | Quantity::Action => agents_axis(glossary, peak / heads),
         _ => {
             let (scale, plain) = (glossary.scale(name), if lever.is_some() { "Set to" } else { "In stock" });
-            magnitude(scale * range.map_or(peak, |[_, most]| most)).map_or((plain, scale), |(word, unit)| (word, scale / unit))
+            magnitude(scale * range.map_or(peak, |[_, most]| most))
+                .map_or((plain, scale), |(word, unit)| (word, scale / unit))
         }
     };
     // Agents come in heads, and what is left of them below this share is rounding.
@@ -118,13 +124,24 @@ fn fan(glossary: &Glossary, first: usize, outlooks: &[Outlook], index: usize, pe
     // A lever that stays at 0 is a decision, and so is worth seeing.
     let is_drawn = !quantity.counts_agents() || ys.iter().any(|&share| share > 0.0);
     let highest = ys.iter().copied().fold(0.0, f64::max);
-    for own in glossary.presentation.capacities.iter().filter(|own| own.of == *name && scale * own.level <= FAR * highest) {
-        let level = if quantity.counts_agents() { agents(glossary, own.level) } else { amount(glossary.scale(name) * own.level) };
+    for own in glossary
+        .presentation
+        .capacities
+        .iter()
+        .filter(|own| own.of == *name && scale * own.level <= FAR * highest)
+    {
+        let level = if quantity.counts_agents() {
+            agents(glossary, own.level)
+        } else {
+            amount(glossary.scale(name) * own.level)
+        };
         let shape = Shape::Level((0.0, scale * own.level), format!("{}: {level}", own.name));
         curves.push(Curve { ink: Ink::Black, shape });
         ys.push(scale * own.level);
     }
-    ys.extend(range.map_or(Vec::from_iter((*quantity != Quantity::State).then_some(0.0)), |ends| ends.map(shown).into()));
+    ys.extend(range.map_or(Vec::from_iter((*quantity != Quantity::State).then_some(0.0)), |ends| {
+        ends.map(shown).into()
+    }));
     is_drawn.then(|| Chart {
         title,
         x: time_axis(calendar, first, &xs),
@@ -136,7 +153,8 @@ fn fan(glossary: &Glossary, first: usize, outlooks: &[Outlook], index: usize, pe
 
 /// How far along [`time_axis`] a step goes.
 pub(super) fn pace(calendar: &Calendar) -> f64 {
-    let counts_units = calendar.unit.is_some() && calendar.dates.is_empty() && dates::step_word(calendar).is_none();
+    let counts_units =
+        calendar.unit.is_some() && calendar.dates.is_empty() && dates::step_word(calendar).is_none();
     if counts_units { calendar.duration } else { 1.0 }
 }
 

@@ -22,14 +22,20 @@ pub struct FrontierFigure {
 impl FrontierFigure {
     /// Writes it, whole or not at all.
     pub fn write(&self, path: &Path, format: Format) -> Result<(), WriteError> {
-        let mut curves = vec![Curve { ink: Ink::Reference, shape: Shape::Line(Stroke::Solid, self.points.clone()) }];
+        let mut curves =
+            vec![Curve { ink: Ink::Reference, shape: Shape::Line(Stroke::Solid, self.points.clone()) }];
         let mut keys = vec![Key::line(Ink::Reference, Stroke::Solid, "best plans, expected")];
         if !self.worst_cases.is_empty() {
-            curves.push(Curve { ink: Ink::Adversary, shape: Shape::Line(Stroke::Dashed, self.worst_cases.clone()) });
+            curves.push(Curve {
+                ink: Ink::Adversary,
+                shape: Shape::Line(Stroke::Dashed, self.worst_cases.clone()),
+            });
             keys.push(Key::line(Ink::Adversary, Stroke::Dashed, "in the worst case"));
         }
         let mark = |ink, label: String, point| Curve { ink, shape: Shape::Mark(point, label) };
-        curves.extend((1..).zip(&self.points).map(|(number, &point)| mark(Ink::Reference, format!("{number}"), point)));
+        curves.extend(
+            (1..).zip(&self.points).map(|(number, &point)| mark(Ink::Reference, format!("{number}"), point)),
+        );
         curves.extend(self.others.iter().map(|(name, point)| mark(Ink::Black, name.clone(), *point)));
         keys.push(Key::patch(Ink::Black, 1.0, "others, expected"));
         let ((xs, ys), [x, y]) = (coordinates(&curves), self.labels.clone());

@@ -18,12 +18,16 @@ pub(super) fn charts(study: &Study) -> Vec<(String, Option<Chart>)> {
     let mut charts = vec![("shocks".into(), shocks(briefing))];
     let Briefing { glossary, states, actions, outlooks, .. } = briefing;
     let crowded = groups::levers(glossary).filter(|(_, entries)| entries.len() > MAX_ENTRIES);
-    let crowded = std::collections::HashSet::<&String>::from_iter(crowded.flat_map(|(_, entries)| &glossary.levers[entries]));
+    let crowded = std::collections::HashSet::<&String>::from_iter(
+        crowded.flat_map(|(_, entries)| &glossary.levers[entries]),
+    );
     let series = Vec::from_iter(outlooks.iter().map(|own| {
         let mut series = Series::all(glossary, states, actions, &own.simulation);
         // Those who take the first action are the rest.
-        let is_rest = |own: &Series| own.quantity == Quantity::Action && !glossary.is_plain() && own.name == actions[0];
-        series.retain(|own| !(is_rest(own) || own.quantity == Quantity::Lever && crowded.contains(&own.name)));
+        let is_rest =
+            |own: &Series| own.quantity == Quantity::Action && !glossary.is_plain() && own.name == actions[0];
+        series
+            .retain(|own| !(is_rest(own) || own.quantity == Quantity::Lever && crowded.contains(&own.name)));
         series
     }));
     let maps = outlooks.first().map_or(Vec::new(), |own| heat::charts(glossary, actions, &own.simulation));

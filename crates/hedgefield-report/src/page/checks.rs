@@ -102,7 +102,11 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     } else {
         "No decision that never changes was found to do clearly better."
     };
-    checks.push(Check { title: "The plan against fixed decisions", passed: Some(!beaten), text: text.into() });
+    checks.push(Check {
+        title: "The plan against fixed decisions",
+        passed: Some(!beaten),
+        text: text.into(),
+    });
     if briefing.outlooks.iter().any(|outlook| outlook.simulation.skewed) {
         let text = "A few rare futures carry the simulated value, so it may be off by many standard errors. Simulate the plan with more paths.";
         checks.push(Check { title: "Rare paths", passed: Some(false), text: text.into() });

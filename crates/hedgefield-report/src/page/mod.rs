@@ -2,6 +2,7 @@
 //! template's escaping, or the plotting library's.
 
 mod checks;
+mod hedging;
 mod lead;
 mod orders;
 mod plan;
@@ -77,6 +78,7 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
         "figures": kinds.into_iter().filter(|&kind| kind != "profile" || drifts).map(|kind| (kind, figures(kind))).collect::<Value>(),
         "plan": study.and_then(|study| Some(plan::context(study, study.briefing()?))),
         "lead": study.and_then(|study| Some(lead::context(study, study.briefing()?))),
+        "hedging": study.and_then(|study| Some(hedging::context(study, study.briefing()?))),
         "choosing": study.and_then(choosing),
         "value": study.filter(|study| study.radii.len() == 1).map(|study| words::brief(study.radii[0].value, 5)),
         "sweep": (!sweep.keys.is_empty()).then(|| json!({ "keys": sweep.keys.join(", "), "settings": sweep.settings.len() })),

@@ -18,7 +18,9 @@ const MAX_NOTCHES: usize = 11;
 /// The orders for levers and then for actions. There are none without a start.
 pub(super) fn all(briefing: &Briefing) -> Vec<Value> {
     let Briefing { glossary, states, actions, .. } = briefing;
-    let Some((decision, start)) = briefing.decision.as_ref().zip(briefing.start.as_ref()) else { return Vec::new() };
+    let Some((decision, start)) = briefing.decision.as_ref().zip(briefing.start.as_ref()) else {
+        return Vec::new();
+    };
     let (laws, values) = decision.split_at(states.len() * actions.len());
     let levers = groups::levers(glossary).map(|(own, entries)| match &values[entries.clone()] {
         &[value] => lever(glossary, own, value),
@@ -27,11 +29,17 @@ pub(super) fn all(briefing: &Briefing) -> Vec<Value> {
     let mut steered = words::steered(briefing, true);
     let actions = if glossary.groups.is_empty() {
         steered.sort_by(|&a, &b| start[b].total_cmp(&start[a]));
-        Vec::from_iter(steered.into_iter().map(|state| mixture(briefing, state, start[state], &laws[state * actions.len()..])))
+        Vec::from_iter(
+            steered
+                .into_iter()
+                .map(|state| mixture(briefing, state, start[state], &laws[state * actions.len()..])),
+        )
     } else {
         let cells = states.len() / glossary.compartments.len();
         steered.dedup_by_key(|state| *state / cells);
-        let pairs = steered.into_iter().flat_map(|state| (1..actions.len()).map(move |action| (state / cells, action)));
+        let pairs = steered
+            .into_iter()
+            .flat_map(|state| (1..actions.len()).map(move |action| (state / cells, action)));
         pairs.map(|(compartment, action)| takers(briefing, (compartment, action), start, laws)).collect()
     };
     levers.chain(actions).collect()
@@ -44,7 +52,11 @@ fn along(lever: &Lever, value: f64) -> String {
 }
 
 fn unit(glossary: &Glossary, lever: &Lever) -> String {
-    if glossary.presentation.flows.contains(&lever.name) { dates::per_unit(&glossary.calendar) } else { String::new() }
+    if glossary.presentation.flows.contains(&lever.name) {
+        dates::per_unit(&glossary.calendar)
+    } else {
+        String::new()
+    }
 }
 
 fn lever(glossary: &Glossary, lever: &Lever, value: f64) -> Value {
@@ -72,17 +84,28 @@ fn lever_by_group(glossary: &Glossary, lever: &Lever, names: &[String], values: 
     let mut entries = Vec::from_iter(names.iter().zip(values.iter().map(|&value| announced(lever, value))));
     entries.sort_by(|a, b| b.1.total_cmp(&a.1));
     let words = |value: f64| setting(glossary, lever, value);
-    let ([least, most], (highest, lowest)) = (lever.domain.bounds(), (entries[0].1, entries[entries.len() - 1].1));
-    let named = Vec::from_iter(entries.iter().take(MAX_PARTS).filter(|own| own.1 > lowest || lowest > least && highest > lowest));
+    let ([least, most], (highest, lowest)) =
+        (lever.domain.bounds(), (entries[0].1, entries[entries.len() - 1].1));
+    let named = Vec::from_iter(
+        entries.iter().take(MAX_PARTS).filter(|own| own.1 > lowest || lowest > least && highest > lowest),
+    );
     let part = |(name, value): &&(&String, f64)| {
-        let name = name.split_once('[').map_or(name.as_str(), |(_, groups)| groups.strip_suffix(']').unwrap_or(groups));
+        let name = name
+            .split_once('[')
+            .map_or(name.as_str(), |(_, groups)| groups.strip_suffix(']').unwrap_or(groups));
         json!({ "name": name, "value": words(*value), "at": along(lever, *value) })
     };
-    let rest = entries.get(named.len()).filter(|_| !named.is_empty()).map(|&(_, next)| {
-        format!("others {}{}", if next > lowest { "up to " } else { "" }, words(next))
-    });
-    let by = Vec::from_iter(lever.by.iter().map(|&group| glossary.label(&glossary.groups[group].name))).join(" and ");
-    let value = if highest > lowest { format!("{} to {}", words(lowest), words(highest)) } else { format!("{} for all", words(highest)) };
+    let rest = entries
+        .get(named.len())
+        .filter(|_| !named.is_empty())
+        .map(|&(_, next)| format!("others {}{}", if next > lowest { "up to " } else { "" }, words(next)));
+    let by = Vec::from_iter(lever.by.iter().map(|&group| glossary.label(&glossary.groups[group].name)))
+        .join(" and ");
+    let value = if highest > lowest {
+        format!("{} to {}", words(lowest), words(highest))
+    } else {
+        format!("{} for all", words(highest))
+    };
     json!({
         "kind": "groups",
         "name": capital(&glossary.label(&lever.name)),
@@ -93,7 +116,12 @@ fn lever_by_group(glossary: &Glossary, lever: &Lever, names: &[String], values: 
 }
 
 /// The action law of one state, in a model without groups.
-fn mixture(Briefing { glossary, states, actions, .. }: &Briefing, state: usize, size: f64, law: &[f64]) -> Value {
+fn mixture(
+    Briefing { glossary, states, actions, .. }: &Briefing,
+    state: usize,
+    size: f64,
+    law: &[f64],
+) -> Value {
     let law = law.iter().zip(actions).enumerate().filter(|(_, (share, _))| **share >= 5e-5);
     let part = |(index, (share, action)): (usize, (&f64, &String))| {
         let tone = if index == 0 { 0 } else { 1 + (index - 1) % 5 };
@@ -117,7 +145,12 @@ fn takers(briefing: &Briefing, (compartment, action): (usize, usize), start: &[f
     let (total, size) = (takers.clone().sum::<f64>(), start[states].iter().sum::<f64>());
     let is_nobody = total < 1e-6 * size;
     let list = |&group: &usize| {
-        let mut parts = Vec::from_iter(glossary.groups[group].labels.iter().zip(groups::sums(glossary, &all, group, takers.clone())));
+        let mut parts = Vec::from_iter(glossary.groups[group].labels.iter().zip(groups::sums(
+            glossary,
+            &all,
+            group,
+            takers.clone(),
+        )));
         parts.sort_by(|a, b| b.1.total_cmp(&a.1));
         let count = parts.iter().take(MAX_TAKERS).filter(|own| own.1 >= LEAST_TAKERS * total).count().max(1);
         let share = |own: f64| (100.0 * own / total).round();
@@ -129,7 +162,10 @@ fn takers(briefing: &Briefing, (compartment, action): (usize, usize), start: &[f
             "rest": (rest > 0.0).then(|| format!("others {rest}%")),
         })
     };
-    let (whole, state) = (glossary.population.map_or(" of the population", |_| ""), glossary.label(&glossary.compartments[compartment]));
+    let (whole, state) = (
+        glossary.population.map_or(" of the population", |_| ""),
+        glossary.label(&glossary.compartments[compartment]),
+    );
     json!({
         "kind": "groups",
         "name": capital(&glossary.label(&actions[action])),

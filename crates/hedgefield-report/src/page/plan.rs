@@ -15,7 +15,9 @@ const SHOCKS: [&str; 2] = ["Expected", "Worst case"];
 pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Value {
     let (value, clear) = (measured.value, words::is_finding(measured, grid_error + 1e-9 * base.abs()));
     // Next to a value near 0, a share says nothing.
-    let share = Some((value / base).abs()).filter(|&share| share < 1.0).map(|share| format!("{}%", brief(100.0 * share, 2)));
+    let share = Some((value / base).abs())
+        .filter(|&share| share < 1.0)
+        .map(|share| format!("{}%", brief(100.0 * share, 2)));
     json!({
         "amount": share.clone().unwrap_or(brief(value.abs(), 2)),
         "sign": if clear { value.signum() as i32 } else { 0 },
@@ -25,13 +27,29 @@ pub(super) fn difference(measured: Measured, grid_error: f64, base: f64) -> Valu
 }
 
 /// The model's rules, which follow the plan in the briefing's comparison.
-pub(super) fn rules(briefing: &Briefing) -> impl Iterator<Item = &Performance> {
+pub(super) fn rules(briefing: &Briefing) -> impl Iterator<Item = &Performance> + Clone {
     briefing.rules.iter().flat_map(|comparison| comparison.policies.iter().skip(1))
+}
+
+/// Why a rule is no fair rival to the plan, if it is not.
+pub(super) fn handicap(
+    Briefing { informed_rules, risks, events, .. }: &Briefing,
+    rule: &Performance,
+) -> Option<&'static str> {
+    let mut chances =
+        [&rule.reference, &rule.worst_case].into_iter().flat_map(|own| events.iter().zip(&own.events));
+    let breaks = chances
+        .any(|(event, own)| risks.iter().any(|risk| risk.name == event.name && own.chance > risk.allowed));
+    informed_rules
+        .contains(&rule.name)
+        .then_some("sees more than the plan")
+        .or(breaks.then_some("breaks a risk"))
 }
 
 /// What the default decision is called: in a table, and after "with".
 pub(super) fn default_name(Briefing { glossary, .. }: &Briefing) -> (&'static str, &'static str) {
-    let rests = groups::levers(glossary).all(|(lever, _)| lever.start.unwrap_or(lever.domain.bounds()[0]) == 0.0);
+    let rests =
+        groups::levers(glossary).all(|(lever, _)| lever.start.unwrap_or(lever.domain.bounds()[0]) == 0.0);
     match (glossary.levers.is_empty(), rests) {
         (true, _) => ("Default choices", "the default choices"),
         (_, true) => ("No action", "no action"),
@@ -61,7 +79,11 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
     });
     let (first, policies) = (outlooks.first().map(|outlook| &outlook.simulation), Policies::of(briefing));
     let steering = |decision: &[f64]| words::steering(briefing, decision, false);
-    let fixed = policies.iter().flat_map(|all| &all.simulations).filter(|own| !own.constant.is_infeasible).next_back();
+    let fixed = policies
+        .iter()
+        .flat_map(|all| &all.simulations)
+        .filter(|own| !own.constant.is_infeasible)
+        .next_back();
     json!({
         "radius": brief(briefing.radius, 3),
         "robust": briefing.worst_law.is_some(),
@@ -98,33 +120,44 @@ struct Showing<'a> {
 struct Policies<'a> {
     simulations: Vec<&'a Simulation>,
     shocks: &'static [&'static str],
-    /// A constant policy that breaks a limit has no showing.
+    /// A constant policy that breaks a limit or a risk has no showing.
     rows: Vec<(String, Vec<Option<Showing<'a>>>)>,
 }
 
 impl<'a> Policies<'a> {
     fn of(briefing: &'a Briefing) -> Option<Self> {
-        let (mut simulations, mut shocks) = (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
+        let (mut simulations, mut shocks) =
+            (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
         if simulations.is_empty() {
             let Audit::Done { simulation, .. } = &briefing.audit else { return None };
-            (simulations, shocks) = (vec![&**simulation], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
+            (simulations, shocks) =
+                (vec![&**simulation], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
         }
-        let showing = |(value, standard_error), outcomes, events, paths| Some(Showing { value: Measured { value, standard_error }, outcomes, events, paths });
-        let plan = simulations.iter().map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, own.paths));
+        let showing = |(value, standard_error), outcomes, events, paths| {
+            Some(Showing { value: Measured { value, standard_error }, outcomes, events, paths })
+        };
+        let plan = simulations
+            .iter()
+            .map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, own.paths));
         let mut rows = vec![("This plan".into(), plan.collect())];
         let paths = briefing.rules.as_ref().map_or(0, |rules| rules.paths);
         rows.extend(rules(briefing).map(|rule| {
             let scores = [&rule.reference, &rule.worst_case].into_iter().take(briefing.outlooks.len());
-            let cells = scores.map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, paths));
-            (format!("Rule “{}”", rule.name), cells.collect())
+            let cells =
+                scores.map(|own| showing((own.value, own.standard_error), &own.outcomes, &own.events, paths));
+            let remark = handicap(briefing, rule).map_or(String::new(), |why| format!(", which {why}"));
+            (format!("Rule “{}”{remark}", rule.name), cells.collect())
         }));
         let fixed = simulations.iter().map(|Simulation { constant: own, paths, .. }| {
-            showing((own.value, own.standard_error), &own.outcomes, &own.events, *paths).filter(|_| !own.is_infeasible)
+            showing((own.value, own.standard_error), &own.outcomes, &own.events, *paths)
+                .filter(|_| !own.is_infeasible)
         });
         rows.push(("Best fixed decision".into(), fixed.collect()));
-        let default = briefing.outlooks.iter().map(|Outlook { default_value: own, default_outcomes, default_events, simulation, .. }| {
-            showing((own.value, own.standard_error), default_outcomes, default_events, simulation.paths)
-        });
+        let default = briefing.outlooks.iter().map(
+            |Outlook { default_value: own, default_outcomes, default_events, simulation, .. }| {
+                showing((own.value, own.standard_error), default_outcomes, default_events, simulation.paths)
+            },
+        );
         rows.push((default_name(briefing).0.into(), default.collect()));
         Some(Self { shocks: &shocks[..simulations.len()], simulations, rows })
     }
@@ -132,28 +165,46 @@ impl<'a> Policies<'a> {
     /// A table for each outcome, each event and the payoff.
     fn measures(&self, study: &Study, Briefing { glossary, events, outlooks, .. }: &Briefing) -> Vec<Value> {
         let outcomes = glossary.outcomes.iter().enumerate().map(|(index, outcome)| {
-            let total = |own: &Showing| Some((own.outcomes.get(index)?.value, words::outcome(glossary, own.outcomes, index)));
+            let total = |own: &Showing| {
+                Some((own.outcomes.get(index)?.value, words::outcome(glossary, own.outcomes, index)))
+            };
             self.table(capital(&glossary.label(&outcome.name)), None, total)
         });
         let events = events.iter().enumerate().map(|(index, event)| {
-            let chance = |own: &Showing| own.events.get(index).map(|&chance| (chance.chance, words::chance(chance, own.paths)));
-            self.table(format!("Chance of “{}”", event.name), Some(&event.condition).filter(|&own| *own != event.name), chance)
+            let chance = |own: &Showing| {
+                own.events.get(index).map(|&chance| (chance.chance, words::chance(chance, own.paths)))
+            };
+            self.table(
+                format!("Chance of “{}”", event.name),
+                Some(&event.condition).filter(|&own| *own != event.name),
+                chance,
+            )
         });
-        let payoff = self.table(format!("Overall {}", study.sense.word()), None, |own| Some((own.value.value, measured(own.value))));
+        let payoff = self.table(format!("Overall {}", study.sense.word()), None, |own| {
+            Some((own.value.value, measured(own.value)))
+        });
         outcomes.chain(events).filter(|_| !outlooks.is_empty()).chain([payoff]).collect()
     }
 
     /// `cell` gives a figure, and its words. Where none is negative, the first column also has bars.
-    fn table(&self, title: String, code: Option<&String>, cell: impl Fn(&Showing) -> Option<(f64, String)>) -> Value {
+    fn table(
+        &self,
+        title: String,
+        code: Option<&String>,
+        cell: impl Fn(&Showing) -> Option<(f64, String)>,
+    ) -> Value {
         let row = |(name, own): &(String, Vec<Option<Showing>>)| {
             let cells = own.iter().map(|own| own.as_ref().map_or(Some((0.0, "not feasible".into())), &cell));
             Some((name.clone(), cells.collect::<Option<Vec<_>>>().filter(|cells| !cells.is_empty())?))
         };
         let rows = Vec::from_iter(self.rows.iter().filter_map(row));
-        let [low, high] = [f64::min, f64::max].map(|pick| rows.iter().map(|(_, cells)| cells[0].0).fold(0.0, pick));
+        let [low, high] =
+            [f64::min, f64::max].map(|pick| rows.iter().map(|(_, cells)| cells[0].0).fold(0.0, pick));
         let row = |(name, cells): &(String, Vec<(f64, String)>)| {
             let bar = (low == 0.0 && high > 0.0).then(|| (100.0 * cells[0].0 / high).round());
-            let words = cells.iter().map(|(own, words)| if *own != 0.0 && own.abs() < 1e-6 * (high - low) { "0" } else { words });
+            let words = cells
+                .iter()
+                .map(|(own, words)| if *own != 0.0 && own.abs() < 1e-5 * (high - low) { "0" } else { words });
             json!({ "name": name, "bar": bar, "cells": Vec::from_iter(words) })
         };
         json!({ "title": title, "code": code, "shocks": self.shocks, "rows": rows.iter().map(row).collect::<Value>() })

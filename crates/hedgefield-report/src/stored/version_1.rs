@@ -5,14 +5,17 @@ use std::ops::Range;
 use hedgefield::average::{Chooser, Estimate, GainLearning, GainRun, Scales, Steps};
 use hedgefield::history::Coverage;
 use hedgefield::options::{LearnMethod, Projection, Schedule};
-use hedgefield::population::{Calendar, Capacity, Domain, Event, Glossary, Group, Law, Lever, Outcome as Reported, Presentation, Sense};
+use hedgefield::population::{
+    Calendar, Capacity, Domain, Event, Glossary, Group, Law, Lever, Observation, Outcome as Reported,
+    Presentation, Sense,
+};
 use hedgefield::study::{
     Briefing, Held, Layer, Measured, Outcome, Outline, Outlook, PolicyMap, RadiusResult, RadiusStudy,
     SeedResult, Stance, StudyRun, Trial,
 };
 use hedgefield::{
-    Audit, Axis, Band, Baseline, Chance, Comparison, Effort, Learned, Performance, Remedy, Score, Simulation,
-    Verdict,
+    Assessment, Audit, Axis, Band, Baseline, Chance, Comparison, Effort, KeptRisk, Learned, Performance,
+    Remedy, Score, Simulation, Stratum, Verdict,
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -90,6 +93,8 @@ stored! {
         #[serde(default)] last: Option<String>, law: Vec<f64>,
         #[serde(default)] worst_law: Option<Vec<f64>>, events: Vec<Event>, outlooks: Vec<Outlook>,
         #[serde(default, skip_serializing_if = "Option::is_none")] rules: Option<Comparison>,
+        #[serde(default)] informed_rules: Vec<String>, #[serde(default)] observations: Vec<Observation>,
+        #[serde(default)] risks: Vec<KeptRisk>, #[serde(default)] assessment: Assessment,
         audit: Audit, #[serde(default)] map: Option<PolicyMap>, probes: Vec<(f64, Vec<f64>)>,
         #[serde(skip)] policy: Held,
         stored_policy: Vec<u8>,
@@ -99,6 +104,12 @@ stored! {
         labels: Vec<(String, String)>, #[serde(default)] population: Option<f64>, calendar: Calendar,
         #[serde(default)] groups: Vec<Group>, #[serde(default)] lever_kinds: Vec<Lever>,
         #[serde(default)] presentation: Presentation,
+    }
+    struct Observation { name: String, by: Vec<usize>, delay: usize, error: f64, per_head: bool, }
+    struct KeptRisk { name: String, allowed: f64, chance: f64, standard_error: f64, kept: bool, price: f64, }
+    struct Assessment { unknowns: Vec<Stratum>, #[serde(default)] full_observation: Option<Measured>, }
+    struct Stratum {
+        unknown: String, values: [f64; 2], chance: f64, value: Measured, outcomes: Vec<Measured>, events: Vec<Chance>,
     }
     struct Group { name: String, labels: Vec<String>, }
     struct Lever { name: String, by: Vec<usize>, domain: Domain, #[serde(default)] start: Option<f64>, }
@@ -150,13 +161,16 @@ stored! {
 
 // A search's units.
 stored! {
-    struct Trial { value: Measured, }
+    struct Trial { value: Measured, risks: Vec<Chance>, }
 }
 
 stored! {
     enum Finding {
         Trial(#[serde(with = "Stored")] Option<Trial>),
-        Compared { #[serde(with = "Stored")] comparison: Comparison, plan: Vec<u8>, complaint: Option<String> },
+        Compared {
+            #[serde(with = "Stored")] comparison: Comparison, plan: Vec<u8>, complaint: Option<String>,
+            #[serde(with = "Stored")] risks: Vec<Chance>,
+        },
     }
 }
 

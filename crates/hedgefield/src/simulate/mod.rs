@@ -243,7 +243,11 @@ impl Simulator<'_> {
             state_means,
             action_means,
             outcomes: Measured::of_each(&own.outcomes),
-            outcome_bands: own.outcomes.iter().map(|all| Band::of(all.iter().map(|own| own.value).collect())).collect(),
+            outcome_bands: own
+                .outcomes
+                .iter()
+                .map(|all| Band::of(all.iter().map(|own| own.value).collect()))
+                .collect(),
             unreached: Some(own.extrapolated as f64 / (paths * self.steps) as f64),
             events: Chance::of_each(&own.met),
             constant,
@@ -267,7 +271,8 @@ impl Simulator<'_> {
         let paths =
             adversary.joins(&simulator).run(&Constants::one(&policy), 0..simulation.paths, keep, observer)?;
         let estimate = Estimate::of(&paths.totals);
-        let value = Measured { value: self.model.sense.apply(estimate.value), standard_error: estimate.error };
+        let value =
+            Measured { value: self.model.sense.apply(estimate.value), standard_error: estimate.error };
         Ok((value, Chance::of_each(&paths.met), Measured::of_each(&paths.outcomes)))
     }
 }

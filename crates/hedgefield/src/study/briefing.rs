@@ -6,8 +6,8 @@ use crate::control::Named;
 use crate::error::Result;
 use crate::plan::grid::policy::GridPolicy;
 use crate::plan::grid::problem::Problem;
-use crate::plan::{Audit, Planned, Policy};
-use crate::population::{Criterion, Event, Glossary};
+use crate::plan::{Assessment, Audit, KeptRisk, Planned, Policy, assess};
+use crate::population::{Criterion, Event, Glossary, Observation};
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::{Chance, Comparison, Effort, Measured, SimulateOptions, Simulation, compare_within};
 
@@ -59,6 +59,14 @@ pub struct Briefing {
     pub outlooks: Vec<Outlook>,
     /// The plan and then the model's rules, side by side. `None` without a rule or a start.
     pub rules: Option<Comparison>,
+    /// The rules that read something which the plan cannot see.
+    pub informed_rules: Vec<String>,
+    /// All that the plan sees, unless it sees the whole population.
+    pub observations: Vec<Observation>,
+    /// How it stands with each of the model's risks.
+    pub risks: Vec<KeptRisk>,
+    /// How it fares under each unknown, and what it loses by not seeing the population.
+    pub assessment: Assessment,
     /// The grid's claim against a simulation.
     pub audit: Audit,
     /// The decision at other populations, unless it is the same at all of them or too slow to find.
@@ -145,13 +153,7 @@ impl Briefing {
                         quiet,
                     )
                 })?;
-            Ok(Outlook {
-                simulation,
-                default_policy,
-                default_value,
-                default_events,
-                default_outcomes,
-            })
+            Ok(Outlook { simulation, default_policy, default_value, default_events, default_outcomes })
         };
         let kinds = &[false, true][..if !thorough {
             0
@@ -205,7 +207,10 @@ impl Briefing {
                 }
             },
             start: model.start.clone(),
-            decision: today.as_ref().map(|today| today.entries()),
+            decision: policy.network().map_or_else(
+                || today.as_ref().map(|today| today.entries()),
+                |_| policy.first_decision().ok(),
+            ),
             runner_up: today
                 .clone()
                 .and_then(|today| today.runner_up)
@@ -230,6 +235,14 @@ impl Briefing {
             .unwrap_or_default(),
             outlooks,
             rules: compared.transpose()?,
+            informed_rules: rules
+                .iter()
+                .filter(|own| own.controller.sees_hidden())
+                .map(|own| own.name.clone())
+                .collect(),
+            observations: model.structure().observations.as_ref().map_or(Vec::new(), |own| own.list.clone()),
+            risks: policy.risks(),
+            assessment: assess(policy, observer)?,
             audit,
             policy: Held(Some(policy.clone())),
             stored_policy: Vec::new(),

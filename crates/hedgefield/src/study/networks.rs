@@ -62,7 +62,7 @@ pub(super) fn work(model: &Model, options: &Options, work: &Work, observer: &dyn
         let error = profile.iter().map(|own| own.standard_error).chain(*standard_error).fold(0.0, f64::max);
         let laws = [&model.shock.law].into_iter().chain(&adverse_law).filter(|_| compared);
         let stance = Stance {
-            decision: model.start.as_ref().and_then(|start| Some(policy.act(start, None, 0).ok()?.entries())),
+            decision: policy.first_decision().ok(),
             choices: None,
             saturation: choosing::saturation(&model.shock, &options.ambiguity),
             adverse_law: adverse_law.clone(),

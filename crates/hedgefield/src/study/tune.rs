@@ -4,6 +4,9 @@
 //! differential evolution (Storn and Price, 1997) and by ever smaller random steps. As in successive halving, rounds
 //! take equal work, with fewer candidates on more paths. The candidates of a round share their paths, and no two rounds
 //! do. Where there is a ball, each candidate meets an adversary of its own.
+//!
+//! Candidates that keep the model's risks rank first. Early rounds give them the benefit of the doubt, and later ones ask
+//! for a margin, so that the winner keeps them on new paths too.
 
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
@@ -16,7 +19,8 @@ use crate::error::{Error, Result};
 use crate::options::AmbiguityOptions;
 use crate::population::Model;
 use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::{Effort, Keep, Measured, SimulateOptions};
+use crate::simulate::risks::chances;
+use crate::simulate::{Chance, Effort, Keep, Measured, SimulateOptions};
 
 /// The most parameters in one search, and the most effort.
 const MAX_PARAMETERS: usize = 20;
@@ -48,6 +52,18 @@ const CERTAIN_STEP: f64 = 5e-4;
 /// The share of a round's candidates that come unchanged from the one before. They are also the parents.
 const SURVIVORS: f64 = 0.25;
 
+/// The standard errors that are added to a risk's chance in the first round, and in the last.
+const MARGINS: [f64; 2] = [-1.0, 2.0];
+
+/// With risks, a round has so many times the paths. The last has enough to meet the rarest event so many times, if
+/// that takes no more than so many times those.
+const RISKY_PATHS: f64 = 2.0;
+const MEETINGS: f64 = 400.0;
+const LAST_RISKY_PATHS: f64 = 8.0;
+
+/// A trial on so many paths gives each risk's adversary the work that confirms a plan's.
+const CONFIRMING_PATHS: f64 = 2000.0;
+
 /// The values that one parameter may take.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Span {
@@ -74,7 +90,9 @@ impl Span {
     pub fn nearest(&self, value: f64) -> f64 {
         let (width, value) = (self.max - self.min, value.clamp(self.min, self.max));
         let value = match self.step {
-            Some(step) => self.min + step * ((value - self.min) / step).round().min((width / step + 1e-9).floor()),
+            Some(step) => {
+                self.min + step * ((value - self.min) / step).round().min((width / step + 1e-9).floor())
+            }
             None if value == self.min || value == self.max => value,
             None => {
                 let unit = 10f64.powf((width / 500.0).log10().floor());
@@ -91,6 +109,8 @@ impl Span {
 pub struct Trial {
     /// Its worst-case value, in the model's own terms.
     pub value: Measured,
+    /// The chance of each of the model's risks, under the worst law for that risk.
+    pub risks: Vec<Chance>,
 }
 
 /// Some parameters and their trial. A rule that broke a limit, or on whose paths the model failed, has none.
@@ -119,7 +139,11 @@ impl Tuner {
     ) -> Result<Self> {
         if !(1..=MAX_PARAMETERS).contains(&spans.len()) || written.len() != spans.len() {
             let problem = format!("there are {} parameters to tune", spans.len());
-            return Err(Error::invalid("over", problem, format!("give 1 to {MAX_PARAMETERS}, each with a first value")));
+            return Err(Error::invalid(
+                "over",
+                problem,
+                format!("give 1 to {MAX_PARAMETERS}, each with a first value"),
+            ));
         } else if let Some(fault) = spans.iter().find_map(Span::fault) {
             return Err(Error::invalid("over", fault, "give the least value first"));
         } else if !(effort > 0.0 && effort <= MAX_EFFORT) {
@@ -137,10 +161,15 @@ impl Tuner {
         let work = (ROUND_CASES / cost / simulator.steps as f64).clamp(ROUND_PATHS[0], ROUND_PATHS[1]);
         let first = (FIRST_CANDIDATES * spans.len() as f64).min(MOST_CANDIDATES) * fewer * effort.sqrt();
         let (first, rounds) = (first.max(LAST_CANDIDATES), ROUNDS + MORE_ROUNDS * (spans.len() - 1));
+        let rarest = model.structure().risk_list().iter().map(|risk| risk.chance).reduce(f64::min);
         let size = |round: usize| {
             let last = if is_certain { first } else { LAST_CANDIDATES };
             let candidates = first * (last / first).powf(round as f64 / (rounds - 1) as f64);
-            [candidates, (work * shorter * effort / candidates).max(FEWEST_PATHS)].map(|own| own.round() as usize)
+            let paths = (work * shorter * effort / candidates).max(FEWEST_PATHS)
+                * rarest.map_or(1.0, |_| RISKY_PATHS);
+            let needed =
+                rarest.filter(|_| round + 1 == rounds).map_or(0.0, |chance| shorter * MEETINGS / chance);
+            [candidates, needed.clamp(paths, LAST_RISKY_PATHS * paths)].map(|own| own.round() as usize)
         };
         let (sizes, spans, written) = ((0..rounds).map(size).collect(), spans.into(), written.into());
         Ok(Self { model, balls, spans, written, sizes, is_certain, seed })
@@ -160,17 +189,24 @@ impl Tuner {
         if self.is_certain { 1 } else { self.sizes[round][1] }
     }
 
-    /// The parameters that had a trial, the best first.
-    pub fn ranked<'a>(&self, round: &'a [Tried]) -> Vec<&'a [f64]> {
-        let loss = |(values, trial): &'a Tried| Some((&values[..], -self.model.sense.apply(trial.as_ref()?.value.value)));
-        let mut all = Vec::from_iter(round.iter().filter_map(loss));
-        all.sort_by(|a, b| a.1.total_cmp(&b.1));
-        all.into_iter().map(|(values, _)| values).collect()
+    /// The parameters that had a trial in a round, the best first.
+    pub fn ranked<'a>(&self, round: usize, tried: &'a [Tried]) -> Vec<&'a [f64]> {
+        let margin = MARGINS[0] + (MARGINS[1] - MARGINS[0]) * round as f64 / (self.rounds() - 1) as f64;
+        let losses = |(values, trial): &'a Tried| {
+            let Trial { value, risks } = trial.as_ref()?;
+            let risks = risks.iter().zip(self.model.structure().risk_list());
+            let excesses = risks
+                .map(|(own, risk)| ((own.chance + margin * own.standard_error) / risk.chance - 1.0).max(0.0));
+            Some((&values[..], excesses.sum::<f64>(), -self.model.sense.apply(value.value)))
+        };
+        let mut all = Vec::from_iter(tried.iter().filter_map(losses));
+        all.sort_by(|a, b| a.1.total_cmp(&b.1).then(a.2.total_cmp(&b.2)));
+        all.into_iter().map(|(values, ..)| values).collect()
     }
 
     /// The candidates of a round, from the trials of the one `before`. There are none if all those failed.
     pub fn candidates(&self, round: usize, before: &[Tried]) -> Vec<Vec<f64>> {
-        let (count, mut parents) = (self.sizes[round][0], self.ranked(before));
+        let (count, mut parents) = (self.sizes[round][0], self.ranked(round.saturating_sub(1), before));
         let mut all = if round == 0 {
             [self.written.clone()].into_iter().chain((1..count).map(|number| self.spread(number))).collect()
         } else if round + 1 == self.rounds() && !self.is_certain || parents.is_empty() {
@@ -226,15 +262,30 @@ impl Tuner {
         let mut simulator = options.simulator(model, balls, None)?;
         let (cost, paths) = (simulator.step_cost(1), self.paths(round));
         simulator.set_length(None, Self::effort(1.0), cost, 0)?;
-        let reward = if adversary {
-            let effort = Self::effort((paths * simulator.steps) as f64 * cost);
-            let judged = simulator.judge(&controller, balls, effort, quiet)?;
-            Measured { value: judged.value, standard_error: judged.error }
-        } else {
-            let totals = simulator.run(&controller, 0..paths, Keep::default(), quiet)?.totals;
-            Measured::of(&Vec::from_iter(totals.iter().map(|total| total.value)))
+        let (risks, events) = (model.structure().risk_list(), model.events());
+        // Under one law, the paths that give the value also count each risk's event.
+        let counted: Option<Vec<_>> =
+            risks.iter().map(|risk| events.iter().position(|own| own.name == risk.name)).collect();
+        let (reward, risks) = match counted.filter(|_| !adversary) {
+            Some(places) => {
+                let all = simulator.run(
+                    &controller,
+                    0..paths,
+                    Keep { events: !places.is_empty(), ..Keep::default() },
+                    quiet,
+                )?;
+                let (totals, found) =
+                    (Vec::from_iter(all.totals.iter().map(|own| own.value)), Chance::of_each(&all.met));
+                (Measured::of(&totals), places.into_iter().map(|place| found[place]).collect())
+            }
+            None => {
+                let effort = Self::effort((paths * simulator.steps) as f64 * cost);
+                let judged = simulator.judge(&controller, balls, effort, quiet)?;
+                let risks = chances(model, balls, &controller, seed, paths as f64 / CONFIRMING_PATHS, quiet)?;
+                (Measured { value: judged.value, standard_error: judged.error }, risks)
+            }
         };
-        Ok(Trial { value: Measured { value: model.sense.apply(reward.value), ..reward } })
+        Ok(Trial { value: Measured { value: model.sense.apply(reward.value), ..reward }, risks })
     }
 
     /// The whole search, in this process. `rule` makes the controller for some parameters. Judge the result with
@@ -243,14 +294,15 @@ impl Tuner {
         let mut tried = Vec::new();
         for round in 0..self.rounds() {
             let candidates = self.candidates(round, &tried);
-            let mut trials: Vec<_> = candidates.par_iter().map(|own| self.trial(&rule(own), round, observer)).collect();
+            let mut trials: Vec<_> =
+                candidates.par_iter().map(|own| self.trial(&rule(own), round, observer)).collect();
             observer.tick(0)?;
             if trials.iter().all(Result::is_err) {
                 trials.swap_remove(0)?;
             }
             tried = candidates.into_iter().zip(trials.into_iter().map(Result::ok)).collect();
         }
-        Ok(self.ranked(&tried)[0].into())
+        Ok(self.ranked(self.rounds() - 1, &tried)[0].into())
     }
 }
 
