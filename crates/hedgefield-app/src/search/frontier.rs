@@ -373,14 +373,16 @@ impl Job for Tracing {
         let frontier = self.frontier(rounds)?;
         let (weights, solved) = (frontier.next(self.points).into_iter(), &frontier.solved);
         let Some(first) = rounds.first() else {
-            return Ok([Vec::new()].into_iter().chain(weights.map(Vec::from)).collect());
+            // How large one loss alone can be is not known yet.
+            return Ok([Vec::new()].into_iter().chain(weights.map(|[x, y]| vec![x, y, f64::MAX])).collect());
         };
         // A plan's values serve as control variates when it is judged, so its sum should be about the size of the model's value.
         let size = compared(&first[0].1, &self.loaded)?.0.policies[0].reference.value.abs();
+        let size = if size > 0.0 { size } else { 1.0 };
         let scaled = |weights: [f64; 2]| {
             let sum: f64 =
                 (0..2).map(|axis| weights[axis] * solved[0].1[axis].abs().max(solved[1].1[axis].abs())).sum();
-            weights.map(|weight| weight / sum * if size > 0.0 { size } else { 1.0 }).into()
+            vec![weights[0] / sum * size, weights[1] / sum * size, size]
         };
         Ok(weights.map(scaled).collect())
     }
@@ -389,16 +391,19 @@ impl Job for Tracing {
         if round == 0 { "finding the ends of the frontier".into() } else { "filling in the frontier".into() }
     }
 
-    /// With no weights it solves the model as it is, and follows the rules too.
-    fn work(&self, _: usize, weights: &[f64], observer: &dyn Observer) -> Result<Finding, Failure> {
+    /// The numbers are two weights, and how large their sum can be. With none it solves the model as it is, and follows
+    /// the rules too.
+    fn work(&self, _: usize, numbers: &[f64], observer: &dyn Observer) -> Result<Finding, Failure> {
         let Loaded { model, options, .. } = &self.loaded;
         let term = |(own, weight): (&Traded, &f64)| {
             (own.outcome.map(|place| &*self.glossary.outcomes[place].name), own.sign * weight)
         };
-        let terms = Vec::from_iter(self.traded.iter().zip(weights).map(term));
+        let (terms, size) =
+            (Vec::from_iter(self.traded.iter().zip(numbers).map(term)), numbers.get(2).unwrap_or(&0.0));
         let weighted = (!terms.is_empty()).then(|| self.loaded.minimising(&terms)).transpose()?;
         let work = || {
-            let (plan, solution, complaint) = plan(OWN, weighted.as_ref().unwrap_or(&self.loaded), observer)?;
+            let (plan, solution, complaint) =
+                plan(OWN, weighted.as_ref().unwrap_or(&self.loaded), *size, observer)?;
             let policies = [&[plan][..], if weighted.is_some() { &[][..] } else { &options.rules }].concat();
             Ok((
                 hedgefield::compare(model, &options.ambiguity, &policies, &self.judging, observer)?,
@@ -411,8 +416,6 @@ impl Job for Tracing {
         let saved =
             weighted.iter().try_for_each(|own| AnyPolicy::population(policy.clone(), own).write(&mut plan));
         saved.map_err(|error| Failure::System(error.to_string()))?;
-        // One loss alone often has a least value of 0, beside which any gap would look large.
-        let complaint = complaint.filter(|_| !weights.contains(&0.0));
         Ok(Finding::Compared { comparison, plan, complaint, risks: Vec::new() })
     }
 

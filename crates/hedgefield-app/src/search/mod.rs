@@ -213,10 +213,12 @@ fn refusal(loaded: &Loaded, error: Error) -> Failure {
     Failure::from(error).among(&OPTIONS).located(|error| loaded.explain(error))
 }
 
-/// A model's plan under a name, with its solution and why it does not hold, if it does not.
+/// A model's plan under a name, with its solution and why it does not hold, if it does not. `size` is how large
+/// the model's values can be, where that is known.
 fn plan(
     name: &str,
     loaded: &Loaded,
+    size: f64,
     observer: &dyn Observer,
 ) -> hedgefield::Result<(Named, Solution, Option<String>)> {
     let solution = hedgefield::solve(&loaded.model, &loaded.options, observer)?;
@@ -226,7 +228,7 @@ fn plan(
     }
     // Where the best decision is a lever's end, a network only comes very near it.
     let matters = |own: &Verdict| Verdict {
-        beaten_by: own.beaten_by.filter(|other| (other - own.value).abs() > TIE * own.value.abs()),
+        beaten_by: own.beaten_by.filter(|other| (other - own.value).abs() > TIE * size.max(own.value.abs())),
         ..*own
     };
     let complaint = solution.policy.verdict().and_then(|own| complaint(&matters(&own)));

@@ -188,7 +188,7 @@ impl Tuning {
         let (Loaded { model, options, .. }, (edited, tuned)) = (&self.loaded, self.with(values)?);
         let named = |name: &str, rule: &Named| Named { name: name.into(), ..rule.clone() };
         let mut policies = vec![named(TUNED, &tuned), named(WRITTEN, &options.rules[self.rule])];
-        let complaint = match self.plans.then(|| plan(PLAN, &edited, observer)).transpose() {
+        let complaint = match self.plans.then(|| plan(PLAN, &edited, 0.0, observer)).transpose() {
             Err(Error::Interrupted) => return Err(Failure::Interrupted),
             Err(error) => Some(format!("The model could not be solved: {error}")),
             Ok(found) => found.and_then(|(plan, _, complaint)| {
