@@ -81,6 +81,7 @@ pub use plan::grid::size::Size;
 pub use plan::linear::Replanner;
 pub use plan::network::{NetworkPolicy, NetworkRecord};
 pub use plan::paths::{Matrix, Unfamiliar};
+pub use plan::simulator;
 pub use plan::{Assessment, KeptRisk, assess};
 pub use plan::{Audit, Policy, Remedy, Verdict};
 pub use plan::{Solution, check, fits_grid, simulate, simulate_in, size, solve, uses_paths_alone};

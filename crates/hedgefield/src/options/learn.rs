@@ -15,13 +15,20 @@ const MAX_SEEDS: u64 = 100_000;
 /// The most updates in one run: weeks of work.
 const MAX_UPDATES: u64 = 10_u64.pow(15);
 
-/// How to run Q-learning.
+/// The most calls to a simulator. A round keeps all its answers in memory.
+const MAX_CALLS: u64 = 10_000_000;
+
+/// How to learn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LearnOptions {
     /// Single-pair updates in each run. Left out: until the policy is good, or for about a minute.
     #[serde(deserialize_with = "optional_whole")]
     pub updates: Option<u64>,
+    /// The most cases to put to a simulator. A model with equations is then learned as if they were one. Left out:
+    /// 100,000 for a simulator.
+    #[serde(deserialize_with = "optional_whole", skip_serializing_if = "Option::is_none")]
+    pub calls: Option<u64>,
     /// How many runs.
     #[serde(deserialize_with = "whole")]
     pub seeds: u64,
@@ -78,6 +85,7 @@ impl Default for LearnOptions {
     fn default() -> Self {
         Self {
             updates: None,
+            calls: None,
             seeds: 1,
             seed: 0,
             step_exponent: None,
@@ -207,6 +215,13 @@ impl LearnOptions {
         if let Some(updates) = self.updates.filter(|&updates| updates > MAX_UPDATES) {
             let problem = format!("{updates} updates are too many");
             return Err(Error::invalid("learn.updates", problem, format!("use at most {MAX_UPDATES:e}")));
+        }
+        if let Some(calls) = self.calls.filter(|&calls| calls > MAX_CALLS) {
+            return Err(Error::invalid(
+                "learn.calls",
+                format!("{calls} calls are too many"),
+                format!("use at most {MAX_CALLS:e}"),
+            ));
         }
         check_positive("learn.seeds", Some(self.seeds))?;
         if self.seeds > MAX_SEEDS || self.seed.checked_add(self.seeds).is_none() {

@@ -9,6 +9,7 @@ pub(crate) mod network;
 pub(crate) mod paths;
 mod planned;
 mod policy;
+pub mod simulator;
 mod verdict;
 
 pub use assess::{Assessment, KeptRisk, assess};

@@ -78,6 +78,11 @@ pub trait Dynamics: Send + Sync {
         None
     }
 
+    /// If they were fitted to a simulator, the numbers that [`restore`](crate::simulator::restore) rebuilds them from.
+    fn fitted_terms(&self) -> Option<Vec<f64>> {
+        None
+    }
+
     /// What is certain of the step's shape. Without it there is no [`best_possible`](crate::best_possible).
     fn form(&self) -> Form {
         Form::default()

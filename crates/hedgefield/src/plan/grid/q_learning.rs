@@ -28,6 +28,9 @@ const AFFORDED_ROUNDS: f64 = 400.0;
 /// While that grid is being fitted, a run has so many.
 const ROUGH_ROUNDS: f64 = 25.0;
 
+/// With fewer knots on each axis, a grid is too coarse to learn on.
+const USEFUL_KNOTS: f64 = 4.0;
+
 /// The most pairs of a table that keeps the redundant ones.
 const MOST_REDUNDANT: f64 = 1e7;
 
@@ -267,12 +270,30 @@ impl Problem {
         self.check_table(&self.policies.with_redundant(), radii)
     }
 
-    /// Refuses a table that changes from step to step, or is too large to learn on.
-    fn check_table(&self, policies: &Policies, radii: usize) -> Result<()> {
+    /// Refuses a table that changes from step to step.
+    pub fn check_steps_alike(&self) -> Result<()> {
         if self.model.criterion.horizon().is_some() && self.model.structure().depends_on_step() {
             let problem = "Q-learning needs every step to be alike, and this model has a calendar, stocks or a final payoff";
-            return Err(Error::invalid("learn", problem, "plan it exactly, without learning"));
+            return Err(Error::invalid(
+                "learn",
+                problem,
+                "plan it exactly, or run `learn` with no grid.resolution and no key of [learn]",
+            ));
         }
+        Ok(())
+    }
+
+    /// Whether Q-learning has a fair chance on a grid that is fitted to this problem.
+    pub fn suits_learning(&self) -> bool {
+        let knots = (self.learnable_points() as f64).powf((self.model.states.count() as f64 - 1.0).recip());
+        self.is_fitted()
+            && self.check_steps_alike().is_ok()
+            && (knots >= USEFUL_KNOTS || self.options.grid.max_points.is_some())
+    }
+
+    /// Refuses such a table too, and one that is too large to learn on.
+    fn check_table(&self, policies: &Policies, radii: usize) -> Result<()> {
+        self.check_steps_alike()?;
         let (shape, criterion) =
             (GridTable::new(&self.model, &*self.grid, policies).shape(), self.model.criterion);
         let (points, stages) = (self.grid.points() as f64, criterion.stages() as f64);
