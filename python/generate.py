@@ -34,7 +34,12 @@ STEP = {
     "step": (
         "Callable[..., Any]",
         "For `Model`: a function that gives the next shares, in place of transitions.",
-    )
+    ),
+    "simulator": (
+        "Callable[..., Any]",
+        "For `Model`: a noisy function of (shares, policy, shock, rng) that gives the next shares and the payoff.",
+    ),
+    "sense": ('Literal["cost", "reward"]', "For `Model`: what a simulator's payoff is."),
 }
 REQUEST = {
     "start": (
@@ -57,7 +62,17 @@ REQUEST = {
 # These attributes are the policy itself, or come from it.
 FROM_POLICY = {"SolveResult": {"states", "values", "policy", "relative_values"}, "LearnResult": {"policy"}}
 # The keys of [learn] that mean nothing on one live trajectory.
-NOT_LIVE = {"seeds", "schedule", "restart", "confidence", "reward_range", "log", "estimate_law", "exact"}
+NOT_LIVE = {
+    "seeds",
+    "schedule",
+    "restart",
+    "confidence",
+    "reward_range",
+    "log",
+    "estimate_law",
+    "exact",
+    "calls",
+}
 # The sections that say how to plan, which a given policy has no use for.
 PLANNING = {"grid", "solve", "learn", "study", "bound"}
 

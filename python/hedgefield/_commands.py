@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from . import _core, _keywords
-from ._arrays import FilePath
+from ._arrays import FilePath, whole
 from ._generated import model_keys
 from ._keys import Change, to_changes
 from ._learning import Callback, Learning, Pairs, Table, at_checkpoints, table_of
 from ._policy import AnyPolicy
 from ._results import Bound, Check, ResultT, Study
 from ._running import Conditions, Progress, conditions
+from ._simulator import Caller
 from ._sweep import Recipe, Swept, study
 
 PolicyT = TypeVar("PolicyT", bound=AnyPolicy)
@@ -32,6 +33,10 @@ class Commands(ABC, Generic[PolicyT]):
     @abstractmethod
     def _policy(self, native: _core.Policy) -> PolicyT:
         """Wraps a policy for this model."""
+
+    def _caller(self) -> Caller | None:
+        """What calls its simulator, if it has one."""
+        return None
 
     @abstractmethod
     def _recipe(self, swept: Swept) -> Recipe:
@@ -60,6 +65,8 @@ class Commands(ABC, Generic[PolicyT]):
         /,
         *,
         callback: Callback | None = None,
+        executor: Executor | None = None,
+        batch: int = 256,
         threads: int | None = None,
         progress: Progress = None,
         **changes: Any,
@@ -69,13 +76,30 @@ class Commands(ABC, Generic[PolicyT]):
         The runs are measured against the exact answer, unless `exact=False`. `callback` is given a
         `Checkpoint` of each run now and then, on that run's thread.
         `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
+
+        A model with a `simulator` is learned from at most `calls` of its rows. They go out `batch` at a time, to
+        `executor` if one is given. Rows that raise an exception or give NaN are left out, with a warning.
         """
         model = self._for_learning(changes)
         watch = at_checkpoints(callback, "horizon" in model.to_dict()) if callback else None
-        with conditions(threads, progress) as how:
-            reply, pairs = _core.learn(model._native, watch, how)
+        if caller := model._caller():
+            caller.executor, caller.batch = executor, max(whole("batch", batch), 1)
+        elif executor is not None:
+            raise _core.ModelError("executor: only a simulator's calls go to one; leave it out")
+        try:
+            with conditions(threads, progress) as how:
+                reply, pairs = _core.learn(model._native, caller, watch, how)
+        except _core.ModelError:
+            if caller and caller.error and not caller.answered:
+                raise caller.error from None
+            raise
+        if error := caller and caller.error:
+            reply["warnings"].append(
+                ("simulator", f"the simulator raised {error!r}; see the result's `exception`")
+            )
         assert reply["policy"] is not None
-        return Learning._of(reply, policy=model._policy(reply["policy"]), _pairs=Pairs(*pairs))
+        policy = model._policy(reply["policy"])
+        return Learning._of(reply, policy=policy, _pairs=Pairs(*pairs), exception=error)
 
     @_keywords.method(model_keys)
     def table(self, /, **changes: Any) -> Table:

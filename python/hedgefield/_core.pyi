@@ -11,6 +11,7 @@ from ._keys import Change
 from ._learning import Pairs
 from ._live import Numbered
 from ._running import Conditions
+from ._simulator import Caller
 from ._sweep import Fingerprint, Recipe, SearchUnits, Units
 from ._tables import Rows
 
@@ -121,7 +122,10 @@ def model_schema() -> str: ...
 def examples() -> list[tuple[str, str]]: ...
 def example(name: str, sizes: str) -> str | tuple[Table, str]: ...
 def learn(
-    model: Model, callback: Callable[[int, int, Any], object] | None, conditions: Conditions
+    model: Model,
+    simulator: Caller | None,
+    callback: Callable[[int, int, Any], object] | None,
+    conditions: Conditions,
 ) -> tuple[Reply, Any]: ...
 def q_table(policy: Policy, q: Pairs, conditions: Conditions) -> bytes: ...
 def tabulate(source: Model | Policy, conditions: Conditions) -> dict[str, Any]: ...

@@ -40,7 +40,9 @@ def series(history: Any, layout: Layout) -> tuple[tuple[int, ...], Series]:
         raise ModelError(f"history: `{name}` is missing; give it, with NaN for what has not come in")
     found = {own.shape[: own.ndim - len(shapes[name]) - 1] for name, own in arrays.items()} or {()}
     if len(found) > 1:
-        raise ModelError("history: its arrays differ in their number of cases; give each a row for every case")
+        raise ModelError(
+            "history: its arrays differ in their number of cases; give each a row for every case"
+        )
     cases = found.pop()
 
     def entries(kind: dict[str, tuple[int, ...]]) -> list[Floats]:

@@ -29,7 +29,7 @@ _TABLE_KEYS = "learn.log", "shock.data"
 # A model's own name wins over these keys, which released models did not have.
 _LATER_KEYS = (
     *("final_reward", "final_cost", "duration", "population", "split", "calendar.unit"),
-    *("solve.planner", "solve.iterations"),
+    *("solve.planner", "solve.iterations", "learn.calls", "learn.exact", "learn.step_size"),
 )
 
 _dotted_keys = functools.cache(_core.dotted_keys)

@@ -103,13 +103,15 @@ def table_of(source: _core.Model | _core.Policy, layout: Layout | None) -> Table
     return Table(*step, shares, spread(layout.policy(decisions), math.nan), levers)
 
 
-class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
+class Learning(Result, _generated.LearnResult, _generated.CallsResult, Generic[PolicyT]):
     """Some runs. `policy` is the first one's, and `policy_value` is that policy's own value.
 
     `q`, `visits` and `greedy` are the first run's too. Under a horizon each has a first axis for the step.
+    From a simulator, `value` is measured on fresh calls, and `exception` is the first that it raised.
     """
 
     policy: PolicyT
+    exception: Exception | None
     _pairs: Pairs
 
     @functools.cached_property
@@ -136,11 +138,16 @@ class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
         return table_of(self.policy._native, getattr(self.policy, "_layout", None))
 
     def to_frame(self, table: Literal["runs", "curves", "q"] = "runs") -> pd.DataFrame:
-        """One row for each run; for each run and checkpoint; or for each pair, with its Q and its visits."""
+        """One row for each run; for each run and checkpoint; or for each pair, with its Q and its visits.
+
+        Learning from calls has one row for each round in place of the first two.
+        """
         if table == "q":
             with conditions(None, False) as how:
                 text = _core.q_table(self.policy._native, self._pairs, how)
             return optional("pandas").read_csv(io.BytesIO(text))
+        if "calls" in self.fields:
+            return frame(self.fields["rounds"])
         if table == "curves":
             curves = self.fields["curves"]
             seeds, updates = np.meshgrid(self.seeds, curves["updates"], indexing="ij")
@@ -156,7 +163,15 @@ class Learning(Result, _generated.LearnResult, Generic[PolicyT]):
         return frame({**columns, "gain": self.gains, "low": low, "high": high})
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draws the learning curve: the runs' errors or, without the exact answer, what Q claims."""
+        """Draws the learning curve: the runs' errors or, without the exact answer, what Q claims.
+
+        From calls, it is each round's value on its fit.
+        """
+        if "calls" in self.fields:
+            rounds = [(own.calls, own.value) for own in self.rounds] or [(self.calls, self.fitted_value)]
+            calls, values = np.array(rounds).T
+            ax = _plots.axes(ax, self.name, "calls", f"worst-case {self.sense}")
+            return _plots.curves(ax, {"on the fit": (calls, values[None])}, logarithmic=False)
         curves = self.fields["curves"]
         side = "distance from the exact answer" if self.measured else f"{self.sense} that Q claims"
         runs = np.array(curves["errors" if self.measured else "claimed_values"], float)

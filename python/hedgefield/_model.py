@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import html
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, overload
@@ -21,6 +22,7 @@ from ._results import Comparison, Simulation, Solution
 from ._running import ModelWarning, Progress, conditions, warn
 from ._search import Frontier, Spans, Tuning
 from ._sections import set_apart
+from ._simulator import Caller, Simulator
 from ._sweep import Recipe, Swept, names, search
 
 if TYPE_CHECKING:
@@ -37,6 +39,9 @@ class Model(Commands[Policy]):
     next shares and `reward` one number for each case. A function may also name `shock`, `step`, `time`,
     `duration`, `levers`, `stocks`, `previous`, and any of the model's `parameters`. A stock's change, an
     outcome and the final payoff may then be functions too.
+
+    Or `simulator` may be a noisy function of `(shares, policy, shock, rng)` that returns the next shares and the
+    payoff, which `sense` says is a "cost" or a "reward". Such a model can only `learn`.
     """
 
     @overload
@@ -49,7 +54,7 @@ class Model(Commands[Policy]):
         if not isinstance(keys, Mapping | None):
             raise TypeError("Model takes a dict of a model file's keys; `hedgefield.load` reads a file")
         keys = {**(keys or {}), **more}
-        functions, apart = Functions.taken_from(keys), dict[str, Any]()
+        functions, apart = Simulator.taken_from(keys) or Functions.taken_from(keys), dict[str, Any]()
         edits = {word: keys.pop(word) for word in list(keys) if "." in full_key(word, keys)}
         keys = {word: set_apart(word, value, apart) for word, value in keys.items()}
         text = to_document(keys)
@@ -93,7 +98,14 @@ class Model(Commands[Policy]):
         return to_changes(changes, self.to_dict(), section, ("model", self._native.text(), []))
 
     def _policy(self, native: _core.Policy) -> Policy:
-        return Policy(native, self if self._functions else None)
+        return Policy(native, None if isinstance(self._functions, Simulator | None) else self)
+
+    def _caller(self) -> Caller | None:
+        if not isinstance(self._functions, Simulator):
+            return None
+        own = copy.copy(self._functions)
+        _core.Model.parse(*self._source, self._changes, own)
+        return own.caller
 
     def _recipe(self, swept: Swept) -> Recipe:
         return Recipe(self._native, *self._source, self._changes, self._functions, swept)

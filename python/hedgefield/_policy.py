@@ -149,7 +149,15 @@ class Policy(AnyPolicy):
         return {name: own.reshape((*cases, *own.shape[1:])).copy() for name, own in levers.items()}
 
     def _either(
-        self, shares: Any, step: int | None, stocks: Any, previous: Any, last: Any, history: Any, threads: int | None, progress: Progress
+        self,
+        shares: Any,
+        step: int | None,
+        stocks: Any,
+        previous: Any,
+        last: Any,
+        history: Any,
+        threads: int | None,
+        progress: Progress,
     ) -> tuple[tuple[int, ...], Floats]:
         """`_decisions`, from the population or from a history."""
         layout = self._layout
@@ -158,7 +166,9 @@ class Policy(AnyPolicy):
                 raise ModelError("history: the model has [observe], so give the observations so far")
             if shares is None:
                 raise ModelError("shares: a population is needed")
-            return self._decisions(shares, 0 if step is None else step, stocks, previous, last, threads, progress)
+            return self._decisions(
+                shares, 0 if step is None else step, stocks, previous, last, threads, progress
+            )
         cases, given = series(history, layout)
         if stocks is not None or previous is not None:
             raise ModelError("history: the stocks and the previous levers follow from it; leave them out")

@@ -102,6 +102,9 @@ pub enum Warning {
         .0, text::rounded(*.1, 4), text::rounded(*.2, 4)
     )]
     DoubtfulGain(&'static str, f64, f64),
+    /// Some of a simulator's calls failed, or its fresh ones leave a doubt.
+    #[error("{0}")]
+    Simulator(String),
     /// The result failed its check, with this complaint.
     #[error("{0}")]
     Refuted(String),
@@ -121,6 +124,7 @@ impl Warning {
             Self::TooFewUpdates => "too-few-updates",
             Self::ReferenceState(_) => "reference-state",
             Self::DoubtfulGain(..) => "doubtful-gain",
+            Self::Simulator(_) => "simulator",
             Self::Refuted(_) => "refuted",
             Self::Unchecked(_) => "unchecked",
             Self::NoGrid(_) => "no-grid",

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
-use hedgefield::population::{Fingerprint, Sense};
-use hedgefield::{Policy, Status};
-use hedgefield_model::{Diagnostic, Loaded, Source, Spelling};
+use hedgefield::population::{Dynamics, Fingerprint, Sense};
+use hedgefield::{Policy, Status, simulator};
+use hedgefield_model::{Code, Diagnostic, Loaded, Outline, Source, Spelling};
 use hedgefield_report::verdict::complaint;
 use hedgefield_report::{
     Archive, Draft, Fault, Input, WriteError, read_mdp_policy, write_mdp_policy, write_policy,
@@ -62,6 +63,19 @@ impl OpenError {
     }
 }
 
+/// Stands for a simulator while its model's text is read.
+struct Unfitted(Sense);
+
+impl Code for Unfitted {
+    fn sense(&self) -> Sense {
+        self.0
+    }
+
+    fn dynamics(&self, _: Outline) -> Arc<dyn Dynamics> {
+        Arc::new(simulator::Unknown::default())
+    }
+}
+
 /// Reads a file with `read`, which is given its name.
 fn open<T>(path: &Path, read: impl FnOnce(&str, &dyn Input) -> Result<T, OpenError>) -> Result<T, OpenError> {
     let name = path.display().to_string();
@@ -86,9 +100,21 @@ impl Saved {
     fn read_for(name: &str, input: &dyn Input, model: Option<Loaded>) -> Result<Self, OpenError> {
         let fault = |fault| OpenError::Archive(name.into(), fault);
         let mut archive = Archive::read(input).map_err(fault)?;
+        let fit = archive.fit.take();
+        // A policy that was learned from a simulator needs no more of it.
+        let model = model.filter(|_| fit.is_none());
         let own = archive.model_text.take().map(|text| {
-            let loaded = hedgefield_model::load(&Source { name: format!("{name} (its model)"), text }, &[]);
-            loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))
+            let (source, code) = (
+                Source { name: format!("{name} (its model)"), text },
+                fit.as_ref().map(|own| Unfitted(own.0)),
+            );
+            let loaded = hedgefield_model::load_with(&source, &[], code.as_ref().map(|own| own as &dyn Code));
+            let mut loaded = loaded.map_err(|diagnostic| OpenError::Model(name.into(), diagnostic))?;
+            if let Some((_, terms)) = &fit {
+                let fitted = simulator::restore(&loaded.model, terms);
+                loaded.model = fitted.map_err(|error| fault(Fault::Mismatch(error.to_string())))?;
+            }
+            Ok(loaded)
         });
         let (policy, mut loaded) = match (model, own.transpose()?) {
             (None, None) => return Err(OpenError::NoModel(name.into())),
@@ -142,7 +168,8 @@ impl AnyPolicy {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Population(saved) => {
-                let text = (!saved.loaded.is_coded()).then(|| saved.loaded.text());
+                let is_fitted = saved.policy.model().dynamics.fitted_terms().is_some();
+                let text = (is_fitted || !saved.loaded.is_coded()).then(|| saved.loaded.text());
                 write_policy(out, &saved.policy, text.as_deref())
             }
             Self::Mdp(policy) => write_mdp_policy(out, &policy.0, &policy.1),

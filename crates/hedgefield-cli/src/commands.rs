@@ -20,7 +20,7 @@ pub enum Command {
     Check(With<ModelArguments, Nothing>),
     /// Plan exactly against the worst law in the ball
     Solve(With<ModelArguments, SolveRequest>),
-    /// Learn a robust policy by Q-learning, and say how good it is
+    /// Learn a robust policy from samples, and say how good it is
     Learn(With<ModelArguments, LearnRequest>),
     /// Run the whole study: plan and learn for each radius, evaluate, and draw
     Run(With<ModelArguments, RunRequest>),
@@ -130,7 +130,11 @@ impl Command {
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;
                 probe(&[("--out", &request.out), ("--table", &request.table)], &[input.input()])?;
-                form.print(workers.run(|front| jobs::learn(&model, &request, front))?)
+                match workers.run(|_| Ok::<_, Failure>(jobs::wants_calls(&model)))? {
+                    Some(loaded) => form
+                        .print(workers.run(|front| jobs::learn_from_calls(loaded, None, &request, front))?),
+                    None => form.print(workers.run(|front| jobs::learn(&model, &request, front))?),
+                }
             }
             Self::Run(With {
                 input,

@@ -1,5 +1,7 @@
 //! `learn`, with its Q and its model's table as arrays.
 
+use hedgefield::population::{Batch, Step};
+use hedgefield::simulator::Simulator;
 use hedgefield::{Observer, QValues, Tabulation};
 use hedgefield_app::{AnyPolicy, Failure, Front, jobs};
 use hedgefield_model::Setting;
@@ -7,6 +9,7 @@ use numpy::{IntoPyArray, PyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::functions::copy;
 use crate::model::Model;
 use crate::policy::Policy;
 use crate::reply::Reply;
@@ -63,19 +66,64 @@ impl Observer for Calling<'_> {
     }
 }
 
+/// `hedgefield._simulator.Caller`, which calls the user's function.
+struct Caller {
+    object: Py<PyAny>,
+    states: usize,
+}
+
+impl Simulator for Caller {
+    fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> hedgefield::Result<()> {
+        let call = |py: Python| {
+            let arguments =
+                (batch.columns().concat().into_pyarray(py), shocks.to_pyarray(py), batch.step(), seed);
+            let mut columns = self.object.bind(py).call1(arguments)?.try_iter()?;
+            copy(&columns.next().expect("there is a payoff")?, step.payoff_mut(0))?;
+            (0..self.states)
+                .zip(columns)
+                .try_for_each(|(state, column)| copy(&column?, step.next_mut(0, state)))
+        };
+        Python::attach(|py| call(py).map_err(abort))
+    }
+}
+
+/// `simulator` is the caller of a model that has one.
 #[pyfunction]
 pub fn learn<'py>(
     py: Python<'py>,
     model: &Model,
+    simulator: Option<Py<PyAny>>,
     callback: Option<Py<PyAny>>,
     conditions: Conditions,
 ) -> PyResult<(Reply, Q<'py>)> {
-    let answer = conditions.run(py, |front| {
+    let (reply, q) = conditions.run(py, |front| {
+        let (loaded, caller) = match (&model.0, simulator) {
+            (Setting::Population(own), Some(object)) => {
+                (Some(&**own), Some(Caller { object, states: own.model.states.count() }))
+            }
+            (setting, _) => (jobs::wants_calls(setting), None),
+        };
+        if let Some(loaded) = loaded {
+            if callback.is_some() {
+                let hint = "leave it out; the result's `rounds` tell how it went";
+                return Err(hedgefield::Error::invalid(
+                    "callback",
+                    "learning from calls has no checkpoints",
+                    hint,
+                )
+                .into());
+            }
+            let caller = caller.as_ref().map(|own| own as &dyn Simulator);
+            let mut answer = jobs::learn_from_calls(loaded, caller, &Default::default(), front)?;
+            let q = std::mem::take(&mut answer.result.q);
+            return Ok((Reply::new("CallsResult", answer), q));
+        }
         let observer = &Calling { observer: front.observer, callback: callback.as_ref() };
-        jobs::learn(&model.0, &Default::default(), Front { observer, ..front })
+        let mut answer = jobs::learn(&model.0, &Default::default(), Front { observer, ..front })?;
+        let q = std::mem::take(&mut answer.result.q);
+        Ok((Reply::new("LearnResult", answer), q))
     })?;
-    let q = arrays(py, &answer.result.q);
-    Ok((Reply::new("LearnResult", answer), q))
+    Ok((reply, arrays(py, &q)))
 }
 
 /// The Q that a policy was learned from, as CSV.

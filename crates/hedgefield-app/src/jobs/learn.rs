@@ -28,6 +28,28 @@ pub struct LearnRequest {
     pub table: Option<PathBuf>,
 }
 
+impl LearnRequest {
+    /// Writes the files that it names, and says so.
+    pub(super) fn write(
+        &self,
+        policy: &AnyPolicy,
+        q: &QValues,
+        seed: u64,
+        front: Front,
+    ) -> Result<String, Failure> {
+        self.out.iter().try_for_each(|path| policy.save(path))?;
+        if let Some(path) = &self.table {
+            let table = q_table(policy, q, front.observer)?;
+            Draft::write(path, |file| file.write_all(&table))?.replace()?;
+        }
+        let wrote =
+            [("the policy", &self.out), ("the Q", &self.table)].into_iter().filter_map(|(what, path)| {
+                Some(format!("Wrote {}, {what} learned with seed {seed}", path.as_ref()?.display()))
+            });
+        Ok(Vec::from_iter(wrote).join("\n"))
+    }
+}
+
 /// Some runs of Q-learning.
 #[derive(Serialize, JsonSchema)]
 pub struct LearnResult {
@@ -147,21 +169,9 @@ pub fn learn(
     };
     let (mut result, text, policy) =
         learned.map_err(|failure| failure.located(|error| setting.explain(error)))?;
-    request.out.iter().try_for_each(|path| policy.save(path))?;
-    if let Some(path) = &request.table {
-        let table = q_table(&policy, &result.q, front.observer)?;
-        Draft::write(path, |file| file.write_all(&table))?.replace()?;
-    }
+    let closing = request.write(&policy, &result.q, result.runs.seeds[0], front)?;
     result.files = files(request.out.iter().chain(&request.table));
-    let wrote =
-        [("the policy", &request.out), ("the Q", &request.table)].into_iter().filter_map(|(what, path)| {
-            Some(format!(
-                "Wrote {}, {what} learned with seed {}",
-                path.as_ref()?.display(),
-                result.runs.seeds[0]
-            ))
-        });
-    let (closing, ending) = (Vec::from_iter(wrote).join("\n"), result.exact.ending());
+    let ending = result.exact.ending();
     let complaint = result.quality.as_ref().and_then(|own| own.complaint(result.runs.effort.updates));
     let few = (!result.runs.effort.enough_updates && complaint.is_none()).then_some(Warning::TooFewUpdates);
     let misplaced = result.gains.as_ref().and_then(|gains| gains::misplaced(&gains.better_reference_state));

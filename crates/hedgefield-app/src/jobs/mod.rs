@@ -3,6 +3,7 @@
 mod act;
 mod bound;
 mod calibrate;
+mod calls;
 mod check;
 pub(crate) mod compare;
 mod learn;
@@ -13,6 +14,7 @@ mod solve;
 pub use act::{ActRequest, ActResult, MdpActResult, act};
 pub use bound::{BoundResult, bound};
 pub use calibrate::{CalibrateResult, calibration};
+pub use calls::{CallsResult, KnownValue, RoundResult, learn_from_calls, wants_calls};
 pub use check::{CheckResult, check};
 pub use compare::{CompareRequest, CompareResult, ComparedPolicy, compare, contender, mdp_not_compared};
 pub use learn::{LearnRequest, LearnResult, learn, q_table};

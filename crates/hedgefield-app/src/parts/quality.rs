@@ -94,7 +94,7 @@ impl PolicyQuality {
             _ if self.good => return None,
             Stop::Updates => return None,
             Stop::Good => {
-                "The grid is too coarse. Raise grid.max_points or grid.action_resolution, or use `solve`."
+                "The grid is too coarse. Raise grid.max_points or grid.action_resolution, set learn.calls to learn without a grid, or use `solve`."
                     .into()
             }
             Stop::Work => {

@@ -141,7 +141,8 @@ impl PopulationHeader {
 /// The earliest version that can hold a model's policy.
 pub(super) fn version(model: &Model) -> u64 {
     let has_ranges = model.allowed.iter().any(|allowed| matches!(allowed, Allowed::Ranges(_)));
-    if model.structure().is_plain() && model.structure().groups.is_empty() && !has_ranges { 1 } else { 2 }
+    let is_new = has_ranges || model.dynamics.fitted_terms().is_some();
+    if model.structure().is_plain() && model.structure().groups.is_empty() && !is_new { 1 } else { 2 }
 }
 
 pub(super) fn damaged(error: serde_json::Error) -> Fault {

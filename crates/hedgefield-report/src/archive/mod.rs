@@ -10,6 +10,7 @@ mod npz;
 use std::io::{self, Write};
 
 use hedgefield::population::{Fingerprint, Sense};
+use hedgefield::simulator::TERM_WIDTH;
 use hedgefield::{GridPolicy, Layout, Model, NetworkPolicy, NetworkRecord, Policy, Record, Status};
 use rayon::prelude::*;
 use serde_json::Value;
@@ -83,6 +84,9 @@ pub fn write_policy(out: &mut dyn Write, policy: &Policy, model_text: Option<&st
 }
 
 fn write_model(npz: &mut NpzWriter<impl Write>, model: &Model, text: Option<&str>) -> io::Result<()> {
+    if let Some(terms) = model.dynamics.fitted_terms() {
+        npz.array("fit", &[terms.len() / TERM_WIDTH, TERM_WIDTH], &terms)?;
+    }
     if let Some(text) = text {
         return npz.list("model", text.as_bytes());
     }
@@ -115,6 +119,9 @@ pub struct Archive {
     pub model_text: Option<String>,
     /// What its dynamics returned, if they were code. The first release saved none.
     pub fingerprint: Option<Fingerprint>,
+    /// If it was learned from a simulator, the sense of the payoff and the terms of the fitted dynamics. The text then has
+    /// neither, and [`hedgefield::simulator::restore`] gives the model that the policy is for.
+    pub fit: Option<(Sense, Vec<f64>)>,
     outline: Value,
     record: AnyRecord,
 }
@@ -142,7 +149,9 @@ impl Archive {
             let outline = own.outline.take();
             (AnyRecord::Grid(read_grid(&mut npz, own, status)?), outline)
         };
-        Ok(Self { model_text, fingerprint, outline, record })
+        let sense = if outline["sense"] == Sense::Cost.word() { Sense::Cost } else { Sense::Reward };
+        let fit = npz.optional::<f64, 2>("fit", u64::MAX)?.map(|terms| (sense, terms));
+        Ok(Self { model_text, fingerprint, fit, outline, record })
     }
 
     /// The policy, given the model that it was made for. Any other is refused: by its keys, by the fingerprint

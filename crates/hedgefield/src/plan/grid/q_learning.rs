@@ -23,7 +23,7 @@ use crate::tabular::solve::{Game, Plan};
 use crate::tabular::table::{Dimensions, Rows, Table, store};
 
 /// A learner's fitted grid is small enough to get so many rounds of updates in a default run.
-const AFFORDED_ROUNDS: f64 = 400.0;
+const AFFORDED_ROUNDS: f64 = 600.0;
 
 /// While that grid is being fitted, a run has so many.
 const ROUGH_ROUNDS: f64 = 25.0;

@@ -25,7 +25,7 @@ const DECADES: u32 = 4;
 
 /// The most work in a run whose updates are not given, in about a nanosecond each. It is counted, and never timed,
 /// so that the result does not depend on the machine.
-pub(crate) const MOST_WORK: f64 = 4.5e10;
+pub(crate) const MOST_WORK: f64 = 4e10;
 
 /// A learning curve has a point only after so many more passes, since each point costs a few.
 const PASSES_PER_POINT: u64 = 8;

@@ -20,6 +20,9 @@ const GOOD: f64 = 0.02;
 /// A run aims closer, to leave room for the grid's own error.
 const AIM: f64 = 0.005;
 
+/// Values within this share of the largest differ only by rounding.
+const ROUNDING: f64 = 1e-9;
+
 /// What ended a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -62,7 +65,7 @@ impl Quality {
 
     /// The share of a `best` reward by which one's `own` misses it, beyond some `slack`.
     pub(crate) fn shortfall(own: f64, best: f64, slack: f64) -> f64 {
-        if best - own > slack { (best - own) / best.abs() } else { 0.0 }
+        if best - own > slack { (best - own - slack.min(0.0)) / best.abs() } else { 0.0 }
     }
 }
 
@@ -106,10 +109,17 @@ impl Examiner<'_> {
         let states = self.game.table.shape().states;
         let own = self.game.evaluate(&choices, None, &SolveOptions::default(), &Quiet(observer))?;
         let reward = |plan: &Plan| self.sense.apply((self.headline)(plan.worth(states)));
-        let (value, slack) = (reward(&own), own.error_bound + own.tie);
+        let size = own.worth(states).iter().fold(0.0, |size: f64, own| size.max(own.abs()));
+        // An evaluation that fell short of its tolerance counts against the policy.
+        let (value, slack) =
+            (reward(&own), ROUNDING * size + if own.converged { own.error_bound } else { -own.error_bound });
         let (shortfall, error_bound) = match self.exact {
             Some(exact) => (
-                Quality::shortfall(value, reward(exact), slack + exact.error_bound + exact.tie),
+                Quality::shortfall(
+                    value,
+                    reward(exact),
+                    slack + if exact.converged { exact.error_bound } else { 0.0 },
+                ),
                 exact.error_bound
                     + if own.gains.is_empty() {
                         distance(&own.values, &exact.values)
