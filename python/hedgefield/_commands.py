@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from . import _core, _keywords
 from ._arrays import FilePath, whole
@@ -16,6 +16,9 @@ from ._results import Bound, Check, ResultT, Study
 from ._running import Conditions, Progress, conditions
 from ._simulator import Caller
 from ._sweep import Recipe, Swept, study
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 PolicyT = TypeVar("PolicyT", bound=AnyPolicy)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Mapping
-from concurrent.futures import Executor
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ from ._arrays import Floats
 from ._core import ModelError
 from ._functions import Function, Functions, _column, _next
 from ._layout import Layout
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 # What a simulator may name after its first four arguments, besides the parameters.
 _NAMED = "step", "time", "duration", "levers", "previous"
@@ -105,13 +108,28 @@ class Caller:
                 calls.append(
                     functools.partial(self.part, columns[:, parts[-1]], shock, step, [seed, len(parts)])
                 )
-        results = [self.executor.submit(call).result for call in calls] if self.executor else calls
-        for part, result in zip(parts, results, strict=True):
-            try:
-                found[:, part], self.answered = result(), True
-            except Exception as error:
-                self.error = self.error or error
+        futures: list[Future[Floats]] = []
+        if self.executor:
+            # A pool whose worker has died takes no more work.
+            with self._noting_errors():
+                for call in calls:
+                    futures.append(self.executor.submit(call))
+        results = [own.result for own in futures] if self.executor else calls
+        try:
+            for part, result in zip(parts, results, strict=False):
+                with self._noting_errors():
+                    found[:, part], self.answered = result(), True
+        finally:
+            for future in futures:
+                future.cancel()
         return found
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
 
 
 def _call(

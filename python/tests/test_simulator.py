@@ -62,6 +62,21 @@ def test_an_executor_changes_nothing():
         assert model.learn(calls=2000, executor=pool).fields == model.learn(calls=2000).fields
 
 
+def test_a_pool_that_stops_loses_nothing_learned():
+    rows = []
+
+    def closing(shares, policy, shock, rng):
+        rows.append(len(shares))
+        if sum(rows) > 2000:
+            pool.shutdown(wait=False)
+        return workshop(shares, policy, shock, rng)
+
+    with ThreadPoolExecutor(1) as pool, pytest.warns(hf.ModelWarning):
+        learned = hf.Model(KEYS, simulator=closing, sense="cost").learn(calls=20_000, executor=pool)
+    assert "shutdown" in str(learned.exception) and learned.standard_error is None
+    assert mended(learned.policy) == pytest.approx(0.25, abs=0.03)
+
+
 def test_exceptions_and_nan_lose_only_their_own_rows():
     def flaky(shares, policy, shock, rng):
         if rng.random() < 0.2:
