@@ -71,7 +71,7 @@ class Problem:
             shares, values = np.stack([1 - infected, infected], axis=1), np.zeros_like(infected)
             after, cost = self.mean_step(shares, decide(shares, 0))
             for _ in range(130):
-                later = self.worst(np.interp(after[..., 1], infected, values)).values
+                later = self.worst(np.interp(after[..., 1], infected, values)).means
                 values = cost + self.keys["discount"] * later
             return float(np.interp(self.start()[1], infected, values))
         shares, costs = self.start()[None], []
@@ -81,7 +81,7 @@ class Problem:
             costs.append(cost)
         values = costs.pop()
         for cost in reversed(costs):
-            values = cost + self.worst(values.reshape(len(cost), -1)).values
+            values = cost + self.worst(values.reshape(len(cost), -1)).means
         return float(values[0])
 
 

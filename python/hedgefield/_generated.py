@@ -42,7 +42,7 @@ def model_keys(*arguments: Any,
     ambiguity: Annotated[Mapping[str, Any] | None, 'The set of laws that the adversary picks from.'] = None,
     grid: Annotated[Mapping[str, Any] | None, 'Which populations and policies are tabulated.'] = None,
     solve: Annotated[Mapping[str, Any] | None, 'Which planner is used, and when it stops.'] = None,
-    learn: Annotated[Mapping[str, Any] | None, 'How to run Q-learning.'] = None,
+    learn: Annotated[Mapping[str, Any] | None, 'How to learn.'] = None,
     study: Annotated[Mapping[str, Any] | None, 'What a study compares.'] = None,
     bound: Annotated[Mapping[str, Any] | None, 'What the guarantees take as given, and what they are asked for.'] = None,
     report: Annotated[Mapping[str, Any] | None, 'What simulations and the report tell.'] = None,
@@ -66,6 +66,7 @@ def model_keys(*arguments: Any,
     max_sweeps: Annotated[Whole | None, '[solve] The most sweeps over the table, after which the run ends unconverged. Left out: 100000.'] = None,
     method: Annotated[Literal["policy-iteration", "rvi", "ssp"] | Literal["ssp", "rvi"] | None, "[solve] The exact method under the average criterion. Left out: 'policy-iteration'. [learn] Under the average criterion, the update rule. Left out: SSP."] = None,
     updates: Annotated[Whole | None, '[learn] Single-pair updates in each run. Left out: until the policy is good, or for about a minute.'] = None,
+    calls: Annotated[Whole | None, '[learn] The most cases to put to a simulator. A model with equations is then learned as if they were one. Left out: 100,000 for a simulator.'] = None,
     seeds: Annotated[Whole | None, '[learn] How many runs. Left out: 1.'] = None,
     step_exponent: Annotated[Real | None, '[learn] With w here, a pair visited n times before takes the step (n + 1)^-w. Left out, the step is 1 / (1 + n / L), where L is 1 / (1 - discount) or the horizon, whichever is less. Under the average criterion it is (1 + n / step_delay)^-w, with w = 0.8 for SSP and 0.85 for RVI if left out.'] = None,
     step_size: Annotated[Real | Listed | None, "[learn] In place of `step_exponent`: one step for every update, or a list of the steps at a pair's first, second and later visits, whose last one repeats."] = None,
@@ -92,6 +93,8 @@ def model_keys(*arguments: Any,
     error: Annotated[Real | None, "[bound] How close a learned Q must come to the grid's. Left out: 1% of the range of values."] = None,
     events: Annotated[Mapping[str, Any] | None, '[report] Names, each with a condition such as "H > beds". Simulations give the chance that it ever holds.'] = None,
     step: Annotated[Callable[..., Any] | None, 'For `Model`: a function that gives the next shares, in place of transitions.'] = None,
+    simulator: Annotated[Callable[..., Any] | None, 'For `Model`: a noisy function of (shares, policy, shock, rng) that gives the next shares and the payoff.'] = None,
+    sense: Annotated[Literal["cost", "reward"] | None, "For `Model`: what a simulator's payoff is."] = None,
     **others: Any) -> None: ...
 
 def world_keys(*arguments: Any,
@@ -418,6 +421,32 @@ class LearnResult:
     no_interval: Annotated[str, 'Why there is none.']
     gap: Annotated[float, 'The error that would remain after endless updates on the log.']
     sampling_errors: Annotated[Floats, "Each run's distance to that limit."]
+    files: Annotated[list[str], 'The files written.']
+
+class RoundResult(Record):
+    calls: Annotated[int, 'The calls so far.']
+    value: Annotated[float, "The plan's worst-case value on the fit."]
+    change: Annotated[float | None, "The share by which the round changed or bettered the last plan's value, beyond chance. The first has none."]
+
+class CallsResult:
+    name: Annotated[str, "The model's name."]
+    sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
+    value_at: Annotated[str, 'Where `value` is taken: "start", "grid mean", "state mean", or the "population" or "state" that was given.']
+    horizon: Annotated[int | None, 'The number of steps, if there is a last one.']
+    discount: Annotated[float, "An MDP's discount, unless its criterion is the average."]
+    average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
+    radius: Annotated[float, "The radius of a population model's ball."]
+    value: Annotated[float, "The policy's worst-case value on fresh calls. If `standard_error` is null, it is only `fitted_value`."]
+    standard_error: Annotated[float | None, 'The standard error of `value`. It is null if too few fresh calls were left, or if they failed.']
+    fitted_value: Annotated[float, 'Its worst-case value on the fitted dynamics, which have no noise.']
+    planner: Annotated[Literal["auto", "grid", "paths", "linear-programme"], 'The planner whose policy it is.']
+    calls: Annotated[int, 'The cases that were put to the simulator.']
+    failed_calls: Annotated[int, 'Those that gave an error, NaN or no population, and were left out.']
+    rounds: Annotated[list[RoundResult], 'The rounds of asking, fitting and planning.']
+    policy_value: Annotated[float, "The policy's own worst-case value on the real population."]
+    planner_value: Annotated[float, 'The value that `solve` reaches there, unless `learn.exact` is false.']
+    shortfall: Annotated[float, 'The share of that by which the policy misses it.']
+    good: Annotated[bool | None, 'Whether it is within 2% of `planner_value` or, without one, of the round before. Q-learning has no rounds.']
     files: Annotated[list[str], 'The files written.']
 
 class Assumption(Record):

@@ -46,6 +46,9 @@ class Simulator(Functions):
                 raise ModelError(
                     f"{word}: a simulator gives just the next shares and the payoff; remove this"
                 )
+        for word in ("final_cost", "final_reward"):
+            if callable(keys.get(word)):
+                raise ModelError(f"{word}: it is saved with a simulator's policy; give it as an expression")
         return cls(function, sense == "cost")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -74,7 +74,7 @@ struct Caller {
 
 impl Simulator for Caller {
     fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> hedgefield::Result<()> {
-        let call = |py: Python| {
+        let mut call = |py: Python| {
             let arguments =
                 (batch.columns().concat().into_pyarray(py), shocks.to_pyarray(py), batch.step(), seed);
             let mut columns = self.object.bind(py).call1(arguments)?.try_iter()?;
