@@ -112,7 +112,9 @@ def town(radius: float) -> Problem:
             {"from": "I", "to": "S", "probability": 0.3},
         ],
     }
-    return Problem(keys, equations, 1000, landings, cost, lambda x: (x[:, 1:, None] - 0.1) / 0.03, 0.02, 100_000)
+    return Problem(
+        keys, equations, 1000, landings, cost, lambda x: (x[:, 1:, None] - 0.1) / 0.03, 0.02, 100_000
+    )
 
 
 def swarm() -> Problem:
@@ -165,7 +167,10 @@ def roads() -> Problem:
         "start": {"home": 0.6, "c10": 0.1, "c11": 0.1, "c20": 0.1, "c21": 0.1},
         "radius": 0.1,
     }
-    terms = (f"{name} * ({far} + 0.1 * {name} / {size})" for name, far, size in zip(names, distances, room, strict=True))
+    terms = (
+        f"{name} * ({far} + 0.1 * {name} / {size})"
+        for name, far, size in zip(names, distances, room, strict=True)
+    )
     moves = [
         {
             "from": names[state],
@@ -239,8 +244,17 @@ def race(name: str, seed: int, budgets: list[int] | None, peer_calls: int) -> It
     for calls in [*BUDGETS, problem.calls] if budgets is None else budgets:
         began = time.process_time()
         learned = model.learn(calls=calls, seed=seed)
-        seconds, claim = time.process_time() - began, f"{learned.value:.3f} ± {learned.standard_error or np.nan:.3f}"
-        yield row(f"Hedgefield, allowed {calls:,}", learned.calls, seconds, problem.worst_cost(learned.policy.act), claim)
+        seconds, claim = (
+            time.process_time() - began,
+            f"{learned.value:.3f} ± {learned.standard_error or np.nan:.3f}",
+        )
+        yield row(
+            f"Hedgefield, allowed {calls:,}",
+            learned.calls,
+            seconds,
+            problem.worst_cost(learned.policy.act),
+            claim,
+        )
     for calls, seconds, decide in evolve(problem, seed) if peer_calls else ():
         cost = problem.worst_cost(decide)
         print(row("CMA-ES", calls, seconds, cost), file=sys.stderr)

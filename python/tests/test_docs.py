@@ -13,6 +13,7 @@ PAGES = [
     "README.md",
     "docs/learning.md",
     "docs/python.md",
+    "docs/simulators.md",
     "docs/studies.md",
     "docs/tune.md",
     "docs/tutorial.md",
