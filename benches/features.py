@@ -9,8 +9,9 @@ from typing import Any
 import calibration
 import mdp_peers
 import peers
+import robust_peers
 from clock import Prepare
-from inputs import Dense, Ladder, Log, Series, Shipped, Task, Template
+from inputs import Dense, GridWorld, Ladder, Log, Series, Shipped, Task, Template
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,14 @@ def mdp(name: str, about: str, model: Callable[[int], Template], keys: Mapping[s
     others = mdp_peers.AVERAGE if "average" in keys else mdp_peers.DISCOUNTED
     cases = sizes(10_000, lambda states: Task("solve", model(states), keys))
     return Feature(name, about, "states", cases, others, imports=() if "average" in keys else ("quantecon",))
+
+
+def world(name: str, about: str, sides: Iterable[int], keys: Mapping[str, Any], **shape: float) -> Feature:
+    """From the first cell. With no criterion among the `keys`, the aim is the chance of reaching the last."""
+    aims = {side: {"start": 0, **(keys or {"reach": side**2 - 1})} for side in sides}
+    cases = [Case(side**2, [Task("solve", GridWorld(side, **shape), aim)]) for side, aim in aims.items()]
+    others = {"stormpy": robust_peers.storm} if "width" in shape else {}
+    return Feature(name, about, "states", cases, others, tolerance=1e-3, limit=60)
 
 
 def headline(
@@ -166,6 +175,15 @@ FEATURES = [
     mdp("mdp-garnet-average", "the same, the long-run average", garnet, AVERAGE),
     mdp("mdp-queue", "a queue, discount 0.999", queue, {"discount": 0.999}),
     mdp("mdp-queue-average", "the same, the long-run average", queue, AVERAGE),
+    Feature("mdp-robust", "a Garnet with 10 successors, total variation 0.1, discount 0.95", "states",
+            sizes(10_000, lambda states: Task("solve", garnet(states, 10), ROBUST)),
+            {"Numba": robust_peers.policy_iteration}),
+    world("mdp-intervals", "a grid-world with intervals, the cost to its goal", (100, 200, 316),
+          {"discount": 1}, width=0.05),
+    world("mdp-intervals-reach", "the same with 2% of holes, the chance of its goal", (100, 200, 316), {},
+          width=0.05, holes=0.02),
+    *(world(f"mdp-grid-{discount}", f"a slippery grid-world, discount {discount}", (100, 316, 1000),
+            {"discount": discount}) for discount in (0.99, 0.999999, 1)),
     Feature("mdp-load", "a Garnet's CSV", "rows",
             sizes(500_000, lambda rows: Task("load", garnet(rows // 50), {"discount": 0.95})),
             {"Polars, SciPy": mdp_peers.loader}),

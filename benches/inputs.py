@@ -96,6 +96,41 @@ class Dense:
 
 
 @dataclass(frozen=True)
+class GridWorld:
+    """A move slips to each side with a chance of 0.1. The last cell is the goal, and each step before it costs 1."""
+
+    side: int
+    holes: float = 0  # the share of cells that nothing leaves
+    width: float = 0  # each chance may be off by this much
+
+    def columns(self) -> dict[str, Any]:
+        cells, turns = np.arange(self.side**2), (np.arange(4)[:, None] + [0, 1, 3]) % 4
+        row, column = (
+            np.clip(place[:, None, None] + np.array(steps)[turns], 0, self.side - 1)
+            for place, steps in zip(np.divmod(cells, self.side), [(0, 1, 0, -1), (1, 0, -1, 0)], strict=True)
+        )
+        rests = np.random.default_rng(0).random(len(cells)) < self.holes
+        rests[[0, -1]] = False, True
+        state, action, slip = (index.ravel() for index in np.indices(row.shape))
+        chance, to = (
+            np.where(slip, 0.1, 0.8),
+            np.where(rests[state], state, (row * self.side + column).ravel()),
+        )
+        bounds = {"low": (chance - self.width).round(9), "high": (chance + self.width).round(9)}
+        chances = bounds if self.width else {"probability": chance}
+        return {"state": state, "action": action, "next_state": to, **chances, "cost": 1 - rests[state]}
+
+    def path(self) -> Path:
+        def write(path: Path) -> None:
+            columns = self.columns()
+            np.savetxt(
+                path, np.column_stack([*columns.values()]), "%.9g", ",", header=",".join(columns), comments=""
+            )
+
+        return kept(self, ".csv", write)
+
+
+@dataclass(frozen=True)
 class Log:
     """Random transitions among 100 states with 5 actions."""
 
@@ -143,7 +178,7 @@ class Task:
     """One call. `keys` change the model, and `count` is the number of populations or paths."""
 
     call: str
-    model: Ladder | Template | Dense | Log | Series | Shipped
+    model: Ladder | Template | Dense | GridWorld | Log | Series | Shipped
     keys: Mapping[str, Any] = field(default_factory=dict)
     count: int = 0
 

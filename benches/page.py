@@ -16,7 +16,7 @@ from inputs import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 BEGIN, END = "<!-- begin tables -->", "<!-- end tables -->"
-PACKAGES = ("numba", "numpy", "quantecon", "mdpsolver", "polars")
+PACKAGES = ("numba", "numpy", "quantecon", "mdpsolver", "polars", "stormpy")
 COLUMNS = ("Feature", "Size", "Command", "Python", "Rust", "MB", "Fastest peer", "Ratio")
 SCALING = ("Feature", "Model", "Size in", "Time", "Memory", "Threads")
 

@@ -60,7 +60,10 @@ REQUEST = {
     ),
 }
 # These attributes are the policy itself, or come from it.
-FROM_POLICY = {"SolveResult": {"states", "values", "policy", "relative_values"}, "LearnResult": {"policy"}}
+FROM_POLICY = {
+    "SolveResult": {"states", "values", "policy", "relative_values", "worst_rows"},
+    "LearnResult": {"policy"},
+}
 # The keys of [learn] that mean nothing on one live trajectory.
 NOT_LIVE = {
     "seeds",

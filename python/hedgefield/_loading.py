@@ -10,8 +10,7 @@ from . import _core, _keywords
 from ._arrays import FilePath, to_json, whole
 from ._frames import table_data
 from ._generated import model_keys
-from ._keys import to_changes
-from ._mdp import Mdp
+from ._mdp import Mdp, mdp_changes
 from ._mdp_policy import MdpPolicy
 from ._model import Model
 from ._policy import Policy
@@ -19,6 +18,8 @@ from ._running import ConvergenceWarning, warn
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_CRITERIA = {"discount", "horizon", "average", "reach", "avoid"}
 
 # The file decides which kind is returned. `| Any` spares callers from narrowing the union.
 
@@ -41,8 +42,11 @@ def load_log(log: Any, /, **changes: Any) -> Mdp:
     """The `Mdp` of a log of transitions, for `learn` to find its long-run average with no model.
 
     `log` is a path or a data frame, with the columns state, action, next_state, and reward or cost.
+    With a `confidence`, a `reward_range` and any criterion, `solve` gives a value that the truth is no worse than.
     """
-    return Mdp._read(table_data(log), {"average": True, "schedule": "log", **changes})
+    usual: dict[str, Any] = {} if changes.keys() & _CRITERIA else {"average": True}
+    usual |= {} if changes.keys() & {"confidence", "ambiguity.confidence"} else {"schedule": "log"}
+    return Mdp._read(table_data(log), {**usual, **changes})
 
 
 def load_policy(path: FilePath, model: Model | None = None) -> Policy | Any:
@@ -73,5 +77,5 @@ def template(name: str, /, *, sizes: Mapping[str, int] | None = None, **changes:
     if isinstance(made, str):
         return Model._parse(f"{name}.toml", made, changes)
     key, _, value = made[1].partition("=")
-    usual = [] if changes.keys() & {"discount", "horizon", "average"} else [(key, value)]
-    return Mdp._of(name, made[0], [*usual, *to_changes(changes, {})])
+    usual = [] if changes.keys() & _CRITERIA else [(key, value)]
+    return Mdp._of(name, made[0], [*usual, *mdp_changes(changes, {})])

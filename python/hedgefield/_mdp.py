@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _core, _keywords, _tables
@@ -15,9 +16,10 @@ from ._commands import Commands
 from ._core import ModelError
 from ._generated import model_keys
 from ._gymnasium import check_steps
-from ._keys import Change, to_changes
+from ._keys import Change, to_changes, to_toml
 from ._mdp_policy import MdpPolicy, check_label, labels
-from ._results import MdpSolution
+from ._policy import AnyPolicy
+from ._results import MdpComparison, MdpSolution
 from ._running import Progress
 from ._sweep import Recipe, Swept
 
@@ -32,6 +34,9 @@ class Mdp(Commands[MdpPolicy]):
     `layout` "ASS" (pymdptoolbox, also as a list of sparse matrices) or "SAS" (QuantEcon). The layout is
     needed only where S equals A. `rewards`, or `costs`, has shape (S, A), (S,), or that of `transitions`.
     A reward of minus infinity forbids an action.
+
+    `discount=1` is the total until the process rests, and `reach=[...]` the chance of reaching some states.
+    `radius`, which is a number or has shape (S, A), puts a ball of some `kind` around each row.
     """
 
     @_keywords.documented(model_keys)
@@ -45,9 +50,23 @@ class Mdp(Commands[MdpPolicy]):
         layout: str | None = None,
         **keys: Any,
     ) -> None:
-        rows = _tables.from_arrays(transitions, _payoffs(rewards, costs), layout)
-        table = rows._replace(costs=costs is not None).table()
-        self._open("MDP", table, to_changes({"discount": discount, **keys}, {}))
+        rows = _tables.from_arrays(transitions, _payoffs(rewards, costs, keys), layout)
+        self._open("MDP", *_with_keys(rows._replace(costs=costs is not None), {"discount": discount, **keys}))
+
+    @classmethod
+    def from_intervals(
+        cls,
+        low: Any,
+        high: Any,
+        rewards: Any = None,
+        *,
+        costs: Any = None,
+        layout: str | None = None,
+        **keys: Any,
+    ) -> Self:
+        """Each transition's chance lies between `low` and `high`, which are laid out as `transitions` is."""
+        rows = _tables.from_intervals(low, high, _payoffs(rewards, costs, keys), layout)
+        return cls._of("MDP", *_with_keys(rows._replace(costs=costs is not None), keys))
 
     @classmethod
     def from_pairs(
@@ -61,8 +80,10 @@ class Mdp(Commands[MdpPolicy]):
         **keys: Any,
     ) -> Self:
         """QuantEcon's state-action form: row i is the pair `(states[i], actions[i])`, in any order."""
-        rows = _tables.from_pairs(transitions, _payoffs(rewards, costs), states, actions)
-        return cls._of("MDP", rows._replace(costs=costs is not None).table(), to_changes(keys, {}))
+        rows = _tables.from_pairs(transitions, _payoffs(rewards, costs, keys), states, actions)
+        if np.shape(keys.get("radius")) == rows.owners.shape:
+            keys["radius"] = np.asarray(keys["radius"])[np.lexsort((np.asarray(actions), np.asarray(states)))]
+        return cls._of("MDP", *_with_keys(rows._replace(costs=costs is not None), keys))
 
     @classmethod
     def from_gymnasium(cls, environment: Any, **keys: Any) -> Self:
@@ -83,8 +104,8 @@ class Mdp(Commands[MdpPolicy]):
             law = {state: chance for state, chance in enumerate(first) if chance}
             keys = {"start": next(iter(law)) if len(law) == 1 else law, **keys}
         name = getattr(getattr(inner, "spec", None), "id", "MDP")
-        table = _tables.from_outcomes(outcomes, first).table()
-        mdp = cls._of(name, table, to_changes(keys, {}))
+        table, changes = _with_keys(_tables.from_outcomes(outcomes, first), keys)
+        mdp = cls._of(name, table, changes)
         if hasattr(environment, "step"):
             trial = cls._of(name, table, to_changes({"discount": _TRIAL_DISCOUNT}, {}))
             check_steps(environment, outcomes, first, trial.solve(progress=False).policy.act().tolist())
@@ -92,7 +113,7 @@ class Mdp(Commands[MdpPolicy]):
 
     @classmethod
     def _read(cls, data: str | bytes, keys: Mapping[str, Any]) -> Self:
-        changes = to_changes(keys, {})
+        changes = mdp_changes(keys, {})
         name = data if isinstance(data, str) else "frame"
         return cls._of(name, _core.Model.read_mdp(data, changes).table(), changes)
 
@@ -111,6 +132,9 @@ class Mdp(Commands[MdpPolicy]):
 
     def _changed(self, changes: list[Change]) -> Self:
         return self._of(self._name, self._table, self._changes + changes)
+
+    def _edits(self, changes: Mapping[str, Any], section: str) -> list[Change]:
+        return mdp_changes(changes, self.to_dict(), section)
 
     def _policy(self, native: _core.Policy) -> MdpPolicy:
         return MdpPolicy(native)
@@ -141,6 +165,30 @@ class Mdp(Commands[MdpPolicy]):
         """Plans exactly."""
         return self._for("solve", changes)._ask(MdpSolution, _core.Model.solve, threads, progress)
 
+    @_keywords.method(model_keys)
+    def compare(
+        self,
+        /,
+        policies: Mapping[str, MdpPolicy | ArrayLike] | None = None,
+        *,
+        threads: int | None = None,
+        progress: Progress = None,
+        **changes: Any,
+    ) -> MdpComparison:
+        """Each policy's exact value under the reference rows, the worst and the best.
+
+        A policy is an `MdpPolicy`, or each state's action. Left out: the nominal and the robust one.
+        """
+        if not isinstance(policies, Mapping | None):
+            raise TypeError("compare takes a dict of names and policies, such as {'plan': solution.policy}")
+        named = [
+            (str(name), own._native if isinstance(own, AnyPolicy) else [*map(str, np.ravel(own).tolist())])
+            for name, own in (policies or {}).items()
+        ]
+        return self._for("solve", changes)._ask(
+            MdpComparison, lambda native, how: native.compare_mdp(named, how), threads, progress
+        )
+
     def __repr__(self) -> str:
         keys = "".join(
             f", {key}={reprlib.repr(value) if key == 'start' else repr(value)}"
@@ -149,7 +197,37 @@ class Mdp(Commands[MdpPolicy]):
         return f"<Mdp: {len(self.states)} states, {len(self.actions)} actions{keys}>"
 
 
-def _payoffs(rewards: Any, costs: Any) -> Any:
+def mdp_changes(given: Mapping[str, Any], keys: Mapping[str, Any], section: str = "") -> list[Change]:
+    """`to_changes`, with the keywords that only an MDP has."""
+    own = {"reach": "reach", "avoid": "avoid"} | {
+        word: f"ambiguity.{word}" for word in ["positions", "optimistic"]
+    }
+    if section in ("", "solve") and ("confidence" in given or "confidence" in keys.get("ambiguity", {})):
+        own |= {word: f"ambiguity.{word}" for word in ["confidence", "reward_range"]}
+    changes: list[Change] = []
+    for word, value in given.items():
+        if word not in own:
+            changes += to_changes({word: value}, keys, section)
+        elif value is not None:
+            changes.append(
+                (own[word], to_toml(sorted(value) if isinstance(value, set) else value, own[word]))
+            )
+        elif word in keys or word in keys.get("ambiguity", {}):
+            changes.append((own[word], None))
+    return changes
+
+
+def _with_keys(rows: _tables.Rows, keys: Mapping[str, Any]) -> tuple[_core.Table, list[Change]]:
+    """A table and its edits. A radius for each pair belongs to the table."""
+    if np.ndim(keys.get("radius", 0)):
+        rows, keys = _tables.with_radii(rows, keys["radius"]), {**keys, "radius": None}
+    return rows.table(), mdp_changes(keys, {})
+
+
+def _payoffs(rewards: Any, costs: Any, keys: Mapping[str, Any]) -> Any:
+    """None if the aim is a chance, which needs none."""
+    if rewards is None and costs is None and keys.keys() & {"reach", "avoid"}:
+        return None
     if (rewards is None) == (costs is None):
         raise ModelError("give one of `rewards` and `costs`")
     return costs if rewards is None else rewards

@@ -17,6 +17,7 @@ from ._keywords import checked
 from ._policy import AnyPolicy
 from ._results import MdpDecision, MdpSimulation
 from ._running import Progress, conditions
+from ._tables import Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,13 +95,33 @@ class MdpPolicy(AnyPolicy):
         *,
         start: Any = None,
         seed: int = 0,
+        adversary: bool = False,
         threads: int | None = None,
         progress: Progress = None,
     ) -> MdpSimulation:
-        """Follows the policy, and gives its `value` with a `standard_error`."""
-        request = checked(simulate_options, {"paths": paths, "start": self._start(start), "seed": seed})
+        """Follows the policy, and gives its `value` with a `standard_error`.
+
+        It follows the reference rows or, with `adversary`, those that nature picks.
+        """
+        given = {"paths": paths, "start": self._start(start), "seed": seed, "adversary": adversary}
+        request = checked(simulate_options, given)
         with conditions(threads, progress) as how:
             return MdpSimulation._of(self._native.simulate(to_json(request), [], None, how))
+
+    def worst_rows(self, step: int = 0) -> pd.DataFrame:
+        """The rows that nature picks against the policy's values, as a frame that `load` reads as an MDP."""
+        rows, (states, actions) = Rows.of(self._table), self._labels
+        lengths = np.diff(rows.ends)
+        return frame(
+            {
+                "state": states[rows.owners.repeat(lengths)],
+                "action": actions[rows.choices.repeat(lengths)],
+                "next_state": states[rows.successors],
+                "probability": self._native.worst_rows(self._stage(step)),
+                self.sense: rows.payoffs,
+                "reference": rows.probabilities,
+            }
+        )
 
     def to_frame(self, step: int = 0) -> pd.DataFrame:
         """One row for each state, with its action and value."""

@@ -96,6 +96,17 @@ class MdpSimulation(Result, _generated.MdpSimulateResult):
     """What an MDP's policy earned on sampled paths."""
 
 
+class MdpComparison(Result, _generated.MdpCompareResult):
+    """Some policies' exact values on an MDP. `comparison[name]` is one of them."""
+
+    def __getitem__(self, name: str) -> _generated.ComparedMdpPolicy:
+        return {policy.name: policy for policy in self.policies}[name]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each policy."""
+        return frame(self.policies)
+
+
 class Solution(Result, _generated.SolveResult):
     """The best policy found. With a `start`, `simulated_value` is what it gives the real population."""
 

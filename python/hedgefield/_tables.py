@@ -31,6 +31,8 @@ class Rows(NamedTuple):
     endings: Sequence[int] = ()  # The entries that end an episode, rising.
     first: Sequence[float] | None = None  # Each state's chance of beginning an episode.
     evidence: Any = None  # The counts behind a log's frequencies.
+    radii: Floats = np.empty(0)  # Each row's own radius, if they have them.
+    intervals: Floats = np.empty(0)  # Each entry's least and greatest chance, end to end, if they have them.
 
     @classmethod
     def of(cls, table: _core.Table) -> Rows:
@@ -67,7 +69,9 @@ def from_arrays(transitions: Any, payoffs: Any, layout: str | None) -> Rows:
     pairs, states = matrix.shape
     actions = pairs // states
 
-    if not (_is_sparse(payoffs) or _is_stack(payoffs)):
+    if payoffs is None:
+        payoffs = np.zeros(pairs)
+    elif not (_is_sparse(payoffs) or _is_stack(payoffs)):
         payoffs = floats("rewards", payoffs)
     if _shape(payoffs) == shape:
         payoffs = _by_pair(payoffs, action_first)
@@ -80,11 +84,38 @@ def from_arrays(transitions: Any, payoffs: Any, layout: str | None) -> Rows:
     return _rows(matrix, payoffs, _count(states).repeat(actions), np.tile(_count(actions), states))
 
 
+def from_intervals(low: Any, high: Any, payoffs: Any, layout: str | None) -> Rows:
+    """An MDP whose transitions are those where either end of the interval is not 0."""
+    low, high = (
+        end if _is_sparse(end) or _is_stack(end) else floats(name, end)
+        for name, end in [("low", low), ("high", high)]
+    )
+    if _shape(low) != _shape(high):
+        raise ModelError(f"`low` has shape {_shape(low)} and `high` {_shape(high)}; make them alike")
+    parts = zip(low, high, strict=True) if _is_stack(low) or _is_stack(high) else None
+    listed = [abs(a) + abs(b) for a, b in parts] if parts else abs(low) + abs(high)
+    listed = listed if _is_sparse(listed) or _is_stack(listed) else np.asarray(listed)
+    rows = from_arrays(listed, payoffs, layout)
+    ends = [from_arrays(listed, end, layout).payoffs for end in (low, high)]
+    return rows._replace(probabilities=np.full(len(ends[0]), np.nan), intervals=np.column_stack(ends).ravel())
+
+
+def with_radii(rows: Rows, radii: Any) -> Rows:
+    """`radii` has one for each row, or has shape (S, A)."""
+    radii, count = floats("radius", radii), len(rows.owners)
+    if radii.shape == (len(rows.states), len(rows.actions)):
+        radii = radii[rows.owners, rows.choices]
+    if radii.shape != (count,):
+        fits = f"({len(rows.states)}, {len(rows.actions)}) or ({count},)"
+        raise ModelError(f"radius: shape {radii.shape} does not fit the pairs; use one number, {fits}")
+    return rows._replace(radii=radii)
+
+
 def from_pairs(transitions: Any, payoffs: Any, states: Any, actions: Any) -> Rows:
     """An MDP with a row for each allowed pair, in any order."""
     matrix = transitions.tocsr() if _is_sparse(transitions) else floats("transitions", transitions)
     payoffs, owners, choices = (
-        floats("rewards", payoffs),
+        np.zeros(matrix.shape[:1]) if payoffs is None else floats("rewards", payoffs),
         _indices("states", states),
         _indices("actions", actions),
     )

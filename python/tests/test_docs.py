@@ -12,7 +12,9 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
     "docs/learning.md",
+    "docs/mdp.md",
     "docs/python.md",
+    "docs/robust-mdp.md",
     "docs/simulators.md",
     "docs/studies.md",
     "docs/tune.md",

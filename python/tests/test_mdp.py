@@ -92,7 +92,7 @@ def test_the_criterion_can_change_and_costs_stay_costs():
         ([[np.nan, 1], [0, 1]], [0, 0], {}, "NaN is not a probability"),
         (np.eye(2), [0, np.nan], {}, "the reward is NaN"),
         (np.eye(2), [0, 0], {"discount": None}, "needs a criterion"),
-        (np.eye(2), [0, 0], {"radius": 0.1}, "means nothing"),
+        (np.eye(2), [0, 0], {"resolution": 10}, "means nothing"),
     ],
 )
 def test_a_bad_table_is_explained(transitions, rewards, keys, complaint):
@@ -235,7 +235,7 @@ def test_a_reference_that_the_best_policy_leaves_is_reported_and_never_replaced(
             "pilot",
             0,
         )
-        assert "Use state 0" in str(result)
+        assert "0 as learn.reference_state" in str(result)
     assert mdp.learn(reference_state=0).gains == pytest.approx(2, abs=0.01)
 
 

@@ -59,8 +59,8 @@ pub fn schema() -> String {
     let (results, more) = define! {
         SchemaSettings::draft2020_12().for_serialize(),
         CheckResult, SolveResult, LearnResult, CallsResult, BoundResult, study::StudyResult, study::SweepResult,
-        ActResult, MdpActResult, SimulateResult, MdpSimulateResult, CompareResult, CalibrateResult, LiveResult,
-        PolicyOutline, search::TuneResult, search::FrontierResult
+        ActResult, MdpActResult, SimulateResult, MdpSimulateResult, CompareResult, MdpCompareResult, CalibrateResult,
+        LiveResult, PolicyOutline, search::TuneResult, search::FrontierResult
     };
     definitions.extend(more);
     format!("{:#}", serde_json::json!({ "requests": requests, "results": results, "$defs": definitions }))

@@ -123,7 +123,12 @@ impl Command {
                 let (workers, request) =
                     (input.threads.start()?, SolveRequest { by_state: form.json, ..request });
                 let model = input.open(&workers)?;
-                probe(&[("--out", &request.out), ("--table", &request.table)], &[input.input()])?;
+                let outputs = [
+                    ("--out", &request.out),
+                    ("--table", &request.table),
+                    ("--worst-rows", &request.worst_rows),
+                ];
+                probe(&outputs, &[input.input()])?;
                 form.print(workers.run(|front| jobs::solve(&model, &request, front))?)
             }
             Self::Learn(With { input, request, form }) => {
@@ -174,18 +179,27 @@ impl Command {
                 form.print(workers.run(|front| jobs::simulate(&policy, &request, None, front))?)
             }
             Self::Compare(With { input: Contenders { model: input, plans }, request, form }) => {
-                if hedgefield_model::is_mdp_file(input.input().0) {
-                    return Err(jobs::mdp_not_compared());
-                }
                 let workers = input.threads.start()?;
                 let model = input.open(&workers)?;
                 let open = |path: &PathBuf| {
-                    jobs::contender(
-                        &path.file_stem().unwrap_or_default().to_string_lossy(),
-                        &AnyPolicy::open(path)?,
-                    )
+                    Ok((
+                        path.file_stem().unwrap_or_default().to_string_lossy().into(),
+                        AnyPolicy::open(path)?,
+                    ))
                 };
-                let others = workers.0.install(|| plans.iter().map(open).collect::<Result<Vec<_>, _>>())?;
+                let saved: Vec<(String, _)> =
+                    workers.0.install(|| plans.iter().map(open).collect::<Result<_, Failure>>())?;
+                if let hedgefield_model::Setting::Mdp(loaded) = &model {
+                    let saved = Vec::from_iter(
+                        saved.iter().map(|(name, own)| (name.clone(), jobs::MdpContender::Saved(own))),
+                    );
+                    return form
+                        .print(workers.run(|front| jobs::compare_mdp(loaded, &saved, &request, front))?);
+                }
+                let others = saved
+                    .into_iter()
+                    .map(|(name, own)| jobs::contender(&name, &own))
+                    .collect::<Result<Vec<_>, _>>()?;
                 let inputs = plans.iter().map(|path| (path.as_path(), "policy")).chain([input.input()]);
                 probe(&[("--out", &request.out)], &Vec::from_iter(inputs))?;
                 form.print(workers.run(|front| jobs::compare(&model, &others, &request, front))?)

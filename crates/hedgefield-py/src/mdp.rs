@@ -1,6 +1,6 @@
 //! An MDP's table, to and from arrays in compressed rows: one row for each state-action pair.
 
-use hedgefield::mdp::{Evidence, Labels, Mdp, MdpBuilder, MdpModel, MdpStart, MdpTable, Transition};
+use hedgefield::mdp::{Evidence, Labels, Mdp, MdpBuilder, MdpModel, MdpStart, MdpTable, RowSet, Transition};
 use hedgefield::population::Sense;
 use hedgefield::{Error, Observer};
 use hedgefield_app::Failure;
@@ -46,6 +46,8 @@ struct Rows<'py> {
     endings: Vec<usize>,
     first: Option<Vec<f64>>,
     evidence: Option<(Vec<usize>, usize, Vec<usize>)>,
+    radii: Array<'py, f64>,
+    intervals: Array<'py, f64>,
 }
 
 struct Slices<'a> {
@@ -57,17 +59,24 @@ struct Slices<'a> {
     payoffs: &'a [f64],
     by_transition: bool,
     endings: &'a [usize],
+    radii: &'a [f64],
+    intervals: &'a [[f64; 2]],
 }
 
 impl Slices<'_> {
     fn build(&self, states: usize, sense: Sense, observer: &dyn Observer) -> hedgefield::Result<Mdp> {
         let damaged = || Error::invalid("transitions", "the sparse matrix is malformed", "build it again");
-        let (mut builder, mut row, mut pair) = (MdpBuilder::new(states, sense), Vec::new(), 0);
+        let (mut builder, mut row, mut pair) = (MdpBuilder::listing(states, sense), Vec::new(), 0);
         for state in 0..states as u32 {
             while self.owners.get(pair) == Some(&state) {
                 self.fill(pair, &mut row).ok_or_else(damaged)?;
                 let ends = |index| self.endings.binary_search(&(self.ends[pair] as usize + index)).is_ok();
-                builder.episodic_action(*self.choices.get(pair).ok_or_else(damaged)?, &row, ends)?;
+                let intervals = self.intervals.get(self.ends[pair] as usize..self.ends[pair + 1] as usize);
+                let intervals = intervals.filter(|own| !self.intervals.is_empty() && own.len() == row.len());
+                let set =
+                    self.radii.get(pair).copied().map(RowSet::Radius).or(intervals.map(RowSet::Intervals));
+                let action = *self.choices.get(pair).ok_or_else(damaged)?;
+                builder.uncertain_action(action, &row, set.unwrap_or(RowSet::Common), ends)?;
                 pair += 1;
             }
             builder.end_state()?;
@@ -118,6 +127,8 @@ impl Table {
             payoffs: rows.payoffs.as_slice()?,
             by_transition: rows.by_transition,
             endings: &rows.endings,
+            radii: rows.radii.as_slice()?,
+            intervals: rows.intervals.as_slice()?.as_chunks().0,
         };
         let (states, actions) = (rows.states.labels()?, rows.actions.labels()?);
         let sense = if rows.costs { Sense::Cost } else { Sense::Reward };
@@ -175,6 +186,8 @@ impl Table {
         });
         let evidence = mdp.evidence().map(|log| (&log.visits, log.dead_ends, &log.starts));
         let table = (states, actions, owners, choices, ends, successors, probabilities, payoffs, true, costs);
-        (table, (mdp.endings(), first, evidence)).into_py_any(py)
+        let [radii, intervals] =
+            [mdp.radii(), mdp.intervals().as_flattened()].map(|list| list.to_pyarray(py));
+        (table, (mdp.endings(), first, evidence, radii, intervals)).into_py_any(py)
     }
 }

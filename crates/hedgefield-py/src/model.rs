@@ -171,6 +171,27 @@ impl Model {
         Ok(Reply::new("SimulateResult", answer))
     }
 
+    /// Evaluates some policies on an MDP: saved ones, or lists of actions' labels.
+    fn compare_mdp(
+        &self,
+        py: Python,
+        policies: Vec<(String, Bound<PyAny>)>,
+        conditions: Conditions,
+    ) -> PyResult<Reply> {
+        let Setting::Mdp(loaded) = &self.0 else {
+            return Err(exception(Failure::usage("this is a population model")));
+        };
+        let mut contenders = Vec::new();
+        for (name, own) in &policies {
+            let saved = own.cast::<Policy>().map(|policy| jobs::MdpContender::Saved(&policy.get().0));
+            contenders
+                .push((name.clone(), saved.or_else(|_| own.extract().map(jobs::MdpContender::Listed))?));
+        }
+        let answer =
+            conditions.run(py, |front| jobs::compare_mdp(loaded, &contenders, &Default::default(), front))?;
+        Ok(Reply::new("MdpCompareResult", answer))
+    }
+
     /// Follows its rules, and then each saved policy or function.
     fn compare<'py>(
         &self,

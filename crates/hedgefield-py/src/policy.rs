@@ -227,6 +227,12 @@ impl Policy {
         Ok(Reply::by_kind(["SimulateResult", "MdpSimulateResult"], answer))
     }
 
+    /// The chance that nature gives each transition of an MDP's table.
+    fn worst_rows<'py>(&self, py: Python<'py>, step: usize) -> PyResult<Floats<'py>> {
+        let (model, solution) = self.mdp()?;
+        Ok(pooled(py, || Ok(model.worst_rows(solution, step)?))?.into_pyarray(py))
+    }
+
     /// An MDP's values and actions, step after step, and its relative values.
     fn lists<'py>(&self, py: Python<'py>) -> PyResult<(Floats<'py>, Bound<'py, PyArray1<u32>>, Floats<'py>)> {
         let MdpSolution { values, later_values, actions, relative_values, .. } = &self.mdp()?.1;

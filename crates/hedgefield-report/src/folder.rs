@@ -74,7 +74,8 @@ impl StudyFolder {
         about: &About,
         formats: &[Format],
     ) -> Result<Vec<PathBuf>, WriteError> {
-        let (mut drafts, mut written, charts) = (Vec::new(), Vec::new(), figure::charts(sweep));
+        let (mut drafts, mut written, charts) =
+            (Vec::new(), Vec::new(), figure::charts(sweep, about.mdp.as_ref()));
         let mut add = |name: &str, fill: &dyn Fn(&mut dyn io::Write) -> io::Result<()>| {
             written.push(self.0.join(name));
             Draft::write(&self.0.join(name), |file| fill(file)).map(|draft| drafts.push(draft))

@@ -19,11 +19,11 @@ pub use archive::{Archive, Fault, Input, read_mdp_policy, write_mdp_policy, writ
 pub use figure::{Format, FrontierFigure, write_paths_figure};
 pub use files::{Draft, WriteError, remove};
 pub use folder::StudyFolder;
-pub use page::About;
+pub use page::{About, AboutMdp};
 pub use series::{Quantity, Series, group_means};
 pub use summary::Summary;
 pub use tables::q::{write_mdp_q, write_q};
 pub use tables::{
     write_comparison_table, write_log, write_mdp, write_mdp_policy_table, write_paths_table,
-    write_policy_table, write_table,
+    write_policy_table, write_table, write_worst_rows,
 };

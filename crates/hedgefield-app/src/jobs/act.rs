@@ -161,6 +161,9 @@ pub struct MdpActResult {
     pub value: f64,
     /// The value of each action that is allowed there.
     pub action_values: ByName<f64>,
+    /// For a robust MDP, the chance that nature gives each successor of the action.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worst_row: Option<ByName<f64>>,
     /// An MDP has no shock, so this is the certain law.
     pub worst_law: Vec<f64>,
     /// Where the policy's values come from.
@@ -440,8 +443,15 @@ fn mdp(
         ("Value", format!("{}, the {}", shown(value), worth(model))),
         ("Values", origin.words("the")),
     ]);
-    let offers = model.action_values(solution, state, step).into_iter();
-    let offers = Vec::from_iter(offers.map(|(action, value)| (model.actions.text(action as usize), value)));
+    let offers = model.offers(solution, state, step)?;
+    let taken = offers.iter().find(|offer| model.is_robust() && offer.action as usize == action);
+    let worst_row = taken.map(|offer| decision::row(model, offer.row.clone()));
+    facts.extend(worst_row.as_ref().map(|ByName(row)| {
+        let chances = row.iter().map(|(to, chance)| format!("{to} with {}", text::rounded(*chance, 4)));
+        ("Nature's row", Vec::from_iter(chances.take(text::MAX_ROWS)).join(", "))
+    }));
+    let offers =
+        Vec::from_iter(offers.iter().map(|offer| (model.actions.text(offer.action as usize), offer.value)));
     let column =
         if model.criterion == Criterion::Average { "Gain it leads to" } else { "Value if taken now" };
     let rows = offers.iter().map(|(action, value)| vec![action.clone(), shown(*value)]);
@@ -455,6 +465,7 @@ fn mdp(
         policy: laws(&[state_name], &[action_name], &[1.0]),
         value,
         action_values: ByName(offers),
+        worst_row,
         worst_law: vec![1.0],
         header,
         origin,

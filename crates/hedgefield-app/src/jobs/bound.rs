@@ -72,9 +72,12 @@ fn population(
 fn mdp(loaded: &LoadedMdp, front: Front) -> hedgefield::Result<(BoundResult, String)> {
     let LoadedMdp { model, options, .. } = loaded;
     let exact = Exact::mdp(&model.solve(options, front.observer)?, loaded);
-    let (mut text, mut average) =
-        ("The papers' theorems need a population model, or `average = true`.".into(), None);
-    if model.criterion == Criterion::Average {
+    let (mut text, mut average) = (
+        "The papers' theorems need a population model, or `average = true` with no sets around the rows."
+            .into(),
+        None,
+    );
+    if model.criterion == Criterion::Average && !model.is_robust() {
         let found = model.shortest_path(options, front.observer)?;
         let (state, action) = (|state| model.states.text(state), |action| model.actions.text(action));
         text = shortest_path::text(&found, state, action, front.spelling);

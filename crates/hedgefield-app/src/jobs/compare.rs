@@ -6,7 +6,7 @@ use hedgefield::control::Named;
 use hedgefield::population::{Criterion, Event, Glossary};
 use hedgefield::study::Measured;
 use hedgefield::{Chance, Comparison, Error, Model, Performance, Score, SimulateOptions};
-use hedgefield_model::{Phrase, Setting};
+use hedgefield_model::Setting;
 use hedgefield_report::{words, write_comparison_table};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -146,22 +146,10 @@ impl ComparedPolicy {
 pub fn contender(name: &str, policy: &AnyPolicy) -> Result<Named, Failure> {
     match policy {
         AnyPolicy::Population(saved) => Ok(Named::new(name, saved.policy.clone())),
-        AnyPolicy::Mdp(_) => Err(refuse_mdp(&format!("`{name}` is an ordinary MDP's policy"))),
+        AnyPolicy::Mdp(_) => Err(Failure::usage(format!(
+            "`{name}` is an ordinary MDP's policy, and this is a population model"
+        ))),
     }
-}
-
-/// The refusal of an MDP, for a front that can tell one before it is read.
-pub fn mdp_not_compared() -> Failure {
-    refuse_mdp("this model is an ordinary MDP")
-}
-
-fn refuse_mdp(problem: &str) -> Failure {
-    Failure::Usage(Phrase::new(|spelling| {
-        let [compare, simulate] = ["compare", "simulate"].map(|name| spelling.command(name));
-        format!(
-            "{problem}, and {compare} is for population models\nhelp: follow an MDP's policy with {simulate}"
-        )
-    }))
 }
 
 /// Follows the model's rules, and then `others`. It builds no grid.
@@ -172,7 +160,9 @@ pub fn compare(
     front: Front,
 ) -> Result<Answer<CompareResult>, Failure> {
     let Setting::Population(loaded) = setting else {
-        return Err(mdp_not_compared());
+        return Err(Failure::usage(
+            "this model is an ordinary MDP, whose policies are compared by `compare_mdp`",
+        ));
     };
     let settings = &loaded.options;
     let events = front.events(&request.along.events);

@@ -411,18 +411,10 @@ fn mdp(
     let &PathOptions { paths, seed, ref situation, ref events, .. } = &request.along;
     let usual = matches!(
         request,
-        SimulateRequest {
-            adversary: false,
-            steps: None,
-            by_group: false,
-            out: None,
-            figure: None,
-            log: None,
-            ..
-        }
+        SimulateRequest { steps: None, by_group: false, out: None, figure: None, log: None, .. }
     ) && matches!(request.along, PathOptions { agents: None, law: None, .. })
         && matches!(situation, Situation { last: None, step: 0, .. });
-    if !usual || !request.edits.0.is_empty() {
+    if !usual || !request.edits.0.is_empty() || request.adversary && !model.is_robust() {
         let taken =
             |spelling: Spelling| spelling.pick("--paths, --at and --seed", "`paths`, `start` and `seed`");
         return Err(Failure::Usage(Phrase::new(|own| {
@@ -435,7 +427,8 @@ fn mdp(
         })));
     }
     let (start, paths) = (decision::state(model, situation)?, paths.unwrap_or(MDP_PATHS));
-    let simulation = model.simulate(solution, start, paths, seed, front.observer);
+    let follow = if request.adversary { MdpModel::simulate_worst } else { MdpModel::simulate };
+    let simulation = follow(model, solution, start, paths, seed, front.observer);
     let simulation = simulation.map_err(|error| Failure::from(error).among(&OPTIONS))?;
     let (value, standard_error, steps) = (simulation.value, simulation.standard_error, simulation.steps);
     let claimed_value =
@@ -446,11 +439,25 @@ fn mdp(
         None => format!("{random}; give {} for one", front.spelling.pick("--at", "`start`")),
     };
     let rest = if simulation.completed { "; the policy's own values stand for the rest" } else { "" };
+    let (meaning, claim) = match model.is_robust() && !request.adversary {
+        true => {
+            let option = front.spelling.pick("--adversary", "`adversary=True`");
+            (
+                worth(&model.with_radius(0.0)) + " under the reference rows",
+                format!(" under nature's rows, which {option} follows"),
+            )
+        }
+        false => (worth(model), String::new()),
+    };
+    let most = if model.criterion == hedgefield::population::Criterion::TOTAL { "up to " } else { "" };
     let facts = text::facts([
-        ("Value", format!("{}, the {}", text::estimate(value, standard_error), worth(model))),
-        ("Claimed", text::value_within(claimed_value, solution.error_bound)),
+        ("Value", format!("{}, the {meaning}", text::estimate(value, standard_error))),
+        ("Claimed", text::value_within(claimed_value, solution.error_bound) + &claim),
         ("From", from),
-        ("Paths", format!("{}, of {} steps{rest}", text::count(paths as f64), text::count(steps as f64))),
+        (
+            "Paths",
+            format!("{}, of {most}{} steps{rest}", text::count(paths as f64), text::count(steps as f64)),
+        ),
     ]);
     let header = Header::mdp(model).at(situation.start.first().map(|_| "state"));
     let text = format!("{}\n{facts}", header.heading);

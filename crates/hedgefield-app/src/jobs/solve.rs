@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
-use hedgefield::{BestPossible, BoundMethod, Error, GridPolicy, Model, Policy, Solution, Stretch, Verdict};
+use hedgefield::{
+    BestPossible, BoundMethod, Error, GridPolicy, Model, Policy, Quiet, Solution, Stretch, Verdict,
+};
 use hedgefield_model::{Loaded, LoadedMdp, Setting, Spelling};
 use hedgefield_report::words::{mixture, settings};
-use hedgefield_report::{write_mdp_policy_table, write_policy_table};
+use hedgefield_report::{write_mdp_policy_table, write_policy_table, write_worst_rows};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -25,6 +27,9 @@ const SMALL_GRID: usize = 30;
 /// So does the text about an MDP with up to this many states.
 const FEW_STATES: usize = 50;
 
+/// With up to this many transitions, a robust MDP is also solved for its best case.
+const FEW_TRANSITIONS: usize = 50_000;
+
 /// What to keep of a solution.
 #[derive(Default, clap::Args)]
 pub struct SolveRequest {
@@ -34,6 +39,9 @@ pub struct SolveRequest {
     /// Write a grid's policy as CSV: each point's situation, value and decision
     #[arg(long, value_name = "FILE.csv")]
     pub table: Option<PathBuf>,
+    /// Write the rows that the adversary of an MDP picks, as the CSV of an MDP
+    #[arg(long, value_name = "FILE.csv")]
+    pub worst_rows: Option<PathBuf>,
     /// Whether an MDP's result lists every state. The lists are long, and the policy holds them too.
     #[arg(skip)]
     pub by_state: bool,
@@ -53,6 +61,9 @@ pub struct SolveResult {
     pub exact: Exact,
     /// A value that no policy beats, if an honest one can be had.
     pub best_possible: Option<BestPossible>,
+    /// A robust MDP's value if nature picked the best rows. Above 50,000 transitions it needs `ambiguity.optimistic`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub optimistic_value: Option<f64>,
     /// The grid's own value, if there is a grid.
     pub grid_value: Option<f64>,
     /// The gradient steps of the paths planner, if it won.
@@ -109,23 +120,28 @@ struct GridPoint {
 struct ByState {
     /// An MDP's states, in the order of every list.
     states: Vec<Label>,
-    /// Each state's value at the first step, or its gain under the average criterion.
+    /// Each state's value at the first step, or its gain under the average criterion. An infinite total is null.
     values: Vec<f64>,
     /// Each state's action at the first step.
     policy: Vec<Label>,
     /// Under the average criterion, what it is worth to start in each state.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     relative_values: Vec<f64>,
+    /// For a robust MDP, the chance that nature gives each successor of each state's action at the first step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    worst_rows: Vec<ByName<f64>>,
 }
 
 impl SolveResult {
     fn new(header: Header, exact: Exact, request: &SolveRequest) -> Self {
-        let (files, by_state) = (files(request.out.iter().chain(&request.table)), None);
+        let (files, by_state) =
+            (files(request.out.iter().chain(&request.table).chain(&request.worst_rows)), None);
         Self {
             header,
             exact,
             planner: None,
             best_possible: None,
+            optimistic_value: None,
             grid_value: None,
             iterations: None,
             verification: None,
@@ -148,6 +164,9 @@ pub fn solve(
     front: Front,
 ) -> Result<Answer<SolveResult>, Failure> {
     let solved = match setting {
+        Setting::Population(_) if request.worst_rows.is_some() => {
+            Err(Failure::usage("--worst-rows is for an ordinary MDP; `act` gives a population's worst law"))
+        }
         Setting::Population(loaded) => population(loaded, request, front),
         Setting::Mdp(loaded) => mdp(loaded, request, front),
     };
@@ -162,6 +181,10 @@ pub fn solve(
         }
         AnyPolicy::Mdp(policy) => {
             request.table.iter().try_for_each(|path| write_mdp_policy_table(path, &policy.0, &policy.1))?;
+            if let Some(path) = &request.worst_rows {
+                let steps = (0..policy.0.criterion.stages()).map(|step| policy.0.worst_rows(&policy.1, step));
+                write_worst_rows(path, &policy.0, &steps.collect::<Result<Vec<_>, _>>()?)?;
+            }
             (policy.0.mdp.states() > FEW_STATES, "in every state")
         }
     };
@@ -287,8 +310,24 @@ fn best_fact(model: &Model, best: BestPossible, value: f64) -> Fact {
 fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {
     let (model, solution) = (&loaded.model, loaded.model.solve(&loaded.options, front.observer)?);
     let (header, exact) = (Header::mdp(model), Exact::mdp(&solution, loaded));
-    let (mut text, ending) =
-        (format!("{}\n{}", header.heading, text::facts(exact.facts(&header))), exact.ending());
+    let (mut facts, ending) = (exact.facts(&header), exact.ending());
+    let optimistic_value = optimistic_value(loaded, &exact, front)?;
+    let hope = optimistic_value.filter(|&value| value != exact.value);
+    facts.extend(hope.map(|value| {
+        ("Best case", format!("{}, with the best rows and a policy for them", text::value(value)))
+    }));
+    facts.extend(model.ambiguity.as_ref().filter(|_| model.is_robust()).and_then(|own| {
+        let (confidence, side) = (
+            own.confidence?,
+            if own.optimistic { "no policy does better" } else { "the policy does at least as well" },
+        );
+        Some(("Confidence", format!("with a chance of {confidence} or more, {side} on the true MDP")))
+    }));
+    facts.extend(model.restless(&solution.values).map(|lost| ("Infinite", lost)));
+    facts.extend(model.idling(&solution).map(|idle| ("Idle", idle)));
+    let mut text = format!("{}\n{}", header.heading, text::facts(facts));
+    let worst_rows =
+        (request.by_state && model.is_robust()).then(|| chosen_rows(model, &solution)).transpose()?;
     if model.mdp.states() <= FEW_STATES {
         text += &listing(&header, front.spelling, mdp_table(model, &solution));
     }
@@ -297,9 +336,37 @@ fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {
         values: solution.values.clone(),
         policy: Label::each(&model.actions, &solution.actions[..model.mdp.states()]),
         relative_values: solution.relative_values.clone(),
+        worst_rows: worst_rows.unwrap_or_default(),
     });
-    let result = SolveResult { by_state, ..SolveResult::new(header, exact, request) };
+    let result = SolveResult { by_state, optimistic_value, ..SolveResult::new(header, exact, request) };
     Ok((Answer::new(result, text).planned(ending), AnyPolicy::mdp(solution, model)))
+}
+
+/// The best case of a robust MDP, if it is quick to find and finite.
+fn optimistic_value(loaded: &LoadedMdp, exact: &Exact, front: Front) -> Result<Option<f64>, Error> {
+    let model = &loaded.model;
+    if model.is_robust() && model.ambiguity.as_ref().is_some_and(|own| own.optimistic) {
+        return Ok(Some(exact.value));
+    } else if !model.is_robust() || model.mdp.transition_count() > FEW_TRANSITIONS {
+        return Ok(None);
+    }
+    match model.with_optimism(true).solve(&loaded.options, &Quiet(front.observer)) {
+        Ok(best) => Ok(best.converged.then(|| model.headline(&best.values))),
+        Err(Error::Invalid { .. }) => Ok(None),
+        Err(interrupted) => Err(interrupted),
+    }
+}
+
+/// The row that nature picks for each state's first action.
+fn chosen_rows(model: &MdpModel, solution: &MdpSolution) -> Result<Vec<ByName<f64>>, Error> {
+    let (mut chances, mut rows) = (model.worst_rows(solution, 0)?.into_iter(), Vec::new());
+    for state in 0..model.mdp.states() {
+        for (action, row) in model.mdp.actions(state) {
+            let row = Vec::from_iter(row.map(|one| one.to).zip(chances.by_ref()));
+            rows.extend((action == solution.actions[state]).then(|| decision::row(model, row)));
+        }
+    }
+    Ok(rows)
 }
 
 /// A policy's table as a paragraph.

@@ -228,3 +228,12 @@ pub(crate) fn no_state(MdpModel { states, .. }: &MdpModel, problem: &str) -> Fai
         "{problem}\nhelp: name one of the MDP's states, which run from `{first}` to `{last}`"
     ))
 }
+
+/// The successors in an MDP's row that have a chance, each once.
+pub(crate) fn row(model: &MdpModel, mut row: Vec<(u32, f64)>) -> ByName<f64> {
+    row.retain(|entry| entry.1 > 0.0);
+    row.sort_by_key(|entry| entry.0);
+    let merged =
+        |same: &[(u32, f64)]| (model.states.text(same[0].0 as usize), same.iter().map(|entry| entry.1).sum());
+    ByName(row.chunk_by(|a, b| a.0 == b.0).map(merged).collect())
+}

@@ -1,7 +1,7 @@
 //! What a result is about, and the exact solution that most results start from.
 
 use hedgefield::average::GainLearning;
-use hedgefield::mdp::{MdpModel, MdpSolution, MdpStart};
+use hedgefield::mdp::{MdpAmbiguity, MdpModel, MdpSet, MdpSolution, MdpStart};
 use hedgefield::population::{Criterion, Sense};
 use hedgefield::{Model, Options, Solution};
 use hedgefield_model::LoadedMdp;
@@ -38,6 +38,46 @@ struct MdpCriterion {
     discount: Option<f64>,
     /// Whether an MDP's criterion is the long-run average.
     average: bool,
+    /// The sets around an MDP's rows, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ambiguity: Option<MdpSets>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct MdpSets {
+    /// "total-variation", "kl", "wasserstein" or "intervals".
+    kind: &'static str,
+    /// Every pair's radius. It is null if each has a set of its own.
+    radius: Option<f64>,
+    /// The chance that the sets hold the truth, if they come from a log's visit counts.
+    confidence: Option<f64>,
+    /// Whether nature picks the best rows, in place of the worst.
+    optimistic: bool,
+}
+
+impl MdpSets {
+    fn of(model: &MdpModel) -> Option<Self> {
+        let &MdpAmbiguity { ref set, radius, optimistic, confidence } = model.ambiguity.as_ref()?;
+        let kind = match set {
+            MdpSet::TotalVariation => "total-variation",
+            MdpSet::Kl => "kl",
+            MdpSet::Wasserstein { .. } => "wasserstein",
+            MdpSet::Intervals => "intervals",
+        };
+        let radius = Some(radius).filter(|&radius| radius == 0.0 || !model.mdp.has_sets());
+        Some(Self { kind, radius, confidence, optimistic })
+    }
+
+    fn words(&self) -> String {
+        let kind = self.kind.replace("kl", "KL").replace("wass", "Wass");
+        match (self.radius, self.confidence) {
+            (Some(0.0), _) => "reference rows".into(),
+            (Some(radius), _) => format!("{kind} radius {radius}"),
+            (_, Some(confidence)) => format!("radii at confidence {confidence}"),
+            _ if self.kind == "intervals" => kind,
+            _ => format!("{kind} radius for each pair"),
+        }
+    }
 }
 
 impl Header {
@@ -56,6 +96,8 @@ impl Header {
 
     pub(crate) fn mdp(model: &MdpModel) -> Self {
         let criterion = match model.criterion {
+            Criterion::Discounted(1.0) if model.is_chance => "no time limit".into(),
+            Criterion::Discounted(1.0) => "total until rest".into(),
             Criterion::Discounted(discount) => format!("discount {discount}"),
             Criterion::Horizon { steps, discount: 1.0 } => format!("horizon {steps}"),
             Criterion::Horizon { steps, discount } => format!("horizon {steps}, discount {discount}"),
@@ -66,7 +108,8 @@ impl Header {
             MdpStart::Law(_) => " from the random start".into(),
             MdpStart::Any(_) => ", averaged over the states".into(),
         };
-        let average = model.criterion == Criterion::Average;
+        let (average, ambiguity) = (model.criterion == Criterion::Average, MdpSets::of(model));
+        let sets = ambiguity.as_ref().map_or(String::new(), |sets| format!(", {}", sets.words()));
         Self {
             name: model.name.clone(),
             sense: model.mdp.sense(),
@@ -75,8 +118,9 @@ impl Header {
             criterion: Some(MdpCriterion {
                 discount: (!average).then(|| model.criterion.discount()),
                 average,
+                ambiguity,
             }),
-            heading: format!("{}, {criterion}", model.name),
+            heading: format!("{}, {criterion}{sets}", model.name),
             meaning: worth(model) + &place,
         }
     }
@@ -90,9 +134,18 @@ impl Header {
 /// What the value of an MDP's state is, to follow "the".
 pub(crate) fn worth(model: &MdpModel) -> String {
     let word = model.mdp.sense().word();
+    let case = match model.ambiguity.as_ref().filter(|_| model.is_robust()) {
+        Some(MdpAmbiguity { optimistic: true, .. }) => "best-case ",
+        Some(_) => "worst-case ",
+        None => "",
+    };
     match model.criterion {
-        Criterion::Average => format!("long-run {word} per step"),
-        _ => format!("expected total {word}"),
+        _ if model.is_chance && model.mdp.sense() == Sense::Cost => {
+            format!("{case}chance of a state to avoid")
+        }
+        _ if model.is_chance => format!("{case}chance of reaching the goal"),
+        Criterion::Average => format!("{case}long-run {word} per step"),
+        _ => format!("{case}expected total {word}"),
     }
 }
 

@@ -1,9 +1,12 @@
 //! What a report says of its model, and how to redo it. Nothing here depends on threads, shards or folders.
 
+use hedgefield::mdp::MdpModel;
 use hedgefield::study::criterion_words;
 use hedgefield_model::{Calibrated, Setting, Settings};
-use hedgefield_report::About;
 use hedgefield_report::words::{brief, percent};
+use hedgefield_report::{About, AboutMdp};
+
+use crate::parts::Header;
 
 pub fn about(settings: &Settings) -> About {
     let (mut arguments, mut source, mut notes) = (Vec::new(), Vec::new(), Vec::new());
@@ -49,6 +52,18 @@ pub fn about(settings: &Settings) -> About {
         source,
         notes,
         cautions,
+        mdp: if let Setting::Mdp(loaded) = &settings.first { Some(about_mdp(&loaded.model)) } else { None },
+    }
+}
+
+pub(super) fn about_mdp(model: &MdpModel) -> AboutMdp {
+    let (heading, sets) = (Header::mdp(model).heading, model.ambiguity.as_ref());
+    AboutMdp {
+        terms: heading[model.name.len()..].trim_start_matches([',', ' ']).into(),
+        meaning: Header::mdp(&model.with_radius(0.0)).meaning,
+        radius: sets.map_or(0.0, |own| own.radius),
+        own_sets: model.mdp.has_sets(),
+        optimistic: sets.is_some_and(|own| own.optimistic),
     }
 }
 

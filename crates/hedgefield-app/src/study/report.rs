@@ -351,6 +351,9 @@ pub(super) fn study(
     });
     answer.text = match setting {
         Setting::Population(loaded) => population(loaded, &finished.sweep, &mut answer.result),
+        Setting::Mdp(loaded) if loaded.model.ambiguity.is_some() => {
+            robust_mdp(loaded, &finished.sweep, &mut answer.result)
+        }
         Setting::Mdp(loaded) => mdp(loaded, study, &mut answer.result, observer)?,
     };
     let misplaced =
@@ -411,6 +414,39 @@ fn population(loaded: &Loaded, sweep: &Sweep, result: &mut StudyResult) -> Strin
         result.log = Some(LogFindings::population(file, coverage));
     }
     text + &choosing::text(study)
+}
+
+/// Adds the value at a robust MDP's own radius to its result, and gives the text: a row for each radius.
+fn robust_mdp(
+    LoadedMdp { model, options, .. }: &LoadedMdp,
+    sweep: &Sweep,
+    result: &mut StudyResult,
+) -> String {
+    let (study, error_bound) = (&sweep.settings[0].1, result.totals.error_bound);
+    result.value =
+        study.radii.iter().find(|part| part.radius == options.ambiguity.radius).map(|part| part.value);
+    let about = super::about::about_mdp(model);
+    let learns = study.radii.iter().any(|part| !part.runs.is_empty());
+    let rows = study.radii.iter().map(|part| {
+        let values = [part.value, part.profile[0]].map(|value| text::value_within(value, error_bound));
+        [part.radius.to_string()]
+            .into_iter()
+            .chain(values)
+            .chain(median_error(part).map(|error| text::rounded(error, 3)))
+            .collect()
+    });
+    format!(
+        "{}\n\n{}\n\nValues are each policy's {}, to within {}.{}",
+        result.header.heading,
+        text::table(
+            &[about.size(), about.case(), "Reference rows", "Learning error"][..3 + usize::from(learns)],
+            1,
+            rows
+        ),
+        about.meaning,
+        text::bound(error_bound),
+        gains::comparison(study)
+    )
 }
 
 /// Adds an MDP's value, methods and log to its result, and gives the text.

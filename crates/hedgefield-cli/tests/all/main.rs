@@ -25,6 +25,7 @@ mod persistence;
 mod policies;
 mod process;
 mod report;
+mod robust_mdp;
 mod search;
 mod seasons;
 mod simulation;

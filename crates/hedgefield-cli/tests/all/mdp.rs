@@ -188,7 +188,7 @@ fn faults_are_refused_with_their_line() {
     desk.write("m.csv", &format!("{HEADER}0,0,0,1,1"));
     for (settings, words) in [
         ("", "--set discount=0.95"),
-        ("--set discount=0.9 --set ambiguity.radius=1", "means nothing"),
+        ("--set discount=0.9 --set grid.resolution=1", "means nothing"),
         ("--set discount=0.9 --set average=true", "one criterion"),
         ("--set discount=0.9 --set start=4", "no state `4`"),
         ("--set discont=0.9", "did you mean `discount`"),

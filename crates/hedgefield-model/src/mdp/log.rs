@@ -33,7 +33,7 @@ pub(super) fn read(mut reader: TableReader, columns: MdpColumns) -> Result<MdpTa
     let add = |(entries, labels): &mut (Vec<Entry>, LabelCache), row: &mut Row| {
         let ending = columns.ending(row)?;
         let [from, action, to, line] = labels.read(row, &columns, ending == Ending::Terminated)?;
-        let payoff = row.number(columns.payoff)?;
+        let payoff = columns.payoff.map_or(Ok(0.0), |payoff| row.number(payoff))?;
         if !payoff.is_finite() {
             let problem = format!("the {} is {payoff}", columns.sense.word());
             return Err(Fault::new(row.line, problem, "use a finite number, or remove the row"));

@@ -5,13 +5,14 @@ mod episodes;
 mod labels;
 mod log;
 mod settings;
+mod terms;
 mod transitions;
 
 use std::path::Path;
 
 use hedgefield::Options;
-use hedgefield::mdp::{MdpModel, MdpTable};
-use hedgefield::options::Schedule;
+use hedgefield::mdp::{MdpModel, MdpSet, MdpTable};
+use hedgefield::options::{AmbiguityKind, AmbiguityOptions};
 
 use crate::diagnostic::Problem;
 use crate::document::Document;
@@ -25,7 +26,7 @@ pub struct LoadedMdp {
     pub model: MdpModel,
     /// The MDP as it was listed, from which a model with other keys is made.
     pub table: MdpTable,
-    /// How to treat it. Only `solve` and `learn` can be set.
+    /// How to treat it. Its sets are in `model`, and `ambiguity` only repeats their kind and radius.
     pub options: Options,
     document: Document,
 }
@@ -45,7 +46,7 @@ pub fn is_mdp_file(path: &Path) -> bool {
 
 /// Reads an MDP, on the threads of the current pool. `edits` give its criterion and options.
 ///
-/// Under `learn.schedule = "log"`, a table with no probabilities is a log of transitions.
+/// Under `learn.schedule = "log"` or an `ambiguity.confidence`, a table with no probabilities is a log of transitions.
 pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
     read_mdp(&path.into(), edits)
 }
@@ -54,12 +55,11 @@ pub fn load_mdp(path: &Path, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
 pub fn read_mdp(source: &TableSource, edits: &[Edit]) -> Result<LoadedMdp, Diagnostic> {
     let reader = columns::open(source)?;
     let name = reader.name.clone();
-    let logged = MdpKeys::read(&name, edits)?.1.learn.is_some_and(|learn| learn.schedule == Schedule::Log);
-    let columns = columns::find(&reader, logged).map_err(|fault| fault.in_file(&name))?;
-    let table = || match columns.probability {
-        Some(probability) => transitions::read(reader, columns, probability),
-        None => log::read(reader, columns),
-    };
+    let keys = MdpKeys::read(&name, edits)?.1;
+    let columns =
+        columns::find(&reader, keys.takes_log(), !keys.is_chance()).map_err(|fault| fault.in_file(&name))?;
+    let table =
+        || if columns.is_log() { log::read(reader, columns) } else { transitions::read(reader, columns) };
     configure_mdp(&name, edits, || table().map_err(|fault| fault.in_file(&name)))
 }
 
@@ -71,12 +71,13 @@ pub fn configure_mdp<E: From<Diagnostic>>(
 ) -> Result<LoadedMdp, E> {
     let (document, settings) = MdpKeys::read(name, edits)?;
     let explain = |problem| document.explain(problem);
-    let (criterion, options) = (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
+    let (criterion, mut options) =
+        (settings.criterion().map_err(explain)?, settings.options().map_err(explain)?);
     let table = table()?;
     let logged = table.mdp.evidence().is_some();
+    let mut terms = settings.terms(&table).map_err(explain)?;
     // An environment's own start comes as a key, so that it can be removed.
-    let start =
-        settings.start(&table.states).map_err(explain)?.or_else(|| table.first.clone().filter(|_| logged));
+    terms.start = terms.start.or_else(|| table.first.clone().filter(|_| logged));
     let origin = if logged { " (a log's frequencies)" } else { "" };
     if options.learn.as_ref().is_some_and(|learn| learn.log.is_some() || learn.estimate_law.is_some()) {
         let hint =
@@ -84,7 +85,15 @@ pub fn configure_mdp<E: From<Diagnostic>>(
         return Err(explain(Problem::new("learn", "an MDP takes no log of populations", hint)).into());
     }
     let name = settings.name.unwrap_or_else(|| document.stem() + origin);
-    let model = table.model(name, criterion, start).map_err(|error| explain(error.into()))?;
+    let model = table.model_with(name, criterion, terms).map_err(|error| explain(error.into()))?;
+    if let Some(ambiguity) = &model.ambiguity {
+        let (kind, order) = match ambiguity.set {
+            MdpSet::Wasserstein { order, .. } => (AmbiguityKind::Wasserstein, order),
+            MdpSet::Kl => (AmbiguityKind::Kl, 1.0),
+            MdpSet::TotalVariation | MdpSet::Intervals => (AmbiguityKind::TotalVariation, 1.0),
+        };
+        options.ambiguity = AmbiguityOptions { radius: ambiguity.radius, order, kind, multipliers: None };
+    }
     Ok(LoadedMdp { model, table, options, document })
 }
 

@@ -1,24 +1,20 @@
 //! What a table of transitions cannot say: the keys of a model file that apply to an MDP.
 
 use hedgefield::Options;
-use hedgefield::mdp::{Labels, MdpStart};
-use hedgefield::options::{BoundOptions, LearnOptions, SolveOptions};
+use hedgefield::options::{AmbiguityKind, BoundOptions, LearnOptions, Schedule, SolveOptions, StudyOptions};
 use hedgefield::population::Criterion;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Value;
 
-use crate::diagnostic::{Problem, Result, suggest};
+use crate::diagnostic::{Problem, Result};
 use crate::document::Document;
 use crate::{Diagnostic, Edit, Phrase, Source};
 
 /// Keys that only a population model has.
-const FOREIGN: [&str; 17] = [
+const FOREIGN: [&str; 14] = [
     "report",
-    "ambiguity",
-    "radius",
     "grid",
-    "study",
     "shock",
     "noise",
     "policy",
@@ -34,7 +30,7 @@ const FOREIGN: [&str; 17] = [
 ];
 
 /// The keys that name a state.
-const LABEL_KEYS: [&str; 2] = ["start", "learn.reference_state"];
+const LABEL_KEYS: [&str; 4] = ["start", "reach", "avoid", "learn.reference_state"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +40,14 @@ pub(super) struct MdpKeys {
     #[serde(default, deserialize_with = "hedgefield::options::optional_whole")]
     horizon: Option<u64>,
     average: Option<bool>,
-    start: Option<Value>,
+    pub start: Option<Value>,
+    pub reach: Option<Value>,
+    pub avoid: Option<Value>,
+    pub final_reward: Option<Value>,
+    pub final_cost: Option<Value>,
+    pub ambiguity: Option<SetKeys>,
+    #[serde(default)]
+    pub study: StudyKeys,
     #[serde(default)]
     solve: SolveOptions,
     pub learn: Option<LearnOptions>,
@@ -52,14 +55,46 @@ pub(super) struct MdpKeys {
     bound: BoundOptions,
 }
 
+/// An MDP's `[ambiguity]`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SetKeys {
+    pub kind: Option<AmbiguityKind>,
+    pub radius: Option<f64>,
+    pub order: Option<f64>,
+    pub positions: Option<Value>,
+    pub confidence: Option<f64>,
+    pub reward_range: Option<[f64; 2]>,
+    pub optimistic: bool,
+}
+
+/// An MDP's `[study]`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct StudyKeys {
+    pub radii: Option<Vec<f64>>,
+}
+
 impl MdpKeys {
+    /// Whether a table with no probabilities is a log of transitions.
+    pub fn takes_log(&self) -> bool {
+        self.learn.as_ref().is_some_and(|learn| learn.schedule == Schedule::Log)
+            || self.ambiguity.as_ref().is_some_and(|keys| keys.confidence.is_some())
+    }
+
+    /// Whether the aim is a chance of reaching some states.
+    pub fn is_chance(&self) -> bool {
+        self.reach.is_some() || self.avoid.is_some()
+    }
+
     /// Applies edits to an empty model file.
     pub fn read(name: &str, edits: &[Edit]) -> Result<(Document, Self), Diagnostic> {
         let source = Source { name: name.into(), text: String::new() };
         let edits = &Vec::from_iter(edits.iter().map(with_label_quoted));
         let (mut document, _, table) = Document::read_as::<IgnoredAny>(&source, edits)?;
         if let Some(key) = FOREIGN.into_iter().find(|key| table.contains_key(*key)) {
-            let hint = "remove it; an MDP takes discount, horizon, average, start, name, solve.*, learn.* and bound.confidence";
+            let hint = "remove it; an MDP takes discount, horizon, average, reach, avoid, start, final_reward, final_cost, name, \
+                        ambiguity.*, study.radii, solve.*, learn.* and bound.confidence";
             return Err(
                 document.explain(Problem::new(key, "this means nothing for an ordinary MDP", hint).on_key())
             );
@@ -79,6 +114,7 @@ impl MdpKeys {
                 Criterion::Horizon { steps: steps as usize, discount: discount.unwrap_or(1.0) }
             }
             (Some(discount), ..) => Criterion::Discounted(discount),
+            (None, ..) if self.is_chance() => Criterion::TOTAL,
             (None, ..) => {
                 let hint = Phrase::new(|spelling| {
                     let [discount, horizon, average] =
@@ -89,7 +125,7 @@ impl MdpKeys {
                 return Err(Problem::new("", "an MDP needs a criterion", hint));
             }
         };
-        criterion.validate()?;
+        criterion.validate_for_mdp()?;
         Ok(criterion)
     }
 
@@ -98,36 +134,11 @@ impl MdpKeys {
             solve: self.solve.clone(),
             learn: self.learn.clone(),
             bound: self.bound.clone(),
+            study: StudyOptions { radii: self.study.radii.clone(), ..StudyOptions::default() },
             ..Options::default()
         };
         options.validate(1)?;
         Ok(options)
-    }
-
-    /// A state's label, or a table of labels with their chances.
-    pub fn start(&self, states: &Labels) -> Result<Option<MdpStart>> {
-        let find = |text: &str| {
-            let known = (0..states.count().min(1000)).map(|state| states.text(state));
-            let unknown =
-                || Problem::new("start", format!("there is no state `{text}`"), suggest(text, known));
-            states.find(text).ok_or_else(unknown)
-        };
-        Ok(Some(match &self.start {
-            None => return Ok(None),
-            Some(Value::String(name)) => MdpStart::State(find(name)?),
-            Some(Value::Table(law)) => {
-                let mut chances = vec![0.0; states.count()];
-                for (name, chance) in law {
-                    let hint =
-                        r#"give each state a number, and put a label with a dot in quotes: { "1.10" = 0.5 }"#;
-                    let odd = |_| Problem::new("start", format!("`{name}` has no chance"), hint);
-                    let chance: f64 = chance.clone().try_into().map_err(odd)?;
-                    chances[find(name)?] += chance;
-                }
-                MdpStart::from_chances(&chances)?
-            }
-            Some(other) => MdpStart::State(find(&other.to_string())?),
-        }))
     }
 }
 

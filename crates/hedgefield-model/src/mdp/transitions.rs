@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use hedgefield::mdp::{Mdp, MdpBuilder, MdpTable, Transition};
-use hedgefield::population::Sense;
+use hedgefield::mdp::{Mdp, MdpBuilder, MdpTable, RowSet, Transition};
 use hedgefield::{Error, ordered_map};
 use rayon::prelude::*;
 
-use super::columns::MdpColumns;
+use super::columns::{MdpColumns, SetColumns};
 use super::episodes::Ending;
 use super::labels::{Coder, LabelCache, Numbering};
 use crate::table::{Fault, Row, TableReader};
@@ -41,6 +40,8 @@ struct Run {
 struct Batch<'a> {
     runs: Vec<Run>,
     outcomes: Vec<Outcome>,
+    /// Beside each outcome, if the table has sets: its interval, or its radius twice, which is NaN if it is blank.
+    sets: Vec<[f64; 2]>,
     /// The lines that end an episode.
     endings: Vec<u32>,
     labels: LabelCache<'a>,
@@ -51,19 +52,35 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     #[inline(always)]
-    fn add(&mut self, row: &mut Row, columns: &MdpColumns, probability: usize) -> Result<(), Fault> {
+    fn add(&mut self, row: &mut Row, columns: &MdpColumns) -> Result<(), Fault> {
         let terminated = columns.ending(row)? == Ending::Terminated;
         let [from, action, to, line] = self.labels.read(row, columns, terminated)?;
         if terminated {
             self.endings.push(line);
         }
-        let probability = row.number(probability)?;
+        let probability = columns.probability.map_or(Ok(f64::NAN), |probability| row.number(probability))?;
+        match columns.sets {
+            SetColumns::None => {}
+            SetColumns::Radius(column) if row.text(column).is_empty() => self.sets.push([f64::NAN; 2]),
+            SetColumns::Radius(column) => match row.number(column)? {
+                radius @ 0.0..f64::INFINITY => self.sets.push([radius; 2]),
+                other => {
+                    return Err(Fault::new(
+                        row.line,
+                        format!("{other} is not a radius"),
+                        "use a finite number, 0 or more",
+                    ));
+                }
+            },
+            SetColumns::Intervals([low, high]) => self.sets.push([row.number(low)?, row.number(high)?]),
+        }
         let place = self.outcomes.len() as u32;
-        let payoff = match (self.payoff, row.text(columns.payoff)) {
-            (Some(payoff), text) if text == self.spelling => payoff,
-            (_, text) => {
-                text.clone_into(&mut self.spelling);
-                *self.payoff.insert(row.number(columns.payoff)?)
+        let payoff = match (self.payoff, columns.payoff) {
+            (_, None) => 0.0,
+            (Some(payoff), Some(column)) if row.text(column) == self.spelling => payoff,
+            (_, Some(column)) => {
+                row.text(column).clone_into(&mut self.spelling);
+                *self.payoff.insert(row.number(column)?)
             }
         };
         self.outcomes.push(Outcome { to, probability, payoff });
@@ -79,17 +96,13 @@ impl Batch<'_> {
     }
 }
 
-/// `probability` is a column.
-pub(super) fn read(
-    mut reader: TableReader,
-    columns: MdpColumns,
-    probability: usize,
-) -> Result<MdpTable, Fault> {
+pub(super) fn read(mut reader: TableReader, columns: MdpColumns) -> Result<MdpTable, Fault> {
     let (mut runs, mut outcomes, coder) = (Vec::new(), Vec::new(), Coder::default());
-    let mut endings = Vec::new();
+    let (mut endings, mut sets) = (Vec::new(), Vec::new());
     let start = |rows| Batch {
         runs: Vec::new(),
         outcomes: Vec::with_capacity(rows),
+        sets: Vec::new(),
         endings: Vec::new(),
         labels: coder.reader(),
         payoff: None,
@@ -100,9 +113,15 @@ pub(super) fn read(
         // A piece that is mostly blank lines must not hold on to room for them.
         part.outcomes.shrink_to(2 * part.outcomes.len());
         outcomes.push(part.outcomes);
+        sets.push(part.sets);
         endings.append(&mut part.endings);
     };
-    reader.read(SPARE_BYTES, start, |part, row| part.add(row, &columns, probability), keep)?;
+    reader.read(
+        SPARE_BYTES * (1 + usize::from(columns.sets != SetColumns::None)),
+        start,
+        |part, row| part.add(row, &columns),
+        keep,
+    )?;
     if runs.is_empty() {
         return Err(reader.no_rows("transition"));
     }
@@ -117,7 +136,7 @@ pub(super) fn read(
     if !runs.is_sorted_by_key(pair) {
         runs.par_sort_unstable_by_key(pair);
     }
-    let table = Listing { runs, outcomes, endings, states, actions, sense: columns.sense };
+    let table = Listing { runs, outcomes, sets, endings, states, actions, columns };
     let mdp = table.build().map_err(|fault| table.stray().unwrap_or(fault))?.into();
     Ok(MdpTable { mdp, states: table.states.labels(), actions: table.actions.labels(), first: None })
 }
@@ -126,11 +145,12 @@ pub(super) fn read(
 struct Listing {
     runs: Vec<Run>,
     outcomes: Vec<Vec<Outcome>>,
+    sets: Vec<Vec<[f64; 2]>>,
     /// The lines that end an episode, rising.
     endings: Vec<u32>,
     states: Numbering,
     actions: Numbering,
-    sense: Sense,
+    columns: MdpColumns,
 }
 
 /// One order for any order of the rows, so that sums round alike.
@@ -158,17 +178,34 @@ impl Listing {
 
     /// The rows of one state's runs as the builder takes them, with their lines. The successor of an ending
     /// needs no action, and then the state itself stands in for it.
-    fn ranked(&self, runs: &[Run]) -> Vec<(Transition, u32)> {
+    fn ranked(&self, runs: &[Run]) -> Vec<(Transition, u32, [f64; 2])> {
+        let sets =
+            |run: &Run| self.sets[run.part as usize].get(run.places.start as usize..run.places.end as usize);
+        let mut sets = runs.iter().filter_map(sets).flatten().copied();
         let mut rows = Vec::from_iter(self.rows(runs).map(|(outcome, line)| {
             let (one, unlisted) = (self.transition(outcome), self.states.index(outcome.to).is_none());
-            (if unlisted && self.ends(line) { Transition { to: runs[0].from, ..one } } else { one }, line)
+            let one = if unlisted && self.ends(line) { Transition { to: runs[0].from, ..one } } else { one };
+            (one, line, sets.next().unwrap_or_default())
         }));
-        rows.sort_unstable_by_key(|&(one, line)| (rank(&one), self.ends(line), line));
+        rows.sort_unstable_by_key(|&(one, line, set)| {
+            (rank(&one), set.map(f64::to_bits), self.ends(line), line)
+        });
         rows
     }
 
+    /// The one radius that a pair's rows give.
+    fn radius(rows: &[(Transition, u32, [f64; 2])]) -> Result<f64, Error> {
+        let mut given = rows.iter().map(|row| row.2[0]).filter(|radius| !radius.is_nan());
+        let hint = "give a pair one radius, in all of its rows or in one";
+        let first = given.next().ok_or_else(|| Error::invalid("", "there is no radius", hint))?;
+        match given.find(|&other| other != first) {
+            Some(other) => Err(Error::invalid("", format!("the radius is both {first} and {other}"), hint)),
+            None => Ok(first),
+        }
+    }
+
     fn builder(&self, pairs: usize, transitions: usize) -> MdpBuilder {
-        let mut builder = MdpBuilder::new(self.states.count(), self.sense);
+        let mut builder = MdpBuilder::listing(self.states.count(), self.columns.sense);
         builder.reserve(pairs, transitions);
         builder
     }
@@ -193,12 +230,12 @@ impl Listing {
     /// Builds some whole states.
     fn build_states(&self, runs: &[Run]) -> Result<MdpBuilder, Fault> {
         let mut builder = self.builder(runs.len(), runs.iter().map(|run| run.places.len()).sum());
-        let mut transitions = Vec::new();
+        let (mut transitions, mut intervals) = (Vec::new(), Vec::new());
         for state in runs.chunk_by(|a, b| a.from == b.from) {
             let subject = || format!("state `{}`", self.states.label(state[0].from));
             for pair in state.chunk_by(|a, b| a.action == b.action) {
                 transitions.clear();
-                let added = if self.endings.is_empty() {
+                let added = if self.endings.is_empty() && self.columns.sets == SetColumns::None {
                     for run in pair {
                         transitions.extend(self.outcomes(run).iter().map(|outcome| self.transition(outcome)));
                     }
@@ -209,7 +246,15 @@ impl Listing {
                 } else {
                     let rows = self.ranked(pair);
                     transitions.extend(rows.iter().map(|row| row.0));
-                    builder.episodic_action(pair[0].action, &transitions, |index| self.ends(rows[index].1))
+                    intervals.clear();
+                    intervals.extend(rows.iter().map(|row| row.2));
+                    let set = match self.columns.sets {
+                        SetColumns::None => Ok(RowSet::Common),
+                        SetColumns::Radius(_) => Self::radius(&rows).map(RowSet::Radius),
+                        SetColumns::Intervals(_) => Ok(RowSet::Intervals(&intervals)),
+                    };
+                    let ends = |index: usize| self.ends(rows[index].1);
+                    set.and_then(|set| builder.uncertain_action(pair[0].action, &transitions, set, ends))
                 };
                 added.map_err(|error| {
                     let action = self.actions.label(pair[0].action);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use hedgefield::mdp::{MdpModel, MdpStart};
+use hedgefield::mdp::{MdpAmbiguity, MdpModel, MdpSet, MdpStart};
 use hedgefield::options::LearnOptions;
 use hedgefield::population::{Batch, Dynamics, Fingerprint, Step};
 use hedgefield::study::{Outline, Subject};
@@ -121,13 +121,27 @@ pub(super) fn chosen(options: &Options) -> Value {
     changes(&json!(options), &json!(usual))
 }
 
-fn add_mdp(hash: &mut Sha256, MdpModel { mdp, states, criterion, start, .. }: &MdpModel) {
+fn add_mdp(hash: &mut Sha256, model: &MdpModel) {
+    let MdpModel { mdp, states, criterion, start, .. } = model;
     // Labels matter, since `learn.reference_state` names one.
     let states: Vec<_> = (0..states.count()).map(|state| states.text(state)).collect();
     let start = if let MdpStart::Law(law) = start { json!(law) } else { json!(start.state()) };
     hash.update(
         json!([states, mdp.sense().word(), criterion.discount(), criterion.horizon(), start]).to_string(),
     );
+    let mut numbers = vec![
+        &model.final_values[..],
+        mdp.radii(),
+        mdp.intervals().as_flattened(),
+        mdp.margins().as_flattened(),
+    ];
+    if let Some(MdpAmbiguity { set, optimistic, .. }) = &model.ambiguity {
+        hash.update([u8::from(*optimistic)]);
+        if let MdpSet::Wasserstein { positions, .. } = set {
+            numbers.extend(positions.iter().map(Vec::as_slice));
+        }
+    }
+    numbers.into_iter().flatten().for_each(|number| hash.update(number.to_le_bytes()));
     let mut bytes = Vec::new();
     for state in 0..mdp.states() {
         for (action, transitions) in mdp.actions(state) {

@@ -14,7 +14,7 @@ mod values;
 
 use std::path::Path;
 
-use hedgefield::study::Sweep;
+use hedgefield::study::{Study, Sweep};
 use hedgefield::{Model, SimulateOptions};
 
 pub(crate) use draw::{colour, file, inline};
@@ -22,7 +22,7 @@ pub use frontier::FrontierFigure;
 
 use axis::Axis;
 
-use crate::{Draft, Quantity, Series, WriteError};
+use crate::{AboutMdp, Draft, Quantity, Series, WriteError};
 
 /// The most series of one kind that get a fan chart.
 const MAX_FANS: usize = 12;
@@ -58,10 +58,13 @@ impl std::str::FromStr for Format {
 }
 
 /// Every figure of a study, with the stem of its file's name.
-pub(crate) fn charts(sweep: &Sweep) -> Vec<(String, Chart)> {
-    let mut charts = vec![("values".into(), values::chart(sweep))];
+pub(crate) fn charts(sweep: &Sweep, mdp: Option<&AboutMdp>) -> Vec<(String, Chart)> {
+    let basis = |study: &Study| if mdp.is_some() { "in the MDP" } else { study.basis() };
+    let swept = sweep.settings.first().and_then(|(_, first)| values::chart(sweep, basis(first)));
+    let mut charts =
+        vec![("values".into(), swept.or_else(|| values::of_mdp(&sweep.settings.first()?.1, mdp?)))];
     if let [(_, study)] = &sweep.settings[..] {
-        charts.push(("profile".into(), Some(profile::chart(study))));
+        charts.push(("profile".into(), Some(profile::chart(study, basis(study)))));
         charts.push(("convergence".into(), convergence::chart(study)));
         charts.push(("tradeoff".into(), tradeoff::chart(study)));
         charts.extend(plan::charts(study));

@@ -13,7 +13,7 @@ type Cell<'a> = (f64, &'a RadiusStudy, usize);
 
 /// Draws value against radius, one colour for each drift: the learned mean and its spread, and the exact
 /// value. A study of one radius is drawn against drift instead.
-pub(super) fn chart(study: &Study) -> Chart {
+pub(super) fn chart(study: &Study, basis: &str) -> Chart {
     let mut radii: Vec<&RadiusStudy> = study.radii.iter().collect();
     radii.sort_by(|a, b| a.radius.total_cmp(&b.radius));
     let mut drifts: Vec<(usize, f64)> = study.drifts.iter().copied().enumerate().collect();
@@ -64,7 +64,7 @@ pub(super) fn chart(study: &Study) -> Chart {
     Chart {
         title: format!("{}: robustness profile", study.name),
         x,
-        y: Axis::linear(format!("Expected {} {}", study.sense.word(), study.basis()), &ys),
+        y: Axis::linear(format!("Expected {} {basis}", study.sense.word()), &ys),
         curves,
         legend: vec![(heading.into(), colours), ("Policy".into(), methods)],
     }

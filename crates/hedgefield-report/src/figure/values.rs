@@ -1,8 +1,9 @@
-//! A sweep's exact values against its swept key.
+//! A sweep's exact values against its swept key, and an MDP's against the radius.
 
-use hedgefield::study::Sweep;
+use hedgefield::study::{Study, Sweep};
 
 use super::{Axis, Chart, Curve, Ink, Key, Shape, Stroke, coordinates, short};
+use crate::AboutMdp;
 
 /// The most curves that the legend names; the ramp places the others.
 const MAX_KEYS: usize = 11;
@@ -12,7 +13,7 @@ const KEY_WIDTH: usize = 24;
 
 /// Draws value against the first key whose values are numbers, with one curve for each radius and each
 /// setting of the other keys. If no key has numbers, it is drawn against the radius.
-pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
+pub(super) fn chart(sweep: &Sweep, basis: &str) -> Option<Chart> {
     let (_, first) = sweep.settings.first().filter(|_| !sweep.keys.is_empty())?;
     let number = |label: &str| label.parse::<f64>().ok().filter(|number| number.is_finite());
     let column = |key: usize| sweep.settings.iter().map(move |(labels, _)| labels[key].as_str());
@@ -57,9 +58,31 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
     Some(Chart {
         title: format!("{}: value across the sweep", first.name),
         x: if spans_decades { Axis::log(label, &xs) } else { Axis::linear(label, &xs) },
-        y: Axis::linear(format!("{kind} {} {}", first.sense.word(), first.basis()), &ys),
+        y: Axis::linear(format!("{kind} {} {basis}", first.sense.word()), &ys),
         curves,
         legend: vec![(cut(heading.join(", ")), colours)],
+    })
+}
+
+/// Draws each radius's policy under nature's rows, and under the reference rows.
+pub(super) fn of_mdp(study: &Study, about: &AboutMdp) -> Option<Chart> {
+    let mut parts = Some(Vec::from_iter(&study.radii)).filter(|parts| parts.len() > 1)?;
+    parts.sort_by(|a, b| a.radius.total_cmp(&b.radius));
+    let (mut curves, mut keys) = (Vec::new(), Vec::new());
+    for (case, (ink, label)) in
+        [(Ink::Adversary, about.case()), (Ink::Reference, "Reference rows")].into_iter().enumerate()
+    {
+        let points = parts.iter().map(|part| (part.radius, [part.value, part.profile[0]][case]));
+        curves.push(Curve { ink, shape: Shape::Line(Stroke::Solid, points.collect()) });
+        keys.push(Key::line(ink, Stroke::Solid, label));
+    }
+    let (xs, ys) = coordinates(&curves);
+    Some(Chart {
+        title: format!("{}: the value of each radius's policy", study.name),
+        x: Axis::linear(format!("{} planned for", about.size()), &xs),
+        y: Axis::linear("Value".into(), &ys),
+        curves,
+        legend: vec![("Judged by".into(), keys)],
     })
 }
 

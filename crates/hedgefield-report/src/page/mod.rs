@@ -4,6 +4,7 @@
 mod checks;
 mod hedging;
 mod lead;
+mod mdp;
 mod orders;
 mod plan;
 
@@ -14,15 +15,17 @@ use serde_json::{Value, json};
 
 use crate::figure::{self, Chart, Stroke};
 use crate::{Quantity, words};
+pub use mdp::AboutMdp;
 
-/// The first part defines the first screen, as a macro.
-const TEMPLATE: &str = concat!(include_str!("lead.html"), include_str!("report.html"));
+/// The first parts define the first screens, as macros.
+const TEMPLATE: &str =
+    concat!(include_str!("lead.html"), include_str!("mdp.html"), include_str!("report.html"));
 
 /// The most rows in a table of values.
 const MAX_ROWS: usize = 200;
 
 /// What a report says about its model, beyond the results.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct About {
     /// The model file, with every edit made.
@@ -45,6 +48,8 @@ pub struct About {
     pub notes: Vec<String>,
     /// Reasons to doubt the model, which go above the results.
     pub cautions: Vec<String>,
+    /// Present for an ordinary MDP.
+    pub mdp: Option<AboutMdp>,
 }
 
 pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -> String {
@@ -79,10 +84,11 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
         "plan": study.and_then(|study| Some(plan::context(study, study.briefing()?))),
         "lead": study.and_then(|study| Some(lead::context(study, study.briefing()?))),
         "hedging": study.and_then(|study| Some(hedging::context(study, study.briefing()?))),
+        "mdp": study.zip(about.mdp.as_ref()).map(|(study, about)| mdp::context(study, about)),
         "choosing": study.and_then(choosing),
         "value": study.filter(|study| study.radii.len() == 1).map(|study| words::brief(study.radii[0].value, 5)),
         "sweep": (!sweep.keys.is_empty()).then(|| json!({ "keys": sweep.keys.join(", "), "settings": sweep.settings.len() })),
-        "values": values(sweep),
+        "values": values(sweep, about),
         "checks": checks::all(sweep),
         "seeds": runs.first().zip(runs.last()).map(|(first, last)| json!({ "first": first.seed, "last": last.seed })),
     });
@@ -138,13 +144,14 @@ fn choosing(study: &Study) -> Option<Value> {
 }
 
 /// A row for each setting and radius.
-fn values(sweep: &Sweep) -> Value {
+fn values(sweep: &Sweep, about: &About) -> Value {
     let parts =
         sweep.settings.iter().flat_map(|(labels, study)| study.radii.iter().map(move |part| (labels, part)));
     let simulated = parts.clone().any(|(_, part)| checks::simulated(&part.audit).is_some());
     let claim = match parts.clone().any(|(_, part)| part.is_network) {
         true if parts.clone().any(|(_, part)| part.radius > 0.0) => "Worst case",
         true => "Expected",
+        false if about.mdp.is_some() => "Value",
         false => "Grid's claim",
     };
     let mut header = [&sweep.keys[..], &["Radius".into(), claim.into(), "Error bound".into()]].concat();

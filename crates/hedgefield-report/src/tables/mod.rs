@@ -236,6 +236,28 @@ pub fn write_mdp_policy_table(
     )
 }
 
+/// Writes the rows that nature picks against a solution, as an MDP's table. A horizon has them for each `step`.
+pub fn write_worst_rows(path: &Path, model: &MdpModel, chances: &[Vec<f64>]) -> Result<(), WriteError> {
+    let (mdp, horizon) = (&model.mdp, model.criterion.horizon());
+    let rows = chances.iter().enumerate().flat_map(|(step, chances)| {
+        let pairs = (0..mdp.states()).flat_map(|state| mdp.actions(state).map(move |pair| (state, pair)));
+        let all = pairs.flat_map(|(state, (action, row))| row.map(move |one| (state, action, one)));
+        all.zip(chances).map(move |((state, action, one), &chance)| {
+            let labels = [
+                model.states.text(state),
+                model.actions.text(action as usize),
+                model.states.text(one.to as usize),
+            ];
+            (
+                horizon.map(|_| step.to_string()).into_iter().chain(labels.map(inert)).collect(),
+                vec![chance, one.payoff, one.probability],
+            )
+        })
+    });
+    let header = ["idstatefrom", "idaction", "idstateto", "probability", mdp.sense().word(), "reference"];
+    write_csv(path, horizon.map(|_| "step").into_iter().chain(header), rows)
+}
+
 /// Writes one row for each transition, in the form that is read as a model.
 pub fn write_mdp(out: &mut dyn Write, mdp: &Mdp) -> io::Result<()> {
     writeln!(out, "idstatefrom,idaction,idstateto,probability,{}", mdp.sense().word())?;

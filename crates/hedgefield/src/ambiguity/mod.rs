@@ -16,6 +16,7 @@ mod balls;
 mod entropy;
 mod greedy;
 mod polygon;
+mod rows;
 pub(crate) mod targets;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -25,6 +26,7 @@ pub(crate) use balls::Balls;
 pub use greedy::Scratch;
 use polygon::Corner;
 pub(crate) use polygon::Polygon;
+pub(crate) use rows::{Row, RowScratch, RowSets, RowShape, SPECK};
 use transport::Transport;
 
 use crate::error::{Error, Result, checked_law};

@@ -44,7 +44,7 @@ pub struct Model {
 /// How payoffs add up over time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Criterion {
-    /// For ever, with this discount in [0, 1).
+    /// For ever, with this discount in [0, 1). An ordinary MDP also takes 1: the total until the process rests.
     Discounted(f64),
     /// Over so many steps, with a policy for each.
     Horizon {
@@ -86,6 +86,9 @@ impl Sense {
 }
 
 impl Criterion {
+    /// An ordinary MDP's total until the process rests.
+    pub const TOTAL: Self = Self::Discounted(1.0);
+
     /// The weight of the next step against this one.
     pub fn discount(self) -> f64 {
         match self {
@@ -133,6 +136,14 @@ impl Criterion {
     /// The number of steps, if it is finite.
     pub fn horizon(self) -> Option<usize> {
         if let Self::Horizon { steps, .. } = self { Some(steps) } else { None }
+    }
+
+    /// [`Self::validate`] for an ordinary MDP, which may also have [`Self::TOTAL`].
+    pub fn validate_for_mdp(self) -> Result<()> {
+        match self {
+            Self::Discounted(discount) => Self::Horizon { steps: 1, discount }.validate(),
+            _ => self.validate(),
+        }
     }
 
     /// Refuses a discount or a horizon out of range.

@@ -258,6 +258,7 @@ pub fn criterion_words(criterion: Criterion) -> String {
         Criterion::Horizon { steps, discount } => {
             format!("summed over {steps} steps with a discount of {discount} a step")
         }
+        Criterion::Discounted(1.0) => "summed until the process rests".into(),
         Criterion::Discounted(discount) => {
             format!("summed over all future steps with a discount of {discount} a step")
         }

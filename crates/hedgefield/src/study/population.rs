@@ -218,8 +218,7 @@ fn learn(planned: &[Placed], work: &Work, observer: &dyn Observer) -> Result<()>
     for (radius, (_, exact)) in radii.iter().zip(planned) {
         if criterion == Criterion::Average {
             one_gain(radius.plan, sense)?;
-            let source =
-                Source { rows: &problem.rows_for_gain(observer)?, ball: radius.ball, own_rewards: None };
+            let source = Source { rows: &problem.rows_for_gain(observer)?, ball: radius.ball, mdp: None };
             runs.compare(&GainTask::new(source, sense, &options, &METHODS)?, radius, &problem.options.solve)?;
         } else {
             let (logged, table) = (LogLearner::new(&exact.problem, observer)?, problem.table());

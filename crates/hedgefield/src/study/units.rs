@@ -23,7 +23,7 @@ use crate::tabular::mdp::MdpModel;
 pub enum Subject<'a> {
     /// A population model.
     Population(&'a Model, &'a Options),
-    /// An ordinary MDP. Its study has one radius and one drift, both 0.
+    /// An ordinary MDP. Its study has one drift, which is 0.
     Mdp(&'a MdpModel, &'a Options),
 }
 

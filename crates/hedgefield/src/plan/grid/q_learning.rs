@@ -120,10 +120,8 @@ impl GridPolicy {
     /// What the theory promises for SSP Q-learning on this policy's grid.
     pub(crate) fn shortest_path(&self, observer: &dyn Observer) -> Result<ShortestPath> {
         let (rows, options) = (self.problem.rows_for_gain(observer)?, self.options());
-        let (source, learn) = (
-            Source { rows: &rows, ball: &self.ball, own_rewards: None },
-            options.learn.clone().unwrap_or_default(),
-        );
+        let (source, learn) =
+            (Source { rows: &rows, ball: &self.ball, mdp: None }, options.learn.clone().unwrap_or_default());
         ShortestPath::of(source, self.model().sense, &learn, &self.plan, options.bound.confidence, observer)
     }
 }
@@ -193,7 +191,7 @@ impl Problem {
         let game = Game { table: &rows, ball, criterion };
         let examiner = Examiner { game, sense, exact, headline: &|values| self.headline(values) };
         if criterion == Criterion::Average {
-            let source = Source { rows: &rows, ball, own_rewards: None };
+            let source = Source { rows: &rows, ball, mdp: None };
             return GainTask::learn_all(source, options, &examiner, &self.options.solve, observer);
         }
         let learner =

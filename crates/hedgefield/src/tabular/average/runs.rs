@@ -97,12 +97,7 @@ impl<'a> GainTask<'a> {
                 settings.updates,
             ),
             actions: (0..rows.states()).map(|state| rows.pairs(state).len()).collect(),
-            table: PassTable::new(
-                rows,
-                source.own_rewards,
-                std::slice::from_ref(source.ball),
-                Criterion::Average,
-            )?,
+            table: PassTable::new(rows, source.mdp, std::slice::from_ref(source.ball), Criterion::Average)?,
             reward_spread: source.reward_spread(),
             first_q: OnceLock::new(),
             schedule: options.schedule,

@@ -127,7 +127,13 @@ fn task(mdp: &Mdp, method: LearnMethod, schedule: Schedule, updates: u64) -> (Ga
 fn passes_follow_the_rules_as_they_are_written() {
     let (mdp, ball) = (examples::random_sparse(6, 3, 2, 4).unwrap(), [Balls::fixed(&[1.0])]);
     let rows = &mdp.rows;
-    let table = PassTable::new(rows, Some(&[]), &ball, Criterion::Average).unwrap();
+    let table = PassTable::new(
+        rows,
+        Some(crate::tabular::table::MdpRows::plain(rows, &[])),
+        &ball,
+        Criterion::Average,
+    )
+    .unwrap();
     for (method, at_once) in METHODS.into_iter().flat_map(|method| [(method, true), (method, false)]) {
         let (task, steps) = task(&mdp, method, SCHEDULES[usize::from(!at_once)], 9000);
         let (Scales { reference, first_gain, rewards, .. }, mut sweeps) = (steps.scales, 0.0);
@@ -278,7 +284,7 @@ proptest! {
         let places: Vec<_> = (0..law.len()).map(|place| vec![place as f64]).collect();
         let ball = Balls::from(Ball::new(&places, &law, &AmbiguityOptions { radius, ..Default::default() }, 1.0).unwrap());
         let worst = ball.at(0).worst(&outcomes, &mut law.clone(), &mut Default::default()).mean;
-        let sampler = TableSampler::new(&Source { rows: &shocked, ball: &ball, own_rewards: None }, None);
+        let sampler = TableSampler::new(&Source { rows: &shocked, ball: &ball, mdp: None }, None);
         prop_assert!((mean_target(sampler, &values) - worst).abs() < 1e-3);
     }
 

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::options::{LearnOptions, SolveOptions};
 use crate::runtime::progress::Observer;
 use crate::tabular::learn::{
-    CurvePoint, Examined, Examiner, LearnedRun, MOST_WORK, QLearning, Source, update_work,
+    CurvePoint, Examined, Examiner, LearnedRun, MOST_WORK, QLearning, Source, nature_work, update_work,
 };
 use crate::tabular::solve::Plan;
 use crate::tabular::status::Learned;
@@ -45,8 +45,8 @@ impl GainTask<'_> {
         let (gains, runs, first, q) = if options.updates.is_some() {
             attempt(options)?
         } else {
-            let each =
-                update_work(source.rows.shape(), 1, source.own_rewards.is_some(), options.schedule.walks());
+            let each = update_work(source.rows.shape(), 1, source.mdp.is_some(), options.schedule.walks())
+                + nature_work(source.mdp);
             let mut left = (MOST_WORK / OVERHEAD / each) as u64;
             let mut updates =
                 GainTask::new(source, examiner.sense, options, &methods)?.effort.updates.min(left);

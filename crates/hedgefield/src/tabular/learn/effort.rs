@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
+use crate::ambiguity::RowShape;
 use crate::error::{Error, Result};
 use crate::population::Criterion;
-use crate::tabular::table::Dimensions;
+use crate::tabular::table::{Dimensions, MdpRows, Table};
 
 /// A round visits each pair once for each step that a value looks ahead. After r rounds the default
 /// step leaves about 1 / r of the first error.
@@ -83,6 +84,11 @@ impl Effort {
 
 /// One over the number of steps that a value looks ahead.
 pub(super) fn step_decay(criterion: Criterion) -> f64 {
+    // A guess, since the total's steps are not known beforehand. A run goes on if its policy is not yet good.
+    const TOTAL_STEPS: f64 = 30.0;
+    if criterion == Criterion::TOTAL {
+        return TOTAL_STEPS.recip();
+    }
     (1.0 - criterion.discount()).max(criterion.horizon().map_or(0.0, |steps| 1.0 / steps as f64))
 }
 
@@ -110,6 +116,13 @@ pub(crate) fn update_work(shape: Dimensions, stages: usize, is_mdp: bool, walks:
     let target = if is_mdp { 3.5 } else { 2.5 + 1.5 * shocks * shape.width + search };
     let misses = 1.0 + (shape.stored_bytes() * stages as f64 / 1e7).sqrt().min(6.0);
     target * misses * if walks { 7.0 } else { 1.0 }
+}
+
+/// What the sets around an MDP's rows add to that.
+pub(crate) fn nature_work(mdp: Option<MdpRows>) -> f64 {
+    let Some((table, sets)) = mdp.and_then(|table| Some((table, table.sets?))) else { return 0.0 };
+    let each = if matches!(sets.shape, RowShape::Kl | RowShape::Wasserstein(_)) { 120.0 } else { 15.0 };
+    20.0 + each * table.shape().width
 }
 
 /// The updates that give a table of so many pairs, over all stages, so many rounds.

@@ -15,13 +15,16 @@ use crate::error::Result;
 use crate::options::{DiscountedSettings, LearnSettings, VisitOrder};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
-use crate::tabular::table::Rows;
+use crate::tabular::table::{MdpRows, Rows};
 
 /// The default chance of a jump to a random pair: often enough to keep every pair visited.
 const RESTART: f64 = 0.125;
 
 /// Rarer restarts than this lengthen the default run no further.
 const RAREST_RESTART: f64 = 1.0 / 64.0;
+
+/// For the total, no time scale is known beforehand, and steps that fall at this power suit any.
+const TOTAL_EXPONENT: f64 = 0.75;
 
 /// One finished run.
 #[derive(Debug, PartialEq)]
@@ -46,8 +49,8 @@ pub(crate) struct Replay {
 pub(crate) struct Learner<'a> {
     /// The table of one step. Q has an entry for each of its pairs, stage after stage.
     pub rows: Cow<'a, Rows>,
-    /// As in [`Source`]: an ordinary MDP has them.
-    pub own_rewards: Option<&'a [f64]>,
+    /// As in [`Source`]: an ordinary MDP has it.
+    pub mdp: Option<MdpRows<'a>>,
     pub criterion: Criterion,
     pub settings: LearnSettings<DiscountedSettings>,
     pub effort: Effort,
@@ -66,6 +69,9 @@ pub(crate) fn discounted_algorithm(
     let step_sizes = match (&settings.steps, settings.algorithm.step_exponent) {
         (Some(steps), _) => StepSizes::Listed(steps.clone()),
         (None, Some(exponent)) => StepSizes::Polynomial { exponent },
+        (None, None) if criterion == Criterion::TOTAL => {
+            StepSizes::delayed(step_decay(criterion).recip(), TOTAL_EXPONENT, 1 << 32)
+        }
         (None, None) => StepSizes::RescaledLinear { decay: step_decay(criterion) },
     };
     Algorithm { rule: DiscountedRule, step_sizes, initial_q: settings.initial_q }
@@ -75,7 +81,7 @@ impl<'a> Learner<'a> {
     /// A learner that has no log.
     pub fn new(
         rows: Cow<'a, Rows>,
-        own_rewards: Option<&'a [f64]>,
+        mdp: Option<MdpRows<'a>>,
         criterion: Criterion,
         settings: LearnSettings<DiscountedSettings>,
     ) -> Result<Self> {
@@ -87,13 +93,13 @@ impl<'a> Learner<'a> {
         };
         let effort =
             Effort::discounted(rows.pair_count() * criterion.stages(), share, criterion, settings.updates)?;
-        Ok(Self { rows, own_rewards, criterion, settings, effort, replay: None })
+        Ok(Self { rows, mdp, criterion, settings, effort, replay: None })
     }
 
     /// The exact Q that errors are measured from, given the exact values.
     pub fn exact_q(&self, ball: &Balls, values: &[f64]) -> Vec<f64> {
         let rows = self.replay.as_ref().map_or(&*self.rows, |replay| &replay.exact_rows);
-        Source { rows, ball, own_rewards: self.own_rewards }.q_from(self.criterion, values)
+        Source { rows, ball, mdp: self.mdp }.q_from(self.criterion, values)
     }
 
     pub(super) fn algorithm(&self) -> Algorithm<DiscountedRule> {
@@ -166,7 +172,7 @@ impl<'a> Learner<'a> {
         synchronous: bool,
         complete: impl Fn(&mut dyn RunGroup, &[usize], &[u64]) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let table = PassTable::new(&self.rows, self.own_rewards, balls, self.criterion)?;
+        let table = PassTable::new(&self.rows, self.mdp, balls, self.criterion)?;
         let (single, batches): (Vec<_>, Vec<_>) =
             targets::batches(balls).into_iter().partition(|batch| batch.len() == 1);
         // Batches in one job share the cost of shuffling, so they part only to fill idle threads.
@@ -195,10 +201,10 @@ impl<'a> Learner<'a> {
         seeds: &[u64],
         complete: impl Fn(&mut dyn RunGroup, &[usize], &[u64]) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let aliases = self.own_rewards.map(|own| Aliases::new(&self.rows, own));
+        let aliases = self.mdp.map(|table| Aliases::new(table.rows, table.own_rewards));
         let job = |job: usize| {
             let (ball, seed) = (job / seeds.len(), [seeds[job % seeds.len()]]);
-            let source = Source { rows: &self.rows, ball: &balls[ball], own_rewards: self.own_rewards };
+            let source = Source { rows: &self.rows, ball: &balls[ball], mdp: self.mdp };
             let sampler = TableSampler::new(&source, aliases.as_ref());
             let mut run =
                 Trajectories::new(&self.rows, self.criterion, route, &sampler, &self.algorithm(), &seed);

@@ -32,7 +32,7 @@ pub(crate) use aliases::Aliases;
 pub use arrays::Tabulation;
 pub(crate) use arrays::q_values;
 pub use effort::Effort;
-pub(crate) use effort::{MOST_WORK, checkpoints_up_to, curve_up_to, update_work, updates_for};
+pub(crate) use effort::{MOST_WORK, checkpoints_up_to, curve_up_to, nature_work, update_work, updates_for};
 pub(crate) use learner::{Learner, Replay, Run, discounted_algorithm};
 pub(crate) use quality::{Examined, Examiner};
 pub use quality::{Quality, RealValue, Stop};

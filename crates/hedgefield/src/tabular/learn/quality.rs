@@ -127,11 +127,13 @@ impl Examiner<'_> {
                         distance(&own.gains, &exact.gains)
                     },
             ),
+            None if value.is_infinite() => (f64::INFINITY, f64::INFINITY),
             None => {
                 let loss = self.most_lost(&own);
                 // The best value may be any up to the bound, and the one nearest to 0 gives the largest share.
                 let least = 0_f64.clamp(value, value + loss).abs();
-                let rounding = slack * self.game.criterion.weight_from(0);
+                let rounding = slack
+                    * Some(self.game.criterion.weight_from(0)).filter(|own| own.is_finite()).unwrap_or(1.0);
                 (if loss > rounding { loss / least } else { 0.0 }, loss + own.error_bound)
             }
         };
@@ -144,7 +146,7 @@ impl Examiner<'_> {
     fn most_lost(&self, own: &Plan) -> f64 {
         let Game { table, ball, criterion } = self.game;
         let Some(rows) = table.rows() else { return f64::INFINITY };
-        let q = Source { rows, ball, own_rewards: None }.q_from(criterion, &own.values);
+        let q = Source { rows, ball, mdp: table.mdp() }.q_from(criterion, &own.values);
         let residuals =
             q.chunks(rows.pair_count()).zip(own.values.chunks(rows.states())).map(|(q, values)| {
                 let gains = values
@@ -155,6 +157,8 @@ impl Examiner<'_> {
             });
         let total = residuals.rev().fold(0.0, |later, residual| residual + criterion.discount() * later);
         match criterion {
+            // Nothing limits the steps over which a total's residual adds up.
+            Criterion::Discounted(1.0) if total <= own.tie + 2.0 * own.error_bound => 0.0,
             Criterion::Discounted(discount) => total / (1.0 - discount),
             Criterion::Horizon { .. } => total,
             Criterion::Average => total - extremes(own.gains.iter().copied())[0],

@@ -1,7 +1,7 @@
 //! The runs of `learn`: one for each seed, for as long as the first one's policy needs.
 
 use super::arrays::q_values;
-use super::effort::{Effort, MOST_WORK, curve_up_to, update_work};
+use super::effort::{Effort, MOST_WORK, curve_up_to, nature_work, update_work};
 use super::learner::{Greedy, Learner};
 use super::quality::{Examined, Examiner, Quality};
 use super::rule::RunGroup;
@@ -167,7 +167,7 @@ impl Learner<'_> {
     fn affordable(&self) -> u64 {
         let (walks, stages) =
             (!matches!(self.settings.order, VisitOrder::Passes { .. }), self.criterion.stages());
-        let each = update_work(self.rows.shape(), stages, self.own_rewards.is_some(), walks);
+        let each = update_work(self.rows.shape(), stages, self.mdp.is_some(), walks) + nature_work(self.mdp);
         ((MOST_WORK / each) as u64)
             .max(self.replay.as_ref().map_or(1, |log| (log.order.len() * stages) as u64))
     }

@@ -1,13 +1,14 @@
 //! Where transitions come from: all that a learner sees of a model.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::aliases::Aliases;
 use super::random::pick;
 use crate::ambiguity::{Balls, Scratch};
 use crate::population::Criterion;
 use crate::runtime::sampling::invert;
-use crate::tabular::table::Rows;
+use crate::tabular::table::{MdpRows, Nature, Rows};
 
 /// One sampled transition.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,21 +47,36 @@ pub trait Sampler {
 pub(crate) struct Source<'a> {
     pub rows: &'a Rows,
     pub ball: &'a Balls,
-    /// For an ordinary MDP, whose successors are sampled, their own rewards: empty if each is its pair's.
-    /// For a population `None`: its shock is sampled, and its successors interpolate one population.
-    pub own_rewards: Option<&'a [f64]>,
+    /// Present for an ordinary MDP, whose successors are sampled. A population's shock is sampled instead, and its
+    /// successors interpolate one population.
+    pub mdp: Option<MdpRows<'a>>,
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// An ordinary MDP, whose one shock value leaves its ball nothing to choose.
+    pub fn of_mdp(table: MdpRows<'a>) -> Self {
+        static CERTAIN: LazyLock<Balls> = LazyLock::new(|| Balls::fixed(&[1.0]));
+        Self { rows: table.rows, ball: &CERTAIN, mdp: Some(table) }
+    }
+
+    fn own_rewards(&self) -> &[f64] {
+        self.mdp.map_or(&[], |table| table.own_rewards)
+    }
+
+    /// What picks the laws of an MDP that has sets around its rows.
+    fn nature(&self) -> Option<Nature<'a>> {
+        self.mdp.filter(|table| table.sets.is_some()).map(Nature::new)
+    }
+
     /// The least and greatest reward that a sample can have.
     pub fn rewards(&self) -> [f64; 2] {
-        let own = self.own_rewards.unwrap_or_default().iter().copied();
+        let own = self.own_rewards().iter().copied();
         extremes((0..self.rows.pair_count()).flat_map(|pair| self.pair_rewards(pair)).chain(own))
     }
 
     /// The most by which two samples of one pair can differ in reward.
     pub fn reward_spread(&self) -> f64 {
-        let mut own = self.own_rewards.unwrap_or_default().iter().copied();
+        let mut own = self.own_rewards().iter().copied();
         let spread = |pair| {
             let own = own.by_ref().take(self.rows.entries(pair, 0).0.len());
             let [least, most] = extremes(self.pair_rewards(pair).chain(own));
@@ -75,6 +91,12 @@ impl Source<'_> {
         let mut later: Vec<f64> = values.iter().map(|value| criterion.discount() * value).collect();
         if criterion.horizon().is_some() {
             later.drain(..states);
+            later.extend(
+                self.mdp
+                    .iter()
+                    .flat_map(|table| table.final_values)
+                    .map(|value| criterion.discount() * value),
+            );
             later.resize(values.len(), 0.0);
         }
         let (mut shocks, pairs) = (ShockSampler::new(self), self.rows.pair_count());
@@ -89,6 +111,7 @@ impl Source<'_> {
             shocks.worst(pair, values);
             for (shock, chance) in shocks.law.iter().enumerate() {
                 let (successors, weights) = self.rows.entries(pair, shock);
+                let weights = shocks.nature.as_ref().map_or(weights, |nature| &nature.law);
                 let entries = successors.iter().zip(weights).map(|(&to, weight)| (to, chance * weight));
                 entries.filter(|entry| entry.1 > 0.0).for_each(|(to, weight)| chain.push_entry(to, weight));
             }
@@ -131,16 +154,18 @@ pub(crate) struct ShockSampler<'a> {
     outcomes: Vec<f64>,
     law: Vec<f64>,
     scratch: Scratch,
+    nature: Option<Nature<'a>>,
 }
 
 impl<'a> ShockSampler<'a> {
-    pub fn new(&Source { rows, ball, .. }: &Source<'a>) -> Self {
+    pub fn new(source @ &Source { rows, ball, .. }: &Source<'a>) -> Self {
         Self {
             rows,
             ball,
             outcomes: vec![0.0; rows.shocks()],
             law: vec![0.0; rows.shocks()],
             scratch: Scratch::default(),
+            nature: source.nature(),
         }
     }
 
@@ -154,7 +179,10 @@ impl<'a> ShockSampler<'a> {
     /// The exact worst case of a pair.
     #[inline]
     pub fn worst(&mut self, pair: usize, values: &[f64]) -> crate::ambiguity::Worst {
-        self.read(pair, values);
+        match &mut self.nature {
+            Some(nature) => self.outcomes[0] = nature.back_up(pair, 1.0, values),
+            None => self.read(pair, values),
+        }
         self.rows.ball(self.ball, pair).worst(&self.outcomes, &mut self.law, &mut self.scratch)
     }
 
@@ -189,6 +217,8 @@ impl<'a> ShockSampler<'a> {
 pub(crate) enum TableSampler<'a> {
     /// An ordinary MDP's.
     Successors(&'a Aliases),
+    /// An ordinary MDP's with sets around its rows, or with final values.
+    Corrected(&'a Aliases, Box<Nature<'a>>),
     /// A population's.
     Shocks(Box<ShockSampler<'a>>),
 }
@@ -196,10 +226,17 @@ pub(crate) enum TableSampler<'a> {
 impl<'a> TableSampler<'a> {
     /// An ordinary MDP comes with its alias tables.
     pub fn new(source: &Source<'a>, aliases: Option<&'a Aliases>) -> Self {
-        match aliases {
-            Some(aliases) => Self::Successors(aliases),
-            None => Self::Shocks(Box::new(ShockSampler::new(source))),
+        let rich = source.mdp.filter(|table| table.sets.is_some() || !table.final_values.is_empty());
+        match (aliases, rich) {
+            (Some(aliases), Some(table)) => Self::Corrected(aliases, Nature::new(table).into()),
+            (Some(aliases), None) => Self::Successors(aliases),
+            (None, _) => Self::Shocks(Box::new(ShockSampler::new(source))),
         }
+    }
+
+    /// What each state is worth after the last step of a horizon. Empty for 0.
+    pub fn final_values(&self) -> &[f64] {
+        if let Self::Corrected(_, nature) = self { nature.table.final_values } else { &[] }
     }
 
     /// Samples one of `pairs`, picked at random.
@@ -214,7 +251,7 @@ impl Sampler for TableSampler<'_> {
     #[inline(always)]
     fn sample(&mut self, pair: usize, bits: u64) -> Sample {
         match self {
-            Self::Successors(aliases) => {
+            Self::Successors(aliases) | Self::Corrected(aliases, _) => {
                 let (next, reward) = aliases.draw(pair, bits);
                 Sample { reward, next, shock: 0 }
             }
@@ -226,6 +263,9 @@ impl Sampler for TableSampler<'_> {
     fn target(&mut self, pair: usize, sample: Sample, values: &[f64]) -> f64 {
         match self {
             Self::Successors(_) => sample.reward + values[sample.next as usize],
+            Self::Corrected(_, nature) => {
+                sample.reward + values[sample.next as usize] + correct(nature, pair, values)
+            }
             Self::Shocks(shocks) => shocks.target(pair, sample.shock as usize, values),
         }
     }
@@ -234,10 +274,12 @@ impl Sampler for TableSampler<'_> {
     #[inline(always)]
     fn targets(&mut self, pair: usize, values: &[f64]) -> impl FnMut(u64) -> f64 {
         let mut known = vec![None; if let Self::Shocks(shocks) = self { shocks.law.len() } else { 0 }];
+        let correction =
+            if let Self::Corrected(_, nature) = self { correct(nature, pair, values) } else { 0.0 };
         move |bits| match self {
-            Self::Successors(aliases) => {
+            Self::Successors(aliases) | Self::Corrected(aliases, _) => {
                 let (next, reward) = aliases.draw(pair, bits);
-                reward + values[next as usize]
+                reward + values[next as usize] + correction
             }
             Self::Shocks(shocks) => {
                 let shock = shocks.draw(pair, bits).0;
@@ -245,4 +287,10 @@ impl Sampler for TableSampler<'_> {
             }
         }
     }
+}
+
+/// [`Nature::correction`], kept out of the loops that seldom need it.
+#[inline(never)]
+fn correct(nature: &mut Nature, pair: usize, values: &[f64]) -> f64 {
+    nature.correction(pair, 1.0, values)
 }

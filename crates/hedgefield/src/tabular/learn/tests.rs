@@ -16,6 +16,7 @@ use crate::options::{AmbiguityKind, LearnOptions, Schedule};
 use crate::population::{Criterion, Sense};
 use crate::runtime::progress::Observer;
 use crate::tabular::mdp::examples;
+use crate::tabular::table::MdpRows;
 use crate::tabular::table::Rows;
 use crate::{Error, Result, Silent};
 
@@ -140,7 +141,8 @@ fn learner<'a>(
     criterion: Criterion,
     options: &LearnOptions,
 ) -> Learner<'a> {
-    Learner::new(Cow::Borrowed(rows), own, criterion, options.discounted(criterion, Sense::Reward).unwrap())
+    let mdp = own.map(|own| MdpRows::plain(rows, own));
+    Learner::new(Cow::Borrowed(rows), mdp, criterion, options.discounted(criterion, Sense::Reward).unwrap())
         .unwrap()
 }
 
@@ -312,7 +314,7 @@ fn an_mdp_s_run_follows_the_textbook_loop_on_draws_from_its_law() {
             let (pairs, states, mut q) =
                 (rows.pair_count(), rows.states(), vec![2.0; rows.pair_count() * criterion.stages()]);
             let (balls, checkpoints) = (&[Balls::fixed(&[1.0])], &[rounds * q.len() as u64]);
-            let table = PassTable::new(rows, Some(own), balls, criterion).unwrap();
+            let table = PassTable::new(rows, Some(MdpRows::plain(rows, own)), balls, criterion).unwrap();
             let mut shares = vec![vec![0.0; states]; q.len()];
             let mut passes = Passes::new(&table, schedule == Schedule::Synchronous, 0);
             for round in 0..rounds {
@@ -344,7 +346,7 @@ fn an_mdp_s_run_follows_the_textbook_loop_on_draws_from_its_law() {
 #[test]
 fn a_pass_takes_every_order_alike_whatever_the_last() {
     let (mdp, balls) = (examples::random_dense(1, 3, 0).unwrap(), [Balls::fixed(&[1.0])]);
-    let table = PassTable::new(&mdp.rows, Some(&[]), &balls, Criterion::Average).unwrap();
+    let table = PassTable::new(&mdp.rows, Some(mdp.table()), &balls, Criterion::Average).unwrap();
     let mut passes = Passes::new(&table, false, 0);
     let mut counts = std::collections::BTreeMap::new();
     for _ in 0..36_000 {

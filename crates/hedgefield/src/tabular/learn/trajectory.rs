@@ -131,7 +131,7 @@ pub(crate) struct Trajectories<'a, R> {
 }
 
 struct Trajectory<'a, R> {
-    /// Over a horizon it has the states of every stage, and then some that are worth 0.
+    /// Over a horizon it has the states of every stage, and then some that have the final values.
     table: QTable<R>,
     sampler: TableSampler<'a>,
     random: Random,
@@ -155,6 +155,8 @@ impl<'a, R: Rule> Trajectories<'a, R> {
         let run = |&seed: &u64| {
             let actions = (0..criterion.stages() * states).map(|state| rows.pairs(state % states).len());
             let mut table = QTable::new(actions, criterion.discount(), algorithm.clone());
+            let last = sampler.final_values().iter().filter(|_| horizon.is_some());
+            table.continuation.extend(last.map(|value| criterion.discount() * value));
             table.continuation.resize(horizon.map_or(1, |steps| steps + 1) * states, 0.0);
             let state = (criterion == Criterion::Average).then_some(0);
             Trajectory {

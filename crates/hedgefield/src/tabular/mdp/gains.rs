@@ -6,6 +6,7 @@ use crate::options::{LearnMethod, LearnOptions, Options, Schedule, SolveOptions,
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::tabular::average::{GainLearning, GainTask, ShortestPath};
+use crate::tabular::learn::Source;
 
 impl GainLearning {
     /// The first run on an ordinary MDP, as a solution to save or follow.
@@ -58,7 +59,12 @@ impl MdpModel {
         options: &Options,
         observer: &dyn Observer,
     ) -> Result<Vec<GainLearning>> {
-        self.mdp.learn_average(methods, &self.learn_options(options)?, &options.solve, observer)
+        let (learn, solve) = (self.learn_options(options)?, &options.solve);
+        self.with_lesson(observer, |lesson| {
+            let task = GainTask::new(Source::of_mdp(lesson.table), self.mdp.sense, &learn, methods)?;
+            let exact = learn.is_measured().then(|| self.finite_plan(solve, observer)).transpose()?;
+            task.learn(exact.as_ref(), solve, observer)
+        })
     }
 
     /// The options, with the reference state by number. A log is replayed pair by pair, so that rare pairs keep up.

@@ -1,6 +1,8 @@
 //! Ordinary finite Markov decision processes: the same table and solvers, with one shock value.
 
+mod ambiguity;
 mod builder;
+mod confidence;
 mod episodes;
 pub mod examples;
 mod follow;
@@ -9,10 +11,13 @@ mod learning;
 mod logged;
 mod model;
 mod start;
+#[cfg(test)]
+mod tests;
 mod true_gain;
 
-pub use builder::{MdpBuilder, Transition};
-pub use episodes::MdpTable;
+pub use ambiguity::{MdpAmbiguity, MdpSet, Offer};
+pub use builder::{MdpBuilder, RowSet, Transition};
+pub use episodes::{MdpTable, MdpTerms};
 pub use follow::MdpSimulation;
 pub use learning::MdpLearning;
 pub use logged::{Evidence, Observed};
@@ -25,9 +30,9 @@ use crate::options::SolveOptions;
 use crate::population::{Criterion, Sense};
 use crate::runtime::memory::check_memory;
 use crate::runtime::progress::Observer;
-use crate::tabular::solve::{Game, Plan};
+use crate::tabular::solve::{Game, Plan, total};
 use crate::tabular::status::Learned;
-use crate::tabular::table::{Rows, Table};
+use crate::tabular::table::{MdpRows, Rows, Table};
 
 /// States and actions by number, with each pair's successors and payoffs. Make one with [`MdpBuilder`].
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +43,11 @@ pub struct Mdp {
     pub(crate) own_rewards: Vec<f64>,
     /// The entries that end an episode, rising.
     endings: Vec<usize>,
+    /// Each pair's own radius, each entry's least and greatest chance, and how far each pair's reward may be off.
+    /// Each is empty unless it was given.
+    radii: Vec<f64>,
+    intervals: Vec<[f64; 2]>,
+    margins: Vec<[f64; 2]>,
     sense: Sense,
     evidence: Option<Evidence>,
 }
@@ -45,7 +55,8 @@ pub struct Mdp {
 /// The best policy of an [`Mdp`], in its own terms (reward or cost).
 #[derive(Clone, Debug, PartialEq)]
 pub struct MdpSolution {
-    /// Each state's value at the first step, or its gain under the average criterion.
+    /// Each state's value at the first step, or its gain under the average criterion. A total is infinitely bad where
+    /// no policy comes to rest.
     pub values: Vec<f64>,
     /// Over a finite horizon, each state's value at the later steps, step after step. Otherwise empty.
     pub later_values: Vec<f64>,
@@ -84,6 +95,26 @@ impl Mdp {
         self.rows.pairs(state).map(|pair| (self.rows.choice(pair), self.transitions(pair)))
     }
 
+    /// Each pair's own radius, if they have them.
+    pub fn radii(&self) -> &[f64] {
+        &self.radii
+    }
+
+    /// Each transition's least and greatest chance, if they have them.
+    pub fn intervals(&self) -> &[[f64; 2]] {
+        &self.intervals
+    }
+
+    /// Whether it has either.
+    pub fn has_sets(&self) -> bool {
+        !self.radii.is_empty() || !self.intervals.is_empty()
+    }
+
+    /// Its nominal rows, as the solvers take them.
+    pub(crate) fn table(&self) -> MdpRows<'_> {
+        MdpRows::plain(&self.rows, &self.own_rewards)
+    }
+
     /// Pairs are counted state after state.
     pub(crate) fn transitions(&self, pair: usize) -> impl Iterator<Item = Transition> {
         let (successors, weights) = self.rows.entries(pair, 0);
@@ -102,6 +133,9 @@ impl Mdp {
     fn work_bytes(&self, criterion: Criterion) -> f64 {
         let chain = 12.0 * self.rows.shape().width;
         let each = match criterion {
+            Criterion::Discounted(1.0) => {
+                320.0 + 3.0 * chain + 40.0 * self.transition_count() as f64 / self.states() as f64
+            }
             Criterion::Discounted(_) => 128.0 + chain,
             Criterion::Average => 256.0 + 2.0 * chain,
             Criterion::Horizon { steps, .. } => 32.0 + 20.0 * steps as f64,
@@ -114,7 +148,7 @@ impl Mdp {
         self.sense
     }
 
-    /// Solves exactly.
+    /// Solves exactly, for the reference rows. An [`MdpModel`] can have sets around them.
     pub fn solve(
         &self,
         criterion: Criterion,
@@ -148,10 +182,28 @@ impl Mdp {
         options: &SolveOptions,
         observer: &dyn Observer,
     ) -> Result<Plan> {
-        criterion.validate()?;
+        observer.begin("planning", None);
+        self.run(self.table(), criterion, None, options, &|state| state.to_string(), observer)
+    }
+
+    /// Solves a `table` of this MDP, or evaluates some `given` actions. `name` is for messages about states.
+    fn run(
+        &self,
+        table: MdpRows,
+        criterion: Criterion,
+        given: Option<&[u32]>,
+        options: &SolveOptions,
+        name: &dyn Fn(usize) -> String,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        criterion.validate_for_mdp()?;
         options.validate()?;
         check_memory("horizon", self.work_bytes(criterion), "shorten the horizon, or use fewer states")?;
-        observer.begin("planning", None);
-        Game { table: &self.rows, ball: &Balls::fixed(&[1.0]), criterion }.solve(None, options, observer)
+        let game = Game { table: &table, ball: &Balls::fixed(&[1.0]), criterion };
+        match given {
+            _ if criterion == Criterion::TOTAL => total::solve(table, given, options, name, observer),
+            Some(actions) => game.evaluate(actions, None, options, observer),
+            None => game.solve(None, options, observer),
+        }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Mdp, MdpSolution, MdpStart};
-use crate::error::Result;
-use crate::options::Options;
+use super::{Mdp, MdpAmbiguity, MdpSolution, MdpStart};
+use crate::error::{Error, Result};
+use crate::options::{Options, SolveOptions};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
+use crate::tabular::solve::{Plan, total};
+use crate::tabular::table::Rows;
 
 /// What the states, or the actions, of an [`Mdp`] are called.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -96,12 +98,95 @@ pub struct MdpModel {
     pub criterion: Criterion,
     /// Where the reported value is taken.
     pub start: MdpStart,
+    /// How wrong its rows may be.
+    pub ambiguity: Option<MdpAmbiguity>,
+    /// What each state pays after the last step of a horizon or, for the total, once it has absorbed the process.
+    /// Empty if that is nothing.
+    pub final_values: Vec<f64>,
+    /// Whether its values are the chances of reaching the states whose final value is 1.
+    pub is_chance: bool,
 }
 
 impl MdpModel {
-    /// Solves exactly. Of the options, only `solve` matters.
+    /// Solves exactly. Of the options, only `solve` matters. It is an error if the value at the start is infinite.
     pub fn solve(&self, options: &Options, observer: &dyn Observer) -> Result<MdpSolution> {
-        self.mdp.solve(self.criterion, &options.solve, observer)
+        observer.begin("planning", None);
+        self.finite_plan(&options.solve, observer).map(|plan| self.mdp.solution(plan))
+    }
+
+    /// The exact values of a policy: each state's action, step after step if there is a horizon.
+    pub fn evaluate(
+        &self,
+        actions: &[u32],
+        options: &Options,
+        observer: &dyn Observer,
+    ) -> Result<MdpSolution> {
+        let states = self.mdp.states();
+        let allowed = |(cell, &action): (usize, &u32)| self.pair(cell % states, action).is_some();
+        if actions.len() != states * self.criterion.stages() || !actions.iter().enumerate().all(allowed) {
+            return Err(Error::invalid(
+                "policy",
+                "its actions are not the MDP's",
+                "give each state one that it allows",
+            ));
+        }
+        self.plan(Some(actions), &options.solve, observer).map(|plan| self.mdp.solution(plan))
+    }
+
+    pub(crate) fn plan(
+        &self,
+        given: Option<&[u32]>,
+        options: &SolveOptions,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        let name = &|state| self.states.text(state);
+        self.with_table(|table| self.mdp.run(table, self.criterion, given, options, name, observer))
+    }
+
+    pub(crate) fn finite_plan(&self, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
+        let plan = self.plan(None, options, observer)?;
+        let Some(lost) = self.restless(&plan.values).filter(|_| !self.headline(&plan.values).is_finite())
+        else {
+            return Ok(plan);
+        };
+        let hint = "give them a way to a state that leads to itself with no reward, or set `start` to another state; \
+                    or use a discount below 1, a horizon or the long-run average";
+        Err(Error::invalid("discount", lost, hint))
+    }
+
+    /// A sentence that names the states whose `values` are infinite, if there are any.
+    pub fn restless(&self, values: &[f64]) -> Option<String> {
+        let lost = Vec::from_iter((0..self.mdp.states()).filter(|&state| values[state].is_infinite()));
+        (!lost.is_empty()).then(|| {
+            let (named, word) = (total::named_states(&lost, &|state| self.states.text(state)), self.mdp.sense.word());
+            let against = if self.is_robust() { " against the worst rows" } else { "" };
+            format!("from {named} no policy is sure to come to rest{against}, so the total {word} there is infinitely bad")
+        })
+    }
+
+    /// For the total, a sentence that names the states in which a policy stays for ever for free, though they do not absorb.
+    pub fn idling(&self, solution: &MdpSolution) -> Option<String> {
+        let (table, states) = (self.mdp.table(), self.mdp.states());
+        let is_free = |state| solution.values[state] == 0.0 && !table.absorbs(state);
+        if self.criterion != Criterion::TOTAL || self.is_chance || !(0..states).any(is_free) {
+            return None;
+        }
+        let mut chain = Rows::new(1);
+        for (state, &action) in solution.actions.iter().enumerate() {
+            table.possible(self.pair(state, action)?).for_each(|edge| chain.push_entry(edge.to as u32, 1.0));
+            chain.end_shock(0.0);
+            chain.end_pair(0);
+            chain.end_state();
+        }
+        let classes = chain.closed_classes(0..states).into_iter().flatten();
+        let idle = Vec::from_iter(classes.map(|state| state as usize).filter(|&state| is_free(state)));
+        let named =
+            (!idle.is_empty()).then(|| total::named_states(&idle, &|state| self.states.text(state)))?;
+        Some(format!("the policy stays for ever in {named}, where no step has a {}", self.mdp.sense.word()))
+    }
+
+    pub(super) fn pair(&self, state: usize, action: u32) -> Option<usize> {
+        self.mdp.rows.pairs(state).find(|&pair| self.mdp.rows.choice(pair) == action)
     }
 
     /// The one number that stands for the states' values.

@@ -53,6 +53,9 @@ impl MdpStart {
 
     /// The mean of the states' values.
     pub fn mean(&self, values: &[f64]) -> f64 {
+        if values.iter().any(|value| value.is_infinite()) {
+            return self.chances().iter().map(|&(state, chance)| chance * values[state as usize]).sum();
+        }
         // Summing differences keeps the digits that the values share.
         match self {
             Self::Any(count) => {

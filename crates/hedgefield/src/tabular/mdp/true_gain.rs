@@ -42,9 +42,9 @@ struct Bounds {
 
 /// A confidence, shared evenly among so many claims that must all hold.
 #[derive(Clone, Copy)]
-struct Claims {
-    count: f64,
-    confidence: f64,
+pub(super) struct Claims {
+    pub count: f64,
+    pub confidence: f64,
 }
 
 impl Claims {
@@ -63,7 +63,7 @@ impl Claims {
     }
 
     /// Bounds on a true mean reward. The empirical Bernstein bound is the tighter where rewards hardly vary.
-    fn reward(self, mean: f64, variance: f64, samples: f64, [least, most]: [f64; 2]) -> [f64; 2] {
+    pub fn reward(self, mean: f64, variance: f64, samples: f64, [least, most]: [f64; 2]) -> [f64; 2] {
         let range = most - least;
         if range == 0.0 {
             return [least, most];

@@ -5,19 +5,21 @@
 //! falling the adversary gets to respond fully before each improvement, which always converges
 //! (Hoffman and Karp). Whatever the path, |T V - V*| <= β |T V - V| / (1 - β) bounds the error.
 
-use super::Plan;
 use super::linear::System;
-use super::scale::{ValueScale, newton_accuracy, ulps};
+use super::scale::{ValueScale, newton_accuracy, range, ulps};
 use super::sweep::{Sweeper, Swept};
+use super::total::Rewards;
+use super::{Plan, front};
 use crate::error::Result;
 use crate::options::SolveOptions;
 use crate::tabular::graph::Predecessors;
+use crate::tabular::table::MdpRows;
 
 /// How many rounds in a row may fail to lower the residual before the method changes, or gives up.
 const PATIENCE: u32 = 4;
 
 /// With more transitions than this, needless accuracy takes time that shows: twice as long on a Garnet MDP.
-const LARGE: usize = 100_000;
+pub(super) const LARGE: usize = 100_000;
 
 /// The share of its residual that a rough linear solve leaves.
 const ROUGH: f64 = 0.03;
@@ -28,6 +30,9 @@ const FEW: usize = 16;
 /// From this round on, policy iteration gets help unless each round halves the number of changes.
 const CRAWL: u64 = 4;
 
+/// Under a lower discount, no value depends on states far away.
+const FAR_SIGHTED: f64 = 0.8;
+
 pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan> {
     let game = sweeper.game;
     let (discount, ulps) = (game.criterion.discount(), ulps(game.table.shape()));
@@ -36,7 +41,20 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
     let (mut cautious, mut responding) = (false, None);
     let (nominal, mut predecessors, mut last_changed) = (game.nominal_rows(), None, usize::MAX);
     let mut system = System::of(game, discount);
-    let large = nominal.is_some_and(|rows| rows.entry_count() > LARGE);
+    let large = game.mdp_rows().is_some_and(|rows| rows.entry_count() > LARGE);
+    let is_far =
+        |table: &MdpRows| large && sweeper.given.is_none() && discount >= FAR_SIGHTED && front::suits(*table);
+    let far = game.table.mdp().filter(is_far).map(|table| (table, Rewards::of(table)));
+    if let Some((table, rewards)) = &far {
+        let predecessors = predecessors.insert(Predecessors::of(table.rows));
+        sweeper.values = front::values(
+            *table,
+            discount,
+            predecessors,
+            |lowest| 0.25 * rewards.enough(lowest, options),
+            sweeper.observer,
+        )?;
+    }
     loop {
         let scale = ValueScale::of(&sweeper.values, 1.0 - discount);
         let (tie, last) = (scale.tie(ulps), sweeper.sweeps + 1 >= options.max_sweeps);
@@ -61,15 +79,23 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
         } else {
             setbacks = if residual < 0.9 * lowest { 0 } else { setbacks + 1 };
             lowest = lowest.min(residual);
-            let stuck = setbacks >= PATIENCE && residual <= 64.0 * rounding;
-            if residual <= goal || certain || stuck || last {
-                let error_bound = (discount * residual + rounding) / (1.0 - discount);
+            let stuck = (setbacks >= PATIENCE || far.is_some()) && residual <= 64.0 * rounding;
+            let is_enough =
+                |(_, rewards): &(_, Rewards)| residual <= rewards.enough(range(&sweeper.values).0, options);
+            if residual <= goal || certain || far.as_ref().is_some_and(is_enough) || stuck || last {
+                let by_steps = |(_, rewards): &(_, Rewards)| {
+                    rewards.error_bound(&sweeper.values, residual + rounding) + rounding
+                };
+                let error_bound = far
+                    .as_ref()
+                    .map_or(f64::INFINITY, by_steps)
+                    .min((discount * residual + rounding) / (1.0 - discount));
                 let usual = scale.tolerance().max(66.0 * rounding / (1.0 - discount));
                 let converged = error_bound <= options.tolerance.unwrap_or(usual);
                 sweeper.accept();
                 return Ok(sweeper.into_plan(None, error_bound, converged));
             }
-            cautious |= setbacks >= PATIENCE && !game.ball.is_fixed() && game.ball.is_exact();
+            cautious |= setbacks >= PATIENCE && !game.is_fixed() && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
         }
 

@@ -1,4 +1,4 @@
-//! Backward induction: V(t) = T V(t + 1), from V(horizon) = 0. Only rounding makes an error.
+//! Backward induction: V(t) = T V(t + 1), from the final values, or from 0. Only rounding makes an error.
 
 use super::scale::{ValueScale, ulps};
 use super::{Plan, Sweeper};

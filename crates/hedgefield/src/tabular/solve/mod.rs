@@ -4,18 +4,22 @@
 //! T V = max over choices, min over laws in the ball, of E[reward + β V(next)]
 //! ```
 //!
-//! Every solver applies T through one [`Sweeper`], and returns a bound on its error.
+//! Every solver returns a bound on its error. Those that need only T itself apply it through one [`Sweeper`].
 
 mod average;
 mod choose;
 mod discounted;
+mod front;
 mod horizon;
 mod linear;
 mod nominal;
 mod prioritised;
+mod robust;
 mod scale;
 mod sweep;
+pub(crate) mod total;
 
+pub(crate) use average::PRIORITY;
 pub(crate) use choose::{Best, Maximin};
 pub(crate) use scale::range;
 use sweep::Sweeper;
@@ -26,7 +30,7 @@ use crate::options::{SolveMethod, SolveOptions};
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::tabular::status::Learned;
-use crate::tabular::table::{Rows, Table};
+use crate::tabular::table::{MdpRows, Rows, Table};
 
 /// A table, with the adversary's ball and the criterion.
 #[derive(Clone, Copy)]
@@ -37,9 +41,24 @@ pub(crate) struct Game<'a> {
 }
 
 impl<'a> Game<'a> {
-    /// The table's rows, if they are stored and are an ordinary MDP's.
-    fn nominal_rows(self) -> Option<&'a Rows> {
+    /// The table's rows, if they are stored and have one shock value, as an ordinary MDP's do.
+    fn mdp_rows(self) -> Option<&'a Rows> {
         self.table.rows().filter(|rows| rows.shocks() == 1 && self.ball.is_fixed())
+    }
+
+    /// The same, if each has one law.
+    fn nominal_rows(self) -> Option<&'a Rows> {
+        self.mdp_rows().filter(|_| self.is_fixed())
+    }
+
+    /// The table, if it has a set of laws around each row.
+    fn robust_rows(self) -> Option<MdpRows<'a>> {
+        self.table.mdp().filter(|table| table.sets.is_some())
+    }
+
+    /// Whether there is no choice of a law.
+    fn is_fixed(self) -> bool {
+        self.ball.is_fixed() && self.robust_rows().is_none()
     }
 
     /// Finds the best choices, from a `guess` at the values if there is one.
@@ -71,9 +90,15 @@ impl<'a> Game<'a> {
         observer: &dyn Observer,
     ) -> Result<Plan> {
         let sweeper = |guess| Sweeper::new(self, given, guess, observer);
+        if let Some(table) = self.table.mdp().filter(|_| self.criterion == Criterion::TOTAL) {
+            return total::solve(table, given, options, &|state| state.to_string(), observer);
+        }
         match (self.criterion, options.method) {
             (Criterion::Discounted(_), _) => discounted::solve(sweeper(guess), options),
-            (Criterion::Horizon { .. }, _) => horizon::solve(sweeper(None), options),
+            (Criterion::Horizon { .. }, _) => {
+                let last = self.table.mdp().map(|table| table.final_values).filter(|last| !last.is_empty());
+                horizon::solve(sweeper(last.map(Vec::from)), options)
+            }
             (Criterion::Average, SolveMethod::PolicyIteration) => average::solve(sweeper(guess), options),
             (Criterion::Average, _) => average::value_iteration::solve(sweeper(None), options),
         }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::choose::Maximin;
 use super::linear::{Block, Matrix};
 use super::nominal::{NominalBackup, PolicyRows};
+use super::robust::RobustBackup;
 use super::scale::{larger, range};
 use super::{Game, Plan};
 use crate::error::{Error, Result};
@@ -103,13 +104,16 @@ impl<'a> Sweeper<'a> {
         let (game, tie, hold, values) = (self.game, self.tie, self.hold, &self.values[..]);
         let (size, discount) = (game.table.shape().block(), game.criterion.discount());
         let nominal = game.nominal_rows().map(|rows| NominalBackup::new(rows, values, discount, tie, hold));
+        let robust = game.robust_rows().map(|table| RobustBackup::new(table, values, discount, tie, hold));
         let scan = Scan { values, discount, step: self.stage, ..Scan::rewards(0..0) };
         let parts = self.backups.chunks_mut(size).zip(&mut self.policy_rows);
-        let parts =
-            in_blocks(parts, chain, self.observer, &|index, (backups, policy_rows), block| match &nominal {
-                Some(nominal) => Ok(nominal.back_up(index * size, backups, policy_rows, block)),
-                None => back_up(game, &scan, tie, hold, index * size, backups, block),
-            })?;
+        let parts = in_blocks(parts, chain, self.observer, &|index, (backups, policy_rows), block| match (
+            &nominal, &robust,
+        ) {
+            (_, Some(robust)) => Ok(robust.back_up(index * size, backups, block)),
+            (Some(nominal), _) => Ok(nominal.back_up(index * size, backups, policy_rows, block)),
+            _ => back_up(game, &scan, tie, hold, index * size, backups, block),
+        })?;
         let total = parts.into_iter().fold(Swept::default(), |total, part| Swept {
             residual: total.residual.max(part.residual),
             magnitude: total.magnitude.max(part.magnitude),

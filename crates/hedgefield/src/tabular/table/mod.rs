@@ -3,6 +3,7 @@
 //! Each state has some pairs, one for each choice. Under each shock value a pair has a reward and a
 //! few weighted successors. A table may hold these or compute them afresh on each reading.
 
+mod mdp_rows;
 mod pairs;
 mod rows;
 mod stencils;
@@ -11,6 +12,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub(crate) use mdp_rows::{Edge, MdpRows, Nature};
 pub(crate) use pairs::{Pairs, Successors};
 pub(crate) use rows::{Rows, mean_over};
 pub(crate) use stencils::{Stencils, Vertices};
@@ -79,6 +81,11 @@ pub(crate) trait Table: Sync {
 
     /// The table itself, if it is stored.
     fn rows(&self) -> Option<&Rows> {
+        None
+    }
+
+    /// The table with its sets and final values, if it is an ordinary MDP's.
+    fn mdp(&self) -> Option<MdpRows<'_>> {
         None
     }
 

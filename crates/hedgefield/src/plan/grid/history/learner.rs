@@ -46,9 +46,8 @@ pub fn learn(model: &Model, options: &Options, observer: &dyn Observer) -> Resul
     let (learner, criterion, table) = (&logged.learner, model.criterion, problem.table());
     let game = Game { table: &*learner.rows, ball: &ball, criterion };
     let limit = exact.as_ref().map(|_| game.solve(None, &options.solve, &Quiet(observer))).transpose()?;
-    let limit = limit.map(|own| {
-        Source { rows: &learner.rows, ball: &ball, own_rewards: None }.q_from(criterion, &own.values)
-    });
+    let limit = limit
+        .map(|own| Source { rows: &learner.rows, ball: &ball, mdp: None }.q_from(criterion, &own.values));
     let from_limit = |q: &[f64]| limit.as_ref().map_or(f64::NAN, |limit| distance(q, limit));
     let examiner = Examiner {
         game: Game { table: &table, ..game },
@@ -132,7 +131,7 @@ impl<'a> LogLearner<'a> {
         }
         let order = order.iter().flat_map(|&pair| &places[pair as usize]).copied().collect();
         let (rows, replay) = (Cow::Owned(rows), Some(Replay { order, exact_rows: on_grid }));
-        let learner = Learner { rows, own_rewards: None, criterion, settings, effort, replay };
+        let learner = Learner { rows, mdp: None, criterion, settings, effort, replay };
         Ok(Self { problem, learner, coverage, support: support.into(), sites, origins })
     }
 

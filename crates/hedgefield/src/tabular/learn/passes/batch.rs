@@ -11,6 +11,7 @@ use crate::ambiguity::Balls;
 use crate::ambiguity::targets::{Hinges, Targets};
 use crate::runtime::lanes::Lanes;
 use crate::tabular::learn::rule::{Algorithm, Rule, Snapshot};
+use crate::tabular::table::Nature;
 
 /// A run against one ball in each lane.
 pub(super) struct BallBatch<'a, S, V, R> {
@@ -124,7 +125,8 @@ fn visit_hinges<S: Simd, V: Lanes<S>, R: Rule, const LAYERED: bool>(
     );
 }
 
-/// A run in an ordinary MDP, whose target is the reward plus the discounted value of the drawn successor.
+/// A run in an ordinary MDP, whose target is the reward plus the discounted value of the drawn successor, with
+/// nature's correction if there are sets.
 pub(super) struct Watkins<'a, S, R> {
     pub simd: S,
     pub table: &'a PassTable<'a>,
@@ -139,6 +141,15 @@ impl<S: Simd, R: Rule> Updater for Watkins<'_, S, R> {
     fn update(&mut self, passes: &[Passes], span: Range<usize>) {
         let (pass, discount) = (&passes[0].pass, self.table.outcomes.discount);
         let rewards = if pass.rewards.is_empty() { &self.table.rewards[..] } else { &pass.rewards };
+        if let Some(mut nature) = self.table.mdp.filter(|table| table.sets.is_some()).map(Nature::new) {
+            let (pairs, offset) = (nature.table.rows.pair_count(), self.table.stage_offset());
+            self.values.begin(pass, &span);
+            return self.values.visit(pass, span, |visit, next, values| {
+                let (pair, stage) = (visit.pair as usize % pairs, visit.pair as usize / pairs);
+                let correction = nature.correction(pair, discount, &values[(stage + 1) * offset..]);
+                rewards[visit.pair as usize] + discount * values[next] + correction
+            });
+        }
         self.simd.vectorize(
             #[inline(always)]
             || {

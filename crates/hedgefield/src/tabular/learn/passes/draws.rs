@@ -14,7 +14,7 @@ use crate::population::Criterion;
 use crate::tabular::learn::aliases::Aliases;
 use crate::tabular::learn::random::{BLOCK, Streams};
 use crate::tabular::learn::rule::StepSizes;
-use crate::tabular::table::Rows;
+use crate::tabular::table::{MdpRows, Rows};
 
 /// With more successors than this, an alias table is quicker than a cumulative one.
 const FEW_SUCCESSORS: usize = 12;
@@ -23,10 +23,10 @@ const FEW_SUCCESSORS: usize = 12;
 pub(crate) struct PassTable<'a> {
     pub level: Level,
     pub(super) outcomes: Outcomes<'a>,
-    /// As in [`Source`](crate::tabular::learn::Source): an ordinary MDP has them.
-    own_rewards: Option<&'a [f64]>,
+    /// As in [`Source`](crate::tabular::learn::Source): an ordinary MDP has it.
+    pub(super) mdp: Option<MdpRows<'a>>,
     /// Over an MDP's horizon, Q has so many copies of the table. Each leads to the next, and the last to
-    /// states that are worth 0. A population's table is unrolled instead.
+    /// states with the final values. A population's table is unrolled instead.
     horizon: Option<usize>,
     /// A population's laws of the shock, or else an MDP's successors if they are few and share their reward.
     cumulative: Option<CumulativeTable>,
@@ -39,10 +39,11 @@ impl<'a> PassTable<'a> {
     /// The balls lie around one reference law.
     pub fn new(
         rows: &'a Rows,
-        own_rewards: Option<&'a [f64]>,
+        mdp: Option<MdpRows<'a>>,
         balls: &[Balls],
         criterion: Criterion,
     ) -> Result<Self> {
+        let own_rewards = mdp.map(|table| table.own_rewards);
         let (horizon, entries) =
             (own_rewards.and(criterion.horizon()), rows.pair_count().saturating_mul(criterion.stages()));
         if u32::try_from(entries.saturating_add(rows.pair_count())).is_err() {
@@ -72,7 +73,7 @@ impl<'a> PassTable<'a> {
         Ok(Self {
             level: Level::new(),
             outcomes,
-            own_rewards,
+            mdp,
             horizon,
             cumulative,
             aliases: OnceLock::new(),
@@ -81,12 +82,12 @@ impl<'a> PassTable<'a> {
     }
 
     pub(super) fn is_mdp(&self) -> bool {
-        self.own_rewards.is_some()
+        self.mdp.is_some()
     }
 
     /// For an ordinary MDP, its alias tables.
     pub fn aliases(&self) -> Option<&Aliases> {
-        self.own_rewards.map(|own| self.aliases.get_or_init(|| Aliases::new(&self.outcomes.rows, own)))
+        self.mdp.map(|table| self.aliases.get_or_init(|| Aliases::new(table.rows, table.own_rewards)))
     }
 
     /// The number of entries in Q.
@@ -142,7 +143,7 @@ impl<'a> Passes<'a> {
             let pairs = visits.len()..visits.len() + rows.pairs(state % rows.states()).len();
             visits.extend(pairs.map(|pair| PairVisit { pair: pair as u32, state: state as u32 }));
         }
-        let rewards = if table.own_rewards.is_some_and(|own| !own.is_empty()) { visits.len() } else { 0 };
+        let rewards = if table.mdp.is_some_and(|mdp| !mdp.own_rewards.is_empty()) { visits.len() } else { 0 };
         let pass =
             Pass { drawn: vec![0; visits.len() + BLOCK], rewards: vec![0.0; rewards], visits, step: 0.0 };
         let bits = vec![[0; BLOCK]; table.horizon.unwrap_or(1) * rows.pair_count().div_ceil(BLOCK)];

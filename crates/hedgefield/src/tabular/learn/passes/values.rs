@@ -42,6 +42,8 @@ impl<T: Number, R: Rule> PassValues<T, R> {
             (zero.filled(algorithm.initial_q + 0.0), algorithm.rule, algorithm.rule);
         let (states, q) = (table.states(), vec![initial; table.pairs()]);
         let mut v = Vec::from_iter((0..states).map(|state| trial.value(state, initial)));
+        let last = table.mdp.iter().flat_map(|mdp| mdp.final_values).take(table.stage_offset());
+        v.extend(last.map(|&value| zero.filled(value)));
         v.resize(states + table.stage_offset(), zero);
         Self { rule, updated: v.clone(), waiting: q.clone(), q, v, synchronous, states }
     }

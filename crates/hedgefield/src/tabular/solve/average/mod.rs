@@ -15,6 +15,8 @@ mod policy_iteration;
 mod tests;
 pub(super) mod value_iteration;
 
+pub(crate) use improve::PRIORITY;
+
 use super::{Plan, Sweeper};
 use crate::error::Result;
 use crate::options::SolveOptions;

@@ -54,7 +54,7 @@ pub(super) fn solve(sweeper: &mut Sweeper, options: &SolveOptions) -> Result<Opt
 
         change.iter_mut().for_each(|change| *change -= gain);
         let accuracy = newton_accuracy(residual, magnitude, goal);
-        if game.nominal_rows().is_none() {
+        if game.mdp_rows().is_none() {
             system.solve(None, &mut change, accuracy, sweeper.observer)?;
         } else if !system.solve_if_mixing(&mut change, accuracy) {
             // Such an MDP's first policies are far from the best, and the multichain method has a better start.

@@ -1,7 +1,7 @@
 //! Multichain policy iteration (Howard), with the adversary responding fully between improvements.
 
 use super::chain::Chain;
-use super::improve::{GainBias, Incumbent, Movers, improve};
+use super::improve::{GainBias, Incumbent, Movers, improve, reference_laws};
 use super::usual_tolerance;
 use crate::error::Result;
 use crate::options::SolveOptions;
@@ -28,7 +28,7 @@ pub(super) fn solve(
     let mut sweeps = warm.sweeps;
     let mut incumbents: Vec<Incumbent> =
         warm.choices.iter().map(|&choice| Incumbent { choice, ..Incumbent::default() }).collect();
-    let mut laws: Vec<f64> = (0..shape.states).flat_map(|state| game.ball.at(state).law()).copied().collect();
+    let mut laws = reference_laws(game, &incumbents);
     let mut estimate = GainBias {
         values: warm.values,
         gains: vec![0.0; shape.states],
@@ -37,7 +37,7 @@ pub(super) fn solve(
         tie: 0.0,
     };
     let mut chain = Chain::new(shape);
-    if !game.ball.is_fixed() {
+    if !game.is_fixed() {
         improve(game, Movers::Adversary, &estimate, &mut incumbents, &mut laws, &mut chain.matrix, observer)?;
     }
     estimate.values.fill(0.0);
@@ -102,11 +102,11 @@ pub(super) fn solve(
             chain.pinned.clone_from(&estimate.values);
         }
         responses += 1;
-        let answered = accurate && (movers != Movers::Neither || game.ball.is_fixed());
+        let answered = accurate && (movers != Movers::Neither || game.is_fixed());
         deciding = !deciding && (answered || responses >= 5 * PATIENCE);
         if !deciding {
             gain_step = chain.correct(&incumbents, &mut estimate, summary.residual, goal, observer)?;
-            deciding = estimate.one_gain && game.ball.is_fixed() || sweeps + 1 >= options.max_sweeps;
+            deciding = estimate.one_gain && game.is_fixed() || sweeps + 1 >= options.max_sweeps;
         }
         // The error left in gains that still move would look to a player like a way to change them.
         let steady = estimate.one_gain || gain_step <= estimate.noise;

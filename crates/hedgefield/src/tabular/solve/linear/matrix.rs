@@ -128,6 +128,17 @@ impl RowWriter<'_> {
         self.end_row(1.0 - self.discount);
     }
 
+    /// A whole row, in which some chances may be 0.
+    #[inline]
+    pub fn add_law(&mut self, columns: &[u32], chances: &[f64]) {
+        let (row, discount) = (self.row, self.discount);
+        let kept = columns.iter().zip(chances).filter(|&(&to, &chance)| (to != row) & (chance > 0.0));
+        let entry =
+            |(&to, &chance): (&u32, &f64)| (to, greater((discount * chance) as f32, f32::MIN_POSITIVE));
+        self.block.entries.extend(kept.map(entry));
+        self.end_row(1.0 - discount);
+    }
+
     #[inline]
     fn end_row(&mut self, leak: f64) {
         let block = &mut *self.block;

@@ -57,8 +57,13 @@ impl System {
     /// A system for a game's chains under a discount. A population soon leaves most of its grid for good, so
     /// those are solved in parts, which halves the time for 100,000 points at a discount of 0.9999.
     pub fn of(game: Game, discount: f64) -> Self {
-        let method = if game.nominal_rows().is_some() { LinearMethod::Small } else { LinearMethod::Parts };
+        let method = if game.mdp_rows().is_some() { LinearMethod::Small } else { LinearMethod::Parts };
         Self { matrix: Matrix::of(game.table.shape(), discount), method, ..Self::default() }
+    }
+
+    /// A system whose matrix is yet to be set, and in which many states may never be seen again.
+    pub fn in_parts() -> Self {
+        Self { method: LinearMethod::Parts, ..Self::default() }
     }
 
     /// Replaces b by x, to within about `tolerance` in the residual.
