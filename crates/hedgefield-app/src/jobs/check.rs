@@ -88,6 +88,11 @@ fn population(loaded: &Loaded, front: Front) -> Result<Answer<CheckResult>, Fail
         Err(Error::Invalid { kind: ErrorKind::GridTooLarge, problem, hint, .. }) if !needs_grid => {
             (None, Some((problem, hint)))
         }
+        Err(Error::Invalid { key, problem, hint, .. })
+            if by_paths && structure.needs_paths() == Some(&key) =>
+        {
+            (None, Some((problem, hint)))
+        }
         Err(error @ Error::Invalid { kind: ErrorKind::GridTooLarge, .. }) => {
             let note =
                 Phrase::new(|spelling| format!("{}, given a [rules.NAME] section", still.spelt(spelling)));

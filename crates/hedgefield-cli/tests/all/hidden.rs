@@ -265,6 +265,13 @@ fn data_are_read_as_people_keep_them() {
 }
 
 #[test]
+fn check_passes_a_model_that_no_grid_can_take() {
+    for model in ["guess.toml", "wall.toml"] {
+        assert_eq!(desk().json(&format!("check {model}"))["grid"], Value::Null);
+    }
+}
+
+#[test]
 fn slips_in_these_sections_are_explained() {
     let desk = desk();
     for (edits, problem) in [
