@@ -18,7 +18,7 @@ pub enum Command {
     New(With<Nothing, NewRequest>),
     /// Validate a model, and print its sizes and the memory it needs
     Check(With<ModelArguments, Nothing>),
-    /// Plan exactly against the worst law in the ball
+    /// Find the plan that does best against the worst law in the ball
     Solve(With<ModelArguments, SolveRequest>),
     /// Learn a robust policy from samples, and say how good it is
     Learn(With<ModelArguments, LearnRequest>),

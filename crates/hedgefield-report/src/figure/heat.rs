@@ -33,7 +33,7 @@ pub(super) fn charts(glossary: &Glossary, actions: &[String], paths: &Simulation
         for &group in &all {
             let (title, heading) = (
                 format!("who takes “{}”", glossary.label(name)),
-                format!("Share of each group{}", dates::per_unit(calendar)),
+                format!("Group share{}", dates::per_unit(calendar)),
             );
             let shares = [table(takers, group), table(&paths.state_means, group)];
             charts.extend(chart(glossary, group, (title, heading), shares, |share| {
