@@ -1,5 +1,5 @@
 //! The `units` folder of a study. Files are named by the study's fingerprint, written whole and never
-//! changed, so any number of a study's processes can share it. `docs/studies.md` gives the format.
+//! changed, so any number of a study's processes can share it. `docs/policies.md` gives the format.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
