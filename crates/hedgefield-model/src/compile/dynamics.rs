@@ -122,10 +122,10 @@ impl Dynamics for Compiled {
     fn work(&self) -> f64 {
         let world = &self.equations.world;
         let length = match (&self.unrolled, self.stepping.get()) {
-            (Some(routine), _) => routine.program.length() as f64 / world.shocks() as f64,
+            (Some(routine), _) => routine.program.length as f64 / world.shocks() as f64,
             (None, stepping) => {
                 let each = if self.equations.is_continuous() { EVALUATIONS } else { 1.0 };
-                stepping.map_or(0, |own| own.body.length()) as f64
+                stepping.map_or(0, |own| own.body.length) as f64
                     * each
                     * world.structure.calendar.duration.max(1.0)
             }

@@ -12,7 +12,7 @@ use hedgefield::elementary::{MAX_ANGLE, SMALL, near_cos, near_sin, near_zero};
 use hedgefield::population::Batch;
 
 use super::graph::Input;
-use super::program::{Instruction, Layout, NONE, ONE, Program, Term};
+use super::program::{Instruction, Layout, NONE, ONE, Program, ROWS, Rows, Term};
 use crate::expression::{Op, STEP};
 use crate::world::World;
 
@@ -181,32 +181,60 @@ fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
 fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
     let mut faults = 0;
     for instruction in &program.instructions {
-        match *instruction {
-            Instruction::Sum(home, first, ref rest) => {
-                let rest = &program.terms[rest.start as usize..rest.end as usize];
-                for part in 0..K {
-                    let mut sum = product(registers, first, part);
-                    for &term in rest {
-                        sum = add(sum, product(registers, term, part));
+        match instruction {
+            Instruction::Sums(terms, false) => sums::<K, false>(terms, registers),
+            Instruction::Sums(terms, true) => sums::<K, true>(terms, registers),
+            Instruction::Rows(own) => rows(own, registers),
+            Instruction::Apply(op, all) => apply(*op, all, registers),
+            Instruction::Checks(all) => {
+                for &([value, guard], [low, high]) in all {
+                    let (values, guards) =
+                        (registers[value as usize].as_flattened(), registers[guard as usize].as_flattened());
+                    let mut holds = true;
+                    for &value in values {
+                        holds &= (low <= value) & (value <= high);
                     }
-                    registers[home as usize][part] = sum;
-                }
-            }
-            Instruction::Apply(home, op, operands) => apply(op, registers, home as usize, operands),
-            Instruction::Check([value, guard], [low, high]) => {
-                let (values, guards) =
-                    (registers[value as usize].as_flattened(), registers[guard as usize].as_flattened());
-                let mut holds = true;
-                for &value in values {
-                    holds &= (low <= value) & (value <= high);
-                }
-                for lane in 0..if holds { 0 } else { K * LANES } {
-                    faults |= u64::from(guards[lane] != 0.0 && !(low..=high).contains(&values[lane])) << lane;
+                    for lane in 0..if holds { 0 } else { K * LANES } {
+                        faults |= u64::from(guards[lane] != 0.0 && !(low..=high).contains(&values[lane])) << lane;
+                    }
                 }
             }
         }
     }
     faults
+}
+
+#[inline(always)]
+fn sums<const K: usize, const PAIRS: bool>(terms: &[(Term, u32)], registers: &mut [[Lanes; K]]) {
+    for part in 0..K {
+        // Adding to -0 changes no number, not even a 0.
+        let mut sum = [-0.0; LANES];
+        for &(term, home) in terms {
+            sum = add(sum, product::<K, PAIRS>(registers, term, part));
+            if home != NONE {
+                registers[home as usize][part] = std::mem::replace(&mut sum, [-0.0; LANES]);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn rows<const K: usize>(Rows { firsts, columns }: &Rows, registers: &mut [[Lanes; K]]) {
+    for part in 0..K {
+        let mut sums = [[0.0; LANES]; ROWS];
+        for row in 0..ROWS {
+            sums[row] = product::<K, true>(registers, firsts[row].0, part);
+        }
+        for (operand, factors) in columns {
+            let operand = registers[*operand as usize][part];
+            for row in 0..ROWS {
+                sums[row] = add(sums[row], lanes(|lane| operand[lane] * factors[row]));
+            }
+        }
+        for row in 0..ROWS {
+            registers[firsts[row].1 as usize][part] = sums[row];
+        }
+    }
 }
 
 /// Whether no lane is larger in size than `most`.
@@ -225,40 +253,45 @@ fn add(a: Lanes, b: Lanes) -> Lanes {
 }
 
 #[inline(always)]
-fn product<const K: usize>(
+fn product<const K: usize, const PAIRS: bool>(
     registers: &[[Lanes; K]],
     Term { operands: [a, b], factor }: Term,
     part: usize,
 ) -> Lanes {
     let a = &registers[a as usize][part];
-    if b == NONE {
+    if !PAIRS {
         return lanes(|lane| a[lane] * factor);
     }
     let b = &registers[b as usize][part];
     lanes(|lane| a[lane] * b[lane] * factor)
 }
 
-#[expect(clippy::needless_range_loop, reason = "`part` indexes within each register")]
 #[inline(always)]
-fn apply<const K: usize>(op: Op, registers: &mut [[Lanes; K]], home: usize, operands: [u32; 3]) {
-    for part in 0..K {
-        let (a, b) = (&registers[operands[0] as usize][part], &registers[operands[1] as usize][part]);
-        let c = &registers[operands[2] as usize][part];
-        // One loop for each operation, so that each vectorises.
-        macro_rules! loops {
-            ($($name:ident)*) => {
-                match op {
-                    Op::Expm1 if within(a, SMALL) => lanes(#[inline(always)] |lane| near_zero(a[lane])),
-                    Op::Exp if within(a, SMALL) => lanes(#[inline(always)] |lane| 1.0 + near_zero(a[lane])),
-                    Op::Sin if within(a, MAX_ANGLE) => lanes(#[inline(always)] |lane| near_sin(a[lane])),
-                    Op::Cos if within(a, MAX_ANGLE) => lanes(#[inline(always)] |lane| near_cos(a[lane])),
-                    Op::Add | Op::Sub | Op::Mul | Op::Neg => unreachable!("these are sums of products"),
-                    $(Op::$name => lanes(#[inline(always)] |lane| Op::$name.apply(a[lane], b[lane], c[lane])),)*
-                }
-            };
-        }
-        registers[home][part] = loops!(
-            Div Pow Min Max Less LessEqual Equal NotEqual Abs Sign Exp Expm1 Log Log1p Sqrt Sin Cos Floor Round Finite If Weigh
-        );
+fn apply<const K: usize>(op: Op, all: &[(u32, [u32; 3])], registers: &mut [[Lanes; K]]) {
+    // One loop for each operation, so that each vectorises. Some have a quicker form for small operands.
+    macro_rules! loops {
+        ($($name:ident $(($most:expr, $quick:expr))?)*) => {
+            match op {
+                Op::Add | Op::Sub | Op::Mul | Op::Neg => unreachable!("these are sums of products"),
+                $(Op::$name => for &(home, [a, b, c]) in all {
+                    for part in 0..K {
+                        let (a, b, c) = (&registers[a as usize][part], &registers[b as usize][part], &registers[c as usize][part]);
+                        registers[home as usize][part] = match () {
+                            $(_ if within(a, $most) => lanes(#[inline(always)] |lane| $quick(a[lane])),)?
+                            _ => lanes(#[inline(always)] |lane| Op::$name.apply(a[lane], b[lane], c[lane])),
+                        };
+                    }
+                },)*
+            }
+        };
     }
+    loops!(
+        Expm1(SMALL, near_zero) Exp(SMALL, near_one) Sin(MAX_ANGLE, near_sin) Cos(MAX_ANGLE, near_cos)
+        Div Pow Min Max Less LessEqual Equal NotEqual Abs Sign Log Log1p Sqrt Floor Round Finite If Weigh
+    );
+}
+
+#[inline(always)]
+fn near_one(x: f64) -> f64 {
+    1.0 + near_zero(x)
 }

@@ -3,7 +3,7 @@
 //! Every expression is specialised for each state, group, action and noise value (`lower`, `sums`) into one graph
 //! that holds each distinct operation once (`graph`), along with the payoff, the next shares and the checks on them
 //! (`motion`, `landing`, `checks`). Derivatives are more nodes of it (`reverse`). The graph becomes register programs
-//! (`program`) that run on blocks of cases (`machine`): once (`routine`), or for each unit of time (`stepping`,
+//! (`schedule`, `order`, `program`) that run on blocks of cases (`machine`): once (`routine`), or for each unit of time (`stepping`,
 //! `integrate`). One agent's chances (`agents`), the limits, the rules, the events, the observations and the risks go the same way.
 
 mod agents;
@@ -20,6 +20,7 @@ mod lower;
 mod machine;
 mod motion;
 pub(crate) mod observations;
+mod order;
 pub(crate) mod presentation;
 mod program;
 mod ranges;
@@ -27,6 +28,7 @@ mod reverse;
 pub(crate) mod risks;
 mod routine;
 pub(crate) mod rules;
+mod schedule;
 mod stepping;
 mod sums;
 

@@ -35,6 +35,9 @@ const PASSES: f64 = 4.5;
 const ENTRY_WORK: f64 = 3.0;
 const LEVEL_WORK: f64 = 1500.0;
 
+/// Fewer edges than this take as long as this many, since they are stepped together.
+const FEWEST_EDGES: f64 = 16.0;
+
 /// The least and the most iterations of a search, and likewise sampled paths.
 const ITERATIONS: [f64; 2] = [40.0, 1000.0];
 const PATHS: [f64; 2] = [16.0, 256.0];
@@ -142,7 +145,7 @@ fn search(
         own => Curvature::Concave.and(own) == Curvature::Concave,
     };
     let each = PASSES * model.dynamics.work() + ENTRY_WORK * model.decision_len() as f64;
-    let work = |edges: f64| edges * each + steps as f64 * LEVEL_WORK;
+    let work = |edges: f64| edges.max(FEWEST_EDGES * steps as f64) * each + steps as f64 * LEVEL_WORK;
     let edges: f64 = (1..=steps as i32).map(|step| (model.shock.count() as f64).powi(step)).sum();
     let is_sampled = model.shock.count() > 1 && work(edges) * ITERATIONS[0] > WORK[1];
     let paths = is_sampled

@@ -179,6 +179,7 @@ impl Decoder {
         decoded: &Decoded,
         gradient: &mut Batch,
         slopes: &mut Vec<f64>,
+        leak: f64,
     ) -> Result<()> {
         let cases = batch.len();
         slopes.clear();
@@ -191,7 +192,7 @@ impl Decoder {
                 None => slopes.extend(own.map(|own| width * own)),
             }
         }
-        self.pull_back_prices(model, batch, decoded, gradient, slopes)?;
+        self.pull_back_prices(model, batch, decoded, gradient, slopes, leak)?;
         let mut means = vec![0.0; cases];
         dispatch!(Level::new(), _ => {
             for block in &self.blocks {

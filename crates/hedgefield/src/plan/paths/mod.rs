@@ -40,10 +40,10 @@ use crate::population::Model;
 use crate::runtime::progress::{Observer, Quiet};
 use crate::simulate::risks::chances;
 
-/// The work to aim for, in steps of a small model for one block of paths: a few seconds. Whatever that gives, there are
+/// The work to aim for, in steps of a small model for one block of paths: under a second. Whatever that gives, there are
 /// between so many iterations.
-const WORK: f64 = 1.5e7;
-const ITERATIONS: [f64; 2] = [300.0, 6000.0];
+const WORK: f64 = 5e6;
+const ITERATIONS: [f64; 2] = [150.0, 3000.0];
 
 /// The work in a step's gradient, in steps of the model, and that of a network in one step of a small model's.
 const GRADIENT: f64 = 3.5;
@@ -52,21 +52,25 @@ const OVERHEAD: f64 = 60.0;
 /// Likewise that of a step's calls into an interpreter, for each shock value.
 const COSTLY_CALLS: f64 = 1000.0;
 
-/// The logit of every variable in each first schedule. A costly model tries only the first.
+/// The logit of every variable in each first schedule. A model tries only the first if an iteration takes more work than this.
 const STARTS: [f64; 3] = [0.0, -4.0, 3.0];
+const MANY_STARTS: f64 = 5e4;
 
 /// Each schedule, and each trial of feedback, takes this share of the iterations.
 const TRIAL: f64 = 0.12;
 
 /// Adam's rates for a schedule alone, and for a policy with feedback.
-const SCHEDULE_RATES: [f64; 2] = [0.3, 0.0];
-const FEEDBACK_RATES: [f64; 2] = [0.05, 0.01];
+const SCHEDULE_RATES: [f64; 2] = [0.6, 0.0];
+const FEEDBACK_RATES: [f64; 2] = [0.1, 0.01];
 
 /// For this share of the iterations, listed levels count as ranges.
 const UNROUNDED: f64 = 0.4;
 
 /// A policy that sees little, or must keep a risk, learns from noisier gradients. It takes so many times the iterations.
-const NOISY: f64 = 2.0;
+const NOISY: f64 = 4.0;
+
+/// Likewise one for an endless run, which has no schedule to lean on.
+const ENDLESS: f64 = 2.0;
 
 /// While a check finds a risk missed, or kept with far too much to spare, its aim is corrected and training goes on: at
 /// most so many times, each for this share of the iterations and at this share of the rates.
@@ -104,14 +108,15 @@ pub(crate) fn train(
     let each = task.weights.len() as f64
         * ((GRADIENT + shocks) * model.dynamics.work() + networks * OVERHEAD + calls);
     let affordable = (WORK / each).clamp(ITERATIONS[0], ITERATIONS[1]);
-    let more = model.structure().needs_paths().map_or(1.0, |_| NOISY);
+    let more = model.criterion.horizon().map_or(ENDLESS, |_| 1.0);
+    let more = model.structure().needs_paths().map_or(more, |_| NOISY);
     let all = if decoder.variables.is_empty() {
         0
     } else {
         iterations.map_or((more * affordable) as usize, |own| own as usize)
     };
     let trial = (TRIAL * all as f64).ceil() as usize;
-    let starts = &STARTS[..if affordable > ITERATIONS[0] { STARTS.len() } else { 1 }];
+    let starts = &STARTS[..if each < MANY_STARTS { STARTS.len() } else { 1 }];
     observer.begin("planning along paths", Some((all + trial * (starts.len() + teachers.len())) as u64));
 
     let blank = |logit: f64| {

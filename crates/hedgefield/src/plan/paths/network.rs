@@ -12,7 +12,7 @@ use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 /// How fast Adam forgets the gradient and its square.
-const MEMORY: [f64; 2] = [0.9, 0.99];
+const MEMORY: [f64; 2] = [0.9, 0.95];
 
 /// A gradient is cut to so many times the length of the usual one, since a path near a tipping point has a huge one.
 const CLIP: f64 = 3.0;

@@ -251,6 +251,9 @@ impl Decoder {
 
     /// Takes off the derivatives in the fractions what the binding rows' prices would undo, and adds to `gradient` what
     /// the situation does to those rows.
+    ///
+    /// Those exact derivatives cannot see that a limit is better left slack, since using a little less only lowers its
+    /// price. So a share of them is kept, which is `leak` at a price of 0 and falls as the price rises.
     pub fn pull_back_prices(
         &self,
         model: &Model,
@@ -258,6 +261,7 @@ impl Decoder {
         decoded: &Decoded,
         gradient: &mut Batch,
         outer: &mut [f64],
+        leak: f64,
     ) -> Result<()> {
         let (cases, limits) = (batch.len(), &model.structure().limits);
         let mut weights = vec![0.0; model.structure().limit_list().len() * cases];
@@ -265,7 +269,8 @@ impl Decoder {
         let mut lists = space.chunks_exact_mut(cases);
         let [worth, room, means] = std::array::from_fn(|_| lists.next().unwrap_or_default());
         dispatch!(Level::new(), _ => {
-            for _ in 0..if self.overlaps() { MAX_TURNS } else { 1 } {
+            let turns = if self.overlaps() { MAX_TURNS } else { 1 };
+            for turn in 1..=turns {
                 for (row, priced) in self.rows.iter().zip(&decoded.rows) {
                     worth.fill(0.0);
                     room.fill(0.0);
@@ -286,6 +291,9 @@ impl Decoder {
                         let binds = (price != 0.0 || row.is_equality) && room[case] > f64::MIN_POSITIVE;
                         worth[case] = if binds { worth[case] / room[case] } else { 0.0 };
                         row.limit.inspect(|limit| weights[limit * cases + case] -= worth[case]);
+                        if binds && turn == turns && !row.is_equality {
+                            worth[case] *= 1.0 - leak / (1.0 + price * price);
+                        }
                     }
                     for (block, own) in self.parts(row) {
                         let slopes = priced.slopes[columns(&own, cases)].chunks_exact(cases);

@@ -383,7 +383,7 @@ impl<'a> Rollout<'a> {
                 &mut found,
             )?;
             let [outer, _]: &mut [Vec<f64>; 2] = &mut slopes;
-            policy.decoder.pull_back(model, batch, &trace.decoded, &mut found, outer)?;
+            policy.decoder.pull_back(model, batch, &trace.decoded, &mut found, outer, task.leak)?;
             trace.overruled.iter().for_each(|&(place, _)| outer[place] = 0.0);
             let stage = policy.stage(step, policy.actor.stages);
             policy.actor.backward(

@@ -26,6 +26,9 @@ const BLOCKS: usize = 2;
 /// About so many of a path's shocks are drawn evenly, and at most this share of them.
 const EXPLORED: [f64; 2] = [0.5, 0.05];
 
+/// See [`Decoder::pull_back_prices`](super::Decoder::pull_back_prices).
+const LEAK: f64 = 0.02;
+
 pub(super) struct Task {
     pub model: Model,
     pub balls: Balls,
@@ -40,6 +43,7 @@ pub(super) struct Task {
     /// Under a discount, the rewards of such a path's last quarter count so many times, to stand for all later ones.
     tail: f64,
     pub exploration: f64,
+    pub leak: f64,
     /// The critic forgets what lies beyond an endless path's end.
     pub critic_discount: f64,
     pub is_certain: bool,
@@ -102,6 +106,7 @@ impl Task {
             } else {
                 (EXPLORED[0] / steps as f64).min(EXPLORED[1])
             },
+            leak: LEAK,
             critic_discount: if is_cut { discount.min(1.0 - 8.0 / steps as f64) } else { discount },
             is_certain: (model.shock.count() == 1 || balls.is_fixed() && balls.all().iter().all(is_sure))
                 && !model.structure().draws_more(),

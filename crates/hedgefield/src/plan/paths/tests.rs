@@ -121,7 +121,7 @@ fn the_gradient_of_some_paths_matches_finite_differences() {
 
 fn check_gradient(model: &Model, goal: Goal) {
     let mut task = Task::new(model, &Balls::fixed_rows(&model.shock.law)).unwrap();
-    task.exploration = 0.0;
+    (task.exploration, task.leak) = (0.0, 0.0);
     let (mut policy, mut rng) = (trained(model, 3), Xoshiro256PlusPlus::seed_from_u64(0));
     policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.1..0.1));
     let levels = Vec::from_iter((0..task.draws() * 3).map(|_| rng.random_range(0.3..1.0)));
