@@ -259,7 +259,7 @@ fn population(
         let mut facts = audit::facts(model, Some(&checked), facts);
         (decision::value(grid, decision.value, here, &mut facts), facts)
     } else {
-        let mut facts = Vec::from_iter(here.iter().map(|verdict| audit::real_fact(model, verdict, "here")));
+        let mut facts = Vec::from_iter(here.iter().map(|verdict| audit::real_fact(policy, verdict, "here")));
         facts.extend(shock_facts(model, &decision));
         facts.extend((policy.planner() == Planner::Paths).then(|| decision::training(model, &unfamiliar)));
         facts.extend((!stocks.is_empty()).then(|| ("Stocks", stock_words(stocks))));

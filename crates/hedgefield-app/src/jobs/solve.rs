@@ -281,7 +281,7 @@ fn population(loaded: &Loaded, request: &SolveRequest, front: Front) -> Solved {
 /// The value on the real population, and then the planner. `claimed` are the facts about any grid.
 fn real_facts(solution: &Solution, verdict: &Verdict, mut claimed: Vec<Fact>) -> Vec<Fact> {
     let (policy, agrees) = (&solution.policy, if verdict.agrees { "agrees" } else { "DISAGREES" });
-    let value = audit::real_fact(policy.model(), verdict, "the start");
+    let value = audit::real_fact(policy, verdict, "the start");
     if let Policy::Network(network) = policy {
         let iterations = ("Iterations", text::count(network.iterations() as f64));
         return [value, Origin::of(policy).fact()]

@@ -1,7 +1,7 @@
 //! The simulated value beside the grid's claim, and the best constant policy.
 
 use hedgefield::population::Criterion;
-use hedgefield::{Audit, Baseline, Model, Options, Verdict};
+use hedgefield::{Audit, Baseline, Model, Options, Policy, Verdict};
 use hedgefield_report::verdict::complaint;
 use hedgefield_report::words;
 use schemars::JsonSchema;
@@ -162,18 +162,21 @@ pub(crate) fn facts(model: &Model, checked: Option<&Checked>, mut claimed: Vec<F
     [claimed, vec![("Simulated", simulated)]].concat()
 }
 
+/// What a value is called: with no radius there is no worst case.
+pub(crate) fn value_kind(options: &Options) -> &'static str {
+    if options.ambiguity.radius > 0.0 { "worst-case" } else { "expected" }
+}
+
 /// A value that was measured on the real population, from `place`.
-pub(crate) fn real_fact(model: &Model, verdict: &Verdict, place: &str) -> Fact {
+pub(crate) fn real_fact(policy: &Policy, verdict: &Verdict, place: &str) -> Fact {
+    let (model, kind) = (policy.model(), value_kind(policy.options()));
     let rate = if model.criterion == Criterion::Average { " per step in the long run" } else { "" };
     let (value, sense) = match verdict.standard_error {
         0.0 => (text::value(verdict.value), model.sense.word()),
         error => (estimate(verdict.value, error), model.sense.word()),
     };
     let exact = if verdict.standard_error == 0.0 { "exact " } else { "" };
-    (
-        "Value",
-        format!("{value}, the plan's {exact}worst-case {sense}{rate} on the real population, from {place}"),
-    )
+    ("Value", format!("{value}, the plan's {exact}{kind} {sense}{rate} on the real population, from {place}"))
 }
 
 /// What came of an audit, if there was one.

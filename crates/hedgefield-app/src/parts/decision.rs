@@ -116,8 +116,9 @@ pub(crate) fn value(policy: &GridPolicy, claim: f64, verdict: Option<Verdict>, f
     match verdict.filter(|verdict| is_open && verdict.agrees && verdict.standard_error == 0.0) {
         Some(Verdict { value, .. }) => {
             let fact = format!(
-                "{}, the plan's exact worst-case {} on the real population",
+                "{}, the plan's exact {} {} on the real population",
                 text::value(value),
+                audit::value_kind(options),
                 model.sense.word()
             );
             facts[0].0 = "Grid's claim";

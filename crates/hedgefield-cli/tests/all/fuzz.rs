@@ -136,6 +136,27 @@ fn fuzz_models_and_expressions() {
 }
 
 #[test]
+fn fuzz_groups_levers_and_observations() {
+    let desk = Desk::new();
+    let hidden = "unknown.rise = { values = [1, 2], law = [0.5, 0.5] }\nobserve.ill = { value = 'rise * I', delay = 1, error = 0.1 }\n\
+        risks.peak = { event = 'I > 0.3', chance = 0.1 }\n";
+    let models = [
+        desk.read("ages.toml"),
+        desk.read("winter.toml"),
+        hidden.to_owned() + include_str!("../data/outbreak.toml"),
+    ];
+    let short = edits(&["solve.planner=paths", "solve.iterations=2", "horizon=2"]);
+    let accepts = |bytes: &[u8]| {
+        let source = Source { name: "model.toml".into(), text: String::from_utf8_lossy(bytes).into() };
+        let Ok(loaded) = load(&source, &short).map_err(|fault| fault.to_string()) else { return false };
+        _ = hedgefield::solve(&loaded.model, &loaded.options, &Impatient::default())
+            .map_err(|error| loaded.explain(error).to_string());
+        true
+    };
+    fuzz("structure", 200, |random| mutate(models.choose(random).unwrap().as_bytes(), random), accepts);
+}
+
+#[test]
 fn fuzz_tables() {
     let desk = Desk::new();
     desk.text("new forest --out forest.csv");
@@ -399,7 +420,9 @@ fn fuzz_saved_policies() {
     desk.text("solve sis.toml --unset discount --unset learn --set average=true --out 2.npz");
     desk.text("new forest --out forest.csv");
     desk.text("solve forest.csv --set discount=0.9 --out 3.npz");
-    let files = [0, 1, 2, 3].map(|index| fs::read(desk.path(&format!("{index}.npz"))).unwrap());
+    desk.write("4.toml", include_str!("../data/outbreak.toml"));
+    desk.text("solve 4.toml --out 4.npz");
+    let files = [0, 1, 2, 3, 4].map(|index| fs::read(desk.path(&format!("{index}.npz"))).unwrap());
     // A checksum stops most changes to the file, so most are made inside one entry, which keeps its length.
     let input = |random: &mut Random| {
         let file = files.choose(random).unwrap();
@@ -441,7 +464,10 @@ fn fuzz_saved_policies() {
         new.finish().unwrap().into_inner()
     };
     let accepts = |bytes: &[u8]| {
-        let acts = |Saved { policy, .. }| policy.act(&policy.population(0), None, 0).is_ok();
+        let acts = |Saved { policy, .. }| match policy.grid() {
+            Some(_) => policy.act(&policy.population(0), None, 0).is_ok(),
+            None => policy.first_decision().is_ok(),
+        };
         Saved::read("policy.npz", &bytes).map_err(|fault| fault.to_string()).is_ok_and(acts)
             | read_mdp_policy(&bytes).is_ok()
     };

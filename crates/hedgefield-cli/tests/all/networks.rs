@@ -38,6 +38,22 @@ fn shares_that_are_not_listed_are_continuous() {
 }
 
 #[test]
+fn a_limit_that_binds_at_first_is_left_slack_where_that_is_best() {
+    let desk = Desk::new();
+    let model = r#"
+        states = ["A"]
+        horizon = 2
+        start = { A = 1 }
+        cost = "(spend - 0.002)^2 * 1e4"
+        levers.spend = { min = 0, max = 1 }
+        limits.purse = "spend <= 0.01"
+        solve.planner = "paths"
+    "#;
+    desk.write("m.toml", model);
+    assert!((number(&desk.json("solve m.toml")["levers"]["spend"]) - 0.002).abs() < 1e-4);
+}
+
+#[test]
 fn the_grid_wins_past_a_threshold_and_says_its_levels() {
     let answer = Desk::new().json(&format!("{} --set solve.iterations=20", hard("tipping-point")));
     assert!(answer["planner"] == "grid" && (number(&answer["value"]) / 81.91 - 1.0).abs() < 0.02, "{answer}");

@@ -195,7 +195,8 @@ fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
                         holds &= (low <= value) & (value <= high);
                     }
                     for lane in 0..if holds { 0 } else { K * LANES } {
-                        faults |= u64::from(guards[lane] != 0.0 && !(low..=high).contains(&values[lane])) << lane;
+                        faults |=
+                            u64::from(guards[lane] != 0.0 && !(low..=high).contains(&values[lane])) << lane;
                     }
                 }
             }

@@ -37,7 +37,9 @@ pub(super) fn bundles(graph: &Graph, tasks: Vec<Task>) -> Vec<Bundle> {
             tasks.iter().filter_map(Task::result).for_each(|id| levels[id as usize] = level);
             floor = floor.max(level);
             let kind = match &tasks[0] {
-                Task::Sum(_, terms) => (terms.iter().any(|term| term.operands[1] != NONE).into(), terms.len()),
+                Task::Sum(_, terms) => {
+                    (terms.iter().any(|term| term.operands[1] != NONE).into(), terms.len())
+                }
                 Task::Copy(..) => (0, 1),
                 Task::Apply(_, op, _) => (2, *op as usize),
                 Task::Check(..) => (3, 0),
@@ -51,7 +53,9 @@ pub(super) fn bundles(graph: &Graph, tasks: Vec<Task>) -> Vec<Bundle> {
 /// The operands that a task could share with other rows of a matrix product.
 fn columns(task: &Task) -> Option<Vec<Id>> {
     let Task::Sum(_, terms) = task else { return None };
-    let alone = terms[1..].iter().map(|term| Some(term.operands[0]).filter(|&id| id != NONE && term.operands[1] == NONE));
+    let alone = terms[1..]
+        .iter()
+        .map(|term| Some(term.operands[0]).filter(|&id| id != NONE && term.operands[1] == NONE));
     (terms.len() > FEWEST_COLUMNS).then(|| alone.collect())?
 }
 
@@ -95,7 +99,8 @@ fn with_rows(graph: &Graph, tasks: Vec<Task>) -> Vec<Bundle> {
                 let (Some(task), Some(row)) = (&left[later], &rows[later]) else { continue };
                 let fits = |both: &Vec<Id>| {
                     let fewest = fewest.min(row.len());
-                    fewest == both.len() || fewest as f64 >= FILLED * both.len() as f64 && both.iter().all(is_finite)
+                    fewest == both.len()
+                        || fewest as f64 >= FILLED * both.len() as f64 && both.iter().all(is_finite)
                 };
                 if places.len() < ROWS
                     && !places.contains(&later)

@@ -153,18 +153,27 @@ impl Instruction {
         match tasks[..] {
             [Task::Apply(id, op, operands)] => Self::Apply(op, vec![(home(id), operands.map(&home))]),
             [Task::Check(operands, range)] => Self::Checks(vec![(operands.map(&home), range)]),
-            [Task::Copy(id, to)] => Self::Sums(vec![(Term { operands: [home(id), ONE], factor: 1.0 }, to)], false),
+            [Task::Copy(id, to)] => {
+                Self::Sums(vec![(Term { operands: [home(id), ONE], factor: 1.0 }, to)], false)
+            }
             [Task::Sum(id, ref terms)] => {
                 let homes = std::iter::repeat_n(NONE, terms.len() - 1).chain([home(id)]);
-                Self::Sums(terms.iter().map(placed).zip(homes).collect(), terms.iter().any(|own| own.operands[1] != NONE))
+                Self::Sums(
+                    terms.iter().map(placed).zip(homes).collect(),
+                    terms.iter().any(|own| own.operands[1] != NONE),
+                )
             }
             _ => {
-                let mut rows = Rows { firsts: Vec::new(), columns: columns.iter().map(|&id| (home(id), [0.0; ROWS])).collect() };
+                let mut rows = Rows {
+                    firsts: Vec::new(),
+                    columns: columns.iter().map(|&id| (home(id), [0.0; ROWS])).collect(),
+                };
                 for (row, task) in tasks.iter().enumerate() {
                     let Task::Sum(id, terms) = task else { unreachable!("rows are sums") };
                     let mut rest = terms[1..].iter().peekable();
                     for (&column, (_, factors)) in columns.iter().zip(&mut rows.columns) {
-                        factors[row] = rest.next_if(|term| term.operands[0] == column).map_or(0.0, |term| term.factor);
+                        factors[row] =
+                            rest.next_if(|term| term.operands[0] == column).map_or(0.0, |term| term.factor);
                     }
                     rows.firsts.push((placed(&terms[0]), home(*id)));
                 }

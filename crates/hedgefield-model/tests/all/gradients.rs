@@ -4,7 +4,7 @@ use hedgefield::population::{Batch, Drawn, Step};
 use hedgefield_model::Loaded;
 
 use super::structure::{RACE, REGIONS, batch_of, stepped};
-use super::{SIS, WALK, load};
+use super::{SIS, WALK, assert_close, load};
 
 /// Numbers from 0.1 to 0.9 that have nothing in common.
 fn uneven(count: usize, seed: usize) -> impl Iterator<Item = f64> {
@@ -104,6 +104,39 @@ fn gradients_pass_through_groups_units_of_time_and_landings() {
         WALK,
         &["split=true", "next=clamp(state + 0.4 * (mean(state) - state) + 0.3 * action + noise, 0, 2)"],
     );
+}
+
+#[test]
+fn a_matrix_product_with_gaps_has_its_value_and_its_derivative() {
+    // Rows of 45 are cut into two sums, and neither size is a whole number of bundles.
+    for (size, gaps) in [(9, 5), (45, 7)] {
+        let entry = |a: usize, b: usize| {
+            if (3 * a + b * b).is_multiple_of(gaps) { 0.0 } else { (1 + (a + 2 * b) % 9) as f64 / 10.0 }
+        };
+        let matrix = Vec::from_iter((0..size).map(|a| Vec::from_iter((0..size).map(|b| entry(a, b)))));
+        let labels = Vec::from_iter((0..size).map(|place| format!("g{place}")));
+        let text = format!(
+            r#"
+            states = ["S", "I"]
+            horizon = 1
+            cost = "I"
+            groups.g = {labels:?}
+            levers.open = {{ min = 0, max = 1 }}
+            parameters.meets = {{ by = ["g", "g"], values = {matrix:?} }}
+            transition = [{{ from = "S", to = "I", probability = "sum(b in g, meets[g, b] * I[b]) + open * S / 9" }}]
+            "#
+        );
+        check_step(&text, &["duration=2", "transition.0.probability=open * sum(b in g, meets[g, b] * I[b])"]);
+        let loaded = load(&text, &[]).unwrap();
+        let (shares, decision) = case(&loaded, 1);
+        let found =
+            stepped(&loaded, &batch_of(&loaded, 0, &[(shares.clone(), decision.clone())]), 0).unwrap();
+        let outside = decision[decision.len() - 1] * shares[..size].iter().sum::<f64>() / 9.0;
+        let left = |a: usize| {
+            shares[a] * (1.0 - outside - (0..size).map(|b| entry(a, b) * shares[size + b]).sum::<f64>())
+        };
+        assert_close(&found[..size], &Vec::from_iter((0..size).map(left)));
+    }
 }
 
 #[test]

@@ -117,7 +117,7 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
     let (origin, header) = (Origin::of(policy), Header::population(model, options).at(Some("population")));
     let (stock_names, lever_names) =
         (Vec::from_iter(structure.stocks.iter().map(|own| own.name.clone())), structure.lever_names());
-    let kind = if options.ambiguity.radius > 0.0 { "worst-case" } else { "expected" };
+    let kind = audit::value_kind(options);
     let worth = format!(
         "{}, the plan's {kind} {} from today on, given the data",
         text::estimate(value.value, value.standard_error),
