@@ -51,7 +51,7 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
             *table,
             discount,
             predecessors,
-            |lowest| 0.25 * rewards.enough(lowest, options),
+            |lowest| rewards.enough(lowest, options),
             sweeper.observer,
         )?;
     }

@@ -73,6 +73,23 @@ impl Rows {
         self.weights.extend_from_slice(&other.weights);
     }
 
+    /// A copy of some states' pairs, whose successors keep their numbers.
+    pub fn of_states(&self, states: &[u32]) -> Self {
+        let mut copy = Self::new(self.shocks);
+        for &state in states {
+            let pairs = self.pairs(state as usize);
+            let starts = &self.first_entry[pairs.start * self.shocks..=pairs.end * self.shocks];
+            let (entries, first) = (starts[0]..starts[starts.len() - 1], copy.successors.len());
+            copy.first_entry.extend(starts[1..].iter().map(|start| start - entries.start + first));
+            copy.rewards.extend_from_slice(self.rewards(pairs.clone()));
+            copy.choices.extend_from_slice(&self.choices[pairs]);
+            copy.successors.extend_from_slice(&self.successors[entries.clone()]);
+            copy.weights.extend_from_slice(&self.weights[entries]);
+            copy.end_state();
+        }
+        copy
+    }
+
     /// One copy of the states for each of so many steps, each leading to the next. The last leads
     /// to state 0 with weight 0, so nothing is earned after it.
     pub fn unrolled(&self, steps: usize) -> Self {

@@ -206,7 +206,7 @@ fn solve_reduced(
     let (table, rows) = (graph.table, graph.table.rows);
     let (rewards, mut nature) = (Rewards::of(table), Nature::new(table));
     let enough = |lowest| if is_large { rewards.enough(lowest, options) } else { 0.0 };
-    let values = front::values(table, 1.0, &graph.predecessors, |lowest| 0.25 * enough(lowest), observer)?;
+    let values = front::values(table, 1.0, &graph.predecessors, enough, observer)?;
     let greedy = Vec::from_iter((0..rows.states()).map(|state| {
         let offers = rows.pairs(state).map(|pair| (pair, nature.back_up(pair, 1.0, &values)));
         offers.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(NONE, |best| best.0)
