@@ -68,6 +68,32 @@ macro_rules! numbers {
 }
 numbers!(f64x2, f64x8);
 
+/// [`LANES`] cases, and then some more.
+#[derive(Clone, Copy)]
+pub(crate) struct Both<A, B>(pub A, pub B);
+
+impl<A: Number, B: Number> Number for Both<A, B> {
+    #[inline(always)]
+    fn filled(self, number: f64) -> Self {
+        Self(self.0.filled(number), self.1.filled(number))
+    }
+
+    #[inline(always)]
+    fn lane(&self, lane: usize) -> f64 {
+        if lane < LANES { self.0.lane(lane) } else { self.1.lane(lane - LANES) }
+    }
+
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        Self(self.0.larger(other.0), self.1.larger(other.1))
+    }
+
+    #[inline(always)]
+    fn times_plus(self, factor: f64, term: Self) -> Self {
+        Self(self.0.times_plus(factor, term.0), self.1.times_plus(factor, term.1))
+    }
+}
+
 /// The numbers from `at` on. Lanes past the end get 1, which does for a share as for an outcome.
 #[inline(always)]
 pub(crate) fn load<S: Simd>(simd: S, numbers: &[f64], at: usize) -> f64x8<S> {

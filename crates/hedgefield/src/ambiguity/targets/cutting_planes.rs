@@ -4,8 +4,6 @@
 //! dual, and touches it at the prices where that plan is the adversary's best reply. The search keeps
 //! one plan over budget and one within it, and asks for the best reply where their lines cross. When
 //! that is no new plan, the crossing is the exact maximum.
-//!
-//! Against the greedy method lane by lane, a study of 8 radii with 5 to 9 shock values is 6 to 8 times as fast.
 
 use fearless_simd::{Select, Simd, SimdMask};
 
@@ -17,7 +15,7 @@ const ROUNDING: f64 = 1e-12;
 
 /// A search for balls that differ in their budgets alone.
 pub(super) struct CuttingPlanes<'a, V> {
-    pub transport: &'a Transport,
+    transport: &'a Transport,
     /// The rising prices to choose among, if they are listed.
     listed: Option<&'a [f64]>,
     law: &'a [f64],
@@ -28,8 +26,27 @@ pub(super) struct CuttingPlanes<'a, V> {
     gather_costs: Vec<f64>,
     /// The outcomes less the lowest, so that no common offset drowns their differences.
     excess: Vec<V>,
-    /// Along a chain, each value's best offer from its left and from its right.
-    offers: [Vec<Reply<V>>; 2],
+    /// Whether some move between two values costs nothing.
+    has_free_moves: bool,
+    /// The values in rising order, if their costs add up along a line.
+    chain: Vec<Link<V>>,
+    /// Each value's place on the chain.
+    places: Vec<usize>,
+    /// Whether, in some lane, the outcomes ever rise along the chain, and whether they ever fall.
+    rises: bool,
+    falls: bool,
+}
+
+/// A value on a chain.
+#[derive(Clone, Copy)]
+struct Link<V> {
+    value: usize,
+    mass: f64,
+    /// The cost of the move to the value before.
+    gap: f64,
+    excess: V,
+    /// Its best offer at the latest price.
+    best: Reply<V>,
 }
 
 /// An outcome plus the charge for reaching it, and the cost of that move; or the means of both.
@@ -61,7 +78,10 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         let (law, floor) =
             (balls[0].law(), V::from_fn(simd, |lane| budget_of(lane).map_or(f64::MAX, |_| 0.0)));
         let gather = |to| law.iter().zip(transport.costs(to)).map(|(mass, cost)| mass * cost).sum();
-        let offers = vec![Reply { charged: floor, cost: floor }; law.len()];
+        let (best, chain) = (Reply { charged: floor, cost: floor }, transport.chain().unwrap_or_default());
+        let mut places = Vec::from_iter(0..chain.len());
+        places.sort_by_key(|&place| chain[place].1);
+        let link = |&(gap, value): &(f64, usize)| Link { value, mass: law[value], gap, excess: floor, best };
         Self {
             transport,
             listed,
@@ -70,7 +90,11 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
             floor,
             gather_costs: (0..law.len()).map(gather).collect(),
             excess: vec![floor; law.len()],
-            offers: [offers.clone(), offers],
+            has_free_moves: !transport.charges_every_move(),
+            chain: chain.iter().map(link).collect(),
+            places,
+            rises: true,
+            falls: true,
         }
     }
 
@@ -88,21 +112,40 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         let mut within = Plane { mean: self.unmoved_mean(simd), cost: zero, price: prohibitive };
         let mut open = over.cost.simd_gt(self.budget) & self.floor.simd_eq(zero);
         let mut answer = self.floor;
-        while open.any_true() {
+        loop {
             let crossing = (within.mean - over.mean) / (over.cost - within.cost);
             // Rounding must not carry the price outside the bracket, where the dual may be very steep.
             let price = crossing.max(over.price).min(within.price);
-            let price = open.select(price, prohibitive);
             answer = open.select(price, answer);
+            // A chain's last reply gives the targets. Elsewhere a prohibitive price cuts the search for routes short.
+            let price = if self.chain.is_empty() { open.select(price, prohibitive) } else { answer };
             let Reply { charged, cost } = self.reply(simd, price);
             let new =
                 cost.simd_lt(over.cost * (1.0 - ROUNDING)) & cost.simd_gt(within.cost * (1.0 + ROUNDING));
             open &= new;
+            if open.all_false() {
+                return answer;
+            }
             let plan = Plane { mean: charged - price * cost, cost, price };
             let dear = cost.simd_gt(self.budget);
             (over, within) = (choose(dear, plan, over), choose(dear, within, plan));
         }
-        answer
+    }
+
+    /// The cheapest of the `outcomes` from `source`, when moves are charged at their best `price`.
+    #[inline(always)]
+    pub fn cheapest<S: Simd>(&self, source: usize, outcomes: &[V], price: V) -> V
+    where
+        V: Lanes<S>,
+    {
+        let mut cheapest = outcomes[source];
+        if let (Some(&place), None) = (self.places.get(source), self.listed) {
+            return cheapest - (self.chain[place].excess - self.chain[place].best.charged);
+        }
+        for (&outcome, &cost) in outcomes.iter().zip(self.transport.costs(source)) {
+            cheapest = cheapest.min(outcome + price * cost);
+        }
+        cheapest
     }
 
     /// The first of the rising `prices` at which the dual is largest.
@@ -136,11 +179,22 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         V: Lanes<S>,
     {
         let mut lowest = Reply { charged: outcomes[0], cost: V::splat(simd, self.gather_costs[0]) };
-        for (&outcome, &cost) in outcomes.iter().zip(&self.gather_costs).skip(1) {
+        for (&outcome, &cost) in outcomes[1..].iter().zip(&self.gather_costs[1..]) {
             lowest = better(lowest, outcome, V::splat(simd, cost));
         }
         for (excess, &outcome) in self.excess.iter_mut().zip(outcomes) {
             *excess = outcome - lowest.charged;
+        }
+        if let Some(first) = self.chain.first() {
+            let mut before = self.excess[first.value];
+            let (mut rises, mut falls) = (before.simd_lt(before), before.simd_lt(before));
+            for link in &mut self.chain {
+                link.excess = self.excess[link.value];
+                rises |= link.excess.simd_gt(before);
+                falls |= link.excess.simd_lt(before);
+                before = link.excess;
+            }
+            (self.rises, self.falls) = (rises.any_true(), falls.any_true());
         }
         lowest.cost
     }
@@ -152,10 +206,12 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
         V: Lanes<S>,
     {
         let mut mean = V::splat(simd, 0.0);
-        for (source, &mass) in self.law.iter().enumerate() {
-            let mut best = self.excess[source];
-            for &(_, target) in self.transport.routes(source).iter().take_while(|route| route.0 == 0.0) {
-                best = best.min(self.excess[target]);
+        for (source, (&mass, &excess)) in self.law.iter().zip(&self.excess).enumerate() {
+            let mut best = excess;
+            if self.has_free_moves {
+                for &(_, target) in self.transport.routes(source).iter().take_while(|route| route.0 == 0.0) {
+                    best = best.min(self.excess[target]);
+                }
             }
             mean += best * mass;
         }
@@ -168,45 +224,65 @@ impl<'a, V: Copy> CuttingPlanes<'a, V> {
     where
         V: Lanes<S>,
     {
+        match (self.chain.is_empty(), self.rises, self.falls) {
+            (true, ..) => self.reply_by_routes(simd, price),
+            (_, false, _) => self.reply_on_chain::<S, false, true>(simd, price),
+            (_, true, false) => self.reply_on_chain::<S, true, false>(simd, price),
+            (_, true, true) => self.reply_on_chain::<S, true, true>(simd, price),
+        }
+    }
+
+    /// Costs add up along the chain, so one sweep each way finds every source's best offer. Outcomes are often
+    /// monotone in the shock. One of the sweeps would then change nothing, and is left out.
+    #[inline(always)]
+    fn reply_on_chain<S: Simd, const LEFT: bool, const RIGHT: bool>(&mut self, simd: S, price: V) -> Reply<V>
+    where
+        V: Lanes<S>,
+    {
+        let zero = V::splat(simd, 0.0);
+        let none = Reply { charged: V::splat(simd, f64::INFINITY), cost: zero };
+        let (mut left, mut right, mut mean) = (none, none, Reply { charged: zero, cost: zero });
+        if LEFT {
+            for Link { gap, excess, best, .. } in &mut self.chain {
+                let stay = Reply { charged: *excess, cost: zero };
+                left = better(stay, left.charged + price * *gap, left.cost + *gap);
+                *best = left;
+            }
+        }
+        for Link { mass, gap, excess, best, .. } in self.chain.iter_mut().rev() {
+            let mut own = *best;
+            if RIGHT {
+                let onward = better(Reply { charged: *excess, cost: zero }, right.charged, right.cost);
+                own = if LEFT { better(own, right.charged, right.cost) } else { onward };
+                right = Reply { charged: onward.charged + price * *gap, cost: onward.cost + *gap };
+                best.charged = own.charged;
+            }
+            mean.charged = own.charged.times_plus(*mass, mean.charged);
+            mean.cost = own.cost.times_plus(*mass, mean.cost);
+        }
+        mean
+    }
+
+    #[inline(always)]
+    fn reply_by_routes<S: Simd>(&self, simd: S, price: V) -> Reply<V>
+    where
+        V: Lanes<S>,
+    {
         let zero = V::splat(simd, 0.0);
         let (mut charged, mut cost) = (zero, zero);
-        if let Some(chain) = self.transport.chain() {
-            // Costs add up along the chain, so one sweep each way finds every source's best offer.
-            // A study is 1.5 times as fast for it with 9 shock values, and 1.8 times with 15.
-            let [from_left, from_right] = &mut self.offers;
-            let size = chain.len();
-            let (from_left, from_right) = (&mut from_left[..size], &mut from_right[..size]);
-            let none = Reply { charged: V::splat(simd, f64::INFINITY), cost: zero };
-            let (mut left, mut right, mut right_gap) = (none, none, 0.0);
-            for (at, &(gap, value)) in chain.iter().enumerate() {
-                let stay = Reply { charged: self.excess[value], cost: zero };
-                left = better(stay, left.charged + price * gap, left.cost + gap);
-                from_left[at] = left;
-                let (gap, value) = chain[size - 1 - at];
-                let stay = Reply { charged: self.excess[value], cost: zero };
-                right = better(stay, right.charged + price * right_gap, right.cost + right_gap);
-                (from_right[size - 1 - at], right_gap) = (right, gap);
-            }
-            for ((&left, right), &(_, value)) in from_left.iter().zip(from_right).zip(chain) {
-                let best = better(left, right.charged, right.cost);
-                charged += best.charged * self.law[value];
-                cost += best.cost * self.law[value];
-            }
-        } else {
-            for (source, &mass) in self.law.iter().enumerate().filter(|(_, mass)| **mass > 0.0) {
-                let mut best = Reply { charged: self.excess[source], cost: zero };
-                for routes in self.transport.routes(source).chunks(8) {
-                    // No excess is negative, so dearer routes cannot win.
-                    if (price * routes[0].0).simd_ge(best.charged).all_true() {
-                        break;
-                    }
-                    for &(cost, target) in routes {
-                        best = better(best, self.excess[target] + price * cost, V::splat(simd, cost));
-                    }
+        for (source, &mass) in self.law.iter().enumerate().filter(|(_, mass)| **mass > 0.0) {
+            let mut best = Reply { charged: self.excess[source], cost: zero };
+            for routes in self.transport.routes(source).chunks(8) {
+                // No excess is negative, so dearer routes cannot win.
+                if (price * routes[0].0).simd_ge(best.charged).all_true() {
+                    break;
                 }
-                charged += best.charged * mass;
-                cost += best.cost * mass;
+                for &(cost, target) in routes {
+                    best = better(best, self.excess[target] + price * cost, V::splat(simd, cost));
+                }
             }
+            charged += best.charged * mass;
+            cost += best.cost * mass;
         }
         Reply { charged, cost }
     }

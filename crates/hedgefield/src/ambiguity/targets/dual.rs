@@ -80,12 +80,10 @@ impl<'a, V: Copy> Dual<'a, V> {
     where
         V: Lanes<S>,
     {
-        let mut cheapest = self.outcomes[shock];
-        if let Solver::Transport(planes) = &self.solver {
-            for (&outcome, &cost) in self.outcomes.iter().zip(planes.transport.costs(shock)) {
-                cheapest = cheapest.min(outcome + self.price * cost);
-            }
-        }
+        let cheapest = match &self.solver {
+            Solver::Transport(planes) => planes.cheapest(shock, &self.outcomes, self.price),
+            _ => self.outcomes[shock],
+        };
         cheapest - self.charge
     }
 }

@@ -137,6 +137,7 @@ impl<V: Copy> Hinges<V> {
 }
 
 /// [`Hinges`] as a local value, which a loop keeps in registers.
+#[derive(Clone, Copy)]
 pub(crate) struct HingesView<'a, V> {
     count: usize,
     places: [Sides<V>; USUAL],

@@ -77,11 +77,15 @@ pub(crate) fn learn_bytes(shape: Dimensions, criterion: Criterion, options: &Opt
     let staged = criterion.horizon().is_some();
     let seeds =
         options.learn.as_ref().map_or(1, |learn| learn.seeds).min(rayon::current_num_threads() as u64);
-    // Radii learn in batches of 8 lanes, and the last one or two in a batch of 2.
-    let lanes = (radii / 8 * 8 + [0, 2, 2, 8][(radii % 8).min(3)]) as f64;
-    // Few shock values get a second copy of the table; many get a multiplier beside each lane's Q and maximum.
+    // Radii take the room of whole batches of 8 lanes, unless one batch of 2 holds them.
+    let lanes = radii.next_multiple_of(if radii <= 2 { 2 } else { 8 }) as f64;
+    // The table gets a second copy. Many shock values also get a multiplier beside each lane's Q and maximum.
     let layers = if shape.width > 1.0 || staged { 1.0 + shape.width } else { 1.0 };
-    let (copy, per_lane) = if shape.shocks <= 3 { (40.0 * layers, 16.0) } else { (0.0, 24.0) };
+    let (copy, per_lane) = if shape.shocks <= 3 {
+        (40.0 * layers, 16.0)
+    } else {
+        (12.0 * shape.width * shape.shocks as f64, 24.0)
+    };
     // A running seed also has its visits and draws, and at its end a batch's Q a second time.
     let per_seed = lanes * per_lane + 16.0 + 8.0 * radii.min(8) as f64;
     let per_pair = copy + 8.0 * radii as f64 + seeds as f64 * per_seed;

@@ -46,6 +46,23 @@ fn random_rows(random: &mut Random, states: u32, shocks: usize, spread: u32) -> 
     rows
 }
 
+/// One successor for each shock value, and rewards that change by `slope` from one value to the next.
+fn sloping_rows(random: &mut Random, shocks: usize, slope: f64) -> Rows {
+    let mut rows = Rows::new(shocks);
+    for _ in 0..7 {
+        for choice in 0..3 {
+            let reward = number(random, false);
+            for shock in 0..shocks {
+                rows.push_entry(random.random_range(0..7), 1.0);
+                rows.end_shock(reward + slope * (shock as f64 - shocks as f64 / 2.0));
+            }
+            rows.end_pair(choice);
+        }
+        rows.end_state();
+    }
+    rows
+}
+
 fn with_radii(case: &Case, radii: &[f64]) -> Vec<Case> {
     let mut cases = vec![case.clone(); radii.len()];
     cases.iter_mut().zip(radii).for_each(|(case, radius)| case.options.radius = *radius);
@@ -102,6 +119,13 @@ impl Problem {
         let tilted =
             Case::on_line(&[0.0, 1.0, 2.0, 3.0], &[0.1, 0.6, 0.0, 0.3], 0.0, 1.0).of_kind(AmbiguityKind::Kl);
         all.push(Self::new(random_rows(random, 70, 4, 2), with_radii(&tilted, &radii)));
+        // One reward for all shock values, with two full batches; and outcomes that mostly rise, or fall.
+        let many = Vec::from_iter((0..16).map(|at| 0.047 * f64::from(at)));
+        for (size, slope, radii) in [(3, 0.0, &many[..]), (5, 0.3, &radii), (5, -0.3, &radii)] {
+            let values = Vec::from_iter((0..size).map(|at| (at as f64).sqrt()));
+            let case = Case::on_line(&values, &vec![1.0 / size as f64; size], 0.0, 1.0);
+            all.push(Self::new(sloping_rows(random, size, slope), with_radii(&case, radii)));
+        }
         all
     }
 

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
+use fearless_simd::{Simd, SimdBase, f64x8};
 
 use super::draws::{Pass, PassTable, Passes};
-use super::outcomes::{Outcomes, three_of};
+use super::outcomes::{LAYERED, Outcomes, SINGLE, SURE, three_of};
 use super::values::{PassValues, Updater};
 use crate::ambiguity::Balls;
 use crate::ambiguity::targets::{Hinges, Targets};
-use crate::runtime::lanes::Lanes;
-use crate::tabular::learn::rule::{Algorithm, Rule, Snapshot};
+use crate::runtime::lanes::{Both, LANES, Lanes, Number};
+use crate::tabular::learn::rule::{Algorithm, DiscountedRule, Rule, Snapshot};
 use crate::tabular::table::Nature;
 
 /// A run against one ball in each lane.
@@ -50,14 +50,17 @@ impl<S: Simd, V: Lanes<S>, R: Rule> Updater for BallBatch<'_, S, V, R> {
     fn update(&mut self, passes: &[Passes], span: Range<usize>) {
         let Self { simd, table, ref mut targets, ref mut guesses, ref mut values, .. } = *self;
         let pass = &passes[0].pass;
-        match (&targets[..], table.depth) {
-            ([Targets::Hinges(hinges)], 0) => {
-                return visit_hinges::<S, V, R, false>(simd, hinges, table, values, pass, span);
-            }
-            ([Targets::Hinges(hinges)], _) => {
-                return visit_hinges::<S, V, R, true>(simd, hinges, table, values, pass, span);
-            }
-            _ => {}
+        if let [Targets::Hinges(hinges)] = &targets[..] {
+            let hinges = hinges.view();
+            return visit_hinges(
+                simd,
+                table,
+                values,
+                pass,
+                span,
+                #[inline(always)]
+                move |shock, three| hinges.target(shock, three),
+            );
         }
         let (rows, [first, second, last]) = (targets.len() as u32, three_of(table.rows.shocks()));
         simd.vectorize(
@@ -81,9 +84,7 @@ impl<S: Simd, V: Lanes<S>, R: Rule> Updater for BallBatch<'_, S, V, R> {
                                 hinges.view().target(shock, three)
                             }
                             Targets::Dual(dual) => {
-                                for (shock, outcome) in dual.outcomes.iter_mut().enumerate() {
-                                    *outcome = table.read(pair, shock, values);
-                                }
+                                table.read_all(pair, values, &mut dual.outcomes, |to, own| *to = own);
                                 dual.solve(simd, &mut guesses[pair]);
                                 dual.target(shock)
                             }
@@ -99,26 +100,102 @@ impl<S: Simd, V: Lanes<S>, R: Rule> Updater for BallBatch<'_, S, V, R> {
     }
 }
 
-/// One law of two or three shock values has a function to itself, and so all the registers.
-fn visit_hinges<S: Simd, V: Lanes<S>, R: Rule, const LAYERED: bool>(
+/// A full batch and the next, around one law of two or three shock values. They share each visit's look-ups.
+pub(super) struct TwoBatches<'a, S: Simd, V> {
     simd: S,
-    hinges: &Hinges<V>,
+    table: &'a Outcomes<'a>,
+    count: usize,
+    hinges: (Hinges<f64x8<S>>, Hinges<V>),
+    values: PassValues<Both<f64x8<S>, V>, DiscountedRule>,
+}
+
+impl<'a, S: Simd, V: Lanes<S>> TwoBatches<'a, S, V> {
+    /// Every ball lists its corners.
+    pub fn new(
+        simd: S,
+        table: &'a PassTable,
+        balls: &[&'a Balls],
+        algorithm: &Algorithm<DiscountedRule>,
+        synchronous: bool,
+    ) -> Self {
+        let balls = Vec::from_iter(balls.iter().map(|ball| ball.at(0)));
+        let hinges = Hinges::new(simd, &balls[..LANES]).zip(Hinges::new(simd, &balls[LANES..]));
+        let zero = Both(f64x8::splat(simd, 0.0), V::splat(simd, 0.0));
+        let values = PassValues::new(table, algorithm, synchronous, zero);
+        let hinges = hinges.expect("the balls list their corners");
+        Self { simd, table: &table.outcomes, count: balls.len(), hinges, values }
+    }
+}
+
+impl<S: Simd, V: Lanes<S>> Updater for TwoBatches<'_, S, V> {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn update(&mut self, passes: &[Passes], span: Range<usize>) {
+        let (first, second) = (self.hinges.0.view(), self.hinges.1.view());
+        visit_hinges(
+            self.simd,
+            self.table,
+            &mut self.values,
+            &passes[0].pass,
+            span,
+            #[inline(always)]
+            move |shock, [a, b, c]| {
+                Both(first.target(shock, [a.0, b.0, c.0]), second.target(shock, [a.1, b.1, c.1]))
+            },
+        );
+    }
+
+    fn snapshot(&self, run: usize) -> Snapshot {
+        self.values.snapshot(run)
+    }
+}
+
+/// The visits under one law of two or three shock values. `target` takes the shock drawn and the outcomes.
+fn visit_hinges<S: Simd, T: Number, R: Rule>(
+    simd: S,
     table: &Outcomes,
-    values: &mut PassValues<V, R>,
+    values: &mut PassValues<T, R>,
     pass: &Pass,
     span: Range<usize>,
+    target: impl Fn(usize, [T; 3]) -> T + Copy,
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || values.begin(pass, &span),
+    );
+    match (table.depth, table.has_sure_rewards) {
+        (0, true) => visit_form::<S, T, R, SURE>(simd, table, values, pass, span, target),
+        (0, false) => visit_form::<S, T, R, SINGLE>(simd, table, values, pass, span, target),
+        _ => visit_form::<S, T, R, LAYERED>(simd, table, values, pass, span, target),
+    }
+}
+
+/// Each form of table has a function to itself, and so all the registers.
+fn visit_form<S: Simd, T: Number, R: Rule, const FORM: u8>(
+    simd: S,
+    table: &Outcomes,
+    values: &mut PassValues<T, R>,
+    pass: &Pass,
+    span: Range<usize>,
+    target: impl Fn(usize, [T; 3]) -> T + Copy,
 ) {
     simd.vectorize(
         #[inline(always)]
         || {
-            values.begin(pass, &span);
-            let (hinges, triples) = (hinges.view(), table.triples(values.q.len()));
+            let triples = table.triples(values.q.len());
             values.visit(
                 pass,
                 span,
                 #[inline(always)]
                 move |visit, shock, values| {
-                    hinges.target(shock, triples.read::<V, LAYERED>(visit.pair as usize, values))
+                    triples.target::<T, FORM>(
+                        visit.pair as usize,
+                        values,
+                        #[inline(always)]
+                        |three| target(shock, three),
+                    )
                 },
             );
         },

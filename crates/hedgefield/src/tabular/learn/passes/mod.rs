@@ -15,7 +15,7 @@ use fearless_simd::{dispatch, f64x2, f64x8};
 use super::rule::{Algorithm, DiscountedRule, Rule, RunGroup, Snapshot, StepSizes};
 use crate::ambiguity::Balls;
 use crate::runtime::lanes::LANES;
-use batch::{BallBatch, Watkins};
+use batch::{BallBatch, TwoBatches, Watkins};
 pub(crate) use draws::{PassTable, Passes};
 use speculation::Speculation;
 use values::{PassValues, Updater};
@@ -70,16 +70,24 @@ impl<'a> InPasses<'a> {
         synchronous: bool,
         seed: u64,
     ) -> Self {
-        let updater = |batch: &Vec<usize>| {
-            let balls = Vec::from_iter(batch.iter().map(|&ball| &balls[ball]));
-            dispatch!(table.level, simd => if balls.len() <= 2 {
-                Box::new(BallBatch::<_, f64x2<_>, _>::new(simd, table, &balls, algorithm, synchronous)) as Box<dyn Updater>
-            } else {
-                Box::new(BallBatch::<_, f64x8<_>, _>::new(simd, table, &balls, algorithm, synchronous))
-            })
-        };
-        let (passes, updaters) =
-            (vec![Passes::new(table, synchronous, seed)], batches.iter().map(updater).collect());
+        let has_hinges =
+            |batch: &[usize]| balls[batch[0]].rows() == 1 && balls[batch[0]].at(0).corners().is_some();
+        let (mut updaters, mut rest) = (Vec::new(), batches);
+        while let [first, later @ ..] = rest {
+            let joins = first.len() == LANES
+                && has_hinges(first)
+                && later.first().is_some_and(|next| has_hinges(next));
+            let own;
+            (own, rest) = rest.split_at(1 + usize::from(joins));
+            let balls = Vec::from_iter(own.iter().flatten().map(|&ball| &balls[ball]));
+            updaters.push(dispatch!(table.level, simd => match (joins, own[own.len() - 1].len() <= 2) {
+                (false, true) => Box::new(BallBatch::<_, f64x2<_>, _>::new(simd, table, &balls, algorithm, synchronous)) as Box<dyn Updater>,
+                (false, false) => Box::new(BallBatch::<_, f64x8<_>, _>::new(simd, table, &balls, algorithm, synchronous)),
+                (true, true) => Box::new(TwoBatches::<_, f64x2<_>>::new(simd, table, &balls, algorithm, synchronous)),
+                (true, false) => Box::new(TwoBatches::<_, f64x8<_>>::new(simd, table, &balls, algorithm, synchronous)),
+            }));
+        }
+        let passes = vec![Passes::new(table, synchronous, seed)];
         Self { passes, updaters, step_sizes: algorithm.step_sizes.clone() }
     }
 }

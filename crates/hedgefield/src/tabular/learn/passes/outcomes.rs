@@ -1,12 +1,12 @@
 //! A pair's outcome under each shock value: its reward plus the discounted value of where it leads.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use crate::runtime::lanes::Number;
 use crate::tabular::table::Rows;
 
 /// The table, and a copy that can be read without a mispredicted branch if it has at most three shock values.
-/// With a loop of its own, the copy makes learning 1.8 times as fast, with one successor or with several.
 pub(super) struct Outcomes<'a> {
     pub rows: Cow<'a, Rows>,
     pub discount: f64,
@@ -16,6 +16,17 @@ pub(super) struct Outcomes<'a> {
     layers: Vec<Triple>,
     /// 0 if every shock value has one successor.
     pub depth: usize,
+    /// Whether no pair's reward depends on the shock.
+    pub has_sure_rewards: bool,
+    padded: OnceLock<Padded>,
+}
+
+/// A copy for any number of shock values. Each has as many entries, so that no loop's end is mispredicted.
+struct Padded {
+    width: usize,
+    /// Discounted, and 0 in the padding.
+    weights: Vec<f64>,
+    successors: Vec<u32>,
 }
 
 /// A number and a successor for each of the shock values [`three_of`].
@@ -43,7 +54,9 @@ impl<'a> Outcomes<'a> {
         };
         let head = |pair| Triple { numbers: shocks.map(|shock| rows.reward(pair, shock)), ..layer(pair, 0) };
         let layers = (0..pairs.len() * depth).map(|at| layer(at / depth, at % depth)).collect();
-        Self { heads: pairs.map(head).collect(), rows, discount, layers, depth }
+        let heads = Vec::from_iter(pairs.map(head));
+        let has_sure_rewards = heads.iter().all(|Triple { numbers, .. }| *numbers == [numbers[0]; 3]);
+        Self { heads, rows, discount, layers, depth, has_sure_rewards, padded: OnceLock::new() }
     }
 
     /// The outcome under one shock value.
@@ -55,6 +68,41 @@ impl<'a> Outcomes<'a> {
             sum = values[successor as usize].times_plus(self.discount * weight, sum);
         }
         sum
+    }
+
+    fn pad(&self) -> Padded {
+        let rows = &*self.rows;
+        let all = (0..rows.pair_count() * rows.shocks())
+            .map(|row| rows.entries(row / rows.shocks(), row % rows.shocks()));
+        let width = all.clone().map(|(successors, _)| successors.len()).max().unwrap_or(1);
+        let entries = all.flat_map(|(successors, weights)| {
+            (0..width).map(move |at| match weights.get(at) {
+                Some(weight) => (self.discount * weight, successors[at]),
+                None => (0.0, successors[0]),
+            })
+        });
+        let (weights, successors) = entries.unzip();
+        Padded { width, weights, successors }
+    }
+
+    /// Hands `put` each of `places` with its shock value's outcome, which is that of [`Self::read`].
+    #[inline(always)]
+    pub fn read_all<T: Number, P>(
+        &self,
+        pair: usize,
+        values: &[T],
+        places: &mut [P],
+        put: impl Fn(&mut P, T),
+    ) {
+        let (padded, rewards) = (self.padded.get_or_init(|| self.pad()), self.rows.rewards(pair..pair + 1));
+        // The compiler unrolls the loop for each of the usual widths.
+        match padded.width {
+            1 => padded.read(1, pair, rewards, values, places, put),
+            2 => padded.read(2, pair, rewards, values, places, put),
+            3 => padded.read(3, pair, rewards, values, places, put),
+            4 => padded.read(4, pair, rewards, values, places, put),
+            width => padded.read(width, pair, rewards, values, places, put),
+        }
     }
 
     /// The copy of so many pairs.
@@ -69,6 +117,30 @@ impl<'a> Outcomes<'a> {
     }
 }
 
+impl Padded {
+    #[inline(always)]
+    fn read<T: Number, P>(
+        &self,
+        width: usize,
+        pair: usize,
+        rewards: &[f64],
+        values: &[T],
+        places: &mut [P],
+        put: impl Fn(&mut P, T),
+    ) {
+        let own = pair * rewards.len() * width..(pair + 1) * rewards.len() * width;
+        let entries =
+            self.successors[own.clone()].chunks_exact(width).zip(self.weights[own].chunks_exact(width));
+        for ((place, &reward), (successors, weights)) in places.iter_mut().zip(rewards).zip(entries) {
+            let mut sum = values[0].filled(reward);
+            for (&successor, &weight) in successors.iter().zip(weights) {
+                sum = values[successor as usize].times_plus(weight, sum);
+            }
+            put(place, sum);
+        }
+    }
+}
+
 /// The copy as slices, which a loop keeps in registers.
 #[derive(Clone, Copy)]
 pub(super) struct Triples<'a> {
@@ -78,18 +150,27 @@ pub(super) struct Triples<'a> {
     discount: f64,
 }
 
+/// How a copy is read: with one successor for each shock value and one reward for all, or a reward for each; or in layers.
+pub(super) const SURE: u8 = 0;
+pub(super) const SINGLE: u8 = 1;
+pub(super) const LAYERED: u8 = 2;
+
 impl Triples<'_> {
-    /// The outcomes under the shock values [`three_of`]. The copy is `LAYERED` unless its depth is 0.
+    /// A pair's target, which `of` makes from the outcomes under the shock values [`three_of`].
     #[inline(always)]
-    pub fn read<T: Number, const LAYERED: bool>(self, pair: usize, values: &[T]) -> [T; 3] {
+    pub fn target<T: Number, const FORM: u8>(self, pair: usize, values: &[T], of: impl Fn([T; 3]) -> T) -> T {
         let Triple { numbers: rewards, successors: [a, b, c] } = &self.heads[pair];
-        if !LAYERED {
+        if FORM != LAYERED {
             let (a, b, c) = (values[*a as usize], values[*b as usize], values[*c as usize]);
-            return [
+            if FORM == SURE {
+                // A target shifts and scales with its outcomes.
+                return of([a, b, c]).times_plus(self.discount, a.filled(rewards[0]));
+            }
+            return of([
                 a.times_plus(self.discount, a.filled(rewards[0])),
                 b.times_plus(self.discount, b.filled(rewards[1])),
                 c.times_plus(self.discount, c.filled(rewards[2])),
-            ];
+            ]);
         }
         let like = values[0];
         let mut sums = [like.filled(rewards[0]), like.filled(rewards[1]), like.filled(rewards[2])];
@@ -98,6 +179,6 @@ impl Triples<'_> {
                 sums[shock] = values[successors[shock] as usize].times_plus(weights[shock], sums[shock]);
             }
         }
-        sums
+        of(sums)
     }
 }

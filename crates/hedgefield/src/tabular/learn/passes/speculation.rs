@@ -3,8 +3,6 @@
 //! Most updates leave V as it was, since they are not of a state's best pair. So the visits to come are
 //! solved from today's V, and then made in order until one would have read a value that has since changed.
 //! That one is solved again. The run is the same, to the bit, as if it had gone one visit at a time.
-//!
-//! That makes a single run 2.2 times as fast with 5 to 9 shock values, and 1.8 times under a Kullback-Leibler ball.
 
 use std::ops::Range;
 
@@ -60,24 +58,32 @@ impl<'a, S: Simd, R: Rule> Speculation<'a, S, R> {
                 let visits = passes[run].pass.visits[places[run]..span.end].iter().take(reach);
                 for (lane, visit) in (run * reach..).zip(visits) {
                     guess[lane] = guesses[run][visit.pair as usize];
-                    for (shock, outcome) in dual.outcomes.iter_mut().enumerate() {
-                        outcome[lane] = table.read(visit.pair as usize, shock, &values.v);
-                    }
+                    let put = |to: &mut f64x8<S>, own| to[lane % LANES] = own;
+                    table.read_all(visit.pair as usize, &values.v, &mut dual.outcomes, put);
                 }
             }
             dual.solve(simd, &mut guess);
             for (run, values) in runs.iter_mut().enumerate() {
-                let (pass, place, mut changed) = (&passes[run].pass, &mut places[run], 0);
-                for (lane, visit) in (run * reach..).zip(pass.visits[*place..span.end].iter().take(reach)) {
-                    let (pair, state) = (visit.pair as usize, visit.state as usize);
-                    if reads[pair] & changed != 0 {
-                        break;
-                    }
-                    let (target, before) = (dual.target(pass.drawn[pair] as usize)[lane], values.v[state]);
-                    values.visit(pass, *place..*place + 1, |_, _, _| target);
-                    changed |= mark(visit.state) * u64::from(values.v[state].to_bits() != before.to_bits());
-                    (guesses[run][pair], *place) = (guess[lane], *place + 1);
-                }
+                let (place, guesses, mut lane) = (&mut places[run], &mut guesses[run], run * reach);
+                // The marks of the states whose values have changed, and the last visit's state with its value before.
+                let (mut changed, mut last) = (0, (0, values.v[0]));
+                values.visit_while(
+                    &passes[run].pass,
+                    *place..span.end.min(*place + reach),
+                    #[inline(always)]
+                    |visit, shock, values| {
+                        changed |=
+                            mark(last.0) * u64::from(values[last.0 as usize].to_bits() != last.1.to_bits());
+                        if reads[visit.pair as usize] & changed != 0 {
+                            return None;
+                        }
+                        let target = dual.target(shock)[lane % LANES];
+                        guesses[visit.pair as usize] = guess[lane % LANES];
+                        (last, lane, *place) =
+                            ((visit.state, values[visit.state as usize]), lane + 1, *place + 1);
+                        Some(target)
+                    },
+                );
             }
         }
     }

@@ -74,19 +74,39 @@ impl<T: Number, R: Rule> PassValues<T, R> {
         span: Range<usize>,
         mut target: impl FnMut(PairVisit, usize, &[T]) -> T,
     ) {
+        self.visit_while(
+            pass,
+            span,
+            #[inline(always)]
+            move |visit, drawn, values| Some(target(visit, drawn, values)),
+        );
+    }
+
+    /// [`Self::visit`], which stops before the first visit that gets no target.
+    #[inline(always)]
+    pub fn visit_while(
+        &mut self,
+        pass: &Pass,
+        span: Range<usize>,
+        mut target: impl FnMut(PairVisit, usize, &[T]) -> Option<T>,
+    ) {
         // A local rule stays in registers, and slices of one length share their checks.
         let (mut rule, synchronous, q, v) = (self.rule, self.synchronous, &mut self.q[..], &mut self.v[..]);
         let (step, drawn, updated) = (pass.step, &pass.drawn[..q.len()], &mut self.updated[..v.len()]);
         for (&visit, &waiting) in pass.visits[span.clone()].iter().zip(&self.waiting[span.clone()]) {
             let (pair, state) = (visit.pair as usize, visit.state as usize);
             let (old, others) = (q[pair], updated[state]);
-            let new = rule.update(old, target(visit, drawn[pair] as usize, v), step);
+            let Some(target) = target(visit, drawn[pair] as usize, v) else {
+                self.rule = rule;
+                return;
+            };
+            let new = rule.update(old, target, step);
             (q[pair], updated[state]) = (new, others.larger(new));
             if !synchronous {
                 v[state] = rule.value(state, others.larger(waiting).larger(new));
             }
         }
-        if synchronous && span.end == q.len() {
+        if synchronous && span.end == q.len() && !span.is_empty() {
             rule.end_pass(q);
             for (state, (v, &highest)) in v[..self.states].iter_mut().zip(&*updated).enumerate() {
                 *v = rule.value(state, highest);
