@@ -3,6 +3,7 @@
 use std::hint::black_box;
 
 use super::random::pick;
+use super::sampler::{Sample, Sampler};
 use crate::tabular::table::Rows;
 
 pub(crate) struct Aliases {
@@ -53,6 +54,14 @@ impl Aliases {
         // Both are fetched before the side is known, so that a large table is waited for once.
         let reward = self.rewards.get(row.first + offset).map_or(row.reward, |&both| black_box(both)[side]);
         (column.successors[side], reward)
+    }
+}
+
+impl Sampler for &Aliases {
+    #[inline(always)]
+    fn sample(&mut self, pair: usize, bits: u64) -> Sample {
+        let (next, reward) = self.draw(pair, bits);
+        Sample { reward, next, shock: 0 }
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct QTable<R> {
     pub continuation: Vec<f64>,
     /// Each state's first pair, and then the number of pairs.
     first_pairs: Vec<usize>,
-    /// Each state's best pair, unless [`Self::looks_at_all`].
+    /// Each state's best pair, unless it [`looks_at_all`].
     best: Vec<usize>,
 }
 
@@ -59,53 +59,85 @@ impl<R: Rule> QTable<R> {
     }
 
     #[inline(always)]
-    fn competes(&self, pair: usize) -> bool {
-        R::INITIAL_Q_COMPETES || self.visits[pair] > 0
-    }
-
-    #[inline(always)]
-    fn looks_at_all(pairs: &Range<usize>) -> bool {
-        R::INITIAL_Q_COMPETES && pairs.len() <= FEW_ACTIONS
+    fn updating(&mut self) -> Updating<'_, R> {
+        let Self { rule, step_sizes, discount, q, visits, continuation, first_pairs, best } = self;
+        let visits = &mut visits[..q.len()];
+        Updating { rule, step_sizes, discount: *discount, q, visits, continuation, first_pairs, best }
     }
 
     /// Moves one pair of `state` towards a target.
     #[inline(always)]
     pub fn update(&mut self, state: usize, pair: usize, target: f64) {
-        let (old, visits, pairs) = (self.q[pair], self.visits[pair], self.pairs(state));
-        let new = self.rule.update(old, target, self.step_sizes.after(visits));
-        self.visits[pair] = visits + 1;
-        let highest = if Self::looks_at_all(&pairs) {
-            // Q is read before it is written: a load that may or may not meet the store just before it is slow.
-            let latest = |(other, &q): (usize, &f64)| select_unpredictable(other == pair, new, q);
-            let highest = pairs.clone().zip(&self.q[pairs]).map(latest).fold(new, f64::larger);
-            self.q[pair] = new;
-            highest
-        } else {
-            self.q[pair] = new;
-            let higher =
-                |best: usize, other: usize| select_unpredictable(self.q[other] > self.q[best], other, best);
-            self.best[state] = match self.best[state] {
-                held if held == pair && new < old => {
-                    pairs.filter(|&other| self.competes(other)).fold(pair, higher)
-                }
-                held => higher(if self.competes(held) { held } else { pair }, pair),
-            };
-            self.q[self.best[state]]
-        };
-        self.continuation[state] = self.discount * self.rule.value(state, highest);
+        self.updating().update(state, pair, target);
     }
 
     /// With chance `exploration` any of a state's actions, and otherwise the best. `bits` are random.
     #[inline(always)]
     pub fn act(&self, state: usize, exploration: f64, bits: u64) -> usize {
         let (pairs, best) = (self.pairs(state), self.best[state]);
-        if happens(bits, exploration) || !self.competes(best) {
+        if happens(bits, exploration) || !competes::<R>(self.visits[best]) {
             pick(bits, pairs.len()).0
-        } else if Self::looks_at_all(&pairs) {
+        } else if looks_at_all::<R>(&pairs) {
             first_highest(self.q[pairs].iter().copied())
         } else {
             best - pairs.start
         }
+    }
+}
+
+/// Whether a pair with so many visits can be its state's best.
+#[inline(always)]
+fn competes<R: Rule>(visits: u64) -> bool {
+    R::INITIAL_Q_COMPETES || visits > 0
+}
+
+#[inline(always)]
+fn looks_at_all<R: Rule>(pairs: &Range<usize>) -> bool {
+    R::INITIAL_Q_COMPETES && pairs.len() <= FEW_ACTIONS
+}
+
+/// A [`QTable`] as slices, which a loop keeps in registers.
+struct Updating<'a, R> {
+    rule: &'a mut R,
+    step_sizes: &'a StepSizes,
+    discount: f64,
+    q: &'a mut [f64],
+    visits: &'a mut [u64],
+    continuation: &'a mut [f64],
+    first_pairs: &'a [usize],
+    best: &'a mut [usize],
+}
+
+impl<R: Rule> Updating<'_, R> {
+    #[inline(always)]
+    fn pairs(&self, state: usize) -> Range<usize> {
+        self.first_pairs[state]..self.first_pairs[state + 1]
+    }
+
+    #[inline(always)]
+    fn update(&mut self, state: usize, pair: usize, target: f64) {
+        let (old, visits, pairs) = (self.q[pair], self.visits[pair], self.pairs(state));
+        let new = self.rule.update(old, target, self.step_sizes.after(visits));
+        self.visits[pair] = visits + 1;
+        let highest = if looks_at_all::<R>(&pairs) {
+            // The pair itself is stepped over: a load that may or may not meet the store just before it is slow.
+            let (q, own) = (&mut self.q[pairs.clone()], pair - pairs.start);
+            let others = (1..q.len()).map(|other| q[other - usize::from(other <= own)]);
+            let highest = others.fold(f64::NEG_INFINITY, f64::larger).larger(new);
+            q[own] = new;
+            highest
+        } else {
+            self.q[pair] = new;
+            let higher =
+                |best: usize, other: usize| select_unpredictable(self.q[other] > self.q[best], other, best);
+            let competes = |pair: &usize| competes::<R>(self.visits[*pair]);
+            self.best[state] = match self.best[state] {
+                held if held == pair && new < old => pairs.filter(competes).fold(pair, higher),
+                held => higher(if competes(&held) { held } else { pair }, pair),
+            };
+            self.q[self.best[state]]
+        };
+        self.continuation[state] = self.discount * self.rule.value(state, highest);
     }
 }
 
@@ -138,8 +170,8 @@ struct Trajectory<'a, R> {
     /// The stage and the state that it has come to. Without a state, it starts afresh.
     stage: usize,
     state: Option<usize>,
-    /// On a random walk, a pair of that state and its sample.
-    coming: (usize, Sample),
+    /// On a random walk, each state's next pair and its sample.
+    coming: Vec<(usize, Sample)>,
 }
 
 impl<'a, R: Rule> Trajectories<'a, R> {
@@ -172,21 +204,18 @@ impl<'a, R: Rule> Trajectories<'a, R> {
         Self { rows, horizon, route, owners, runs: seeds.iter().map(run).collect(), done: 0 }
     }
 
-    /// A random walk owes nothing to Q, so it is drawn one step early, and no update waits for its look-ups.
+    /// A random walk owes nothing to Q. So each state holds its next sample ready, and a step waits for one look-up alone.
     #[inline(always)]
     fn walk(&mut self, updates: u64) {
-        if self.done == 0 && updates > 0 {
-            for Trajectory { table, sampler, random, state, coming, .. } in &mut self.runs {
-                *coming = sampler.sample_any(table.pairs(state.unwrap_or(0)), random.next_u64());
+        for Trajectory { table, sampler, random, state, coming, .. } in &mut self.runs {
+            for state in coming.len()..self.rows.states() {
+                coming.push(sampler.sample_any(table.pairs(state), random.next_u64()));
             }
-        }
-        for _ in 0..updates {
-            for Trajectory { table, sampler, random, state, coming, .. } in &mut self.runs {
-                let (here, (pair, sample)) = (state.unwrap_or(0), *coming);
-                *state = Some(sample.next as usize);
-                *coming = sampler.sample_any(table.pairs(sample.next as usize), random.next_u64());
-                table.update(here, pair, sampler.target(pair, sample, &table.continuation));
-            }
+            let first = state.unwrap_or(0);
+            *state = Some(match sampler {
+                TableSampler::Successors(aliases) => walk(table, aliases, coming, random, first, updates),
+                _ => walk(table, sampler, coming, random, first, updates),
+            });
         }
     }
 
@@ -223,6 +252,30 @@ impl<'a, R: Rule> Trajectories<'a, R> {
             }
         }
     }
+}
+
+/// Takes so many steps of a random walk from `here`, and returns the state that it comes to.
+#[inline(always)]
+fn walk<R: Rule>(
+    table: &mut QTable<R>,
+    sampler: &mut impl Sampler,
+    coming: &mut [(usize, Sample)],
+    stream: &mut Random,
+    mut here: usize,
+    updates: u64,
+) -> usize {
+    let (mut rule, mut random) = (table.rule, stream.clone());
+    let mut updating = Updating { rule: &mut rule, ..table.updating() };
+    for _ in 0..updates {
+        let ((pair, sample), pairs) = (coming[here], updating.pairs(here));
+        let (action, bits) = pick(random.next_u64(), pairs.len());
+        coming[here] = (pairs.start + action, sampler.sample(pairs.start + action, bits));
+        let target = sampler.target(pair, sample, updating.continuation);
+        updating.update(here, pair, target);
+        here = sample.next as usize;
+    }
+    (table.rule, *stream) = (rule, random);
+    here
 }
 
 impl<R: Rule> RunGroup for Trajectories<'_, R> {
