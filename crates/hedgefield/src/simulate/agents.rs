@@ -1,10 +1,10 @@
 //! N individual agents. Those in one state who take one action are alike, so one multinomial draw
 //! moves them all, and the cost of a step does not grow with N.
 
-use rand::{Rng, RngExt};
-use rand_distr::{Binomial, Distribution};
+use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::binomial::binomial;
 use super::rounding::{Rounding, round};
 use crate::error::{Error, LAW_SLACK, Result};
 use crate::population::{Batch, Drawn, Model, Move, Moves, Step, Stepper};
@@ -293,14 +293,6 @@ impl<'a> Crowd<'a> {
 
 fn write_shares(counts: &[u64], size: u64, shares: &mut [f64]) {
     shares.iter_mut().zip(counts).for_each(|(share, &count)| *share = count as f64 / size as f64);
-}
-
-fn binomial(agents: u64, chance: f64, rng: &mut impl Rng) -> u64 {
-    if agents == 0 {
-        0
-    } else {
-        Binomial::new(agents, chance).expect("the chance is from 0 to 1").sample(rng)
-    }
 }
 
 /// Shares out agents among places with these chances, and returns how many go nowhere. `draw` tells how many of those

@@ -2,7 +2,7 @@
 //! quarter go on, and each round spends the same work on fewer candidates.
 
 use super::adversary::Adversary;
-use super::levels::Choice;
+use super::levels::{Choice, Levels};
 use super::paths::{Keep, Simulator};
 use super::total::{Estimate, FEWEST_STEPS, Total};
 use crate::control::Constants;
@@ -37,6 +37,12 @@ const CHALLENGERS: usize = 3;
 /// The rounds of the search between the levels, and the candidates that one may always afford.
 const SHIFT_ROUNDS: usize = 4;
 const ALWAYS_SHIFTS: usize = 4096;
+
+/// So many policies, spread over the levels, try on so many paths each whether single agents matter. They don't if
+/// they change no total by this share of itself, or of the totals' range.
+const PROBES: usize = 5;
+const PROBE_PATHS: usize = 2;
+const UNCHANGED: f64 = 0.01;
 
 /// A constant policy, with the adversary that does it most harm.
 pub(super) struct Candidate {
@@ -76,6 +82,24 @@ impl<'a> Search<'a> {
             simulator.steps = simulator.steps.min(criterion.steps_until(TAIL).max(FEWEST_STEPS));
         }
         Self { simulator, first, choices, max_paths, cases, runs, observer }
+    }
+
+    /// The same search on the infinite population, which is far quicker, if the agents are too many to change it.
+    pub fn without_idle_agents(self, levels: &Levels) -> Result<Self> {
+        if self.simulator.agents.is_none() {
+            return Ok(self);
+        }
+        let probe = |place| levels.decision_at(self.simulator.model, place as f64 / (PROBES - 1) as f64);
+        let field = Vec::from_iter((0..PROBES).map(probe));
+        let infinite = Self { simulator: Simulator { agents: None, ..self.simulator }, ..self };
+        let (own, limit) = (self.totals(&field, 0, PROBE_PATHS)?, infinite.totals(&field, 0, PROBE_PATHS)?);
+        let values = limit.iter().filter(|total| !total.is_lost).map(|total| total.value);
+        let range = values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min);
+        let agrees = |(own, limit): (&Total, &Total)| {
+            own.is_lost == limit.is_lost
+                && (own.is_lost || (own.value - limit.value).abs() < UNCHANGED * range.min(limit.value.abs()))
+        };
+        Ok(if own.iter().zip(&limit).all(agrees) { infinite } else { self })
     }
 
     /// Whether every combination of the levels is tried. If not, one choice is improved at a time.

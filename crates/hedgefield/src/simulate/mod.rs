@@ -7,6 +7,7 @@ mod adversary;
 mod agents;
 mod bands;
 mod baseline;
+mod binomial;
 mod block;
 mod compare;
 mod events;
@@ -179,7 +180,6 @@ impl Simulator<'_> {
             ..events
         };
         let choices = levels.choices(model);
-        let search = Search::new(self, &choices, paths, effort.cases / 2.0, observer);
         let adversary = match trains {
             true => Adversary::train(&self, controller, cost, effort.cases, &Quiet(observer))?,
             false => Adversary::GIVEN,
@@ -190,6 +190,8 @@ impl Simulator<'_> {
         let (estimate, paths) = (Estimate::of(&own.totals), own.totals.len());
 
         observer.begin("seeking the best constant policy", None);
+        let search =
+            Search::new(self, &choices, paths, effort.cases / 2.0, observer).without_idle_agents(levels)?;
         let beside = |Candidate { policy, adversary }: &Candidate, between_levels: bool| {
             let rival = adversary.joins(&Self { trusts_values: false, repairs: true, ..self }).run(
                 &Constants::one(policy),
