@@ -14,6 +14,10 @@ const EVEN_CASES: f64 = 2e7;
 const FITTED_CASES: f64 = 1e8;
 const FITTED_BYTES: f64 = 1.5e9;
 
+/// The most that a fitted grid's saved policy takes by default. It has a value and a choice for each point and step.
+const SAVED_BYTES: f64 = 1e8;
+const BYTES_OF_ENTRY: f64 = 12.0;
+
 /// The most states of any grid: as many as a model without groups may have.
 const MOST_STATES: usize = 1000;
 
@@ -102,7 +106,9 @@ pub(crate) fn max_points(model: &Model, options: &Options, policies: &Policies) 
 /// [`max_points`] by default.
 pub(crate) fn usual_points(model: &Model, policies: &Policies) -> f64 {
     let bytes = size::point_bytes(model, Projection::Interpolate) * policies.levers.memories;
-    (FITTED_CASES / cases_per_point(model, policies)).min(FITTED_BYTES / bytes).floor()
+    let entries = (model.criterion.stages() * model.shock.law.rows()) as f64 * policies.levers.memories;
+    let fits = (FITTED_BYTES / bytes).min(SAVED_BYTES / (BYTES_OF_ENTRY * entries));
+    (FITTED_CASES / cases_per_point(model, policies)).min(fits).floor()
 }
 
 /// Refuses a fitted grid of so many points if the machine could not solve it.
