@@ -21,6 +21,12 @@ const BLOCK: usize = 1 << 11;
 pub(crate) struct Number(pub f64);
 
 impl Number {
+    /// Adds it to a row, with a comma.
+    fn push(&self, text: &mut Vec<u8>) {
+        self.write(|digits| text.extend_from_slice(digits.as_bytes()));
+        text.push(b',');
+    }
+
     #[inline]
     fn write<T>(&self, put: impl FnOnce(&str) -> T) -> T {
         match self.0 {
@@ -100,11 +106,39 @@ pub fn write_policy_table(path: &Path, model: &Model, policy: &GridPolicy) -> Re
     draft?.replace()
 }
 
+/// The cells of some recent numbers. A grid's shares and decisions repeat a few, which are so formatted once.
+struct Seen(Vec<(u64, usize, [u8; Seen::LONGEST])>);
+
+impl Seen {
+    const LONGEST: usize = 32;
+    const BITS: u32 = 10;
+
+    fn new() -> Self {
+        Self(vec![(0, 0, [0; Self::LONGEST]); 1 << Self::BITS])
+    }
+
+    /// [`Number::push`].
+    #[inline(always)]
+    fn push(&mut self, number: f64, text: &mut Vec<u8>) {
+        let place = number.to_bits().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - Self::BITS);
+        let ((bits, length, cell), start) = (&mut self.0[place as usize], text.len());
+        if *bits == number.to_bits() && *length > 0 {
+            // A copy of a fixed length needs no call.
+            text.extend_from_slice(cell);
+            text.truncate(start + *length);
+        } else {
+            Number(number).push(text);
+            (*bits, *length) = (number.to_bits(), text.len() - start);
+            cell[..*length].copy_from_slice(&text[start..]);
+        }
+    }
+}
+
 /// Numbers need no quoting, so any thread can format them.
 fn policy_rows(model: &Model, policy: &GridPolicy, step: usize, entries: Range<usize>) -> Vec<u8> {
     let Stretch { populations, values, choices, conditions, levers } = policy.stretch(step, entries.clone());
     let step = model.criterion.horizon().map(|_| step as f64);
-    let mut text = Vec::new();
+    let (mut text, mut seen) = (Vec::new(), Seen::new());
     for (row, (entry, value)) in entries.zip(&values).enumerate() {
         let [shares, conditions, choice, levers] =
             [&populations, &conditions, &choices, &levers].map(|all| {
@@ -113,10 +147,9 @@ fn policy_rows(model: &Model, policy: &GridPolicy, step: usize, entries: Range<u
             });
         let last = policy.last(entry).map_or(&[][..], |last| &model.shock.values[last]);
         let situation = step.iter().chain(shares).chain(conditions).chain(last);
-        situation.chain([value]).chain(choice).chain(levers).for_each(|&number| {
-            Number(number).write(|digits| text.extend_from_slice(digits.as_bytes()));
-            text.push(b',');
-        });
+        situation.for_each(|&number| seen.push(number, &mut text));
+        Number(*value).push(&mut text);
+        choice.iter().chain(levers).for_each(|&number| seen.push(number, &mut text));
         text.pop();
         text.push(b'\n');
     }
