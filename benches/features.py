@@ -1,16 +1,18 @@
-"""The rows of the tables. A feature's usual size takes about 0.1 s, and its large size is ten times that."""
+"""The rows of the tables. Each feature has a small size, a usual one, and one of ten times that."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import comb
 from typing import Any
 
 import calibration
 import mdp_peers
+import path_peers
 import peers
 import robust_peers
 from clock import Prepare
+from epidemic import Epidemic
 from inputs import Dense, GridWorld, Ladder, Log, Series, Shipped, Task, Template
 
 
@@ -20,6 +22,7 @@ class Case:
 
     size: int
     tasks: list[Task]
+    raced: bool = True  # whether the peers try it
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Feature:
     fronts: tuple[str, ...] = ("rust", "command", "python")  # the first gives the ratios
     limit: float = 4  # seconds for a peer
     headline: bool = False
+    searches: bool = False  # both sides seek a low cost, so a peer counts whatever it finds, and the gap is shown
+    floor: Prepare | None = None  # the least time that the machine would need
     imports: tuple[str, ...] = ()  # slow ones that its peers share
 
 
@@ -75,6 +80,7 @@ def queue(states: int) -> Template:
 
 def mdp(name: str, about: str, model: Callable[[int], Template], keys: Mapping[str, Any]) -> Feature:
     others = mdp_peers.AVERAGE if "average" in keys else mdp_peers.DISCOUNTED
+    others = {**mdp_peers.ELIMINATION, **others} if model is queue else others
     cases = sizes(10_000, lambda states: Task("solve", model(states), keys))
     return Feature(name, about, "states", cases, others, imports=() if "average" in keys else ("quantecon",))
 
@@ -90,8 +96,18 @@ def world(name: str, about: str, sides: Iterable[int], keys: Mapping[str, Any], 
 def headline(
     name: str, about: str, unit: str, cases: Iterable[Case], peer: Prepare | None, **more: Any
 ) -> Feature:
-    others = {"baseline": peer} if peer else {}
+    others = {"Numba": peer} if peer else {}
     return Feature(name, about, unit, list(cases), others, limit=60, headline=True, **more)
+
+
+def epidemics(call: str, models: Iterable[Epidemic], keys: Mapping[str, Any], count: int = 0) -> list[Case]:
+    return [Case(model.states(), [Task(call, model, keys, count)]) for model in models]
+
+
+def hedging(name: str, about: str, call: str, keys: Mapping[str, Any]) -> Feature:
+    """What no peer offers, on an epidemic of 12 weeks."""
+    models = (Epidemic(ages, weeks=12) for ages in (1, 2, 20))
+    return Feature(name, about, "states", epidemics(call, models, keys))
 
 
 def seir(resolution: int) -> Case:
@@ -110,7 +126,20 @@ LOGGED = {**AVERAGE, "learn.schedule": "log"}
 START = {"start.s0": 1}
 STICKY = [[0.8, 0.2, 0], [0.1, 0.8, 0.1], [0, 0.2, 0.8]]
 WHOLE = ("command", "python")
+COMMAND_FIRST = (*WHOLE, "rust")
 FOLLOWED = Ladder(4, 20)
+PAPERS = {"systemic-risk": 0.3, "sis": 0.05, "seir": 0.1}  # with each one's own radius
+EPIDEMICS = [Epidemic(2), Epidemic(16), Epidemic(16, 10)]
+CERTAIN = epidemics("solve", (replace(model, certain=True) for model in EPIDEMICS), {})
+EVEN = {"rules.even.S.vaccinate": 0.002, "rules.even.closure": 0.4}
+SEEN = {"observe.beds.value": "H", "observe.beds.delay": 1, "observe.beds.error": 0.1}
+RISK = {"risks.overflow.event": "H > 0.0003", "risks.overflow.chance": 0.05}
+TRIGGER = {
+    "parameters.on": 0.5,
+    "parameters.off": 0.5,
+    "rules.trigger.S.vaccinate": 0.003,
+    "rules.trigger.closure": "if(H > 0.0003 * on, 1, off)",
+}
 
 
 def study(radii: int) -> Task:
@@ -124,18 +153,34 @@ def archive(call: str) -> list[Case]:
 
 
 # fmt: off
-FEATURES = [
-    headline("paper", "`run` on the paper's three models", "updates",
-             [Case(2_280_000_000, [Task("run", Shipped(name)) for name in ("systemic-risk", "sis", "seir")])],
-             peers.baseline_learn, fronts=WHOLE),
-    headline("seir", "SEIR, interpolated, at resolutions 100 and 200", "points", map(seir, (100, 200)),
-             peers.baseline_plan, fronts=WHOLE),
-    headline("seir-400", "and at 400, where the baseline's table would take 18 GB", "points", [seir(400)],
-             None, fronts=("command",)),
+HEADLINES = [
+    headline("paper", "`run` on the paper's three models: every radius, 20 seeds", "updates",
+             [Case(2_280_000_000, [Task("run", Shipped(name)) for name in PAPERS])],
+             peers.baseline_learn, fronts=WHOLE, tolerance=0.06),
+    headline("paper-one", "`learn` on the same three: one radius, one seed", "updates",
+             [Case(9_000_000, [Task("learn", Shipped(name), {"ambiguity.radius": radius, "learn.seeds": 1})
+                               for name, radius in PAPERS.items()])],
+             peers.baseline_learn, fronts=WHOLE, tolerance=0.005),
+    headline("seir", "an exact robust plan for SEIR, interpolated", "points",
+             [seir(100), seir(200), replace(seir(400), raced=False)], peers.baseline_plan, fronts=("command",)),
     headline("ssp", "32 SSP runs along trajectories of a dense 20 by 5 MDP", "updates a run",
              [Case(10**7, [Task("learn", Dense(), {**WALK, "learn.seeds": 32, "learn.updates": 10**7})])],
              peers.baseline_average, fronts=WHOLE, tolerance=0.01),
+]
 
+ALONG_PATHS = [
+    Feature("paths", "a robust plan for 24 weeks", "states", epidemics("solve", EPIDEMICS, BALL),
+            {"JAX": path_peers.policy_gradient}, fronts=COMMAND_FIRST, limit=240, searches=True),
+    Feature("paths-certain", "the same with no shock", "states", [*CERTAIN[:2], replace(CERTAIN[2], raced=False)],
+            {"CasADi": path_peers.interior_point}, fronts=COMMAND_FIRST, limit=60, searches=True),
+    Feature("gradients", "256 paths and their gradients", "states", epidemics("gradients", EPIDEMICS, EVEN, 256),
+            {"JAX": path_peers.gradients}, tolerance=1e-3, fronts=("rust",), floor=path_peers.matrix_product),
+    hedging("observe", "a plan for 12 weeks that sees one late, noisy reading", "solve", SEEN),
+    hedging("risks", "a plan for 12 weeks that keeps one risk", "solve", RISK),
+    hedging("tune", "the best two numbers for a rule", "tune", TRIGGER),
+]
+
+ON_A_GRID = [
     planning("plan", "4 states, 11 policies", 20_000, 4, ROBUST),
     planning("plan-nearest", "the same with `nearest`", 20_000, 4, {**ROBUST, "grid.projection": "nearest"}),
     planning("plan-8-states", "8 states, 2 shock values", 5_000, 8, ROBUST, shocks=2),
@@ -153,11 +198,14 @@ FEATURES = [
     Feature("fitted", "4 states, a fitted grid that uses its budget", "points at most",
             sizes(5_000, lambda points: Task("solve", Ladder(4, None), {
                 **ROBUST, **START, "grid.max_points": points, "grid.agreement": 1e-12}))),
+]
 
+LEARNING = [
     learning("learn", "3 states, `nearest`, one run", 5_000_000, Ladder(3, 8), PAPER, peers.paper_learner),
     learning("learn-200", "the same, 200 runs", 50_000, Ladder(3, 4), {**PAPER, **RUNS}, peers.paper_learner),
-    learning("learn-11", "interpolated, 11 shock values, one run", 200_000, Ladder(3, 8, 11), BRIEF,
-             peers.learner),
+    *(learning(f"learn-{shocks}", f"interpolated, {shocks} shock values, one run", 1_000_000,
+               Ladder(3, 8, shocks), BRIEF, peers.learner) for shocks in (7, 9)),
+    learning("learn-9-200", "the same, 200 runs", 10_000, Ladder(3, 4, 9), {**BRIEF, **RUNS}, peers.learner),
     learning("learn-kl", "2 states, KL, 200 runs", 2_000, Ladder(2, 4, levels=2),
              {**BRIEF, **RUNS, "ambiguity.kind": "kl"}, peers.learner),
     learning("learn-average", "3 states, robust SSP, one run", 1_000_000, Ladder(3, 8), {**BALL, **AVERAGE},
@@ -169,7 +217,9 @@ FEATURES = [
              {**AVERAGE, **RUNS, "learn.method": "rvi"}, mdp_peers.learner),
     Feature("learn-log", "a log of transitions, 10 updates a row", "rows",
             sizes(200_000, lambda rows: Task("learn", Log(rows), {**LOGGED, "learn.updates": 10 * rows}))),
+]
 
+MDPS = [
     mdp("mdp-garnet", "10 actions, 5 successors, discount 0.95", garnet, {"discount": 0.95}),
     mdp("mdp-garnet-0.9999", "the same at 0.9999", garnet, {"discount": 0.9999}),
     mdp("mdp-garnet-average", "the same, the long-run average", garnet, AVERAGE),
@@ -189,7 +239,9 @@ FEATURES = [
             {"Polars, SciPy": mdp_peers.loader}),
     Feature("log-load", "from `learn-log`'s CSV to its frequencies", "rows",
             sizes(200_000, lambda rows: Task("load", Log(rows), LOGGED)), {"Polars": mdp_peers.log_loader}),
+]
 
+OTHERS = [
     Feature("act", "4 states, 11 policies", "populations",
             sizes(100_000, lambda rows: Task("act", FOLLOWED, ROBUST, rows)), {"Numba": peers.actor},
             fronts=("rust", "python")),
@@ -212,3 +264,12 @@ FEATURES = [
             [Case(radii, [study(radii)]) for radii in (1, 4, 40)], fronts=WHOLE),
 ]
 # fmt: on
+
+GROUPS = {
+    "Planning along paths": ALONG_PATHS,
+    "Planning on a grid": ON_A_GRID,
+    "Learning": LEARNING,
+    "Ordinary MDPs": MDPS,
+    "Policies, data and files": OTHERS,
+}
+FEATURES = [*HEADLINES, *(feature for group in GROUPS.values() for feature in group)]

@@ -15,11 +15,11 @@ from inputs import AGENTS, COMMAND, POLICY_CALLS, WORK, Task, populations
 
 def answer(fields: Mapping[str, Any]) -> float:
     """The one number that stands for a command's JSON."""
-    for key in ("learned_values", "gains"):
+    for key in ("gains", "claimed_values"):
         if key in fields:
             return fmean(fields[key])
     if "radii" in fields:
-        return float(fields["radii"][0]["value"])
+        return fmean(radius["value"] for radius in fields["radii"])
     return float(fields["value" if "value" in fields else "radius"])
 
 
@@ -45,6 +45,7 @@ def command_line(task: Task, threads: int | None = None) -> Timing:
         "simulate": ["simulate", path, "--paths", task.count],
         "agents": ["simulate", path, "--paths", task.count, "--agents", AGENTS],
         "run": ["run", path, *task.flags(), "--out", WORK / "study", "--fresh"],
+        "tune": ["tune", path, *task.flags(), "--over", "on=0:1,off=0:1", "--no-plan"],
     }.get(task.call, [task.call, path, *task.flags()])
     # An MDP's JSON lists every state, which is no part of loading it.
     has_answer = task.call not in ("load", "open")
@@ -68,6 +69,9 @@ def python_call(task: Task, threads: int | None) -> Call:
         return lambda: len(hedgefield.load(path, **task.keys).states)
     if task.call == "calibrate":
         return lambda: hedgefield.calibrate(path, "level").radius
+    if task.call == "tune":
+        model = hedgefield.load(path, **task.keys)
+        return lambda: model.tune(over={"on": (0, 1), "off": (0, 1)}, plan=False, **how).value
     if task.call not in POLICY_CALLS:
         method = getattr(hedgefield.load(path, **task.keys), task.call)
         return lambda: answer(method(**how).fields)

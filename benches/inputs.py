@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import comb
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,12 @@ def kept(recipe: object, suffix: str, write: Callable[[Path], object]) -> Path:
         write(draft)
         draft.replace(path)
     return path
+
+
+class Input(Protocol):
+    """A model or its data."""
+
+    def path(self) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -178,7 +184,7 @@ class Task:
     """One call. `keys` change the model, and `count` is the number of populations or paths."""
 
     call: str
-    model: Ladder | Template | Dense | GridWorld | Log | Series | Shipped
+    model: Input
     keys: Mapping[str, Any] = field(default_factory=dict)
     count: int = 0
 

@@ -7,7 +7,6 @@ import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from fnmatch import fnmatch
 
 import numba
@@ -25,25 +24,37 @@ RACE = 2.5
 SHORTEST_LIMIT = 0.05
 
 
-def measure(front: str, case: Case, threads: int | None = None) -> Timing:
-    timings = [FRONTS[front](task, threads) for task in case.tasks]
+def total(timings: list[Timing]) -> Timing:
     megabytes = max(timing.megabytes or 0 for timing in timings)
-    return replace(timings[0], seconds=sum(timing.seconds for timing in timings), megabytes=megabytes or None)
+    seconds, over = sum(timing.seconds for timing in timings), any(timing.over for timing in timings)
+    return Timing(seconds, timings[0].value, megabytes or None, over)
 
 
-def race(feature: Feature, row: Row, case: Case, peers: dict[str, Prepare]) -> None:
+def measure(front: str, case: Case, threads: int | None = None) -> list[Timing]:
+    return [FRONTS[front](task, threads) for task in case.tasks]
+
+
+def gap(feature: Feature, peer: Timing, ours: Timing) -> float:
+    """How much higher a peer's answer is than ours."""
+    if ours.value is None or peer.value is None:
+        return 0.0
+    return (peer.value - ours.value) / max(0 if feature.searches else 1, abs(ours.value))
+
+
+def race(feature: Feature, row: Row, case: Case, ours: list[Timing], peers: dict[str, Prepare]) -> None:
     """Puts the fastest right peer in the row, and leaves in `peers` those worth trying at the next size."""
-    right, limit, ours = dict[str, Timing](), feature.limit, row.judged().value
+    right, gaps, limit = dict[str, Timing](), dict[str, float](), feature.limit
     for name, prepare in peers.items():
-        timing = in_child(prepare, case.tasks[0], limit)
-        error = 0.0 if ours is None or timing.value is None else abs(timing.value - ours) / max(1, abs(ours))
-        if error <= feature.tolerance:
-            right[name], limit = timing, min(limit, max(RACE * timing.seconds, SHORTEST_LIMIT))
+        timings = [in_child(prepare, task, limit) for task in case.tasks]
+        gaps[name] = max((gap(feature, *pair) for pair in zip(timings, ours, strict=True)), key=abs)
+        if feature.searches or abs(gaps[name]) <= feature.tolerance:
+            right[name] = total(timings)
+            limit = min(limit, max(RACE * right[name].seconds, SHORTEST_LIMIT))
         else:
-            row.wrong[name] = error
+            row.wrong[name] = abs(gaps[name])
     if right:
         order = sorted(right, key=lambda name: right[name].seconds)
-        row.peer_name, row.peer = order[0], right[order[0]]
+        row.peer_name, row.peer, row.gap = order[0], right[order[0]], gaps[order[0]]
         close = [name for name in order if not right[name].over and right[name].seconds < limit]
         remaining = {name: peers[name] for name in close}
         peers.clear()
@@ -61,14 +72,18 @@ def rows(name: str, quick: bool) -> list[Row]:
         for task in case.tasks:
             # So that whoever goes first does not wait for the disk.
             task.path().read_bytes()
-        row = Row(case.size, {front: measure(front, case) for front in feature.fronts})
+        timings = {front: measure(front, case) for front in feature.fronts}
+        row = Row(case.size, {front: total(own) for front, own in timings.items()})
         values = {front: timing.value for front, timing in row.fronts.items() if timing.value is not None}
         if values and max(values.values()) - min(values.values()) > 1e-9 * max(1, *map(abs, values.values())):
             raise ChildProcessError(f"the front ends disagree: {values}")
-        race(feature, row, case, peers)
+        if case.raced:
+            race(feature, row, case, timings[feature.fronts[0]], peers)
+        if feature.floor:
+            row.floor = in_child(feature.floor, case.tasks[0])
         done.append(row)
     if done and not feature.headline:
-        done[-1].one_thread = measure(feature.fronts[0], cases[-1], threads=1)
+        done[-1].one_thread = total(measure(feature.fronts[0], cases[-1], threads=1))
     return done
 
 
@@ -79,7 +94,7 @@ def main() -> int:
         "--only", metavar="NAME", nargs="+", help=f"a pattern like 'plan*', or one of {names}"
     )
     parser.add_argument("--quick", action="store_true", help="leave out the large sizes")
-    parser.add_argument("--write", action="store_true", help="write the page even after a partial run")
+    parser.add_argument("--write", action="store_true", help="write the page even if rows are left out or fail")
     arguments = parser.parse_args()
     for pattern in arguments.only or []:
         if not any(fnmatch(feature.name, pattern) for feature in FEATURES):
@@ -103,7 +118,7 @@ def main() -> int:
             print(f"{feature.name} failed: {error}", file=sys.stderr)
         save(WORK / "results.json", results)
     print(tables(results))
-    if not failed and (arguments.write or not (arguments.only or arguments.quick)):
+    if arguments.write or not (failed or arguments.only or arguments.quick):
         publish(results)
     return int(failed)
 

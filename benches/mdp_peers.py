@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import scipy.sparse.linalg
 
 import kernels
 from clock import Call, Prepare, Timing
@@ -96,6 +97,31 @@ def by_mdpsolver(method: str, parallel: bool, task: Task) -> Call:
     return solve
 
 
+def by_elimination(task: Task) -> Call:
+    """Howard's policy iteration, with each policy's values from SuperLU. For the average it needs one chain."""
+    (sign, rewards, chances), discount = table(task), task.keys.get("discount", 1)
+    states, average = np.arange(len(rewards)), "average" in task.keys
+    identity, ones = scipy.sparse.identity(len(states), format="csr"), np.ones((len(states), 1))
+
+    def solve() -> float:
+        choices = rewards.argmax(axis=1)
+        while True:
+            system = (identity - discount * chances[states * rewards.shape[1] + choices]).tocsc()
+            if average:
+                # The gain takes the place of the first state's relative value, which is 0.
+                system = scipy.sparse.hstack([ones, system[:, 1:]], format="csc")
+            values = scipy.sparse.linalg.splu(system).solve(rewards[states, choices])
+            answer = values[task.keys.get("start", 0)] if average or "start" in task.keys else values.mean()
+            values[0] *= not average
+            q = rewards + discount * (chances @ values).reshape(rewards.shape)
+            better = q.max(axis=1) > q[states, choices] + 1e-11 * (1 + np.abs(values))
+            if not better.any():
+                return float(sign * answer)
+            choices = np.where(better, q.argmax(axis=1), choices)
+
+    return solve
+
+
 def learner(task: Task) -> Call:
     """For a Garnet MDP, whose pairs all have as many successors."""
     _, rewards, chances = table(task)
@@ -114,3 +140,5 @@ DISCOUNTED: dict[str, Prepare] = {
     "QuantEcon pi": partial(by_quantecon, "pi", 0),
     **AVERAGE,
 }
+# For slow chains with few successors. In a Garnet the factors would fill in.
+ELIMINATION: dict[str, Prepare] = {"SciPy sparse LU": by_elimination}

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from clock import Timing
-from features import Feature
+from features import GROUPS, Feature
 from inputs import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 BEGIN, END = "<!-- begin tables -->", "<!-- end tables -->"
-PACKAGES = ("numba", "numpy", "quantecon", "mdpsolver", "polars", "stormpy")
-COLUMNS = ("Feature", "Size", "Command", "Python", "Rust", "MB", "Fastest peer", "Ratio")
-SCALING = ("Feature", "Model", "Size in", "Time", "Memory", "Threads")
+PACKAGES = ("numba", "jax", "casadi", "scipy", "quantecon", "mdpsolver", "stormpy", "polars")
+HEADLINES = ("Row", "Problem", "Size", "Command", "MB", "Peer", "Ratio")
+FEATURES = ("Row", "Problem", "Usual size", "Command", "Python", "Rust", "Fastest peer", "Ratios", "Growth")
 
 
 @dataclass
@@ -28,6 +28,8 @@ class Row:
     one_thread: Timing | None = None
     peer_name: str = ""
     peer: Timing | None = None
+    gap: float = 0  # how much higher that peer's answer is, relatively
+    floor: Timing | None = None  # the least that the machine would need
     wrong: dict[str, float] = field(default_factory=dict)  # peers whose answers are off, and by how much
 
     def judged(self) -> Timing:
@@ -44,53 +46,55 @@ def digits(number: float) -> str:
     return f"{number:,.0f}" if number >= 9.95 else f"{number:.1f}" if number >= 0.995 else f"{number:.2g}"
 
 
-def cells(name: str, size: str, row: Row) -> list[str]:
-    times = [row.fronts.get(front) for front in ("command", "python", "rust")]
-    peer = "; ".join(f"{name}: off by {error:.0e}" for name, error in row.wrong.items())
-    ratio = ""
-    if row.peer:
-        over = "over " * row.peer.over
-        peer = f"{over}{digits(1e3 * row.peer.seconds)} ({row.peer_name})"
-        ratio = f"**{over}{digits(row.peer.seconds / row.judged().seconds)}**"
-    shown = [digits(1e3 * timing.seconds) if timing else "" for timing in times]
-    return [name, size, *shown, digits(row.megabytes()), peer, ratio]
+def milliseconds(timing: Timing | None) -> str:
+    return "over " * timing.over + digits(1e3 * timing.seconds) if timing else ""
 
 
-def scaling(feature: Feature, rows: list[Row]) -> list[str]:
-    """What ten times the size costs, from the two largest sizes."""
-    low, high = rows[-2:]
-    assert high.one_thread
-    tenfold, seconds = 10 * low.size / high.size, high.judged().seconds
-    growth = [tenfold * seconds / low.judged().seconds, tenfold * high.megabytes() / low.megabytes()]
-    return [
-        feature.name,
-        feature.about,
-        feature.unit,
-        *map(digits, [*growth, high.one_thread.seconds / seconds]),
-    ]
+def peer(row: Row) -> str:
+    wrong = "; ".join(f"{name} is off by {error:.0e}" for name, error in row.wrong.items())
+    return f"{milliseconds(row.peer)} ({row.peer_name})" if row.peer else wrong
+
+
+def ratio(feature: Feature, row: Row) -> str:
+    if not row.peer:
+        return "-"
+    cost = f" (cost {row.gap:+.1%})" if feature.searches and not row.peer.over else ""
+    return f"**{'over ' * row.peer.over}{digits(row.peer.seconds / row.judged().seconds)}**{cost}"
+
+
+def headline(feature: Feature, row: Row, first: bool) -> list[str]:
+    names = [feature.name, feature.about] if first else ["", ""]
+    own = [f"{row.size:,} {feature.unit}", milliseconds(row.judged()), digits(row.megabytes())]
+    return [*names, *own, peer(row), ratio(feature, row)]
+
+
+def summary(feature: Feature, rows: list[Row]) -> list[str]:
+    """A feature's times at its usual size, its ratios at each size, and what ten times that size costs."""
+    usual, large = rows[1], rows[-1]
+    times = [milliseconds(usual.fronts.get(front)) for front in ("command", "python", "rust")]
+    ratios = ", ".join(ratio(feature, row) for row in rows) if feature.peers else ""
+    tenfold = 10 * usual.size / large.size * large.judged().seconds / usual.judged().seconds
+    growth = "" if large is usual else digits(tenfold)
+    return [feature.name, feature.about, f"{usual.size:,} {feature.unit}", *times, peer(usual), ratios, growth]
 
 
 def table(title: str, columns: tuple[str, ...], lines: list[list[str]]) -> str:
-    rule = ["---" if name in ("Feature", "Model", "Size in") else "--:" for name in columns]
+    rule = ["---" if name in ("Row", "Problem") else "--:" for name in columns]
     body = "".join(f"| {' | '.join(line)} |\n" for line in [list(columns), rule, *lines])
     return f"### {title}\n\n{body}\n" if lines else ""
 
 
 def tables(results: Results) -> str:
-    headlines, times, growth = [], [], []
-    for feature, rows in results:
-        for row in rows:
-            first = row is rows[0]
-            if feature.headline:
-                headlines.append(
-                    cells(f"{feature.name}: {feature.about}" * first, f"{row.size:,} {feature.unit}", row)
-                )
-            else:
-                times.append(cells(feature.name * first, f"{row.size:,}", row))
-        if not feature.headline:
-            growth.append(scaling(feature, rows))
-    parts = [("Against the baseline", COLUMNS, headlines), ("Every feature", COLUMNS, times)]
-    return "".join(table(*part) for part in [*parts, ("Models and scaling", SCALING, growth)])
+    lines = [headline(own, row, row is rows[0]) for own, rows in results if own.headline for row in rows]
+    text = table("Headlines", HEADLINES, lines)
+    for title, group in GROUPS.items():
+        names = [feature.name for feature in group]
+        text += table(title, FEATURES, [summary(own, rows) for own, rows in results if own.name in names])
+        for feature, rows in results:
+            shares = [f"{row.floor.seconds / row.judged().seconds:.1%}" for row in rows if row.floor]
+            if shares and feature.name in names:
+                text += f"At its sizes, `{feature.name}` reaches {', '.join(shares)} of the machine's limit.\n\n"
+    return text
 
 
 def conditions() -> dict[str, str]:
@@ -113,7 +117,7 @@ def save(path: Path, results: Results) -> None:
 
 def publish(results: Results) -> None:
     text = PAGE.read_text()
-    source = "From one `{command}` on {machine},\nwith {peers}.".format(**conditions())
+    source = "The figures come from one `{command}` on {machine},\nwith {peers}.".format(**conditions())
     PAGE.write_text(
         f"{text[: text.index(BEGIN)]}{BEGIN}\n\n{source}\n\n{tables(results)}{text[text.index(END) :]}"
     )

@@ -14,7 +14,7 @@ import baseline
 import hedgefield
 import kernels
 from clock import Call, Prepare, Timing
-from inputs import AGENTS, Floats, Ladder, Task, populations
+from inputs import AGENTS, Floats, Ladder, Shipped, Task, populations
 
 TOLERANCE = 1e-6
 PARTIAL_SWEEPS = 20
@@ -171,9 +171,13 @@ def cached(kernel: Any) -> Any:
     return kernel
 
 
-def baseline_learn(_: Task) -> Call:
+def baseline_learn(task: Task) -> Call:
+    """The whole study of one of the paper's models, or else one run at one radius."""
+    assert isinstance(task.model, Shipped)
     cached(baseline.learn_runs)
-    return lambda: Timing(baseline.learn()["seconds_for_20_seeds"])
+    one = ([task.keys["ambiguity.radius"]], 1) if task.call == "learn" else ()
+    call = baseline.learner(task.model.name, *one)
+    return lambda: Timing(**call())
 
 
 def baseline_plan(task: Task) -> Call:

@@ -9,8 +9,9 @@ use hedgefield::average::GainLearning;
 use hedgefield::control::{Context, Named};
 use hedgefield::population::{Batch, Criterion, Drawn, Step};
 use hedgefield::{LearnedRun, Model, Silent, SimulateOptions};
-use hedgefield_app::{AnyPolicy, Saved};
-use hedgefield_model::{Edit, Loaded, ShockData, Source, is_mdp_file, load, load_mdp};
+use hedgefield_app::search::{Search, SearchFolder, SearchRequest, SearchResult, TuneRequest};
+use hedgefield_app::{AnyPolicy, Front, Saved};
+use hedgefield_model::{Edit, Loaded, Setting, ShockData, Source, Spelling, is_mdp_file, load, load_mdp};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
         "act" | "simulate" | "agents" | "open" | "save" | "table" => on_policy(call, path, count),
         "load" => time(|| Ok(load(&Source::read(path)?, &edits)?.model.states.count() as f64)),
         "calibrate" => time(|| Ok(ShockData::default().fit_file(path, 1.0)?.fit.radius)),
+        "tune" => tune(&Setting::Population(load(&Source::read(path)?, &edits)?.into())),
         _ if is_mdp_file(path) => on_mdp(call, path, &edits),
         _ => on_population(call, count, &load(&Source::read(path)?, &edits)?),
     })?;
@@ -59,8 +61,8 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     values.sum::<f64>() / count
 }
 
-fn mean_value(runs: &[LearnedRun]) -> f64 {
-    mean(runs.iter().map(|run| run.value))
+fn mean_claim(runs: &[LearnedRun]) -> f64 {
+    mean(runs.iter().map(|run| run.claim))
 }
 
 fn mean_gain(learning: &GainLearning) -> f64 {
@@ -109,9 +111,25 @@ fn on_population(call: &str, count: usize, Loaded { model, options, .. }: &Loade
         "learn" if model.criterion == Criterion::Average => {
             Ok(mean_gain(&hedgefield::average::learn(model, options, &Silent)?.learning))
         }
-        "learn" => Ok(mean_value(&hedgefield::learn(model, options, &Silent)?.runs)),
-        "run" => Ok(hedgefield::study(model, options, &Silent)?.radii[0].value),
+        "learn" => Ok(mean_claim(&hedgefield::learn(model, options, &Silent)?.runs)),
+        "run" => Ok(mean(hedgefield::study(model, options, &Silent)?.radii.iter().map(|own| own.value))),
         _ => Err(format!("a population model has no call `{call}`").into()),
+    })
+}
+
+/// Tunes the two thresholds of a model's only rule.
+fn tune(setting: &Setting) -> Result<Value> {
+    let over = vec!["on=0:1".into(), "off=0:1".into()];
+    let request = TuneRequest { rule: None, over, effort: 1.0, paths: None, seed: 0, no_plan: true };
+    let request = SearchRequest::Tune(request);
+    time(|| {
+        let search = Search::open(setting, &request, &SearchFolder::default());
+        let answer =
+            search.and_then(|search| search.finish(Front { observer: &Silent, spelling: Spelling::Flags }));
+        match answer.map_err(|failure| failure.to_string())?.result {
+            SearchResult::Tune(tuned) => Ok(tuned.value),
+            SearchResult::Frontier(_) => Err("a tuning gave a frontier".into()),
+        }
     })
 }
 
@@ -127,7 +145,7 @@ fn on_mdp(call: &str, path: &Path, edits: &[Edit]) -> Result<Value> {
             let method = options.learn.clone().unwrap_or_default().method.unwrap_or_default();
             Ok(mean_gain(&model.learn_average(&[method], options, &Silent)?[0]))
         }
-        "learn" => Ok(mean_value(&model.learn(options, &Silent)?.runs)),
+        "learn" => Ok(mean_claim(&model.learn(options, &Silent)?.runs)),
         _ => Err(format!("an MDP has no call `{call}`").into()),
     })
 }
