@@ -242,19 +242,11 @@ def race(name: str, seed: int, budgets: list[int] | None, peer_calls: int) -> It
     yield f"| {name} | the planner, on the equations | | | {best:.4f} | | |"
     model = hf.Model(problem.keys, simulator=problem.simulator, sense="cost")
     for calls in [*BUDGETS, problem.calls] if budgets is None else budgets:
-        began = time.process_time()
-        learned = model.learn(calls=calls, seed=seed)
-        seconds, claim = (
-            time.process_time() - began,
-            f"{learned.value:.3f} ± {learned.standard_error or np.nan:.3f}",
-        )
-        yield row(
-            f"Hedgefield, allowed {calls:,}",
-            learned.calls,
-            seconds,
-            problem.worst_cost(learned.policy.act),
-            claim,
-        )
+        began, learned = time.process_time(), model.learn(calls=calls, seed=seed)
+        seconds, cost = time.process_time() - began, problem.worst_cost(learned.policy.act)
+        claim = f"{learned.value:.4f} ± {learned.standard_error or np.nan:.4f}"
+        claim += "" if learned.good else ", not good"
+        yield row(f"Hedgefield, allowed {calls:,}", learned.calls, seconds, cost, claim)
     for calls, seconds, decide in evolve(problem, seed) if peer_calls else ():
         cost = problem.worst_cost(decide)
         print(row("CMA-ES", calls, seconds, cost), file=sys.stderr)
