@@ -21,7 +21,6 @@ Floats: TypeAlias = NDArray[np.float64]
 # From some populations and the step, their policies.
 Decide: TypeAlias = Callable[[Floats, int], Floats]
 
-BUDGETS = (500, 2000, 10_000)
 # CMA-ES follows an endless model for so many steps, and is judged whenever its calls have grown so many times.
 ENDLESS, GROWTH = 40, 1.5
 
@@ -38,9 +37,9 @@ class Problem:
     cost: Callable[[Floats, Floats], Floats]
     # For CMA-ES's feedback: what each state and action is told of the population.
     signals: Callable[[Floats], Floats]
-    # The aim is to come within this share of the planner's cost, in so many calls.
+    # The aim is to come within this share of the planner's cost.
     within: float
-    calls: int
+    budgets: tuple[int, ...]
 
     def simulator(self, shares: Floats, policy: Floats, shock: float, rng: Any) -> tuple[Floats, Floats]:
         """Rounds the shares to whole agents, who each draw an action and then a next state."""
@@ -113,7 +112,14 @@ def town(radius: float) -> Problem:
         ],
     }
     return Problem(
-        keys, equations, 1000, landings, cost, lambda x: (x[:, 1:, None] - 0.1) / 0.03, 0.02, 100_000
+        keys,
+        equations,
+        1000,
+        landings,
+        cost,
+        lambda x: (x[:, 1:, None] - 0.1) / 0.03,
+        0.02,
+        (200, 500, 2000, 100_000),
     )
 
 
@@ -138,7 +144,7 @@ def swarm() -> Problem:
         lambda shares, joint: 0.3 * joint[..., 1:].sum((1, 2)) + 10 * ((shares - target) ** 2).sum(1),
         lambda shares: 10 * ((shares - target)[:, goals.clip(0, 10)] - (shares - target)[..., None]),
         0.05,
-        300_000,
+        (500, 2000, 300_000),
     )
 
 
@@ -181,7 +187,9 @@ def roads() -> Problem:
         if goal != state
     ]
     equations = {"cost": " + ".join(["0.05 * (left + right)", *terms]), "transition": moves}
-    return Problem(keys, equations, 2000, landings, cost, lambda x: (x / room)[:, goals], 0.05, 300_000)
+    return Problem(
+        keys, equations, 2000, landings, cost, lambda x: (x / room)[:, goals], 0.05, (10_000, 30_000, 300_000)
+    )
 
 
 PROBLEMS = {"town": town(0), "town-0.2": town(0.2), "swarm": swarm(), "roads": roads()}
@@ -241,7 +249,7 @@ def race(name: str, seed: int, budgets: list[int] | None, peer_calls: int) -> It
 
     yield f"| {name} | the planner, on the equations | | | {best:.4f} | | |"
     model = hf.Model(problem.keys, simulator=problem.simulator, sense="cost")
-    for calls in [*BUDGETS, problem.calls] if budgets is None else budgets:
+    for calls in problem.budgets if budgets is None else budgets:
         began, learned = time.process_time(), model.learn(calls=calls, seed=seed)
         seconds, cost = time.process_time() - began, problem.worst_cost(learned.policy.act)
         claim = f"{learned.value:.4f} ± {learned.standard_error or np.nan:.4f}"

@@ -16,7 +16,8 @@ pub struct PolicyQuality {
     pub standard_error: Option<f64>,
     /// The value that `solve` reaches on the real population, if `shortfall` is measured from that.
     pub planner_value: Option<f64>,
-    /// The share of the best value by which the policy misses it. Unless `measured`, it is an upper bound.
+    /// The share of the best value by which the policy misses it. Unless `measured`, it is an upper bound. It is null
+    /// if it is unknown, as when `policy_value` could not be found accurately.
     pub shortfall: f64,
     /// Whether that is at most 2%.
     pub good: bool,
@@ -49,7 +50,7 @@ impl PolicyQuality {
             .map_or("the best".into(), |own| format!("the planner's {}", text::rounded(own, 5)));
         match () {
             _ if self.shortfall == 0.0 => format!("no worse than {best}"),
-            _ if !self.shortfall.is_finite() && self.measured => format!("worse than {best}, which is 0"),
+            _ if self.shortfall.is_infinite() && self.measured => format!("worse than {best}, which is 0"),
             _ if !self.shortfall.is_finite() => format!("an unknown distance from {best}"),
             _ if self.measured => format!("{share} worse than {best}"),
             _ => format!("at most {share} worse than {best}, by its Bellman residual"),
@@ -66,11 +67,14 @@ impl PolicyQuality {
                     sense.word()
                 )
             }
+            None if self.shortfall.is_nan() => {
+                format!("perhaps {}, but its evaluation did not converge", text::value(self.policy_value))
+            }
             None => format!("{}, its own {}, evaluated", text::value(self.policy_value), sense.word()),
         };
         let verdict = if self.good {
             "yes"
-        } else if self.measured {
+        } else if self.measured && !self.shortfall.is_nan() {
             "NO"
         } else {
             "NOT SHOWN"

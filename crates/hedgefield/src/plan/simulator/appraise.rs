@@ -6,7 +6,7 @@
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::calls::{Caller, Case};
+use super::calls::{Caller, Case, Data};
 use crate::ambiguity::Scratch;
 use crate::control::{Context, Controller};
 use crate::error::Result;
@@ -20,6 +20,9 @@ const TAIL: f64 = 0.005;
 const FEWEST_PATHS: usize = 8;
 const MOST_PATHS: usize = 1000;
 
+/// About so many of the calls are kept, to test the fit.
+const KEPT_CALLS: usize = 3000;
+
 /// The number of paths that so many calls pay for, and their steps.
 pub(super) fn paths_within(model: &Model, calls: usize) -> [usize; 2] {
     let steps = model
@@ -30,11 +33,12 @@ pub(super) fn paths_within(model: &Model, calls: usize) -> [usize; 2] {
 }
 
 /// How much more reward the simulator gives than the fit, against the adversary, and the standard error of that.
-/// A path on which a call fails is left out, and with fewer than two there is no answer.
+/// A path on which a call fails is left out, and with fewer than two there is no answer. Some of the calls join `data`.
 pub(super) fn surplus(
     policy: &Policy,
     caller: &mut Caller,
     [paths, steps]: [usize; 2],
+    data: &mut Data,
     random: &mut Xoshiro256PlusPlus,
 ) -> Result<Option<(f64, f64)>> {
     let (model, criterion) = (policy.model(), policy.model().criterion);
@@ -71,7 +75,12 @@ pub(super) fn surplus(
             let (situation, decision) = (situations[path].clone(), stepper.batch.decision_of(path).collect());
             Case { step, shock: lasts[path], situation, decision }
         };
-        let replies = caller.ask(&Vec::from_iter(&Vec::from_iter(alive.iter().map(case))))?;
+        let cases = Vec::from_iter(alive.iter().map(case));
+        let replies = caller.ask(&Vec::from_iter(&cases))?;
+        for (case, reply) in cases.into_iter().zip(replies.chunks(1)).take(KEPT_CALLS.div_ceil(steps)) {
+            let step = if caller.model.structure().calendar.varies { step } else { 0 };
+            data.add(caller.model, &Case { step, ..case }, reply);
+        }
         stepper.run_with(&lasts, |batch, results| {
             let drawn = crate::population::Drawn { shocks: &lasts, among: model.shock.count() };
             model.dynamics.step_drawn(batch, drawn, results)?;

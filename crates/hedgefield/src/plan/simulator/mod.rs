@@ -64,6 +64,9 @@ const ROUND_ITERATIONS: u64 = 300;
 const QUIET_ROUNDS: usize = 2;
 const QUIET: f64 = 0.003;
 
+/// If the value on fresh calls differs from the fit's by this share, those calls also test the fit.
+const DOUBT: f64 = 0.02;
+
 /// A black box that steps a population, with noise.
 pub trait Simulator: Sync {
     /// Writes the payoff and the next shares of each case under its own shock value, whose place is in `shocks`, as if
@@ -130,7 +133,7 @@ pub struct Round {
     /// The plan's value on the fit.
     pub value: f64,
     /// The share of that by which the new answers changed the last plan's value, or bettered it, beyond chance.
-    /// It is infinite in the first round.
+    /// It is infinite in the first round. In the last, it also covers what the fresh calls did to the final plan's value.
     pub change: f64,
 }
 
@@ -198,7 +201,15 @@ pub fn learn(
         let (policy, judged) = fit_and_plan(options, &mut caller, design, calls, &mut data, &mut rounds)?;
         (policy, model.sense.apply(judged.value), judged.error)
     };
-    let surplus = appraise::surplus(&policy, &mut caller, fresh, &mut random)?;
+    let surplus = appraise::surplus(&policy, &mut caller, fresh, &mut data, &mut random)?;
+    let is_doubtful = surplus.is_some_and(|(more, _)| more.abs() > DOUBT * fitted_value.abs());
+    if let Some(last) = rounds.last_mut().filter(|_| is_doubtful) {
+        // The last solve may have exploited an error of the fit. A new fit shows that, and averages the noise away.
+        data.refit(learn.seed, observer)?;
+        let moved = moved_by(&policy, &Fit::model(model, &data.formulas), observer);
+        observer.tick(0)?;
+        last.change = last.change.max(moved.unwrap_or(f64::INFINITY));
+    }
     let fresh_value =
         surplus.map(|(more, its_error)| (fitted_value + model.sense.apply(more), error.hypot(its_error)));
     let Caller { made: calls, failed: failed_calls, failure, .. } = caller;
@@ -262,6 +273,13 @@ fn judge(policy: &Policy, is_hurried: bool, observer: &dyn Observer) -> Result<J
         if is_hurried { effort.hurried() } else { effort },
         &Quiet(observer),
     )
+}
+
+/// The share by which another fit changes a policy's value, beyond chance.
+fn moved_by(policy: &Policy, fitted: &Model, observer: &dyn Observer) -> Result<f64> {
+    let (before, now) = (judge(policy, true, observer)?, judge(&policy.for_model(fitted)?, true, observer)?);
+    let (moved, error) = now.lead(&before);
+    Ok((moved.abs() - STANDARD_ERRORS * error).max(0.0) / now.value.abs())
 }
 
 /// The rounds within so many calls, and then a full solve of the last fit.

@@ -96,6 +96,27 @@ fn a_simulator_that_breaks_down_loses_nothing_learned() {
 }
 
 #[test]
+fn fresh_calls_that_contradict_the_fit_unsettle_the_last_round() {
+    /// After so many calls, everything costs half as much again.
+    struct Drifting(Workshop, u64);
+    impl Simulator for Drifting {
+        fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> Result<()> {
+            let factor = if self.0.calls.load(Relaxed) >= self.1 { 1.5 } else { 1.0 };
+            self.0.call(batch, shocks, seed, step)?;
+            step.payoff_mut(0).iter_mut().for_each(|own| *own *= factor);
+            Ok(())
+        }
+    }
+    let (model, options) = workshop(2000);
+    let last = |calls| {
+        let found = learn(&model, &Drifting(Workshop::default(), calls), &options, &Silent).unwrap();
+        *found.rounds.last().unwrap()
+    };
+    let steady = last(u64::MAX);
+    assert!(steady.change < 0.02 && last(steady.calls).change > 0.02);
+}
+
+#[test]
 fn q_learning_keeps_the_distinct_pairs_that_it_visits() {
     let (model, mut options) = workshop(60_000);
     (options.grid.resolution, options.grid.action_resolution) = (Some(4), Some(2));

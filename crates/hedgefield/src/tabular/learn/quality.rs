@@ -39,6 +39,7 @@ pub enum Stop {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quality {
     /// The share of the best value by which the policy misses it. Without the exact answer this is an upper bound.
+    /// It is NaN if the policy's own value could not be found to within 2%, as in a chain that almost never mixes.
     pub shortfall: f64,
     /// What ended the runs.
     pub stopped_by: Stop,
@@ -137,6 +138,8 @@ impl Examiner<'_> {
                 (if loss > rounding { loss / least } else { 0.0 }, loss + own.error_bound)
             }
         };
+        let is_vague = !own.converged && own.error_bound > GOOD * value.abs();
+        let shortfall = if is_vague { f64::NAN } else { shortfall };
         let (converged, sweeps) = self.exact.map_or((true, 0), |exact| (exact.converged, exact.sweeps));
         let plan = Plan { choices, error_bound, converged, sweeps, learned: Some(learned), ..own };
         Ok(Examined { plan, value: self.sense.apply(value), shortfall })
