@@ -90,7 +90,8 @@ def world(name: str, about: str, sides: Iterable[int], keys: Mapping[str, Any], 
     aims = {side: {"start": 0, **(keys or {"reach": side**2 - 1})} for side in sides}
     cases = [Case(side**2, [Task("solve", GridWorld(side, **shape), aim)]) for side, aim in aims.items()]
     others = {"stormpy": robust_peers.storm} if "width" in shape else {}
-    return Feature(name, about, "states", cases, others, tolerance=1e-3, limit=60)
+    others = others or (mdp_peers.SLOW if keys["discount"] < 1 else {})
+    return Feature(name, about, "states", cases, others, tolerance=1e-3, limit=10)
 
 
 def headline(

@@ -52,6 +52,10 @@ def log_loader(task: Task) -> Call:
     return load
 
 
+def headline(task: Task, values: Any) -> float:
+    return float(values[task.keys["start"]] if "start" in task.keys else values.mean())
+
+
 def by_quantecon(method: str, steps: int, task: Task) -> Call:
     import quantecon  # It starts Numba's threads, which would not survive a fork.
 
@@ -63,7 +67,7 @@ def by_quantecon(method: str, steps: int, task: Task) -> Call:
 
     problem(np.zeros((1, 2)), scipy.sparse.csr_matrix(np.ones((2, 1)))).solve(method)
     solve = problem(rewards, chances).solve
-    return lambda: sign * solve(method, epsilon=2 * TOLERANCE, max_iter=10**6, k=steps).v.mean()
+    return lambda: sign * headline(task, solve(method, epsilon=2 * TOLERANCE, max_iter=10**6, k=steps).v)
 
 
 def by_mdpsolver(method: str, parallel: bool, task: Task) -> Call:
@@ -111,7 +115,7 @@ def by_elimination(task: Task) -> Call:
                 # The gain takes the place of the first state's relative value, which is 0.
                 system = scipy.sparse.hstack([ones, system[:, 1:]], format="csc")
             values = scipy.sparse.linalg.splu(system).solve(rewards[states, choices])
-            answer = values[task.keys.get("start", 0)] if average or "start" in task.keys else values.mean()
+            answer = values[0] if average else headline(task, values)
             values[0] *= not average
             q = rewards + discount * (chances @ values).reshape(rewards.shape)
             better = q.max(axis=1) > q[states, choices] + 1e-11 * (1 + np.abs(values))
@@ -142,3 +146,4 @@ DISCOUNTED: dict[str, Prepare] = {
 }
 # For slow chains with few successors. In a Garnet the factors would fill in.
 ELIMINATION: dict[str, Prepare] = {"SciPy sparse LU": by_elimination}
+SLOW = {"QuantEcon mpi, k=20": DISCOUNTED["QuantEcon mpi, k=20"], **ELIMINATION}
