@@ -10,6 +10,8 @@ mod plan;
 
 use hedgefield::study::{Study, Sweep};
 use minijinja::Environment;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -93,11 +95,11 @@ pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -
         "seeds": runs.first().zip(runs.last()).map(|(first, last)| json!({ "first": first.seed, "last": last.seed })),
     });
     let mut pages = Environment::new();
-    pages.set_trim_blocks(true);
-    pages.set_lstrip_blocks(true);
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+    pages.set_syntax(syntax.expect("the delimiters are the usual ones"));
     pages.add_global("style", include_str!("report.css"));
     // The name's ending turns escaping on.
-    pages.render_named_str("report.html", TEMPLATE, context).expect("the template is sound")
+    pages.render_named_str("report.html", TEMPLATE, Serde(context)).expect("the template is sound")
 }
 
 fn figure(chart: &Chart, name: &str, short: bool) -> Value {
