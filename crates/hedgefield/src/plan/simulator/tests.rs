@@ -113,7 +113,8 @@ fn fresh_calls_that_contradict_the_fit_unsettle_the_last_round() {
         *found.rounds.last().unwrap()
     };
     let steady = last(u64::MAX);
-    assert!(steady.change < 0.02 && last(steady.calls).change > 0.02);
+    let drifted = last(steady.calls);
+    assert!(steady.change < 0.02 && drifted.change > 0.02, "{steady:?} {drifted:?}");
 }
 
 #[test]

@@ -30,6 +30,10 @@ const FEW: usize = 16;
 /// From this round on, policy iteration gets help unless each round halves the number of changes.
 const CRAWL: u64 = 4;
 
+/// A linear solve has single precision. Within this of a discount of 1, its error can make a losing cycle look
+/// best again and again, unless each policy's values are refined before the next choice.
+const SLIGHT_LEAK: f64 = 4.0 * f32::EPSILON as f64;
+
 /// Under a lower discount, no value depends on states far away.
 const FAR_SIGHTED: f64 = 0.8;
 
@@ -95,7 +99,8 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
                 sweeper.accept();
                 return Ok(sweeper.into_plan(None, error_bound, converged));
             }
-            cautious |= setbacks >= PATIENCE && !game.is_fixed() && game.ball.is_exact();
+            let may_cycle = !game.is_fixed() || 1.0 - discount < SLIGHT_LEAK;
+            cautious |= setbacks >= PATIENCE && may_cycle && game.ball.is_exact();
             responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
         }
 
