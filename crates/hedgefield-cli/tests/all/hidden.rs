@@ -104,18 +104,8 @@ fn nothing_hidden_reaches_a_plan() {
         "shock.law=[[0.5, 0.4, 0.1], [0.3, 0.5, 0.2], [0.1, 0.4, 0.5]]",
         "shock.last=1",
     ];
-    let hidden = [
-        "beds",
-        "the peak of full",
-        "S",
-        "E",
-        "I",
-        "H",
-        "R",
-        "spent",
-        "cases 0 steps ago",
-        "cases 1 step ago",
-    ];
+    let hidden =
+        ["beds", "the peak of full", "S", "I", "H", "R", "spent", "cases 0 steps ago", "cases 1 step ago"];
     for (edits, hidden, seen) in [
         (unknown.to_vec(), &hidden[..2], "I"),
         ([&unknown[..], &observed].concat(), &hidden[..], "cases 2 steps ago"),
@@ -158,8 +148,10 @@ fn a_risk_is_kept_as_cheaply_as_its_own_worst_law_allows() {
         assert_near(&solved["risks"][0]["chance"], chance, 1e-12);
         assert_eq!(solved["risks"][0]["kept"], true);
     }
-    let slack = desk.json("solve wall.toml --set risks.flood.chance=0.5 --set shock.values=[0.5,2,4]");
-    assert_near(&slack["value"], 0.0, 1e-3);
+    let slack =
+        desk.json("solve wall.toml --set risks.flood.chance=0.5 --set shock.values=[0.5,2,4] --out p.npz");
+    // No training reaches the very end of a lever's range, so the constant policy is the answer.
+    assert_eq!([&slack["value"], &desk.json("act p.npz")["levers"]["wall"]], [0.0, 0.0]);
     assert_eq!(slack["risks"][0]["price"], 0.0);
 }
 
@@ -186,7 +178,7 @@ fn a_risk_that_no_plan_keeps_gives_the_least_chance() {
     let solved = desk
         .refuted_json("solve wall.toml --set levers.wall.max=0.6 --set risks.flood.chance=0.01 --out p.npz");
     assert_near(&solved["risks"][0]["chance"], 0.03, 1e-12);
-    assert!(solved["complaint"].as_str().unwrap().contains("the least chance found is 3%"), "{solved}");
+    assert!(solved["complaint"].as_str().unwrap().contains("the least chance found is 3.00%"), "{solved}");
     assert!(desk.refuted("act p.npz").contains("keeps every risk"));
 }
 

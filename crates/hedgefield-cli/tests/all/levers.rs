@@ -81,7 +81,7 @@ fn a_cohort_lives_as_its_calendar_says() {
     for grid in ["", "--set grid.resolution=3"] {
         assert_within(&desk.json(&format!("solve m.toml {grid}"))["value"], 2.62, 1e-12);
     }
-    for line in ["learn m.toml", "bound m.toml"] {
+    for line in ["learn m.toml --set learn.updates=100", "bound m.toml"] {
         assert!(desk.refusal(line, 2).contains("a calendar"), "{line}");
     }
 }

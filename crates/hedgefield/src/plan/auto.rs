@@ -8,7 +8,7 @@ use super::grid::policy::GridPolicy;
 use super::grid::problem::Problem;
 use super::linear::{Linear, Replanner};
 use super::network::{Decider, NetworkPolicy};
-use super::{Audit, Planned, Policy, Remedy, Solution, Verdict};
+use super::{Audit, Planned, Policy, Remedy, Solution, Verdict, paths};
 use crate::ambiguity::Balls;
 use crate::control::{Checked, Constants, Controller};
 use crate::error::{Error, ErrorKind, Result};
@@ -344,7 +344,21 @@ impl Contest<'_> {
         best.reduce(f64::max).map(|reward| self.model.sense.apply(reward))
     }
 
+    /// The constant policy that beat an entrant, if it also does so when they are judged alike.
+    fn better_constant(&self, entrant: &Entrant) -> Option<Entrant> {
+        let Self { model, options, balls, observer, .. } = self;
+        let decision = winning_constant(entrant).filter(|_| options.solve.planner == Planner::Auto)?;
+        let steady = paths::constant(model, balls, decision, *observer).ok()?;
+        let own =
+            self.enter(Policy::Network(NetworkPolicy::new(steady, options, balls, *observer).ok()?)).ok()?;
+        (own.policy.risks().iter().all(|risk| risk.kept) && self.beats(&own, entrant)).then_some(own)
+    }
+
     fn finish(&self, mut winner: Entrant, meets_rules: bool) -> Result<Solution> {
+        self.verdict(&mut winner)?;
+        if meets_rules && !self.stopped.get() {
+            winner = self.better_constant(&winner).unwrap_or(winner);
+        }
         let mut verdict = self.verdict(&mut winner)?;
         if let Some(broken) = winner.policy.risks().iter().find(|risk| !risk.kept) {
             verdict.remedy = Some(Remedy::Risk(broken.chance));

@@ -66,7 +66,7 @@ pub struct NetworkRecord {
 }
 
 impl NetworkPolicy {
-    /// Trains a network for a checked model, and measures its risks on new paths. It may start from any of `teachers`.
+    /// Trains a network for a checked model. It may start from any of `teachers`.
     pub(super) fn train(
         model: &Model,
         options: &Options,
@@ -74,10 +74,21 @@ impl NetworkPolicy {
         teachers: &[&dyn Controller],
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let Trained { policy, iterations, prices, mut interrupted } =
+        let trained =
             paths::train(model, balls, teachers, options.solve.iterations, options.solve.seed, observer)?;
+        Self::new(trained, options, balls, observer)
+    }
+
+    /// Measures a network's risks on new paths.
+    pub(super) fn new(
+        trained: Trained,
+        options: &Options,
+        balls: &Balls,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let Trained { policy, iterations, prices, mut interrupted } = trained;
         let confirm = |share, observer: &dyn Observer| {
-            chances(model, balls, &policy, !options.solve.seed, share, observer)
+            chances(&policy.model, balls, &policy, !options.solve.seed, share, observer)
         };
         let found = match if interrupted { Err(Error::Interrupted) } else { confirm(1.0, &Quiet(observer)) } {
             Err(Error::Interrupted) => {

@@ -17,6 +17,9 @@ use crate::runtime::elementary::exp;
 /// Past this a logit counts as no larger, so that a sum of exponentials is finite.
 const MAX_LOGIT: f64 = 300.0;
 
+/// A logit whose exponential is exactly 0.
+const NO_CHANCE: f64 = -800.0;
+
 /// A sum of shares this far above 1 is rounding.
 const ROUNDING: f64 = 1e-12;
 
@@ -204,6 +207,17 @@ impl Decoder {
             }
         });
         Ok(())
+    }
+
+    /// The logits that give one decision.
+    pub fn logits_of(&self, decision: &[f64]) -> Vec<f64> {
+        let fraction = |own: &Variable| ((decision[own.entry] - own.low) / own.width).clamp(0.0, 1.0);
+        let of_block = |block: &Range<usize>| {
+            let fractions = self.variables[block.clone()].iter().map(fraction);
+            let rest = (1.0 - fractions.clone().sum::<f64>()).max(f64::EPSILON.powi(2));
+            fractions.map(move |own| (own / rest).ln().max(NO_CHANCE))
+        };
+        self.blocks.iter().flat_map(of_block).collect()
     }
 
     /// A column for each variable: the fraction that the decisions in a batch give it, or NaN where nobody is affected.

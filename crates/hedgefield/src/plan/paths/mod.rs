@@ -119,24 +119,14 @@ pub(crate) fn train(
     let starts = &STARTS[..if each < MANY_STARTS { STARTS.len() } else { 1 }];
     observer.begin("planning along paths", Some((all + trial * (starts.len() + teachers.len())) as u64));
 
-    let blank = |logit: f64| {
-        let mut actor = Network::zeros(vec![0, decoder.variables.len()], task.stages()[0]);
-        actor.schedule().fill(logit);
-        Feedback {
-            model: model.clone(),
-            decoder: decoder.clone(),
-            features: Default::default(),
-            actor,
-            critic: None,
-            steps: task.counted,
-            region: Vec::new(),
-        }
-    };
     let race = Race { task: &task, seed, observer };
     let course = |iterations, rates, all| Course { iterations, all, rates, rounds_from: usize::MAX };
     let schedule = |trainer: &mut Trainer, &logit: &f64| {
         // A critic sees little of paths that are far from those it was made for, so it is replaced once they settle.
-        let mut student = trainer.schedule(blank(logit), Constraint::all(model))?;
+        let mut student = trainer.schedule(
+            steady(&task, &decoder, &vec![logit; decoder.variables.len()]),
+            Constraint::all(model),
+        )?;
         trainer.train(&mut student, &course(0..trial / 3, SCHEDULE_RATES, trial))?;
         trainer.schedule(student.policy, student.constraints)
     };
@@ -185,6 +175,37 @@ pub(crate) fn train(
     Trainer::new(&task, seed, observer).mark_region(&mut best.policy)?;
     let prices = best.constraints.iter().map(|own| if own.is_slack() { 0.0 } else { own.price }).collect();
     Ok(Trained { policy: best.policy, iterations: all as u64, prices, interrupted })
+}
+
+/// A constant decision as a network. Training only ever approaches the end of a range, but this reaches it.
+pub(crate) fn constant(
+    model: &Model,
+    balls: &Balls,
+    decision: &[f64],
+    observer: &dyn Observer,
+) -> Result<Trained> {
+    let (task, decoder) = (Task::new(model, balls)?, Arc::new(Decoder::new(model)?));
+    let mut trainer = Trainer::new(&task, 0, observer);
+    let mut policy =
+        trainer.schedule(steady(&task, &decoder, &decoder.logits_of(decision)), Vec::new())?.policy;
+    trainer.mark_region(&mut policy)?;
+    let prices = vec![0.0; model.structure().risk_list().len()];
+    Ok(Trained { policy, iterations: 0, prices, interrupted: false })
+}
+
+/// A schedule with the same logits at every step.
+fn steady(task: &Task, decoder: &Arc<Decoder>, logits: &[f64]) -> Feedback {
+    let mut actor = Network::zeros(vec![0, logits.len()], task.stages()[0]);
+    actor.schedule().copy_from_slice(&logits.repeat(task.stages()[0]));
+    Feedback {
+        model: task.model.clone(),
+        decoder: decoder.clone(),
+        features: Default::default(),
+        actor,
+        critic: None,
+        steps: task.counted,
+        region: Vec::new(),
+    }
 }
 
 struct Race<'a> {
