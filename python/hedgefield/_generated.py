@@ -23,7 +23,7 @@ def model_keys(*arguments: Any,
     groups: Annotated[Mapping[str, Any] | None, 'The ways to split the population, each with its labels. Every state exists in every combination.'] = None,
     calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
     labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
-    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step. A number may be a product or a quotient in quotes.'] = None,
     unknown: Annotated[Mapping[str, Any] | None, 'Parameters that are drawn once for each path, and never shown to the plan.'] = None,
     observe: Annotated[Mapping[str, Any] | None, 'All that the plan sees, besides its own levers. Left out, it sees the whole population.'] = None,
     risks: Annotated[Mapping[str, Any] | None, 'Events, each with the greatest chance that it may ever hold.'] = None,
@@ -113,7 +113,7 @@ def world_keys(*arguments: Any,
     groups: Annotated[Mapping[str, Any] | None, 'The ways to split the population, each with its labels. Every state exists in every combination.'] = None,
     calendar: Annotated[Mapping[str, Any] | None, 'The date of the start, and the unit of time.'] = None,
     labels: Annotated[Mapping[str, Any] | None, 'Names, each with what results call it.'] = None,
-    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step.'] = None,
+    parameters: Annotated[Mapping[str, Any] | None, 'Named numbers, or arrays by group or by step. A number may be a product or a quotient in quotes.'] = None,
     unknown: Annotated[Mapping[str, Any] | None, 'Parameters that are drawn once for each path, and never shown to the plan.'] = None,
     observe: Annotated[Mapping[str, Any] | None, 'All that the plan sees, besides its own levers. Left out, it sees the whole population.'] = None,
     risks: Annotated[Mapping[str, Any] | None, 'Events, each with the greatest chance that it may ever hold.'] = None,
@@ -400,7 +400,7 @@ class LearnResult:
     policy_value: Annotated[float, "The first run's policy's own worst-case value: on the real population if it has a `standard_error`."]
     standard_error: Annotated[float, 'The standard error of `policy_value`, if that was simulated.']
     planner_value: Annotated[float, 'The value that `solve` reaches on the real population, if `shortfall` is measured from that.']
-    shortfall: Annotated[float, 'The share of the best value by which the policy misses it. Unless `measured`, it is an upper bound.']
+    shortfall: Annotated[float, 'The share of the best value by which the policy misses it. Unless `measured`, it is an upper bound. It is null if it is unknown, as when `policy_value` could not be found accurately.']
     good: Annotated[bool, 'Whether that is at most 2%.']
     stopped_by: Annotated[Literal["updates", "good", "work"], 'What ended the runs: the given "updates", a "good" policy, or about a minute\'s "work".']
     curves: Annotated[Curves, 'The runs at their checkpoints.']
@@ -445,6 +445,7 @@ class CallsResult:
     horizon: Annotated[int | None, 'The number of steps, if there is a last one.']
     discount: Annotated[float, "An MDP's discount, unless its criterion is the average."]
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
+    ambiguity: Annotated[MdpSets, "The sets around an MDP's rows, if it has any."]
     radius: Annotated[float, "The radius of a population model's ball."]
     value: Annotated[float, "The policy's worst-case value on fresh calls. If `standard_error` is null, it is only `fitted_value`."]
     standard_error: Annotated[float | None, 'The standard error of `value`. It is null if too few fresh calls were left, or if they failed.']
@@ -746,6 +747,7 @@ class ActResult:
     unlike_model: Annotated[bool, 'Whether any reading is unlike anything that the model produces. The decision may then be poor.']
     surprises: Annotated[list[UnlikeReading], 'Those readings.']
     missing: Annotated[dict[str, Integers], 'For each reading, the steps whose numbers should have come in by now, and have not.']
+    unused_columns: Annotated[list[str], "The headings of the data's columns that were not read."]
     events: Annotated[dict[str, Chance], 'The chance that each event holds from today on, under the reference law.']
     simulated_value: Annotated[float | None, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float | None, 'The standard error of `simulated_value`.']
@@ -866,6 +868,13 @@ class ComparedPolicy(Record):
     worst_case_outcome_errors: Annotated[dict[str, float], 'The standard error of each of `worst_case_outcomes`.']
     events: Annotated[list[ComparedEvent], 'The chance of each event.']
 
+class RuleRisk(Record):
+    name: Annotated[str, 'Its name.']
+    allowed: Annotated[float, 'The greatest chance that the model allows.']
+    chance: Annotated[float, 'The share of the paths that met it.']
+    standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
+    kept: Annotated[bool, 'Whether that is at most `allowed`.']
+
 class CompareResult:
     name: Annotated[str, "The model's name."]
     sense: Annotated[Literal["reward", "cost"], 'Whether values are rewards or costs.']
@@ -875,6 +884,7 @@ class CompareResult:
     average: Annotated[bool, "Whether an MDP's criterion is the long-run average."]
     ambiguity: Annotated[MdpSets, "The sets around an MDP's rows, if it has any."]
     policies: Annotated[list[ComparedPolicy], "The model's rules, and then the other policies."]
+    risks: Annotated[dict[str, list[RuleRisk]], "How each policy stands with each of the model's risks. It is empty if the model has none."]
     paths: Annotated[int, 'The number of paths: one if nothing is random.']
     steps: Annotated[int, 'The number of steps that each took.']
     radius: Annotated[float, "The radius of each adversary's ball."]
@@ -947,13 +957,6 @@ class LiveResult:
     q: Annotated[Floats, 'Q for each state and action. Where `visits` is 0, it is still its initial value.']
     visits: Annotated[Integers, 'The updates of each state and action.']
     steps: Annotated[int, 'The steps taken in the environment.']
-
-class RuleRisk(Record):
-    name: Annotated[str, 'Its name.']
-    allowed: Annotated[float, 'The greatest chance that the model allows.']
-    chance: Annotated[float, 'The share of the paths that met it.']
-    standard_error: Annotated[float, 'Its standard error. This is 0 if no path met it, or all did: the rest is then below 3 / paths, with 95% confidence.']
-    kept: Annotated[bool, 'Whether that is at most `allowed`.']
 
 class TuneResult:
     name: Annotated[str, "The model's name."]

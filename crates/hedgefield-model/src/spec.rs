@@ -51,8 +51,9 @@ pub(crate) struct Spec {
     /// Names, each with what results call it.
     #[serde(default)]
     pub labels: Entries<String>,
-    /// Named numbers, or arrays by group or by step.
+    /// Named numbers, or arrays by group or by step. A number may be a product or a quotient in quotes.
     #[serde(default)]
+    #[schemars(with = "Entries<Either<Either<f64, String>, Array>>")]
     pub parameters: Entries<Either<f64, Array>>,
     /// Parameters that are drawn once for each path, and never shown to the plan.
     #[serde(default)]

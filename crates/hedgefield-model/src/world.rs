@@ -128,9 +128,12 @@ impl World {
                 .chain(structure.outcomes.iter().map(|own| &own.name)),
         );
         named.extend(structure.unknowns.names().chain(spec.observe.0.iter().map(|own| &own.0)));
+        named.extend(
+            spec.risks.0.iter().map(|own| &own.0).chain(spec.report.events.0.iter().map(|own| &own.0)),
+        );
         if let Some((name, _)) = spec.labels.0.iter().find(|(name, _)| !named.contains(&name)) {
             let problem = format!(
-                "`{name}` is not a state, an action, a group, a lever, a stock, an outcome, an unknown or an observation"
+                "`{name}` is not a state, an action, a group, a lever, a stock, an outcome, an unknown, an observation, a risk or an event"
             );
             return Err(Problem::new(format!("labels.{name}"), problem, suggest(name, named)).on_key());
         }

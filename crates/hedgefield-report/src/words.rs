@@ -6,10 +6,20 @@ use hedgefield::population::{Calendar, Domain, Glossary, Law, Lever};
 use hedgefield::study::{Briefing, Choosing, Measured, Switch};
 use hedgefield::{Baseline, Chance};
 
-use crate::groups;
+use crate::{dates, groups};
 
 /// The most entries for groups that a sentence lists.
 const MAX_LISTED: usize = 12;
+
+/// With more entries than this, a lever is summed up by its range.
+const FEW_ENTRIES: usize = 4;
+
+/// A network only nears the end of a lever's range. Within this share of the range, it is there.
+const AT_END: f64 = 1e-6;
+
+/// A smaller share of a state goes unmentioned, unless it comes to so many heads.
+pub(crate) const LEAST_SHARE: f64 = 5e-5;
+const LEAST_HEADS: f64 = 10.0;
 
 /// A number to so many significant digits.
 pub fn rounded(value: f64, digits: usize) -> String {
@@ -46,6 +56,26 @@ pub fn mixture(names: &[String], shares: &[f64]) -> String {
     }
     let percent = |(name, share): (&String, &f64)| format!("{}% {name}", (share * 1e3).round() / 10.0);
     parts.into_iter().map(percent).collect::<Vec<_>>().join(", ")
+}
+
+/// The action law of a state that holds this `share` of the population. With a head count, each action but the first also
+/// gives the number who take it: `99% wait, 1% vaccinate (2,400 per day)`.
+pub fn orders(glossary: &Glossary, actions: &[String], law: &[f64], share: f64) -> String {
+    let heads = |action: usize| glossary.population.map(|all| all * share * law[action]);
+    let taken = (0..law.len()).filter(|&own| law[own] >= LEAST_SHARE || heads(own) >= Some(LEAST_HEADS));
+    let taken = Vec::from_iter(taken);
+    let part = |&action: &usize| {
+        let part = match (law[action] * 1e3).round() / 10.0 {
+            _ if taken.len() == 1 => String::new(),
+            0.0 => format!("{}% ", brief(100.0 * law[action], 1)),
+            percent => format!("{percent}% "),
+        };
+        let count = heads(action)
+            .filter(|_| action > 0)
+            .map(|heads| format!(" ({}{})", amount(heads.round()), dates::per_unit(&glossary.calendar)));
+        part + &actions[action] + &count.unwrap_or_default()
+    };
+    Vec::from_iter(taken.iter().map(part)).join(", ")
 }
 
 /// A number to at most so many significant digits, without trailing zeros.
@@ -110,7 +140,33 @@ pub(crate) fn announced(lever: &Lever, value: f64) -> f64 {
     near_end.unwrap_or((unit * (value / unit).round()).clamp(min, max))
 }
 
-/// That value in words, for the whole population if it is per head.
+/// The value of a lever entry or a stock, without what a network leaves of a lever that it holds at an end.
+pub fn tidied(glossary: &Glossary, name: &str, value: f64) -> f64 {
+    let lever = glossary.lever_kinds.iter().find(|own| Some(own.name.as_str()) == name.split('[').next());
+    let Some([min, max]) = lever.map(|own| own.domain.bounds()) else { return value };
+    [min, max].into_iter().find(|end| (value - end).abs() <= AT_END * (max - min)).unwrap_or(value)
+}
+
+/// The groups of an entry such as `closed[City]`.
+pub(crate) fn groups_of(entry: &str) -> &str {
+    entry.split_once('[').map_or(entry, |(_, groups)| groups.strip_suffix(']').unwrap_or(groups))
+}
+
+/// Each entry of a lever with its groups, if there are few: `0.2 for City, 0.1 for Rural`.
+pub(crate) fn few_settings(
+    glossary: &Glossary,
+    lever: &Lever,
+    names: &[String],
+    values: &[f64],
+) -> Option<String> {
+    let entry = |(name, &value): (&String, &f64)| {
+        format!("{} for {}", setting(glossary, lever, value), groups_of(name))
+    };
+    (names.len() <= FEW_ENTRIES && lever.by.len() == 1)
+        .then(|| Vec::from_iter(names.iter().zip(values).map(entry)).join(", "))
+}
+
+/// A lever's value in words, for the whole population if it is per head.
 pub(crate) fn setting(glossary: &Glossary, lever: &Lever, value: f64) -> String {
     match glossary.scale(&lever.name) * announced(lever, value) {
         large if large.abs() >= 1e3 => amount(large),
@@ -132,10 +188,25 @@ pub fn outcome(glossary: &Glossary, totals: &[Measured], place: usize) -> String
     }
 }
 
-/// A figure of the best constant policy, unless even that one breaks a limit or overdraws a stock.
+/// What stands in place of a figure of a constant policy that the model forbids, and what that means.
+pub const RULED_OUT: [&str; 2] = [
+    "ruled out",
+    "the best one that was found breaks a risk, a limit or a stock, though a poorer one may keep them",
+];
+
+/// A figure of the best constant policy, unless that one is [ruled out](RULED_OUT).
 pub fn unless_infeasible(constant: &Baseline, figure: String) -> String {
-    if constant.is_infeasible { "not feasible".into() } else { figure }
+    if constant.is_infeasible { RULED_OUT[0].into() } else { figure }
 }
+
+/// What people call an event or a risk. Its name may be its condition, whose brackets are no entry's.
+pub fn event(glossary: &Glossary, name: &str) -> String {
+    glossary.labels.iter().find(|own| own.0 == name).map_or(name, |own| &own.1).into()
+}
+
+/// Why caution may lose even under adverse odds, in a model with risks.
+pub const RISKS_COST: &str = "These figures leave out what caution does for the risks. A cautious plan pays to keep them \
+    even if the odds are wrong, so it can do worse on this measure under any odds.";
 
 /// A text with its first letter as a capital.
 pub fn capital(text: &str) -> String {
@@ -203,7 +274,7 @@ pub fn chance(Chance { chance, standard_error }: Chance, paths: usize) -> String
 }
 
 /// Each state's action law. The commonest is given once, for all the states that share it.
-/// `which` narrows "everyone" and "others" to the states given.
+/// `which` narrows "everyone" and "everyone else" to the states given.
 fn policy(which: &str, states: &[String], actions: &[String], policy: &[f64]) -> String {
     let laws = policy.chunks(actions.len()).map(|law| mixture(actions, law));
     let laws = merged(&Vec::from_iter(states.iter().map(String::as_str).zip(laws)));
@@ -212,7 +283,7 @@ fn policy(which: &str, states: &[String], actions: &[String], policy: &[f64]) ->
     let common = laws.iter().map(|(_, law)| law).max_by_key(|law| uses[law]).filter(|law| uses[law] > 1);
     let own = laws.iter().filter(|(_, law)| Some(law) != common);
     let own = listed(&Vec::from_iter(own.map(|(state, law)| format!("{state}: {law}"))), "; ");
-    let who = if own.is_empty() { "everyone" } else { "others" };
+    let who = if own.is_empty() { "everyone" } else { "everyone else" };
     joined([own, common.map_or(String::new(), |law| format!("{who}{which}: {law}"))])
 }
 
@@ -227,9 +298,9 @@ pub fn settings(names: &[impl AsRef<str>], values: &[f64]) -> String {
 
 /// The same under their labels. One that is per head also gives its total: `doses = 0.05 (250,000 in all)`.
 pub fn quantities(glossary: &Glossary, names: &[String], values: &[f64]) -> String {
-    let text = |(name, &value): (&String, &f64)| match glossary.scale(name) {
-        scale if scale == 1.0 || value == 0.0 => brief(value, 4),
-        heads => format!("{} ({} in all)", brief(value, 4), amount(heads * value)),
+    let text = |(name, &value): (&String, &f64)| match (glossary.scale(name), tidied(glossary, name, value)) {
+        (scale, value) if scale == 1.0 || value == 0.0 => brief(value, 4),
+        (heads, value) => format!("{} ({} in all)", brief(value, 4), amount(heads * value)),
     };
     let labels = glossary.labelled(names);
     equations(labels.iter().map(String::as_str).zip(names.iter().zip(values).map(text)).collect())
@@ -248,7 +319,7 @@ pub fn decision(glossary: &Glossary, states: &[String], actions: &[String], deci
 }
 
 /// The levers, and the action law of each state in which there is a choice and, if `today`, somebody to make it for.
-/// With groups, it gives the range of each lever and the total that takes each action.
+/// With groups, it sums up each lever and gives the total that takes each action.
 pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
     let (Briefing { glossary, actions, .. }, states) = (briefing, steered(briefing, today));
     let values = &decision[briefing.states.len() * actions.len()..];
@@ -257,7 +328,11 @@ pub fn steering(briefing: &Briefing, decision: &[f64], today: bool) -> String {
             [f64::min, f64::max].map(|pick| values[entries.clone()].iter().copied().fold(f64::NAN, pick));
         let (label, [least, most]) =
             (glossary.label(&lever.name), ends.map(|end| setting(glossary, lever, end)));
-        if least == most { format!("{label} = {least}") } else { format!("{label} from {least} to {most}") }
+        match few_settings(glossary, lever, &glossary.levers[entries.clone()], &values[entries]) {
+            _ if least == most => format!("{label} = {least}"),
+            Some(each) => format!("{label} = {each}"),
+            None => format!("{label} by group, from {least} to {most}"),
+        }
     };
     let levers = Vec::from_iter(groups::levers(glossary).map(lever)).join(", ");
     if let Some(start) = briefing.start.as_ref().filter(|_| !glossary.groups.is_empty()) {
@@ -355,7 +430,7 @@ pub fn turning_points(choosing: &Choosing, briefing: Option<&Briefing>) -> Vec<S
     }));
     let saturation = radius(choosing.saturation);
     sentences.push(format!(
-        "Beyond {saturation} nothing can change: a larger radius adds no more odds to allow for."
+        "A radius of {saturation} already allows for the most extreme odds, so a larger one gives the same plan."
     ));
     sentences
 }

@@ -8,7 +8,7 @@ use hedgefield::mdp::{MdpModel, MdpSolution};
 use hedgefield::options::Planner;
 use hedgefield::population::Criterion;
 use hedgefield::{Decision, Error, GridPolicy, History, Model, Outside, Policy, Unfamiliar, checked_law};
-use hedgefield_report::words::{brief, mixture, quantities};
+use hedgefield_report::words::{brief, orders, quantities, tidied};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -329,11 +329,15 @@ fn population(
         .warn(checked.err().map(Warning::Unchecked)))
 }
 
-/// One row for each state that holds someone.
+fn has_choice(model: &Model, state: usize) -> bool {
+    model.allowed[state].actions(model.actions.count()).len() > 1
+}
+
+/// One row for each state that holds someone and has a choice. If none has, the rows just show the population.
 fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
+    let (glossary, actions) = (model.glossary(), &model.actions.names);
     let law = |policy: &[f64], state: usize| {
-        let actions = &model.actions.names;
-        mixture(actions, &policy[state * actions.len()..][..actions.len()])
+        orders(&glossary, actions, &policy[state * actions.len()..][..actions.len()], shares[state])
     };
     let (structure, names) = (model.structure(), decision::labels(model, &model.states.names));
     // With one action, the levers are the whole decision.
@@ -341,7 +345,9 @@ fn table(model: &Model, shares: &[f64], decision: &Decision) -> String {
     let policies = policies.chain(decision.runner_up.iter().map(|second| ("Runner-up", &second.policy)));
     let policies = policies.filter(|_| model.actions.count() > 1 || structure.levers.is_empty());
     let header = ["State", "Share"].into_iter().chain(structure.population.map(|_| "Heads"));
-    let rows = (0..shares.len()).filter(|&state| shares[state] > 0.0).map(|state| {
+    let held = (0..shares.len()).filter(|&state| shares[state] > 0.0);
+    let is_steered = held.clone().any(|state| has_choice(model, state));
+    let rows = held.filter(|&state| !is_steered || has_choice(model, state)).map(|state| {
         let mut row = vec![names[state].clone(), text::rounded(shares[state], 4)];
         row.extend(structure.population.map(|heads| text::count((heads * shares[state]).round())));
         row.extend(policies.clone().map(|(_, policy)| law(policy, state)));
@@ -359,10 +365,11 @@ fn lever_table(model: &Model, previous: &[f64], decision: &Decision) -> String {
     structure.remembered().zip(previous).for_each(|(entry, &value)| before[entry] = brief(value, 4));
     let header = ["Lever", "Set to"].into_iter().chain(decision.runner_up.iter().map(|_| "Runner-up"));
     let header = header.chain(previous.first().map(|_| "Was"));
-    let names = decision::labels(model, &structure.lever_names());
-    let rows = names.into_iter().zip(before).enumerate().map(|(entry, (name, before))| {
-        let mut row = vec![name, brief(decision.levers[entry], 4)];
-        row.extend(decision.runner_up.iter().map(|second| brief(second.levers[entry], 4)));
+    let glossary = model.glossary();
+    let rows = glossary.levers.iter().zip(before).enumerate().map(|(entry, (name, before))| {
+        let shown = |levers: &[f64]| brief(tidied(&glossary, name, levers[entry]), 4);
+        let mut row = vec![glossary.label(name), shown(&decision.levers)];
+        row.extend(decision.runner_up.iter().map(|second| shown(&second.levers)));
         row.extend(previous.first().map(|_| before));
         row
     });

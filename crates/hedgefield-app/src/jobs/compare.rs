@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parts::names::files;
-use crate::parts::{ByName, Header, Outcomes, decision, outcomes, paths};
+use crate::parts::{ByName, Header, Outcomes, RuleRisk, decision, hedging, outcomes, paths};
 use crate::request::OPTIONS;
 use crate::{Answer, AnyPolicy, Failure, Front, PathOptions, text};
 
@@ -40,6 +40,8 @@ pub struct CompareResult {
     pub header: Header,
     /// The model's rules, and then the other policies.
     pub policies: Vec<ComparedPolicy>,
+    /// How each policy stands with each of the model's risks. It is empty if the model has none.
+    pub risks: ByName<Vec<RuleRisk>>,
     /// The number of paths: one if nothing is random.
     pub paths: usize,
     /// The number of steps that each took.
@@ -184,6 +186,20 @@ pub fn compare(
     let (header, radius) = (Header::population(model, settings), settings.ambiguity.radius);
     let mut text =
         format!("{}\n\n{}", header.heading, report(model, options, &comparison, radius > 0.0, front));
+    let mut risks = ByName(Vec::new());
+    // The adversaries above aim at the value, and a risk must also be kept against one that aims at its event.
+    for own in all.iter().filter(|_| model.structure().risks.is_some()) {
+        let chances = hedgefield::risk_chances(
+            model,
+            &settings.ambiguity,
+            &*own.controller,
+            options.seed,
+            front.observer,
+        )
+        .map_err(|error| Failure::from(error).located(|error| loaded.explain(error)))?;
+        risks.0.push((own.name.clone(), RuleRisk::all(model, &chances)));
+    }
+    text += &risk_table(model, &risks, radius > 0.0);
     let named = |wanted: fn(&ComparedPolicy) -> bool| {
         let names =
             Vec::from_iter(policies.iter().filter(|own| wanted(own)).map(|own| format!("`{}`", own.name)));
@@ -205,6 +221,7 @@ pub fn compare(
     let result = CompareResult {
         header: header.at(options.start.as_ref().map(|_| "population")),
         policies,
+        risks,
         paths: comparison.paths,
         steps: comparison.steps,
         radius,
@@ -284,7 +301,7 @@ pub(crate) fn report(
         policies.iter().map(move |own| {
             let chances =
                 [&own.reference, &own.worst_case].map(|score| words::chance(score.events[index], *paths));
-            [&[event.name.clone(), own.name.clone()], &chances[..shown]].concat()
+            [&[words::event(glossary, &event.name), own.name.clone()], &chances[..shown]].concat()
         })
     });
     if !model.events().is_empty() {
@@ -292,6 +309,24 @@ pub(crate) fn report(
         text += &format!("\n\n{}", text::table(&titles[..2 + shown], 2, rows));
     }
     text
+}
+
+/// A row for each risk and policy, as a paragraph. It is empty if the model has no risks.
+fn risk_table(model: &Model, ByName(policies): &ByName<Vec<RuleRisk>>, robust: bool) -> String {
+    let Some((_, first)) = policies.first() else { return String::new() };
+    let rows = (0..first.len()).flat_map(|place| {
+        policies.iter().map(move |(policy, risks)| {
+            let own = &risks[place];
+            let (name, chance) = (model.structure().label(&own.name), own.chance);
+            let chance = hedging::percent(chance.chance, chance.standard_error);
+            vec![name.into(), policy.clone(), chance, words::percent(own.allowed), own.standing().into()]
+        })
+    });
+    let law = if robust { "the worst law for that event" } else { "the reference law" };
+    format!(
+        "\n\n{}\n\nA risk is judged on the infinite population from the model's start, under {law}.",
+        text::table(["Risk", "Policy", "Chance", "Allowed", "Standing"], 2, rows)
+    )
 }
 
 /// A difference within its error is no finding, so its sign is not shown.

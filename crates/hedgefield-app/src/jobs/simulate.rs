@@ -334,7 +334,7 @@ fn population(
         title,
         &[(shocks, &simulation)],
     );
-    text += &choosing::events_text(model.events(), title, &[(shocks, &simulation)]);
+    text += &choosing::events_text(&model.glossary(), model.events(), title, &[(shocks, &simulation)]);
     text.extend(simulation.skewed.then(|| paths::unreliable("The value", simulation.paths, front.spelling)));
 
     let mut wrote = Vec::new();

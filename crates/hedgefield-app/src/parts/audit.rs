@@ -120,13 +120,7 @@ pub(crate) fn constant(audit: &Audit) -> Option<&Baseline> {
 /// `who` is the policy that it is set against.
 pub(crate) fn constant_fact(model: &Model, constant: &Baseline, who: &str) -> Fact {
     if constant.is_infeasible {
-        return (
-            "Best constant",
-            match model.structure().risks {
-                Some(_) => "the cheapest that was found breaks a risk, a limit or a stock".into(),
-                None => "none was found that keeps to the limits and the stocks on every path".into(),
-            },
-        );
+        return ("Best constant", words::RULED_OUT.join(": "));
     }
     let gap = estimate(constant.advantage.abs(), constant.advantage_error);
     let noise = 2.0 * constant.advantage_error + 1e-9 * constant.value.abs();
@@ -137,7 +131,11 @@ pub(crate) fn constant_fact(model: &Model, constant: &Baseline, who: &str) -> Fa
     };
     let policy =
         words::decision(&model.glossary(), &model.states.names, &model.actions.names, &constant.policy);
-    let cut = if model.structure().limits.is_some() { ", or what the limits leave of that" } else { "" };
+    let cut = if model.structure().limits.is_some() {
+        "\nthat is scaled back wherever it would break a limit"
+    } else {
+        ""
+    };
     let fact =
         format!("{}, with {policy}{cut}\n{comparison}", estimate(constant.value, constant.standard_error));
     (if constant.exhaustive { "Best constant" } else { "Best constant found" }, fact)
@@ -200,7 +198,10 @@ pub(crate) fn cells(audit: &Audit) -> Vec<String> {
         Audit::Failed(_) => vec!["not checked".into(); 2],
         Audit::Done { simulation, .. } => vec![
             text::plus_or_minus(simulation.value, simulation.standard_error),
-            text::plus_or_minus(simulation.constant.value, simulation.constant.standard_error),
+            words::unless_infeasible(
+                &simulation.constant,
+                text::plus_or_minus(simulation.constant.value, simulation.constant.standard_error),
+            ),
         ],
     }
 }

@@ -1,6 +1,6 @@
 //! Help in choosing a radius, today's decision, and the chances of events.
 
-use hedgefield::population::{Event, Law};
+use hedgefield::population::{Event, Glossary, Law};
 use hedgefield::study::{Briefing, Offer, Study};
 use hedgefield::{Chance, Simulation};
 use hedgefield_report::words;
@@ -213,7 +213,7 @@ pub(crate) fn text(study: &Study) -> String {
         });
         text += &format!(
             "\n\n{}\n\nPrice is what a plan loses against radius {}'s if the reference law is right.{}\n{}\n\
-             A difference within its error, the grid's included, is shown as 0, with the most that it could be.\n{}",
+             A difference within its error{} is shown as 0, with the most that it could be.\n{}{}",
             text::table(header, 1, rows),
             choosing.offers[0].radius,
             protection.unwrap_or_default(),
@@ -222,6 +222,10 @@ pub(crate) fn text(study: &Study) -> String {
             } else {
                 "They are the grid's."
             },
+            if study.has_networks() { "" } else { ", the grid's included," },
+            briefing
+                .filter(|own| !own.risks.is_empty())
+                .map_or(String::new(), |_| words::RISKS_COST.replace(". ", ".\n") + "\n"),
             words::turning_points(&choosing, briefing).join("\n")
         );
     }
@@ -236,18 +240,23 @@ pub(crate) fn text(study: &Study) -> String {
     let outlooks: Vec<_> =
         SHOCKS.into_iter().zip(briefing.outlooks.iter().map(|outlook| &outlook.simulation)).collect();
     text += &outcomes::text(&briefing.glossary, "Outcome", "Plan", &outlooks);
-    text + &events_text(&briefing.events, "Plan", &outlooks)
+    text + &events_text(&briefing.glossary, &briefing.events, "Plan", &outlooks)
 }
 
 /// A table with a row for each event and each simulation, which comes with a word for its shocks.
 /// `who` names the policy.
-pub(crate) fn events_text(events: &[Event], who: &str, simulations: &[(&str, &Simulation)]) -> String {
+pub(crate) fn events_text(
+    glossary: &Glossary,
+    events: &[Event],
+    who: &str,
+    simulations: &[(&str, &Simulation)],
+) -> String {
     let Some((_, first)) = simulations.first().filter(|_| !events.is_empty()) else { return String::new() };
     let rows = events.iter().enumerate().flat_map(|(index, event)| {
         simulations.iter().map(move |(shocks, simulation)| {
             let chances = [&simulation.events, &simulation.constant.events]
                 .map(|all| words::chance(all[index], simulation.paths));
-            [[event.name.clone(), shocks.to_string()], chances].concat()
+            [[words::event(glossary, &event.name), shocks.to_string()], chances].concat()
         })
     });
     let header = [&format!("Chance within {} steps", first.steps), "Shocks", who, "Best constant"];

@@ -41,6 +41,37 @@ pub struct UnderUnknown {
     pub events: ByName<Chance>,
 }
 
+/// A risk under a rule, or under any other policy that was not planned here.
+#[derive(Serialize, JsonSchema)]
+pub struct RuleRisk {
+    /// Its name.
+    pub name: String,
+    /// The greatest chance that the model allows.
+    pub allowed: f64,
+    /// Its chance on new paths from the model's start, against the worst law for this event.
+    #[serde(flatten)]
+    pub chance: Chance,
+    /// Whether that is at most `allowed`.
+    pub kept: bool,
+}
+
+impl RuleRisk {
+    /// From the chance of each of a model's risks.
+    pub(crate) fn all(model: &Model, chances: &[Chance]) -> Vec<Self> {
+        let risks = model.structure().risk_list().iter().zip(chances);
+        Vec::from_iter(risks.map(|(risk, &chance)| Self {
+            name: risk.name.clone(),
+            allowed: risk.chance,
+            chance,
+            kept: chance.chance <= risk.chance,
+        }))
+    }
+
+    pub(crate) fn standing(&self) -> &'static str {
+        if self.kept { "kept" } else { "NOT KEPT" }
+    }
+}
+
 pub(crate) fn percent(chance: f64, error: f64) -> String {
     (if error > 0.0 { text::plus_or_minus(100.0 * chance, 100.0 * error) } else { brief(100.0 * chance, 3) })
         + "%"
@@ -83,7 +114,13 @@ impl Hedging {
                 ),
             };
             let (chance, allowed) = (percent(own.chance, own.standard_error), brief(100.0 * own.allowed, 4));
-            ("Risk", format!("{}: {chance}{law}, where {allowed}% is allowed\n{standing}", own.name))
+            (
+                "Risk",
+                format!(
+                    "{}: {chance}{law}, where {allowed}% is allowed\n{standing}",
+                    model.structure().label(&own.name)
+                ),
+            )
         };
         let seeing = self.full_observation.map(|full| {
             let (loss, known) =
@@ -104,7 +141,8 @@ pub(crate) fn table(model: &Model, strata: &[Stratum]) -> String {
     if strata.is_empty() {
         return String::new();
     }
-    let (structure, events) = (model.structure(), model.events().iter().map(|event| &*event.name));
+    let structure = model.structure();
+    let events = model.events().iter().map(|event| structure.label(&event.name));
     let outcomes = structure.outcomes.iter().map(|own| structure.label(&own.name));
     let header = ["If", "Chance", "Value"].into_iter().chain(outcomes).chain(events);
     let rows = strata.iter().map(|own| {

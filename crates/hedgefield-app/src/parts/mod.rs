@@ -19,7 +19,7 @@ pub use audit::{BestConstant, Standing, Verification};
 pub use choosing::{Advice, EventChance, RadiusChoice};
 pub use decision::Origin;
 pub use gains::{Gains, MethodRuns};
-pub use hedging::{Hedging, UnderUnknown};
+pub use hedging::{Hedging, RuleRisk, UnderUnknown};
 pub use logs::LogFindings;
 pub use names::{ByName, Label, ShockValue};
 pub use outcomes::Outcomes;

@@ -335,7 +335,7 @@ impl Tracing {
             .flat_map(|own| [own.label(glossary), "Worst case".into()].into_iter().take(kinds));
         let mut header = Vec::from_iter(["Policy".into()].into_iter().chain(titles));
         header.extend((!has_value).then(|| words::capital(model.sense.word())));
-        header.extend(model.events().iter().map(|event| event.name.clone()));
+        header.extend(model.events().iter().map(|event| words::event(glossary, &event.name)));
         // What is left of a lever that a network holds at 0 is no amount.
         let cell = |own: &Traded, score: &Score| {
             let largest =

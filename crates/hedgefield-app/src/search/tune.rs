@@ -4,8 +4,8 @@ use std::path::Path;
 
 use hedgefield::control::Named;
 use hedgefield::study::{Span, Tried, Tuner};
-use hedgefield::{Chance, Error, Measured, Observer, Performance, SimulateOptions};
-use hedgefield_model::{Edit, Loaded, RuleParameter, suggest};
+use hedgefield::{Error, Measured, Observer, Performance, SimulateOptions};
+use hedgefield_model::{Edit, Loaded, RuleParameter, Spelling, suggest};
 use hedgefield_report::checkpoint::Finding;
 use hedgefield_report::{words, write_table};
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Job, Round, SearchResult, closing, compared, plan, refusal};
 use crate::jobs::{ComparedPolicy, compare};
 use crate::parts::names::files;
-use crate::parts::{ByName, Header};
+use crate::parts::{ByName, Header, RuleRisk};
 use crate::study::Work;
 use crate::{Answer, Failure, Front, text};
 
@@ -93,20 +93,6 @@ pub struct TuneResult {
     pub work: Work,
     /// The files written.
     pub files: Vec<String>,
-}
-
-/// A risk under a tuned rule.
-#[derive(Serialize, JsonSchema)]
-pub struct RuleRisk {
-    /// Its name.
-    pub name: String,
-    /// The greatest chance that the model allows.
-    pub allowed: f64,
-    /// Its chance on new paths, against the worst law for this event.
-    #[serde(flatten)]
-    pub chance: Chance,
-    /// Whether that is at most `allowed`.
-    pub kept: bool,
 }
 
 pub(super) struct Tuning {
@@ -325,15 +311,8 @@ impl Job for Tuning {
             .filter(|((_, value), span)| [span.min, span.nearest(span.max)].contains(value));
         let (trials, glossary) = (Vec::from_iter(search.iter().flat_map(tried)), &model.glossary());
         let chances = if let Finding::Compared { risks, .. } = &last[0][0].1 { &risks[..] } else { &[] };
-        let risks = model.structure().risk_list().iter().zip(chances);
-        let risks = risks.map(|(risk, &chance)| RuleRisk {
-            name: risk.name.clone(),
-            allowed: risk.chance,
-            chance,
-            kept: chance.chance <= risk.chance,
-        });
         let result = TuneResult {
-            risks: risks.collect(),
+            risks: RuleRisk::all(model, chances),
             header: Header::population(model, options),
             rule: options.rules[self.rule].name.clone(),
             at_ends: ends.map(|((name, _), _)| name.clone()).collect(),
@@ -370,15 +349,13 @@ impl Job for Tuning {
                 format!("{value}, its {kind} {}, on paths that the search never saw", model.sense.word()),
             ),
         ];
-        facts.extend(result.risks.iter().map(|RuleRisk { name, allowed, chance, kept }| {
+        facts.extend(result.risks.iter().map(|risk @ RuleRisk { name, allowed, chance, .. }| {
             let found = words::measured(Measured {
                 value: 100.0 * chance.chance,
                 standard_error: 100.0 * chance.standard_error,
             });
-            let (law, standing) = (
-                if robust { " under its own worst law" } else { "" },
-                if *kept { "kept" } else { "NOT KEPT" },
-            );
+            let law = if robust { " under its own worst law" } else { "" };
+            let (name, standing) = (model.structure().label(name), risk.standing());
             (
                 "Risk",
                 format!("{name}: {found}%{law}, where {} is allowed: {standing}", words::percent(*allowed)),
@@ -392,6 +369,13 @@ impl Job for Tuning {
             "Search",
             format!("{} trials in {} rounds{}", result.trials, search.len(), failed.unwrap_or_default()),
         ));
+        facts.extend((front.spelling == Spelling::Flags).then(|| {
+            let set = |(name, value): &(String, f64)| {
+                front.spelling.set(&format!("parameters.{name}"), &value.to_string())
+            };
+            let options = Vec::from_iter(result.parameters.0.iter().map(set)).join(" ");
+            ("To use", format!("give `compare` or `simulate` these options\n{options}"))
+        }));
         let tables = compare::report(model, &self.judging, comparison, robust, front);
         let mut text = format!("{}\n{}\n\n{tables}", result.header.heading, text::facts(facts));
         text.extend(

@@ -7,6 +7,7 @@ use hedgefield::{Audit, Model, Observer, Verdict};
 use hedgefield_model::{Loaded, LoadedMdp, Setting};
 use hedgefield_report::Summary;
 use hedgefield_report::checkpoint::Finished;
+use hedgefield_report::words::RULED_OUT;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -264,8 +265,29 @@ fn is_robust(sweep: &Sweep) -> bool {
 
 fn simulated_note(sweep: &Sweep) -> Option<String> {
     let against = if is_robust(sweep) { " against the adversary" } else { "" };
-    is_simulated(sweep)
-        .then(|| format!("\nSimulated values are the real population's{against}, ± one standard error."))
+    let mut constants = plans(sweep).filter_map(|(_, part)| audit::constant(&part.audit));
+    let [word, meaning] = RULED_OUT;
+    let ruled_out = constants
+        .any(|own| own.is_infeasible)
+        .then(|| format!("\nWhere the best constant is {word}, {meaning}."));
+    is_simulated(sweep).then(|| {
+        format!(
+            "\nSimulated values are the real population's{against}, ± one standard error.{}",
+            ruled_out.unwrap_or_default()
+        )
+    })
+}
+
+/// How close a table's values are. A network's own value has its standard error beside it, so its bound is for the `drifts`.
+fn closeness(study: &Study, error_bound: f64, drifts: bool) -> String {
+    let bound = text::bound(error_bound);
+    match study.has_networks() {
+        false => format!(", to within {bound}."),
+        true if drifts => format!(
+            ".\nThose under a drift rest on fewer paths, and are within {bound} (three standard errors)."
+        ),
+        true => ".".into(),
+    }
 }
 
 fn is_simulated(sweep: &Sweep) -> bool {
@@ -284,12 +306,12 @@ pub(super) fn sweep(finished: &Finished, work: Option<Work>) -> Answer<SweepResu
         format!("{count}. The first:\n{}", audit::opening(Some(*first)))
     });
     let mut text = format!(
-        "{name}\n\n{opening}{}\n\nValues are the {} expected {} {}, to within {}.",
+        "{name}\n\n{opening}{}\n\nValues are the {} expected {} {}{}",
         table(sweep, &[], MAX_ROWS, error_bound),
         whose(&sweep.settings[0].1),
         sense.word(),
         sweep.settings[0].1.basis(),
-        text::bound(error_bound)
+        closeness(&sweep.settings[0].1, error_bound, false)
     );
     let count = plans(sweep).count();
     text.extend(
@@ -372,12 +394,12 @@ fn population(loaded: &Loaded, sweep: &Sweep, result: &mut StudyResult) -> Strin
         failed.map(|(radius, own)| format!("Radius {radius}. {}", audit::opening(Some(own)))),
     );
     let mut text = format!(
-        "{}\n\n{opening}{}\n\nValues are the {} expected {}, to within {}.",
+        "{}\n\n{opening}{}\n\nValues are the {} expected {}{}",
         study.name,
         table(sweep, &shown, usize::MAX, error_bound),
         whose(study),
         result.header.meaning.replace("on the grid", study.basis()),
-        text::bound(error_bound)
+        closeness(study, error_bound, true)
     );
     if shown.len() < study.drifts.len() {
         text += &format!(

@@ -234,12 +234,14 @@ fn data_are_read_as_people_keep_them() {
     ] {
         assert_eq!(today(text)["levers"], clean["levers"], "{text}");
     }
-    let strange = today("step,seen\n0,0.75\n1,0.2\n");
+    desk.write("seen.csv", "step,seen\n0,0.75\n1,0.2\n");
+    let strange = desk.refuted_json("act p.npz --data seen.csv");
+    assert_eq!(strange["holds"], false);
     assert_eq!((&strange["unlike_model"], &strange["surprises"][0]["step"]), (&true.into(), &1.into()));
 
     let long = (0..9).fold("week,seen\n".to_owned(), |text, week| format!("{text}{week},0.8\n"));
     for (text, line, problem) in [
-        ("week,cases\n1,5\n", 1, "no column `seen`"),
+        ("week,cases\n1,5\n", 1, "add it, or rename"),
         ("week,seen\n1,5\n3,5\n2,5\n", 4, "`2` is out of order"),
         ("step,seen\n0,5\n2,5\n1,5\n", 4, "`1` is out of order"),
         ("week,seen\n1,5\n2,5\n2,6\n", 4, "`2` is repeated from line 3"),

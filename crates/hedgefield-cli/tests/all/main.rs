@@ -24,6 +24,7 @@ mod networks;
 mod persistence;
 mod policies;
 mod process;
+mod readings;
 mod report;
 mod robust_mdp;
 mod search;

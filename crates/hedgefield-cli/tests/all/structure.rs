@@ -233,7 +233,7 @@ fn a_study_of_groups_is_stored_and_drawn_by_compartment() {
     desk.text("merge shards --out again");
     assert_says(
         &desk.read("again/report.html"),
-        &["Share in I<", "sums over the groups", "By age:", "Who takes “careful”, by age"],
+        &["Share in I<", "sums over the groups", "Of these, by age:", "Who takes “careful”, by age"],
     );
 }
 

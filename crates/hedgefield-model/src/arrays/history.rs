@@ -4,9 +4,9 @@ use chrono::NaiveDate;
 use hedgefield::{History, Model};
 
 use super::axis::{STEP, folded};
-use super::check_no_gap;
 use super::long::{Columns, with_column};
 use super::times::Times;
+use super::{check_no_gap, headings};
 use crate::calendar::days_in;
 use crate::series::is_blank;
 use crate::table::{Cell, Cells, Fault, plain_number};
@@ -28,6 +28,8 @@ pub struct HistoryFile {
     pub history: History,
     /// The heading and the text of the first row's time, if that row was taken for step 0 only because it is first.
     pub first_row: Option<[String; 2]>,
+    /// The headings of the columns that were not read.
+    pub unused: Vec<String>,
 }
 
 /// Reads a column for each of a model's readings, and for each lever entry that has one.
@@ -43,13 +45,13 @@ pub fn read_history(source: &TableSource, model: &Model) -> Result<HistoryFile, 
         ));
     };
     let read = |table: &Cells, columns: &Columns, _| {
-        let mut used =
-            readings.iter().map(|name| columns.find(name).map(Some)).collect::<Result<Vec<_>, _>>()?;
-        for name in &levers {
-            let is_there = columns.header.filled().any(|heading| folded(heading) == folded(name));
-            used.push(is_there.then(|| columns.find(name)).transpose()?);
-        }
-        let (steps, first_row) = steps(model, columns, &used)?;
+        let used = headings::find(columns, &readings, &levers)?;
+        let clock = clock(columns, &used)?;
+        let lacking =
+            levers.iter().zip(&used[readings.len()..]).filter(|own| own.1.is_none()).map(|own| own.0);
+        let read = [&used[..], &[clock.as_ref().map(|(_, cells)| cells[0].column)]].concat();
+        let unused = headings::unused(columns, &read, &Vec::from_iter(lacking))?;
+        let (steps, first_row) = steps(model, columns, clock)?;
         let (length, most) = (steps[steps.len() - 1] + 1, model.criterion.horizon().unwrap_or(MAX_STEPS));
         if let Some(row) = steps.iter().position(|&step| step >= most) {
             let problem =
@@ -90,34 +92,34 @@ pub fn read_history(source: &TableSource, model: &Model) -> Result<HistoryFile, 
             all.push(series);
         }
         let levers = all.split_off(readings.len());
-        Ok(HistoryFile { history: History { cases: 1, readings: all, levers }, first_row })
+        Ok(HistoryFile { history: History { cases: 1, readings: all, levers }, first_row, unused })
     };
-    with_column(&table, first, read).map_err(|fault| fault.in_file(&table.name))
+    headings::spelling(&table, first)
+        .and_then(|heading| with_column(&table, &heading, read))
+        .map_err(|fault| fault.in_file(&table.name))
 }
 
-/// Each row's step, by the finest column of times that is not among those `used`, or else by its place.
-fn steps(
-    model: &Model,
-    columns: &Columns,
-    used: &[Option<usize>],
-) -> Result<(Vec<usize>, Option<[String; 2]>), Fault> {
-    let free = (0..columns.header.cells.len()).filter(|&column| !used.contains(&Some(column)));
-    let free = Vec::from_iter(free.map(|column| (columns.heading(column), columns.cells(column))));
+/// A column's heading and its cells.
+type Headed<'a> = (&'a str, Vec<Cell<'a>>);
+
+fn times<'a, 'b>((heading, cells): &'b Headed<'a>) -> Option<Times<'a, 'b>> {
+    // Counts that are out of order are still times here, and must be refused as such.
+    Times::read(heading, cells).or_else(|| {
+        let counts = cells.iter().map(|cell| plain_number(cell.text)).collect::<Option<_>>()?;
+        Some(Times { cells, unit: Some(time::part(heading)?), readings: Vec::new(), counts })
+    })
+}
+
+/// The finest column of times that is not among those `used`.
+fn clock<'a>(columns: &Columns<'a>, used: &[Option<usize>]) -> Result<Option<Headed<'a>>, Fault> {
     let mut all = Vec::new();
-    for (heading, cells) in &free {
-        let (unit, counts) = (time::part(heading), cells.iter().map(|cell| plain_number(cell.text)));
-        // Counts that are out of order are still times here, and must be refused as such.
-        let plain = || {
-            Some(Times {
-                cells,
-                unit: Some(unit?),
-                readings: Vec::new(),
-                counts: counts.collect::<Option<_>>()?,
-            })
-        };
-        match Times::read(heading, cells).or_else(plain) {
-            Some(times) => all.push((*heading, times)),
-            None if unit.is_some() => {
+    for column in (0..columns.header.cells.len()).filter(|&column| !used.contains(&Some(column))) {
+        let own @ (heading, cells) = &(columns.heading(column), columns.cells(column));
+        match times(own) {
+            Some(times) => {
+                all.push(((folded(heading) != STEP, times.repeats(), times.readings.is_empty()), own.clone()))
+            }
+            None if time::part(heading).is_some() => {
                 let cell = cells.iter().find(|cell| !time::is_time(cell.text)).unwrap_or(&cells[0]);
                 return Err(cell.fault(
                     format!("`{}` is not a time like the others under `{heading}`", cell.text),
@@ -127,10 +129,16 @@ fn steps(
             None => {}
         }
     }
-    let rank = |(heading, times): &(&str, Times)| {
-        (folded(heading) != STEP, times.repeats(), times.readings.is_empty())
-    };
-    let Some((heading, times)) = all.into_iter().min_by_key(rank) else {
+    Ok(all.into_iter().min_by_key(|own| own.0).map(|own| own.1))
+}
+
+/// Each row's step, by its time or else by its place.
+fn steps(
+    model: &Model,
+    columns: &Columns,
+    clock: Option<Headed>,
+) -> Result<(Vec<usize>, Option<[String; 2]>), Fault> {
+    let Some((heading, times)) = clock.as_ref().and_then(|own| Some((own.0, times(own)?))) else {
         check_no_gap(&columns.cells(0))
             .map_err(|fault| Fault { hint: "write NA there, or add a column `step`".into(), ..fault })?;
         return Ok(((0..columns.rows.len()).collect(), None));

@@ -3,6 +3,7 @@
 
 mod axis;
 mod draws;
+mod headings;
 mod history;
 mod long;
 mod times;
@@ -245,6 +246,15 @@ pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Dia
     axes.push(steps);
     let mut room = MAX_NUMBERS;
     for name in tree.keys(&["parameters"]) {
+        if let Some(text) = tree.get(&["parameters", &name]).and_then(DeValue::as_str) {
+            let number = product(text).ok_or_else(|| {
+                let problem = "a parameter in quotes may only multiply and divide numbers";
+                let hint =
+                    "write it as in \"3000 / 5e6\", or move it to [definitions], which takes any expression";
+                tree.document.explain(Problem::new(format!("parameters.{name}"), problem, hint))
+            })?;
+            written.push(Written::new(&["parameters", &name], format!("{number:?}")));
+        }
         let part = |part| tree.get(&["parameters", &name, part]);
         if ["data", "column", "index"].map(part).iter().any(Option::is_some)
             || part("values").is_some_and(DeValue::is_table)
@@ -253,6 +263,16 @@ pub(crate) fn resolve(tree: &Tree, written: &mut Vec<Written>) -> Result<(), Dia
         }
     }
     Ok(())
+}
+
+/// The value of some numbers with `*` or `/` between them, such as a count of beds over the population.
+fn product(text: &str) -> Option<f64> {
+    let signs = std::iter::once("*").chain(text.matches(['*', '/']));
+    let apply = |whole: f64, (sign, number): (&str, &str)| {
+        let number: f64 = number.trim().replace('_', "").parse().ok()?;
+        Some(if sign == "*" { whole * number } else { whole / number })
+    };
+    signs.zip(text.split(['*', '/'])).try_fold(1.0, apply).filter(|whole| whole.is_finite())
 }
 
 /// A label as a cell would hold it.

@@ -23,7 +23,7 @@ impl Document {
         Some(self.point(
             Some(span),
             &problem,
-            "write decimals, as in 0.5; only an expression, in quotes, may divide",
+            "write decimals, as in 0.5; only a single parameter or an expression may divide, and it needs quotes",
         ))
     }
 

@@ -5,7 +5,7 @@ use hedgefield::study::{Briefing, Measured, RadiusStudy, Sweep};
 use serde::Serialize;
 
 use crate::Summary;
-use crate::words::{bound, brief, measured};
+use crate::words::{RULED_OUT, bound, brief, measured};
 
 #[derive(Serialize)]
 pub(super) struct Check {
@@ -43,9 +43,8 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
     if parts.iter().any(|part| part.is_network) {
         let is_robust = parts.iter().any(|part| part.radius > 0.0);
         let text = format!(
-            "The plan was trained on simulated futures. Its values are measured on new ones, to within {} (three standard \
-             errors).{} A better plan may exist.",
-            bound(largest),
+            "The plan was trained on simulated futures. Its values are measured on new ones, and come with their standard \
+             errors.{} A better plan may exist.",
             if is_robust { " Its worst case was sought afresh once the training was over." } else { "" }
         );
         checks = vec![Check { title: "The planner", passed: None, text }];
@@ -76,12 +75,14 @@ pub(super) fn all(sweep: &Sweep) -> Vec<Check> {
 /// What came of following the briefed plan on the real population.
 fn followed(briefing: &Briefing) -> Vec<Check> {
     let title = "The grid against the real population";
-    let (agrees, beaten) = match &briefing.audit {
+    let (agrees, beaten, ruled_out) = match &briefing.audit {
         Audit::None => return Vec::new(),
         Audit::Failed(reason) => {
             return vec![Check { title, passed: Some(false), text: format!("This is unchecked: {reason}.") }];
         }
-        Audit::Done { agrees, beaten, .. } => (*agrees, *beaten),
+        Audit::Done { agrees, beaten, simulation, .. } => {
+            (*agrees, *beaten, simulation.constant.is_infeasible)
+        }
     };
     let (claim, real) = (brief(briefing.value, 5), simulated(&briefing.audit).unwrap_or_default());
     let verdict = if agrees {
@@ -97,16 +98,21 @@ fn followed(briefing: &Briefing) -> Vec<Check> {
     );
     let mut checks =
         Vec::from_iter((briefing.grid_points > 0).then_some(Check { title, passed: Some(agrees), text }));
-    let text = if beaten {
-        "A decision that never changes does clearly better, which a sound plan would not allow."
-    } else {
-        "No decision that never changes was found to do clearly better."
+    let (passed, text) = match (beaten, ruled_out) {
+        (true, _) => (
+            Some(false),
+            "A decision that never changes does clearly better, which a sound plan would not allow.".into(),
+        ),
+        (_, true) => (
+            None,
+            format!(
+                "The plan was not checked against a decision that never changes, since {}.",
+                RULED_OUT[1]
+            ),
+        ),
+        _ => (Some(true), "No decision that never changes was found to do clearly better.".into()),
     };
-    checks.push(Check {
-        title: "The plan against fixed decisions",
-        passed: Some(!beaten),
-        text: text.into(),
-    });
+    checks.push(Check { title: "The plan against fixed decisions", passed, text });
     if briefing.outlooks.iter().any(|outlook| outlook.simulation.skewed) {
         let text = "A few rare futures carry the simulated value, so it may be off by many standard errors. Simulate the plan with more paths.";
         checks.push(Check { title: "Rare paths", passed: Some(false), text: text.into() });

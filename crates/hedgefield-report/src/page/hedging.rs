@@ -14,8 +14,7 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
     let Briefing { glossary, observations, risks, assessment, .. } = briefing;
     let seen = |Observation { name, delay, error, .. }: &Observation| {
         let late = (*delay > 0).then(|| format!("{} late", dates::length(&glossary.calendar, *delay)));
-        let error =
-            (*error > 0.0).then(|| format!("with an error of about {}%", brief(100.0 * error.exp_m1(), 2)));
+        let error = (*error > 0.0).then(|| format!("with an error of about {}%", brief(100.0 * error, 2)));
         json!({ "name": glossary.label(name), "flaws": Vec::from_iter(late.into_iter().chain(error)).join(" and ") })
     };
     let own_error = briefing.audit.verdict(briefing.value).map_or(0.0, |own| own.standard_error);
@@ -50,7 +49,7 @@ fn risk(briefing: &Briefing, own: &KeptRisk) -> Value {
         price => brief(price, 2),
     };
     let chance = format!("{}% ± {}", brief(100.0 * own.chance, 3), brief(100.0 * own.standard_error, 2));
-    json!([own.name, percent(own.allowed), chance, price])
+    json!([words::event(&briefing.glossary, &own.name), percent(own.allowed), chance, price])
 }
 
 fn values(own: &Stratum) -> String {
@@ -62,7 +61,7 @@ fn values(own: &Stratum) -> String {
 fn unknown(study: &Study, Briefing { glossary, events, .. }: &Briefing, strata: &[Stratum]) -> Value {
     let mut header = vec!["If it is".into(), "Chance of that".into()];
     header.extend(glossary.outcomes.iter().map(|own| capital(&glossary.label(&own.name))));
-    header.extend(events.iter().map(|own| format!("Chance of “{}”", own.name)));
+    header.extend(events.iter().map(|own| format!("Chance of “{}”", words::event(glossary, &own.name))));
     header.push(format!("Overall {}", study.sense.word()));
     let row = |own: &Stratum| {
         let outcomes = (0..own.outcomes.len()).map(|place| words::outcome(glossary, &own.outcomes, place));

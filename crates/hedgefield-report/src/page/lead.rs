@@ -97,7 +97,7 @@ fn outcome(
     })
 }
 
-fn event(Briefing { events, outlooks, risks, .. }: &Briefing, index: usize) -> Value {
+fn event(Briefing { glossary, events, outlooks, risks, .. }: &Briefing, index: usize) -> Value {
     let words = |chance: Chance, paths| match chance.chance {
         share if (0.1..0.95).contains(&share) => format!("{:.0}%", 100.0 * share),
         _ => words::chance(chance, paths).split(" ±").next().unwrap_or_default().into(),
@@ -110,9 +110,9 @@ fn event(Briefing { events, outlooks, risks, .. }: &Briefing, index: usize) -> V
     });
     json!({
         "risk": risk,
-        "name": events[index].name,
+        "name": words::event(glossary, &events[index].name),
         "chances": Vec::from_iter(outlooks.iter().map(|own| words(own.simulation.events[index], own.simulation.paths))),
-        "default": words(outlooks[0].default_events[index], outlooks[0].simulation.paths),
+        "defaults": Vec::from_iter(outlooks.iter().map(|own| words(own.default_events[index], own.simulation.paths))),
     })
 }
 

@@ -142,6 +142,7 @@ fn choosing(study: &Study) -> Option<Value> {
         "adverse_law": choosing.adverse_law.as_ref().map(words::adverse),
         "turning_points": words::turning_points(&choosing, briefing),
         "bargain": bargain,
+        "risks": briefing.filter(|own| !own.risks.is_empty()).map(|_| words::RISKS_COST),
     }))
 }
 
@@ -156,13 +157,16 @@ fn values(sweep: &Sweep, about: &About) -> Value {
         false if about.mdp.is_some() => "Value",
         false => "Grid's claim",
     };
-    let mut header = [&sweep.keys[..], &["Radius".into(), claim.into(), "Error bound".into()]].concat();
+    // A network's bound is that of its values under drift, which are not in this table.
+    let bounded = parts.clone().any(|(_, part)| !part.is_network);
+    let mut header = [&sweep.keys[..], &["Radius".into(), claim.into()]].concat();
+    header.extend(bounded.then(|| "Error bound".into()));
     header.extend(simulated.then(|| "Simulated".into()));
     let rows = parts.clone().take(MAX_ROWS).map(|(labels, part)| {
-        let own =
-            [words::brief(part.radius, 4), words::rounded(part.value, 5), words::bound(part.error_bound)];
+        let own = [words::brief(part.radius, 4), words::rounded(part.value, 5)];
+        let bound = bounded.then(|| words::bound(part.error_bound));
         let real = simulated.then(|| checks::simulated(&part.audit).unwrap_or("not checked".into()));
-        Vec::from_iter(labels.iter().cloned().chain(own).chain(real))
+        Vec::from_iter(labels.iter().cloned().chain(own).chain(bound).chain(real))
     });
     json!({ "header": header, "rows": rows.collect::<Value>(), "hidden": parts.count().saturating_sub(MAX_ROWS) })
 }

@@ -89,29 +89,27 @@ fn lever_by_group(glossary: &Glossary, lever: &Lever, names: &[String], values: 
     let named = Vec::from_iter(
         entries.iter().take(MAX_PARTS).filter(|own| own.1 > lowest || lowest > least && highest > lowest),
     );
-    let part = |(name, value): &&(&String, f64)| {
-        let name = name
-            .split_once('[')
-            .map_or(name.as_str(), |(_, groups)| groups.strip_suffix(']').unwrap_or(groups));
-        json!({ "name": name, "value": words(*value), "at": along(lever, *value) })
-    };
+    let part = |(name, value): &&(&String, f64)| json!({ "name": words::groups_of(name), "value": words(*value), "at": along(lever, *value) });
     let rest = entries
         .get(named.len())
         .filter(|_| !named.is_empty())
         .map(|&(_, next)| format!("others {}{}", if next > lowest { "up to " } else { "" }, words(next)));
     let by = Vec::from_iter(lever.by.iter().map(|&group| glossary.label(&glossary.groups[group].name)))
         .join(" and ");
-    let value = if highest > lowest {
-        format!("{} to {}", words(lowest), words(highest))
-    } else {
-        format!("{} for all", words(highest))
+    let few = words::few_settings(glossary, lever, names, values);
+    let is_listed = few.is_none() && !named.is_empty();
+    let (value, varies) = match few {
+        _ if highest == lowest => (format!("{} for all", words(highest)), String::new()),
+        // A line breaks only between settings.
+        Some(each) => (each.replace(" for ", "\u{a0}for\u{a0}"), String::new()),
+        None => (format!("{} to {}", words(lowest), words(highest)), format!("depending on {by}, ")),
     };
     json!({
         "kind": "groups",
         "name": capital(&glossary.label(&lever.name)),
         "value": value,
-        "note": format!("on a scale from {} to {}", words(least), words(most)),
-        "lists": Vec::from_iter((!named.is_empty()).then(|| json!({ "by": by, "parts": named.iter().map(part).collect::<Value>(), "rest": rest }))),
+        "note": format!("{varies}on a scale from {} to {}", words(least), words(most)),
+        "lists": Vec::from_iter(is_listed.then(|| json!({ "by": format!("By {by}"), "parts": named.iter().map(part).collect::<Value>(), "rest": rest }))),
     })
 }
 
@@ -122,7 +120,7 @@ fn mixture(
     size: f64,
     law: &[f64],
 ) -> Value {
-    let law = law.iter().zip(actions).enumerate().filter(|(_, (share, _))| **share >= 5e-5);
+    let law = law.iter().zip(actions).enumerate().filter(|(_, (share, _))| **share >= words::LEAST_SHARE);
     let part = |(index, (share, action)): (usize, (&f64, &String))| {
         let tone = if index == 0 { 0 } else { 1 + (index - 1) % 5 };
         json!({ "share": percent(*share), "width": brief(100.0 * share, 4), "action": glossary.label(action), "tone": tone })
@@ -154,12 +152,16 @@ fn takers(briefing: &Briefing, (compartment, action): (usize, usize), start: &[f
         parts.sort_by(|a, b| b.1.total_cmp(&a.1));
         let count = parts.iter().take(MAX_TAKERS).filter(|own| own.1 >= LEAST_TAKERS * total).count().max(1);
         let share = |own: f64| (100.0 * own / total).round();
-        let part = |&(name, own): &(&String, f64)| json!({ "name": name, "value": format!("{}%", share(own)), "at": share(own) });
-        let rest = share(parts[count..].iter().map(|own| own.1).sum());
+        // A percentage beside a group's name is easily taken for the share of that group.
+        let size =
+            |own: f64| glossary.population.map_or(format!("{}%", share(own)), |_| agents(glossary, own));
+        let part =
+            |&(name, own): &(&String, f64)| json!({ "name": name, "value": size(own), "at": share(own) });
+        let rest = parts[count..].iter().map(|own| own.1).sum();
         json!({
-            "by": glossary.label(&glossary.groups[group].name),
+            "by": format!("Of these, by {}", glossary.label(&glossary.groups[group].name)),
             "parts": parts[..count].iter().map(part).collect::<Value>(),
-            "rest": (rest > 0.0).then(|| format!("others {rest}%")),
+            "rest": (share(rest) > 0.0).then(|| format!("others {}", size(rest))),
         })
     };
     let (whole, state) = (

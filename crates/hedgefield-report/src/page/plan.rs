@@ -46,6 +46,11 @@ pub(super) fn handicap(
         .or(breaks.then_some("breaks a risk"))
 }
 
+/// Whether the plan has an adversary. One that cannot see the population has no single worst law for today.
+fn is_robust(briefing: &Briefing) -> bool {
+    briefing.worst_law.is_some() || briefing.outlooks.len() > 1
+}
+
 /// What the default decision is called: in a table, and after "with".
 pub(super) fn default_name(Briefing { glossary, .. }: &Briefing) -> (&'static str, &'static str) {
     let rests =
@@ -86,7 +91,8 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
         .next_back();
     json!({
         "radius": brief(briefing.radius, 3),
-        "robust": briefing.worst_law.is_some(),
+        "robust": is_robust(briefing),
+        "ruled_out": policies.iter().flat_map(|all| &all.simulations).any(|own| own.constant.is_infeasible).then_some(words::RULED_OUT),
         "complaint": briefing.start.as_ref().and(briefing.audit.verdict(briefing.value)).as_ref().and_then(complaint),
         "runner_up": briefing.runner_up.as_ref().map(|(policy, margin)| json!({ "policy": words::steering(briefing, policy, true), "margin": (*margin > briefing.grid_error()).then(|| brief(*margin, 2)) })),
         "fixed": fixed.map(|own| json!({ "policy": steering(&own.constant.policy), "exhaustive": own.constant.exhaustive })),
@@ -130,8 +136,7 @@ impl<'a> Policies<'a> {
             (Vec::from_iter(briefing.outlooks.iter().map(|outlook| &outlook.simulation)), &SHOCKS[..]);
         if simulations.is_empty() {
             let Audit::Done { simulation, .. } = &briefing.audit else { return None };
-            (simulations, shocks) =
-                (vec![&**simulation], &SHOCKS[usize::from(briefing.worst_law.is_some())..]);
+            (simulations, shocks) = (vec![&**simulation], &SHOCKS[usize::from(is_robust(briefing))..]);
         }
         let showing = |(value, standard_error), outcomes, events, paths| {
             Some(Showing { value: Measured { value, standard_error }, outcomes, events, paths })
@@ -175,7 +180,7 @@ impl<'a> Policies<'a> {
                 own.events.get(index).map(|&chance| (chance.chance, words::chance(chance, own.paths)))
             };
             self.table(
-                format!("Chance of “{}”", event.name),
+                format!("Chance of “{}”", words::event(glossary, &event.name)),
                 Some(&event.condition).filter(|&own| *own != event.name),
                 chance,
             )
@@ -194,7 +199,8 @@ impl<'a> Policies<'a> {
         cell: impl Fn(&Showing) -> Option<(f64, String)>,
     ) -> Value {
         let row = |(name, own): &(String, Vec<Option<Showing>>)| {
-            let cells = own.iter().map(|own| own.as_ref().map_or(Some((0.0, "not feasible".into())), &cell));
+            let cells =
+                own.iter().map(|own| own.as_ref().map_or(Some((0.0, words::RULED_OUT[0].into())), &cell));
             Some((name.clone(), cells.collect::<Option<Vec<_>>>().filter(|cells| !cells.is_empty())?))
         };
         let rows = Vec::from_iter(self.rows.iter().filter_map(row));

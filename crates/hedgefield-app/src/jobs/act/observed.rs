@@ -2,11 +2,11 @@
 
 use hedgefield::{Chance, Decision, Error, History, Inference, Model, Policy, Surprise};
 use hedgefield_model::{HistoryFile, TableSource, read_history};
-use hedgefield_report::words::{brief, mixture, settings};
+use hedgefield_report::words::{brief, orders, percent, settings};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{ActRequest, ActResult, Novelty, lever_table};
+use super::{ActRequest, ActResult, Novelty, has_choice, lever_table};
 use crate::parts::names::laws;
 use crate::parts::{ByName, Header, Origin, ShockValue, Standing, Verification, audit, decision, hedging};
 use crate::text::{self, Fact};
@@ -25,6 +25,8 @@ pub(super) struct Evidence {
     surprises: Vec<UnlikeReading>,
     /// For each reading, the steps whose numbers should have come in by now, and have not.
     missing: ByName<Vec<usize>>,
+    /// The headings of the data's columns that were not read.
+    unused_columns: Vec<String>,
     /// The chance that each event holds from today on, under the reference law.
     events: ByName<Chance>,
 }
@@ -80,12 +82,12 @@ fn data(model: &Model, ActRequest { situation, data, history }: &ActRequest) -> 
             levers: none(model.structure().lever_entries().count()),
         },
     };
-    Ok(HistoryFile { history, first_row: None })
+    Ok(HistoryFile { history, first_row: None, unused: Vec::new() })
 }
 
 pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result<Answer<ActResult>, Failure> {
     let (model, options, structure) = (policy.model(), policy.options(), policy.model().structure());
-    let HistoryFile { mut history, first_row } = data(model, request)?;
+    let HistoryFile { mut history, first_row, unused } = data(model, request)?;
     let counted = history.count_in_shares(model)?;
     let step = if request.situation.step > 0 { request.situation.step } else { history.today(model) };
     if let Some(steps) =
@@ -97,7 +99,8 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
     }
     policy.check_step(step).map_err(Failure::Option)?;
     let found = hedgefield::infer(model, &options.ambiguity, policy, &history, step, front.observer)?;
-    let evidence = Evidence::of(model, &history, &counted, step, &found);
+    let evidence =
+        Evidence { unused_columns: unused, ..Evidence::of(model, &history, &counted, step, &found) };
     let Inference { situation, decision: mut taken, value, .. } = found;
     let (shares, others) = situation[..model.known_len()].split_at(model.states.count());
     let (stocks, previous) = others.split_at(structure.stocks.len());
@@ -124,7 +127,7 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
         model.sense.word()
     );
     let mut facts = vec![("Data", evidence.data_words(model, &history, &counted, step, first_row))];
-    facts.extend(evidence.facts(model));
+    facts.extend(evidence.facts(policy));
     facts.extend(
         (!stocks.is_empty()).then(|| ("Stocks", settings(&decision::labels(model, &stock_names), stocks))),
     );
@@ -145,15 +148,21 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
     let time = header
         .horizon
         .map_or(format!(", step {step}"), |steps| format!(", step {step} (0 to {})", steps - 1));
-    let date = decision::date(model, step);
+    let (date, strange) = (decision::date(model, step), evidence.complaint());
+    let standing = match Standing::of(policy.verdict().as_slice()) {
+        Standing { complaint: None, .. } if strange.is_some() => {
+            Standing { holds: Some(false), complaint: strange.clone() }
+        }
+        own => own,
+    };
     let text = format!(
         "{}{time}{}\n\n{}{}{}{}{}",
         header.heading,
         date.as_ref().map_or(String::new(), |date| format!(", {date}")),
         audit::opening(failed),
-        evidence.opening(),
+        strange.as_ref().map_or(String::new(), |strange| format!("{strange}\n\n")),
         lever_table(model, previous, &decision),
-        action_table(model, &decision),
+        action_table(model, shares, &decision),
         text::facts(facts)
     );
     let result = ActResult {
@@ -192,21 +201,23 @@ pub(super) fn act(policy: &Policy, request: &ActRequest, front: Front) -> Result
             standard_error: Some(value.standard_error),
             agrees: Some(true),
             unchecked: None,
-            standing: Standing::of(policy.verdict().as_slice()),
+            standing,
         },
         header,
         origin,
     };
-    Ok(Answer::new(result, text).judged(failed.as_slice()))
+    Ok(Answer::new(result, text).judged(failed.as_slice()).refuted_by(strange))
 }
 
 /// A row for each state that has a choice, as a paragraph. It is empty if none has.
-fn action_table(model: &Model, decision: &Decision) -> String {
-    let (actions, names) = (&model.actions.names, decision::labels(model, &model.states.names));
-    let all = names.into_iter().zip(decision.policy.chunks(actions.len())).zip(&model.allowed);
-    let open = all.filter(|(_, allowed)| allowed.actions(actions.len()).len() > 1);
-    let rows = Vec::from_iter(open.map(|((name, law), _)| vec![name, mixture(actions, law)]));
-    if rows.is_empty() { String::new() } else { text::table(["State", "Policy"], 2, rows) + "\n\n" }
+fn action_table(model: &Model, shares: &[f64], decision: &Decision) -> String {
+    let (glossary, actions) = (model.glossary(), &model.actions.names);
+    let open = decision.policy.chunks(actions.len()).enumerate().filter(|own| has_choice(model, own.0));
+    let rows = Vec::from_iter(open.map(|(state, law)| {
+        vec![glossary.label(&model.states.names[state]), orders(&glossary, actions, law, shares[state])]
+    }));
+    let title = if glossary.population.is_some() { "Policy (estimated heads)" } else { "Policy" };
+    if rows.is_empty() { String::new() } else { text::table(["State", title], 2, rows) + "\n\n" }
 }
 
 impl Evidence {
@@ -235,6 +246,7 @@ impl Evidence {
             unlike_model: !found.surprises.is_empty(),
             surprises: found.surprises.iter().map(unlike).collect(),
             missing: ByName::new(&names, missing),
+            unused_columns: Vec::new(),
             events: ByName(
                 model
                     .events()
@@ -246,23 +258,21 @@ impl Evidence {
         }
     }
 
-    /// A paragraph about any surprises.
-    fn opening(&self) -> String {
-        let Some(UnlikeReading { name, step, value, expected: [low, high] }) = self.surprises.first() else {
-            return String::new();
-        };
+    /// What is wrong and what to do, if any reading is a surprise.
+    fn complaint(&self) -> Option<String> {
+        let UnlikeReading { name, step, value, expected: [low, high] } = self.surprises.first()?;
         let others = match self.surprises.len() - 1 {
             0 => String::new(),
             1 => " One more reading is as strange.".into(),
             count => format!(" {count} more readings are as strange."),
         };
-        format!(
+        Some(format!(
             "THE DATA ARE UNLIKE anything that the model produces: {name} is {} at step {step}, where the model gives {} to {}.{others}\n\
-             Do not rely on what follows until you have checked the data's units and dates, and the model's `start` and parameters.\n\n",
+             Do not rely on this decision until you have checked the data's units and dates, and the model's `start` and parameters.",
             amount(*value),
             amount(*low),
             amount(*high)
-        )
+        ))
     }
 
     /// How the data were read.
@@ -278,6 +288,7 @@ impl Evidence {
         let unit = if counted.contains(&true) { ", read as head counts" } else { "" };
         let mut lines = vec![format!("{given} reading{}{unit}", if given == 1 { "" } else { "s" })];
         lines.extend(first_row.map(|[heading, time]| format!("{heading} {time} is taken as step 0")));
+        lines.extend(self.unused_columns.iter().map(|heading| format!("the column `{heading}` is NOT USED")));
         for (name, steps) in self.missing.0.iter().filter(|own| !own.1.is_empty()) {
             let steps = Vec::from_iter(steps.iter().map(usize::to_string));
             lines.push(format!(
@@ -299,8 +310,9 @@ impl Evidence {
         lines.join("\n")
     }
 
-    fn facts(&self, model: &Model) -> Vec<Fact> {
-        let structure = model.structure();
+    fn facts(&self, policy: &Policy) -> Vec<Fact> {
+        let (structure, risks) = (policy.model().structure(), policy.risks());
+        let is_robust = policy.options().ambiguity.radius > 0.0;
         let lines = |all: &ByName<Posterior>, unit: f64| {
             let line = |(name, own): &(String, Posterior)| {
                 let [mean, low, high] = [own.mean, own.low, own.high].map(|own| amount(unit * own));
@@ -309,7 +321,14 @@ impl Evidence {
             Vec::from_iter(all.0.iter().map(line)).join("\n")
         };
         let chance = |(name, own): &(String, Chance)| {
-            format!("{name}: {} from today on", hedging::percent(own.chance, own.standard_error))
+            let law = if is_robust { ", under the reference law and not the worst" } else { "" };
+            let limit = risks.iter().find(|risk| risk.name == *name).map(|risk| {
+                let (allowed, planned) = (percent(risk.allowed), hedging::percent(risk.chance, risk.standard_error));
+                let law = if is_robust { " under the worst law" } else { "" };
+                format!("\n  its limit is {allowed}{law}; at the start, the plan's chance by that measure was {planned}")
+            });
+            let chance = hedging::percent(own.chance, own.standard_error);
+            format!("{}: {chance} from today on{law}{}", structure.label(name), limit.unwrap_or_default())
         };
         let facts = [
             ("Today, likely", lines(&self.hidden_states, structure.population.unwrap_or(1.0))),
