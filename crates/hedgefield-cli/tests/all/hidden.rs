@@ -203,7 +203,7 @@ fn rules_read_observations_and_draws_from_one_file_go_together() {
     desk.write("draws.csv", "Posterior draws\n\nlevel;Other\n0,2;0,1\n0,8;0,7\n");
     let text = GUESS.replace("(guess - level)^2", "(guess - level)^2 + (level - other - 0.1)^2");
     let text = text.replace("{ values = [0.2, 0.8], law = [0.5, 0.5] }", "{ data = 'draws.csv' }");
-    let rules = "unknown.other.data = 'draws.csv'\nrules.latest.guess = 'if(step < 2, 0.5, seen)'\n\
+    let rules = "unknown.other.data = './draws.csv'\nrules.latest.guess = 'if(step < 2, 0.5, seen)'\n\
         rules.older.guess = 'if(step < 3, 0.5, previous(seen))'\n";
     desk.write("guess.toml", &(text + rules));
     let found = desk.json("compare guess.toml");
@@ -211,6 +211,8 @@ fn rules_read_observations_and_draws_from_one_file_go_together() {
     assert_near(&found["policies"][1]["value"], 0.27, 1e-9);
     let peeking = desk.run("compare guess.toml --set rules.latest.guess='B'");
     assert!(peeking.stderr.contains("reads `B`, which the plan cannot see"), "{}", peeking.stderr);
+    desk.write("draws.csv", "draw,level,other\n1,0.2,0.1\n2,0.8,0.7\nMean,0.5,0.4\n");
+    assert!(desk.refusal("compare guess.toml", 2).contains("`Mean` is not a draw"));
 }
 
 #[test]
@@ -234,6 +236,8 @@ fn data_are_read_as_people_keep_them() {
     ] {
         assert_eq!(today(text)["levers"], clean["levers"], "{text}");
     }
+    // A spreadsheet's count of days for 2026-12-28, which is step 2.
+    assert_eq!(today("date,seen\n46384,0.8\n")["missing"]["seen"], serde_json::json!([0, 1]));
     desk.write("seen.csv", "step,seen\n0,0.75\n1,0.2\n");
     let strange = desk.refuted_json("act p.npz --data seen.csv");
     assert_eq!(strange["holds"], false);

@@ -269,9 +269,9 @@ fn the_first_screen_says_what_to_do_in_heads_and_by_group() {
     let parts = [
         "What to do this week",
         "Sent: <b>2,000 per day</b>",
-        "west: <b>0.75</b>",
+        "0.75\u{a0}for\u{a0}west",
         "Dose: <b>2,000 per day</b>",
-        "&lt;old&gt;: <b>100%</b>",
+        "&lt;old&gt;: <b>2,000</b>",
         "by 21 January 2030",
         "against 0 with no action and 0 under the rule “idle”",
         "Chance of “Nobody is left”: <b>never</b>",

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use chrono::{Days, NaiveDate};
 use unicode_normalization::UnicodeNormalization;
 
 use super::times::{Clock, Stray};
@@ -60,15 +61,19 @@ pub(super) fn is_range(label: &str) -> bool {
     ends.is_some_and(|(from, to)| from < to)
 }
 
+/// The date that a spreadsheet stores as this count of days, if it is from 1982 to 2064.
+pub(super) fn stored_date(text: &str) -> Option<NaiveDate> {
+    let days = text.parse().ok().filter(|days| (30_000..60_000).contains(days))?;
+    NaiveDate::from_ymd_opt(1899, 12, 30)?.checked_add_days(Days::new(days))
+}
+
 /// Whether a cell could be what a spreadsheet made of a range: `05-Sep`, `Oct-14`, a whole date, or its count of days.
 pub(super) fn is_damaged(text: &str) -> bool {
-    /// The spreadsheets' counts for 1982 and 2064.
-    const DAYS: std::ops::Range<u32> = 30_000..60_000;
     let is_digit = |letter: char| letter.is_ascii_digit();
     let word = text.trim_matches(|letter: char| !letter.is_alphabetic());
     let has_month = text.contains(is_digit) && crate::time::month_or_quarter(word).is_some();
     let is_whole = text.split(|letter| !is_digit(letter)).filter(|part| !part.is_empty()).count() >= 3;
-    has_month || is_whole && is_date(text) || text.parse().is_ok_and(|days| DAYS.contains(&days))
+    has_month || is_whole && is_date(text) || stored_date(text).is_some()
 }
 
 pub(super) const DAMAGE_HINT: &str =

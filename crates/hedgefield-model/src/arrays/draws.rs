@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::axis::{folded, is_total};
 use super::long::with_column;
 use super::{Tables, explain};
 use crate::Diagnostic;
@@ -13,6 +14,9 @@ use crate::document::{Tree, Written};
 
 /// More would only make a saved policy large.
 const MAX_DRAWS: usize = 20_000;
+
+/// What labels a row that sums up the draws, besides a total.
+const SUMMARIES: [&str; 7] = ["mean", "average", "median", "sd", "std", "min", "max"];
 
 /// An unknown whose values are the rows of a table, such as draws from a posterior. Unknowns from one file share a row.
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +40,10 @@ pub(crate) fn resolve_unknowns(tree: &mut Tree, written: &mut Vec<Written>) -> R
         let Draws { data, column } = tree.decode(&path)?;
         let table = tables.open(&tree.document, &key, &data)?;
         let values = with_column(&table, column.as_deref().unwrap_or(&name), |table, columns, at| {
+            let is_summary = |text: &str| is_total(text) || SUMMARIES.contains(&&*folded(text));
+            if let Some(cell) = columns.cells(0).into_iter().find(|cell| is_summary(cell.text)) {
+                return Err(cell.fault(format!("the row `{}` is not a draw", cell.text), "remove it"));
+            }
             table.numbers(&columns.cells(at), |row| format!("draw {}", row + 1))
         });
         let values = values.map_err(|fault| explain(fault, &table, &key))?;
@@ -46,6 +54,8 @@ pub(crate) fn resolve_unknowns(tree: &mut Tree, written: &mut Vec<Written>) -> R
             );
             return Err(tree.document.explain(Problem::new(format!("{key}.data"), problem, hint)));
         }
+        // `./draws.csv` is the same file as `draws.csv`, so its rows must go together too.
+        let data = data.strip_prefix(".").unwrap_or(&data).to_owned();
         let first = firsts.iter().find(|own| own.0 == data);
         let with =
             first.map_or(String::new(), |own| format!(", with = {}", toml::Value::from(own.1.as_str())));

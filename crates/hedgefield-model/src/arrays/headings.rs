@@ -23,7 +23,8 @@ fn spells(heading: &str, entry: &str) -> bool {
 }
 
 fn absent<'a>(entry: &str, line: u64, headings: impl Iterator<Item = &'a str>) -> Fault {
-    let headings = Vec::from_iter(headings).join(", ");
+    let headings =
+        Some(Vec::from_iter(headings).join(", ")).filter(|own| !own.is_empty()).unwrap_or("none".into());
     let hint =
         format!("add it, or rename the column that holds these readings; the file has {headings:.200}");
     Fault::new(line, format!("there is no column `{entry}`"), hint)

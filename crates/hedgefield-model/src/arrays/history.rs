@@ -3,14 +3,14 @@
 use chrono::NaiveDate;
 use hedgefield::{History, Model};
 
-use super::axis::{STEP, folded};
+use super::axis::{STEP, folded, stored_date};
 use super::long::{Columns, with_column};
 use super::times::Times;
 use super::{check_no_gap, headings};
 use crate::calendar::days_in;
 use crate::series::is_blank;
 use crate::table::{Cell, Cells, Fault, plain_number};
-use crate::time::{self, Period, TimeUnit};
+use crate::time::{self, Date, Period, TimeUnit};
 use crate::{Diagnostic, TableSource};
 
 /// The most steps of a model with no horizon.
@@ -103,10 +103,15 @@ pub fn read_history(source: &TableSource, model: &Model) -> Result<HistoryFile, 
 type Headed<'a> = (&'a str, Vec<Cell<'a>>);
 
 fn times<'a, 'b>((heading, cells): &'b Headed<'a>) -> Option<Times<'a, 'b>> {
+    let stored = cells.iter().map(|cell| Some(Date::new(stored_date(cell.text)?, Period::Day)));
+    let unit = time::part(heading);
+    if let (Some(TimeUnit::Date | TimeUnit::Calendar(_)), Some(dates)) = (unit, stored.collect()) {
+        return Some(Times { cells, unit, readings: vec![dates], counts: Vec::new() });
+    }
     // Counts that are out of order are still times here, and must be refused as such.
     Times::read(heading, cells).or_else(|| {
         let counts = cells.iter().map(|cell| plain_number(cell.text)).collect::<Option<_>>()?;
-        Some(Times { cells, unit: Some(time::part(heading)?), readings: Vec::new(), counts })
+        Some(Times { cells, unit: Some(unit?), readings: Vec::new(), counts })
     })
 }
 

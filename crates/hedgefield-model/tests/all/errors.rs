@@ -39,7 +39,7 @@ fn bad_numbers() {
             ("[0.5, 2]", "[0.5, nan]", 10, "NaN"),
             ("recovery = 0.3", "recovery = nan", 7, "NaN"),
             ("recovery = 0.3", "recovery = -0.3", 21, "the probability is -0.3"),
-            ("recovery = 0.3", "recovery = '0.3'", 7, "use a number"),
+            ("recovery = 0.3", "recovery = '1 - 0.7'", 7, "move it to [definitions]"),
             ("discount = 0.5", "discount = 1", 3, "a discount of 1"),
             ("discount = 0.5", "discount = 0,5", 3, "not TOML"),
             ("[shock]", "[ambiguity]\nradius = -1\n[shock]", 10, "-1 is not allowed"),
