@@ -288,3 +288,29 @@ fn slips_in_these_sections_are_explained() {
         assert!(message.contains(problem), "{edits}: {message}");
     }
 }
+
+#[test]
+fn a_tuned_rule_is_rationed_when_its_risk_is_measured() {
+    let (desk, model) = (
+        Desk::new(),
+        r#"
+        states = ["open", "safe"]
+        actions = ["wait", "treat"]
+        horizon = 1
+        start = { open = 1 }
+        cost = "open"
+        parameters.asked = 0.9
+        limits.doses = "treat <= 0.2"
+        observe.seen.value = "open"
+        risks.many = { event = "safe > 0.5", chance = 0.1 }
+        transition = [{ from = "open", to = "safe", probability = "is(treat)" }]
+        rules.all.open.treat = "asked"
+        "#,
+    );
+    desk.write("m.toml", model);
+    assert_near(
+        &desk.json("tune m.toml --over asked=0.8:1 --no-plan --effort 0.1")["risks"][0]["chance"],
+        0.0,
+        1e-9,
+    );
+}

@@ -72,9 +72,10 @@ impl Model {
         end - self.structure().risk_list().len()..end
     }
 
-    /// This model, with a cost of 1 if a risk's event ever holds and no other. Its value is that event's chance.
-    pub(crate) fn at_risk(&self, risk: usize) -> Self {
-        let final_payoff: Option<Arc<dyn Function>> = Some(Arc::new(HasHeld(self.peaks().start + risk)));
+    /// This model, with no cost but a function of a risk's last peak.
+    pub(crate) fn at_risk(&self, risk: usize, cost: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
+        let final_payoff: Option<Arc<dyn Function>> =
+            Some(Arc::new(OfEntry(self.peaks().start + risk, cost)));
         let criterion = Criterion::Horizon { steps: self.criterion.stages(), discount: 1.0 };
         Self {
             criterion,
@@ -86,15 +87,12 @@ impl Model {
     }
 }
 
-/// Whether the peak at this entry is above 0.
-struct HasHeld(usize);
+/// A function of one entry of the situation.
+struct OfEntry<F>(usize, F);
 
-impl Function for HasHeld {
+impl<F: Fn(f64) -> f64 + Send + Sync> Function for OfEntry<F> {
     fn values(&self, batch: &Batch, values: &mut [f64]) -> Result<()> {
-        values
-            .iter_mut()
-            .zip(batch.situation(self.0))
-            .for_each(|(value, &peak)| *value = f64::from(peak > 0.0));
+        values.iter_mut().zip(batch.situation(self.0)).for_each(|(value, &peak)| *value = self.1(peak));
         Ok(())
     }
 }

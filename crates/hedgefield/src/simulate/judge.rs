@@ -8,6 +8,7 @@ use super::{Effort, Scale};
 use crate::ambiguity::Balls;
 use crate::control::Controller;
 use crate::error::{Error, Result};
+use crate::population::Model;
 use crate::runtime::progress::{Observer, Quiet};
 
 /// The whole tree of shocks replaces an adversary's training and its paths, so it may take so many times their work.
@@ -46,7 +47,19 @@ impl Simulator<'_> {
     /// Exact where the tree of shocks is small. Otherwise a new adversary is trained, and then met on new paths.
     /// This simulator's shocks must be the worst in `balls`.
     pub fn judge(
+        self,
+        controller: &dyn Controller,
+        balls: &Balls,
+        effort: Effort,
+        observer: &dyn Observer,
+    ) -> Result<Judgement> {
+        self.judge_with(self.model, controller, balls, effort, observer)
+    }
+
+    /// [`Self::judge`], with an adversary that is trained on a `proxy`: the same model with another payoff.
+    pub(super) fn judge_with(
         mut self,
+        proxy: &Model,
         controller: &dyn Controller,
         balls: &Balls,
         effort: Effort,
@@ -61,7 +74,8 @@ impl Simulator<'_> {
         }
         let cost = self.cost_of(controller, quiet)?;
         let paths = self.set_length(None, effort, cost, 0)?;
-        let adversary = Adversary::train(&self, controller, cost, effort.cases, quiet)?;
+        let adversary =
+            Adversary::train(&Simulator { model: proxy, ..self }, controller, cost, effort.cases, quiet)?;
         let joined = adversary.joins(&self);
         let tree = Tree::ahead(&joined, controller, adversary.until, effort.cases / cost / paths as f64);
         let joined = Simulator { values: tree.as_ref().map_or(joined.values, |tree| Some(tree)), ..joined };

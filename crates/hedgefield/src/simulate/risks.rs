@@ -1,18 +1,24 @@
 //! The chance of each of a model's risks under a controller, against the worst law for that risk alone.
 
+use super::paths::Keep;
 use super::{Chance, Effort, SimulateOptions};
 use crate::ambiguity::Balls;
-use crate::control::Controller;
+use crate::control::{Checked, Controller};
 use crate::error::Result;
 use crate::options::AmbiguityOptions;
 use crate::population::Model;
-use crate::runtime::progress::Observer;
+use crate::runtime::elementary::exp;
+use crate::runtime::progress::{Observer, Quiet};
 
 /// The standard error to aim for, as a share of the chance allowed.
 const PRECISION: f64 = 0.03;
 
 /// A rare event is harder for an adversary to learn than a cost, so it gets so many times the work.
 const ADVERSARY: f64 = 3.0;
+
+/// Few paths meet a rare event, so the adversary learns from a smoothed one, which reaches this share of so many paths.
+const NEAR: f64 = 0.25;
+const PILOT: usize = 256;
 
 /// The most work for one risk, in (policy, shock value) cases.
 const CASES: f64 = 2e8;
@@ -28,10 +34,10 @@ pub fn risk_chances(
 ) -> Result<Vec<Chance>> {
     let model = &model.checked()?;
     let balls = &Balls::new(&model.shock, ambiguity, model.criterion.discount())?;
-    chances(model, balls, controller, seed, 1.0, observer)
+    chances(model, balls, &Checked::new("policy", controller, model)?, seed, 1.0, observer)
 }
 
-/// [`risk_chances`] for a checked model, with a `share` of the usual work.
+/// [`risk_chances`] for a checked model and a controller that keeps to it, with a `share` of the usual work.
 pub(crate) fn chances(
     model: &Model,
     balls: &Balls,
@@ -42,14 +48,21 @@ pub(crate) fn chances(
 ) -> Result<Vec<Chance>> {
     let mut all = Vec::new();
     for (place, risk) in model.structure().risk_list().iter().enumerate() {
-        let (model, usual) = (&model.at_risk(place), Effort::judging(model));
+        let width =
+            if balls.is_fixed() { 0.0 } else { 0.25 * near_miss(model, balls, place, controller, observer)? };
+        let held = |peak: f64| f64::from(peak > 0.0);
+        let softly =
+            move |peak: f64| if width > 0.0 { (1.0 + exp(-peak / width)).recip() } else { held(peak) };
+        let (proxy, usual) = (&model.at_risk(place, softly), Effort::judging(model));
+        let model = &model.at_risk(place, held);
         let options =
             SimulateOptions { adversary: !balls.is_fixed(), seed, ..Default::default() }.checked(model)?;
         let (cases, spare_cases) = (share * ADVERSARY * usual.cases, share * CASES);
         let precision = Some(PRECISION * risk.chance);
         let effort =
             Effort { cases, max_cases: f64::INFINITY, doublings: 0, spare_cases, precision, ..usual };
-        let judged = options.simulator(model, balls, None)?.judge(controller, balls, effort, observer)?;
+        let judged =
+            options.simulator(model, balls, None)?.judge_with(proxy, controller, balls, effort, observer)?;
         // Paths that never meet an event still leave room for it.
         let least = if judged.paths() > 1 { (judged.paths() as f64).recip() } else { 0.0 };
         all.push(Chance {
@@ -58,4 +71,21 @@ pub(crate) fn chances(
         });
     }
     Ok(all)
+}
+
+/// The distance from a risk's edge within which [`NEAR`] of the paths peak, under the reference law.
+fn near_miss(
+    model: &Model,
+    balls: &Balls,
+    risk: usize,
+    controller: &dyn Controller,
+    observer: &dyn Observer,
+) -> Result<f64> {
+    let model = &model.at_risk(risk, f64::abs);
+    let options = SimulateOptions::default().checked(model)?;
+    let mut simulator = options.simulator(model, balls, None)?;
+    simulator.steps = model.criterion.stages();
+    let totals = simulator.run(controller, 0..PILOT, Keep::default(), &Quiet(observer))?.totals;
+    let mut distances = Vec::from_iter(totals.iter().map(|total| total.value.abs()));
+    Ok(*distances.select_nth_unstable_by((NEAR * PILOT as f64) as usize, f64::total_cmp).1)
 }
