@@ -298,13 +298,15 @@ fn real_facts(solution: &Solution, verdict: &Verdict, mut claimed: Vec<Fact>) ->
 
 /// What any policy could still gain over a plan with this value.
 fn best_fact(model: &Model, best: BestPossible, value: f64) -> Fact {
-    let how = match (best.proved, best.method) {
-        (true, _) => "proved",
-        (_, BoundMethod::Foresight) => "estimated with the shocks foreseen",
-        _ => "estimated",
-    };
     let gain = text::rounded(model.sense.apply(best.value - value).max(0.0), 2);
-    ("Best possible", format!("{}, {how}: at most {gain} better than the plan", text::value(best.value)))
+    let how = match (best.proved, best.method) {
+        (true, _) => format!("proved: at most {gain} better than the plan"),
+        (_, BoundMethod::Foresight) => {
+            format!("estimated near the plan with the shocks foreseen: {gain} better")
+        }
+        _ => format!("estimated near the plan: {gain} better"),
+    };
+    ("Best possible", format!("{}, {how}", text::value(best.value)))
 }
 
 fn mdp(loaded: &LoadedMdp, request: &SolveRequest, front: Front) -> Solved {

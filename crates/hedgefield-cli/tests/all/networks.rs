@@ -139,3 +139,44 @@ fn a_stored_network_still_gives_the_value_that_it_was_saved_with() {
     let compared = desk.json("compare m.toml p.npz");
     assert!((number(&compared["policies"][0]["worst_case_value"]) / saved - 1.0).abs() < 1e-9, "{compared}");
 }
+
+#[test]
+fn each_group_gets_the_push_that_its_own_tipping_point_is_worth() {
+    let (desk, worths) = (Desk::new(), [1.0, 1.2, 0.8, 0.9, 1.1, 0.7, 1.3, 1.0, 0.6, 1.4]);
+    let model = r#"
+        states = ["owner", "trial", "member"]
+        horizon = 20
+        start = { owner = "0.098", trial = "0.001", member = "0.001" }
+        reward = "is(member) * worth[town] - price * ads[town]"
+        groups.town = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"]
+        levers.ads = { by = "town", min = 0, max = 1 }
+        definitions.fame = "(10 * member[town])^4"
+        transition = [
+            { from = "owner", to = "trial", probability = "0.3 * ads[town]^2 + 0.65 * fame / (0.3^4 + fame)" },
+            { from = "trial", to = "member", probability = 0.6 },
+            { from = "trial", to = "owner", probability = 0.2 },
+            { from = "member", to = "owner", probability = 0.155 },
+        ]
+    "#;
+    // The towns do not meet, so each can be searched alone, over campaigns that begin at once.
+    let town = |worth: f64, price: f64, campaign: f64| {
+        let (mut trial, mut member, mut total) = (0.01, 0.01_f64, 0.0);
+        for step in 0..20 {
+            let (ads, fame) = ((campaign - f64::from(step)).clamp(0.0, 1.0), member.powi(4));
+            total += 0.1 * (worth * member - price * ads);
+            let tempted = (1.0 - trial - member) * (0.3 * ads * ads + 0.65 * fame / (0.0081 + fame));
+            (trial, member) = (0.2 * trial + tempted, 0.845 * member + 0.6 * trial);
+        }
+        total
+    };
+    for price in [3.0, 5.5] {
+        let best =
+            |&worth| (0..100).map(|tenths| town(worth, price, f64::from(tenths) / 10.0)).fold(0.0, f64::max);
+        let parameters =
+            format!("parameters = {{ price = {price}, worth = {{ by = 'town', values = {worths:?} }} }}");
+        desk.write("clubs.toml", &format!("{model}{parameters}"));
+        let (found, searched) =
+            (desk.json("solve clubs.toml")["value"].as_f64().unwrap(), worths.iter().map(best).sum::<f64>());
+        assert!(found > 0.98 * searched, "{found} against {searched}");
+    }
+}

@@ -4,8 +4,8 @@
 //! decision(t, s) = decode(schedule(t) + network(features(t, s)))
 //! ```
 //!
-//! It first finds the best schedule, from several starts. Feedback is then added to that, and to copies of any other
-//! controllers that it is given. All of these train for a while, and the best goes on. The result is a local optimum,
+//! It first finds the best schedule, from several starts and a cross between them. Feedback is then added to that, and to
+//! copies of any other controllers that it is given. All of these train for a while, and the best goes on. The result is a local optimum,
 //! and its value is not claimed here: a new adversary must judge it.
 
 mod decoder;
@@ -13,6 +13,7 @@ mod features;
 mod feedback;
 mod network;
 mod prices;
+mod race;
 mod record;
 mod risks;
 mod rollout;
@@ -23,22 +24,20 @@ mod trainer;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 pub(super) use decoder::{Decoded, Decoder};
 pub(crate) use feedback::Feedback;
 use network::Network;
+use race::Race;
 pub use record::{Matrix, Unfamiliar};
 use risks::Constraint;
 use task::Task;
-use trainer::{Course, Student, Trainer};
+use trainer::{Course, Trainer};
 
 use crate::ambiguity::Balls;
 use crate::control::Controller;
 use crate::error::{Error, Result};
 use crate::population::Model;
-use crate::runtime::progress::{Observer, Quiet};
-use crate::simulate::risks::chances;
+use crate::runtime::progress::Observer;
 
 /// The work to aim for, in steps of a small model for one block of paths: under a second. Whatever that gives, there are
 /// between so many iterations.
@@ -52,8 +51,10 @@ const OVERHEAD: f64 = 60.0;
 /// Likewise that of a step's calls into an interpreter, for each shock value.
 const COSTLY_CALLS: f64 = 1000.0;
 
-/// The logit of every variable in each first schedule. A model tries only the first if an iteration takes more work than this.
-const STARTS: [f64; 3] = [0.0, -4.0, 3.0];
+/// Each first schedule has one logit for every variable, over this share of the steps, and the last logit after them. A
+/// brief push may pass a tipping point. A model tries only the first if an iteration takes more work than this.
+const STARTS: [(f64, f64); 5] = [(0.0, 1.0), (RESTING, 1.0), (3.0, 1.0), (3.0, 0.05), (3.0, 0.15)];
+const RESTING: f64 = -4.0;
 const MANY_STARTS: f64 = 5e4;
 
 /// Each schedule, and each trial of feedback, takes this share of the iterations.
@@ -71,15 +72,6 @@ const NOISY: f64 = 4.0;
 
 /// Likewise one for an endless run, which has no schedule to lean on.
 const ENDLESS: f64 = 2.0;
-
-/// While a check finds a risk missed, or kept with far too much to spare, its aim is corrected and training goes on: at
-/// most so many times, each for this share of the iterations and at this share of the rates.
-const CORRECTIONS: u64 = 4;
-const CORRECTION: [f64; 2] = [0.3, 0.3];
-
-/// A risk is surely kept by so many standard errors, and has too much to spare below this share of what that allows.
-const SURE: f64 = 2.5;
-const AMPLE: f64 = 0.8;
 
 /// What training gave.
 pub(crate) struct Trained {
@@ -121,17 +113,29 @@ pub(crate) fn train(
 
     let race = Race { task: &task, seed, observer };
     let course = |iterations, rates, all| Course { iterations, all, rates, rounds_from: usize::MAX };
-    let schedule = |trainer: &mut Trainer, &logit: &f64| {
+    let settle = |trainer: &mut Trainer, policy: Feedback| {
         // A critic sees little of paths that are far from those it was made for, so it is replaced once they settle.
-        let mut student = trainer.schedule(
-            steady(&task, &decoder, &vec![logit; decoder.variables.len()]),
-            Constraint::all(model),
-        )?;
+        let mut student = trainer.schedule(policy, Constraint::all(model))?;
         trainer.train(&mut student, &course(0..trial / 3, SCHEDULE_RATES, trial))?;
         trainer.schedule(student.policy, student.constraints)
     };
-    let (mut best, mut interrupted) =
-        race.run(starts, schedule, &course(trial / 3..trial, SCHEDULE_RATES, trial))?;
+    let schedule = |trainer: &mut Trainer, &(logit, share): &(f64, f64)| {
+        let mut policy = steady(&task, &decoder, &vec![RESTING; decoder.variables.len()]);
+        let stages = (share * policy.actor.stages as f64).ceil() as usize;
+        policy.actor.schedule()[..stages * decoder.variables.len()].fill(logit);
+        settle(trainer, policy)
+    };
+    let first_course = course(trial / 3..trial, SCHEDULE_RATES, trial);
+    let (mut students, mut interrupted) = race.ranked(starts, schedule, &first_course)?;
+    let mut best = students.remove(0);
+    if !interrupted && best.constraints.is_empty() {
+        let crossed = race.crossover(&best, &students);
+        let found =
+            crossed.map(|own| race.run(&[own], |trainer, own| settle(trainer, own.clone()), &first_course));
+        if let Some(Ok((own, stopped))) = found {
+            (best, interrupted) = (if own.score > best.score { own } else { best }, stopped);
+        }
+    }
     if !interrupted && all > 0 {
         let teachers = Vec::from_iter([None].into_iter().chain(teachers.iter().copied().map(Some)));
         let course = |iterations| Course {
@@ -167,7 +171,7 @@ pub(crate) fn train(
         };
     }
     if !interrupted && all > 0 && !best.constraints.is_empty() {
-        interrupted = match race.correct(&mut best, (CORRECTION[0] * all as f64).ceil() as usize) {
+        interrupted = match race.correct(&mut best, all) {
             Err(Error::Interrupted) => true,
             other => other.map(|()| false)?,
         };
@@ -205,76 +209,5 @@ fn steady(task: &Task, decoder: &Arc<Decoder>, logits: &[f64]) -> Feedback {
         critic: None,
         steps: task.counted,
         region: Vec::new(),
-    }
-}
-
-struct Race<'a> {
-    task: &'a Task,
-    seed: u64,
-    observer: &'a dyn Observer,
-}
-
-impl Race<'_> {
-    /// Checks the risks as a judge would, and corrects the aims by what it finds. `best` ends as the student that came
-    /// nearest to keeping them or, among those that surely do, the one that scored best.
-    fn correct(&self, best: &mut Student, iterations: usize) -> Result<()> {
-        let (Task { model, balls, .. }, mut student, mut least) = (self.task, best.clone(), f64::INFINITY);
-        for round in 1..=CORRECTIONS + 1 {
-            self.observer.begin("checking the risks", None);
-            let found =
-                chances(model, balls, &student.policy, self.seed ^ round << 32, 1.0, &Quiet(self.observer))?;
-            let (mut excess, mut is_done) = (0.0, true);
-            for ((own, risk), found) in
-                student.constraints.iter_mut().zip(model.structure().risk_list()).zip(found)
-            {
-                let allowed = (risk.chance - SURE * found.standard_error).max(risk.chance / 2.0);
-                let is_loose = found.chance < AMPLE * allowed && !own.is_slack() && !self.task.is_certain;
-                excess += (found.chance / allowed - 1.0).max(0.0);
-                is_done &= (found.chance <= allowed || own.is_hopeless()) && !is_loose;
-                if found.chance > allowed || is_loose {
-                    own.aim *= (AMPLE.midpoint(1.0) * allowed / found.chance).clamp(0.5, 1.5);
-                }
-            }
-            if excess < least || excess == 0.0 && student.score > best.score {
-                (*best, least) = (student.clone(), excess);
-            }
-            if is_done || round > CORRECTIONS {
-                break;
-            }
-            self.observer.begin("adjusting the plan to the risks", Some(iterations as u64));
-            let rates = FEEDBACK_RATES.map(|rate| CORRECTION[1] * rate);
-            let course = Course { iterations: 0..iterations, all: iterations, rates, rounds_from: 0 };
-            Trainer::new(self.task, self.seed ^ round << 32, self.observer).train(&mut student, &course)?;
-        }
-        Ok(())
-    }
-
-    /// Trains a student from each start, side by side and on the same random numbers. Returns the best, and whether the
-    /// caller cut that short. One on whose paths the model fails drops out.
-    fn run<Start: Sync>(
-        &self,
-        starts: &[Start],
-        begin: impl Fn(&mut Trainer, &Start) -> Result<Student> + Sync,
-        course: &Course,
-    ) -> Result<(Student, bool)> {
-        let one = |start: &Start| {
-            let mut trainer =
-                Trainer::new(self.task, self.seed ^ course.iterations.start as u64, self.observer);
-            let mut student = begin(&mut trainer, start)?;
-            match trainer.train(&mut student, course) {
-                Err(Error::Interrupted) => Ok((student, true)),
-                other => other.map(|()| (student, false)),
-            }
-        };
-        let better = |best: Result<(Student, bool)>, next: Result<(Student, bool)>| match (best, next) {
-            (Ok(best), Ok(next)) => {
-                Ok((if next.0.score > best.0.score { next.0 } else { best.0 }, best.1 | next.1))
-            }
-            (Ok(only), Err(fault)) | (Err(fault), Ok(only)) => {
-                Ok((only.0, only.1 || matches!(fault, Error::Interrupted)))
-            }
-            (first, _) => first,
-        };
-        starts.par_iter().map(one).collect::<Vec<_>>().into_iter().reduce(better).expect("there is a start")
     }
 }

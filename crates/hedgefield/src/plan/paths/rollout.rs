@@ -149,8 +149,7 @@ impl<'a> Rollout<'a> {
 
     /// For each path from the true start, its last value of an entry, and its true chance over its actual one.
     pub fn ends(&self, entry: usize) -> impl Iterator<Item = [f64; 2]> {
-        let cases = self.paths.clone().enumerate().filter(|(_, path)| !self.task.strays(*path));
-        cases.map(move |(case, _)| {
+        self.true_cases().map(move |case| {
             [self.end.situation(entry)[case], self.records.iter().map(|own| own.ratios[case]).product()]
         })
     }
@@ -401,16 +400,24 @@ impl<'a> Rollout<'a> {
         Ok(())
     }
 
+    /// The cases whose paths begin at the true start.
+    fn true_cases(&self) -> impl Iterator<Item = usize> {
+        self.paths.clone().enumerate().filter(|(_, path)| !self.task.strays(*path)).map(|(case, _)| case)
+    }
+
+    /// The total reward of each of those, as the last [`Self::follow`] found it.
+    pub fn plain_totals(&self) -> Vec<f64> {
+        let weights = Vec::from_iter(self.weights());
+        let total = |case: usize| -> f64 {
+            self.records.iter().zip(&self.task.weights).map(|(own, weight)| weight * own.rewards[case]).sum()
+        };
+        self.true_cases().map(|case| weights[case] * total(case)).collect()
+    }
+
     /// Finds the totals and, from the returns along the paths, the critic's gradient.
     fn fit_critic(&mut self, policy: &Feedback, goal: Goal) {
         let (task, cases) = (self.task, self.paths.len());
-        let true_paths =
-            || self.paths.clone().enumerate().filter(|(_, path)| !task.strays(*path)).map(|(case, _)| case);
-        let total = |case: usize| -> f64 {
-            self.records.iter().zip(&task.weights).map(|(own, weight)| weight * own.rewards[case]).sum()
-        };
-        let weights = Vec::from_iter(self.weights());
-        self.totals = true_paths().map(|case| weights[case] * total(case)).collect();
+        self.totals = self.plain_totals();
         let Some(critic) = goal.critic else { return };
         let (mut trace, discount) = (Trace::default(), goal.discount(task.critic_discount));
         self.critic_gradient.clear();
@@ -440,7 +447,7 @@ impl<'a> Rollout<'a> {
         }
         // With a horizon the critic's returns are the totals, less most of their noise.
         if task.model.criterion.horizon().is_some() {
-            self.totals = true_paths().map(|case| values[case] + errors[case]).collect();
+            self.totals = self.true_cases().map(|case| values[case] + errors[case]).collect();
         }
     }
 }

@@ -137,6 +137,14 @@ impl<'a> Trainer<'a> {
         Ok(seen)
     }
 
+    /// A policy's mean total reward on new paths.
+    pub fn mean_total(&mut self, policy: &Feedback) -> Result<f64> {
+        self.observer.tick(0)?;
+        self.follow(policy, &[], None, false, false)?;
+        let totals = Vec::from_iter(self.blocks[0].iter().flat_map(Rollout::plain_totals));
+        Ok(totals.iter().sum::<f64>() / totals.len() as f64)
+    }
+
     /// A policy with features that suit some visits, and a new critic.
     fn fitted(&mut self, mut policy: Feedback, visits: &[Visit]) -> Feedback {
         let stages = self.task.stages()[1];
