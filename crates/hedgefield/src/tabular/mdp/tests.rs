@@ -206,7 +206,9 @@ proptest! {
             let near = |other: f64| if value.is_finite() { (value - other).abs() < 1e-3 * (1.0 + value.abs()) } else { is_endless(other) };
             // A cycle whose rewards cancel has a limit, but never rests.
             prop_assert!(signs == 3 && value < limit[state] || near(limit[state]), "{solution:?} {limit:?}");
-            prop_assert!(near(followed[state]) || value.is_infinite(), "{solution:?} {followed:?}");
+            // An optimist's laws can close such a cycle under the policy's own actions.
+            let cancels = signs == 3 && optimistic && value < followed[state];
+            prop_assert!(cancels || near(followed[state]) || value.is_infinite(), "{solution:?} {followed:?}");
         }
         if solution.values.iter().all(|value| value.is_finite()) {
             prop_assert!(distance(&sweep(&model, 1.0, &solution.values), &solution.values) < 1e-7);

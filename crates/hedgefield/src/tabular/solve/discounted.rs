@@ -30,9 +30,9 @@ const FEW: usize = 16;
 /// From this round on, policy iteration gets help unless each round halves the number of changes.
 const CRAWL: u64 = 4;
 
-/// A linear solve has single precision. Within this of a discount of 1, its error can make a losing cycle look
-/// best again and again, unless each policy's values are refined before the next choice.
-const SLIGHT_LEAK: f64 = 4.0 * f32::EPSILON as f64;
+/// A Newton step is wrong by the precision of the chain's weights over 1 - β. Within this of a discount of 1, single
+/// precision would overshoot, and make a losing cycle look best again and again.
+const SLIGHT_LEAK: f64 = 16.0 * f32::EPSILON as f64;
 
 /// Under a lower discount, no value depends on states far away.
 const FAR_SIGHTED: f64 = 0.8;
@@ -41,10 +41,14 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
     let game = sweeper.game;
     let (discount, ulps) = (game.criterion.discount(), ulps(game.table.shape()));
     let (mut lowest, mut setbacks, mut largest) = (f64::INFINITY, 0, 0.0_f64);
-    // While the adversary responds, the residual that it must reach.
-    let (mut cautious, mut responding) = (false, None);
+    // While the adversary responds, the residual that it must reach, and its sweeps that have left only rounding.
+    let (mut cautious, mut responding, mut idle) = (false, None, 0);
     let (nominal, mut predecessors, mut last_changed) = (game.nominal_rows(), None, usize::MAX);
     let mut system = System::of(game, discount);
+    let is_patient = 1.0 - discount < SLIGHT_LEAK;
+    if is_patient {
+        system.matrix.split();
+    }
     let large = game.mdp_rows().is_some_and(|rows| rows.entry_count() > LARGE);
     let is_far =
         |table: &MdpRows| large && sweeper.given.is_none() && discount >= FAR_SIGHTED && front::suits(*table);
@@ -62,8 +66,15 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
     loop {
         let scale = ValueScale::of(&sweeper.values, 1.0 - discount);
         let (tie, last) = (scale.tie(ulps), sweeper.sweeps + 1 >= options.max_sweeps);
-        (sweeper.tie, sweeper.hold) = (tie, responding.is_some() && !last);
+        // Near a discount of 1, states that gain for ever dwarf the others, whose values and choices would be lost in
+        // their rounding. So each is then held to its own size, or to that of one step's reward.
+        let step = (1.0 - discount) * scale.largest;
+        sweeper.tie =
+            if is_patient { tie.min(4.0 * ulps * least_size(&sweeper.values).max(step)) } else { tie };
+        sweeper.hold = responding.is_some() && !last;
         let Swept { residual, magnitude, changed } = sweeper.sweep(Some(&mut system.matrix))?;
+        let relative = is_patient.then(|| relative_residual(&sweeper, step));
+        let pressing = relative.map_or(residual, |share| residual.max(share * magnitude));
         largest = largest.max(magnitude);
         let rounding = ulps * magnitude.max(f64::EPSILON * largest);
         // By default, go on until ties show: with Newton steps that costs little.
@@ -78,15 +89,17 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
         let doubt = tie + 2.0 * (residual + rounding) / (1.0 - discount);
         let certain = early && sweeper.backups.iter().all(|backup| backup.gap > doubt);
         if sweeper.hold {
-            let enough = responding.is_some_and(|enough| residual <= f64::max(enough, 16.0 * rounding));
-            responding = responding.filter(|_| !enough);
+            idle += u32::from(residual <= 16.0 * rounding);
+            let enough = responding.is_some_and(|enough| pressing <= f64::max(enough, 16.0 * rounding));
+            responding = responding.filter(|_| !enough && idle < PATIENCE);
         } else {
-            setbacks = if residual < 0.9 * lowest { 0 } else { setbacks + 1 };
-            lowest = lowest.min(residual);
+            let distance = relative.unwrap_or(residual);
+            setbacks = if distance < 0.9 * lowest { 0 } else { setbacks + 1 };
+            lowest = lowest.min(distance);
             let stuck = (setbacks >= PATIENCE || far.is_some()) && residual <= 64.0 * rounding;
             let is_enough =
                 |(_, rewards): &(_, Rewards)| residual <= rewards.enough(range(&sweeper.values).0, options);
-            if residual <= goal || certain || far.as_ref().is_some_and(is_enough) || stuck || last {
+            if pressing <= goal || certain || far.as_ref().is_some_and(is_enough) || stuck || last {
                 let by_steps = |(_, rewards): &(_, Rewards)| {
                     rewards.error_bound(&sweeper.values, residual + rounding) + rounding
                 };
@@ -99,9 +112,9 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
                 sweeper.accept();
                 return Ok(sweeper.into_plan(None, error_bound, converged));
             }
-            let may_cycle = !game.is_fixed() || 1.0 - discount < SLIGHT_LEAK;
-            cautious |= setbacks >= PATIENCE && may_cycle && game.ball.is_exact();
-            responding = cautious.then_some(0.01 * (1.0 - discount) * residual);
+            cautious |= setbacks >= PATIENCE && (is_patient || !game.is_fixed()) && game.ball.is_exact();
+            let enough = if is_patient { 0.0 } else { 0.01 * (1.0 - discount) * residual };
+            (responding, idle) = (cautious.then_some(enough), 0);
         }
 
         let mut change = sweeper.changes();
@@ -126,4 +139,15 @@ pub(super) fn solve(mut sweeper: Sweeper, options: &SolveOptions) -> Result<Plan
         }
         sweeper.advance(&change, rounding);
     }
+}
+
+/// The size of the smallest value that is not 0.
+fn least_size(values: &[f64]) -> f64 {
+    values.iter().map(|value| value.abs()).filter(|&size| size > 0.0).fold(f64::INFINITY, f64::min)
+}
+
+/// The largest change of the last sweep, as a share of its value or of `floor`.
+fn relative_residual(sweeper: &Sweeper, floor: f64) -> f64 {
+    let share = |(change, old): (f64, &f64)| change.abs() / old.abs().max(change.abs()).max(floor);
+    sweeper.changes().into_iter().zip(&sweeper.values).map(share).fold(0.0, f64::max)
 }

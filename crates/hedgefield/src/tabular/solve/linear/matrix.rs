@@ -2,7 +2,7 @@
 //!
 //! It only corrects values whose residual is then computed afresh, so P is kept in single precision.
 //! Each diagonal entry is derived from its rounded row, which keeps the matrix that of a true chain
-//! however close β is to 1.
+//! however close β is to 1. Where that is not enough, each weight is [split](Matrix::split) into two entries.
 
 use rayon::prelude::*;
 
@@ -43,6 +43,7 @@ pub(in crate::tabular::solve) struct Block {
     inverse_diagonal: Vec<f64>,
     /// Whether there are entries left of the diagonal, and right of it.
     sides: [bool; 2],
+    is_split: bool,
 }
 
 /// Writes a [`Block`], row by row.
@@ -92,6 +93,12 @@ impl RowWriter<'_> {
     /// A whole row: a pair's successors, with each shock value's weighted by its chance.
     #[inline]
     pub fn add_mixture(&mut self, pairs: &Pairs, pair: usize, law: &[f64]) {
+        if self.block.is_split {
+            for (shock, &chance) in law.iter().enumerate() {
+                pairs.for_each_corner(pair, shock, |to, weight| self.add_split(to, chance * weight));
+            }
+            return self.end_row(1.0 - self.discount);
+        }
         let Self { block, discount, row, row_start, seen } = self;
         block.entries.resize(*row_start + pairs.entry_count(pair), (0, 0.0));
         let (entries, row, mut count) = (&mut block.entries[*row_start..], *row, 0);
@@ -117,6 +124,9 @@ impl RowWriter<'_> {
     /// A whole row, whose columns seldom repeat.
     #[inline]
     pub fn add_row(&mut self, (columns, chances): (&[u32], &[f64])) {
+        if self.block.is_split {
+            return self.add_law(columns, chances);
+        }
         let (row, discount, entries) = (self.row, self.discount, &mut self.block.entries);
         let entry = |(&to, &chance): (&u32, &f64)| (to, ((discount * chance) as f32).max(f32::MIN_POSITIVE));
         let all = columns.iter().zip(chances).map(entry);
@@ -131,12 +141,28 @@ impl RowWriter<'_> {
     /// A whole row, in which some chances may be 0.
     #[inline]
     pub fn add_law(&mut self, columns: &[u32], chances: &[f64]) {
+        if self.block.is_split {
+            columns.iter().zip(chances).for_each(|(&to, &chance)| self.add_split(to, chance));
+            return self.end_row(1.0 - self.discount);
+        }
         let (row, discount) = (self.row, self.discount);
         let kept = columns.iter().zip(chances).filter(|&(&to, &chance)| (to != row) & (chance > 0.0));
         let entry =
             |(&to, &chance): (&u32, &f64)| (to, greater((discount * chance) as f32, f32::MIN_POSITIVE));
         self.block.entries.extend(kept.map(entry));
         self.end_row(1.0 - discount);
+    }
+
+    /// One weight as its leading digits and the rest. The first is rounded down, since no weight may be negative.
+    #[cold]
+    fn add_split(&mut self, to: u32, chance: f64) {
+        let weight = self.discount * chance;
+        let leading =
+            if f64::from(weight as f32) > weight { (weight as f32).next_down() } else { weight as f32 };
+        let parts = [leading, (weight - f64::from(leading)) as f32].map(|part| (to, part));
+        self.block
+            .entries
+            .extend(parts.into_iter().filter(|entry| to != self.row && entry.1 >= f32::MIN_POSITIVE));
     }
 
     #[inline]
@@ -161,6 +187,11 @@ impl Matrix {
         let mut matrix = Self::default();
         matrix.blocks_mut(shape.states, shape.block(), discount);
         matrix
+    }
+
+    /// From now on, keeps each weight as the sum of two entries, which is nearly double precision.
+    pub fn split(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block.is_split = true);
     }
 
     /// The blocks of a whole chain, to be rewritten with this discount.
