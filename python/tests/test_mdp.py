@@ -295,3 +295,9 @@ def test_a_study_is_drawn():
         table, lines = study.to_frame("convergence"), study.plot().lines
         assert len(lines) == methods
         assert lines[-1].get_ydata()[-1] == pytest.approx(table[table.updates == 10_000].error[-3:].median())
+
+
+def test_a_goal_that_nature_can_just_cut_off_has_no_chance():
+    rows = [[0.4, 0.4, 0, 0.2], [0.4, 0, 0.6, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    solution = hf.Mdp([rows], np.zeros((4, 1)), reach=3, radius=0.2).solve()
+    assert solution.converged and solution.values.tolist() == [0, 0, 0, 1]

@@ -221,7 +221,9 @@ fn solve_reduced(
     };
     let mut iteration = Iteration::new(graph, values, &pairs, &rewards, aim, observer)?;
     let finished = iteration.run()?;
-    let (values, pairs) = (iteration.values.clone(), iteration.pairs());
+    // Rounding must not show as a chance below 0 or above 1.
+    let (values, pairs) =
+        (Vec::from_iter(iteration.values.iter().map(|own| own.clamp(least, most))), iteration.pairs());
     let scale = ValueScale::of(&values, 1.0);
     // The iteration goes on until only rounding is left, and long ways multiply that.
     let tolerance = options.tolerance.unwrap_or(TOLERANCE * scale.largest);

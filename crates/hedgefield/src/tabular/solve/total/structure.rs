@@ -58,6 +58,26 @@ impl<'a> Graph<'a> {
         })
     }
 
+    /// The states from which nature can keep every policy from any reward, for ever.
+    pub fn barren(&self) -> Vec<bool> {
+        let (rows, mut nature) = (self.table.rows, Nature::new(self.table));
+        let (mut inside, mut left) = (vec![true; rows.states()], Vec::new());
+        let mut try_pair = |state: usize, pair, left: &mut Vec<usize>| {
+            if inside[state] && !nature.can_avoid(pair, |edge| edge.reward != 0.0 || !inside[edge.to]) {
+                inside[state] = false;
+                left.push(state);
+            }
+        };
+        (0..rows.states())
+            .for_each(|state| rows.pairs(state).for_each(|pair| try_pair(state, pair, &mut left)));
+        while let Some(state) = left.pop() {
+            for arrival in self.predecessors.arrivals(state) {
+                try_pair(arrival.state as usize, arrival.pair, &mut left);
+            }
+        }
+        inside
+    }
+
     /// A policy of `allowed` pairs that surely loses only finitely often, whatever the laws. It has [`NONE`] where
     /// there is none, and the pairs that can lead there are no longer allowed.
     pub fn winning(&self, allowed: &mut [bool], observer: &dyn Observer) -> Result<Vec<usize>> {
