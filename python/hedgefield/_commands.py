@@ -86,7 +86,7 @@ class Commands(ABC, Generic[PolicyT]):
         model = self._for_learning(changes)
         watch = at_checkpoints(callback, "horizon" in model.to_dict()) if callback else None
         if caller := model._caller():
-            caller.executor, caller.batch = executor, max(whole("batch", batch), 1)
+            caller.run_on(executor, max(whole("batch", batch), 1))
         elif executor is not None:
             raise _core.ModelError("executor: only a simulator's calls go to one; leave it out")
         try:

@@ -457,7 +457,7 @@ class CallsResult:
     policy_value: Annotated[float, "The policy's own worst-case value on the real population."]
     planner_value: Annotated[float, 'The value that `solve` reaches there, unless `learn.exact` is false.']
     shortfall: Annotated[float, 'The share of that by which the policy misses it.']
-    good: Annotated[bool | None, 'Whether it is within 2% of `planner_value` or, without one, of the round before. Q-learning has no rounds.']
+    good: Annotated[bool | None, "Whether it is within 2% of `planner_value` or, without one, of the round before. Q-learning has no rounds. It is false if the simulator never answered for some shock value, or somewhere on the policy's paths."]
     files: Annotated[list[str], 'The files written.']
 
 class Assumption(Record):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 import functools
 import inspect
+import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -97,8 +99,20 @@ class Caller:
         self.answered = False
 
     def step(self, *_: object) -> NoReturn:
-        hint = "use `learn`; its policy can then be simulated on the dynamics that it fitted"
-        raise ModelError(f"simulator: this needs the model's equations, and it has only a simulator; {hint}")
+        raise ModelError(
+            "simulator: this needs the model's equations, and it has only a simulator; `learn` finds a policy,"
+            " and that policy's `simulate` sets it beside the best constant one, on the dynamics that it fitted"
+        )
+
+    def run_on(self, executor: Executor | None, batch: int) -> None:
+        """Says where the parts run, and their most rows."""
+        self.executor, self.batch = executor, batch
+        if isinstance(executor, concurrent.futures.ProcessPoolExecutor):
+            try:
+                pickle.dumps(self.part)
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                hint = "define it with `def` at the top of a module, or use a ThreadPoolExecutor"
+                raise ModelError(f"simulator: it cannot be sent to a process ({error}); {hint}") from None
 
     def __call__(self, columns: Floats, shocks: NDArray[Any], step: int, seed: int) -> Floats:
         """A row for the payoff and one for each next share, with a column for each case."""
@@ -154,6 +168,11 @@ def _call(
     )
     if not isinstance(found, tuple | list) or len(found) != 2:
         raise ModelError("simulator: return a pair, of the next shares and the payoff")
+    arrays = [own for own in found if isinstance(own, np.ndarray)]
+    if [own.shape for own in arrays] == [(len(shares),), shares.shape]:
+        raise ModelError(
+            "simulator: it returned the payoff first; return the next shares, and then the payoff"
+        )
     try:
         return np.array([_column("simulator", found[1], len(shares)), *_next(found[0], shares, layout)])
     except ModelError as error:

@@ -1,7 +1,7 @@
 """Learning from a noisy simulator alone, judged by the equations of its mean."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -52,6 +52,9 @@ def test_the_policy_is_the_best_and_outlives_its_simulator(command):
     for policy in [hf.load_policy("plan.npz"), pickle.loads(pickle.dumps(learned)).policy]:
         assert mended(policy) == mended(learned.policy)
         assert policy.simulate(adversary=True).value == pytest.approx(learned.fitted_value, abs=0.01)
+    assert "on the fitted dynamics" in str(learned.policy.decide([0.5, 0.5], step=0))
+    with pytest.raises(hf.ModelError, match="fitted to a simulator"):
+        learned.policy.simulate(agents=10)
     assert command("act", "plan.npz")["policy"]["broken"]["mend"] == 2 * mended(learned.policy)
     assert sum(rows) == learned.calls
 
@@ -91,6 +94,25 @@ def test_exceptions_and_nan_lose_only_their_own_rows():
     assert mended(learned.policy) == pytest.approx(0.25, abs=0.03)
 
 
+def test_a_shock_value_that_is_never_answered_is_named():
+    def calm(shares, policy, shock, rng):
+        if shock == 0.3:
+            raise OSError("too stormy")
+        return workshop(shares, policy, shock, rng)
+
+    with pytest.warns() as caught:
+        learned = hf.Model(KEYS, simulator=calm, sense="cost").learn(calls=1000)
+    said = " ".join(str(own.message) for own in caught)
+    assert learned.good is False and learned.standard_error is None
+    assert "shock at 0.3" in said and "The first: it raised OSError('too stormy')" in said
+
+
+def test_a_simulator_that_cannot_go_to_a_process_is_told_so():
+    model = hf.Model(KEYS, simulator=lambda *given: workshop(*given), sense="cost")
+    with ProcessPoolExecutor(1) as pool, pytest.raises(hf.ModelError, match="top of a module"):
+        model.learn(calls=500, executor=pool)
+
+
 def test_a_simulator_may_name_levers_the_step_and_parameters():
     def tracking(shares, policy, shock, rng, levers, step, aim):
         return shares, -((levers["dial"] - aim * (1 + step)) ** 2) + 1 + 0.01 * rng.normal(size=len(shares))
@@ -125,7 +147,8 @@ def test_the_command_takes_a_models_equations_as_its_simulator(command, models):
             hf.ModelError,
             "simulator: it returned shape",
         ),
-        ({"simulator": lambda x, policy, shock, rng: (500 * x, 0)}, hf.ModelError, "sum to 500"),
+        ({"simulator": lambda x, policy, shock, rng: (500 * x, 0)}, hf.ModelError, "sum to 500.*divide"),
+        ({"simulator": lambda x, policy, shock, rng: (x[:, 0], x)}, hf.ModelError, "payoff first"),
         ({"simulator": lambda x, policy, shock, rng: 1 / 0}, ZeroDivisionError, "by zero"),
         ({"start": None}, hf.ModelError, "first population"),
         ({"seeds": 3}, hf.ModelError, "mean nothing"),

@@ -85,6 +85,13 @@ impl Simulator for Caller {
         };
         Python::attach(|py| call(py).map_err(abort))
     }
+
+    fn fault(&self) -> Option<String> {
+        Python::attach(|py| {
+            let error = self.object.bind(py).getattr("error").ok().filter(|own| !own.is_none())?;
+            Some(format!("it raised {error:?}"))
+        })
+    }
 }
 
 /// `simulator` is the caller of a model that has one.

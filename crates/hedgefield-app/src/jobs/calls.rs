@@ -1,8 +1,8 @@
 //! `learn`, from a simulator's calls: a user's black box, or a model's own dynamics taken as one.
 
-use hedgefield::QValues;
 use hedgefield::options::Planner;
-use hedgefield::simulator::{self, Round, Simulator, SimulatorLearning};
+use hedgefield::simulator::{self, Round, Simulator, SimulatorLearning, Unanswered};
+use hedgefield::{Model, QValues};
 use hedgefield_model::{Loaded, Phrase, Setting};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -46,12 +46,16 @@ pub struct CallsResult {
     #[serde(flatten)]
     pub known: Option<KnownValue>,
     /// Whether it is within 2% of `planner_value` or, without one, of the round before. Q-learning has no rounds.
+    /// It is false if the simulator never answered for some shock value, or somewhere on the policy's paths.
     pub good: Option<bool>,
     /// The files written.
     pub files: Vec<String>,
     /// The Q of the pairs that Q-learning visited.
     #[serde(skip)]
     pub q: QValues,
+    /// What the simulator never answered, if that makes the result unsound.
+    #[serde(skip)]
+    unanswered: Option<String>,
 }
 
 /// One round.
@@ -105,6 +109,7 @@ pub fn learn_from_calls(
         calls,
         failed_calls,
         failure,
+        unanswered,
         rounds,
         q,
         quality,
@@ -123,6 +128,7 @@ pub fn learn_from_calls(
         value,
         change: change.is_finite().then_some(change),
     };
+    let settled = measured.map(|own| own.is_good()).or(rounds.last().map(|own| own.change <= SETTLED));
     let result = CallsResult {
         header: Header::population(model, options),
         radius: options.ambiguity.radius,
@@ -134,7 +140,8 @@ pub fn learn_from_calls(
         failed_calls,
         rounds: rounds.iter().map(round).collect(),
         known,
-        good: measured.map(|own| own.is_good()).or(rounds.last().map(|own| own.change <= SETTLED)),
+        good: if unanswered.is_some() { Some(false) } else { settled },
+        unanswered: unanswered.map(|own| unanswered_words(model, &own)),
         files: files(request.out.iter().chain(&request.table)),
         q,
     };
@@ -157,6 +164,24 @@ pub fn learn_from_calls(
             .join("\n\n");
     let answer = Answer { closing, policy: Some(policy), ..Answer::new(result, text) };
     Ok(answer.warn(failed.map(Warning::Simulator)).warn(doubt.map(Warning::Simulator)).refuted_by(complaint))
+}
+
+fn unanswered_words(model: &Model, unanswered: &Unanswered) -> String {
+    let value = |&shock: &usize| model.shock.label(shock);
+    match unanswered {
+        Unanswered::Shocks(shocks) => {
+            format!(
+                "no call was answered with the shock at {}",
+                Vec::from_iter(shocks.iter().map(value)).join(" or ")
+            )
+        }
+        Unanswered::Path { step, shock } => {
+            format!(
+                "calls kept failing on the policy's own path, at step {step} with the shock at {}",
+                value(shock)
+            )
+        }
+    }
 }
 
 fn percent(share: f64) -> String {
@@ -195,6 +220,9 @@ impl CallsResult {
 
     /// What `good` rests on.
     fn evidence(&self) -> String {
+        if let Some(unanswered) = &self.unanswered {
+            return unanswered.clone();
+        }
         let measured = self.known.as_ref().and_then(|own| own.planner_value.zip(own.shortfall));
         match (measured, self.rounds.last().and_then(|own| own.change)) {
             (Some((planner, shortfall)), _) => {
@@ -206,8 +234,11 @@ impl CallsResult {
     }
 
     fn complaint(&self) -> Option<String> {
-        let advice =
-            if self.known.is_some() { "Raise learn.calls, or use `solve`" } else { "Raise learn.calls" };
+        let advice = match (&self.unanswered, &self.known) {
+            (Some(_), _) => "The fit can only guess what happens there. Mend the simulator, and learn again",
+            (None, Some(_)) => "Raise learn.calls, or use `solve`",
+            (None, None) => "Raise learn.calls",
+        };
         (self.good == Some(false)).then(|| {
             format!(
                 "The learned policy is not shown to be within 2% of the best: {}.\n{advice}.",

@@ -15,6 +15,9 @@ use crate::runtime::progress::Observer;
 /// The most rows in one call, so that progress shows and Ctrl-C is seen.
 const MOST_ROWS: usize = 8192;
 
+/// A case that is needed is asked so many times, which outlasts failures that come at random.
+const TRIES: usize = 20;
+
 /// How far a simulator's shares may be from a population. Single precision stays within this.
 const SLACK: f64 = 1e-4;
 
@@ -53,8 +56,12 @@ pub(super) struct Caller<'a> {
     pub simulator: &'a dyn Simulator,
     pub observer: &'a dyn Observer,
     pub seed: u64,
+    /// The most calls, and those made so far.
+    pub budget: u64,
     pub made: u64,
-    pub failed: u64,
+    /// The calls that failed under each shock value, and whether any was answered.
+    pub failed: Vec<u64>,
+    pub answered: Vec<bool>,
     /// What was wrong with the first call that failed.
     pub failure: Option<String>,
 }
@@ -73,18 +80,38 @@ impl Caller<'_> {
                 called => called.err().map(|error| error.to_string()),
             };
             self.made += cases.len() as u64;
-            for case in 0..cases.len() {
+            for (case, &shock) in shocks.iter().enumerate() {
                 let reply = fault.clone().map_or_else(|| read(model, &step, case), Err);
-                replies.push(reply.map_err(|fault| self.note(fault)).ok());
+                self.answered[shock] |= reply.is_ok();
+                replies.push(reply.map_err(|fault| self.note(shock, fault)).ok());
             }
             self.observer.tick(cases.len() as u64)?;
         }
         Ok(replies)
     }
 
-    fn note(&mut self, fault: String) {
-        self.failed += 1;
-        self.failure.get_or_insert(fault);
+    /// [`Self::ask`], and again about the cases that fail, as far as the budget goes. It gives the place of a case
+    /// that stays unanswered, if one does.
+    pub fn insist(&mut self, cases: &[Case]) -> Result<Result<Vec<Vec<f64>>, usize>> {
+        let (mut replies, mut open) = (vec![Vec::new(); cases.len()], Vec::from_iter(0..cases.len()));
+        for _ in 0..TRIES {
+            if open.is_empty() || self.made + open.len() as u64 > self.budget {
+                break;
+            }
+            let mut found = self.ask(&Vec::from_iter(open.iter().map(|&place| &cases[place])))?.into_iter();
+            open.retain(|&place| found.next().flatten().map(|reply| replies[place] = reply).is_none());
+        }
+        Ok(open.first().copied().map_or(Ok(replies), Err))
+    }
+
+    fn note(&mut self, shock: usize, fault: String) {
+        self.failed[shock] += 1;
+        self.failure.get_or_insert_with(|| self.simulator.fault().unwrap_or(fault));
+    }
+
+    /// The shock values under which every call has failed.
+    pub fn silent_shocks(&self) -> Vec<usize> {
+        (0..self.failed.len()).filter(|&shock| self.failed[shock] > 0 && !self.answered[shock]).collect()
     }
 
     /// The error of a run that got no answer at all.
@@ -106,8 +133,13 @@ fn read(model: &Model, step: &Step, case: usize) -> Result<Vec<f64>, String> {
     let shares = &mut reply[1..=model.states.count()];
     let (total, least) = (shares.iter().sum::<f64>(), shares.iter().copied().fold(1.0, f64::min));
     if (total - 1.0).abs() > SLACK || least < -SLACK {
+        let mend = if total > 1.5 && least >= 0.0 {
+            "; if they are head counts, divide them by their total"
+        } else {
+            ""
+        };
         return Err(format!(
-            "its shares sum to {} and the least is {}, which is no population",
+            "its shares sum to {} and the least is {}, which is no population{mend}",
             total as f32, least as f32
         ));
     }

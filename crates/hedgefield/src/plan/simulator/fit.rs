@@ -175,6 +175,12 @@ impl Dynamics for Fit {
         Ok(())
     }
 
+    fn landings(&self, _: &Batch, _: usize, _: &mut [f64]) -> Result<()> {
+        let hint =
+            "leave this out; the `value` from `learn` already has the noise of the simulator's own agents";
+        Err(Error::invalid("agents", "dynamics that were fitted to a simulator have no N-agent form", hint))
+    }
+
     fn work(&self) -> f64 {
         1.0 + (self.products.len() + 2 * self.variables.len()) as f64 / TERMS_PER_WORK
     }

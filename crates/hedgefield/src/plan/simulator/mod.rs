@@ -19,6 +19,7 @@ mod tests;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use appraise::Appraisal;
 use calls::{Caller, Data};
 use design::Design;
 use fit::Fit;
@@ -74,6 +75,11 @@ pub trait Simulator: Sync {
     ///
     /// A case with NaN is left out, and so are all of them after an error, unless that is [`Error::Interrupted`].
     fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> Result<()>;
+
+    /// Why it has written NaN for some cases, if it knows.
+    fn fault(&self) -> Option<String> {
+        None
+    }
 }
 
 /// A model's own dynamics are a simulator with no noise.
@@ -117,12 +123,28 @@ pub struct SimulatorLearning {
     pub failed_calls: u64,
     /// What was wrong with the first of them.
     pub failure: Option<String>,
+    /// Where the failures hide what the policy would meet. Its values are then not to be trusted.
+    pub unanswered: Option<Unanswered>,
     /// The rounds of fitting and planning. Q-learning has none.
     pub rounds: Vec<Round>,
     /// The Q of the pairs that Q-learning visited. Otherwise it is empty.
     pub q: QValues,
     /// From [`learn_model`], how the policy does on the model's own dynamics.
     pub quality: Option<Quality>,
+}
+
+/// What a simulator never answered. Shock values are given by their places.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unanswered {
+    /// Any call under these shock values.
+    Shocks(Vec<usize>),
+    /// A case on one of the policy's own paths.
+    Path {
+        /// Its step.
+        step: usize,
+        /// Its shock value.
+        shock: usize,
+    },
 }
 
 /// One round of asking, fitting and planning.
@@ -177,8 +199,18 @@ pub fn learn(
     options.validate(model.shock.count())?;
     let (budget, is_on_grid) = (learn.calls.unwrap_or(CALLS), options.grid.resolution.is_some());
     check(model, &learn, budget, is_on_grid)?;
-    let mut caller =
-        Caller { model, simulator, observer, seed: learn.seed, made: 0, failed: 0, failure: None };
+    let (failed, answered) = (vec![0; model.shock.count()], vec![false; model.shock.count()]);
+    let mut caller = Caller {
+        model,
+        simulator,
+        observer,
+        seed: learn.seed,
+        budget,
+        made: 0,
+        failed,
+        answered,
+        failure: None,
+    };
     let (mut data, mut random) = (Data::new(model), Xoshiro256PlusPlus::seed_from_u64(learn.seed));
     let fresh = appraise::paths_within(model, (FRESH * budget as f64) as usize);
     let calls = budget as usize - fresh[0] * fresh[1];
@@ -201,25 +233,33 @@ pub fn learn(
         let (policy, judged) = fit_and_plan(options, &mut caller, design, calls, &mut data, &mut rounds)?;
         (policy, model.sense.apply(judged.value), judged.error)
     };
-    let surplus = appraise::surplus(&policy, &mut caller, fresh, &mut data, &mut random)?;
-    let is_doubtful = surplus.is_some_and(|(more, _)| more.abs() > DOUBT * fitted_value.abs());
-    if let Some(last) = rounds.last_mut().filter(|_| is_doubtful) {
-        // The last solve may have exploited an error of the fit. A new fit shows that, and averages the noise away.
-        data.refit(learn.seed, observer)?;
-        let moved = moved_by(&policy, &Fit::model(model, &data.formulas), observer);
-        observer.tick(0)?;
-        last.change = last.change.max(moved.unwrap_or(f64::INFINITY));
+    let (mut fresh_value, mut unanswered) = (None, None);
+    match appraise::appraise(&policy, &mut caller, fresh, &mut data, &mut random)? {
+        Appraisal::TooFewCalls => {}
+        Appraisal::Unanswered(own) => unanswered = Some(own),
+        Appraisal::Measured { surplus: (more, its_error), misfit } => {
+            fresh_value = Some((fitted_value + model.sense.apply(more), error.hypot(its_error)));
+            if let Some(last) = rounds.last_mut().filter(|_| more.abs() > DOUBT * fitted_value.abs()) {
+                // The last solve may have exploited an error of the fit. A new fit shows one where the old had no data,
+                // and the misfit shows one that the old data would outvote. Neither counts the noise.
+                data.refit(learn.seed, observer)?;
+                let moved = moved_by(&policy, &Fit::model(model, &data.formulas), observer);
+                observer.tick(0)?;
+                let contradicted =
+                    (misfit.0.abs() - STANDARD_ERRORS * misfit.1).min(more.abs()) / fitted_value.abs();
+                last.change = last.change.max(contradicted).max(moved.unwrap_or(f64::INFINITY));
+            }
+        }
     }
-    let fresh_value =
-        surplus.map(|(more, its_error)| (fitted_value + model.sense.apply(more), error.hypot(its_error)));
-    let Caller { made: calls, failed: failed_calls, failure, .. } = caller;
+    let Caller { made: calls, failed, failure, .. } = caller;
     Ok(SimulatorLearning {
         policy,
         fitted_value,
         fresh_value,
         calls,
-        failed_calls,
+        failed_calls: failed.iter().sum(),
         failure,
+        unanswered,
         rounds,
         q,
         quality: None,

@@ -95,26 +95,77 @@ fn a_simulator_that_breaks_down_loses_nothing_learned() {
     assert!(never.err().unwrap().to_string().contains("expired"));
 }
 
+/// A workshop with a change to each answer, which sees the calls before it, the case, and its shock.
+struct Changed<F>(Workshop, F);
+
+/// The broken share now, and the answer's payoff and next broken share.
+type Answer = [f64; 3];
+
+impl<F: Fn(u64, usize, &mut Xoshiro256PlusPlus, Answer) -> [f64; 2] + Sync> Simulator for Changed<F> {
+    fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> Result<()> {
+        let (before, mut random) = (self.0.calls.load(Relaxed), Xoshiro256PlusPlus::seed_from_u64(!seed));
+        self.0.call(batch, shocks, seed, step)?;
+        for (case, &shock) in shocks.iter().enumerate() {
+            let answer = [batch.share(1)[case], step.payoff(0)[case], step.next(0, 1)[case]];
+            let [payoff, next] = self.1(before, shock, &mut random, answer);
+            step.payoff_mut(0)[case] = payoff;
+            (step.next_mut(0, 0)[case], step.next_mut(0, 1)[case]) = (1.0 - next, next);
+        }
+        Ok(())
+    }
+}
+
+fn learn_changed(
+    calls: u64,
+    change: impl Fn(u64, usize, &mut Xoshiro256PlusPlus, Answer) -> [f64; 2] + Sync,
+) -> SimulatorLearning {
+    let (model, options) = workshop(calls);
+    let found = learn(&model, &Changed(Workshop::default(), change), &options, &Silent).unwrap();
+    assert!(found.calls <= calls);
+    found
+}
+
 #[test]
 fn fresh_calls_that_contradict_the_fit_unsettle_the_last_round() {
-    /// After so many calls, everything costs half as much again.
-    struct Drifting(Workshop, u64);
-    impl Simulator for Drifting {
-        fn call(&self, batch: &Batch, shocks: &[usize], seed: u64, step: &mut Step) -> Result<()> {
-            let factor = if self.0.calls.load(Relaxed) >= self.1 { 1.5 } else { 1.0 };
-            self.0.call(batch, shocks, seed, step)?;
-            step.payoff_mut(0).iter_mut().for_each(|own| *own *= factor);
-            Ok(())
-        }
+    // After so many calls, the cost or the broken share is multiplied.
+    let last =
+        |calls, [dearer, worse]: [f64; 2]| {
+            let found = learn_changed(2000, |before, _, _, [_, cost, next]| {
+                if before >= calls { [dearer * cost, worse * next] } else { [cost, next] }
+            });
+            *found.rounds.last().unwrap()
+        };
+    let steady = last(u64::MAX, [1.0; 2]);
+    for factors in [[1.5, 1.0], [1.0, 1.3]] {
+        let drifted = last(steady.calls, factors);
+        assert!(steady.change < 0.02 && drifted.change > 0.02, "{steady:?} {drifted:?}");
     }
-    let (model, options) = workshop(2000);
-    let last = |calls| {
-        let found = learn(&model, &Drifting(Workshop::default(), calls), &options, &Silent).unwrap();
-        *found.rounds.last().unwrap()
-    };
-    let steady = last(u64::MAX);
-    let drifted = last(steady.calls);
-    assert!(steady.change < 0.02 && drifted.change > 0.02, "{steady:?} {drifted:?}");
+}
+
+#[test]
+fn costly_noise_is_not_held_against_the_fit() {
+    let found = learn_changed(20_000, |_, _, random, [now, cost, next]| {
+        let jolt = 0.5 * next.min(1.0 - next) * if random.random() { 1.0 } else { -1.0 };
+        [cost + 10.0 * (now - 0.4).powi(2), next + jolt]
+    });
+    let (value, change) = (found.fresh_value.unwrap().0, found.rounds.last().unwrap().change);
+    assert!(value > 1.1 * found.fitted_value && change < 0.02, "{value} {} {change}", found.fitted_value);
+}
+
+#[test]
+fn only_failures_that_come_at_random_leave_a_fresh_value() {
+    let fails = |fails: bool, [_, cost, next]: Answer| [if fails { f64::NAN } else { cost }, next];
+    let silent = learn_changed(2000, |_, shock, _, answer| fails(shock == 1, answer));
+    assert_eq!((silent.fresh_value, silent.unanswered), (None, Some(Unanswered::Shocks(vec![1]))));
+    let partial = learn_changed(2000, |_, shock, _, answer| fails(shock == 1 && answer[0] < 0.45, answer));
+    assert_eq!(
+        (partial.fresh_value, partial.unanswered),
+        (None, Some(Unanswered::Path { step: 1, shock: 1 }))
+    );
+    // Were the paths that fail left out, few of the others would have the worse shock.
+    let flaky =
+        learn_changed(6000, |_, shock, random, answer| fails(shock == 1 && random.random_bool(0.4), answer));
+    assert!((flaky.fresh_value.unwrap().0 - BEST).abs() < 0.01 && flaky.unanswered.is_none());
 }
 
 #[test]
