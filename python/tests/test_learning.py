@@ -90,3 +90,21 @@ def test_a_live_environment_is_learned_under_a_discount():
     learned = hf.learn_live(lake, discount=0.9, updates=30_000, step_size=1)
     # The goal is six steps away.
     assert (learned.value, learned.claimed_value) == pytest.approx((0.9**5, 0.9**5))
+
+
+def test_a_step_size_replaces_a_files_exponent_but_does_not_join_one():
+    model = hf.template("sis")
+    assert "step_exponent" not in hf.template("sis", step_size=0.1).to_dict()["learn"]
+    with pytest.raises(hf.ModelError, match="give one of them"):
+        model.learn(step_size=0.1, step_exponent=0.7)
+
+
+def test_a_fitted_grid_suits_the_updates_given():
+    moves = [
+        {"from": "thin", "to": "fat", "probability": "0.1 + 0.6 * is(feed)"},
+        {"from": "fat", "to": "thin", "probability": "0.3 * (0.5 + 0.5 * fat)"},
+    ]
+    keys = {"states": ["thin", "fat"], "actions": ["graze", "feed"], "policy": {"fat": ["graze"]}}
+    model = hf.Model(keys, transition=moves, reward="fat - 0.6 * feed^2", discount=0.9, start=[0.5, 0.5])
+    learned = model.learn(updates=200_000)
+    assert learned.good and learned.visits.size < 1000

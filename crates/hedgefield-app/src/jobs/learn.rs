@@ -172,7 +172,8 @@ pub fn learn(
     let closing = request.write(&policy, &result.q, result.runs.seeds[0], front)?;
     result.files = files(request.out.iter().chain(&request.table));
     let ending = result.exact.ending();
-    let complaint = result.quality.as_ref().and_then(|own| own.complaint(result.runs.effort.updates));
+    let complaint =
+        result.quality.as_ref().and_then(|own| own.complaint(result.runs.effort.updates, setting));
     let few = (!result.runs.effort.enough_updates && complaint.is_none()).then_some(Warning::TooFewUpdates);
     let misplaced = result.gains.as_ref().and_then(|gains| gains::misplaced(&gains.better_reference_state));
     let quality = result.quality.as_ref().map(|own| own.report(result.header.sense));

@@ -2,6 +2,7 @@
 
 use hedgefield::population::Sense;
 use hedgefield::{Quality, Stop};
+use hedgefield_model::Setting;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -93,7 +94,7 @@ impl PolicyQuality {
     }
 
     /// What is wrong with a run of so many updates whose length the user left open, and what to do.
-    pub(crate) fn complaint(&self, updates: u64) -> Option<String> {
+    pub(crate) fn complaint(&self, updates: u64, setting: &Setting) -> Option<String> {
         let advice = match self.stopped_by {
             _ if self.good => return None,
             Stop::Updates => return None,
@@ -102,11 +103,19 @@ impl PolicyQuality {
                     .into()
             }
             Stop::Work => {
+                let (options, has_grid) = match setting {
+                    Setting::Population(own) => (&own.options, true),
+                    Setting::Mdp(own) => (&own.options, false),
+                };
+                let is_constant = options.learn.as_ref().is_some_and(|own| own.step_size.is_some());
+                // Under a step that never falls, more updates leave Q as noisy as it is.
+                let first = match is_constant {
+                    true => "A constant step keeps Q noisy, however long it runs. Lower learn.step_size or leave it out,".into(),
+                    false => format!("Set learn.updates well above {},", text::count(updates as f64)),
+                };
+                let coarser = if has_grid { " use a coarser grid.resolution," } else { "" };
                 let measure = if self.measured { "" } else { " remove learn.exact to measure it," };
-                format!(
-                    "Set learn.updates well above {},{measure} or use `solve`.",
-                    text::count(updates as f64)
-                )
+                format!("{first}{coarser}{measure} or use `solve`.")
             }
         };
         Some(format!("The learned policy is {}, and a good one is within 2%.\n{advice}", self.distance()))

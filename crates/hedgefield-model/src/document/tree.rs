@@ -56,8 +56,15 @@ impl<'a> Tree<'a> {
             let applied = edit.apply(&mut root, end);
             applied.map_err(|(span, problem, hint)| document.point(Some(span), &problem, &hint))?;
         }
-        document.record("", &root, &mut 0)?;
-        Ok(Self { document, root })
+        let mut tree = Self { document, root };
+        // These set the same thing, so an edit of one takes the place of the file's other.
+        for pair in [["step_size", "step_exponent"], ["step_exponent", "step_size"]] {
+            if pair.map(|key| edits.iter().any(|edit| edit.sets(&format!("learn.{key}")))) == [true, false] {
+                tree.remove(&["learn"], pair[1]);
+            }
+        }
+        tree.document.record("", &tree.root, &mut 0)?;
+        Ok(tree)
     }
 
     fn entry(&self, path: &[&str]) -> Option<&Spanned<DeValue<'a>>> {

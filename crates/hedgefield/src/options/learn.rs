@@ -209,6 +209,8 @@ impl LearnOptions {
                 return refuse(format!("{step} is not a step"), "use numbers above 0, up to 1");
             } else if steps.is_empty() {
                 return refuse("the list is empty".into(), "give one step or more");
+            } else if self.step_exponent.is_some() {
+                return refuse("this and learn.step_exponent each set the steps".into(), "give one of them");
             }
         }
         check_positive("learn.updates", self.updates)?;

@@ -25,7 +25,7 @@ use crate::tabular::table::{Dimensions, Rows, Table, store};
 /// A learner's fitted grid is small enough to get so many rounds of updates in a default run.
 const AFFORDED_ROUNDS: f64 = 600.0;
 
-/// While that grid is being fitted, a run has so many.
+/// While that grid is being fitted, a run has so many. Updates that are given must cover as many.
 const ROUGH_ROUNDS: f64 = 25.0;
 
 /// With fewer knots on each axis, a grid is too coarse to learn on.
@@ -141,20 +141,22 @@ impl Problem {
         Ok((problem, ball))
     }
 
-    /// The most populations of a fitted grid that a default run can learn on.
+    /// The most populations of a fitted grid that a run can learn on: in its given updates, or else by default.
     fn learnable_points(&self) -> u64 {
         let (model, stages) = (&self.model, self.model.criterion.stages());
-        let work = |points: f64| {
+        let updates =
+            self.options.learn.as_ref().and_then(|own| own.updates).map_or(f64::INFINITY, |own| own as f64);
+        let is_learnable = |points: f64| {
             let states = points as usize * self.memories() * self.rows();
             let (pairs, width) = (states as f64 * self.policies.total(), model.states.count() as f64);
             let shape = Dimensions { states, pairs, shocks: model.shock.count(), width };
-            updates_for(AFFORDED_ROUNDS, pairs * stages as f64, model.criterion)
-                * update_work(shape, stages, false, false)
+            let round = updates_for(1.0, pairs * stages as f64, model.criterion);
+            AFFORDED_ROUNDS * round * update_work(shape, stages, false, false) <= MOST_WORK
+                && ROUGH_ROUNDS * round <= updates
         };
         let (fewest, most) = (budget::fewest_points(model), budget::usual_points(model, &self.policies));
         let sizes = std::iter::successors(Some(fewest), |points| Some(1.1 * points));
-        sizes.take_while(|&points| points <= most && work(points) <= MOST_WORK).last().unwrap_or(fewest)
-            as u64
+        sizes.take_while(|&points| points <= most && is_learnable(points)).last().unwrap_or(fewest) as u64
     }
 
     /// The exact answer on this very grid, unless `learn.exact` is false.
