@@ -258,8 +258,10 @@ pub(crate) fn report(
         row
     });
     let rate = if model.criterion == Criterion::Average { " per step in the long run" } else { "" };
-    let mut facts =
-        vec![("Values", format!("the {sense}{rate} for {}, ± one standard error", paths::who(options)))];
+    let mut facts = vec![(
+        "Values",
+        format!("the {sense}{rate} for {}, ± one standard error", paths::who(model, options)),
+    )];
     facts.extend(
         several.then(|| {
             ("Difference", format!("each value less that of `{first}`, on the same random numbers"))

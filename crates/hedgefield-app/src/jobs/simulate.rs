@@ -300,8 +300,10 @@ fn population(
     let latest = options.last.as_ref().map_or(model.shock.last, |last| model.shock.find("last", last).ok());
     let last = latest.filter(|_| model.shock.law.rows() > 1);
     let value = text::estimate(simulation.value, simulation.standard_error);
-    let mut facts =
-        vec![("Value", format!("{value}, the expected {} for {}", model.sense.word(), paths::who(options)))];
+    let mut facts = vec![(
+        "Value",
+        format!("{value}, the expected {} for {}", model.sense.word(), paths::who(model, options)),
+    )];
     facts.extend(rule.clone().map(|name| ("Rule", name)));
     facts.extend(
         changed.then(|| {

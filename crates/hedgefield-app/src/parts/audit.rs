@@ -148,12 +148,12 @@ pub(crate) fn facts(model: &Model, checked: Option<&Checked>, mut claimed: Vec<F
         None => "no: the model has no `start`, so all of this is about the grid alone".into(),
         Some(Err(reason)) => format!("not checked: {reason}"),
         Some(Ok(verdict)) if verdict.agrees => {
-            format!("{} on the real population, which agrees with the grid", real(verdict))
+            format!("{} on {}, which agrees with the grid", real(verdict), ground(model))
         }
         Some(Ok(verdict)) => {
             claimed[0].0 = "Grid's claim";
             let (real, sense) = (real(verdict), model.sense.word());
-            let fact = format!("{real}, the {sense} on the real population, which DISAGREES with the grid");
+            let fact = format!("{real}, the {sense} on {}, which DISAGREES with the grid", ground(model));
             return [vec![("Value", fact)], claimed].concat();
         }
     };
@@ -165,6 +165,16 @@ pub(crate) fn value_kind(options: &Options) -> &'static str {
     if options.ambiguity.radius > 0.0 { "worst-case" } else { "expected" }
 }
 
+/// Whether a model's dynamics are only a fit to a simulator's calls.
+pub(crate) fn is_fit(model: &Model) -> bool {
+    model.dynamics.fitted_terms().is_some()
+}
+
+/// What a model's own paths stand for.
+pub(crate) fn ground(model: &Model) -> &'static str {
+    if is_fit(model) { "the fitted dynamics" } else { "the real population" }
+}
+
 /// A value that was measured on the real population, from `place`.
 pub(crate) fn real_fact(policy: &Policy, verdict: &Verdict, place: &str) -> Fact {
     let (model, kind) = (policy.model(), value_kind(policy.options()));
@@ -174,7 +184,7 @@ pub(crate) fn real_fact(policy: &Policy, verdict: &Verdict, place: &str) -> Fact
         error => (estimate(verdict.value, error), model.sense.word()),
     };
     let exact = if verdict.standard_error == 0.0 { "exact " } else { "" };
-    ("Value", format!("{value}, the plan's {exact}{kind} {sense}{rate} on the real population, from {place}"))
+    ("Value", format!("{value}, the plan's {exact}{kind} {sense}{rate} on {}, from {place}", ground(model)))
 }
 
 /// What came of an audit, if there was one.

@@ -116,10 +116,11 @@ pub(crate) fn value(policy: &GridPolicy, claim: f64, verdict: Option<Verdict>, f
     match verdict.filter(|verdict| is_open && verdict.agrees && verdict.standard_error == 0.0) {
         Some(Verdict { value, .. }) => {
             let fact = format!(
-                "{}, the plan's exact {} {} on the real population",
+                "{}, the plan's exact {} {} on {}",
                 text::value(value),
                 audit::value_kind(options),
-                model.sense.word()
+                model.sense.word(),
+                audit::ground(model)
             );
             facts[0].0 = "Grid's claim";
             facts.insert(0, ("Value", fact));
@@ -161,12 +162,16 @@ pub(crate) fn excursion(policy: &Policy, situation: &[f64], step: usize) -> Opti
     }
 }
 
+/// How to get a policy that is made for a situation.
+fn again(model: &Model) -> String {
+    format!("{} again with this `start`", if audit::is_fit(model) { "learn" } else { "solve" })
+}
+
 /// Whether a situation is like those that a network was trained on.
 pub(crate) fn training(model: &Model, unfamiliar: &[Unfamiliar]) -> Fact {
     let mut fact = match unfamiliar {
         [] => "inside the region trained on".to_owned(),
-        _ => "OUTSIDE the region trained on, so a better decision may exist: solve again with this `start`"
-            .to_owned(),
+        _ => format!("OUTSIDE the region trained on, so a better decision may exist: {}", again(model)),
     };
     let names = model.situation_names();
     for Unfamiliar { entries, value, seen } in unfamiliar.iter().take(SHOWN) {
@@ -186,7 +191,7 @@ pub(crate) fn training(model: &Model, unfamiliar: &[Unfamiliar]) -> Fact {
 pub(crate) fn region(model: &Model, outside: &[Outside]) -> Fact {
     let mut region = match outside {
         [] => "inside the region solved".to_owned(),
-        _ => "OUTSIDE the region solved, where the grid is coarse: solve again with this `start`".to_owned(),
+        _ => format!("OUTSIDE the region solved, where the grid is coarse: {}", again(model)),
     };
     for Outside { axis, fraction } in outside {
         let [part, rest] = [&axis.part, &axis.rest].map(|states| names(model, states).join(" + "));

@@ -7,8 +7,10 @@ use hedgefield_report::words;
 use crate::text::{self, Fact};
 
 /// Whose value it is.
-pub(crate) fn who(options: &SimulateOptions) -> String {
-    options.agents.map_or("the real, infinite population".into(), |agents| {
+pub(crate) fn who(model: &Model, options: &SimulateOptions) -> String {
+    let infinite =
+        if super::audit::is_fit(model) { "the fitted dynamics" } else { "the real, infinite population" };
+    options.agents.map_or(infinite.into(), |agents| {
         format!("{} agent{}", text::count(agents as f64), if agents == 1 { "" } else { "s" })
     })
 }

@@ -143,7 +143,10 @@ pub(super) fn find(reader: &TableReader, logged: bool, pays: bool) -> Result<Mdp
         false if logged || matches!(sets, SetColumns::Intervals(_)) => None,
         false => {
             let hint = Phrase::new(|spelling| {
-                let way = spelling.pick("add --set average=true --set learn.schedule=log", "use `load_log`");
+                let way = spelling.pick(
+                    "solve with --set ambiguity.confidence=0.95, or learn with --set average=true --set learn.schedule=log",
+                    "use `load_log`, with `confidence=0.95` to solve it",
+                );
                 format!("add it; or, for a log of transitions, {way}")
             });
             return Err(reader.fault("there is no column `probability`", hint));

@@ -117,10 +117,17 @@ impl MdpKeys {
             (None, ..) if self.is_chance() => Criterion::TOTAL,
             (None, ..) => {
                 let hint = Phrase::new(|spelling| {
-                    let [discount, horizon, average] =
-                        [("discount", "0.95"), ("horizon", "20"), ("average", "true")]
-                            .map(|(key, value)| spelling.set(key, value));
-                    format!("add {discount}, {horizon} or {average}")
+                    let [discount, horizon, average, total, reach] = [
+                        ("discount", "0.95"),
+                        ("horizon", "20"),
+                        ("average", "true"),
+                        ("discount", "1"),
+                        ("reach", "STATE"),
+                    ]
+                    .map(|(key, value)| spelling.set(key, value));
+                    format!(
+                        "add {discount}, {horizon} or {average}; or {total} for the total until rest, or {reach} for the chance of a goal"
+                    )
                 });
                 return Err(Problem::new("", "an MDP needs a criterion", hint));
             }

@@ -83,7 +83,13 @@ impl MdpKeys {
             _ if has_intervals => MdpSet::Intervals,
             _ if is_wasserstein => MdpSet::Wasserstein {
                 order: order.unwrap_or(1.0),
-                positions: places(positions.as_ref(), &table.states)?,
+                positions: places(positions.as_ref(), &table.states).map_err(|problem| match positions {
+                    Some(_) => problem,
+                    // With none written, point at the key that asks for them.
+                    None => {
+                        Problem { key: format!("ambiguity.{}", kind.map_or("order", |_| "kind")), ..problem }
+                    }
+                })?,
             },
             Some(AmbiguityKind::Kl) => MdpSet::Kl,
             _ => MdpSet::TotalVariation,

@@ -165,7 +165,13 @@ impl NetworkPolicy {
 
     /// The ways in which a whole situation is unlike those that it was trained on at that step.
     pub fn unfamiliar(&self, situation: &[f64], step: usize) -> Vec<Unfamiliar> {
-        self.feedback().map_or(Vec::new(), |own| own.unfamiliar(situation, step))
+        let mut found = self.feedback().map_or(Vec::new(), |own| own.unfamiliar(situation, step));
+        if self.model().dynamics.fitted_terms().is_some() {
+            // A fit leaves specks in states that the simulator keeps empty, and the other way round.
+            const SPECK: f64 = 1e-3;
+            found.retain(|own| own.value < own.seen[0] - SPECK || own.value > own.seen[1] + SPECK);
+        }
+        found
     }
 
     /// As [`Policy::act`](super::Policy::act), with the verdict from there.

@@ -58,7 +58,8 @@ pub trait Dynamics: Send + Sync {
     /// an agent in `state` that takes `action` moves to `to`. Whoever doesn't move stays, so the entry
     /// for `state` itself is ignored, as are those of agents that don't exist.
     fn landings(&self, _batch: &Batch, _shock: usize, _chances: &mut [f64]) -> Result<()> {
-        let hint = "implement `Dynamics::landings`, or simulate the infinite population";
+        let hint =
+            "leave this out to simulate the infinite population, or write the model's moves as transitions";
         Err(Error::invalid("agents", "the model has no N-agent form", hint))
     }
 

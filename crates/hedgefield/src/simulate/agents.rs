@@ -75,11 +75,7 @@ impl<'a> Agents<'a> {
         let mut all = Vec::new();
         if own.is_none() {
             let bytes = (states * actions * states) as f64 * Self::BYTES_OF_LANDING;
-            crate::check_memory(
-                "agents",
-                bytes,
-                "implement `Dynamics::moves`, or simulate the infinite population",
-            )?;
+            crate::check_memory("agents", bytes, "leave this out to simulate the infinite population")?;
             for (from, allowed) in model.allowed.iter().enumerate() {
                 let moves = |action| (0..states).map(move |to| Move { from, action: Some(action), to });
                 all.extend(allowed.actions(actions).into_iter().flat_map(moves));

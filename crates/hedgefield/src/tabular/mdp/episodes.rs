@@ -61,13 +61,17 @@ impl MdpTable {
         }
         ambiguity.iter().try_for_each(|ambiguity| ambiguity.validate(&mdp))?;
         if !final_values.is_empty() && (criterion.horizon().is_none() || !targets.is_empty()) {
-            let (key, problem) =
-                (format!("final_{}", mdp.sense.word()), "final values need a horizon, and payoffs");
-            return Err(Error::invalid(
-                key,
-                problem,
-                "give a `horizon` and no `reach` or `avoid`, or leave them out",
-            ));
+            let (problem, hint) = match targets.is_empty() {
+                true => (
+                    "it is paid after the last step, and there is no horizon",
+                    "give a `horizon`, or leave this out",
+                ),
+                false => (
+                    "a chance of reaching some states has no payoffs",
+                    "leave out this, or `reach` and `avoid`",
+                ),
+            };
+            return Err(Error::invalid(format!("final_{}", mdp.sense.word()), problem, hint));
         }
         if !targets.is_empty() {
             let (key, sense, prized) = if reach.is_empty() {

@@ -141,6 +141,22 @@ impl MdpModel {
     ) -> Result<Plan> {
         let name = &|state| self.states.text(state);
         self.with_table(|table| self.mdp.run(table, self.criterion, given, options, name, observer))
+            .map_err(|error| self.blame_sets(error))
+    }
+
+    /// Where a total is refused under a log's sets, they are the cause, and no change to the table would help.
+    fn blame_sets(&self, error: Error) -> Error {
+        let is_logged = self.ambiguity.as_ref().is_some_and(|own| own.confidence.is_some());
+        match error {
+            Error::Invalid { key, problem, .. }
+                if key == "discount" && is_logged && self.criterion == Criterion::TOTAL =>
+            {
+                let hint = "the cause is ambiguity.confidence, whose sets let any state follow any other; \
+                            use a discount below 1, or a horizon";
+                Error::invalid(key, problem, hint)
+            }
+            other => other,
+        }
     }
 
     pub(crate) fn finite_plan(&self, options: &SolveOptions, observer: &dyn Observer) -> Result<Plan> {
@@ -151,7 +167,7 @@ impl MdpModel {
         };
         let hint = "give them a way to a state that leads to itself with no reward, or set `start` to another state; \
                     or use a discount below 1, a horizon or the long-run average";
-        Err(Error::invalid("discount", lost, hint))
+        Err(self.blame_sets(Error::invalid("discount", lost, hint)))
     }
 
     /// A sentence that names the states whose `values` are infinite, if there are any.
