@@ -235,3 +235,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_danger_that_can_be_avoided_has_a_chance_of_exactly_0() {
+    let terms = MdpTerms { avoid: vec![0], ..MdpTerms::default() };
+    let table = random_table(11736013187852901798, 6, 4, [-1, 1]);
+    let solution = solve(&model(&table, 4, 0.1, false, Criterion::TOTAL, terms));
+    assert!(solution.converged && solution.values[1..] == [0.0; 5], "{solution:?}");
+}
+
+#[test]
+fn a_gaining_cycle_that_a_tilted_law_closes_is_refused() {
+    for (seed, states, rewards) in [(7776461840867480847, 5, [-4, 1]), (13363002538384000262, 4, [0, 1])] {
+        let table = random_table(seed, states, 1, rewards);
+        let model = model(&table, 1, 0.4, true, Criterion::TOTAL, MdpTerms::default());
+        assert!(
+            model.solve(&Options::default(), &Silent).unwrap_err().to_string().contains("gains for ever")
+        );
+    }
+}

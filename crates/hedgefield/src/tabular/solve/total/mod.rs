@@ -13,9 +13,11 @@ mod structure;
 
 use super::discounted::LARGE;
 use super::scale::{TOLERANCE, ValueScale, range};
-use super::{Plan, front};
+use super::{Game, Plan, front};
+use crate::ambiguity::Balls;
 use crate::error::{Error, Result, count};
 use crate::options::SolveOptions;
+use crate::population::Criterion;
 use crate::runtime::progress::Observer;
 use crate::tabular::table::{MdpRows, Nature};
 use iteration::{Aim, Halt, Iteration};
@@ -247,9 +249,24 @@ fn solve_reduced(
     let (lowest, highest) = range(&values);
     let error_bound = error_bound.min((most - lowest).max(highest - least));
     let (converged, sweeps) = (error_bound <= tolerance, iteration.sweeps);
+    if !converged && sweeps < options.max_sweeps && graph.cuts && table.is_optimistic() {
+        check_gains(table, observer)?;
+    }
     let (gains, choices, tie) =
         (Vec::new(), pairs.iter().map(|&pair| rows.choice(pair)).collect(), 2.0 * iteration.residual);
     Ok(Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned: None })
+}
+
+/// Refuses a table with a positive gain. A Kullback-Leibler law can close a gaining cycle all but for a speck, and the
+/// values are then so large that rounding hides the last step.
+fn check_gains(table: MdpRows, observer: &dyn Observer) -> Result<(), Halt> {
+    let game = Game { table: &table, ball: &Balls::fixed(&[1.0]), criterion: Criterion::Average };
+    let Plan { gains, error_bound, .. } = game.solve(None, &SolveOptions::default(), observer)?;
+    let floor = range(&gains).1 - 2.0 * error_bound;
+    if floor > 0.0 {
+        return Err(Halt::Unbounded((0..gains.len()).filter(|&state| gains[state] >= floor).collect()));
+    }
+    Ok(())
 }
 
 /// The ranges of an MDP's rewards.

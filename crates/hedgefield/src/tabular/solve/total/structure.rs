@@ -78,6 +78,21 @@ impl<'a> Graph<'a> {
         inside
     }
 
+    /// The states from which the planner can keep clear of every reward, for ever. Their `pairs` become ones that do.
+    pub fn harmless(&self, pairs: &mut [usize]) -> Vec<bool> {
+        let (table, mut nature, mut inside) = (self.table, Nature::new(self.table), vec![true; pairs.len()]);
+        let found = self.trap(&mut inside, pairs, |_, pair, inside| {
+            let harms = |edge: Edge| edge.reward != 0.0 || !inside[edge.to];
+            if table.is_optimistic() {
+                nature.can_avoid(pair, harms)
+            } else {
+                !table.possible(pair).any(harms)
+            }
+        });
+        pairs.iter_mut().zip(found).filter(|(_, pair)| *pair != NONE).for_each(|(own, pair)| *own = pair);
+        inside
+    }
+
     /// A policy of `allowed` pairs that surely loses only finitely often, whatever the laws. It has [`NONE`] where
     /// there is none, and the pairs that can lead there are no longer allowed.
     pub fn winning(&self, allowed: &mut [bool], observer: &dyn Observer) -> Result<Vec<usize>> {

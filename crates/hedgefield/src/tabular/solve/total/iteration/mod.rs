@@ -138,9 +138,13 @@ impl<'a> Iteration<'a> {
     ) -> Result<Self, Halt> {
         let table = graph.table;
         // Steps towards values that are all exactly 0 never settle, since the rounding shrinks with them.
-        let pinned = match graph.cuts && rewards.limits()[0] == 0.0 && !table.is_optimistic() {
-            true => graph.barren(),
-            false => (0..values.len()).map(|state| table.rests(state)).collect(),
+        let (mut pairs, [least, most]) = (pairs.to_vec(), rewards.limits());
+        let pinned = if graph.cuts && least == 0.0 && !table.is_optimistic() {
+            graph.barren()
+        } else if most == 0.0 && rewards.least_cost() == 0.0 {
+            graph.harmless(&mut pairs)
+        } else {
+            (0..values.len()).map(|state| table.rests(state)).collect()
         };
         values.iter_mut().zip(&pinned).filter(|(_, pinned)| **pinned).for_each(|(value, _)| *value = 0.0);
         let mut iteration = Self {
