@@ -61,7 +61,13 @@ fn a_groups_column_may_be_spelt_in_many_ways() {
     let text = desk.text(act);
     assert_says(
         &text,
-        &["`notes` is NOT USED", "dose (", "A surge: ", "under the reference law", "its limit is 20%"],
+        &[
+            "`notes` is NOT USED",
+            "dose (",
+            "A surge: ",
+            "under the reference law",
+            "under the worst, where 20% was allowed",
+        ],
     );
     assert!(!text.contains("ill[City]"), "{text}");
 

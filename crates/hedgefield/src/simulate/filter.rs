@@ -49,6 +49,8 @@ pub struct Inference {
     pub value: Measured,
     /// The chance of each of the model's events from today on, under the reference law.
     pub events: Vec<Chance>,
+    /// Likewise that of each risk, against the worst law for it.
+    pub risks: Vec<Chance>,
 }
 
 /// A reading that the model can hardly have produced.
@@ -110,7 +112,7 @@ pub fn infer(
         replay.stepper.batch.situation_mut(entry)[0] = mean;
     }
     let batch = replay.decide(controller)?;
-    let (value, events) = particles.outlook(ambiguity, controller, step, observer)?;
+    let (value, [events, risks]) = particles.outlook(ambiguity, controller, step, observer)?;
     Ok(Inference {
         situation: batch.situation_of(0).collect(),
         decision: batch.decision_of(0).collect(),
@@ -122,6 +124,7 @@ pub fn infer(
         surprises,
         value,
         events,
+        risks,
     })
 }
 
@@ -224,14 +227,14 @@ impl<'a> Particles<'a> {
         self.blocks.par_iter_mut().zip(shocks).map(block).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// The worst-case value from `step` on, and the chances of events.
+    /// The worst-case value from `step` on, and the chances of the events and of the risks.
     fn outlook(
         &self,
         ambiguity: &AmbiguityOptions,
         controller: &dyn Controller,
         step: usize,
         observer: &dyn Observer,
-    ) -> Result<(Measured, Vec<Chance>)> {
+    ) -> Result<(Measured, [Vec<Chance>; 2])> {
         let (model, mut counts) = (self.model, vec![0; self.model.shock.count()]);
         self.blocks.iter().flat_map(|(_, lasts)| lasts).for_each(|&last| counts[last] += 1);
         let mut starts = Vec::new();
@@ -257,12 +260,13 @@ impl<'a> Particles<'a> {
         let worst =
             Simulator { shocks: Shocks::Worst(balls, 0.0), values: controller.value_function(), ..usual };
         let judged = worst.judge(controller, balls, effort, observer)?;
+        let risks = Simulator { values: None, ..worst }.risk_chances(controller, balls, 1.0, observer)?;
         let paths = usual.set_length(None, effort, usual.cost_of(controller, observer)?, 0)?;
         let met =
             usual.run(controller, 0..paths, Keep { events: true, ..Keep::default() }, &Quiet(observer))?.met;
         Ok((
             Measured { value: model.sense.apply(judged.value), standard_error: judged.error },
-            Chance::of_each(&met),
+            [Chance::of_each(&met), risks],
         ))
     }
 }

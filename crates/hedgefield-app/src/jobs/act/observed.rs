@@ -29,6 +29,8 @@ pub(super) struct Evidence {
     unused_columns: Vec<String>,
     /// The chance that each event holds from today on, under the reference law.
     events: ByName<Chance>,
+    /// Likewise the chance of each risk, against the worst law for it.
+    risks_from_today: ByName<Chance>,
 }
 
 /// A posterior mean, and a 90% interval.
@@ -255,6 +257,14 @@ impl Evidence {
                     .zip(found.events.iter().copied())
                     .collect(),
             ),
+            risks_from_today: ByName(
+                structure
+                    .risk_list()
+                    .iter()
+                    .map(|risk| risk.name.clone())
+                    .zip(found.risks.iter().copied())
+                    .collect(),
+            ),
         }
     }
 
@@ -311,7 +321,7 @@ impl Evidence {
     }
 
     fn facts(&self, policy: &Policy) -> Vec<Fact> {
-        let (structure, risks) = (policy.model().structure(), policy.risks());
+        let structure = policy.model().structure();
         let is_robust = policy.options().ambiguity.radius > 0.0;
         let lines = |all: &ByName<Posterior>, unit: f64| {
             let line = |(name, own): &(String, Posterior)| {
@@ -321,14 +331,22 @@ impl Evidence {
             Vec::from_iter(all.0.iter().map(line)).join("\n")
         };
         let chance = |(name, own): &(String, Chance)| {
-            let law = if is_robust { ", under the reference law and not the worst" } else { "" };
-            let limit = risks.iter().find(|risk| risk.name == *name).map(|risk| {
-                let (allowed, planned) = (percent(risk.allowed), hedging::percent(risk.chance, risk.standard_error));
-                let law = if is_robust { " under the worst law" } else { "" };
-                format!("\n  its limit is {allowed}{law}; at the start, the plan's chance by that measure was {planned}")
-            });
-            let chance = hedging::percent(own.chance, own.standard_error);
-            format!("{}: {chance} from today on{law}{}", structure.label(name), limit.unwrap_or_default())
+            let words = |own: &Chance| hedging::percent(own.chance, own.standard_error);
+            let risk =
+                structure.risk_list().iter().zip(&self.risks_from_today.0).find(|own| own.0.name == *name);
+            let terms = match (risk, is_robust) {
+                (None, false) => String::new(),
+                (None, true) => ", under the reference law and not the worst".into(),
+                (Some((risk, _)), false) => {
+                    format!(", where {} was allowed at the start", percent(risk.chance))
+                }
+                (Some((risk, (_, worst))), true) => format!(
+                    " under the reference law\n  and {} under the worst, where {} was allowed at the start",
+                    words(worst),
+                    percent(risk.chance)
+                ),
+            };
+            format!("{}: {} from today on{terms}", structure.label(name), words(own))
         };
         let facts = [
             ("Today, likely", lines(&self.hidden_states, structure.population.unwrap_or(1.0))),
