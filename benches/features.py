@@ -36,7 +36,9 @@ class Feature:
     fronts: tuple[str, ...] = ("rust", "command", "python")  # the first gives the ratios
     limit: float = 4  # seconds for a peer
     headline: bool = False
-    searches: bool = False  # both sides seek a low cost, so a peer counts whatever it finds, and the gap is shown
+    searches: bool = (
+        False  # both sides seek a low cost, so a peer counts whatever it finds, and the gap is shown
+    )
     floor: Prepare | None = None  # the least time that the machine would need
     imports: tuple[str, ...] = ()  # slow ones that its peers share
 
@@ -163,7 +165,8 @@ HEADLINES = [
                                for name, radius in PAPERS.items()])],
              peers.baseline_learn, fronts=WHOLE, tolerance=0.005),
     headline("seir", "an exact robust plan for SEIR, interpolated", "points",
-             [seir(100), seir(200), replace(seir(400), raced=False)], peers.baseline_plan, fronts=("command",)),
+             [seir(100), seir(200), replace(seir(400), raced=False)], peers.baseline_plan,
+             fronts=("command",)),
     headline("ssp", "32 SSP runs along trajectories of a dense 20 by 5 MDP", "updates a run",
              [Case(10**7, [Task("learn", Dense(), {**WALK, "learn.seeds": 32, "learn.updates": 10**7})])],
              peers.baseline_average, fronts=WHOLE, tolerance=0.01),
@@ -172,10 +175,12 @@ HEADLINES = [
 ALONG_PATHS = [
     Feature("paths", "a robust plan for 24 weeks", "states", epidemics("solve", EPIDEMICS, BALL),
             {"JAX": path_peers.policy_gradient}, fronts=COMMAND_FIRST, limit=240, searches=True),
-    Feature("paths-certain", "the same with no shock", "states", [*CERTAIN[:2], replace(CERTAIN[2], raced=False)],
-            {"CasADi": path_peers.interior_point}, fronts=COMMAND_FIRST, limit=60, searches=True),
-    Feature("gradients", "256 paths and their gradients", "states", epidemics("gradients", EPIDEMICS, EVEN, 256),
-            {"JAX": path_peers.gradients}, tolerance=1e-3, fronts=("rust",), floor=path_peers.matrix_product),
+    Feature("paths-certain", "the same with no shock", "states",
+            [*CERTAIN[:2], replace(CERTAIN[2], raced=False)], {"CasADi": path_peers.interior_point},
+            fronts=COMMAND_FIRST, limit=60, searches=True),
+    Feature("gradients", "256 paths and their gradients", "states",
+            epidemics("gradients", EPIDEMICS, EVEN, 256), {"JAX": path_peers.gradients},
+            tolerance=1e-3, fronts=("rust",), floor=path_peers.matrix_product),
     hedging("observe", "a plan for 12 weeks that sees one late, noisy reading", "solve", SEEN),
     hedging("risks", "a plan for 12 weeks that keeps one risk", "solve", RISK),
     hedging("tune", "the best two numbers for a rule", "tune", TRIGGER),

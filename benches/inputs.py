@@ -103,7 +103,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class GridWorld:
-    """A move slips to each side with a chance of 0.1. The last cell is the goal, and each step before it costs 1."""
+    """A move slips to each side with a chance of 0.1. The last cell is the goal, and a step costs 1."""
 
     side: int
     holes: float = 0  # the share of cells that nothing leaves

@@ -29,7 +29,7 @@ def corners(values, law, radius):
 
 
 def ration(wish, weight):
-    """Shares `UPTAKE * sigmoid(wish - price)`, at the least price that keeps their weighted sum within DOSES."""
+    """Shares `UPTAKE * sigmoid(wish - price)`, at the least price that keeps the doses within DOSES."""
 
     def used(wish, weight, price):
         return (weight * UPTAKE * jax.nn.sigmoid(wish - price)).sum()
@@ -40,7 +40,9 @@ def ration(wish, weight):
         return jnp.where(over, middle, ends[0]), jnp.where(over, ends[1], middle)
 
     fixed = jax.lax.stop_gradient((wish, weight))
-    price = jax.lax.stop_gradient(jax.lax.fori_loop(0, 22, halve, (0.0, jnp.maximum(fixed[0].max(), 0) + 20))[1])
+    price = jax.lax.stop_gradient(
+        jax.lax.fori_loop(0, 22, halve, (0.0, jnp.maximum(fixed[0].max(), 0) + 20))[1]
+    )
     slope = -jax.grad(used, 2)(*fixed, price) + 1e-3 * DOSES
     price = jnp.where(used(*fixed, 0.0) > DOSES, price + (used(wish, weight, price) - DOSES) / slope, 0.0)
     return UPTAKE * jax.nn.sigmoid(wish - price)
@@ -155,7 +157,10 @@ def train(model: Model, iterations: int) -> Timing:
             return ((jax.vmap(along, (0, None))(visited, jnp.arange(horizon)) - totals) ** 2).mean()
 
         gradient, (totals, visited) = jax.grad(cost, has_aux=True)(policy)
-        moves = for_policy.update(gradient, moments[0]), for_critic.update(jax.grad(misfit)(critic), moments[1])
+        moves = (
+            for_policy.update(gradient, moments[0]),
+            for_critic.update(jax.grad(misfit)(critic), moments[1]),
+        )
         seen = jax.vmap(model.features)(visited.reshape(-1, *model.start.shape))
         pace = jnp.where(count < iterations // 4, jnp.maximum(0.05, 1 / (count + 1.0)), 0.0)
         aims = seen.mean(0), seen.std(0) + 0.05, abs(totals[:, 0].mean())

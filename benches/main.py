@@ -94,7 +94,9 @@ def main() -> int:
         "--only", metavar="NAME", nargs="+", help=f"a pattern like 'plan*', or one of {names}"
     )
     parser.add_argument("--quick", action="store_true", help="leave out the large sizes")
-    parser.add_argument("--write", action="store_true", help="write the page even if rows are left out or fail")
+    parser.add_argument(
+        "--write", action="store_true", help="write the page even if rows are left out or fail"
+    )
     arguments = parser.parse_args()
     for pattern in arguments.only or []:
         if not any(fnmatch(feature.name, pattern) for feature in FEATURES):

@@ -102,7 +102,7 @@ def by_mdpsolver(method: str, parallel: bool, task: Task) -> Call:
 
 
 def by_elimination(task: Task) -> Call:
-    """Howard's policy iteration, with each policy's values from SuperLU. For the average it needs one chain."""
+    """Howard's policy iteration, with each policy's values from SuperLU. An average needs one chain."""
     (sign, rewards, chances), discount = table(task), task.keys.get("discount", 1)
     states, average = np.arange(len(rewards)), "average" in task.keys
     identity, ones = scipy.sparse.identity(len(states), format="csr"), np.ones((len(states), 1))

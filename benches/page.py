@@ -75,7 +75,15 @@ def summary(feature: Feature, rows: list[Row]) -> list[str]:
     ratios = ", ".join(ratio(feature, row) for row in rows) if feature.peers else ""
     tenfold = 10 * usual.size / large.size * large.judged().seconds / usual.judged().seconds
     growth = "" if large is usual else digits(tenfold)
-    return [feature.name, feature.about, f"{usual.size:,} {feature.unit}", *times, peer(usual), ratios, growth]
+    return [
+        feature.name,
+        feature.about,
+        f"{usual.size:,} {feature.unit}",
+        *times,
+        peer(usual),
+        ratios,
+        growth,
+    ]
 
 
 def table(title: str, columns: tuple[str, ...], lines: list[list[str]]) -> str:
@@ -93,7 +101,9 @@ def tables(results: Results) -> str:
         for feature, rows in results:
             shares = [f"{row.floor.seconds / row.judged().seconds:.1%}" for row in rows if row.floor]
             if shares and feature.name in names:
-                text += f"At its sizes, `{feature.name}` reaches {', '.join(shares)} of the machine's limit.\n\n"
+                text += (
+                    f"At its sizes, `{feature.name}` reaches {', '.join(shares)} of the machine's limit.\n\n"
+                )
     return text
 
 

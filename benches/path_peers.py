@@ -63,7 +63,10 @@ def interior_point(task: Task) -> Call:
     states, controls = problem.variable(4 * ages, model.weeks + 1), problem.variable(ages + 1, model.weeks)
     after, costs, beds = week.map(model.weeks)(states[:, :-1], controls)
     seed, guess = float(p["seed"]), np.append(np.full(ages, DOSES), 0.6)
-    start, (_, exposed, infectious, _) = np.repeat([0.9 - 2 * seed, seed, seed, 0], ages), ca.vertsplit(states, ages)
+    start, (_, exposed, infectious, _) = (
+        np.repeat([0.9 - 2 * seed, seed, seed, 0], ages),
+        ca.vertsplit(states, ages),
+    )
     final = 1000 * ca.dot(fatal, exposed[:, -1] + infectious[:, -1])
     problem.minimize(ca.sum2(costs) + 100 * BEDS * ca.sum1(overflow) + final)
     problem.subject_to([overflow >= 0, overflow >= ca.vec(beds) - 1])
@@ -86,9 +89,8 @@ def interior_point(task: Task) -> Call:
 def matrix_product(task: Task) -> Call:
     """The time that the arithmetic of `gradients` would take at the rate of a large matrix product.
 
-    That is the machine's practical limit in double precision. A gradient takes three times the work of a path.
+    That is the machine's practical limit in double precision. A gradient is three paths' work.
     """
-
 
     side = 2000
     left, out = np.ones((side, side)), np.empty((side, side))

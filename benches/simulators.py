@@ -21,7 +21,7 @@ Floats: TypeAlias = NDArray[np.float64]
 # From some populations and the step, their policies.
 Decide: TypeAlias = Callable[[Floats, int], Floats]
 
-# CMA-ES follows an endless model for so many steps, and is judged whenever its calls have grown so many times.
+# CMA-ES follows an endless model for so many steps, and is judged when its calls grow by this factor.
 ENDLESS, GROWTH = 40, 1.5
 
 
@@ -149,7 +149,7 @@ def swarm() -> Problem:
 
 
 def roads() -> Problem:
-    """Commuters cross four lanes of five cells, with roadworks in the middle. Entry to a full cell mostly fails."""
+    """Cars cross four lanes of five cells, with roadworks midway. Entry to a full cell mostly fails."""
     names = ["home", *(f"c{lane}{cell}" for lane in range(4) for cell in range(5)), "work"]
     actions, lanes, cells = ["wait", "ahead", "left", "right"], *np.divmod(np.arange(20), 5)
     room = np.r_[1e9, np.array([0.06, 0.1, 0.08, 0.14])[lanes] / (1 + (cells == 2) * (lanes % 3 > 0)), 1e9]
@@ -198,8 +198,9 @@ PROBLEMS = {"town": town(0), "town-0.2": town(0.2), "swarm": swarm(), "roads": r
 def evolve(problem: Problem, seed: int) -> Iterator[tuple[int, float, Decide]]:
     """CMA-ES on a softmax policy. Now and then it yields the calls, the CPU seconds and the policy so far.
 
-    A logit is a number for its step, state and action, plus one for its state and action, plus a gain on its signal.
-    A generation meets common shocks, from the law in the ball that is worst by the costs that followed each so far.
+    A logit is a number for its step, state and action, plus one for its state and action, plus a gain on
+    its signal. A generation meets common shocks, from the law in the ball that is worst by the costs that
+    followed each so far.
     """
     import cma
 
@@ -245,7 +246,8 @@ def race(name: str, seed: int, budgets: list[int] | None, peer_calls: int) -> It
     best = problem.worst_cost(hf.Model(problem.keys, **problem.equations).solve().policy.act)
 
     def row(learner: str, calls: int, seconds: float, cost: float, claim: str = "") -> str:
-        return f"| {name} | {learner} | {calls:,} | {seconds:.1f} | {cost:.4f} | {cost / best - 1:.1%} | {claim} |"
+        figures = f"{calls:,} | {seconds:.1f} | {cost:.4f} | {cost / best - 1:.1%}"
+        return f"| {name} | {learner} | {figures} | {claim} |"
 
     yield f"| {name} | the planner, on the equations | | | {best:.4f} | | |"
     model = hf.Model(problem.keys, simulator=problem.simulator, sense="cost")

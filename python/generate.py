@@ -37,7 +37,7 @@ STEP = {
     ),
     "simulator": (
         "Callable[..., Any]",
-        "For `Model`: a noisy function of (shares, policy, shock, rng) that gives the next shares and the payoff.",
+        "For `Model`: a noisy function of (shares, policy, shock, rng) giving the next shares and payoff.",
     ),
     "sense": ('Literal["cost", "reward"]', "For `Model`: what a simulator's payoff is."),
 }

@@ -80,8 +80,8 @@ class Commands(ABC, Generic[PolicyT]):
         `Checkpoint` of each run now and then, on that run's thread.
         `log`, a path or a data frame of past populations and policies, limits it to the pairs in that log.
 
-        A model with a `simulator` is learned from at most `calls` of its rows. They go out `batch` at a time, to
-        `executor` if one is given. Rows that raise an exception or give NaN are left out, with a warning.
+        A model with a `simulator` is learned from at most `calls` of its rows. They go out `batch` at a time,
+        to `executor` if one is given. Rows that raise an exception or give NaN are left out, with a warning.
         """
         model = self._for_learning(changes)
         watch = at_checkpoints(callback, "horizon" in model.to_dict()) if callback else None

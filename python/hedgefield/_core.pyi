@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from ._arrays import FilePath, Floats
 from ._deciders import Decider
-from ._history import Series
 from ._functions import Functions
+from ._history import Series
 from ._keys import Change
 from ._learning import Pairs
 from ._live import Numbered
@@ -99,7 +99,7 @@ class Policy:
     def simulate(
         self, request: str, changes: Sequence[Change], functions: Functions | None, conditions: Conditions
     ) -> Reply: ...
-    def worst_rows(self, step: int) -> NDArray[np.float64]: ...
+    def worst_rows(self, step: int) -> Floats: ...
     def lists(self) -> tuple[Floats, NDArray[Any], Floats]: ...
 
 def work_apart(recipe: Recipe, units: Units, conditions: Conditions) -> bytes: ...

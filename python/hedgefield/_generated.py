@@ -93,7 +93,7 @@ def model_keys(*arguments: Any,
     error: Annotated[Real | None, "[bound] How close a learned Q must come to the grid's. Left out: 1% of the range of values."] = None,
     events: Annotated[Mapping[str, Any] | None, '[report] Names, each with a condition such as "H > beds". Simulations give the chance that it ever holds.'] = None,
     step: Annotated[Callable[..., Any] | None, 'For `Model`: a function that gives the next shares, in place of transitions.'] = None,
-    simulator: Annotated[Callable[..., Any] | None, 'For `Model`: a noisy function of (shares, policy, shock, rng) that gives the next shares and the payoff.'] = None,
+    simulator: Annotated[Callable[..., Any] | None, 'For `Model`: a noisy function of (shares, policy, shock, rng) giving the next shares and payoff.'] = None,
     sense: Annotated[Literal["cost", "reward"] | None, "For `Model`: what a simulator's payoff is."] = None,
     **others: Any) -> None: ...
 
@@ -749,6 +749,7 @@ class ActResult:
     missing: Annotated[dict[str, Integers], 'For each reading, the steps whose numbers should have come in by now, and have not.']
     unused_columns: Annotated[list[str], "The headings of the data's columns that were not read."]
     events: Annotated[dict[str, Chance], 'The chance that each event holds from today on, under the reference law.']
+    risks_from_today: Annotated[dict[str, Chance], 'Likewise the chance of each risk, against the worst law for it.']
     simulated_value: Annotated[float | None, 'Its value on the real population, against the adversary.']
     standard_error: Annotated[float | None, 'The standard error of `simulated_value`.']
     agrees: Annotated[bool | None, "Whether that agrees with the grid's value. Without a grid there is no other value, so it is true."]

@@ -21,7 +21,7 @@ class Series(NamedTuple):
 
 
 def series(history: Any, layout: Layout) -> tuple[tuple[int, ...], Series]:
-    """The shape of the cases, and their numbers. Each entry has shape (n, steps, *its groups), or lacks the n."""
+    """The shape of the cases, and their numbers. An entry has shape (n, steps, *groups), or lacks the n."""
     if not layout.observations:
         raise ModelError("history: the model has no [observe]; give the population instead")
     shapes = layout.observations | layout.levers

@@ -48,7 +48,7 @@ class Layout:
         self.unit: str | None = fields["unit"]
         self.population: float | None = fields["population"]
         self.width = self.state_count + len(self.stocks) + sum(map(math.prod, self.previous.values()))
-        # The extension's own situations go on with any unknowns, and with what it keeps for observations and risks.
+        # The extension's situations go on with any unknowns, and what it keeps for observations and risks.
         self.whole_width: int = fields.get("situation", self.width)
         self.decision_width = self.state_count * self.action_count + len(self.lever_entries)
 

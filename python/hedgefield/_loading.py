@@ -42,7 +42,7 @@ def load_log(log: Any, /, **changes: Any) -> Mdp:
     """The `Mdp` of a log of transitions, for `learn` to find its long-run average with no model.
 
     `log` is a path or a data frame, with the columns state, action, next_state, and reward or cost.
-    With a `confidence`, a `reward_range` and any criterion, `solve` gives a value that the truth is no worse than.
+    With a `confidence`, a `reward_range` and any criterion, `solve` gives a bound on the true value.
     """
     usual: dict[str, Any] = {} if changes.keys() & _CRITERIA else {"average": True}
     usual |= {} if changes.keys() & {"confidence", "ambiguity.confidence"} else {"schedule": "log"}

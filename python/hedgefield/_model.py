@@ -40,8 +40,8 @@ class Model(Commands[Policy]):
     `duration`, `levers`, `stocks`, `previous`, and any of the model's `parameters`. A stock's change, an
     outcome and the final payoff may then be functions too.
 
-    Or `simulator` may be a noisy function of `(shares, policy, shock, rng)` that returns the next shares and the
-    payoff, which `sense` says is a "cost" or a "reward". Such a model can only `learn`.
+    Or `simulator` may be a noisy function of `(shares, policy, shock, rng)` that returns the next shares and
+    the payoff, which `sense` says is a "cost" or a "reward". Such a model can only `learn`.
     """
 
     @overload

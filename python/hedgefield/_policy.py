@@ -242,8 +242,8 @@ class Policy(AnyPolicy):
     ) -> Decision:
         """The decision at one population (by default the start), with its value, worst law and runner-up.
 
-        Under `[observe]` it is the decision after the file `data`, or after one `history` as in `act`. It then
-        also says what those imply about the hidden states and the unknowns.
+        Under `[observe]` it is the decision after the file `data`, or after one `history` as in `act`. It
+        then also says what those imply about the hidden states and the unknowns.
         """
         if shares is None and self._outline["start"] is None:
             raise ModelError("shares: the model has no `start`, so a population is needed")

@@ -26,7 +26,7 @@ _NAMED = "step", "time", "duration", "levers", "previous"
 
 
 class Simulator(Functions):
-    """The user's `f(shares, policy, shock, rng)`. Reading a model with it leaves a `caller` for that model."""
+    """The user's `f(shares, policy, shock, rng)`. Reading a model with it leaves a `caller`."""
 
     def __init__(self, function: Function, costs: bool) -> None:
         super().__init__({"cost" if costs else "reward": function})
@@ -100,8 +100,9 @@ class Caller:
 
     def step(self, *_: object) -> NoReturn:
         raise ModelError(
-            "simulator: this needs the model's equations, and it has only a simulator; `learn` finds a policy,"
-            " and that policy's `simulate` sets it beside the best constant one, on the dynamics that it fitted"
+            "simulator: this needs the model's equations, and it has only a simulator; `learn` finds a"
+            " policy, and that policy's `simulate` sets it beside the best constant one, on the dynamics"
+            " that it fitted"
         )
 
     def run_on(self, executor: Executor | None, batch: int) -> None:

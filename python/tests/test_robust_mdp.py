@@ -1,4 +1,4 @@
-"""Robust MDPs, totals and chances, against linear programmes over whole policies and against published values."""
+"""Robust MDPs, totals and chances, against linear programmes over whole policies and published values."""
 
 import itertools
 import pickle
