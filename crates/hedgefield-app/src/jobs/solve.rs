@@ -362,10 +362,10 @@ fn optimistic_value(loaded: &LoadedMdp, exact: &Exact, front: Front) -> Result<O
 /// The row that nature picks for each state's first action.
 fn chosen_rows(model: &MdpModel, solution: &MdpSolution) -> Result<Vec<ByName<f64>>, Error> {
     let (mut chances, mut rows) = (model.worst_rows(solution, 0)?.into_iter(), Vec::new());
-    for state in 0..model.mdp.states() {
+    for (state, &chosen) in solution.actions[..model.mdp.states()].iter().enumerate() {
         for (action, row) in model.mdp.actions(state) {
             let row = Vec::from_iter(row.map(|one| one.to).zip(chances.by_ref()));
-            rows.extend((action == solution.actions[state]).then(|| decision::row(model, row)));
+            rows.extend((action == chosen).then(|| decision::row(model, row)));
         }
     }
     Ok(rows)

@@ -305,8 +305,9 @@ impl Tracing {
                 .collect(),
             others: others.iter().map(|own| (own.name.clone(), (own.x, own.y))).collect(),
         };
+        type Writer<'a> = &'a dyn Fn(&Path) -> Result<(), WriteError>;
         // What an earlier frontier left would pass for part of this one.
-        let mut put = |name: String, write: Option<&dyn Fn(&Path) -> Result<(), WriteError>>| {
+        let mut put = |name: String, write: Option<Writer>| {
             let path = out.join(name);
             written.extend(write.map(|_| path.clone()));
             write.map_or_else(|| hedgefield_report::remove(&path), |write| write(&path))

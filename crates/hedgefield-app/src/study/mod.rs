@@ -2,6 +2,7 @@
 
 mod about;
 mod report;
+mod result;
 mod runner;
 
 use std::path::PathBuf;
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 use hedgefield_report::Format;
 use hedgefield_report::checkpoint::{self, Shard};
 
-pub use report::{RadiusResult, RunResult, StudyResult, SweepResult, Work};
+pub use result::{RadiusResult, RunResult, StudyResult, SweepResult, Work};
 pub use runner::{Runner, Units, check, work_apart};
 
 use crate::{Answer, Failure};

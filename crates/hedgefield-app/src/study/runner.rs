@@ -10,7 +10,8 @@ use hedgefield_report::Format;
 use hedgefield_report::checkpoint::{self, Checkpoint, Entry, Manifest, Shard, UnitId};
 use rayon::prelude::*;
 
-use super::report::{self, RunResult, Work};
+use super::report;
+use super::result::{RunResult, Work};
 use crate::{Answer, AnyPolicy, Failure};
 
 /// Settings that need less memory than this run side by side; a larger one fills the threads by itself.

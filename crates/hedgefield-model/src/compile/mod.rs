@@ -55,10 +55,10 @@ fn start_nodes(lowering: &mut Lowering) -> Result<Vec<(Option<TermId>, Id)>> {
     let (zero, cells) = (lowering.graph.constant(0.0), lowering.cells);
     let mut nodes = vec![(None, zero); lowering.world.split_states.count()];
     for (part, term) in lowering.equations.start.iter().flatten() {
-        for state in part.place * cells..(part.place + 1) * cells {
+        for (state, node) in nodes.iter_mut().enumerate().skip(part.place * cells).take(cells) {
             lowering.enter(state);
             if lowering.is_in(&part.subscripts) {
-                nodes[state] = (Some(*term), lowering.lower(*term, Context::default())?);
+                *node = (Some(*term), lowering.lower(*term, Context::default())?);
             }
         }
     }

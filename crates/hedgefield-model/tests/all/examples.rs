@@ -71,7 +71,8 @@ fn the_schema_lists_the_sections_and_their_options() {
     let schema: serde_json::Value = serde_json::from_str(&hedgefield_model::schema()).unwrap();
     assert_eq!(schema["required"], serde_json::json!(["states"]));
     assert_eq!(schema["additionalProperties"], false);
-    assert_eq!(schema["properties"]["parameters"]["additionalProperties"]["anyOf"][0]["type"], "number");
+    let plain = &schema["properties"]["parameters"]["additionalProperties"]["anyOf"][0]["anyOf"];
+    assert_eq!([&plain[0]["type"], &plain[1]["type"]], ["number", "string"]);
     assert_eq!(schema["properties"]["states"]["anyOf"][0]["type"], "array");
     assert!(schema["$defs"]["AmbiguityOptions"]["properties"]["radius"].is_object());
 }

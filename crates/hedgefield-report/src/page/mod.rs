@@ -56,7 +56,7 @@ pub struct About {
 
 pub(crate) fn render(sweep: &Sweep, about: &About, charts: &[(String, Chart)]) -> String {
     let Some((_, first)) = sweep.settings.first() else { return String::new() };
-    let study = Some(first).filter(|_| sweep.settings.len() == 1);
+    let study = (sweep.settings.len() == 1).then_some(first);
     let figures = |kind: &str| -> Value {
         let own = charts.iter().filter(|(stem, _)| stem.split('-').next() == Some(kind));
         own.map(|(_, chart)| figure(chart, &first.name, Quantity::ALL.iter().any(|own| own.word() == kind)))

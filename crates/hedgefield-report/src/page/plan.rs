@@ -84,11 +84,7 @@ pub(super) fn context(study: &Study, briefing: &Briefing) -> Value {
     });
     let (first, policies) = (outlooks.first().map(|outlook| &outlook.simulation), Policies::of(briefing));
     let steering = |decision: &[f64]| words::steering(briefing, decision, false);
-    let fixed = policies
-        .iter()
-        .flat_map(|all| &all.simulations)
-        .filter(|own| !own.constant.is_infeasible)
-        .next_back();
+    let fixed = policies.iter().flat_map(|all| &all.simulations).rfind(|own| !own.constant.is_infeasible);
     json!({
         "radius": brief(briefing.radius, 3),
         "robust": is_robust(briefing),

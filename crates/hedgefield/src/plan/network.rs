@@ -30,6 +30,7 @@ const HURRIED: f64 = 0.1;
 
 /// What takes the decisions.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a plan has only one")]
 pub(super) enum Decider {
     Network(Feedback),
     Programme(Replanner),

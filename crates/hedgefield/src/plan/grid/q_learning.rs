@@ -56,10 +56,10 @@ pub(crate) fn learn(model: &Model, options: &Options, observer: &dyn Observer) -
     let mut found =
         found.with(exact.map(Solution::new), |plan| Policy::Grid(GridPolicy::new(problem, ball, plan)));
     if learn.updates.is_none() && is_open(model, options) && model.start.is_some() {
-        match check_for_real(&found.policy, options, &mut found.quality, observer) {
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            // A policy that cannot be followed off its grid keeps the grid's verdict.
-            Ok(()) | Err(_) => {}
+        // A policy that cannot be followed off its grid keeps the grid's verdict.
+        if let Err(Error::Interrupted) = check_for_real(&found.policy, options, &mut found.quality, observer)
+        {
+            return Err(Error::Interrupted);
         }
     }
     Ok(found)

@@ -123,7 +123,7 @@ fn check_gradient(model: &Model, goal: Goal) {
     let mut task = Task::new(model, &Balls::fixed_rows(&model.shock.law)).unwrap();
     (task.exploration, task.leak) = (0.0, 0.0);
     let (mut policy, mut rng) = (trained(model, 3), Xoshiro256PlusPlus::seed_from_u64(0));
-    policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.1..0.1));
+    policy.actor.numbers.iter_mut().for_each(|number| *number += rng.random_range(-0.3..0.3));
     let levels = Vec::from_iter((0..task.draws() * 3).map(|_| rng.random_range(0.3..1.0)));
     let follow = |policy: &Feedback| {
         let mut paths = Rollout::new(&task, 0..3, 0);
@@ -143,7 +143,8 @@ fn check_gradient(model: &Model, goal: Goal) {
         let (found, wanted) = (gradient[place], (moved(1e-3) - moved(-1e-3)) / 2e-3);
         assert!((found - wanted).abs() <= 1e-5 + 1e-3 * wanted.abs(), "{place}: {found} {wanted}");
     }
-    assert!(gradient.iter().any(|slope| slope.abs() > 0.05));
+    let steepest = gradient.iter().fold(0.0, |most, slope| slope.abs().max(most));
+    assert!(steepest > 0.05, "a gradient of {steepest} is too flat to test anything");
 }
 
 #[test]
