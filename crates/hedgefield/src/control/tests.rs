@@ -130,7 +130,7 @@ fn overlapping_limits_are_met_whenever_a_linear_programme_can() {
         let (budgets, equalities) = (Vec::from_iter((0..1 + trial % 7).map(budget)), trial % 3);
         let mut problem = Problem::new(OptimizationDirection::Minimize);
         let entries = Vec::from_iter((0..ENTRIES).map(|entry| problem.add_var(0.0, bounds(entry))));
-        for law in entries.chunks(ACTIONS) {
+        for law in entries.as_chunks::<ACTIONS>().0 {
             problem.add_constraint(law.iter().map(|&own| (own, 1.0)), ComparisonOp::Eq, 1.0);
         }
         for (place, (prices, budget)) in budgets.iter().enumerate() {
@@ -148,7 +148,9 @@ fn overlapping_limits_are_met_whenever_a_linear_programme_can() {
         let holds = |(place, gap): (usize, &f64)| *gap < 1e-12 && (place >= equalities || *gap > -1e-12);
         assert!(!feasible || gaps.iter().enumerate().all(holds), "trial {trial}: {gaps:?}");
         assert!((0..ENTRIES).all(|entry| (bounds(entry).0..=bounds(entry).1).contains(&decision[entry])));
-        assert!(decision.chunks(ACTIONS).all(|law| (law.iter().sum::<f64>() - 1.0).abs() < 1e-12));
+        assert!(
+            decision.as_chunks::<ACTIONS>().0.iter().all(|law| (law.iter().sum::<f64>() - 1.0).abs() < 1e-12)
+        );
         met += usize::from(feasible);
     }
     assert!((150..500).contains(&met), "{met}");
