@@ -112,6 +112,9 @@ class Learning(Result, _generated.LearnResult, _generated.CallsResult, Generic[P
 
     policy: PolicyT
     exception: Exception | None
+    # A simulator's may be unknown.
+    standard_error: float | None  # type: ignore[assignment]
+    good: bool | None  # type: ignore[assignment]
     _pairs: Pairs
 
     @functools.cached_property

@@ -81,7 +81,7 @@ class Mdp(Commands[MdpPolicy]):
     ) -> Self:
         """QuantEcon's state-action form: row i is the pair `(states[i], actions[i])`, in any order."""
         rows = _tables.from_pairs(transitions, _payoffs(rewards, costs, keys), states, actions)
-        if np.shape(keys.get("radius")) == rows.owners.shape:
+        if np.shape(keys.get("radius", 0)) == rows.owners.shape:
             keys["radius"] = np.asarray(keys["radius"])[np.lexsort((np.asarray(actions), np.asarray(states)))]
         return cls._of("MDP", *_with_keys(rows._replace(costs=costs is not None), keys))
 

@@ -218,7 +218,7 @@ class Policy(AnyPolicy):
             # A default grid that was never simulated is checked at the first population put to it.
             first, latest = each[:1].T, next(iter(self._lasts(last)), None)
             known = layout.circumstances(first, step)
-            others = {
+            others: dict[str, Any] = {
                 key: {name: own[0] for name, own in known[key].items()} for key in ("stocks", "previous")
             }
             self.decide(layout.shares(first)[0], step, last=latest, **others)

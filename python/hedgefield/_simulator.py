@@ -6,7 +6,7 @@ import concurrent.futures
 import functools
 import inspect
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -118,7 +118,7 @@ class Caller:
     def __call__(self, columns: Floats, shocks: NDArray[Any], step: int, seed: int) -> Floats:
         """A row for the payoff and one for each next share, with a column for each case."""
         columns, found = columns.reshape(-1, len(shocks)), np.full((1 + self.states, len(shocks)), np.nan)
-        parts, calls = [], []
+        parts, calls = [], list[Callable[[], Floats]]()
         for place, shock in enumerate(self.shocks):
             cases = np.flatnonzero(shocks == place)
             for first in range(0, len(cases), self.batch):
@@ -132,9 +132,9 @@ class Caller:
             with self._noting_errors():
                 for call in calls:
                     futures.append(self.executor.submit(call))
-        results = [own.result for own in futures] if self.executor else calls
+            calls = [own.result for own in futures]
         try:
-            for part, result in zip(parts, results, strict=False):
+            for part, result in zip(parts, calls, strict=False):
                 with self._noting_errors():
                     found[:, part], self.answered = result(), True
         finally:

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, SimdBase, dispatch};
 use hedgefield::Result;
 use hedgefield::elementary::{MAX_ANGLE, SMALL, near_cos, near_sin, near_zero};
 use hedgefield::population::Batch;
@@ -152,9 +152,9 @@ impl Block<'_> {
     /// Runs a program. Returns a bit for each lane that failed a check.
     pub fn run(&mut self, program: &Program) -> u64 {
         let registers = self.values.as_chunks_mut::<LANES>().0;
-        dispatch!(Level::new(), _ => match self.width {
-            LANES => run::<1>(program, registers.as_chunks_mut().0),
-            _ => run::<WIDE>(program, registers.as_chunks_mut().0),
+        dispatch!(Level::new(), simd => match self.width {
+            LANES => run::<_, 1>(simd, program, registers.as_chunks_mut().0),
+            _ => run::<_, WIDE>(simd, program, registers.as_chunks_mut().0),
         })
     }
 }
@@ -178,13 +178,13 @@ fn lanes(value: impl Fn(usize) -> f64) -> Lanes {
 
 // Plain loops throughout: an iterator's adapter that is not inlined would lose the wide vectors.
 #[inline(always)]
-fn run<const K: usize>(program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
+fn run<S: Simd, const K: usize>(simd: S, program: &Program, registers: &mut [[Lanes; K]]) -> u64 {
     let mut faults = 0;
     for instruction in &program.instructions {
         match instruction {
             Instruction::Sums(terms, false) => sums::<K, false>(terms, registers),
             Instruction::Sums(terms, true) => sums::<K, true>(terms, registers),
-            Instruction::Rows(own) => rows(own, registers),
+            Instruction::Rows(own) => rows(simd, own, registers),
             Instruction::Apply(op, all) => apply(*op, all, registers),
             Instruction::Checks(all) => {
                 for &([value, guard], [low, high]) in all {
@@ -219,21 +219,33 @@ fn sums<const K: usize, const PAIRS: bool>(terms: &[(Term, u32)], registers: &mu
     }
 }
 
+/// Takes two vectors of each row at a time, since more sums than that would not stay in the processor's registers.
 #[inline(always)]
-fn rows<const K: usize>(Rows { firsts, columns }: &Rows, registers: &mut [[Lanes; K]]) {
-    for part in 0..K {
-        let mut sums = [[0.0; LANES]; ROWS];
+fn rows<S: Simd, const K: usize>(simd: S, Rows { firsts, columns }: &Rows, registers: &mut [[Lanes; K]]) {
+    let width = S::f64s::LEN;
+    for first in (0..K * LANES).step_by(2 * width) {
+        let places = [first..first + width, first + width..first + 2 * width];
+        macro_rules! read {
+            ($home:expr, $half:expr) => {
+                S::f64s::from_slice(simd, &registers[$home as usize].as_flattened()[places[$half].clone()])
+            };
+        }
+        let mut sums = [[S::f64s::splat(simd, 0.0); 2]; ROWS];
         for row in 0..ROWS {
-            sums[row] = product::<K, true>(registers, firsts[row].0, part);
+            let Term { operands: [a, b], factor } = firsts[row].0;
+            sums[row] = [read!(a, 0) * read!(b, 0) * factor, read!(a, 1) * read!(b, 1) * factor];
         }
         for (operand, factors) in columns {
-            let operand = registers[*operand as usize][part];
+            let operand = [read!(*operand, 0), read!(*operand, 1)];
             for row in 0..ROWS {
-                sums[row] = add(sums[row], lanes(|lane| operand[lane] * factors[row]));
+                sums[row][0] += operand[0] * factors[row];
+                sums[row][1] += operand[1] * factors[row];
             }
         }
         for row in 0..ROWS {
-            registers[firsts[row].1 as usize][part] = sums[row];
+            let own = registers[firsts[row].1 as usize].as_flattened_mut();
+            sums[row][0].store_slice(&mut own[places[0].clone()]);
+            sums[row][1].store_slice(&mut own[places[1].clone()]);
         }
     }
 }
