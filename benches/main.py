@@ -95,7 +95,7 @@ def main() -> int:
     )
     parser.add_argument("--quick", action="store_true", help="leave out the large sizes")
     parser.add_argument(
-        "--write", action="store_true", help="write the page even if rows are left out or fail"
+        "--write", action="store_true", help="put these rows on the page, even if others fail"
     )
     arguments = parser.parse_args()
     for pattern in arguments.only or []:

@@ -3,22 +3,20 @@
 import json
 import os
 import re
-import shlex
-import sys
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from clock import Timing
-from features import GROUPS, Feature
+from features import FEATURES, GROUPS, Feature
 from inputs import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 BEGIN, END = "<!-- begin tables -->", "<!-- end tables -->"
 PACKAGES = ("numba", "jax", "casadi", "scipy", "quantecon", "mdpsolver", "stormpy", "polars")
 HEADLINES = ("Row", "Problem", "Size", "Command", "MB", "Peer", "Ratio")
-FEATURES = ("Row", "Problem", "Usual size", "Command", "Python", "Rust", "Fastest peer", "Ratios", "Growth")
+COLUMNS = ("Row", "Problem", "Usual size", "Command", "Python", "Rust", "Fastest peer", "Ratios", "Growth")
 
 
 @dataclass
@@ -97,7 +95,7 @@ def tables(results: Results) -> str:
     text = table("Headlines", HEADLINES, lines)
     for title, group in GROUPS.items():
         names = [feature.name for feature in group]
-        text += table(title, FEATURES, [summary(own, rows) for own, rows in results if own.name in names])
+        text += table(title, COLUMNS, [summary(own, rows) for own, rows in results if own.name in names])
         for feature, rows in results:
             shares = [f"{row.floor.seconds / row.judged().seconds:.1%}" for row in rows if row.floor]
             if shares and feature.name in names:
@@ -114,7 +112,6 @@ def conditions() -> dict[str, str]:
     cores, memory = len(os.sched_getaffinity(0)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     model = name[1] if name else os.uname().machine
     return {
-        "command": shlex.join(["benches/run", *sys.argv[1:]]),
         "machine": f"{model} ({cores} cores{vectors}, {memory / 2**30:.0f} GiB)",
         "peers": ", ".join(f"{package} {version(package)}" for package in PACKAGES),
     }
@@ -125,9 +122,19 @@ def save(path: Path, results: Results) -> None:
     path.write_text(json.dumps({**conditions(), "features": features}) + "\n")
 
 
+def restored(row: dict[str, Any]) -> Row:
+    timings = {key: Timing(**row[key]) for key in ("one_thread", "peer", "floor") if row[key]}
+    return Row(**row | timings | {"fronts": {front: Timing(**own) for front, own in row["fronts"].items()}})
+
+
 def publish(results: Results) -> None:
-    text = PAGE.read_text()
-    source = "The figures come from one `{command}` on {machine},\nwith {peers}.".format(**conditions())
+    """A feature that was not run keeps its rows, if they are from a machine and peers like these."""
+    text, earlier = PAGE.read_text(), json.loads(PAGE.with_suffix(".json").read_text())
+    kept = earlier["features"] if conditions().items() <= earlier.items() else {}
+    found = {name: [*map(restored, rows)] for name, rows in kept.items()}
+    found |= {feature.name: rows for feature, rows in results}
+    results = [(feature, found[feature.name]) for feature in FEATURES if feature.name in found]
+    source = "The figures come from `benches/run` on {machine},\nwith {peers}.".format(**conditions())
     PAGE.write_text(
         f"{text[: text.index(BEGIN)]}{BEGIN}\n\n{source}\n\n{tables(results)}{text[text.index(END) :]}"
     )

@@ -107,6 +107,30 @@ def test_frozen_lake_is_crossed_as_often_as_its_value_says():
     assert crossed / episodes == pytest.approx(14 / 17, abs=0.03)
 
 
+@pytest.mark.parametrize("holes", [0.05, 0.1])
+def test_a_large_lake_is_crossed_though_some_ways_take_too_long_to_judge(holes):
+    side, turns = 40, (np.arange(4)[:, None] + [0, 1, 3]) % 4
+    cells = np.arange(side**2)
+    rests = np.random.default_rng(0).random(side**2) < holes
+    rests[[0, -1]] = False, True
+    row = np.clip(cells[:, None, None] // side + np.array([0, 1, 0, -1])[turns], 0, side - 1)
+    column = np.clip(cells[:, None, None] % side + np.array([1, 0, -1, 0])[turns], 0, side - 1)
+    to = np.where(rests[:, None, None], cells[:, None, None], row * side + column)
+    laws = np.zeros((side**2, 4, side**2))
+    np.add.at(laws, (cells[:, None, None], np.arange(4)[:, None], to), [0.8, 0.1, 0.1])
+    solution = hf.Mdp(laws, np.zeros((side**2, 4)), reach=side**2 - 1, start=0).solve()
+    assert solution.error_bound < 1e-6
+
+    # Value iteration rises towards the best chances, and the policy's own come from a linear system.
+    lower = 1.0 * (cells == cells[-1])
+    for _ in range(3000):
+        lower = (lower[to] @ [0.8, 0.1, 0.1]).max(1)
+    assert (solution.values >= lower - 1e-6).all()
+    chain, moving = laws[cells, solution.policy.act()], ~rests & (lower > 0)
+    own = np.linalg.solve(np.eye(moving.sum()) - chain[moving][:, moving], chain[moving, -1])
+    assert solution.values[moving] == pytest.approx(own, abs=1e-6)
+
+
 def test_the_cliff_takes_thirteen_steps_whether_solved_or_learned():
     cliff = hf.Mdp.from_gymnasium(gym.make("CliffWalking-v1"), discount=1)
     assert cliff.solve().value == pytest.approx(-13, abs=1e-9)

@@ -72,7 +72,8 @@ impl Ending {
             }
             Self::Unconverged { error_bound, .. } => (
                 error_bound,
-                "that is as close as double precision allows for this model; loosen solve.tolerance, or leave it out",
+                "that is as close as double precision allows for this model; loosen solve.tolerance, or leave it out; if the way to a \
+                 goal is very long, use a discount just below 1",
             ),
         };
         let bound = text::bound(error_bound);

@@ -33,10 +33,10 @@ fn main() -> Result<()> {
     let edits: Vec<Edit> = settings.iter().cloned().map(Edit::Set).collect();
     let report = rayon::ThreadPoolBuilder::new().build()?.install(|| match call.as_str() {
         "act" | "simulate" | "agents" | "open" | "save" | "table" => on_policy(call, path, count),
-        "load" => time(|| Ok(load(&Source::read(path)?, &edits)?.model.states.count() as f64)),
         "calibrate" => time(|| Ok(ShockData::default().fit_file(path, 1.0)?.fit.radius)),
-        "tune" => tune(&Setting::Population(load(&Source::read(path)?, &edits)?.into())),
         _ if is_mdp_file(path) => on_mdp(call, path, &edits),
+        "load" => time(|| Ok(load(&Source::read(path)?, &edits)?.model.states.count() as f64)),
+        "tune" => tune(&Setting::Population(load(&Source::read(path)?, &edits)?.into())),
         _ => on_population(call, count, &load(&Source::read(path)?, &edits)?),
     })?;
     println!("{report}");

@@ -58,9 +58,13 @@ impl Factors {
     pub fn reordered(matrix: &Matrix, observer: &dyn Observer) -> Result<Option<Self>> {
         let size = matrix.size();
         let (mut starts, mut columns) = (vec![0], Vec::with_capacity(matrix.entries() + size));
+        let mut own = Vec::new();
         for row in 0..size {
-            // The ordering counts on a full diagonal.
-            columns.extend(matrix.row(row).iter().map(|entry| entry.0 as usize).chain([row]));
+            // The ordering counts on a full diagonal, and on no column coming twice.
+            own.extend(matrix.row(row).iter().map(|entry| entry.0 as usize).chain([row]));
+            own.sort_unstable();
+            own.dedup();
+            columns.append(&mut own);
             starts.push(columns.len());
         }
         let (order, places, cost) = amd::order(size, &starts, &columns, &amd::Control::default())

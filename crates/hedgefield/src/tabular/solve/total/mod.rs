@@ -19,7 +19,7 @@ use crate::error::{Error, Result, count};
 use crate::options::SolveOptions;
 use crate::population::Criterion;
 use crate::runtime::progress::Observer;
-use crate::tabular::table::{MdpRows, Nature};
+use crate::tabular::table::{MdpRows, Nature, Rows};
 use iteration::{Aim, Halt, Iteration};
 use quotient::Quotient;
 use structure::{Graph, NONE};
@@ -32,6 +32,11 @@ const NEAR_LIMIT: f64 = 1e-9;
 
 /// In a large MDP the planner also stops improving at this one, since the last digits take ever longer ways.
 const NEAR_LIMIT_IF_LARGE: f64 = 1e-7;
+
+/// The best way to a goal may take so long that rounding hides where it ends, as on a large lake with many holes. The
+/// policy that is best under this discount then stands in. Each of those searches has at most so many sweeps.
+const NEARLY_ONE: f64 = 1.0 - 1e-9;
+const SEARCH_SWEEPS: u64 = 1000;
 
 /// Some states in words, given their names: "the states `a`, `b` and 3 more".
 pub(crate) fn named_states(states: &[usize], name: &dyn Fn(usize) -> String) -> String {
@@ -213,19 +218,57 @@ fn solve_reduced(
         let offers = rows.pairs(state).map(|pair| (pair, nature.back_up(pair, 1.0, &values)));
         offers.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(NONE, |best| best.0)
     }));
-    let pairs = graph.progressing(&vec![true; rows.pair_count()], &greedy, observer)?;
     let [least, most] = rewards.limits();
     let near = if is_large && options.tolerance.is_none() { NEAR_LIMIT_IF_LARGE } else { 0.0 };
-    let aim = Aim {
-        residual: enough(range(&values).0),
-        ceiling: if most > 0.0 { most * (1.0 - near) } else { f64::INFINITY },
-        most_sweeps: options.max_sweeps,
+    let ceiling = |near: f64| if most > 0.0 { most * (1.0 - near) } else { f64::INFINITY };
+    let is_bounded = (most - least).is_finite();
+    let most_sweeps = if is_bounded { options.max_sweeps.min(SEARCH_SWEEPS) } else { options.max_sweeps };
+    let aim = Aim { residual: enough(range(&values).0), ceiling: ceiling(near), most_sweeps };
+    let begin = |values, pairs: &[usize], aim| {
+        let pairs = graph.progressing(&vec![true; rows.pair_count()], pairs, observer)?;
+        Iteration::new(graph, values, &pairs, &rewards, aim, observer)
     };
-    let mut iteration = Iteration::new(graph, values, &pairs, &rewards, aim, observer)?;
+    let mut iteration = begin(values, &greedy, aim)?;
     let finished = iteration.run()?;
+    let plan = with_bound(iteration, finished, rows, &rewards, options)?;
+    if plan.converged || plan.sweeps >= options.max_sweeps {
+        return Ok(plan);
+    } else if graph.cuts && table.is_optimistic() {
+        check_gains(table, observer)?;
+    }
+    if !is_bounded {
+        return Ok(plan);
+    }
+
+    let game =
+        Game { table: &table, ball: &Balls::fixed(&[1.0]), criterion: Criterion::Discounted(NEARLY_ONE) };
+    let prompt =
+        game.solve(None, &SolveOptions { max_sweeps: most_sweeps, ..Default::default() }, observer)?;
+    let pairs = prompt.choices.iter().enumerate().map(|(state, &choice)| rows.pair_of(state, choice));
+    let held = Aim { ceiling: f64::NEG_INFINITY, ..aim };
+    let mut iteration = begin(prompt.values.clone(), &Vec::from_iter(pairs), held)?;
+    let evaluated = iteration.run()?;
+    if !evaluated {
+        iteration.values = prompt.values;
+    }
+    iteration.aim.ceiling = ceiling(TOLERANCE / 2.0);
+    let other = with_bound(iteration, evaluated, rows, &rewards, options)?;
+    let sweeps = plan.sweeps + prompt.sweeps + other.sweeps;
+    Ok(Plan { sweeps, ..if finished && plan.error_bound < other.error_bound { plan } else { other } })
+}
+
+/// The plan that an iteration has come to, with its error bound.
+fn with_bound(
+    mut iteration: Iteration,
+    finished: bool,
+    rows: &Rows,
+    rewards: &Rewards,
+    options: &SolveOptions,
+) -> Result<Plan, Halt> {
+    let ([least, most], ceiling) = (rewards.limits(), iteration.aim.ceiling);
     // Rounding must not show as a chance below 0 or above 1.
-    let (values, pairs) =
-        (Vec::from_iter(iteration.values.iter().map(|own| own.clamp(least, most))), iteration.pairs());
+    let values = Vec::from_iter(iteration.values.iter().map(|own| own.clamp(least, most)));
+    let choices = iteration.pairs().into_iter().map(|pair| rows.choice(pair)).collect();
     let scale = ValueScale::of(&values, 1.0);
     // The iteration goes on until only rounding is left, and long ways multiply that.
     let tolerance = options.tolerance.unwrap_or(TOLERANCE * scale.largest);
@@ -234,7 +277,7 @@ fn solve_reduced(
         let mut furthest = 0.0_f64;
         for (side, limit) in [-1.0, 1.0].into_iter().zip(rewards.limits()) {
             let is_near = |value: f64| {
-                (value - limit).abs() <= NEAR_LIMIT * scale.largest || side > 0.0 && value >= aim.ceiling
+                (value - limit).abs() <= NEAR_LIMIT * scale.largest || side > 0.0 && value >= ceiling
             };
             let at_limit = |value: f64| is_near(value).then_some(limit);
             let bounds = iteration.perturbed(side, at_limit)?;
@@ -248,13 +291,8 @@ fn solve_reduced(
     }
     let (lowest, highest) = range(&values);
     let error_bound = error_bound.min((most - lowest).max(highest - least));
-    let (converged, sweeps) = (error_bound <= tolerance, iteration.sweeps);
-    if !converged && sweeps < options.max_sweeps && graph.cuts && table.is_optimistic() {
-        check_gains(table, observer)?;
-    }
-    let (gains, choices, tie) =
-        (Vec::new(), pairs.iter().map(|&pair| rows.choice(pair)).collect(), 2.0 * iteration.residual);
-    Ok(Plan { values, gains, choices, error_bound, converged, sweeps, tie, learned: None })
+    let (converged, sweeps, tie) = (error_bound <= tolerance, iteration.sweeps, 2.0 * iteration.residual);
+    Ok(Plan { values, gains: Vec::new(), choices, error_bound, converged, sweeps, tie, learned: None })
 }
 
 /// Refuses a table with a positive gain. A Kullback-Leibler law can close a gaining cycle all but for a speck, and the

@@ -108,7 +108,9 @@ pub(super) struct Iteration<'a> {
     /// No pair's advantage was above this in the last sweep, nor the chosen ones' below its negative.
     pub residual: f64,
     pub sweeps: u64,
-    aim: Aim,
+    pub aim: Aim,
+    /// No true total is outside these.
+    limits: [f64; 2],
     /// Whether the adversary must respond in full, since the planner might otherwise choose a way that never ends.
     is_wary: bool,
     moves: Vec<Move>,
@@ -139,7 +141,7 @@ impl<'a> Iteration<'a> {
         let table = graph.table;
         // Steps towards values that are all exactly 0 never settle, since the rounding shrinks with them.
         let (mut pairs, [least, most]) = (pairs.to_vec(), rewards.limits());
-        let pinned = if graph.cuts && least == 0.0 && !table.is_optimistic() {
+        let pinned = if least == 0.0 && !(graph.cuts && table.is_optimistic()) {
             graph.barren()
         } else if most == 0.0 && rewards.least_cost() == 0.0 {
             graph.harmless(&mut pairs)
@@ -154,6 +156,7 @@ impl<'a> Iteration<'a> {
             residual: f64::INFINITY,
             sweeps: 0,
             aim,
+            limits: [least, most],
             is_wary: graph.cuts && rewards.passing[0] < 0.0,
             moves: vec![Move { pair: NONE, law: Vec::new(), stops: false }; values.len()],
             pinned,
@@ -286,7 +289,11 @@ impl<'a> Iteration<'a> {
             self.observer,
         )?;
         open.iter().zip(change).for_each(|(&state, change)| self.values[state as usize] += change);
-        if self.values.iter().any(|value| !(-1e300..1e300).contains(value)) {
+        let ([least, most], (lowest, highest)) = (self.limits, range(&self.values));
+        if highest - most > most - least || least - lowest > most - least {
+            // The chain takes so long to rest that it has blown up the rounding, and further steps would do so again.
+            self.aim.most_sweeps = 0;
+        } else if self.values.iter().any(|value| !(-1e300..1e300).contains(value)) {
             let hint = "state the rewards or costs in larger units";
             return Err(Error::invalid("reward", "the values grow beyond 1e300", hint).into());
         }
