@@ -238,7 +238,6 @@ MDPS = [
           {"discount": 1}, width=0.05),
     world("mdp-intervals-reach", "the same with 2% of holes, the chance of its goal", (100, 200, 316), {},
           width=0.05, holes=0.02),
-    world("mdp-intervals-holes", "the same with 5% of holes", (100, 200, 316), {}, width=0.05, holes=0.05),
     *(world(f"mdp-grid-{discount}", f"a slippery grid-world, discount {discount}", (100, 316, 1000),
             {"discount": discount}) for discount in (0.99, 0.999999, 1)),
     Feature("mdp-load", "a Garnet's CSV", "rows",
