@@ -34,9 +34,13 @@ const NEAR_LIMIT: f64 = 1e-9;
 const NEAR_LIMIT_IF_LARGE: f64 = 1e-7;
 
 /// The best way to a goal may take so long that rounding hides where it ends, as on a large lake with many holes. The
-/// policy that is best under this discount then stands in. Each of those searches has at most so many sweeps.
+/// policy that is best under this discount then stands in.
 const NEARLY_ONE: f64 = 1.0 - 1e-9;
-const SEARCH_SWEEPS: u64 = 1000;
+
+/// Where that policy can stand in, a search has at most so many sweeps. In a large MDP the first has few, since a
+/// guess that leads into such a way is slow to mend.
+const SEARCH_SWEEPS: u64 = 400;
+const FIRST_SWEEPS_IF_LARGE: u64 = 12;
 
 /// Some states in words, given their names: "the states `a`, `b` and 3 more".
 pub(crate) fn named_states(states: &[usize], name: &dyn Fn(usize) -> String) -> String {
@@ -222,39 +226,49 @@ fn solve_reduced(
     let near = if is_large && options.tolerance.is_none() { NEAR_LIMIT_IF_LARGE } else { 0.0 };
     let ceiling = |near: f64| if most > 0.0 { most * (1.0 - near) } else { f64::INFINITY };
     let is_bounded = (most - least).is_finite();
-    let most_sweeps = if is_bounded { options.max_sweeps.min(SEARCH_SWEEPS) } else { options.max_sweeps };
-    let aim = Aim { residual: enough(range(&values).0), ceiling: ceiling(near), most_sweeps };
-    let begin = |values, pairs: &[usize], aim| {
+    let residual = enough(range(&values).0);
+    // Gives a plan, and whether its search came to an end. If it `holds` the pairs, only nature moves.
+    let attempt = |values: &[f64], pairs: &[usize], holds: bool, sweeps: u64| -> Result<_, Halt> {
         let pairs = graph.progressing(&vec![true; rows.pair_count()], pairs, observer)?;
-        Iteration::new(graph, values, &pairs, &rewards, aim, observer)
+        let aim = Aim {
+            residual,
+            ceiling: if holds { f64::NEG_INFINITY } else { ceiling(near) },
+            most_sweeps: options.max_sweeps.min(if is_bounded { sweeps } else { u64::MAX }),
+        };
+        let mut iteration = Iteration::new(graph, values.to_vec(), &pairs, &rewards, aim, observer)?;
+        let finished = iteration.run()?;
+        if holds && !finished {
+            iteration.values = values.to_vec();
+        }
+        let ceiling = if holds { ceiling(TOLERANCE / 2.0) } else { aim.ceiling };
+        iteration.aim = Aim { ceiling, most_sweeps: options.max_sweeps, ..aim };
+        Ok((with_bound(iteration, finished, rows, &rewards, options)?, finished))
     };
-    let mut iteration = begin(values, &greedy, aim)?;
-    let finished = iteration.run()?;
-    let plan = with_bound(iteration, finished, rows, &rewards, options)?;
-    if plan.converged || plan.sweeps >= options.max_sweeps {
-        return Ok(plan);
+    let first_sweeps = if is_large { FIRST_SWEEPS_IF_LARGE } else { SEARCH_SWEEPS };
+    let (first, finished) = attempt(&values, &greedy, false, first_sweeps)?;
+    if first.converged || first.sweeps >= options.max_sweeps {
+        return Ok(first);
     } else if graph.cuts && table.is_optimistic() {
         check_gains(table, observer)?;
     }
     if !is_bounded {
-        return Ok(plan);
+        return Ok(first);
     }
 
     let game =
         Game { table: &table, ball: &Balls::fixed(&[1.0]), criterion: Criterion::Discounted(NEARLY_ONE) };
     let prompt =
-        game.solve(None, &SolveOptions { max_sweeps: most_sweeps, ..Default::default() }, observer)?;
+        game.solve(None, &SolveOptions { max_sweeps: SEARCH_SWEEPS, ..Default::default() }, observer)?;
     let pairs = prompt.choices.iter().enumerate().map(|(state, &choice)| rows.pair_of(state, choice));
-    let held = Aim { ceiling: f64::NEG_INFINITY, ..aim };
-    let mut iteration = begin(prompt.values.clone(), &Vec::from_iter(pairs), held)?;
-    let evaluated = iteration.run()?;
-    if !evaluated {
-        iteration.values = prompt.values;
+    let pairs = Vec::from_iter(pairs);
+    let (held, _) = attempt(&prompt.values, &pairs, true, SEARCH_SWEEPS)?;
+    let mut sweeps = first.sweeps + prompt.sweeps + held.sweeps;
+    let (mut free, mut finished) = (first, finished);
+    if !finished && !held.converged {
+        (free, finished) = attempt(&held.values, &pairs, false, SEARCH_SWEEPS)?;
+        sweeps += free.sweeps;
     }
-    iteration.aim.ceiling = ceiling(TOLERANCE / 2.0);
-    let other = with_bound(iteration, evaluated, rows, &rewards, options)?;
-    let sweeps = plan.sweeps + prompt.sweeps + other.sweeps;
-    Ok(Plan { sweeps, ..if finished && plan.error_bound < other.error_bound { plan } else { other } })
+    Ok(Plan { sweeps, ..if finished && free.error_bound < held.error_bound { free } else { held } })
 }
 
 /// The plan that an iteration has come to, with its error bound.
