@@ -6,6 +6,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::CheckpointError;
 use crate::WriteError;
@@ -15,8 +16,8 @@ const NAME: &str = ".hedgefield.lock";
 /// What a removed file says to a process that opened it just before. No fingerprint starts so.
 const REMOVED: &[u8] = b"removed";
 
-/// How often to start again on finding the file removed, which takes another process's end each time.
-const ATTEMPTS: usize = 100;
+/// How often to start again on finding the file removed or not yet named.
+const ATTEMPTS: u64 = 100;
 
 #[derive(Debug)]
 pub(super) struct FolderLock {
@@ -29,7 +30,9 @@ impl FolderLock {
     /// Claims a folder for the study with this fingerprint, unless another is running in it.
     pub fn take(folder: &Path, fingerprint: &str) -> Result<Self, CheckpointError> {
         let path = folder.join(NAME);
-        for _ in 0..ATTEMPTS {
+        for attempt in 0..ATTEMPTS {
+            // A process that is waiting for a core may hold the file while it has no name.
+            std::thread::sleep(Duration::from_millis(attempt));
             let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
             let file = file.map_err(WriteError::at(folder))?;
             let claim = Self { file, path: path.clone(), process: std::process::id() };
